@@ -1,0 +1,1 @@
+"""Routes that read the same in several frameworks, given `xp`, a NumPy-like namespace."""

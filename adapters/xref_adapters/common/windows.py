@@ -1,0 +1,95 @@
+"""Layouts and sliding windows, for frameworks that lack an operator or one of its attributes."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from xref.adapter import Compute, need
+from xref_adapters.common.attributes import per_axis
+
+
+def in_layout(xp: Any, rank: int, compute: Compute, *, last: bool = False) -> Compute:
+    """Gives `compute` a batch with channels first (or last), whatever the case's data_format."""
+
+    def route(x: Any, *others: Any, data_format: str, **attrs: Any) -> Any:
+        unbatched = len(x.shape) == rank + 1
+        moves = data_format.endswith(("C", "last")) != last
+        theirs, ours = (1, -1) if last else (-1, 1)
+        x = x[None] if unbatched else x
+        result = compute(xp.moveaxis(x, theirs, ours) if moves else x, *others, **attrs)
+        result = xp.moveaxis(result, ours, theirs) if moves else result
+        return result[0] if unbatched else result
+
+    return route
+
+
+def convolution_margins(
+    padding: Any, kernel: Sequence[int], dilation: Any
+) -> list[tuple[int, int]]:
+    if not isinstance(padding, str):
+        return [(margin, margin) for margin in per_axis(padding, len(kernel))]
+    gaps = per_axis(dilation, len(kernel))
+    spans = [(k - 1) * gap * (padding == "same") for k, gap in zip(kernel, gaps, strict=True)]
+    return [(span // 2, span - span // 2) for span in spans]
+
+
+class Pooling:
+    """A pooling's geometry, with the padding after the image grown to what ceil_mode needs."""
+
+    def __init__(
+        self, sizes: Sequence[int], kernel_size: Any, stride: Any, padding: Any, ceil_mode: bool
+    ) -> None:
+        rank = len(sizes)
+        self.sizes, self.kernel = list(sizes), per_axis(kernel_size, rank)
+        self.stride, self.padding = per_axis(stride or kernel_size, rank), per_axis(padding, rank)
+        need(len(self.kernel) == len(self.stride) == len(self.padding) == rank)
+        self.starts, self.margins = [], []
+        for size, k, step, pad in zip(sizes, self.kernel, self.stride, self.padding, strict=True):
+            # Nothing in a composition would refuse these, which says nothing of its framework.
+            need(step > 0 and 0 <= 2 * pad <= k)
+            starts = np.arange(-pad, size + pad - k + (step if ceil_mode else 1), step)
+            starts = starts[starts < size] if ceil_mode else starts
+            need(k > 0 and starts.size)
+            self.starts.append(starts)
+            self.margins.append((pad, max(int(starts[-1]) + k - size, 0)))
+
+    def divisors(self, count_include_pad: bool, divisor_override: int | None) -> Any:
+        need(divisor_override != 0)
+        counts = []
+        for size, k, pad, starts in zip(
+            self.sizes, self.kernel, self.padding, self.starts, strict=True
+        ):
+            margin = pad if count_include_pad else 0
+            counts.append(np.minimum(starts + k, size + margin) - np.maximum(starts, -margin))
+        divisors = reduce(np.multiply.outer, counts)
+        return np.full_like(divisors, divisor_override) if divisor_override else divisors
+
+
+def window_table(
+    sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], dilation: Sequence[int]
+) -> Any:
+    """Each window's taps as places in the flattened image: (*windows, taps)."""
+    spans = [(k - 1) * gap + 1 for k, gap in zip(kernel, dilation, strict=True)]
+    need(all(span <= size for span, size in zip(spans, sizes, strict=True)))
+    places = np.arange(math.prod(sizes)).reshape(sizes)
+    views = np.lib.stride_tricks.sliding_window_view(places, spans)
+    table = views[tuple(slice(None, None, step) for step in (*stride, *dilation))]
+    return table.reshape(*table.shape[: len(sizes)], math.prod(kernel))
+
+
+def windows_of(
+    xp: Any,
+    x: Any,
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    margins: Sequence[tuple[int, int]],
+    dilation: Sequence[int] | None = None,
+) -> Any:
+    """The windows of a zero-padded, channels-first batch: (batch, channels, *windows, taps)."""
+    padded = xp.pad(x, [(0, 0), (0, 0), *margins])
+    batch, channels, *sizes = padded.shape
+    table = window_table(sizes, kernel, stride, dilation or [1] * len(kernel))
+    return xp.take(xp.reshape(padded, (batch, channels, math.prod(sizes))), table, axis=-1)

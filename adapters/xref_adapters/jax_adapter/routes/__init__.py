@@ -1,0 +1,1 @@
+"""JAX's routes: one module for each family of operators."""

@@ -1,0 +1,7 @@
+import jax
+
+from xref.adapter import Bindings
+
+BINDINGS: Bindings = {
+    "softmax": jax.nn.softmax,
+}

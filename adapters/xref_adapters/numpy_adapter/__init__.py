@@ -1,0 +1,12 @@
+"""NumPy as a reference."""
+
+from xref.adapter import Reference
+
+reference = Reference(
+    name="numpy",
+    title="NumPy",
+    adapter=f"{__name__}.adapter:adapter",
+    requirement="numpy",
+    aliases=["np"],
+    position=1,
+)

@@ -1,0 +1,1 @@
+"""NumPy's routes: one module for each family of operators."""

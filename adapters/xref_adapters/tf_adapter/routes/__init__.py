@@ -1,0 +1,1 @@
+"""TensorFlow's routes: one module for each family of operators."""

@@ -1,0 +1,7 @@
+import tensorflow as tf
+
+from xref.adapter import Bindings
+
+BINDINGS: Bindings = {
+    "lgamma": tf.math.lgamma,
+}

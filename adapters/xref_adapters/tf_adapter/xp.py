@@ -1,0 +1,42 @@
+"""TensorFlow under NumPy's names, for the routes in `xref_adapters.common`.
+
+`tf.experimental.numpy` supplies the rest. It changes dtypes on the way, which these must not.
+"""
+
+from typing import Any
+
+import tensorflow as tf
+
+abs, exp, log, log1p, sqrt, tanh = tf.abs, tf.exp, tf.math.log, tf.math.log1p, tf.sqrt, tf.tanh
+sum, mean, max, min = tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_min
+where, maximum, minimum, matmul, einsum = tf.where, tf.maximum, tf.minimum, tf.matmul, tf.einsum
+reshape, transpose, expand_dims, stack = tf.reshape, tf.transpose, tf.expand_dims, tf.stack
+zeros, ones, zeros_like, ones_like = tf.zeros, tf.ones, tf.zeros_like, tf.ones_like
+broadcast_to, isnan, astype = tf.broadcast_to, tf.math.is_nan, tf.cast
+
+
+def asarray(values: Any, dtype: Any = None) -> Any:
+    tensor = tf.convert_to_tensor(values, dtype_hint=dtype)
+    return tensor if dtype is None else tf.cast(tensor, dtype)
+
+
+def concatenate(tensors: Any, axis: int = 0) -> Any:
+    return tf.concat(tensors, axis)
+
+
+def take(x: Any, indices: Any, axis: int) -> Any:
+    return tf.gather(x, indices, axis=axis)
+
+
+def moveaxis(x: Any, source: int, destination: int) -> Any:
+    order = list(range(len(x.shape)))
+    order.insert(destination % len(x.shape), order.pop(source))
+    return tf.transpose(x, order)
+
+
+def pad(x: Any, widths: Any, constant_values: float = 0) -> Any:
+    return tf.pad(x, widths, constant_values=asarray(constant_values, x.dtype))
+
+
+def __getattr__(name: str) -> Any:
+    return getattr(tf.experimental.numpy, name)

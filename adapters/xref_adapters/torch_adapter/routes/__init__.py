@@ -1,0 +1,1 @@
+"""PyTorch's routes: one module for each family of operators."""

@@ -1,0 +1,7 @@
+import torch
+
+from xref.adapter import Bindings
+
+BINDINGS: Bindings = {
+    "lgamma": torch.lgamma,
+}

@@ -1,0 +1,7 @@
+import torch
+
+from xref.adapter import Bindings
+
+BINDINGS: Bindings = {
+    "topk": lambda x, *, k, axis, largest: torch.topk(x, k, axis, largest),
+}

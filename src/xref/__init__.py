@@ -1,0 +1,19 @@
+"""Can I trust this reference? `compare`, `golden` and `assert_matches` are the whole public API."""
+
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["XrefError", "assert_matches", "compare", "golden"]
+
+if TYPE_CHECKING:
+    from xref.api import assert_matches, compare, golden
+    from xref.errors import XrefError
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, because workers and `xref --help` import this package without the host's dependencies.
+    if name not in __all__:
+        raise AttributeError(f"module 'xref' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module("xref.errors" if name == "XrefError" else "xref.api"), name)

@@ -1,0 +1,102 @@
+"""What an adapter is made of. A route calls a framework and never judges the result."""
+
+import os
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, TypeAlias
+
+Compute: TypeAlias = Callable[..., Any]
+
+
+class NoRoute(Exception):
+    """Raised by a route that cannot express this case, such as an attribute the framework lacks."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """One way to compute an operator: tensors by position, then every attribute by keyword."""
+
+    name: str
+    compute: Compute
+    why: str = ""
+
+
+# Routes in order of preference. A bare function is the framework's own, the `native` route.
+Bindings: TypeAlias = Mapping[str, Route | Compute | Sequence[Route | Compute]]
+
+
+def composite(compute: Compute, why: str = "it has no such function") -> Route:
+    """A plain composition of the framework's other functions."""
+    return Route("composite", compute, why)
+
+
+def need(condition: object) -> None:
+    """Passes the case on to the next route unless `condition` holds."""
+    if not condition:
+        raise NoRoute
+
+
+@dataclass(frozen=True)
+class BitView:
+    """Conversions that carry bfloat16 and float8 as unsigned integers, bypassing ml_dtypes."""
+
+    to_tensor: Callable[[Any, str], Any]  # (bits, dtype)
+    to_bits: Callable[[Any], tuple[Any, str]]  # (array, dtype); other dtypes come back as they are
+
+
+@dataclass(frozen=True)
+class Mode:
+    """Another way for the framework to execute any route, tried after a refusal."""
+
+    why: str
+    wrap: Callable[[Compute], Compute]  # of a function that takes tensors only
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """The part of an adapter that lives in the worker, beside its framework.
+
+    `X_backward` and `foreach_X` need no binding of their own: they follow from that of X, the
+    first through `pull_back(function, tensors, upstream)`, the framework's own autodiff.
+    """
+
+    version: str
+    bindings: Bindings
+    to_tensor: Callable[[Any], Any]
+    to_array: Callable[[Any], Any]
+    pull_back: Callable[[Compute, Sequence[Any], Any], Sequence[Any]] | None = None
+    bit_view: BitView | None = None
+    modes: Mapping[str, Mode] = field(default_factory=dict)
+    settings: Callable[[], Mapping[str, Any]] = dict
+    before_call: Callable[[], None] | None = None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The part of an adapter that the host sees. Loading it must not import the framework."""
+
+    name: str
+    title: str
+    adapter: str  # "module:attribute" of the Adapter
+    requirement: str  # what pip installs to provide the framework
+    aliases: Sequence[str] = ()
+    position: int = 100  # in reports
+    environment: Mapping[str, str] = field(default_factory=dict)  # defaults for its worker
+
+
+def collect_bindings(package: str) -> Bindings:
+    """The `BINDINGS` of every module in a package, which has one module per operator family."""
+    bindings: dict[str, Any] = {}
+    for module in pkgutil.iter_modules(import_module(package).__path__):
+        found = getattr(import_module(f"{package}.{module.name}"), "BINDINGS", {})
+        if twice := bindings.keys() & found.keys():
+            raise ValueError(f"{package} binds {', '.join(sorted(twice))} twice")
+        bindings.update(found)
+    return bindings
+
+
+def usable_cpus() -> int:
+    """The size of a thread pool that takes its default."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,156 @@
+"""The Python functions. Their workers stay warm until the interpreter exits."""
+
+import atexit
+import os
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from xref import catalogue, dtypes
+from xref.diff import Judge
+from xref.engine import Engine, checked, pose
+from xref.errors import Invalid, XrefError
+from xref.model.case import Argument, Case, Input
+from xref.model.result import Comparison, Status
+from xref.numerics.rounding import Array, convert
+from xref.oracle import expect
+from xref.pool import references_named
+from xref.report.verdict import describe_verdict
+from xref.spec.signature import Parameter, Role
+from xref.wire import numpy_dtype
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def compare(
+    op: str,
+    /,
+    *inputs: Any,
+    refs: Sequence[str] | None = None,
+    prefer: Sequence[str] = (),
+    **attrs: Any,
+) -> Comparison:
+    """Runs an operator in each reference, and judges each against the exact answer.
+
+    Inputs are arrays of any of the frameworks, lists of them for a tensor list, or None for an
+    absent one. The operator's attributes go by keyword.
+    """
+    case = _case(op, inputs, attrs)
+    references = references_named(None if refs is None else _names(refs))
+    with _ONE_AT_A_TIME:
+        return _engine(os.getpid()).compare(case, references, _names(prefer))
+
+
+def golden(
+    op: str,
+    /,
+    *inputs: Any,
+    refs: Sequence[str] | None = None,
+    prefer: Sequence[str] = (),
+    **attrs: Any,
+) -> Any:
+    """The verified answer of the best reference that works, as a NumPy array.
+
+    Several outputs, and those of a tensor list, come as a list. An invalid case raises `XrefError`.
+    """
+    result = compare(op, *inputs, refs=refs, prefer=prefer, **attrs)
+    if result.golden is None or result.expected is None:
+        raise XrefError(f"invalid case: {result.reason}")
+    pairs = zip(result.golden, result.expected, strict=True)
+    outputs = [convert(array, expected.dtype.name) for array, expected in pairs]
+    return outputs if len(outputs) != 1 or catalogue.find(op).is_foreach else outputs[0]
+
+
+def assert_matches(actual: Any, op: str, /, *inputs: Any, **attrs: Any) -> None:
+    """Raises AssertionError, with the diagnosis, unless `actual` is ok or merely imprecise.
+
+    It is judged against the exact answer, so no framework runs.
+    """
+    __tracebackhide__ = True
+    case = checked(_case(op, inputs, attrs))
+    try:
+        judge = Judge(expect(pose(case)))
+    except Invalid as invalid:
+        raise XrefError(f"invalid case: {invalid}") from None
+    outputs = [_to_numpy(one) for one in (actual if isinstance(actual, list | tuple) else [actual])]
+    verdict = judge.verdict(outputs)
+    if verdict.status not in (Status.OK, Status.IMPRECISE):
+        sizes = [output.size for output in outputs]
+        heading = f"{case.op}: the answer is {verdict.status} ({verdict.kind})"
+        heading = heading.replace("is differs", "differs")
+        raise AssertionError("\n  ".join([heading, *describe_verdict(verdict, sizes)]))
+
+
+@cache
+def _engine(process: int) -> Engine:
+    """One per process, as a forked child must not share its parent's workers."""
+    engine = Engine()
+    atexit.register(lambda: engine.close() if os.getpid() == process else None)
+    return engine
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return names.split(",") if isinstance(names, str) else list(names)
+
+
+def _case(name: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case:
+    op = catalogue.find(name)
+    parameters = op.signature.tensors
+    parameters += (Parameter("surplus", Role.VALUE),) * (len(inputs) - len(parameters))
+
+    def tensor(given: Any) -> Input:
+        array = _to_numpy(given)
+        return Input(array.shape, array.dtype.name, array=array)
+
+    def argument(parameter: Parameter, given: Any) -> Argument:
+        if parameter.is_list and isinstance(given, list | tuple):
+            return tuple(map(tensor, given))
+        return None if given is None else tensor(given)
+
+    arguments = list(map(argument, parameters, inputs))
+    # A Python number takes the dtype of the arrays beside it, as it does in every framework.
+    data = [n for n in range(len(inputs)) if parameters[n].role.is_data]
+    numbers = [n for n in data if type(inputs[n]) in (int, float)]
+    others = [a.dtype for n in data if n not in numbers and isinstance(a := arguments[n], Input)]
+    for n in numbers if others else ():
+        dtype = dtypes.promote(others)
+        if dtype in dtypes.INEXACT or (dtype != "bool" and isinstance(inputs[n], int)):
+            arguments[n] = Input((), dtype, fill=inputs[n])
+    return Case(op.name, tuple(arguments), {name: _plain(v) for name, v in attrs.items()})
+
+
+def _plain(value: Any) -> Any:
+    """An attribute without the framework's types around it."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, type) or isinstance(getattr(value, "dtype", None), np.dtype):
+        return np.dtype(value).name
+    return getattr(value, "name", str(value))  # a dtype of NumPy, TensorFlow or PyTorch
+
+
+def _to_numpy(given: Any) -> Array:
+    if hasattr(given, "detach") and hasattr(given, "resolve_conj"):
+        given = _from_torch(given.detach().cpu().resolve_conj().resolve_neg())
+    try:
+        array = np.asarray(given)
+    except (TypeError, ValueError) as error:
+        raise XrefError(f"cannot read {type(given).__name__} as an array: {error}") from None
+    if array.dtype.name not in dtypes.ALL:
+        raise XrefError(f"cannot read {type(given).__name__} of dtype {array.dtype} as a tensor")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _from_torch(tensor: Any) -> Any:
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    if dtype not in dtypes.ML_DTYPES:
+        return tensor.numpy()
+    # Integer dtypes are reached through the tensor, so that torch is never imported here.
+    bits = tensor.new_zeros(()).short() if dtype == "bfloat16" else tensor.new_zeros(()).byte()
+    return tensor.view(bits.dtype).numpy().view(numpy_dtype(dtype))

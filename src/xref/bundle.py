@@ -1,0 +1,137 @@
+"""Golden bundles: a case's inputs and verified outputs in a folder, with their origin."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from xref import catalogue, dtypes
+from xref.engine import pose
+from xref.engine.machine import describe_machine
+from xref.errors import XrefError
+from xref.files import tensors
+from xref.model.case import CASE_FORMAT, Case, Input
+from xref.model.result import EXACT, Comparison, Status
+from xref.numerics.rounding import Array, convert
+from xref.spec.cases import each_input
+from xref.spec.signature import Parameter
+
+BUNDLE_FORMAT = 1
+MANIFEST = "manifest.json"
+_SHARED_FILE = "tensors.safetensors"
+
+
+def promoted(case: Case) -> Case:
+    """The same input values in the next wider dtype."""
+    arrays = (array for _, array in pose(case).tensors())
+
+    def wider(parameter: Parameter, tensor: Input) -> Input:
+        array = next(arrays)
+        array = convert(array, dtypes.widened(array.dtype.name))
+        return Input(array.shape, array.dtype.name, array=array)
+
+    return each_input(catalogue.find(case.op), case, wider)
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise XrefError(f"{folder} is a file, not a folder")
+    ours = ("input_*", "output_*", MANIFEST, "case.json", _SHARED_FILE)
+    if not overwrite and (taken := next((f for name in ours for f in folder.glob(name)), None)):
+        raise XrefError(f"{taken} exists already; pass --force to replace it")
+
+
+def write_bundle(
+    folder: Path, case: Case, result: Comparison, file_format: str, precision: str
+) -> dict[str, Any]:
+    """Writes `case`'s inputs and `result`'s golden, and returns the manifest."""
+    assert result.best and result.golden is not None and result.expected is not None
+    inputs = {f"input_{n}": array for n, (_, array) in enumerate(pose(case).tensors())}
+    outputs = {
+        # A framework's choice of index width, or of a dtype that is open, is not the golden's.
+        f"output_{n}": convert(array, expected.dtype.name)
+        for n, (array, expected) in enumerate(zip(result.golden, result.expected, strict=True))
+    }
+
+    def described(name: str, array: Array) -> dict[str, Any]:
+        shared = file_format == "safetensors"
+        place = {"file": _SHARED_FILE, "key": name} if shared else {"file": f"{name}.{file_format}"}
+        return {"shape": list(array.shape), "dtype": array.dtype.name, **place}
+
+    source = result.references.get(result.best.reference)
+    manifest: dict[str, Any] = {
+        "schema": BUNDLE_FORMAT,
+        "case": case.to_json(),
+        "reference": result.best.reference,
+        "route": result.best.route,
+        "why": result.best.why,
+        "precision": precision,
+        "max_ulp": source.attempts[-1].verdict.max_ulp if source else 0,
+        "inputs": [described(name, array) for name, array in inputs.items()],
+        "outputs": [
+            {**described(name, array), "open_elements": 0 if mask is None else int(mask.sum())}
+            for (name, array), mask in zip(outputs.items(), result.open_elements, strict=True)
+        ],
+        "versions": {
+            EXACT: describe_machine()["xref"],
+            **{name: standing.version for name, standing in result.references.items()},
+        },
+        "rejected": _rejected(result),
+        "machine": describe_machine(),
+    }
+    documents = {"case.json": _replay(case, manifest["inputs"]), MANIFEST: manifest}
+    try:
+        _write_together(folder, inputs | outputs, file_format, documents)
+    except OSError as error:
+        raise XrefError(f"cannot write to {folder}: {error.strerror or error}") from None
+    return manifest
+
+
+def _rejected(result: Comparison) -> list[dict[str, Any]]:
+    rejected: list[dict[str, Any]] = []
+    for name, standing in result.references.items():
+        failed = [attempt for attempt in standing.attempts if attempt.status is not Status.OK]
+        rejected += [{"reference": name, **attempt.to_json()} for attempt in failed]
+        if not standing.attempts:
+            rejected.append(
+                {"reference": name, "status": standing.status, "message": standing.message}
+            )
+    return rejected
+
+
+def _replay(case: Case, files: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The case again, reading its inputs from the bundle."""
+    stored = iter(files)
+
+    def from_file(parameter: Parameter, tensor: Input) -> Input:
+        entry = next(stored)
+        path = Path(entry["file"])
+        return Input(tuple(entry["shape"]), entry["dtype"], file=path, key=entry.get("key"))
+
+    replay = each_input(catalogue.find(case.op), replace(case, seed=0), from_file)
+    return {"schema": CASE_FORMAT, **replay.to_json()}
+
+
+def _write_together(
+    folder: Path, arrays: dict[str, Array], file_format: str, documents: dict[str, Any]
+) -> None:
+    """Moves the files in only once all are written, and the manifest last."""
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".xref-", dir=folder))
+    try:
+        if file_format == "safetensors":
+            tensors.write_safetensors(scratch / _SHARED_FILE, arrays)
+        else:
+            write = tensors.write_npy if file_format == "npy" else tensors.write_bin
+            for name, array in arrays.items():
+                write(scratch / f"{name}.{file_format}", array)
+        for name, document in documents.items():
+            text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
+            (scratch / name).write_text(text + "\n", encoding="utf-8")
+        for file in sorted(scratch.iterdir(), key=lambda file: file.name == MANIFEST):
+            file.replace(folder / file.name)
+    finally:
+        shutil.rmtree(scratch)

@@ -1,0 +1,116 @@
+"""`xref compare`."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from xref import dtypes
+from xref.cli import options
+from xref.cli.output import print_json, with_progress
+from xref.cli.typed_case import typed_case
+from xref.errors import XrefError, unknown
+
+if TYPE_CHECKING:
+    from xref.model.case import Case
+    from xref.model.result import Comparison
+
+
+def compare(
+    op: Annotated[str, typer.Argument(help="An operator of `xref ops`, in any usual spelling.")],
+    shape: options.Shapes = None,
+    dtype: options.Dtypes = None,
+    values: options.Values = None,
+    attr: options.Attrs = None,
+    seed: options.Seed = 0,
+    edge_cases: Annotated[
+        bool,
+        typer.Option(
+            "--edge-cases", help="Run the generated cases, in each --dtype or all, and group them."
+        ),
+    ] = False,
+    names: options.Names = None,
+    refs: options.Refs = None,
+    prefer: options.Prefer = None,
+    max_rank: options.MaxRank = None,
+    allow_dtypes: options.AllowDtypes = None,
+    timeout: options.Timeout = options.TIMEOUT,
+    max_memory: options.MaxMemory = None,
+    as_json: options.Json = False,
+    strict: options.Strict = False,
+) -> None:
+    """Judge each reference on one case, and say which to take the golden from.
+
+    \b
+    xref compare mul_no_nan --shape 2,3,2,2,2,2 --shape 1,3,1,2,1,2
+    xref compare sum --shape 4096 --dtype bf16 --attr axis=0
+    xref compare tanh --edge-cases --dtype float16
+    """
+    if edge_cases and (shape or values or attr):
+        raise XrefError("--edge-cases makes its own cases: drop --shape, --values and --attr")
+    if names and not edge_cases:
+        raise XrefError("-t picks among generated cases, and so needs --edge-cases")
+    if edge_cases:
+        cases = _generated(op, dtype or (), seed, names or ())
+    else:
+        cases = [typed_case(op, shape, dtype, values, attr, seed)]
+    target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
+    with options.engine_with(timeout, max_memory) as engine:
+
+        def run(case: "Case") -> "Comparison":
+            return engine.compare(case, references, options.listed(prefer), target)
+
+        if len(cases) == 1:
+            result = run(cases[0])
+            _show(result, as_json, generated=edge_cases)
+            failed = not result.valid or (strict and result.has_finding)
+        else:
+            failed = _run_and_group(cases, run, as_json) and strict
+    raise typer.Exit(int(failed))
+
+
+def _generated(
+    op: str, dtype_texts: Sequence[str], seed: int, names: Sequence[str]
+) -> list["Case"]:
+    chosen = [dtypes.canonical(part) for text in dtype_texts for part in text.split(",")]
+    from xref import catalogue
+    from xref.spec.cases import generate
+
+    operator = catalogue.find(op)
+    cases = [made.case for d in chosen or operator.dtypes for made in generate(operator, d, seed)]
+    known = [case.name or "" for case in cases]
+    for name in names:
+        if name not in known:
+            raise unknown("case", name, known)
+    return [case for case in cases if not names or case.name in names]
+
+
+def _show(result: "Comparison", as_json: bool, generated: bool) -> None:
+    if as_json:
+        print_json(result.to_json())
+        return
+    from xref.report.comparison import show_comparison
+    from xref.report.repeat import repeat_command
+    from xref.report.screen import Screen
+
+    show_comparison(Screen(), result, [] if generated else repeat_command(result.case))
+
+
+def _run_and_group(
+    cases: Sequence["Case"], run: Callable[["Case"], "Comparison"], as_json: bool
+) -> bool:
+    """Whether there was a finding."""
+    from xref.engine.grouping import Groups
+    from xref.report.groups import show_groups
+    from xref.report.screen import Screen
+
+    groups, found = Groups(), False
+    for case in with_progress(cases):
+        result = run(case)
+        groups.add(result, (case.name or "").partition(":")[0])
+        found |= result.has_finding
+        if as_json:
+            print_json(result.to_json())
+    if not as_json:
+        show_groups(Screen(), cases[0].op, groups)
+    return found

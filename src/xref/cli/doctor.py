@@ -1,0 +1,45 @@
+"""`xref doctor`."""
+
+from typing import Any
+
+import typer
+
+from xref.cli import options
+from xref.cli.output import print_json
+
+
+def doctor(refs: options.Refs = None, as_json: options.Json = False) -> None:
+    """Show what is installed and how it behaves: versions, CPU, threads, subnormal flushing.
+
+    \b
+    xref doctor
+    """
+    from xref.engine.machine import describe_machine
+    from xref.engine.survey import examine
+    from xref.report.screen import Screen
+
+    references = options.references_in(refs)
+    with options.engine_with() as engine:
+        found = examine(engine, references)
+    machine = describe_machine()
+    if as_json:
+        print_json({"schema": 1, "machine": machine, "references": found})
+    else:
+        screen = Screen()
+        screen.table(("", ""), [(name, _plainly(fact)) for name, fact in machine.items() if fact])
+        for name, facts in found.items():
+            screen.blank()
+            screen.say(f"{name} {facts['version'] or 'is unavailable'}", style="bold")
+            for title in [t for t in facts if t not in ("version", "available", "install")]:
+                screen.say(f"{title.replace('_', ' ')}: {_plainly(facts[title])}", indent=2, hang=2)
+            if "install" in facts:
+                screen.command(["install:", facts["install"]])
+    raise typer.Exit(0 if any(facts["available"] for facts in found.values()) else 1)
+
+
+def _plainly(fact: Any) -> str:
+    if isinstance(fact, dict):
+        return ", ".join(f"{name} {_plainly(value)}" for name, value in fact.items())
+    if isinstance(fact, bool):
+        return "yes" if fact else "no"
+    return " ".join(fact) if isinstance(fact, list) else str(fact)

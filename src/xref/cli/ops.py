@@ -1,0 +1,55 @@
+"""`xref ops`."""
+
+from typing import Annotated
+
+import typer
+
+from xref.cli import options
+from xref.cli.output import print_json
+
+
+def ops(
+    op: Annotated[str | None, typer.Argument(help="One operator to show in full.")] = None,
+    refs: options.Refs = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the operators, or show one with its definition, bound and routes.
+
+    \b
+    xref ops
+    xref ops avg_pool2d --refs torch,tf
+    """
+    from xref import catalogue
+    from xref.engine.survey import routes_by_reference
+    from xref.report.operators import open_points, show_catalogue, show_operator
+    from xref.report.screen import Screen
+
+    chosen = [catalogue.find(op)] if op else list(catalogue.operators().values())
+    references = options.references_in(refs)
+    if not (op or as_json):
+        show_catalogue(Screen(), chosen)
+        return
+    with options.engine_with() as engine:
+        listings = routes_by_reference(engine, references, chosen)
+    described = []
+    for one in chosen:
+        routes = {
+            name: listing[one.name] if listing else None for name, listing in listings.items()
+        }
+        if not as_json:
+            show_operator(Screen(), one, routes)
+            return
+        described.append(
+            {
+                "name": one.name,
+                "family": catalogue.family_of(one),
+                "aliases": list(one.aliases),
+                "references": [name for name, found in routes.items() if found],
+                "signature": str(one.signature),
+                "definition": one.definition,
+                "dtypes": list(one.dtypes),
+                "bound": one.accuracy.summary,
+                "open_points": open_points(one),
+            }
+        )
+    print_json(described)

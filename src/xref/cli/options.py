@@ -1,0 +1,137 @@
+"""The options that several commands share, and their parsing. Nothing here imports NumPy."""
+
+import json
+import math
+import re
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from xref import dtypes
+from xref.errors import XrefError
+
+if TYPE_CHECKING:
+    from xref.adapter import Reference
+    from xref.engine import Engine, Target
+
+
+def _option(flag: str, metavar: str | None, text: str, *more_flags: str) -> Any:
+    return typer.Option(flag, *more_flags, metavar=metavar, help=text, show_default=False)
+
+
+Shapes = Annotated[
+    list[str] | None,
+    _option("--shape", "2,3", 'An input\'s shape, in order. One serves all; "" is a scalar.'),
+]
+Dtypes = Annotated[
+    list[str] | None,
+    _option("--dtype", "DTYPE", "An input's dtype, in order. One serves all. Default: float32."),
+]
+Values = Annotated[
+    list[str] | None,
+    _option("--values", "1,nan", "An input's values, in order. Implies a 1-D shape."),
+]
+Attrs = Annotated[list[str] | None, _option("--attr", "NAME=VALUE", "An attribute.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds the inputs that have no values.")]
+Refs = Annotated[
+    str | None, _option("--refs", "A,B", "The references to run. Default: numpy,torch,tf,jax.")
+]
+Prefer = Annotated[
+    str | None, _option("--prefer", "A,B", "The references to take the golden from, if right.")
+]
+MaxRank = Annotated[
+    int | None, typer.Option(min=0, help="The target's limit: a higher rank is invalid.")
+]
+AllowDtypes = Annotated[
+    str | None, _option("--allow-dtypes", "A,B", "The target's dtypes: any other is invalid.")
+]
+Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The limit for one attempt.")]
+MaxMemory = Annotated[
+    str | None,
+    _option(
+        "--max-memory",
+        "SIZE",
+        "How much a worker may grow in one attempt, as 512M or 4G. Default: half the machine's.",
+    ),
+]
+Names = Annotated[
+    list[str] | None, _option("--case-name", "NAME", "Only the cases of this name.", "-t")
+]
+Json = Annotated[bool, _option("--json", None, "Print JSON.")]
+Strict = Annotated[bool, _option("--strict", None, "Exit with 1 on any finding.")]
+TIMEOUT = 60.0
+
+
+def listed(text: str | None) -> list[str]:
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    bare = re.sub(r"^\((.*)\)$|^\[(.*)\]$", r"\1\2", text.strip()).strip().removesuffix(",")
+    sizes = [size.strip() for size in re.split("[,xX]", bare)] if bare else []
+    if not all(re.fullmatch("[0-9]{1,19}", size) for size in sizes):
+        raise XrefError(f"bad shape {text!r}: sizes are whole numbers from 0 up, as in 2,3")
+    return tuple(map(int, sizes))
+
+
+def parse_attributes(settings: list[str] | None) -> dict[str, Any]:
+    attrs = {}
+    for setting in settings or ():
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not (name and equals):
+            raise XrefError(f"bad attribute {setting!r}: write NAME=VALUE")
+        if name in attrs:
+            raise XrefError(f"the attribute {name} is given twice")
+        attrs[name] = _attribute_value(text)
+    return attrs
+
+
+def _attribute_value(text: str) -> Any:
+    words = {"true": True, "false": False, "none": None, "null": None}
+    if text.lower() in words:
+        return words[text.lower()]
+    as_json = re.sub(r",\s*]", "]", text.replace("(", "[").replace(")", "]"))
+    for candidate in (as_json, f"[{as_json.removesuffix(',')}]" if "," in text else ""):
+        try:
+            return json.loads(candidate)
+        except (ValueError, RecursionError):
+            continue
+    for parse in (int, float):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return text
+
+
+def parse_size(text: str) -> int:
+    """Bytes from 512M, 4G or 1.5GiB. A bare number is in MiB."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?b?)?", text.strip().lower())
+    if not match or float(match[1]) == 0:
+        raise XrefError(f"bad size {text!r}: write it as 512M or 4G")
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or "m"))
+
+
+def engine_with(timeout: float = TIMEOUT, max_memory: str | None = None) -> "Engine":
+    if not 0 < timeout < math.inf:
+        raise XrefError(f"--timeout must be a positive number of seconds, not {timeout:g}")
+    memory = {} if max_memory is None else {"memory": parse_size(max_memory)}
+    from xref.engine import Engine
+    from xref.pool import Limits
+
+    return Engine(Limits(timeout, **memory))
+
+
+def references_in(refs: str | None) -> list["Reference"]:
+    from xref.pool import references_named
+
+    if refs is not None and not listed(refs):
+        raise XrefError("--refs names no reference")
+    return references_named(None if refs is None else [r for r in listed(refs) if r != "exact"])
+
+
+def target_with(max_rank: int | None, allow_dtypes: str | None) -> "Target":
+    allowed = None if allow_dtypes is None else [dtypes.canonical(d) for d in listed(allow_dtypes)]
+    from xref.engine import Target
+
+    return Target(max_rank, allowed)

@@ -1,0 +1,109 @@
+"""`xref run`."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from xref.cli import options
+from xref.cli.output import complain, print_json, with_progress
+from xref.errors import XrefError, unknown
+
+if TYPE_CHECKING:
+    from xref.files.cases import Entry
+    from xref.model.result import Comparison
+
+
+def run(
+    files: Annotated[
+        list[Path], typer.Argument(help="Case files or folders; - is JSON on standard input.")
+    ],
+    names: options.Names = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only read the cases, and run nothing.")
+    ] = False,
+    refs: options.Refs = None,
+    prefer: options.Prefer = None,
+    max_rank: options.MaxRank = None,
+    allow_dtypes: options.AllowDtypes = None,
+    timeout: options.Timeout = options.TIMEOUT,
+    max_memory: options.MaxMemory = None,
+    as_json: options.Json = False,
+    strict: options.Strict = False,
+) -> None:
+    """Compare the references on every case of some files.
+
+    \b
+    xref run cases/
+    xref run my_cases.toml -t pool_strided_view --json
+    """
+    target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
+    from xref.engine import checked
+
+    entries = entries_in(files, names or ())
+    tally: Counter[str] = Counter()
+    with options.engine_with(timeout, max_memory) as engine:
+        preferred = engine.preferred(options.listed(prefer), references)
+        for entry in with_progress(entries):
+            try:
+                if entry.case and dry_run:
+                    _show_as_read(entry, checked(entry.case).to_json(), as_json)
+                elif entry.case:
+                    result = engine.compare(entry.case, references, preferred, target)
+                    tally.update(invalid=not result.valid, findings=result.has_finding)
+                    _show(entry, result, as_json, alone=len(entries) == 1)
+            except XrefError as error:
+                entry = entry.failed(error)
+            if entry.error:
+                tally["unreadable"] += 1
+                complain(entry.error)
+                if as_json:
+                    print_json({"name": entry.name, "error": entry.error})
+    if not (as_json or dry_run) and len(entries) > 1:
+        counts = f"{tally['findings']} with findings, {tally['invalid']} invalid"
+        print(f"\n{len(entries)} cases: {counts}, {tally['unreadable']} unreadable.")
+        print("Add -t NAME to see one case in full.")
+    failed = tally["invalid"] or (strict and tally["findings"])
+    raise typer.Exit(2 if tally["unreadable"] else int(bool(failed)))
+
+
+def entries_in(files: Sequence[Path], names: Sequence[str]) -> list["Entry"]:
+    from xref.files.cases import read_cases
+
+    entries = list(read_cases(files))
+    unread = [entry for entry in entries if entry.name == str(entry.file)]
+    for name in () if unread else names:
+        if all(entry.name != name for entry in entries):
+            raise unknown("case", name, [entry.name for entry in entries])
+    return [entry for entry in entries if not names or entry.name in names or entry in unread]
+
+
+def _show_as_read(entry: "Entry", case: dict[str, object], as_json: bool) -> None:
+    from xref.report.comparison import describe_case
+    from xref.report.screen import Screen
+
+    assert entry.case
+    if as_json:
+        print_json({"schema": 1, "case": case})
+    else:
+        Screen().say(f"{entry.name}: {describe_case(entry.case)}", hang=2)
+
+
+def _show(entry: "Entry", result: "Comparison", as_json: bool, alone: bool) -> None:
+    from xref.files.cases import STANDARD_INPUT
+    from xref.report.comparison import show_comparison, show_in_brief
+    from xref.report.repeat import repeat_command
+    from xref.report.screen import Screen
+
+    if as_json:
+        print_json(result.to_json())
+    elif not alone:
+        show_in_brief(Screen(), result)
+    elif entry.file == STANDARD_INPUT:
+        show_comparison(Screen(), result, repeat_command(result.case))
+    else:
+        again = ["xref run", shlex.quote(str(entry.file)), f"-t {shlex.quote(entry.name)}"]
+        show_comparison(Screen(), result, again)

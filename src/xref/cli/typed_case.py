@@ -1,0 +1,99 @@
+"""The case that a command line describes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from xref import dtypes
+from xref.cli import options
+from xref.errors import Invalid, XrefError
+
+if TYPE_CHECKING:
+    from xref.model.case import Case, Input
+    from xref.spec import Operator
+
+
+def typed_case(
+    name: str,
+    shape_texts: Sequence[str] | None,
+    dtype_texts: Sequence[str] | None,
+    value_texts: Sequence[str] | None,
+    settings: list[str] | None,
+    seed: int,
+) -> "Case":
+    shapes = [options.parse_shape(text) for text in shape_texts or ()]
+    names = [dtypes.canonical(part) for text in dtype_texts or () for part in text.split(",")]
+    attrs = options.parse_attributes(settings)
+
+    from xref import catalogue
+    from xref.model.case import Case
+    from xref.spec import cases
+
+    op = catalogue.find(name)
+    dtype = names[0] if len(names) == 1 else None
+    if not shapes and not value_texts:
+        example = cases.example(op, names[0] if names else None)
+        case = replace(example, attrs={**example.attrs, **attrs}, seed=seed)
+    else:
+        tensors = _tensors(op, shapes, value_texts or (), attrs)
+        case = Case(op.name, _arguments(op, tensors), attrs, seed)
+    if len(names) > 1:
+        if len(names) != (count := len(list(case.tensors()))):
+            raise XrefError(f"{len(names)} dtypes for {count} inputs: give one, or one for each")
+        remaining = iter(names)
+        case = cases.each_input(op, case, lambda _, tensor: replace(tensor, dtype=next(remaining)))
+    return cases.completed(op, case, dtype)
+
+
+def _tensors(
+    op: "Operator", shapes: list[tuple[int, ...]], value_texts: Sequence[str], attrs: dict[str, Any]
+) -> list["Input"]:
+    from xref.model.case import Input
+    from xref.model.literals import parse_scalar
+
+    values = [tuple(map(parse_scalar, options.listed(text.strip("[]")))) for text in value_texts]
+    required = [tensor for tensor in op.signature.tensors if not tensor.optional]
+    count = max(len(required), len(shapes), len(values))
+    if not shapes:
+        shapes = [(len(given),) for given in values]
+        shapes += shapes[-1:] * (count - len(shapes))
+    elif op.is_backward and len(shapes) in (1, count - 1) and not values:
+        shapes = _with_gradient_shape(
+            op, shapes * (count - 1) if len(shapes) == 1 else shapes, attrs
+        )
+    elif len(shapes) == 1:
+        shapes = shapes * count
+    if len(values) > len(shapes):
+        raise XrefError(f"--values is given {len(values)} times, but --shape only {len(shapes)}")
+    padded = [*values, *[None] * (len(shapes) - len(values))]
+    return [Input(shape, values=given) for shape, given in zip(shapes, padded, strict=True)]
+
+
+def _with_gradient_shape(
+    op: "Operator", shapes: list[tuple[int, ...]], attrs: dict[str, Any]
+) -> list[tuple[int, ...]]:
+    """Puts the upstream gradient's shape, which follows from the others, before them."""
+    from xref.spec import Sample
+    from xref.spec.derive import output_shape
+
+    assert op.derivation
+    try:
+        return [output_shape(op.derivation.base, Sample(*shapes, **attrs)), *shapes]
+    except Invalid:
+        return [shapes[0], *shapes]  # the comparison will say what is invalid
+
+
+def _arguments(op: "Operator", tensors: list["Input"]) -> tuple[Any, ...]:
+    """Deals the tensors out: one to each plain input, and the rest evenly among the lists."""
+    parameters = op.signature.tensors
+    lists = sum(parameter.is_list for parameter in parameters)
+    if not lists:
+        return tuple(tensors)
+    length, left_over = divmod(len(tensors) - (len(parameters) - lists), lists)
+    if left_over:
+        raise XrefError(f"{op.name} takes {lists} tensor lists: give as many shapes for each")
+    rest = iter(tensors)
+    return tuple(
+        tuple(next(rest) for _ in range(length)) if parameter.is_list else next(rest)
+        for parameter in parameters
+    )

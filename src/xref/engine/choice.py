@@ -1,0 +1,54 @@
+"""Which reference to take the golden from. References never vote."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from xref.model.result import EXACT, Best, Standing, Status
+from xref.numerics.rounding import Array
+
+
+def choose(
+    standings: Mapping[str, Standing], expected: Sequence[Array], prefer: Sequence[str]
+) -> Best:
+    def best(name: str, why: str) -> Best:
+        return Best(name, standings[name].attempts[-1].route, why)
+
+    usable = [name for name, standing in standings.items() if standing.usable]
+    preferred = [name for name in prefer if name in usable or name == EXACT]
+    for name in preferred:
+        if name == EXACT:
+            return Best(EXACT, None, "it is preferred")
+        if standings[name].status is Status.OK:
+            passed = prefer[: prefer.index(name)]
+            why = f"{_listed(passed)} failed, and it is the next preferred" if passed else None
+            return best(name, why or "it is preferred, and its first route is right")
+    if preferred:
+        return best(preferred[0], "it is preferred, and a workaround makes it right")
+    if not usable:
+        return Best(EXACT, None, "no reference gave a right answer")
+
+    def shortcomings(name: str) -> tuple[object, ...]:
+        standing = standings[name]
+        attempt = standing.attempts[-1]
+        pairs = zip(standing.outputs or (), expected, strict=True)
+        other_dtype = any(a.dtype != b.dtype and b.dtype.kind != "i" for a, b in pairs)
+        error = math.inf if attempt.verdict.max_ulp is None else attempt.verdict.max_ulp
+        # NumPy goes last among equals: xref's own float64 shares its library functions.
+        return (
+            other_dtype,
+            error,
+            len(standing.attempts),
+            attempt.route != "native",
+            name == "numpy",
+        )
+
+    name = min(usable, key=shortcomings)
+    why = "none is more accurate"
+    why += ", and it needs no workaround" if standings[name].status is Status.OK else ""
+    return best(
+        name, f"{_listed(prefer)} gave no right answer; of the rest {why}" if prefer else why
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(names)

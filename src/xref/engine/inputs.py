@@ -1,0 +1,76 @@
+"""From a case to the problem that it poses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from xref import catalogue
+from xref.errors import XrefError
+from xref.files.tensors import read_tensor
+from xref.model.case import Argument, Case, Input
+from xref.model.literals import array_of
+from xref.numerics.rounding import Array
+from xref.spec.cases import completed, seeded
+from xref.spec.problem import Given, Problem
+from xref.spec.signature import Parameter
+
+MOST_ELEMENTS = 2**31
+
+
+@dataclass(frozen=True)
+class Target:
+    """The limits of the device under test, which narrow what is valid."""
+
+    max_rank: int | None = None
+    dtypes: Sequence[str] | None = None
+
+    def objection(self, problem: Problem, outputs: Sequence[Array] = ()) -> str | None:
+        for array in [*(array for _, array in problem.tensors()), *outputs]:
+            if self.max_rank is not None and array.ndim > self.max_rank:
+                return f"rank {array.ndim} is above the target's limit of {self.max_rank}"
+        for array in problem.data():
+            if self.dtypes is not None and array.dtype.name not in self.dtypes:
+                return f"{array.dtype.name} is not among the target's dtypes"
+        return None
+
+
+def checked(case: Case) -> Case:
+    """The case with its operator and attributes resolved. Raises `XrefError` if it is malformed."""
+    case = completed(catalogue.find(case.op), case)
+    for tensor in case.tensors():
+        if tensor.size > MOST_ELEMENTS:
+            raise XrefError(f"shape {list(tensor.shape)} has more than 2^31 elements")
+        if literal := tensor.values or ([] if tensor.fill is None else [tensor.fill]):
+            array_of(literal, tensor.dtype)
+    return case
+
+
+def pose(case: Case) -> Problem:
+    """Builds the inputs of a checked case."""
+    op, numbers = catalogue.find(case.op), count()
+
+    def built(parameter: Parameter, tensor: Input) -> Array:
+        number = next(numbers)
+        if tensor.array is not None:
+            array = tensor.array
+        elif tensor.values is not None:
+            array = array_of(tensor.values, tensor.dtype).reshape(tensor.shape)
+        elif tensor.fill is not None:
+            array = np.full(tensor.shape, array_of([tensor.fill], tensor.dtype)[0])
+        elif tensor.file:
+            array = read_tensor(tensor.file, tensor.shape, tensor.dtype, tensor.key)
+        else:
+            array = np.asarray(seeded(op, case, parameter, tensor, number), order="C")
+        array = np.flip(array, tensor.flip) if tensor.flip else array
+        return array.transpose(tensor.permute) if tensor.permute else array
+
+    def given(parameter: Parameter, argument: Argument) -> Given:
+        if isinstance(argument, tuple):
+            return [built(parameter, tensor) for tensor in argument]
+        return None if argument is None else built(parameter, argument)
+
+    absent = (None,) * (len(op.signature.tensors) - len(case.inputs))
+    inputs = tuple(map(given, op.signature.tensors, case.inputs + absent))
+    return Problem(op, inputs, op.signature.with_defaults(case.attrs))

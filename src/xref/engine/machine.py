@@ -1,0 +1,36 @@
+"""The facts about this machine that can change a framework's answers."""
+
+import os
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+import xref
+from xref.adapter import usable_cpus
+
+_VARIABLES = (
+    "ATEN_CPU_CAPABILITY",
+    "MKL_NUM_THREADS",
+    "NPY_DISABLE_CPU_FEATURES",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_CORETYPE",
+    "OPENBLAS_NUM_THREADS",
+    "TF_ENABLE_ONEDNN_OPTS",
+    "TF_NUM_INTRAOP_THREADS",
+    "XLA_FLAGS",
+)
+
+
+def describe_machine() -> dict[str, Any]:
+    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+    return {
+        "xref": xref.__version__,
+        "python": platform.python_version(),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "cpus": usable_cpus(),
+        "cpu_features": [name for name, present in features.items() if present],
+        "libraries": {n: version(n) for n in ("numpy", "ml_dtypes", "gmpy2", "mpmath", "scipy")},
+        "environment": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
+    }

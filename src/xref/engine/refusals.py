@@ -1,0 +1,57 @@
+"""Why a framework refused a valid case: found by changing one thing and asking again."""
+
+import re
+from collections.abc import Callable
+
+from xref import dtypes
+from xref.engine import rewrites
+from xref.engine.rewrites import Rewrite
+from xref.spec.problem import Problem
+
+_NO_KERNEL = re.compile(
+    r"not implemented for|Could not find device for node|Value for attr '\w+' of|No registered"
+    r"|does not accept dtype|[Uu]nsupported dtype|not supported for the input types|No OpKernel"
+)
+# Causes that have nothing to do with a case's values, so that no open point excuses them.
+INDEPENDENT_OF_VALUES = (
+    "dtype_interop",
+    "layout",
+    "broadcast_rank",
+    "rank_limit",
+    "mixed_dtypes",
+    "no_kernel",
+)
+
+
+def diagnose(
+    title: str, problem: Problem, phase: str, message: str, answers: Callable[[Rewrite], bool]
+) -> tuple[str, str]:
+    """The kind and its sentence. `answers` says whether a rewrite gets any answer at all."""
+    names = list(dict.fromkeys(array.dtype.name for array in problem.data()))
+    listed = " and ".join(names)
+    shapes = {array.shape for _, array in problem.tensors()}
+    rank = max(map(len, shapes), default=0)
+    if phase != "call" and (set(names) & set(dtypes.ML_DTYPES) or phase == "output"):
+        way = (
+            f"take ml_dtypes {listed} arrays" if phase == "input" else "return this dtype to NumPy"
+        )
+        return "dtype_interop", f"{title} cannot {way}."
+    if phase == "input" or answers(rewrites.CONTIGUOUS):
+        return "layout", f"{title} cannot take a view with these strides."
+    if answers(rewrites.PROMOTE):
+        return "mixed_dtypes", f"{title} does not promote {listed} to one dtype."
+    if _NO_KERNEL.search(message):
+        return "no_kernel", f"{title} has no CPU kernel of {problem.op.name} for {listed}."
+    flat = answers(rewrites.FLATTEN)
+    if (flat and len(shapes) > 1) or re.search("[Bb]roadcast between", message):
+        return "broadcast_rank", f"{title} refused a valid broadcast: it has too many dimensions."
+    if flat or (rank > 5 and re.search("rank|dim", message, re.IGNORECASE)):
+        return "rank_limit", f"{title} refused a valid tensor of rank {rank}."
+    if answers(rewrites.WIDEN):
+        return (
+            "no_kernel",
+            f"{title} computes {problem.op.name} in a wider dtype, but not {listed}.",
+        )
+    if any(array.size == 0 for _, array in problem.tensors()):
+        return "empty_input", f"{title} refused an empty tensor."
+    return "refusal", f"{title} refused a case that the specification allows."

@@ -1,0 +1,110 @@
+"""Workarounds that change a problem's form and not its answer, and so serve every adapter."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xref import dtypes
+from xref.numerics.rounding import Array, convert
+from xref.oracle import Expectation
+from xref.spec.problem import Problem
+from xref.wire import is_plain
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    name: str
+    why: str
+    # The rewritten problem, or None where the rewrite has nothing to change.
+    apply: Callable[[Problem, Expectation], Problem | None]
+    restore: Callable[[Array, Array], Array] = lambda output, expected: output
+
+
+def _contiguous(problem: Problem, expectation: Expectation) -> Problem | None:
+    if all(is_plain(array) for _, array in problem.tensors()):
+        return None
+    return problem.with_tensors(lambda array: array.copy(order="C"))
+
+
+def _promoted(problem: Problem, expectation: Expectation) -> Problem | None:
+    if problem.op.is_foreach or len({array.dtype.name for array in problem.data()}) < 2:
+        return None
+    return problem.with_data(lambda array: convert(array, expectation.typing.common))
+
+
+def _flattened(problem: Problem, expectation: Expectation) -> Problem | None:
+    shapes = {array.shape for _, array in problem.tensors()}
+    if not problem.op.elementwise or (len(shapes) == 1 and len(min(shapes)) <= 5):
+        return None
+    shape = expectation.outputs[0].array.shape
+    return problem.with_tensors(lambda array: np.broadcast_to(array, shape).flatten())
+
+
+def _widened(problem: Problem, expectation: Expectation, to_the_top: bool) -> Problem | None:
+    typing = expectation.typing
+    floating = typing.working in dtypes.INEXACT
+
+    def wider(array: Array) -> Array:
+        dtype = array.dtype.name
+        if dtype in dtypes.INEXACT:
+            once = dtypes.widened(dtype)
+            return convert(array, dtypes.widened(once) if to_the_top else once)
+        if floating:
+            return convert(array, "float64")
+        too_large = dtype == "uint64" and array.max(initial=0) >= 2**63
+        return array if too_large else convert(array, "int64")
+
+    narrow = [a.dtype.name for a in problem.data() if dtypes.bits_of(a.dtype.name) < 32]
+    if not problem.op.widens or (to_the_top and not set(narrow) & set(dtypes.FLOATS)):
+        return None
+    widened = problem.with_data(wider)
+    changed = any(a.dtype != b.dtype for a, b in zip(widened.data(), problem.data(), strict=True))
+    return widened if changed else None
+
+
+def _narrowed(output: Array, expected: Array) -> Array:
+    def sort(array: Array) -> tuple[bool, bool]:
+        return array.dtype.name in dtypes.INEXACT, array.dtype.name in dtypes.COMPLEX
+
+    return convert(output, expected.dtype.name) if sort(output) == sort(expected) else output
+
+
+def _reshaped(output: Array, expected: Array) -> Array:
+    return output.reshape(expected.shape) if output.shape == (expected.size,) else output
+
+
+CONTIGUOUS = Rewrite("contiguous", "copies each view into row-major order", _contiguous)
+PROMOTE = Rewrite("promote", "casts the inputs to their common dtype first", _promoted)
+FLATTEN = Rewrite("flatten", "broadcasts and flattens the inputs first", _flattened, _reshaped)
+WIDEN = Rewrite(
+    "widen",
+    "computes in the next wider dtype and rounds once",
+    lambda problem, expectation: _widened(problem, expectation, to_the_top=False),
+    _narrowed,
+)
+WIDEN64 = Rewrite(
+    "widen64",
+    "computes in float64 and rounds once",
+    lambda problem, expectation: _widened(problem, expectation, to_the_top=True),
+    _narrowed,
+)
+
+
+def rewritten(expectation: Expectation, rewrites: Sequence[Rewrite]) -> Problem | None:
+    """The problem after all these rewrites, or None if one of them does not apply."""
+    problem: Problem | None = expectation.problem
+    for rewrite in rewrites:
+        problem = problem and rewrite.apply(problem, expectation)
+    return problem
+
+
+def restored(
+    outputs: Sequence[Array], expectation: Expectation, rewrites: Sequence[Rewrite]
+) -> Sequence[Array]:
+    if len(outputs) != len(expectation.outputs):
+        return outputs
+    expected = [output.array for output in expectation.outputs]
+    for rewrite in reversed(rewrites):
+        outputs = list(map(rewrite.restore, outputs, expected))
+    return outputs

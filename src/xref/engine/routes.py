@@ -1,0 +1,65 @@
+"""An adapter's routes for an operator, and the request that runs one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from xref.engine.rewrites import Rewrite
+from xref.spec import Operator
+from xref.spec.problem import Problem
+from xref.wire import Tensor
+
+
+@dataclass(frozen=True)
+class Binding:
+    """One of the adapter's routes, perhaps that of the operator which this one derives from."""
+
+    name: str
+    why: str
+    op: str
+    number: int
+    derive: str | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """A binding and the workarounds around it."""
+
+    binding: Binding
+    rewrites: Sequence[Rewrite] = ()
+    bit_view: bool = False
+    mode: str | None = None
+
+
+def bindings_of(op: Operator, greeting: Mapping[str, Any]) -> list[Binding]:
+    def bound(name: str) -> list[tuple[int, list[str]]]:
+        return list(enumerate(greeting["routes"].get(name, ())))
+
+    own = [Binding(name, why, op.name, number) for number, (name, why) in bound(op.name)]
+    if op.derivation is None:
+        return own
+    base, way = op.derivation.base.name, op.derivation.way
+    if way == "foreach":
+        why = f"calls {base} on each tensor"
+        return own + [Binding("composite", why, base, n, way) for n, _ in bound(base)]
+    if not greeting["autodiff"]:
+        return own
+    return own + [Binding(name, why, base, n, way) for n, (name, why) in bound(base)]
+
+
+def request_for(step: Step, problem: Problem) -> tuple[dict[str, Any], list[Tensor]]:
+    positions, derivation = count(), problem.op.derivation
+    differentiable = derivation.differentiable if derivation else ()
+    request = {
+        "do": "run",
+        "op": step.binding.op,
+        "route": step.binding.number,
+        "derive": step.binding.derive,
+        "differentiable": [n for n in differentiable if problem.inputs[n + 1] is not None],
+        "arguments": problem.arguments(lambda parameter, array: next(positions)),
+        "attrs": dict(problem.attrs),
+        "bit_view": step.bit_view,
+        "mode": step.mode,
+    }
+    return request, [Tensor.of(array) for _, array in problem.tensors()]

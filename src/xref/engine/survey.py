@@ -1,0 +1,63 @@
+"""What is installed, what it can compute, and how it behaves: all found by asking the workers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xref.adapter import Reference
+from xref.engine.engine import Engine
+from xref.engine.routes import bindings_of
+from xref.model.case import Case, Input
+from xref.model.result import Status
+from xref.pool import Unavailable, Worker, install_line
+from xref.spec import Operator
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str
+    why: str
+    calls: Sequence[str]  # the framework's functions that it names
+    derive: str | None
+
+
+def routes_by_reference(
+    engine: Engine, references: Sequence[Reference], ops: Sequence[Operator]
+) -> dict[str, dict[str, list[Route]] | None]:
+    """For each reference the routes of each operator, or None where it is unavailable."""
+
+    def routes(worker: Worker, op: Operator) -> list[Route]:
+        found = []
+        for binding in bindings_of(op, worker.greeting()):
+            calls = worker.ask({"do": "list_calls", "op": binding.op})[0]["calls"]
+            found.append(Route(binding.name, binding.why, calls[binding.number], binding.derive))
+        return found
+
+    def listing(worker: Worker) -> dict[str, list[Route]] | None:
+        try:
+            worker.greeting()
+            return {op.name: routes(worker, op) for op in ops}
+        except Unavailable:
+            return None
+
+    return engine.on_workers(references, listing)
+
+
+def examine(engine: Engine, references: Sequence[Reference]) -> dict[str, dict[str, Any]]:
+    def greeted(worker: Worker) -> dict[str, Any]:
+        try:
+            greeting: Mapping[str, Any] = worker.greeting()
+        except Unavailable as error:
+            install = install_line(worker.reference)
+            return {"version": None, "available": False, "error": str(error), "install": install}
+        return {"version": greeting["version"], "available": True, **greeting["settings"]}
+
+    report = engine.on_workers(references, greeted)
+    for dtype, subnormal in (("float32", 1e-40), ("float64", 1e-310)):
+        operands = (Input((1,), dtype, fill=subnormal), Input((1,), dtype, fill=2))
+        doubled = engine.compare(Case("multiply", operands), references)
+        for name, standing in doubled.references.items():
+            if standing.status is not Status.UNAVAILABLE and standing.attempts:
+                flushes = standing.attempts[0].kind == "subnormal_flush"
+                report[name].setdefault("flushes_subnormals", {})[dtype] = flushes
+    return report

@@ -1,0 +1,224 @@
+"""One reference on one problem: its first route, then workarounds until one is right."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from threading import Lock
+
+import numpy as np
+
+from xref import dtypes
+from xref.diff import Judge
+from xref.engine import refusals
+from xref.engine.rewrites import (
+    CONTIGUOUS,
+    FLATTEN,
+    PROMOTE,
+    WIDEN,
+    WIDEN64,
+    Rewrite,
+    restored,
+    rewritten,
+)
+from xref.engine.routes import Binding, Step, bindings_of, request_for
+from xref.model.result import Attempt, Standing, Status, Verdict
+from xref.numerics.rounding import Array
+from xref.oracle.expect import CHUNK
+from xref.pool import Stopped, Unavailable, Worker, install_line
+from xref.spec.problem import Problem
+
+_JUDGING = Lock()  # a judge fills its caches as it goes
+_BIT_VIEW = "passes bfloat16 and float8 as unsigned integers"
+_STOPPED = {
+    Status.CRASH: "{} died while computing it.",
+    Status.TIMEOUT: "{} gave no answer within --timeout.",
+    Status.MEMORY: "{} needed more memory than it may have.",
+}
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    ending: str  # returned, raised, no_route, adapter_error, or the status of a stopped worker
+    message: str = ""
+    phase: str = "call"
+    outputs: Sequence[Array] = ()
+
+
+class Trial:
+    """`judge` is None for an invalid problem; `may_accept` then says that only a target objects."""
+
+    def __init__(
+        self, worker: Worker, problem: Problem, judge: Judge | None, may_accept: bool = False
+    ) -> None:
+        self._worker, self._problem, self._judge = worker, problem, judge
+        self._may_accept = may_accept
+        self._title = worker.reference.title
+        self._attempts: list[Attempt] = []
+        self._adapter_errors: list[str] = []
+        self._probed: dict[Step, _Outcome | None] = {}
+
+    def run(self) -> Standing:
+        try:
+            self._greeting = self._worker.greeting()
+            return self._standing()
+        except Unavailable as error:
+            message = f"{error}. Install it with: {install_line(self._worker.reference)}"
+            return Standing(self._title, None, Status.UNAVAILABLE, message=message)
+
+    def _standing(self) -> Standing:
+        fingerprint = kept = None
+        for step, outcome in self._outcomes():
+            self._attempts.append(self._attempt(step, outcome))
+            if outcome.ending == "returned":
+                fingerprint = fingerprint or _fingerprint(outcome.outputs, self._judge)
+            if self._attempts[-1].status is Status.OK:
+                kept = outcome.outputs
+                break
+        standing = Standing(self._title, self._greeting["version"], Status.MISSING)
+        standing = replace(standing, adapter_errors=self._adapter_errors)
+        if not self._attempts:
+            return replace(standing, message=f"the adapter has no route for this {self._what()}")
+        return replace(
+            standing,
+            status=self._attempts[0].status,
+            attempts=self._attempts,
+            fingerprint=fingerprint,
+            outputs=kept,
+        )
+
+    def _what(self) -> str:
+        return "case" if bindings_of(self._problem.op, self._greeting) else "operator"
+
+    def _outcomes(self) -> Iterator[tuple[Step, _Outcome]]:
+        bindings = bindings_of(self._problem.op, self._greeting)
+        while bindings:
+            self._first = first = Step(bindings.pop(0))
+            if outcome := self._run(first):
+                yield first, outcome
+                break
+        else:
+            return
+        for step in self._workarounds(first.binding, bindings) if self._judge else ():
+            if outcome := self._run(step):
+                yield step, outcome
+
+    def _workarounds(self, first: Binding, others: Sequence[Binding]) -> Iterator[Step]:
+        """The least change first. Every later step keeps the mended conversion."""
+        yield self._step(first)
+        yield self._step(first, *self._layout())
+        yield self._step(first, *self._layout(), PROMOTE)
+        if self._attempts[-1].verdict.mismatches is None:  # no value yet, as opposed to a bad one
+            for mode in self._greeting["modes"]:
+                yield replace(self._step(first, *self._layout()), mode=mode)
+            yield self._step(first, FLATTEN)
+            yield self._step(first, FLATTEN, PROMOTE)
+        yield from (self._step(binding, *self._layout()) for binding in others)
+        for rewrite in (WIDEN, WIDEN64):
+            for binding in (first, *others):
+                yield self._step(binding, *self._layout(), rewrite)
+            if self._attempts[-1].verdict.mismatches is None:
+                yield self._step(first, FLATTEN, rewrite)
+
+    def _layout(self) -> tuple[Rewrite, ...]:
+        assert self._judge
+        return (CONTIGUOUS,) if rewritten(self._judge.expectation, [CONTIGUOUS]) else ()
+
+    def _step(self, binding: Binding, *rewrites: Rewrite) -> Step:
+        assert self._judge
+        arrays = [] if {WIDEN, WIDEN64} & set(rewrites) else self._problem.data()
+        names = {array.dtype.name for array in arrays} | {self._problem.attrs.get("dtype")}
+        needed = self._greeting["bit_view"] and bool(names & set(dtypes.ML_DTYPES))
+        return Step(binding, rewrites, bit_view=needed)
+
+    def _run(self, step: Step) -> _Outcome | None:
+        """What came of a step, or None if it does not apply or has been reported already."""
+        outcome = self._probed[step] if step in self._probed else self._ask(step)
+        self._probed[step] = None
+        return outcome
+
+    def _ask(self, step: Step) -> _Outcome | None:
+        expectation = self._judge and self._judge.expectation
+        problem = rewritten(expectation, step.rewrites) if expectation else self._problem
+        if problem is None:
+            return None
+        try:
+            reply, tensors = self._worker.ask(*request_for(step, problem))
+        except Stopped as stopped:
+            return _Outcome(stopped.status, str(stopped))
+        if reply["ending"] == "adapter_error":
+            self._adapter_errors.append(f"{self._name(step)}: {reply['message']}")
+        if reply["ending"] in ("adapter_error", "no_route"):
+            return None
+        outputs: Sequence[Array] = [tensor.array() for tensor in tensors]
+        outputs = restored(outputs, expectation, step.rewrites) if expectation else outputs
+        return _Outcome(**reply, outputs=outputs)
+
+    def _answers(self, rewrite: Rewrite) -> bool:
+        layout = () if rewrite in (CONTIGUOUS, FLATTEN) else self._layout()
+        step = self._step(self._first.binding, *layout, rewrite)
+        if step not in self._probed:
+            self._probed[step] = self._ask(step)
+        outcome = self._probed[step]
+        return outcome is not None and outcome.ending == "returned"
+
+    def _name(self, step: Step) -> str:
+        workarounds = [rewrite.name for rewrite in step.rewrites]
+        workarounds += ["bit_view"] * step.bit_view + ([step.mode] if step.mode else [])
+        if workarounds and step.binding == self._first.binding:
+            return "+".join(workarounds)
+        return "+".join([step.binding.name, *workarounds])
+
+    def _attempt(self, step: Step, outcome: _Outcome) -> Attempt:
+        reasons = [rewrite.why for rewrite in step.rewrites] + [_BIT_VIEW] * step.bit_view
+        reasons += [self._greeting["modes"][step.mode]] if step.mode else []
+        return Attempt(
+            self._name(step), self._verdict(outcome), "; ".join(reasons) or step.binding.why
+        )
+
+    def _verdict(self, outcome: _Outcome) -> Verdict:
+        if outcome.ending in _STOPPED:
+            status = Status(outcome.ending)
+            return Verdict(
+                status, status.value, outcome.message, _STOPPED[status].format(self._title)
+            )
+        if self._judge is None:
+            if outcome.ending == "raised":
+                return Verdict(Status.OK, message=outcome.message)
+            if self._may_accept:
+                return Verdict(Status.OK, message="answered, as only the target's limits forbid it")
+            cause = f"{self._title} returned a value for a case that the specification forbids."
+            return Verdict(Status.ACCEPTS_INVALID, "accepts_invalid", cause=cause)
+        if outcome.ending == "returned":
+            with _JUDGING:
+                return self._judge.verdict(outcome.outputs)
+        # Only the first route is probed: each later one is itself such a probe.
+        answers = (lambda rewrite: False) if self._attempts else self._answers
+        kind, cause = refusals.diagnose(
+            self._title, self._problem, outcome.phase, outcome.message, answers
+        )
+        open_dtype = self._judge.expectation.typing.is_open and kind != "dtype_interop"
+        open_values = self._judge.refusal_is_open and kind not in refusals.INDEPENDENT_OF_VALUES
+        if (open_dtype and kind not in ("layout", "broadcast_rank", "rank_limit")) or open_values:
+            cause = f"{self._title} refused a case that the specification leaves open."
+            return Verdict(Status.DIFFERS, "open_refusal", outcome.message, cause)
+        return Verdict(Status.UNSUPPORTED, kind, outcome.message, cause)
+
+
+def _fingerprint(outputs: Sequence[Array], judge: Judge | None) -> str:
+    """Equal for bit-identical answers. A NaN's payload and an index's width do not count."""
+    digest = hashlib.blake2b(digest_size=16)
+    indices = (
+        {n for n, out in enumerate(judge.expectation.outputs) if out.is_index} if judge else ()
+    )
+    for number, output in enumerate(outputs):
+        array = output.astype(np.int64) if number in indices else output
+        digest.update(f"{array.dtype.name}{array.shape}".encode())
+        flat = array.reshape(-1)
+        flat = flat.view(flat.real.dtype) if flat.dtype.kind == "c" else flat
+        for start in range(0, flat.size, CHUNK):
+            chunk = flat[start : start + CHUNK].copy()
+            if array.dtype.name in dtypes.INEXACT:
+                with np.errstate(invalid="ignore"):
+                    chunk[np.isnan(chunk)] = np.nan
+            digest.update(chunk.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Rounding, and arithmetic that carries its own error bounds."""

@@ -1,0 +1,70 @@
+"""Questions about an array that holds machine numbers, MPFR numbers or Python integers alike."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gmpy2
+import numpy as np
+
+from xref.numerics.rounding import Array, complex_from, to_odd, widest
+
+
+def each(function: Callable[..., Any], *arrays: Array) -> Array:
+    """Applies a scalar function element by element, giving an array of objects."""
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), dtype=object)
+
+
+def magnitude(array: Array) -> Array:
+    return np.asarray(np.abs(array), dtype=object if array.dtype == object else None)
+
+
+def isnan(array: Array) -> Array:
+    return np.asarray(array != array, dtype=bool)
+
+
+def isinf(array: Array) -> Array:
+    return np.asarray(magnitude(array) == np.inf, dtype=bool)
+
+
+def isfinite(array: Array) -> Array:
+    if array.dtype != object:
+        return np.asarray(np.isfinite(array))
+    return np.asarray(magnitude(array) < np.inf, dtype=bool)
+
+
+def signbit(array: Array) -> Array:
+    if array.dtype != object:
+        return np.asarray(np.signbit(array))
+    return each(gmpy2.is_signed, array).astype(bool)
+
+
+def real(array: Array) -> Array:
+    return each(lambda z: z.real, array) if array.dtype == object else np.asarray(array.real)
+
+
+def imag(array: Array) -> Array:
+    return each(lambda z: z.imag, array) if array.dtype == object else np.asarray(array.imag)
+
+
+def join(real_part: Array, imag_part: Array) -> Array:
+    if real_part.dtype == object:
+        return each(gmpy2.mpc, real_part, imag_part)
+    return complex_from(real_part, imag_part)
+
+
+def to_mpfr(array: Array) -> Array:
+    if array.dtype.kind in "iu":
+        return each(gmpy2.mpfr, array.astype(object))
+    return each(gmpy2.mpc if array.dtype.kind == "c" else gmpy2.mpfr, widest(array))
+
+
+def to_float64(array: Array, *, is_complex: bool = False, odd: bool = False) -> Array:
+    """The nearest float64 values, or with `odd` those that can safely be rounded again."""
+    if array.dtype != object:
+        return widest(array)
+    if is_complex:
+        return complex_from(to_float64(real(array), odd=odd), to_float64(imag(array), odd=odd))
+    nearest = array.astype(np.float64)
+    if not odd:
+        return nearest
+    return to_odd(nearest, np.asarray(array > nearest), np.asarray(array < nearest))

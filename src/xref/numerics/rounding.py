@@ -1,0 +1,104 @@
+"""Conversion between dtypes with a single rounding, and the spacing of floating-point numbers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xref import dtypes
+from xref.wire import numpy_dtype
+
+Array: TypeAlias = NDArray[Any]
+
+
+def widest(array: Array) -> Array:
+    """The array in float64 or complex128."""
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
+
+
+def complex_from(real: Array, imag: Array) -> Array:
+    """Joins two parts without arithmetic, which would turn an infinite part into NaN."""
+    joined = np.empty(np.broadcast_shapes(np.shape(real), np.shape(imag)), np.complex128)
+    joined.real, joined.imag = real, imag
+    return joined
+
+
+def ulp(values: Array, dtype: str) -> Array:
+    """The gap between neighbouring `dtype` numbers at each of the float64 `values`."""
+    form = dtypes.format_of(dtype)
+    magnitude = np.fmin(np.maximum(np.abs(values), form.smallest_normal), form.largest)
+    return np.asarray(np.ldexp(1.0, np.frexp(magnitude)[1] - form.precision))
+
+
+def rounded(values: Array, dtype: str) -> Array:
+    """Rounds float64 values to the nearest `dtype` number, ties to even, and keeps them in float64.
+
+    Overflow gives an infinity even in a format that has none, so that the results stay ordered.
+    """
+    if values.dtype.kind == "c":
+        return complex_from(rounded(values.real, dtype), rounded(values.imag, dtype))
+    form = dtypes.format_of(dtype)
+    if form.bits == 64:
+        return values
+    with np.errstate(all="ignore"):
+        if form.bits == 32:  # one hardware instruction
+            return values.astype(np.float32).astype(np.float64)
+        step = ulp(values, dtype)
+        nearest = np.rint(values / step) * step
+        return np.where(np.abs(nearest) > form.largest, nearest * np.inf, nearest)
+
+
+def to_odd(nearest: Array, above: Array, below: Array) -> Array:
+    """Turns nearest float64 roundings into round-to-odd ones, which survive a second rounding.
+
+    `above` and `below` say where the true value lies in relation to `nearest`.
+    """
+    nearest = np.asarray(nearest)
+    even = (nearest.view(np.int64) & 1 == 0) & np.isfinite(nearest)
+    toward = np.where(above, np.inf, -np.inf)
+    return np.where(even & (above | below), np.nextafter(nearest, toward), nearest)
+
+
+def convert(array: Array, dtype: str) -> Array:
+    """Converts with at most one rounding. Integers wrap, and floats truncate to integers."""
+    source = array.dtype.name
+    if source == dtype:
+        return array
+    if dtype == "bool":
+        return np.asarray((widest(array) if source in dtypes.INEXACT else array) != 0)
+    if source in dtypes.COMPLEX and dtype not in dtypes.COMPLEX:
+        array = array.real
+    with np.errstate(all="ignore"):
+        if dtype in dtypes.INTEGERS:
+            if source == "object":
+                return np.asarray(array % 2**64, dtype=object).astype(np.uint64).astype(dtype)
+            return (widest(array) if source in dtypes.INEXACT else array).astype(dtype)
+        wide = widest(array)
+        if source in ("int64", "uint64") and dtypes.real_part(dtype) != "float64":
+            wide = _integers_to_odd(array, wide)
+        return np.asarray(rounded(wide, dtype)).astype(numpy_dtype(dtype))
+
+
+def _integers_to_odd(integers: Array, nearest: Array) -> Array:
+    low = integers & 0x7FF
+    # Both terms are exact in float64: the first has at most 53 significant bits.
+    left_over = ((integers - low).astype(np.float64) - nearest) + low
+    return to_odd(nearest, left_over > 0, left_over < 0)
+
+
+def flush_subnormals(array: Array) -> Array:
+    """The array with each subnormal number replaced by a zero of its sign."""
+    dtype = array.dtype.name
+    if dtype not in dtypes.INEXACT:
+        return array
+    if dtype in dtypes.COMPLEX:
+        parts = flush_subnormals(array.real), flush_subnormals(array.imag)
+        return complex_from(*parts).astype(array.dtype)
+    wide = widest(array)
+    tiny = np.abs(wide) < dtypes.format_of(dtype).smallest_normal
+    return np.where(tiny, np.copysign(0.0, wide), wide).astype(array.dtype)
+
+
+def host_flushes_subnormals() -> bool:
+    return bool((np.array([2.0**-1022]) / 4 * 4)[0] == 0)

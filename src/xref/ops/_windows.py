@@ -1,0 +1,91 @@
+"""Sliding windows over the spatial axes of a batch of images."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from xref.spec import Array, Value, m, require
+
+DataFormat: TypeAlias = Literal[
+    "channels_first", "channels_last", "NCL", "NLC", "NCW", "NWC", "NCHW", "NHWC", "NCDHW", "NDHWC"
+]
+
+
+def channels_first(
+    x: Value, rank: int, data_format: DataFormat
+) -> tuple[Value, Callable[[Value], Value]]:
+    """x as (batch, channels, *spatial), and the function that gives a result x's own layout."""
+    named = not data_format.startswith("channels")
+    require(not named or len(data_format) == rank + 2, f"{data_format} has not {rank} spatial axes")
+    require(x.ndim - rank in (1, 2), f"x must have rank {rank + 1} or {rank + 2}, not {x.ndim}")
+    unbatched, last = x.ndim == rank + 1, data_format.endswith(("C", "last"))
+
+    def restored(result: Value) -> Value:
+        result = result.moveaxis(1, -1) if last else result
+        return result[0] if unbatched else result
+
+    batch = x[None] if unbatched else x
+    batch = batch.moveaxis(-1, 1) if last else batch
+    require(all(batch.shape[1:]), "only the batch may be empty")
+    return batch, restored
+
+
+@dataclass(frozen=True)
+class Windows:
+    """For each spatial axis, the coordinate of every tap of every window. Padding lies outside."""
+
+    sizes: Sequence[int]
+    taps: Sequence[Array]
+
+    @classmethod
+    def sliding(
+        cls,
+        sizes: Sequence[int],
+        kernel: Sequence[int],
+        stride: Sequence[int],
+        padding: Sequence[tuple[int, int]],
+        dilation: Sequence[int],
+        ceil_mode: bool = False,
+    ) -> "Windows":
+        taps = []
+        for size, length, step, (before, after), gap in zip(
+            sizes, kernel, stride, padding, dilation, strict=True
+        ):
+            room = size + before + after - (length - 1) * gap - 1
+            count = (room + (step - 1) * ceil_mode) // step + 1
+            # A window that ceil_mode adds must start before the padding at the end.
+            count -= ceil_mode and (count - 1) * step >= size + before
+            require(count > 0, "the window is larger than the padded input")
+            taps.append(np.arange(count)[:, None] * step + np.arange(length) * gap - before)
+        return cls(sizes, taps)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(taps) for taps in self.taps)
+
+    def positions(self) -> Array:
+        """Each tap's place in the flattened image, as (*windows, taps), with -1 in the padding."""
+        rank = len(self.sizes)
+        flat, inside = np.zeros((), np.int64), np.ones((), bool)
+        for axis, (size, taps) in enumerate(zip(self.sizes, self.taps, strict=True)):
+            spread = np.expand_dims(taps, [n for n in range(2 * rank) if n % rank != axis])
+            flat, inside = flat * size + spread, inside & (spread >= 0) & (spread < size)
+        return np.where(inside, flat, -1).reshape(*self.shape, -1)
+
+    def of(self, x: Value, padding: float) -> Value:
+        """The windows of a channels-first x, as (batch, channels, *windows, taps)."""
+        images = x.reshape(*x.shape[:2], math.prod(self.sizes))
+        padded = m.concat([images, np.full((*x.shape[:2], 1), padding)], -1)
+        return padded[..., self.positions()]
+
+    def count_within(self, margins: Sequence[int]) -> Array:
+        """How many taps of each window lie in the image or within these margins of it."""
+        counts = [
+            ((taps >= -margin) & (taps < size + margin)).sum(axis=1)
+            for size, taps, margin in zip(self.sizes, self.taps, margins, strict=True)
+        ]
+        return np.asarray(reduce(np.multiply.outer, counts))

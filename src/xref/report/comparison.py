@@ -1,0 +1,129 @@
+"""One comparison on one screen."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from xref.model.case import Argument, Case
+from xref.model.result import EXACT, Attempt, Comparison, Standing, Status
+from xref.report.repeat import attribute_text
+from xref.report.screen import Screen, status_text
+from xref.report.verdict import describe_verdict, error_in_ulps
+
+
+def describe_case(case: Case) -> str:
+    attrs = [f"{name}={attribute_text(value)}" for name, value in case.attrs.items()]
+    return f"{case.op}({', '.join([*map(_argument, case.inputs), *attrs])})"
+
+
+def show_comparison(screen: Screen, result: Comparison, repeat: Sequence[str]) -> None:
+    heading = describe_case(result.case)
+    if result.expected is not None:
+        outputs = [_tensor(array.dtype.name, array.shape) for array in result.expected]
+        heading += f" -> {', '.join(outputs)}"
+    screen.say(heading, hang=2, style="bold")
+    if not result.valid:
+        screen.say(f"This case is invalid: {result.reason}.", style="red")
+    screen.blank()
+    if result.references:
+        screen.table(("reference", "version", "route", "status", "error"), _rows(result))
+        screen.blank()
+    explained = [_explain(screen, result, name) for name in result.references]
+    if result.all_agree_against_exact:
+        screen.say(
+            "Every framework that answered gives the same result, and xref's exact answer is "
+            "another. They may share a fault; `xref ops "
+            f"{result.case.op}` shows the definition, should xref's be the one at fault.",
+            style="bold red",
+        )
+        screen.blank()
+    if result.valid and result.groups:
+        screen.say("Bit-identical: " + " | ".join(" = ".join(g) for g in result.groups), hang=2)
+    if result.best:
+        best = result.best
+        source = (
+            "xref's exact answer" if best.reference == EXACT else f"{best.reference} ({best.route})"
+        )
+        screen.say(f"Take the golden from {source}: {best.why}.", hang=2, style="bold")
+    if any(explained) and repeat:
+        screen.say("To repeat:")
+        screen.command(repeat)
+
+
+def show_in_brief(screen: Screen, result: Comparison) -> None:
+    """A line for the case, and one for each reference that is not simply right."""
+    best = result.best
+    source = best and (best.reference + (f" ({best.route})" if best.route else ""))
+    outcome = f"golden from {source}" if result.valid else f"invalid, as {result.reason}"
+    screen.say(f"{result.case.name}: {outcome}", hang=4, style="bold")
+    for name, standing in result.references.items():
+        if standing.status is not Status.OK:
+            kind = f" ({standing.attempts[0].kind})" if standing.attempts else ""
+            cure = f"; {standing.attempts[-1].route} works" if standing.usable else ""
+            screen.say(f"{name}: {standing.status}{kind}{cure}", indent=2, hang=2)
+    if result.all_agree_against_exact:
+        screen.say("all that answered agree, against xref's exact answer", indent=2, style="red")
+
+
+def _rows(result: Comparison) -> Iterator[Sequence[str | Text]]:
+    for name, standing in result.references.items():
+        version = standing.version or "-"
+        if not standing.attempts:
+            yield name, version, "-", status_text(standing.status), ""
+        for number, attempt in enumerate(standing.attempts):
+            who = ("", "") if number else (name, version)
+            yield *who, attempt.route, status_text(attempt.status), _error(result, attempt)
+
+
+def _error(result: Comparison, attempt: Attempt) -> str:
+    if not result.valid and attempt.status is Status.OK:
+        return "answers" if (attempt.verdict.message or "").startswith("answered") else "refuses"
+    return ", ".join(part for part in (error_in_ulps(attempt.verdict), attempt.kind) if part)
+
+
+def _explain(screen: Screen, result: Comparison, name: str) -> bool:
+    """Says what went wrong with a reference, and whether there was a failed attempt to tell of."""
+    standing = result.references[name]
+    lines = [f"An error in xref's adapter, not in {name}: {e}" for e in standing.adapter_errors[:1]]
+    failed = bool(standing.attempts) and standing.status is not Status.OK
+    if failed:
+        sizes = [array.size for array in result.expected or ()]
+        lines = [
+            *describe_verdict(standing.attempts[0].verdict, sizes),
+            *_outcome(result, standing),
+            *lines,
+        ]
+    elif standing.status is Status.UNAVAILABLE:
+        lines = (standing.message or "").split(". Install it with: ")
+        screen.say(f"{name}: {lines[0]}. Install it with:", hang=2)
+        screen.command(lines[1:], indent=4)
+        screen.blank()
+        return False
+    if lines:
+        screen.say(f"{name}: {lines[0]}", hang=2)
+        for line in lines[1:]:
+            screen.say(line.lstrip(), indent=2 + len(line) - len(line.lstrip()), hang=2)
+        screen.blank()
+    return failed
+
+
+def _outcome(result: Comparison, standing: Standing) -> list[str]:
+    if not result.valid:
+        return []
+    last = standing.attempts[-1]
+    if standing.usable:
+        return [f"What works: {last.route}" + (f" ({last.why})." if last.why else ".")]
+    return ["No workaround gives a right answer."]
+
+
+def _argument(argument: Argument) -> str:
+    if argument is None:
+        return "None"
+    if isinstance(argument, tuple):
+        return f"[{', '.join(map(_argument, argument))}]"
+    view = " view" if argument.permute or argument.flip else ""
+    return _tensor(argument.dtype, argument.view_shape) + view
+
+
+def _tensor(dtype: str, shape: Sequence[int]) -> str:
+    return f"{dtype}[{','.join(map(str, shape))}]"

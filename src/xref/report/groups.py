@@ -1,0 +1,37 @@
+"""What an operator's edge cases found, by cause."""
+
+import shlex
+
+from xref.engine.grouping import Groups
+from xref.model.result import Status
+from xref.report.comparison import describe_case
+from xref.report.screen import Screen, option
+from xref.report.verdict import describe_verdict
+
+
+def show_groups(screen: Screen, op: str, groups: Groups) -> None:
+    screen.say(f"{op}: {groups.cases} generated cases", style="bold")
+    screen.blank()
+    rows = [
+        (name, ", ".join(f"{counts[status]} {status}" for status in Status if counts[status]))
+        for name, counts in groups.statuses.items()
+    ]
+    screen.table(("reference", "first route"), rows)
+    for group in groups.ranked():
+        verdict, case = group.verdict, group.smallest
+        screen.blank()
+        count = f"{group.count} case{'s' * (group.count != 1)}"
+        heading = f"{group.reference}: {verdict.status}, {verdict.kind}"
+        screen.say(f"{heading} ({count}; {', '.join(group.dtypes)})", hang=2, style="bold")
+        screen.say(f"Smallest: {describe_case(case)}", indent=2, hang=2)
+        for line in describe_verdict(verdict, group.sizes):
+            screen.say(line.lstrip(), indent=2 + len(line) - len(line.lstrip()), hang=2)
+        words = ["xref compare", op, "--edge-cases", f"-t {shlex.quote(case.name or '')}"]
+        screen.command([*words, *[option("--seed", case.seed)] * bool(case.seed)])
+    screen.blank()
+    if groups.without_reference:
+        screen.say(
+            f"In {groups.without_reference} cases only xref's exact answer can be the golden."
+        )
+    else:
+        screen.say("Every valid case has a reference that is right.")

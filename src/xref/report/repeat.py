@@ -1,0 +1,43 @@
+"""The command that runs a case again."""
+
+import json
+import shlex
+from typing import Any
+
+from xref.model.case import Case, Input
+from xref.model.literals import spell
+from xref.report.screen import option
+
+_MOST_VALUES_TYPED = 16
+
+
+def attribute_text(value: Any) -> str:
+    spelled = spell(value)
+    return spelled if isinstance(spelled, str) else json.dumps(spelled, separators=(",", ":"))
+
+
+def repeat_command(case: Case) -> list[str]:
+    """The words of a shell line, each already quoted."""
+    tensors = [argument for argument in case.inputs if isinstance(argument, Input)]
+    literal = [tensor for tensor in tensors if tensor.values is not None]
+    typed = (
+        len(tensors) == len(case.inputs)
+        and all(t.is_seeded or t.values for t in tensors)
+        and not any(t.permute or t.flip for t in tensors)
+        and tensors[: len(literal)] == literal
+        and sum(tensor.size for tensor in literal) <= _MOST_VALUES_TYPED
+    )
+    if not typed:
+        written = {name: value for name, value in case.to_json().items() if value}
+        written.pop("name", None)
+        text = json.dumps(written, separators=(",", ":"))
+        return ["echo", shlex.quote(text), "| xref run -"]
+    words = ["xref compare", case.op]
+    words += [option("--shape", ",".join(map(str, tensor.shape))) for tensor in tensors]
+    dtypes = [tensor.dtype for tensor in tensors]
+    words += [
+        option("--dtype", dtype) for dtype in (dtypes if len(set(dtypes)) > 1 else dtypes[:1])
+    ]
+    words += [option("--values", ",".join(map(str, spell(t.values)))) for t in literal]
+    words += [option("--attr", f"{name}={attribute_text(v)}") for name, v in case.attrs.items()]
+    return words + ([option("--seed", case.seed)] if case.seed else [])

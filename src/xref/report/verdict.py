@@ -1,0 +1,43 @@
+"""One verdict in words."""
+
+import math
+from collections.abc import Sequence
+
+from xref.model.literals import Scalar, spell
+from xref.model.result import Verdict
+
+
+def number(value: Scalar, digits: int = 9) -> str:
+    if isinstance(value, complex):
+        return str(
+            spell(complex(float(number(value.real, digits)), float(number(value.imag, digits))))
+        )
+    return repr(float(f"{value:.{digits}g}")) if isinstance(value, float) else str(value)
+
+
+def error_in_ulps(verdict: Verdict) -> str:
+    if verdict.max_ulp is None:
+        return "NaN or inf" if verdict.worst and not math.isfinite(verdict.worst.error) else ""
+    return f"{verdict.max_ulp:.3g} ULP"
+
+
+def describe_verdict(verdict: Verdict, sizes: Sequence[int]) -> list[str]:
+    """The cause, the message and the worst element. `sizes` are those of the outputs."""
+    lines = [text for text in (verdict.cause, verdict.message) if text]
+    if (worst := verdict.worst) is None:
+        return lines
+    digits = 9 if number(worst.expected) != number(worst.actual) else 17
+    place = f"output {worst.output} " * (len(sizes) > 1) + f"at {list(worst.index)}"
+    count = f"{verdict.mismatches} of {sum(sizes)} elements"
+    lines.append(f"{count} {'is' if verdict.mismatches == 1 else 'are'} off; the worst is {place}:")
+    if worst.inputs:
+        given = ", ".join(f"{name} = {number(x, digits)}" for name, x in worst.inputs.items())
+        lines.append(f"  inputs    {given}")
+    lines.append(f"  expected  {number(worst.expected, digits)}")
+    lines.append(f"  actual    {number(worst.actual, digits)}")
+    if 0 < worst.error < math.inf:
+        against = "where only the correctly rounded value is right"
+        if worst.bound:
+            against = f"{worst.error / worst.bound:.3g} times the bound of {worst.bound:.3g}"
+        lines.append(f"  error     {worst.error:.3g}, {against}")
+    return lines

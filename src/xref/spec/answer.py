@@ -1,0 +1,51 @@
+"""What a formula returns, and how it marks what its source leaves open."""
+
+from dataclasses import dataclass
+from enum import IntFlag
+from typing import Any, SupportsFloat, TypeAlias
+
+from xref.numerics.rounding import Array
+from xref.numerics.value import Value
+
+# A mask of elements; for a complex output also a pair, of real parts and of imaginary parts.
+Marks: TypeAlias = bool | Array | tuple[bool | Array, bool | Array]
+
+
+class Latitude(IntFlag):
+    """How far an element's expected value binds."""
+
+    FIXED = 0
+    LIMIT = 1  # a limit that no standard fixes: a NaN or an infinity in its place differs
+    CUSTOMARY = 2  # the usual choice: any other differs
+    OPEN = 4  # unspecified: anything is ok
+    ANY_SIGN = 8  # only the magnitude is specified
+
+
+@dataclass(frozen=True)
+class Output:
+    """An output with remarks. A bare `Value` or array is one without any."""
+
+    value: Value | Array
+    open: Marks = False
+    limit: Marks = False
+    customary: Marks = False
+    any_sign: Marks = False
+    dtype: str | None = None  # of a Value, where it is not the dtype that the kernel works in
+    is_index: bool = False  # its integer width is not judged
+    by_property: bool = False  # one right answer of many, judged by the operator's `verify`
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A property of an answer, such as "U is orthogonal", and by how much the answer misses it."""
+
+    text: str
+    error: SupportsFloat
+    tight: float = 0.0
+    loose: float = 0.0
+
+
+def outputs_of(returned: Any) -> list[Output]:
+    if isinstance(returned, list | tuple):
+        return [output for part in returned for output in outputs_of(part)]
+    return [returned if isinstance(returned, Output) else Output(returned)]

@@ -1,0 +1,200 @@
+"""From an operator's samples to its cases."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xref import dtypes
+from xref.errors import XrefError
+from xref.model.case import Argument, Case, Input
+from xref.model.literals import Scalar, scalars_of
+from xref.numerics.rounding import Array
+from xref.spec import probes
+from xref.spec.draw import Draw, values_in
+from xref.spec.operator import Operator
+from xref.spec.sample import Sample, Sort, samples_for
+from xref.spec.signature import Parameter, Role
+
+_MOST_LITERAL_VALUES = 4096
+
+
+@dataclass(frozen=True)
+class Generated:
+    case: Case
+    sort: Sort
+
+
+def usual_dtype(op: Operator) -> str:
+    return next((name for name in ("float32", "int32") if name in op.dtypes), op.dtypes[0])
+
+
+def completed(op: Operator, case: Case, dtype: str | None = None) -> Case:
+    """The case checked against the signature, with its attributes read and every dtype chosen."""
+    parameters = op.signature.tensors
+    inputs = case.inputs + (None,) * (len(parameters) - len(case.inputs))
+    if len(inputs) > len(parameters) or any(
+        given is None and not parameter.optional
+        for parameter, given in zip(parameters, inputs, strict=True)
+    ):
+        names, given = ", ".join(map(str, parameters)), len(case.inputs)
+        raise XrefError(f"{op.name} takes the inputs ({names}), but the case has {given}")
+    for parameter, argument in zip(parameters, case.inputs, strict=False):
+        if argument is not None and parameter.is_list != isinstance(argument, tuple):
+            wanted = "a tensor list" if parameter.is_list else "one tensor, not a list"
+            raise XrefError(f"input {parameter.name} of {op.name} is {wanted}")
+    by_role = {Role.INDEX: "int64", Role.MASK: "bool"}
+
+    def typed(parameter: Parameter, tensor: Input) -> Input:
+        chosen = tensor.dtype or by_role.get(parameter.role) or dtype or usual_dtype(op)
+        return replace(tensor, dtype=chosen)
+
+    attrs = op.signature.read_attributes(case.attrs)
+    return each_input(op, replace(case, op=op.name, attrs=attrs), typed)
+
+
+def inputs_of(op: Operator, case: Case) -> Iterator[tuple[Parameter, Input]]:
+    for parameter, argument in zip(op.signature.tensors, case.inputs, strict=False):
+        if argument is not None:
+            for tensor in argument if isinstance(argument, tuple) else (argument,):
+                yield parameter, tensor
+
+
+def each_input(op: Operator, case: Case, change: Callable[[Parameter, Input], Input]) -> Case:
+    def changed(parameter: Parameter, argument: Argument) -> Argument:
+        if isinstance(argument, tuple):
+            return tuple(change(parameter, tensor) for tensor in argument)
+        return argument and change(parameter, argument)
+
+    return replace(case, inputs=tuple(map(changed, op.signature.tensors, case.inputs)))
+
+
+def seeded(op: Operator, case: Case, parameter: Parameter, tensor: Input, number: int) -> Array:
+    """The values of the case's `number`th tensor, from its range or the operator's domain."""
+    shapes = {
+        known.name: given.view_shape
+        for known, given in zip(op.signature.tensors, case.inputs, strict=False)
+        if isinstance(given, Input)
+    }
+    attrs = op.signature.with_defaults(case.attrs)
+    draw = Draw(tensor.shape, tensor.dtype, shapes, attrs, (case.seed, number))
+    if tensor.range:
+        return draw.uniform(*tensor.range)
+    domain = op.domain_of(parameter.name)
+    try:
+        return draw.usual() if domain is None else values_in(domain, draw)
+    except (IndexError, KeyError, ValueError, ZeroDivisionError):
+        return draw.usual()  # the shapes make no sense, as the formula will say
+
+
+def case_of(op: Operator, sample: Sample, dtype: str, seed: int = 0) -> Case:
+    return completed(op, Case(op.name, sample.inputs, sample.attrs, seed), dtype)
+
+
+def example(op: Operator, dtype: str | None = None) -> Case:
+    dtype = dtype or usual_dtype(op)
+    samples = samples_for(op.samples, dtype) or samples_for(op.samples, usual_dtype(op))
+    return case_of(op, samples[0], dtype)
+
+
+def generate(op: Operator, dtype: str, seed: int = 0) -> Iterator[Generated]:
+    """Every generated case of an operator in one dtype, ordinary ones included."""
+    taken: Counter[str] = Counter()
+    for label, case, sort in _labelled(op, dtype, seed):
+        taken[label] += 1
+        name = f"{dtype}: {label}" + (f" #{taken[label]}" if taken[label] > 1 else "")
+        yield Generated(replace(case, name=name), sort)
+
+
+def _labelled(op: Operator, dtype: str, seed: int) -> Iterator[tuple[str, Case, Sort]]:
+    samples = samples_for(op.samples, dtype)
+    for sample in samples:
+        yield sample.label or "ordinary", case_of(op, sample, dtype, seed), sample.sort
+    if not samples:
+        return
+    base = case_of(op, samples[0], dtype, seed)
+    variations = [*_views(op, base)]
+    # The samples of an elementwise operator try every sort of value already.
+    if not (op.derivation.base if op.derivation else op).elementwise:
+        variations += [*_planted(op, base), *_scaled(op, base, dtype)]
+    yield from ((label, case, Sort.EDGE) for label, case in variations)
+
+
+def _views(op: Operator, base: Case) -> Iterator[tuple[str, Case]]:
+    def transposed(parameter: Parameter, tensor: Input) -> Input:
+        if len(tensor.shape) < 2 or not tensor.is_seeded or _has_structure(op, parameter):
+            return tensor
+        order = tuple(reversed(range(len(tensor.shape))))
+        return replace(tensor, shape=tensor.shape[::-1], permute=order)
+
+    def flipped(parameter: Parameter, tensor: Input) -> Input:
+        plain = tensor.shape and tensor.is_seeded and not _has_structure(op, parameter)
+        return replace(tensor, flip=(-1,)) if plain else tensor
+
+    for label, view in (("transposed view", transposed), ("negative stride", flipped)):
+        if (case := each_input(op, base, view)) != base:
+            yield label, case
+
+
+def _has_structure(op: Operator, parameter: Parameter) -> bool:
+    return callable(op.domain_of(parameter.name))
+
+
+def _planted(op: Operator, base: Case) -> Iterator[tuple[str, Case]]:
+    """One special value in one operand, among ordinary ones."""
+    for number, (parameter, tensor) in enumerate(inputs_of(op, base)):
+        if not (parameter.role.is_data and tensor.dtype in dtypes.INEXACT):
+            continue
+        if not (tensor.is_seeded or tensor.range) or not 0 < tensor.size <= _MOST_LITERAL_VALUES:
+            continue
+        values = scalars_of(seeded(op, base, parameter, tensor, number))
+        places = {"first": 0, "inside": tensor.size // 2, "last": tensor.size - 1}
+        plants = [(math.nan, place) for place in (places if number == 0 else ["inside"])]
+        if dtypes.format_of(tensor.dtype).has_infinity:
+            plants += [(math.inf, "inside"), (-math.inf, "inside")]
+        for special, place in plants:
+            changed: list[Scalar] = [*values]
+            changed[places[place]] = special
+            literal = replace(tensor, values=tuple(changed), range=None)
+            yield f"{special} {place} in {parameter.name}", _swapped(op, base, tensor, literal)
+
+
+def _swapped(op: Operator, case: Case, old: Input, new: Input) -> Case:
+    return each_input(op, case, lambda _, tensor: new if tensor is old else tensor)
+
+
+def _scaled(op: Operator, base: Case, dtype: str) -> Iterator[tuple[str, Case]]:
+    """Each unconstrained operand in turn at the ends of the dtype's range, or constant."""
+    free = [
+        (parameter, tensor)
+        for parameter, tensor in inputs_of(op, base)
+        if tensor.is_seeded and tensor.dtype == dtype and parameter.role.is_data
+        if op.domain_of(parameter.name) is None
+    ]
+    for parameter, tensor in free[:2]:
+        for label, ends in _extreme_ranges(dtype).items():
+            scaled = replace(tensor, range=ends)
+            yield f"{label} in {parameter.name}", _swapped(op, base, tensor, scaled)
+        if 0 < tensor.size <= _MOST_LITERAL_VALUES:
+            finite = [value for value in probes.specials(dtype)[:5] if np.isfinite(value)]
+            tied = replace(tensor, values=probes.filled(finite, tensor.size))
+            yield f"zeros and ties in {parameter.name}", _swapped(op, base, tensor, tied)
+
+
+def _extreme_ranges(dtype: str) -> dict[str, tuple[float, float]]:
+    if dtype not in dtypes.INEXACT:
+        return {"whole range": dtypes.integer_range(dtype)}
+    form = dtypes.format_of(dtype)
+    root, tiny = math.sqrt(form.largest), math.sqrt(form.smallest_subnormal) / 4
+    edge = math.frexp(form.largest)[1]
+    return {
+        "one value": (3, 3),
+        "a large offset": (200, 204),
+        "values past the range of exp": (-edge, edge),
+        "values whose squares overflow": (-4 * root, 4 * root),
+        "values whose sums overflow": (form.largest / 2, form.largest),
+        "values whose squares underflow": (-tiny, tiny),
+        "subnormals": (-form.smallest_normal, form.smallest_normal),
+    }

@@ -1,0 +1,75 @@
+"""`Problem`: a case with its data in hand, and the dtypes that follow from it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from xref import dtypes
+from xref.numerics.rounding import Array
+from xref.spec.checks import require
+from xref.spec.operator import Attrs, Operator
+from xref.spec.signature import Parameter, Role
+
+Given: TypeAlias = Array | list[Array] | None
+
+
+@dataclass(frozen=True)
+class Typing:
+    common: str  # the inputs' promoted dtype
+    working: str  # the result's
+    is_open: bool  # the source does not specify these input dtypes
+
+
+@dataclass(frozen=True)
+class Problem:
+    op: Operator
+    inputs: tuple[Given, ...]  # one for each of the signature's tensors
+    attrs: Attrs  # with every default filled in
+
+    def tensors(self) -> Iterator[tuple[Parameter, Array]]:
+        for parameter, given in zip(self.op.signature.tensors, self.inputs, strict=True):
+            if given is not None:
+                for array in given if isinstance(given, list) else [given]:
+                    yield parameter, array
+
+    def data(self) -> list[Array]:
+        return [array for parameter, array in self.tensors() if parameter.role.is_data]
+
+    def arguments(self, change: Callable[[Parameter, Array], Any]) -> list[Any]:
+        """The inputs in their nesting, each array changed."""
+
+        def changed(parameter: Parameter, given: Given) -> Any:
+            if isinstance(given, list):
+                return [change(parameter, array) for array in given]
+            return None if given is None else change(parameter, given)
+
+        return list(map(changed, self.op.signature.tensors, self.inputs))
+
+    def with_tensors(self, change: Callable[[Array], Array]) -> "Problem":
+        return replace(self, inputs=tuple(self.arguments(lambda _, array: change(array))))
+
+    def with_data(self, change: Callable[[Array], Array]) -> "Problem":
+        inputs = self.arguments(lambda p, array: change(array) if p.role.is_data else array)
+        return replace(self, inputs=tuple(inputs))
+
+    def typing(self) -> Typing:
+        op = self.op
+        for parameter, given in zip(op.signature.tensors, self.inputs, strict=True):
+            require(not isinstance(given, list) or given, f"the list {parameter.name} is empty")
+        for parameter, array in self.tensors():
+            allowed = {Role.INDEX: dtypes.INTEGERS, Role.MASK: dtypes.BOOL}.get(parameter.role)
+            dtype = array.dtype.name
+            require(not allowed or dtype in allowed, f"{parameter.name} cannot be of dtype {dtype}")
+        names = [array.dtype.name for array in self.data()] or [op.dtypes[0]]
+        common = working = dtypes.promote(names)
+        is_open = len(set(names)) > 1 and not (op.promotes and dtypes.promotion_is_specified(names))
+        if common not in op.dtypes:
+            tolerated = common not in dtypes.INEXACT and "float32" in op.dtypes
+            narrow = common in dtypes.FLOATS and "float32" in op.dtypes
+            require(tolerated or narrow, f"{op.name} is not defined for {common}")
+            is_open = True
+            if tolerated and "int32" not in op.dtypes:
+                working = "float64"
+        if op.works_in:
+            working = op.works_in(working, self.attrs)
+        return Typing(common, working, is_open)

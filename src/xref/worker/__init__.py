@@ -1,0 +1,1 @@
+"""The process that runs one framework. It knows nothing of specifications."""

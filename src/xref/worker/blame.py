@@ -1,0 +1,50 @@
+"""Tells a framework's refusal from a mistake in the adapter that called it."""
+
+import os
+import re
+import traceback
+
+# Python raises these itself when code is wrong; a framework's compiled code does not.
+_PROGRAMMING_ERRORS = (
+    AssertionError,
+    AttributeError,
+    ImportError,
+    KeyError,
+    NameError,
+    StopIteration,
+    ZeroDivisionError,
+)
+_PROGRAMMING_MESSAGES = re.compile(
+    r"values to unpack|(list|tuple) index out of range|zip\(\) argument|object is not \w+able"
+    r"|unsupported operand type.*'(int|float|list|tuple|str|NoneType)' and '(int|list|tuple|None)"
+    r"|can only concatenate|has no len\(\)|multiply sequence"
+)
+# A call that does not fit the callee's signature is the caller's mistake, wherever it surfaces.
+_MISCALL = re.compile(
+    r"unexpected keyword argument|multiple values for|missing \d+ required|takes no keyword"
+    r"|positional arguments? but|invalid combination of arguments|only takes keyword args"
+    r"|argument '\w+'( \(position \d+\))? must be"
+)
+_OUT_OF_MEMORY = re.compile(r"can't allocate memory|Out of memory|OOM when allocating|bad_alloc")
+_WORKER_DIRECTORY = os.path.dirname(os.path.abspath(__file__))
+_LONGEST_MESSAGE = 600
+
+
+def ending_of(error: Exception, adapter_directory: str) -> str:
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        return "memory"
+    if isinstance(error, TypeError) and _MISCALL.search(str(error)):
+        return "adapter_error"
+    innermost = traceback.extract_tb(error.__traceback__)[-1]
+    ours = innermost.filename.startswith((adapter_directory + os.sep, _WORKER_DIRECTORY + os.sep))
+    mistake = isinstance(error, _PROGRAMMING_ERRORS) or _PROGRAMMING_MESSAGES.search(str(error))
+    raised_by_us = (innermost.line or "").startswith("raise ")
+    return "adapter_error" if ours and (mistake or raised_by_us) else "raised"
+
+
+def describe(error: BaseException) -> str:
+    """The error on one line, in the framework's words less its graph-node markers."""
+    text = " ".join(re.sub(r"\{\{\w+ [^}]*\}\}+", "", str(error)).split()).removesuffix(" name:")
+    if len(text) > _LONGEST_MESSAGE:
+        text = text[:_LONGEST_MESSAGE] + "..."
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
