@@ -35,6 +35,19 @@ def judge_of(made):
 
 def small_cases(op, dtype, sorts=None, most_elements=1000):
     for made in generate(op, dtype):
-        if sum(tensor.size for tensor in made.case.tensors()) <= most_elements:
-            if sorts is None or made.sort in sorts:
-                yield made
+        small = sum(tensor.size for tensor in made.case.tensors()) <= most_elements
+        if small and (sorts is None or made.sort in sorts):
+            yield made
+
+
+def exact(op, *arrays, **attrs):
+    """xref's exact answer on NumPy arrays: one array, or a list of several."""
+
+    def argument(given):
+        if isinstance(given, list):
+            return tuple(map(argument, given))
+        array = None if given is None else np.asarray(given)
+        return None if given is None else Input(array.shape, array.dtype.name, array=array)
+
+    outputs = expect(pose(case(op, *map(argument, arrays), **attrs))).outputs
+    return outputs[0].array if len(outputs) == 1 else [output.array for output in outputs]

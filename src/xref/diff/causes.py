@@ -21,7 +21,7 @@ SENTENCES = {
     "output_count": "The number of outputs is not the specified one.",
     "output_dtype": "The output's dtype is not the specified one.",
     "output_shape": "The output's shape is not the specified one.",
-    "overflow": "An intermediate value overflows although the result fits.",
+    "overflow": "An intermediate value overflows, and takes the result with it.",
     "property": "The answer lacks a property that every right answer has.",
     "rounding": "The value is further from the exact one than sound rounding explains.",
     "signed_zero": "The sign of a zero is lost or ignored.",
@@ -47,7 +47,9 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
     if dtypes.format_of(dtype).bits < 32 and rounded(rounded(exact, "float32"), dtype)[0] == got:
         return "double_rounding"
     if not cmath.isfinite(want):
-        return "nan_handling" if not np.isfinite(exact[0]) else "wrong_value"
+        return (
+            "nan_handling" if cmath.isnan(want) or not any(map(_is_huge, operands)) else "overflow"
+        )
     form = dtypes.format_of(dtype)
     largest = max((_largest(array) for array in operands), default=0.0)
     terms = max(expected.longest_sum, 1)
@@ -57,7 +59,8 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
         return "overflow" if can_overflow or beyond_exp or cmath.isinf(got) else "nan_handling"
     if severity is Grade.WRONG and got == 0 and can_overflow:
         return "overflow"
-    if severity is Grade.WRONG and 0 < largest * largest < form.smallest_normal:
+    tiny = 0 < largest < math.sqrt(form.smallest_normal)
+    if severity is Grade.WRONG and tiny and abs(got) < abs(want) / 2:
         return "underflow"
     if terms > 2:
         narrow = expect(expectation.problem, Reading(narrow_accumulator=True))
@@ -69,7 +72,12 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
             return "accumulation" if severity is Grade.WRONG or terms > 64 else "rounding"
     if severity is Grade.IMPRECISE:
         return "cancellation" if worst.error > 64 * form.roundoff * abs(want) else "rounding"
-    return "wrong_value"
+    return "underflow" if tiny else "wrong_value"
+
+
+def _is_huge(array: Array) -> bool:
+    inexact = array.dtype.name in dtypes.INEXACT
+    return inexact and _largest(array) > math.sqrt(dtypes.format_of(array.dtype.name).largest)
 
 
 def _on_the_other_side_of_a_cut(want: complex, got: complex, operands: list[Array]) -> bool:

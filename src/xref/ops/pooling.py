@@ -20,7 +20,7 @@ from xref.spec.accuracy import ACCUMULATED
 
 
 def _pooling_samples(rank: int) -> Iterator[Sample]:
-    image = (7, 6, 5)[-rank:] if rank > 1 else (11,)
+    image = (3, 4, 5)[-rank:] if rank > 2 else (7, 11)[-rank:]
     shape = (2, 3, *image)
     yield Sample(shape, kernel_size=2)
     yield Sample(shape, kernel_size=[3, 2, 2][:rank], stride=[1, 2, 3][:rank])

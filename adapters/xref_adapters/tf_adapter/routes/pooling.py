@@ -23,9 +23,8 @@ def _average(
 ) -> Any:
     rank = x.shape.rank - 2
     need(not any(per_axis(padding, rank)) and not ceil_mode and divisor_override is None)
-    return tf.nn.avg_pool(
-        x, per_axis(kernel_size, rank), per_axis(stride or kernel_size, rank), "VALID"
-    )
+    pool = {1: tf.nn.avg_pool1d, 2: tf.nn.avg_pool2d, 3: tf.nn.avg_pool3d}[rank]
+    return pool(x, per_axis(kernel_size, rank), per_axis(stride or kernel_size, rank), "VALID")
 
 
 BINDINGS: Bindings = {

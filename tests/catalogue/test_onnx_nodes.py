@@ -1,0 +1,81 @@
+"""The exact answers against the node tests of the onnx package, which were written elsewhere."""
+
+import pkgutil
+import warnings
+from collections import defaultdict
+from importlib import import_module
+
+import numpy as np
+import onnx
+import onnx_nodes
+import pytest
+
+from support import exact
+from xref import dtypes
+from xref.numerics.rounding import widest
+
+NODES = {
+    node: translate
+    for module in pkgutil.iter_modules(onnx_nodes.__path__)
+    for node, translate in import_module(f"onnx_nodes.{module.name}").NODES.items()
+}
+
+
+@pytest.fixture(scope="module")
+def node_tests():
+    from onnx.backend.test.case.node import collect_testcases
+
+    by_type = defaultdict(list)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for test in collect_testcases(None):
+            if len(test.model.graph.node) == 1 and "_expanded" not in test.name:
+                by_type[test.model.graph.node[0].op_type].append(test)
+    return by_type
+
+
+def as_array(given):
+    if isinstance(given, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(given)
+    return given if isinstance(given, list) else np.asarray(given)
+
+
+def attribute(proto):
+    value = onnx.helper.get_attribute_value(proto)
+    if isinstance(value, onnx.TensorProto):
+        return as_array(value)
+    return value.decode() if isinstance(value, bytes) else value
+
+
+@pytest.mark.parametrize("node_type", sorted(NODES))
+def test_node(node_type, node_tests, record_property):
+    passed = 0
+    for test in node_tests[node_type]:
+        node = test.model.graph.node[0]
+        given, wanted = ([as_array(tensor) for tensor in side] for side in test.data_sets[0])
+        if any(x.dtype.name not in dtypes.ALL for x in given + wanted if not isinstance(x, list)):
+            continue
+        rest = iter(given)
+        inputs = [next(rest) if name else None for name in node.input]
+        attributes = {proto.name: attribute(proto) for proto in node.attribute}
+        try:
+            outputs = NODES[node_type](exact, *inputs, **attributes)
+        except onnx_nodes.NotInCatalogue:
+            continue
+        outputs = outputs if isinstance(outputs, list | tuple) else [outputs]
+        assert outputs
+        # A translation may leave out trailing outputs that the catalogue's operator does not have.
+        for ours, theirs in zip(outputs, wanted, strict=False):
+            assert ours.shape == theirs.shape, test.name
+            if theirs.dtype.name in dtypes.INEXACT:
+                # ONNX's own tolerance, and a floor for the rounding in its own sums.
+                finite = np.abs(widest(theirs)[np.isfinite(theirs)])
+                floor = 4 * dtypes.format_of(theirs.dtype.name).roundoff * finite.max(initial=0)
+                np.testing.assert_allclose(
+                    widest(ours), widest(theirs), test.rtol, test.atol + floor, err_msg=test.name
+                )
+            else:
+                assert ours.tolist() == theirs.tolist(), test.name
+        passed += 1
+    record_property("node_tests", (passed, len(node_tests[node_type])))
+    assert passed
