@@ -1,5 +1,8 @@
 """Small tools that several test modules share."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -51,3 +54,13 @@ def exact(op, *arrays, **attrs):
 
     outputs = expect(pose(case(op, *map(argument, arrays), **attrs))).outputs
     return outputs[0].array if len(outputs) == 1 else [output.array for output in outputs]
+
+
+def xref(*arguments, **options):
+    """Runs the command line in a process of its own."""
+    command = [sys.executable, "-m", "xref", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def trail(result, name):
+    return [(attempt.route, attempt.status) for attempt in result.references[name].attempts]

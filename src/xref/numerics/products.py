@@ -37,7 +37,7 @@ def matmul(left: Operand, right: Operand) -> Value:
 
 def _product(a: Array, b: Array) -> Array:
     if current().tier is Tier.MPFR:
-        return np.asarray(np.matmul(a, b) + gmpy2.mpfr("-0"))  # an empty sum is Python's 0
+        return np.asarray(np.matmul(a, b) + gmpy2.mpfr())  # an empty sum is Python's 0
     if a.dtype != object and not (np.isfinite(a).all() and np.isfinite(b).all()):
         return np.asarray(np.einsum("...ij,...jk->...ik", a, b))  # BLAS may skip 0 x inf
     return np.asarray(np.matmul(a, b))

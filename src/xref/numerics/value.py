@@ -240,7 +240,7 @@ def summed(add_up: Callable[[Array], Any], x: Value, terms: Array | int, back: P
     arithmetic = current()
     data = add_up(x.data)
     if arithmetic.tier is Tier.MPFR:
-        data = data + gmpy2.mpfr("-0")  # an empty sum is Python's 0
+        data = data + (gmpy2.mpc() if x.is_complex else gmpy2.mpfr())  # an empty sum is Python's 0
     if not arithmetic.tracks_errors:
         return computed(data, None, [(x, back)])
     inherited = tuple(add_up(error) for error in x.errors) if x.errors else None

@@ -1,0 +1,136 @@
+"""Case files, the data that they name, and the seeded values that they leave to xref."""
+
+import hashlib
+import io
+import json
+
+import numpy as np
+import pytest
+
+from support import case
+from xref import dtypes, wire
+from xref.engine import checked, pose
+from xref.errors import XrefError
+from xref.files import tensors
+from xref.files.cases import read_cases
+from xref.model.case import Case, Input
+
+TOML = """
+[[case]]
+name = "n"
+op = "MulNoNan"
+inputs = [
+  { shape = [2], dtype = "BF16", values = ["nan", -0.0] },
+  { shape = [], dtype = "bf16", fill = "-inf" },
+]
+"""
+JSON = {
+    "name": "n",
+    "op": "mul_no_nan",
+    "seed": 0,
+    "attrs": {},
+    "inputs": [
+        {"shape": [2], "dtype": "bfloat16", "values": ["nan", -0.0]},
+        {"shape": [], "dtype": "bfloat16", "fill": "-inf"},
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.toml", TOML),
+        ("a.json", json.dumps(JSON)),
+        ("a.json", json.dumps([JSON])),
+        ("a.jsonl", json.dumps(JSON) + "\n\n"),
+    ],
+)
+def test_every_format_reads_the_same_case(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+
+    (entry,) = read_cases([tmp_path])
+
+    assert json.dumps(checked(entry.case).to_json()) == json.dumps(JSON)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "words"),
+    [
+        ({"shape": [2], "dtype": "f32", "vaules": [1, 2]}, "did you mean values"),
+        ({"shape": [2], "dtype": "f32", "values": [1]}, "needs 2 values"),
+        ({"shape": [1], "dtype": "f32", "values": [1], "fill": 1}, "one of values and fill"),
+        ({"shape": [1], "dtype": "int8", "values": [300]}, "300 does not fit int8"),
+        ({"shape": [1], "dtype": "int8", "fill": 1.5}, "1.5 does not fit int8"),
+        ({"shape": [1], "dtype": "f16", "fill": 1e6}, "does not fit float16"),
+        ({"shape": [1], "dtype": "f32", "fill": "1+2j"}, "complex value"),
+        ({"shape": [-1], "dtype": "f32"}, "negative"),
+        ({"shape": "2,3", "dtype": "f32"}, "list of whole numbers"),
+        ({"shape": [2], "dtype": "f32", "permute": [1]}, "permute"),
+        ({"shape": [2], "dtype": "f32", "range": [2, 1]}, "low end first"),
+        ({"shape": [2], "dtype": "f32", "file": "nowhere.npy"}, "No such file"),
+        ({"shape": [2]}, "'dtype'"),
+        ({"tensors": [{"shape": [2], "dtype": "f32"}]}, "not a list"),
+    ],
+)
+def test_a_bad_input_is_named(tensor, words):
+    with pytest.raises(XrefError, match=words):
+        pose(checked(Case.from_json({"op": "exp", "inputs": [tensor]})))
+
+
+def test_a_newer_format_is_refused_and_not_misread():
+    with pytest.raises(XrefError, match="format 2"):
+        Case.from_json({**JSON, "schema": 2})
+
+
+def test_seeded_values_are_the_same_on_every_machine():
+    digest = hashlib.sha256()
+    for dtype in ("float32", "bfloat16", "int64", "complex128"):
+        for _, array in pose(case("add", *[Input((100,), dtype)] * 2)).tensors():
+            digest.update(array.tobytes())
+
+    assert digest.hexdigest()[:16] == "DIGEST"
+
+
+@pytest.mark.parametrize("dtype", dtypes.ALL)
+@pytest.mark.parametrize("suffix", [".npy", ".bin", ".safetensors"])
+def test_every_dtype_survives_every_file_format(tmp_path, dtype, suffix):
+    (array,) = pose(case("broadcast_to", Input((3, 2), dtype, permute=(1, 0)), shape=[2, 3])).inputs
+    path = tmp_path / f"x{suffix}"
+    if (suffix, dtype) == (".safetensors", "complex128"):
+        with pytest.raises(XrefError, match="cannot hold"):
+            tensors.write_safetensors(path, {"x": array})
+        return
+    if suffix == ".safetensors":
+        tensors.write_safetensors(path, {"x": array})
+    else:
+        (tensors.write_npy if suffix == ".npy" else tensors.write_bin)(path, array)
+
+    back = tensors.read_tensor(path, (2, 3), dtype)
+
+    assert (back.dtype, back.tobytes()) == (array.dtype, array.tobytes())
+
+
+def test_a_file_of_another_size_or_dtype_or_with_objects_is_refused(tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros(4))
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    with pytest.raises(XrefError, match="holds float64, not float32"):
+        tensors.read_tensor(tmp_path / "x.npy", (4,), "float32")
+    with pytest.raises(XrefError, match=r"shape \[4\], not \[5\]"):
+        tensors.read_tensor(tmp_path / "x.npy", (5,), "float64")
+    with pytest.raises(XrefError, match="Object arrays"):
+        tensors.read_tensor(tmp_path / "objects.npy", (1,), "float64")
+
+
+@pytest.mark.parametrize(
+    "view", [lambda x: x.T, lambda x: x[::-1, ::2], lambda x: np.broadcast_to(x[0], (2, 4))]
+)
+def test_a_worker_receives_the_same_view(view):
+    array = view(np.arange(12, dtype=np.int16).reshape(3, 4))
+    stream = io.BytesIO()
+
+    wire.send(stream.write, {}, [wire.Tensor.of(array)])
+    stream.seek(0)
+    (received,) = wire.receive(stream.readinto)[1]
+
+    assert received.array().strides == array.strides
+    assert np.array_equal(received.array(), array)

@@ -1,0 +1,129 @@
+"""Verdicts on answers made by hand."""
+
+import tracemalloc
+from math import inf, nan
+
+import numpy as np
+import pytest
+
+from support import case, judge_of, literal
+from xref.model.case import Input
+from xref.numerics.rounding import convert
+
+E = float(np.float32(np.e))
+STEP = 2.0**-22  # one float32 ULP at e
+
+
+def verdict(made, values, dtype=None):
+    judge = judge_of(made)
+    expected = judge.expectation.outputs[0].array
+    answer = convert(np.array(values), dtype or expected.dtype.name)
+    return judge.verdict([answer])
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "answer", "status", "kind"),
+    [
+        ("exp", [[1.0]], [E + 8 * STEP], "ok", None),
+        ("exp", [[1.0]], [E + 40 * STEP], "imprecise", "rounding"),
+        ("exp", [[1.0]], [E * 1.0001], "wrong", "wrong_value"),
+        ("exp", [[nan]], [0.0], "wrong", "nan_handling"),
+        ("exp", [[88.5]], [inf], "wrong", "overflow"),
+        ("exp", [[-100.0]], [0.0], "differs", "subnormal_flush"),
+        ("exp", [[-80.0]], [0.0], "wrong", "underflow"),
+        ("tanh", [[-0.0]], [0.0], "wrong", "signed_zero"),
+        ("gelu", [[-6.25]], [0.0], "imprecise", "cancellation"),
+        ("gelu", [[-inf]], [nan], "differs", "limit"),
+        ("gelu", [[-inf]], [1.0], "wrong", "nan_handling"),
+        ("add", [[1.0], [2.0]], [3 + STEP], "imprecise", "rounding"),
+        ("maximum", [[0.0], [-0.0]], [-0.0], "ok", None),
+        ("multiply", [[1e-40], [inf]], [nan], "differs", "subnormal_flush"),
+        ("multiply", [[1e-40], [2.0]], [1e-30], "wrong", "wrong_value"),
+        ("floor_divide", [[2.5], [-inf]], [-1.0], "differs", "infinite_operand"),
+        ("floor_divide", [[2.5], [0.001]], [2500.0], "differs", "rounded_quotient"),
+        ("sum", [[1.0, 2.0]], [3.0], "wrong", "output_shape"),
+        ("sum", [[3e-30, 4e-30]], 0.0, "wrong", "underflow"),
+    ],
+)
+def test_status_and_kind(op, inputs, answer, status, kind):
+    found = verdict(case(op, *map(literal, inputs)), answer)
+
+    assert (found.status, found.kind) == (status, kind)
+
+
+def test_a_specified_dtype_binds_and_an_open_one_does_not():
+    assert verdict(case("exp", literal([0.0])), [1.0], "float64").kind == "output_dtype"
+    integers = case("mean", literal([1, 2], "int32"))
+    assert verdict(integers, 1.5, "float32").status == "ok"
+    assert verdict(integers, 1.75, "float32").status == "wrong"
+    assert verdict(integers, 1, "int32").status == "differs"
+    assert verdict(integers, 2, "int32").status == "wrong"
+
+
+def test_the_smallest_integer_is_no_mean_of_nothing():
+    assert verdict(case("mean", Input((0,), "int64")), -(2**63), "int64").status == "wrong"
+
+
+def test_integers_beyond_float64_are_told_apart():
+    made = case("add", literal([2**62], "int64"), literal([1], "int64"))
+
+    assert verdict(made, [2**62]).status == "wrong"
+
+
+def test_an_open_element_admits_anything_but_excuses_no_other():
+    made = case("floor_divide", literal([7, 7], "int32"), literal([0, 2], "int32"))
+
+    assert verdict(made, [-99, 3]).status == "ok"
+    assert verdict(made, [0, 4]).status == "wrong"
+
+
+def test_a_long_sum_is_never_excused_beyond_a_thousandth():
+    made = case("sum", Input((1_000_000,), "float32", fill=1))
+
+    assert verdict(made, 1_000_900.0).status == "imprecise"
+    assert (found := verdict(made, 1_001_200.0)).status == "wrong"
+    assert found.kind == "accumulation"
+
+
+def test_the_worst_element_is_described():
+    x = literal([[0.0, 1.0], [2.0, 3.0]])
+
+    found = verdict(case("add", x, literal([10.0, 20.0])), [[10.0, 21.5], [12.0, 99.0]])
+
+    assert found.mismatches == 2
+    worst = found.worst
+    assert (worst.index, worst.inputs) == ((1, 1), {"x": 3.0, "y": 20.0})
+    assert (worst.expected, worst.actual, worst.error) == (23.0, 99.0, 76.0)
+
+
+@pytest.mark.parametrize(
+    ("indices", "status"), [([2, 1], "ok"), ([1, 1], "wrong"), ([0, 1], "wrong")]
+)
+def test_ties_are_judged_by_property(indices, status):
+    judge = judge_of(case("topk", literal([1.0, 5.0, 5.0]), k=2))
+
+    answer = [np.array([5, 5], np.float32), np.array(indices, np.int32)]
+
+    assert judge.verdict(answer).status == status
+
+
+def test_a_factorisation_is_judged_by_property():
+    judge = judge_of(case("svd", Input((3, 3), "float32")))
+    u, s, vh = (output.array for output in judge.expectation.outputs)
+
+    assert judge.verdict([-u, s, -vh]).status == "ok"
+    assert judge.verdict([-u, s, vh]).kind == "property"
+
+
+def test_judging_a_large_tensor_takes_little_memory():
+    judge = judge_of(case("multiply", *[Input((6_000_000,), "float32")] * 2))
+    answer = judge.expectation.outputs[0].array.copy()
+    answer[::50_000] += 1
+
+    tracemalloc.start()
+    found = judge.verdict([answer])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert (found.status, found.mismatches) == ("wrong", 120)
+    assert peak < answer.nbytes / 2
