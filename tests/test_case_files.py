@@ -88,7 +88,7 @@ def test_seeded_values_are_the_same_on_every_machine():
         for _, array in pose(case("add", *[Input((100,), dtype)] * 2)).tensors():
             digest.update(array.tobytes())
 
-    assert digest.hexdigest()[:16] == "DIGEST"
+    assert digest.hexdigest()[:16] == "1731755a586bbeb8"
 
 
 @pytest.mark.parametrize("dtype", dtypes.ALL)

@@ -40,7 +40,8 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
     operands = list(expected.operands(position).values()) or expectation.problem.data()
     if want == got or _on_the_other_side_of_a_cut(want, got, operands):
         return "signed_zero"
-    if not (cmath.isfinite(want) and cmath.isfinite(got)) and not _all_finite(operands):
+    finite = cmath.isfinite(want) and cmath.isfinite(got)
+    if (expected.part or not finite) and not _all_finite(operands):
         return "nan_handling"
     positions = np.array([position])
     exact = expected.detail(positions).exact
@@ -54,12 +55,12 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
     largest = max((_largest(array) for array in operands), default=0.0)
     terms = max(expected.longest_sum, 1)
     can_overflow = max(largest * largest * terms, terms) > form.largest
+    beyond_exp = bool(expected.part) and largest > math.log(form.largest) - 1
     if not cmath.isfinite(got):
-        beyond_exp = largest > math.log(form.largest) - 1
         return "overflow" if can_overflow or beyond_exp or cmath.isinf(got) else "nan_handling"
-    if severity is Grade.WRONG and got == 0 and can_overflow:
+    if severity is Grade.WRONG and got == 0 and (can_overflow or beyond_exp):
         return "overflow"
-    tiny = 0 < largest < math.sqrt(form.smallest_normal)
+    tiny = 0 < min(largest, abs(want)) < math.sqrt(form.smallest_normal)
     if severity is Grade.WRONG and tiny and abs(got) < abs(want) / 2:
         return "underflow"
     if terms > 2:
@@ -72,7 +73,7 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
             return "accumulation" if severity is Grade.WRONG or terms > 64 else "rounding"
     if severity is Grade.IMPRECISE:
         return "cancellation" if worst.error > 64 * form.roundoff * abs(want) else "rounding"
-    return "underflow" if tiny else "wrong_value"
+    return "underflow" if tiny and abs(got) < 2 * abs(want) else "wrong_value"
 
 
 def _is_huge(array: Array) -> bool:

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import repeat
 
 import numpy as np
 
 from xref import dtypes
+from xref.diff.elements import parts
 from xref.errors import Invalid
 from xref.numerics.rounding import Array, flush_subnormals
 from xref.oracle import Detail, Expectation, Expected, Reading, expect
+from xref.spec import Latitude
 
 
 @dataclass
@@ -36,36 +39,45 @@ def alternatives(expectation: Expectation) -> Iterator[Alternative]:
         if typing.common not in convention.dtypes:
             continue
         working = convention.works_in and convention.works_in(typing.common, problem.attrs)
-        reading = Reading(working=working or None, formula=convention.formula)
+        reading = Reading(working=working or expectation.working, formula=convention.formula)
         yield Alternative(convention.kind, convention.meaning, partial(expect, problem, reading))
     if any(array.dtype.name in dtypes.INEXACT for array in problem.data()):
         meaning = "subnormal numbers are flushed to zero"
-        every_step = Reading(flushes_subnormals=True)
-
-        def flushed(reading: Reading | None, inputs: bool) -> Expectation:
-            if inputs:
-                return _flushed(expect(problem.with_data(flush_subnormals), reading))
-            return _flushed(expect(problem, reading) if reading else expectation)
-
-        for steps, inputs in ((None, False), (every_step, True), (None, True), (every_step, False)):
-            yield Alternative("subnormal_flush", meaning, partial(flushed, steps, inputs))
+        for steps, inputs in ((False, False), (True, True), (False, True), (True, False)):
+            flushed = partial(_flushed, expectation, steps, inputs)
+            yield Alternative("subnormal_flush", meaning, flushed)
     if typing.is_open and typing.working in dtypes.FLOATS and typing.working != "float64":
         in_float64 = partial(expect, problem, Reading(working="float64"))
         yield Alternative("promotion", "mixed dtypes are promoted to float64", in_float64)
 
 
-def _flushed(expectation: Expectation) -> Expectation:
-    return replace(expectation, outputs=[_flushed_output(out) for out in expectation.outputs])
+def _flushed(plain: Expectation, steps: bool, inputs: bool) -> Expectation:
+    """The expectation with its results flushed, and perhaps its inputs or every step too."""
+    problem, expectation = plain.problem, plain
+    if inputs:
+        problem = problem.with_data(flush_subnormals)
+        pairs = zip(problem.data(), plain.problem.data(), strict=True)
+        if all(flushed is given for flushed, given in pairs):
+            raise Invalid("no input is subnormal")
+    if steps or inputs:
+        expectation = expect(problem, Reading(plain.working, flushes_subnormals=steps))
+    outputs = map(_flushed_output, expectation.outputs, plain.outputs, repeat(inputs))
+    return replace(expectation, outputs=list(outputs))
 
 
-def _flushed_output(expected: Expected) -> Expected:
+def _flushed_output(expected: Expected, plain: Expected, any_zero: bool) -> Expected:
     if expected.array.dtype.name not in dtypes.INEXACT:
         return expected
     array = flush_subnormals(expected.array)
 
     def detail(positions: Array) -> Detail:
-        plain = expected.detail(positions)
-        zero = array.reshape(-1)[positions] == 0
-        return replace(plain, exact=np.where(zero, 0, plain.exact))
+        found = expected.detail(positions)
+        flushed = array.reshape(-1)[positions]
+        # A zero that flushing made may have either sign; one that was there before keeps its own.
+        made = parts(flushed) == 0
+        if not any_zero and plain.array.shape == array.shape:
+            made &= parts(plain.array.reshape(-1)[positions]) != 0
+        latitude = found.latitude | made * np.uint8(Latitude.ANY_SIGN)
+        return replace(found, exact=np.where(flushed == 0, 0, found.exact), latitude=latitude)
 
-    return replace(expected, array=array, detail=detail, signed_zero=False)
+    return replace(expected, array=array, detail=detail)

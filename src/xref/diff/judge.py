@@ -55,7 +55,7 @@ class Judge:
         tally = _Tally()
         for number, actual in enumerate(answer):
             if not self.expectation.outputs[number].by_property:
-                self._tally(tally, number, answer, actual)
+                self._tally(tally, number, actual)
         severity = tally.rank[0]
         verdict = Verdict(
             _STATUSES[severity],
@@ -81,7 +81,7 @@ class Judge:
         verdict = _of_kind(verdict, "property" if finite else "nan_handling")
         return (missed is Grade.WRONG and self._by_convention(answer, verdict)) or verdict
 
-    def _tally(self, tally: _Tally, number: int, answer: Sequence[Array], actual: Array) -> None:
+    def _tally(self, tally: _Tally, number: int, actual: Array) -> None:
         expected = self.expectation.outputs[number]
         for chunk in scan(expected, actual):
             tally.max_ulp = max(tally.max_ulp, chunk.max_ulp)
@@ -89,7 +89,7 @@ class Judge:
                 continue
             graded = grade(expected, chunk.suspects, chunk.values)
             grades = graded.grades.copy()
-            explained_by = self._explain(number, answer, chunk.suspects, chunk.values, grades)
+            explained_by = self._explain(number, chunk.suspects, chunk.values, grades)
             tally.counts += np.bincount(grades, minlength=len(Grade))
             severity = Grade(grades.max())
             excess = np.where(graded.bound > 0, graded.error / graded.bound, graded.error)
@@ -109,25 +109,30 @@ class Judge:
                     bound=float(graded.bound[here]),
                 )
 
-    def _explain(
-        self, number: int, answer: Sequence[Array], positions: Array, values: Array, grades: Array
-    ) -> Array:
+    def _explain(self, number: int, positions: Array, values: Array, grades: Array) -> Array:
         """Regrades the elements that a convention predicts, and says which convention that is."""
         explained_by = np.full(len(positions), None, object)
-        for alternative in self._alternatives:
-            pending = (grades != Grade.OK) & (explained_by == None)  # noqa: E711
+        off = np.flatnonzero(grades != Grade.OK)
+        expected, others = self.expectation.outputs[number], self._alternatives
+        if expected.part and off.size:  # these elements alone are worked out again
+            reading = Reading(working=self.expectation.working)
+            local = expect(expected.part(positions[off]), reading)
+            positions = np.cumsum(grades != Grade.OK) - 1
+            number, others = expected.number, list(alternatives(local))
+            expected = local.outputs[number]
+        for alternative in others:
             if alternative.flushes:  # a slight error is put down to it only if it left a zero
-                pending &= (grades != Grade.IMPRECISE) | (widest(values) == 0)
-            if not pending.any():
+                chosen = off[(grades[off] != Grade.IMPRECISE) | (widest(values[off]) == 0)]
+            else:
+                chosen = off
+            other = alternative.expectation if chosen.size else None
+            if other is None or not _alike(expected, other.outputs[number:]):
                 continue
-            other = alternative.expectation
-            if other is None or _fault_of_form(other, answer):
-                continue
-            chosen = np.flatnonzero(pending)
             given = flush_subnormals(values[chosen]) if alternative.flushes else values[chosen]
             there = grade(other.outputs[number], positions[chosen], given).grades
             predicted = chosen[there < np.minimum(grades[chosen], Grade.DIFFERS)]
             grades[predicted], explained_by[predicted] = Grade.DIFFERS, alternative
+            off = np.setdiff1d(off, predicted, assume_unique=True)
         return explained_by
 
     def _by_convention(self, answer: Sequence[Array], fault: Verdict) -> Verdict | None:
@@ -181,6 +186,12 @@ def _fault_of_form(expectation: Expectation, answer: Sequence[Array]) -> Verdict
         if not _same_dtype(expected, actual):
             return fault("output_dtype", f"dtype {actual.dtype}, not {expected.array.dtype}")
     return None
+
+
+def _alike(expected: Expected, others: Sequence[Expected]) -> bool:
+    """Whether the first of `others` has the same shape and dtype."""
+    ours = expected.array
+    return any((o.array.shape, o.array.dtype) == (ours.shape, ours.dtype) for o in others[:1])
 
 
 def _same_dtype(expected: Expected, actual: Array) -> bool:

@@ -7,16 +7,14 @@ from itertools import count
 import numpy as np
 
 from xref import catalogue
-from xref.errors import XrefError
 from xref.files.tensors import read_tensor
 from xref.model.case import Argument, Case, Input
 from xref.model.literals import array_of
 from xref.numerics.rounding import Array
+from xref.numerics.value import check_size
 from xref.spec.cases import completed, seeded
 from xref.spec.problem import Given, Problem
 from xref.spec.signature import Parameter
-
-MOST_ELEMENTS = 2**31
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,7 @@ def checked(case: Case) -> Case:
     """The case with its operator and attributes resolved. Raises `XrefError` if it is malformed."""
     case = completed(catalogue.find(case.op), case)
     for tensor in case.tensors():
-        if tensor.size > MOST_ELEMENTS:
-            raise XrefError(f"shape {list(tensor.shape)} has more than 2^31 elements")
+        check_size(tensor.shape)
         if literal := tensor.values or ([] if tensor.fill is None else [tensor.fill]):
             array_of(literal, tensor.dtype)
     return case

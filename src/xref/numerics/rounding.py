@@ -88,16 +88,20 @@ def _integers_to_odd(integers: Array, nearest: Array) -> Array:
 
 
 def flush_subnormals(array: Array) -> Array:
-    """The array with each subnormal number replaced by a zero of its sign."""
+    """The array with subnormal numbers turned into zeros of their sign; itself if it has none."""
     dtype = array.dtype.name
     if dtype not in dtypes.INEXACT:
         return array
     if dtype in dtypes.COMPLEX:
-        parts = flush_subnormals(array.real), flush_subnormals(array.imag)
-        return complex_from(*parts).astype(array.dtype)
-    wide = widest(array)
-    tiny = np.abs(wide) < dtypes.format_of(dtype).smallest_normal
-    return np.where(tiny, np.copysign(0.0, wide), wide).astype(array.dtype)
+        real, imag = array.real, array.imag
+        parts = flush_subnormals(real), flush_subnormals(imag)
+        unchanged = parts[0] is real and parts[1] is imag
+        return array if unchanged else complex_from(*parts).astype(array.dtype)
+    with np.errstate(invalid="ignore"):
+        tiny = (np.abs(array) < array.dtype.type(dtypes.format_of(dtype).smallest_normal)) & (
+            array != 0
+        )
+        return np.where(tiny, array * array.dtype.type(0), array) if tiny.any() else array
 
 
 def host_flushes_subnormals() -> bool:

@@ -6,6 +6,7 @@ the same steps; and, for values on a gradient's path, the way to pull a gradient
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ import gmpy2
 import numpy as np
 
 from xref import dtypes
+from xref.errors import XrefError
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, Weights, current
 from xref.numerics.rounding import Array, rounded
@@ -168,6 +170,7 @@ class Value:
         return move(lambda array: array.swapaxes(first, second), self)
 
     def broadcast_to(self, shape: Sequence[int]) -> Value:
+        check_size(shape)
         return move(lambda array: np.broadcast_to(array, shape), self)
 
     def sum(self, axis: Axes = None, keepdims: bool = False) -> Value:
@@ -182,6 +185,11 @@ class Value:
             terms,
             lambda g: g.reshape(*kept).broadcast_to(self.shape),
         )
+
+
+def check_size(shape: Sequence[int]) -> None:
+    if math.prod(shape) > 2**31:
+        raise XrefError(f"shape {list(shape)} has more than 2^31 elements")
 
 
 def lift(operand: Operand) -> Value:

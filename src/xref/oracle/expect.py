@@ -10,6 +10,7 @@ import numpy as np
 from xref import dtypes
 from xref.errors import XrefError
 from xref.numerics.rounding import Array, convert, host_flushes_subnormals, ulp, widest
+from xref.numerics.value import check_size
 from xref.oracle.evaluate import Evaluated, Reading, evaluate
 from xref.spec import accuracy
 from xref.spec.accuracy import Estimate
@@ -42,7 +43,14 @@ class Expected:
     free_ulps: int
     longest_sum: int
     detail: Callable[[Array], Detail]  # of the elements at these flat positions
-    operands: Callable[[int], dict[str, Array]]  # the input elements behind one, if elementwise
+    # If elementwise: the problem that some elements pose alone, and this output's number in it.
+    part: Callable[[Array], Problem] | None = None
+    number: int = 0
+
+    def operands(self, position: int) -> dict[str, Array]:
+        """The input elements behind one element, if the operator is elementwise."""
+        tensors = self.part(np.array([position])).tensors() if self.part else ()
+        return {parameter.name: array for parameter, array in tensors}
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Expectation:
     problem: Problem
     typing: Typing
     outputs: Sequence[Expected]
+    working: str | None = None  # where it was read in another dtype than the specified one
 
 
 def expect(problem: Problem, reading: Reading | None = None) -> Expectation:
@@ -63,12 +72,11 @@ def expect(problem: Problem, reading: Reading | None = None) -> Expectation:
         rows = [expect(row, reading) for row in _rows(problem)]
         is_open = typing.is_open or any(row.typing.is_open for row in rows)
         outputs = [output for row in rows for output in row.outputs]
-        return Expectation(problem, replace(typing, is_open=is_open), outputs)
+        return Expectation(problem, replace(typing, is_open=is_open), outputs, reading.working)
     solve = _chunk_by_chunk if op.elementwise else _all_at_once
     with np.errstate(all="ignore"):
-        return Expectation(
-            problem, typing, solve(problem, reading.working or typing.working, reading)
-        )
+        outputs = solve(problem, reading.working or typing.working, reading)
+    return Expectation(problem, typing, outputs, reading.working)
 
 
 def _rows(problem: Problem) -> list[Problem]:
@@ -111,6 +119,7 @@ def _chunk_by_chunk(problem: Problem, working: str, reading: Reading) -> list[Ex
     if problem.op.is_backward:
         require(shapes[0] == shapes[1], f"grad must have the output's shape, {list(shapes[1])}")
     shape = broadcast(*shapes)
+    check_size(shape)
     spread = problem.with_tensors(lambda array: np.broadcast_to(array, shape))
 
     def elements(positions: Array | slice) -> Problem:
@@ -132,10 +141,6 @@ def _chunk_by_chunk(problem: Problem, working: str, reading: Reading) -> list[Ex
             sensitivity = partial(_sensitivity, part, working, reading, number, output.exact)
             return _bounded(problem, working, output, sensitivity)
 
-    def operands(position: int) -> dict[str, Array]:
-        one = elements(np.array([position]))
-        return {parameter.name: array for parameter, array in one.tensors()}
-
     size = math.prod(shape)
     results: list[tuple[Array, Array]] = []
     for start in range(0, max(size, 1), CHUNK):
@@ -149,18 +154,12 @@ def _chunk_by_chunk(problem: Problem, working: str, reading: Reading) -> list[Ex
             array[chunk] = convert(output.exact, output.dtype)
             if output.latitude.any():  # pages that are never written take no memory
                 latitude[chunk, 0] = _of_whole_elements(output.latitude)
-    return [
-        _described(
-            problem,
-            working,
-            output,
-            array.reshape(shape),
-            latitude,
-            partial(detail, number),
-            operands,
-        )
-        for number, (output, (array, latitude)) in enumerate(zip(outputs, results, strict=True))
-    ]
+    expected = []
+    for number, (output, (array, latitude)) in enumerate(zip(outputs, results, strict=True)):
+        details = partial(detail, number)
+        described = _described(problem, working, output, array.reshape(shape), latitude, details)
+        expected.append(replace(described, part=elements, number=number))
+    return expected
 
 
 def _of_whole_elements(latitude: Array) -> Array:
@@ -176,7 +175,6 @@ def _described(
     array: Array,
     latitude: Array,
     detail: Callable[[Array], Detail],
-    operands: Callable[[int], dict[str, Array]] = lambda position: {},
 ) -> Expected:
     present = Latitude(int(np.bitwise_or.reduce(latitude, axis=None)))
     open_elements = None
@@ -194,7 +192,6 @@ def _described(
         free_ulps=rule.free_ulps(dtypes.format_of(output.dtype).bits) if inexact else 0,
         longest_sum=output.longest_sum,
         detail=detail,
-        operands=operands,
     )
 
 
