@@ -2,10 +2,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from xref.adapter import Bindings
+from xref.adapter import Bindings, composite, need
+from xref_adapters.common.products import batched, need_equal_vectors, of_ranks
+from xref_adapters.tf_adapter import xp
 
 
-def _matmul(x: Any, y: Any) -> Any:
+def matmul(x: Any, y: Any) -> Any:
     """tf.matmul takes no vectors, so they become matrices for the call."""
     left, right = x[None] if x.shape.rank == 1 else x, y[:, None] if y.shape.rank == 1 else y
     added = [-2] * (x.shape.rank == 1) + [-1] * (y.shape.rank == 1)
@@ -13,6 +15,44 @@ def _matmul(x: Any, y: Any) -> Any:
     return tf.squeeze(product, added) if added else product
 
 
+def _conj(x: Any) -> Any:
+    return tf.math.conj(x) if x.dtype.is_complex else x
+
+
+def _vecdot(x: Any, y: Any, *, axis: int) -> Any:
+    need_equal_vectors(x, y, axis)
+    rows, columns = xp.moveaxis(_conj(x), axis, -1), xp.moveaxis(y, axis, -1)
+    return tf.matmul(rows[..., None, :], columns[..., None])[..., 0, 0]
+
+
+def _cross(x: Any, y: Any, *, axis: int) -> Any:
+    need_equal_vectors(x, y, axis)
+    shape = tf.broadcast_static_shape(x.shape, y.shape)
+    vectors = (xp.moveaxis(tf.broadcast_to(t, shape), axis, -1) for t in (x, y))
+    return xp.moveaxis(tf.linalg.cross(*vectors), -1, axis)
+
+
+def _trace(x: Any, *, offset: int) -> Any:
+    need(offset == 0)
+    return tf.linalg.trace(x)
+
+
+def _trace_of_corner(x: Any, *, offset: int) -> Any:
+    need(offset)
+    return tf.linalg.trace(x[..., max(-offset, 0) :, max(offset, 0) :])
+
+
 BINDINGS: Bindings = {
-    "matmul": _matmul,
+    "matmul": matmul,
+    "dot": of_ranks(lambda x, y: tf.tensordot(x, y, 1), 1, 1),
+    "vdot": composite(of_ranks(lambda x, y: tf.tensordot(_conj(x), y, 1), 1, 1)),
+    "mv": of_ranks(tf.linalg.matvec, 2, 1),
+    "mm": of_ranks(tf.matmul, 2, 2),
+    "bmm": batched(tf.matmul),
+    "outer": of_ranks(tf.experimental.numpy.outer, 1, 1),
+    "kron": tf.experimental.numpy.kron,
+    "vecdot": composite(_vecdot),
+    "cross": _cross,
+    "tensordot": tf.tensordot,
+    "trace": [_trace, composite(_trace_of_corner, "tf.linalg.trace has no offset")],
 }

@@ -1,0 +1,27 @@
+"""What sums of products share."""
+
+from xref.numerics.value import summed
+from xref.spec import Output, Value, m, require
+
+COMPLEX_LIMITS = "Complex products that involve an infinity or a NaN."
+
+
+def product_output(product: Value) -> Output:
+    return Output(product, limit=product.is_complex and ~m.isfinite(product))
+
+
+def require_ranks(**ranks: tuple[Value, int]) -> None:
+    for name, (x, rank) in ranks.items():
+        require(x.ndim == rank, f"{name} must have rank {rank}, not {x.ndim}")
+
+
+def inner_product(left: Value, right: Value) -> Value:
+    """The product of two stacks of matrices, whose inner sizes are checked."""
+    inner = left.shape[-1], right.shape[-2]
+    require(inner[0] == inner[1], f"the inner sizes {inner[0]} and {inner[1]} differ")
+    return m.matmul(left, right)
+
+
+def as_term(x: Value, terms: int) -> Value:
+    """x as one of so many terms of a sum: a kernel that starts from it rounds it at each step."""
+    return summed(lambda array: array, x, terms, lambda g: g)
