@@ -39,7 +39,8 @@ def checked(case: Case) -> Case:
     case = completed(catalogue.find(case.op), case)
     for tensor in case.tensors():
         check_size(tensor.shape)
-        if literal := tensor.values or ([] if tensor.fill is None else [tensor.fill]):
+        fill = [] if tensor.fill is None else [tensor.fill]
+        if literal := tensor.values or tensor.specials or fill:
             array_of(literal, tensor.dtype)
     return case
 

@@ -25,6 +25,8 @@ class Input:
     values: tuple[Scalar, ...] | None = None
     fill: Scalar | None = None
     range: tuple[float, float] | None = None
+    specials: tuple[Scalar, ...] | None = None  # written over a quarter of a range's values
+    spread: str | None = None  # "decades": a range's values come in every magnitude
     file: Path | None = None
     key: str | None = None  # which of the file's tensors
     permute: tuple[int, ...] | None = None
@@ -43,6 +45,10 @@ class Input:
             raise XrefError(f"shape {shown} needs {self.size} values, not {len(self.values)}")
         if self.range and not -math.inf < self.range[0] <= self.range[1] < math.inf:
             raise XrefError(f"range {list(self.range)} must be finite, with the low end first")
+        if (self.specials is not None or self.spread is not None) and not self.range:
+            raise XrefError("specials and spread go with a range")
+        if self.spread not in (None, "decades"):
+            raise unknown("spread", str(self.spread), ["decades"])
         if self.permute is not None and sorted(self.permute) != list(range(rank)):
             raise XrefError(f"permute {list(self.permute)} is not an order of {rank} axes")
         if self.flip and len({a % rank for a in self.flip if -rank <= a < rank}) != len(self.flip):
@@ -145,14 +151,14 @@ def _argument_from_json(written: object, folder: Path) -> Argument:
 
 
 def _input_from_json(written: object, folder: Path) -> Input:
-    optional = ("values", "fill", "range", "file", "key", "permute", "flip")
+    optional = ("values", "fill", "range", "specials", "spread", "file", "key", "permute", "flip")
     table = _table(written, "an input", ("shape", "dtype"), optional)
     read: dict[str, Any] = {}
     for name, value in table.items():
         if name in ("shape", "permute", "flip"):
             rule = f"{name} must be a list of whole numbers"
             read[name] = tuple(_typed(size, int, rule) for size in _typed(value, list, rule))
-        elif name in ("values", "range"):
+        elif name in ("values", "range", "specials"):
             read[name] = tuple(map(parse_scalar, _typed(value, list, f"{name} must be a list")))
         elif name == "fill":
             read[name] = parse_scalar(value)

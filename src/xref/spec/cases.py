@@ -10,7 +10,7 @@ import numpy as np
 from xref import dtypes
 from xref.errors import XrefError
 from xref.model.case import Argument, Case, Input
-from xref.model.literals import Scalar, scalars_of
+from xref.model.literals import Scalar, array_of, scalars_of
 from xref.numerics.rounding import Array
 from xref.spec import probes
 from xref.spec.draw import Draw, values_in
@@ -81,7 +81,8 @@ def seeded(op: Operator, case: Case, parameter: Parameter, tensor: Input, number
     attrs = op.signature.with_defaults(case.attrs)
     draw = Draw(tensor.shape, tensor.dtype, shapes, attrs, (case.seed, number))
     if tensor.range:
-        return draw.uniform(*tensor.range)
+        values = (draw.decades if tensor.spread else draw.uniform)(*tensor.range)
+        return draw.sprinkled(values, array_of(tensor.specials or (), tensor.dtype))
     domain = op.domain_of(parameter.name)
     try:
         return draw.usual() if domain is None else values_in(domain, draw)
@@ -157,7 +158,7 @@ def _planted(op: Operator, base: Case) -> Iterator[tuple[str, Case]]:
         for special, place in plants:
             changed: list[Scalar] = [*values]
             changed[places[place]] = special
-            literal = replace(tensor, values=tuple(changed), range=None)
+            literal = replace(tensor, values=tuple(changed), range=None, specials=None, spread=None)
             yield f"{special} {place} in {parameter.name}", _swapped(op, base, tensor, literal)
 
 

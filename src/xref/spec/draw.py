@@ -42,6 +42,31 @@ class Draw:
             flat[start : start + count] = convert(self._between(low, high, count), self.dtype)
         return result
 
+    def decades(self, low: float, high: float) -> Array:
+        """Values from low to high whose magnitudes cover the whole of a floating dtype."""
+        if self.dtype not in dtypes.FLOATS:
+            return self.uniform(low, high)
+        form, count = dtypes.format_of(self.dtype), math.prod(self.shape)
+        powers = np.array([float(f"1e{exponent}") for exponent in range(-307, 309)])
+        powers = powers[(form.smallest_normal <= powers) & (powers <= form.largest)]
+        scales = powers[self._bits.random_raw(count) % np.uint64(len(powers))]
+        values = np.clip(self._reals(-1, 1, count) * scales, low, high)
+        return convert(values, self.dtype).reshape(self.shape)
+
+    def sprinkled(self, values: Array, specials: Array) -> Array:
+        """Replaces a quarter of the values, with each special at least once where there is room."""
+        flat = values.reshape(-1)
+        count = min(flat.size, max(flat.size // 4, specials.size))
+        if count and specials.size:
+            # One place in each of `count` stretches, so that none is written twice.
+            starts = (
+                np.arange(count + 1, dtype=np.uint64) * np.uint64(flat.size) // np.uint64(count)
+            )
+            places = starts[:-1] + self._bits.random_raw(count) % np.diff(starts)
+            first = int(self._bits.random_raw()) % specials.size
+            flat[places] = specials[(np.arange(count) + first) % specials.size]
+        return flat.reshape(self.shape)
+
     def usual(self) -> Array:
         return self.uniform(-4, 4) if self.dtype in dtypes.INEXACT else self.uniform(-100, 100)
 
