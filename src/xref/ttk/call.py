@@ -1,0 +1,162 @@
+"""`Call`: a problem as TTK hands it to a kernel golden, and that golden's answer read back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from xref import dtypes
+from xref.errors import Invalid, XrefError
+from xref.model.literals import array_of, scalars_of
+from xref.numerics.rounding import Array
+from xref.oracle import Expectation, expect
+from xref.spec.operator import Attrs
+from xref.spec.problem import Given, Problem
+from xref.ttk.context import Described, context_keywords, each_tensor
+from xref.ttk.kernel import Kernel, Slot, Unmapped, View
+
+MAX_RANK = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    kernel: Kernel
+    inputs: tuple[Given, ...]  # in CANN's order
+    attrs: Attrs  # under CANN's names
+
+    @cached_property
+    def problem(self) -> Problem:
+        """What the call asks for, with its scalars of shape (1,) and its constants rounded."""
+        values = dict(self.attrs)
+        for slot, given in zip(self.kernel.slots, self.inputs, strict=False):
+            if slot.constant and isinstance(given, np.ndarray):
+                values[slot.name] = scalars_of(given)
+        inputs, attrs = self.kernel.read(self.inputs, values)
+        op = self.kernel.operator
+        return Problem(op, inputs, op.signature.with_defaults(attrs))
+
+    @cached_property
+    def expectation(self) -> Expectation:
+        """The exact answer, less the outputs that CANN lacks. Raises `Invalid` if there is none."""
+        whole = expect(self.problem)
+        if self.kernel.outputs is None:
+            return whole
+        kept = 1 + max(n for n in self.kernel.outputs if n is not None)
+        return replace(whole, outputs=whole.outputs[:kept])
+
+    @property
+    def excuse(self) -> str | None:
+        """Why a wrong value here may be a faithful copy of the device, and so only a note."""
+        return next((e.text for e in self.kernel.excuses if e.applies(self.problem)), None)
+
+    def keywords(self, name: str = "xref") -> dict[str, Any]:
+        """The attributes, and the context that TTK adds to them."""
+        inputs = each_tensor(self.inputs, lambda array: Described(array.shape, array.dtype.name))
+        return {**context_keywords(name, inputs, self._described_outputs()), **self.attrs}
+
+    def answer(self, returned: Sequence[Array]) -> list[Array]:
+        """A golden's outputs, as a flat list, in the catalogue's order and form."""
+        order = self.kernel.outputs or range(len(returned))
+        placed = {n: array for n, array in zip(order, returned, strict=False) if n is not None}
+        outputs = [placed[n] for n in sorted(placed)]
+        try:
+            wanted = [output.array for output in self.expectation.outputs]
+        except Invalid:
+            return outputs
+        return list(map(_as_ttk_takes_it, outputs, wanted))
+
+    def returned(self, answer: Sequence[Array]) -> list[Array]:
+        """The catalogue's outputs as a golden returns them."""
+        order = self.kernel.outputs or range(len(answer))
+        if None in order:
+            raise Unmapped(f"xref has no answer for some outputs of {self.kernel.name}")
+        return [np.atleast_1d(answer[n]) for n in order if n is not None]
+
+    def _described_outputs(self) -> list[Any]:
+        like_input = Described((1,), next(iter(self.problem.data()), np.empty(0, "f")).dtype.name)
+        try:
+            known = [
+                Described(
+                    output.array.shape or (1,),
+                    self.kernel.index_dtype if output.is_index else output.array.dtype.name,
+                )
+                for output in self.expectation.outputs
+            ]
+        except Invalid:
+            return [like_input] * len(self.kernel.outputs or [0])
+        if self.kernel.gives_list:
+            return [known]
+        order = self.kernel.outputs or range(len(known))
+        return [like_input if n is None or n >= len(known) else known[n] for n in order]
+
+
+def _as_ttk_takes_it(array: Array, wanted: Array) -> Array:
+    """TTK holds a scalar as one element, and a truth value in any integer."""
+    if array.size == 1 == wanted.size and min(array.ndim, wanted.ndim) <= 1:
+        array = array.reshape(wanted.shape)
+    if wanted.dtype == bool and array.dtype.kind in "iu" and np.isin(array, (0, 1)).all():
+        return array.astype(bool)
+    return array
+
+
+def calls_for(kernel: Kernel, problem: Problem) -> list[Call]:
+    """Every way to pose the problem to the kernel. Raises `Unmapped` if there is none."""
+    problem = problem.with_tensors(lambda array: np.array(array, order="C", ndmin=1))
+    _check_limits(kernel, problem)
+    view = View(problem.attrs, problem.inputs)
+    calls, objection = [], f"{kernel.name} has no attributes that say this"
+    for parts in product(*(link.write(view) for link in kernel.links)):
+        values = {name: value for part in parts for name, value in part.items()}
+        try:
+            inputs = tuple(_inputs(kernel, problem, values))
+            constants = {slot.name for slot in kernel.slots}
+            call = Call(kernel, inputs, {n: v for n, v in values.items() if n not in constants})
+            if call.problem:  # reading it back shows whether its meaning is known
+                calls.append(call)
+        except XrefError as error:
+            objection = str(error)
+    if not calls:
+        raise Unmapped(objection)
+    return calls
+
+
+def _check_limits(kernel: Kernel, problem: Problem) -> None:
+    linked = {name for link in kernel.links for name in link.ours}
+    for name, attribute in problem.op.signature.attributes.items():
+        if name not in linked and problem.attrs[name] != attribute.default:
+            raise Unmapped(f"{kernel.name} has no attribute like {name}")
+    placed = {slot.position for slot in kernel.slots}
+    for position, given in enumerate(problem.inputs):
+        if given is not None and position not in placed:
+            name = problem.op.signature.tensors[position].name
+            raise Unmapped(f"{kernel.name} has no input like {name}")
+    if any(array.ndim > MAX_RANK for _, array in problem.tensors()):
+        raise Unmapped(f"CANN takes no rank above {MAX_RANK}")
+    if len({array.dtype for array in problem.data()}) > 1:
+        raise Unmapped(f"{kernel.name} takes its data in one dtype")
+    for limit in kernel.limits:
+        if limit.applies(problem):
+            raise Unmapped(f"{kernel.name} does not take {limit.text}")
+
+
+def _inputs(kernel: Kernel, problem: Problem, values: Attrs) -> Iterator[Given]:
+    for slot in kernel.slots:
+        if slot.position is not None:
+            yield problem.inputs[slot.position]
+        elif slot.is_unused:
+            yield np.zeros_like(problem.data()[-1])
+        else:
+            yield None if values[slot.name] is None else _constant(slot, problem, values[slot.name])
+
+
+def _constant(slot: Slot, problem: Problem, value: Any) -> Array:
+    assert slot.constant
+    data = problem.data()
+    dtype = slot.constant
+    if dtype == "*":
+        dtype = data[0].dtype.name if data else problem.attrs.get("dtype") or dtypes.FLOATS[0]
+    nested = np.array(value, object, ndmin=1)
+    return array_of(list(nested.ravel()), dtype).reshape(nested.shape)

@@ -1,0 +1,189 @@
+"""`Kernel`: one of CANN's operators, and what it is in the catalogue's terms."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from xref import catalogue, dtypes
+from xref.errors import XrefError
+from xref.spec import Convention, Operator
+from xref.spec.operator import Attrs
+from xref.spec.problem import Problem
+from xref.spec.signature import REQUIRED
+
+
+class Unmapped(XrefError):
+    """The catalogue has no counterpart of this operator or call, or CANN none of this case."""
+
+
+@dataclass(frozen=True)
+class View:
+    """One side of a call, as a link sees it."""
+
+    attrs: Attrs  # on CANN's side also the values of its constant inputs
+    tensors: Sequence[Any]  # in the catalogue's order; each has a shape and a dtype, or is a list
+
+    def __getitem__(self, name: str) -> Any:
+        return self.attrs[name]
+
+    def shape(self, position: int = 0) -> tuple[int, ...]:
+        tensor = self.tensors[position]
+        return tuple((tensor[0] if isinstance(tensor, list | tuple) else tensor).shape)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape())
+
+
+@dataclass(frozen=True)
+class Link:
+    """How some of CANN's attributes and constant inputs correspond to the catalogue's attributes.
+
+    `read` alone fixes the meaning. `write` proposes spellings, and each is read back.
+    """
+
+    theirs: Mapping[str, Any]  # with CANN's defaults
+    ours: Sequence[str]
+    read: Callable[[View], Attrs]
+    write: Callable[[View], Iterable[Attrs]]
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A sentence about the problems for which `applies` holds."""
+
+    text: str
+    applies: Callable[[Problem], object]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One of CANN's inputs."""
+
+    name: str
+    position: int | None = None  # among the catalogue's inputs
+    constant: str | None = None  # the dtype of an input that holds an attribute; "*" is the data's
+
+    @property
+    def is_unused(self) -> bool:
+        return self.position is None and self.constant is None
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """An entry of the table.
+
+    `inputs` names CANN's inputs in order. Each goes to the catalogue's next position, unless it is
+    written `dy:0` (that position), `axes=int32` (it holds an attribute) or `-y` (it has no effect).
+    """
+
+    name: str
+    op: str
+    inputs: str = "x"
+    links: Sequence[Link] = ()
+    # For each of CANN's outputs, the catalogue's, or None where that has none. Default: the same.
+    outputs: Sequence[int | None] | None = None
+    gives_list: bool = False  # its one output is a tensor list
+    dtypes: Sequence[str] = dtypes.ALL  # of the data for which the meaning is known to be the same
+    works_in: Callable[[str, Attrs], str] | None = None  # where not as in the catalogue
+    index_dtype: str = "int32"
+    limits: Sequence[Remark] = ()  # problems that CANN's operator does not take
+    conventions: Sequence[Convention] = ()  # the device's own, which make an answer `differs`
+    excuses: Sequence[Remark] = ()  # problems in which a wrong value may copy the device
+    # Whether the order of the inputs was checked against the operator's own definition.
+    confirmed: bool = field(default=True, repr=False)
+
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
+        slots: list[Slot] = []
+        for written in self.inputs.split():
+            name, _, position = written.partition(":")
+            if "=" in written:
+                slots.append(Slot(written.partition("=")[0], constant=written.partition("=")[2]))
+            elif written.startswith("-"):
+                slots.append(Slot(written[1:]))
+            else:
+                placed = sum(slot.position is not None for slot in slots)
+                slots.append(Slot(name, int(position or placed)))
+        return tuple(slots)
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        return {name: value for link in self.links for name, value in link.theirs.items()}
+
+    @cached_property
+    def is_available(self) -> bool:
+        """Whether the catalogue holds its operator, with the inputs and attributes named here."""
+        if (op := catalogue.operators().get(self.op)) is None:
+            return False
+        placed = {slot.position for slot in self.slots} - {None}
+        linked = {name for link in self.links for name in link.ours}
+        tensors, attributes = op.signature.tensors, op.signature.attributes
+        return (
+            {n for n, tensor in enumerate(tensors) if not tensor.optional}
+            <= placed
+            <= set(range(len(tensors)))
+        ) and (
+            {name for name, known in attributes.items() if known.default is REQUIRED}
+            <= linked
+            <= set(attributes)
+        )
+
+    @cached_property
+    def operator(self) -> Operator:
+        """The catalogue's operator, with CANN's output dtype and the device's conventions."""
+        op = catalogue.operators()[self.op]
+        inherited = [c for c in op.conventions if not (self.works_in and c.works_in)]
+        conventions = (*self.conventions, *inherited)
+        return replace(op, works_in=self.works_in or op.works_in, conventions=conventions)
+
+    def read(self, inputs: Sequence[Any], values: Attrs) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The catalogue's inputs and attributes, from CANN's inputs and its named values."""
+        if len(inputs) > len(self.slots):
+            raise XrefError(f"{self.name} takes {len(self.slots)} inputs, not {len(inputs)}")
+        signature = self.operator.signature
+        tensors: list[Any] = [None] * len(signature.tensors)
+        for slot, given in zip(self.slots, inputs, strict=False):
+            if slot.position is not None:
+                tensors[slot.position] = given
+        for parameter, given in zip(signature.tensors, tensors, strict=True):
+            if given is None and not parameter.optional:
+                raise XrefError(f"{self.name} takes the inputs ({self._input_names()})")
+            for tensor in given if isinstance(given, list | tuple) else [given]:
+                if tensor is not None and parameter.role.is_data:
+                    self.check_dtype(str(tensor.dtype))
+        named = {name: values.get(name, default) for name, default in self.defaults.items()}
+        for name, value in named.items():
+            if value is REQUIRED:
+                raise XrefError(f"{self.name} needs a value for {name} among the attributes")
+        attrs: dict[str, Any] = {}
+        for link in self.links:
+            try:
+                attrs |= link.read(View(named, tensors))
+            except XrefError:
+                raise
+            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+                shown = ", ".join(f"{name}={named[name]!r:.60}" for name in link.theirs)
+                raise XrefError(f"{self.name} cannot take {shown} with these inputs") from None
+        return tuple(tensors), signature.read_attributes(attrs)
+
+    def check_dtype(self, dtype: str) -> None:
+        if dtype not in dtypes.ALL:
+            raise Unmapped(f"the dtype {dtype} is outside xref's catalogue")
+        if dtype not in self.dtypes:
+            raise Unmapped(f"what {self.name} does with {dtype} is not documented")
+
+    def doubt_about(self, parameters: Sequence[str]) -> str | None:
+        """Why a golden with these positional parameters may not take its inputs as given here."""
+        if self.confirmed:
+            return None
+        names = [slot.name for slot in self.slots]
+        taken = [name for name in parameters if name not in set(self.defaults) - set(names)]
+        misplaced = any(a != b and a in names for a, b in zip(taken, names, strict=False))
+        if misplaced or len(taken) != len(names):
+            return f"it takes ({', '.join(taken)}), where xref expects ({self._input_names()})"
+        return None
+
+    def _input_names(self) -> str:
+        return ", ".join(slot.name for slot in self.slots)

@@ -1,0 +1,172 @@
+"""The ways in which CANN spells what the catalogue has as an attribute."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from xref import dtypes
+from xref.errors import XrefError
+from xref.spec.operator import Attrs
+from xref.spec.signature import REQUIRED
+from xref.ttk.dtypes import CODES, dtype_coded
+from xref.ttk.kernel import Link, Unmapped, View
+
+
+def flat(value: Any) -> list[Any]:
+    """A number, or any nesting of numbers, as one list."""
+    return list(np.array(value, object).ravel())
+
+
+def single(value: Any) -> Any:
+    (only,) = flat(value)
+    return only
+
+
+def need(condition: object, reason: str) -> None:
+    if not condition:
+        raise Unmapped(reason)
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+def same(
+    theirs: str,
+    default: Any = REQUIRED,
+    ours: str = "",
+    read: Callable[[Any], Any] = _unchanged,
+    write: Callable[[Any], Any] = _unchanged,
+) -> Link:
+    """One attribute on each side, with the same name unless `ours` gives the catalogue's."""
+    own = ours or theirs
+
+    def written(view: View) -> list[Attrs]:
+        return [] if view[own] is None else [{theirs: write(view[own])}]
+
+    return Link({theirs: default}, [own], lambda view: {own: read(view[theirs])}, written)
+
+
+def number(theirs: str, default: Any = REQUIRED, ours: str = "") -> Link:
+    """One number, which CANN may hold in a tensor or a list."""
+    return same(theirs, default, ours, read=single, write=single)
+
+
+def flag(theirs: str, default: bool = False, ours: str = "") -> Link:
+    return same(theirs, default, ours, read=truth)
+
+
+def truth(value: Any) -> bool:
+    spelled = value.strip().lower() if isinstance(value, str) else value
+    return {"true": True, "false": False, 1: True, 0: False}[spelled]
+
+
+def sizes(theirs: str, default: Any = REQUIRED, ours: str = "") -> Link:
+    return same(theirs, default, ours, read=flat, write=flat)
+
+
+def words(theirs: str, default: Any, ours: str = "", **meanings: Any) -> Link:
+    """A choice among words, each given with the catalogue's value for it."""
+    own = ours or theirs
+
+    def read(view: View) -> Attrs:
+        need(view[theirs] in meanings, f"{theirs}={view[theirs]!r} is outside xref's catalogue")
+        return {own: meanings[view[theirs]]}
+
+    def write(view: View) -> list[Attrs]:
+        return [{theirs: word} for word, meaning in meanings.items() if meaning == view[own]][:1]
+
+    return Link({theirs: default}, [own], read, write)
+
+
+def dtype_code(theirs: str, default: Any = REQUIRED, ours: str = "dtype") -> Link:
+    def read(code: Any) -> str:
+        name = dtype_coded(code)
+        need(name in dtypes.ALL, f"the dtype {name} is outside xref's catalogue")
+        return name
+
+    return same(theirs, default, ours, read=read, write=CODES.__getitem__)
+
+
+def only(default: Any = None, /, **values: Any) -> Link:
+    """Attributes that the catalogue lacks, with the one value at which the two operators agree.
+
+    That value is CANN's default too, unless another is given.
+    """
+
+    def read(view: View) -> Attrs:
+        for name, value in values.items():
+            given = view[name]
+            agrees = flat(given) == flat(value) or (
+                isinstance(value, bool) and truth(given) == value
+            )
+            need(agrees, f"{name}={given!r} is outside xref's catalogue")
+        return {}
+
+    defaults = values if default is None else dict.fromkeys(values, default)
+    return Link(defaults, [], read, lambda view: [values])
+
+
+def idle(**defaults: Any) -> Link:
+    """Attributes that have no effect on the values."""
+    return Link(defaults, [], lambda view: {}, lambda view: [defaults])
+
+
+def pinned(**values: Any) -> Link:
+    """Attributes of the catalogue's for which CANN's operator has one value built in."""
+
+    def write(view: View) -> list[Attrs]:
+        return [{}] if all(view[name] == value for name, value in values.items()) else []
+
+    return Link({}, list(values), lambda view: values, write)
+
+
+def counted(theirs: str = "N") -> Link:
+    """The length of the first tensor list, which CANN repeats as an attribute."""
+    return Link({theirs: 1}, [], lambda view: {}, lambda view: [{theirs: len(view.tensors[0])}])
+
+
+def one_axis(theirs: str, default: Any = REQUIRED, ours: str = "axis") -> Link:
+    """An axis, where the catalogue also has None, for the flattened tensor."""
+
+    def write(view: View) -> list[Attrs]:
+        axis = 0 if view[ours] is None and view.rank == 1 else view[ours]
+        return [{theirs: single(axis)}] if axis is not None and len(flat(axis)) == 1 else []
+
+    return Link({theirs: default}, [ours], lambda view: {ours: single(view[theirs])}, write)
+
+
+def axes(theirs: str = "axes", *, noop: bool | None = None, empty: str = "") -> Link:
+    """The axes of a reduction.
+
+    `noop` is the default of `noop_with_empty_axes`, if the operator has that attribute. `empty`
+    lists what an empty list is known to be able to mean: "all" axes, "none", or both.
+    """
+    switch = "noop_with_empty_axes"
+
+    def read(view: View) -> Attrs:
+        if view[theirs] is not None and (listed := flat(view[theirs])):
+            if not all(isinstance(axis, int) for axis in listed):
+                raise XrefError(f"{theirs} must be whole numbers, not {view[theirs]!r}")
+            return {"axis": listed}
+        meaning = "none" if noop is not None and truth(view[switch]) else "all"
+        need(meaning in empty, f"what an empty {theirs} means here is not settled")
+        return {"axis": [] if meaning == "none" else None}
+
+    def spellings(view: View) -> Iterator[tuple[list[int], bool | None]]:
+        if view["axis"] is None:
+            yield list(range(view.rank)), noop
+            yield [], False
+        else:
+            yield flat(view["axis"]), noop if flat(view["axis"]) else True
+
+    def write(view: View) -> Iterator[Attrs]:
+        for listed, switched in spellings(view):
+            if noop is not None:
+                yield {theirs: listed, switch: switched}
+            elif listed or not switched:
+                yield {theirs: listed}
+
+    defaults = {theirs: None if theirs == "dim" else REQUIRED}
+    return Link(defaults if noop is None else {**defaults, switch: noop}, ["axis"], read, write)

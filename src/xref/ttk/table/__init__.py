@@ -1,0 +1,35 @@
+"""The table of CANN's operators, by name. A name alone never fixes a meaning: only an entry does."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from xref.catalogue import spelling_key
+from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.table import elementwise, layout, reductions
+from xref.ttk.table.uncertain import UNCERTAIN
+
+KERNELS: tuple[Kernel, ...] = (*elementwise.KERNELS, *reductions.KERNELS, *layout.KERNELS)
+
+
+def lookup(name: str) -> list[Kernel]:
+    """The entries of an operator, the usual one first. Raises `Unmapped`, with the reason."""
+    key = spelling_key(name)
+    if kernels := [kernel for kernel in _by_name().get(key, []) if kernel.is_available]:
+        return kernels
+    for uncertain, reason in UNCERTAIN.items():
+        if spelling_key(uncertain) == key:
+            raise Unmapped(f"the operator {name} is outside xref's catalogue: {reason}")
+    raise Unmapped(f"the operator {name} is outside xref's catalogue")
+
+
+def kernels_for(op: str) -> list[Kernel]:
+    """The entries that map onto an operator of the catalogue."""
+    return [kernel for kernel in KERNELS if kernel.op == op and kernel.is_available]
+
+
+@cache
+def _by_name() -> Mapping[str, list[Kernel]]:
+    found: dict[str, list[Kernel]] = {}
+    for kernel in KERNELS:
+        found.setdefault(spelling_key(kernel.name), []).append(kernel)
+    return found

@@ -1,0 +1,120 @@
+"""CANN's elementwise mathematics, as each operator's README or prototype defines it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from xref.dtypes import FLOATS, INEXACT, INTEGERS, REALS
+from xref.spec import Convention, Value, m
+from xref.spec.problem import Problem
+from xref.ttk.kernel import Kernel, Remark
+from xref.ttk.links import counted, dtype_code, flag, idle, number, only
+from xref.ttk.table.shared import ONE_SHAPE
+
+_UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc expm1 floor log1p logical_not
+    reciprocal rsqrt signbit sin sinc sinh sqrt square tan tanh trunc neg:negative is_nan:isnan
+    is_inf:isinf is_finite:isfinite is_neg_inf:isneginf is_pos_inf:isposinf invert:bitwise_invert"""
+_BINARY = """add add_v2:add sub:subtract mul:multiply mul_no_nan pow maximum minimum gcd atan2
+    squared_difference floor_div:floor_divide floor_mod:remainder mod:fmod truncate_mod:fmod
+    equal not_equal greater greater_equal less less_equal logical_and logical_or
+    bitwise_and bitwise_or bitwise_xor right_shift:bitwise_right_shift"""
+_UNSCALED = only(scale=1.0, shift=0.0)
+
+
+def plain(names: str, inputs: str, confirmed: bool = True) -> list[Kernel]:
+    """Operators without attributes, each written `name` or `name:catalogue_name`."""
+    pairs = (written.partition(":") for written in names.split())
+    return [Kernel(name, op or name, inputs, confirmed=confirmed) for name, _, op in pairs]
+
+
+def _lower_bound_last(x: Value, low: Value, high: Value) -> Value:
+    return m.maximum(m.minimum(x, high), low)
+
+
+def _upper_bound_last(x: Value, low: Value, high: Value) -> Value:
+    return m.minimum(m.maximum(x, low), high)
+
+
+def _crossed_bounds(formula: Callable[..., Value], winner: str) -> Convention:
+    return Convention("crossed_bounds", f"where min is above max, {winner} wins", formula)
+
+
+def _in_dtypes(*names: str) -> Callable[[Problem], bool]:
+    return lambda problem: problem.data()[0].dtype.name in names
+
+
+THROUGH_FLOAT32 = Remark("the device takes integers through float32", _in_dtypes(*INTEGERS))
+_ROUNDS_EACH_SUM = Remark(
+    "the device adds in the dtype itself, in groups of eight",
+    lambda problem: len(problem.data()) > 2 and _in_dtypes("float16", "bfloat16")(problem),
+)
+_SIGN_OF_NAN = Convention(
+    "nan_handling",
+    "the sign of NaN is 0",
+    lambda x: m.where(x > 0, 1, m.where(x < 0, -1, m.zeros(x.shape))),
+    dtypes=FLOATS,
+)
+_CONDITION_FROM_THE_FRONT = Remark(
+    "a condition of lower rank, which it aligns with the leading axes",
+    lambda problem: len({np.ndim(array) for _, array in problem.tensors()}) > 1,
+)
+
+KERNELS = [
+    *plain(_UNARY, "x"),
+    *plain(_BINARY, "x1 x2"),
+    # On integers their prototypes keep the dtype and do not say how the quotient is rounded.
+    Kernel("div", "divide", "x1 x2", dtypes=INEXACT),
+    Kernel("real_div", "divide", "x1 x2", dtypes=INEXACT),
+    Kernel("div_no_nan", "div_no_nan", "x1 x2", dtypes=INEXACT),
+    Kernel("truncate_div", "truncate_divide", "x1 x2", dtypes=REALS),
+    Kernel("assign_add", "add", "ref value", [idle(use_locking=False)], limits=[ONE_SHAPE]),
+    Kernel("assign_sub", "subtract", "var value", [idle(use_locking=False)], limits=[ONE_SHAPE]),
+    Kernel("exp", "exp", links=[only(base=-1.0), _UNSCALED]),
+    Kernel("log", "log", links=[only(base=-1.0), _UNSCALED]),
+    Kernel("log", "log2", links=[only(-1.0, base=2.0), _UNSCALED]),
+    Kernel("log", "log10", links=[only(-1.0, base=10.0), _UNSCALED]),
+    Kernel("sign", "sign", conventions=[_SIGN_OF_NAN]),
+    Kernel("round", "round", links=[only(decimals=0)]),
+    Kernel("cast", "cast", links=[dtype_code("dst_type")]),
+    Kernel("lerp", "lerp", "start end weight"),
+    Kernel("addcmul", "addcmul", "input_data x1 x2 value=*", [number("value")]),
+    Kernel("addcdiv", "addcdiv", "input_data x1 x2 value=*", [number("value")], dtypes=FLOATS),
+    Kernel("add_n", "add_n", links=[counted()], limits=[ONE_SHAPE], excuses=[_ROUNDS_EACH_SUM]),
+    Kernel(
+        "is_close",
+        "isclose",
+        "x1 x2",
+        [number("rtol", 1e-5), number("atol", 1e-8), flag("equal_nan")],
+    ),
+    Kernel(
+        "nan_to_num",
+        "nan_to_num",
+        links=[number("nan_in__", ours="nan"), number("posinf"), number("neginf")],
+    ),
+    Kernel(
+        "clip_by_value",
+        "clip",
+        "x clip_value_min clip_value_max",
+        conventions=[_crossed_bounds(_lower_bound_last, "min")],
+    ),
+    Kernel(
+        "clip_by_value_v2",
+        "clip",
+        "x clip_value_min clip_value_max",
+        conventions=[
+            _crossed_bounds(_upper_bound_last, "max"),
+            _crossed_bounds(_lower_bound_last, "min"),
+        ],
+    ),
+    Kernel("select", "where", "condition x1 x2", limits=[_CONDITION_FROM_THE_FRONT]),
+    Kernel("select_v2", "where", "condition x1 x2"),
+    # These three take the forward input, although it is called y.
+    Kernel("acosh_grad", "acosh_backward", "y:1 dy:0", limits=[ONE_SHAPE]),
+    Kernel("asin_grad", "asin_backward", "y:1 dy:0", limits=[ONE_SHAPE]),
+    Kernel("atan_grad", "atan_backward", "y:1 dy:0", limits=[ONE_SHAPE]),
+    # These take the forward output.
+    *(
+        Kernel(name, name, "y dy", dtypes=FLOATS, limits=[ONE_SHAPE])
+        for name in ("asinh_grad", "rsqrt_grad", "sqrt_grad", "tanh_grad")
+    ),
+]
