@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 
 from xref import catalogue, dtypes
+from xref.check.blame import judged
 from xref.diff import Judge
 from xref.engine import Engine, checked, pose
 from xref.errors import Invalid, XrefError
 from xref.model.case import Argument, Case, Input
-from xref.model.result import Comparison, Status
+from xref.model.result import Comparison
 from xref.numerics.rounding import Array, convert
 from xref.oracle import expect
 from xref.pool import references_named
-from xref.report.verdict import describe_verdict
+from xref.report.check import diagnosis
+from xref.report.comparison import describe_case
 from xref.spec.signature import Parameter, Role
 from xref.wire import numpy_dtype
 
@@ -64,10 +66,12 @@ def golden(
     return outputs if len(outputs) != 1 or catalogue.find(op).is_foreach else outputs[0]
 
 
-def assert_matches(actual: Any, op: str, /, *inputs: Any, **attrs: Any) -> None:
-    """Raises AssertionError, with the diagnosis, unless `actual` is ok or merely imprecise.
+def assert_matches(
+    actual: Any, op: str, /, *inputs: Any, strict: bool = False, **attrs: Any
+) -> None:
+    """Raises AssertionError, with the diagnosis of `xref check`, if `actual` is wrong.
 
-    It is judged against the exact answer, so no framework runs.
+    With `strict`, an answer that only follows another convention fails too. No framework runs.
     """
     __tracebackhide__ = True
     case = checked(_case(op, inputs, attrs))
@@ -75,13 +79,12 @@ def assert_matches(actual: Any, op: str, /, *inputs: Any, **attrs: Any) -> None:
         judge = Judge(expect(pose(case)))
     except Invalid as invalid:
         raise XrefError(f"invalid case: {invalid}") from None
-    outputs = [_to_numpy(one) for one in (actual if isinstance(actual, list | tuple) else [actual])]
-    verdict = judge.verdict(outputs)
-    if verdict.status not in (Status.OK, Status.IMPRECISE):
-        sizes = [output.size for output in outputs]
-        heading = f"{case.op}: the answer is {verdict.status} ({verdict.kind})"
-        heading = heading.replace("is differs", "differs")
-        raise AssertionError("\n  ".join([heading, *describe_verdict(verdict, sizes)]))
+    given = actual if isinstance(actual, list | tuple) else [actual]
+    subject = judged(judge, [_to_numpy(output) for output in given])
+    verdict = subject.verdict
+    if subject.at_fault or (strict and verdict.status.is_finding):
+        heading = f"{describe_case(case)}: {verdict.status} ({verdict.kind})"
+        raise AssertionError("\n  ".join([heading, *diagnosis(subject)]))
 
 
 @cache

@@ -51,6 +51,17 @@ class Judge:
                 return self._in_other_dtype(answer) or fault
             return self._by_convention(answer, fault) or fault
 
+    def off_elements(self, number: int, actual: Array) -> Array:
+        """The mask of the elements of an output, of the right form, that are beyond both bounds."""
+        expected, off = self.expectation.outputs[number], np.zeros(actual.size, bool)
+        with np.errstate(all="ignore"):
+            for chunk in scan(expected, actual):
+                if chunk.suspects.size:
+                    grades = grade(expected, chunk.suspects, chunk.values).grades
+                    self._explain(number, chunk.suspects, chunk.values, grades)
+                    off[chunk.suspects] = grades == Grade.WRONG
+        return off.reshape(actual.shape)
+
     def _of_values(self, answer: Sequence[Array]) -> Verdict:
         tally = _Tally()
         for number, actual in enumerate(answer):

@@ -1,15 +1,18 @@
-"""Tensors in `.npy`, `.npz`, `.safetensors` and raw `.bin` files. No file can run code."""
+"""Tensors in `.npy`, `.npz`, `.safetensors`, `.pt` and raw `.bin` files. No file can run code."""
 
+import io
 import math
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from xref import dtypes
 from xref.errors import XrefError, unknown
+from xref.files.torch_file import read_torch_file
 from xref.numerics.rounding import Array
 from xref.wire import numpy_dtype
 
@@ -19,20 +22,55 @@ _SAFETENSORS_NAMES = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
 
 def read_tensor(path: Path, shape: tuple[int, ...], dtype: str, key: str | None = None) -> Array:
     """The file's tensor, which must have this dtype, and this shape unless it is stored flat."""
-    readers = {".npy": _numpy, ".npz": _numpy, ".safetensors": _safetensors, ".bin": _raw}
-    try:
-        if (reader := readers.get(path.suffix.lower())) is None:
-            raise XrefError(f"not one of {', '.join(readers)}")
-        array = reader(path, dtype, key)
+    stored = stored_tensors(path)
+    with naming(path):
+        array = _chosen(stored, key)
+        array = from_bytes(array, dtype) if is_opaque(array) else array
         if array.dtype.name != dtype:
             raise XrefError(f"holds {array.dtype.name}, not {dtype}")
         if array.shape not in (shape, (math.prod(shape),)):
             raise XrefError(f"holds {dtype} of shape {list(array.shape)}, not {list(shape)}")
+    return np.asarray(array.reshape(shape), dtype=numpy_dtype(dtype), order="C")
+
+
+def stored_tensors(path: Path) -> dict[str, Array]:
+    """A file's tensors by name. They are opaque where the file does not tell their dtype."""
+    readers = {
+        ".npy": _npy,
+        ".npz": _npz,
+        ".safetensors": _safetensors,
+        ".pt": read_torch_file,
+        ".pth": read_torch_file,
+        ".bin": lambda raw: {raw.stem: np.fromfile(raw, "V1")},
+    }
+    with naming(path):
+        if (reader := readers.get(path.suffix.lower())) is None:
+            raise XrefError(f"not one of {', '.join(readers)}")
+        return reader(path)
+
+
+def is_opaque(array: Array) -> bool:
+    return array.dtype.name.startswith("void")
+
+
+def from_bytes(opaque: Array, dtype: str) -> Array:
+    item = numpy_dtype(dtype).itemsize
+    if opaque.itemsize == item:
+        return opaque.view(numpy_dtype(dtype))
+    if opaque.itemsize != 1 or opaque.ndim != 1 or opaque.nbytes % item:
+        raise XrefError(f"its {opaque.nbytes} bytes are not a whole number of {dtype} elements")
+    return opaque.view(np.uint8).view(numpy_dtype(dtype))
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turns whatever goes wrong in reading a file into one line that names it."""
+    try:
+        yield
     except OSError as error:
         raise XrefError(f"{path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise XrefError(f"{path}: {str(error).splitlines()[0]}") from None
-    return np.asarray(array.reshape(shape), dtype=numpy_dtype(dtype), order="C")
+    except (ValueError, EOFError, MemoryError, RecursionError, zipfile.BadZipFile) as error:
+        raise XrefError(f"{path}: {(str(error) or repr(error)).splitlines()[0]}") from None
 
 
 def write_npy(path: Path, array: Array) -> None:
@@ -54,34 +92,38 @@ def write_safetensors(path: Path, arrays: Mapping[str, Array]) -> None:
     path.write_bytes(save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
 
 
-def _raw(path: Path, dtype: str, key: str | None) -> Array:
-    size, item = path.stat().st_size, numpy_dtype(dtype).itemsize
-    if size % item:
-        raise XrefError(f"its {size} bytes are not a whole number of {dtype} elements")
-    return np.fromfile(path, np.uint8).view(numpy_dtype(dtype))
+def _npy(path: Path) -> dict[str, Array]:
+    return {path.stem: _from_npy_bytes(path.read_bytes())}
 
 
-def _numpy(path: Path, dtype: str, key: str | None) -> Array:
-    with path.open("rb") as file:
-        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
-            raise XrefError("not a NumPy file")
-        file.seek(0)
-        loaded = np.load(file, allow_pickle=False)
-        array: Array = loaded if isinstance(loaded, np.ndarray) else _chosen(loaded, key)
-    if array.dtype.kind == "V" and array.itemsize == numpy_dtype(dtype).itemsize:
-        return array.view(numpy_dtype(dtype))
-    return array
+def _npz(path: Path) -> dict[str, Array]:
+    with zipfile.ZipFile(path) as archive:
+        return {
+            n.removesuffix(".npy"): _from_npy_bytes(archive.read(n)) for n in archive.namelist()
+        }
 
 
-def _safetensors(path: Path, dtype: str, key: str | None) -> Array:
+def _from_npy_bytes(stored: bytes) -> Array:
+    if not stored.startswith(b"\x93NUMPY"):
+        raise XrefError("not a NumPy file")
+    if b"'<f1'" in stored[:64]:  # as NumPy saves float8_e5m2, and then cannot load it
+        stored = stored.replace(b"'<f1'", b"'|V1'", 1)
+    array: Array = np.load(io.BytesIO(stored), allow_pickle=False)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _safetensors(path: Path) -> dict[str, Array]:
     from safetensors import SafetensorError, deserialize
 
+    def array(entry: Mapping[str, Any]) -> Array:
+        dtype = dtypes.canonical(_SAFETENSORS_NAMES.get(entry["dtype"], entry["dtype"]))
+        return from_bytes(np.frombuffer(entry["data"], "V1"), dtype).reshape(entry["shape"])
+
     try:
-        entry = _chosen(dict(deserialize(path.read_bytes())), key)
+        entries = dict(deserialize(path.read_bytes()))
     except SafetensorError as error:
         raise XrefError(str(error)) from None
-    stored = dtypes.canonical(_SAFETENSORS_NAMES.get(entry["dtype"], entry["dtype"]))
-    return np.frombuffer(entry["data"], np.uint8).view(numpy_dtype(stored)).reshape(entry["shape"])
+    return {name: array(entries[name]) for name in sorted(entries, key=lambda n: (len(n), n))}
 
 
 def _chosen(tensors: Mapping[str, _T], key: str | None) -> _T:

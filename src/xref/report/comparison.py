@@ -100,9 +100,7 @@ def _explain(screen: Screen, result: Comparison, name: str) -> bool:
         screen.blank()
         return False
     if lines:
-        screen.say(f"{name}: {lines[0]}", hang=2)
-        for line in lines[1:]:
-            screen.say(line.lstrip(), indent=2 + len(line) - len(line.lstrip()), hang=2)
+        screen.section(name, lines)
         screen.blank()
     return failed
 

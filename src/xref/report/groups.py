@@ -24,8 +24,7 @@ def show_groups(screen: Screen, op: str, groups: Groups) -> None:
         heading = f"{group.reference}: {verdict.status}, {verdict.kind}"
         screen.say(f"{heading} ({count}; {', '.join(group.dtypes)})", hang=2, style="bold")
         screen.say(f"Smallest: {describe_case(case)}", indent=2, hang=2)
-        for line in describe_verdict(verdict, group.sizes):
-            screen.say(line.lstrip(), indent=2 + len(line) - len(line.lstrip()), hang=2)
+        screen.details(describe_verdict(verdict, group.sizes))
         words = ["xref compare", op, "--edge-cases", f"-t {shlex.quote(case.name or '')}"]
         screen.command([*words, *[option("--seed", case.seed)] * bool(case.seed)])
     screen.blank()

@@ -51,6 +51,14 @@ class Screen:
         for line in lines:
             self._console.print(Text(line, style))
 
+    def details(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.say(line.lstrip(), indent=2 + len(line) - len(line.lstrip()), hang=2)
+
+    def section(self, name: str, lines: Sequence[str]) -> None:
+        self.say(f"{name}: {lines[0]}", hang=2)
+        self.details(lines[1:])
+
     def command(self, words: Sequence[str], indent: int = 2) -> None:
         """A shell line that still runs when pasted: it breaks between words only."""
         lines = [" " * indent + words[0]]

@@ -1,0 +1,1 @@
+"""Judging a device's output, and the golden that it was tested against."""

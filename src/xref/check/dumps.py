@@ -1,0 +1,97 @@
+"""A device's or a golden's dump, read as the outputs of one case."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from xref import catalogue, dtypes
+from xref.errors import XrefError
+from xref.files.tensors import from_bytes, is_opaque, naming, stored_tensors
+from xref.model.case import Case, Input
+from xref.numerics.rounding import Array, convert, widest
+from xref.oracle import Expected
+from xref.spec.cases import each_input
+from xref.spec.signature import Parameter
+from xref.wire import numpy_dtype
+
+
+def with_input_files(case: Case, files: Sequence[Path]) -> Case:
+    """The case with these files as its tensors' data, in place of the values that it describes."""
+    count = len(list(case.tensors()))
+    if not files:
+        return case
+    if len(files) != count:
+        raise XrefError(f"{len(files)} files for --input, but the case has {count} tensors")
+    remaining = iter(files)
+
+    def from_file(parameter: Parameter, tensor: Input) -> Input:
+        plain = Input(tensor.shape, tensor.dtype, file=next(remaining))
+        return replace(plain, permute=tensor.permute, flip=tensor.flip)
+
+    return each_input(catalogue.find(case.op), case, from_file)
+
+
+def read_runs(files: Sequence[Path], expected: Sequence[Expected]) -> list[list[Array]]:
+    """The outputs of each run. The files' tensors follow one another, run after run."""
+    stored = [(file, array) for file in files for array in _outputs_in(file, len(expected))]
+    count = len(expected)
+    if not stored or len(stored) % count:
+        listed = ", ".join(map(str, files))
+        raise XrefError(f"{listed}: {len(stored)} tensors, but the case has {count} outputs")
+    arrays = []
+    for number, (file, array) in enumerate(stored):
+        with naming(file):
+            arrays.append(_fitted(array, expected[number % count]))
+    return [arrays[start : start + count] for start in range(0, len(arrays), count)]
+
+
+def in_output_dtype(array: Array, expected: Array, *, rounding: bool) -> Array:
+    """A wider array in the output's dtype: always if `rounding`, else only if nothing is lost."""
+    ours, theirs = expected.dtype.name, array.dtype.name
+    same_sort = (ours in dtypes.COMPLEX, ours in dtypes.FLOATS) == (
+        theirs in dtypes.COMPLEX,
+        theirs in dtypes.FLOATS,
+    )
+    if not same_sort or array.itemsize < expected.itemsize:
+        return array
+    narrowed = convert(array, ours)
+    lossless = np.array_equal(widest(narrowed), widest(array), equal_nan=True)
+    # NumPy has no bfloat16, so a dump of one often comes as float32.
+    excused = rounding or ours in dtypes.ML_DTYPES
+    return narrowed if (rounding and ours in dtypes.INEXACT) or (excused and lossless) else array
+
+
+def _outputs_in(file: Path, count: int) -> list[Array]:
+    stored = stored_tensors(file)
+    # A golden bundle keeps the inputs in the same file.
+    outputs = [array for name, array in stored.items() if name.startswith("output")]
+    chosen = outputs or list(stored.values())
+    if len(chosen) > count:
+        raise XrefError(f"{file}: holds {', '.join(stored)}, but the case has {count} output(s)")
+    return chosen
+
+
+def _fitted(array: Array, expected: Expected) -> Array:
+    """The dump in the output's shape, with the dtype that its bytes or bit patterns stand for."""
+    want = expected.array
+    dtype = want.dtype.name
+    if is_opaque(array):
+        once = dtypes.widened(dtype)
+        candidates = [dtype, "int32"] if expected.is_index else [dtype, once, dtypes.widened(once)]
+        sizes = {numpy_dtype(name).itemsize * want.size: name for name in reversed(candidates)}
+        if array.nbytes not in sizes:
+            raise XrefError(
+                f"holds {array.nbytes} bytes, but {dtype}{list(want.shape)} takes {want.nbytes}"
+            )
+        array = from_bytes(array, sizes[array.nbytes])
+    elif dtype in dtypes.ML_DTYPES and array.dtype.kind in "iu" and array.itemsize == want.itemsize:
+        array = array.view(want.dtype)
+    if array.dtype.name not in dtypes.ALL:
+        raise XrefError(f"holds {array.dtype}, which is no tensor's dtype")
+    if array.ndim <= 1 and array.shape != want.shape:
+        if array.size != want.size:
+            raise XrefError(f"holds {array.size} elements, but {list(want.shape)} has {want.size}")
+        return array.reshape(want.shape)
+    return array

@@ -1,0 +1,70 @@
+"""A check of a device's output, in words."""
+
+from collections.abc import Iterator
+
+from xref.check.blame import Check, Subject
+from xref.report.comparison import describe_case
+from xref.report.screen import Screen, status_text
+from xref.report.verdict import describe_verdict, error_in_ulps
+
+_RULINGS = {True: "passes", False: "fails", None: "-"}
+
+
+def conclusion(check: Check) -> str:
+    if check.blame == "none" and check.golden is None:
+        return "The device's output is right."
+    return {
+        "none": "Neither is at fault: the device's output and the golden are both right.",
+        "actual": "The device is at fault"
+        + (", and the golden is right." if check.golden else "."),
+        "golden": "The golden is at fault, and the device's output is right.",
+        "both": "Both are at fault: the device's output and the golden.",
+    }[check.blame]
+
+
+def subjects_of(check: Check) -> Iterator[tuple[str, Subject]]:
+    yield "actual", check.actual
+    if check.golden:
+        yield "golden", check.golden
+
+
+def diagnosis(subject: Subject) -> list[str]:
+    lines = describe_verdict(subject.verdict, [output.size for output in subject.outputs])
+    pattern = subject.pattern
+    if pattern is None or pattern.off is None:
+        return lines
+    # A pattern that was found says more than the cause of the worst element does.
+    rest = lines if pattern.name == "scattered" else lines[1:]
+    return [f"Pattern {pattern.name}: {pattern.sentence}", *rest]
+
+
+def determinism(check: Check) -> str:
+    if check.unsteady_elements:
+        return (
+            f"The {check.runs} runs are not bit-identical: {check.unsteady_elements} elements vary."
+        )
+    return f"The {check.runs} runs are bit-identical." if check.runs > 1 else ""
+
+
+def ruling_rows(check: Check) -> list[tuple[str, str, str]]:
+    return [(name, _RULINGS[ruled.passed], ruled.detail) for name, ruled in check.rulings.items()]
+
+
+def show_check(screen: Screen, check: Check) -> None:
+    screen.say(describe_case(check.case), hang=2, style="bold")
+    screen.blank()
+    rows = [
+        (name, status_text(subject.verdict.status), error_in_ulps(subject.verdict))
+        for name, subject in subjects_of(check)
+    ]
+    screen.table(("subject", "status", "error against the exact answer"), rows)
+    for name, subject in subjects_of(check):
+        if lines := diagnosis(subject):
+            screen.blank()
+            screen.section(name, lines)
+    if check.rulings:
+        screen.blank()
+        screen.table(("method", "verdict", "on the actual output"), ruling_rows(check))
+    screen.blank()
+    screen.say(determinism(check))
+    screen.say(conclusion(check), style="bold")
