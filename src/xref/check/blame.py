@@ -117,7 +117,7 @@ def rulings(
     third_party: Sequence[Array] | None,
     tolerances: tuple[float | None, float | None],
 ) -> dict[str, Ruling]:
-    """Each method's ruling on its first failing output. The exact answer stands in for what is absent."""
+    """Each method's ruling on its first failing output. The exact answer fills any gap."""
     expectation = judge.expectation
     exact = [output.array for output in expectation.outputs]
 

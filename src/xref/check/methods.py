@@ -9,7 +9,7 @@ import numpy as np
 from xref import dtypes
 from xref.numerics.rounding import Array, widest
 
-# By dtype: mixed's rtol, atol and cap; stat_rel_err's threshold; cross_check's small value and error.
+# By dtype: mixed's rtol, atol and cap; stat_rel_err's limit; cross_check's small value and error.
 _MIXED = {
     "float16": (2**-9, 2**-9, 0.1),
     "bfloat16": (2**-6, 2**-6, 1.0),

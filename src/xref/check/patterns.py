@@ -116,7 +116,7 @@ def _constant_factor(evidence: _Evidence) -> str | None:
     got, want = (widest(array[evidence.off]) for array in (evidence.actual, evidence.expected))
     ratios = (got / want).real[np.isfinite(got / want)]
     factor = float(np.median(ratios)) if ratios.size else 0
-    # Any one value is some multiple of another, so equal values show nothing if a sum explains them.
+    # Any one value is some multiple of another, so equal values prove little.
     varied = len(np.unique(want[:_SAMPLED])) > 2
     if not factor or not (
         varied or (evidence.off.all() and evidence.verdict.kind == "wrong_value")

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from xref import __version__
-from xref.cli import compare, doctor, golden, ops, run
+from xref.cli import check, compare, doctor, golden, ops, run
 from xref.cli.output import complain
 from xref.errors import XrefError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare.compare, run.run, golden.golden, ops.ops, doctor.doctor):
+for command in (compare.compare, run.run, golden.golden, check.check, ops.ops, doctor.doctor):
     app.command()(command)
 
 

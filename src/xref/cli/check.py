@@ -59,7 +59,7 @@ def check(
     """
     from xref.check import blame, dumps
     from xref.check.methods import METHODS
-    from xref.cli.golden import only_case
+    from xref.cli.golden import _only_case as only_case
     from xref.diff import Judge
     from xref.engine import pose
     from xref.files.output import write_text

@@ -35,7 +35,10 @@ def ending_of(error: Exception, adapter_directory: str) -> str:
         return "memory"
     if isinstance(error, TypeError) and _MISCALL.search(str(error)):
         return "adapter_error"
-    innermost = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, AttributeError):  # a missing name is the fault of the code that asked
+        frames[:] = [frame for frame in frames if frame.name != "__getattr__"]
+    innermost = frames[-1]
     ours = innermost.filename.startswith((adapter_directory + os.sep, _WORKER_DIRECTORY + os.sep))
     mistake = isinstance(error, _PROGRAMMING_ERRORS) or _PROGRAMMING_MESSAGES.search(str(error))
     raised_by_us = (innermost.line or "").startswith("raise ")

@@ -1,0 +1,209 @@
+"""`xref check`: blame, patterns, dumps and other harnesses' verdicts."""
+
+import json
+import pickle
+import subprocess
+import sys
+import zipfile
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from support import case, exact, judge_of, xref
+from xref.check import blame, dumps
+from xref.check.methods import Trial, ruling
+from xref.errors import XrefError
+from xref.files.tensors import stored_tensors
+from xref.model.case import Input
+
+POOL_ATTRS = {"kernel_size": 2, "stride": [2, 4], "divisor_override": 50}
+POOL = case("avg_pool2d", Input((5, 5, 28, 38), "float32", permute=(2, 1, 3, 0)), **POOL_ATTRS)
+TANH = case("tanh", Input((4, 6, 35), "float32"))
+ROWS = case("sum", Input((16, 3000), "float32", range=(0, 1)), axis=1)
+
+
+def right(judge):
+    return judge.expectation.outputs[0].array.copy()
+
+
+def changed(index, value):
+    def fault(answer, x):
+        answer[index] = value
+        return answer
+
+    return fault
+
+
+def summed_in_half(answer, x):
+    return np.cumsum(x.astype(np.float16), axis=1)[:, -1].astype(np.float32)
+
+
+def read_as_contiguous(answer, x):
+    return exact("avg_pool2d", x.ravel(order="K").reshape(x.shape), **POOL_ATTRS)
+
+
+@pytest.mark.parametrize(
+    ("made", "fault", "pattern", "words"),
+    [
+        (POOL, changed(np.s_[20:], 0), "zeros", "the last 760 of 2660"),
+        (POOL, lambda answer, x: answer * 12.5, "constant_factor", "25/2 times"),
+        (POOL, read_as_contiguous, "strided_layout", "as if contiguous"),
+        (
+            TANH,
+            lambda a, x: a.transpose(0, 2, 1).reshape(a.shape),
+            "transposed_layout",
+            "[0, 2, 1]",
+        ),
+        (TANH, changed(np.s_[..., 32:], 7), "tail_block", "last 3 of 35 places on axis 2"),
+        (TANH, changed(np.s_[:, 2], 7), "bad_channel", "index 2 of axis 1"),
+        (TANH, changed(np.s_[1, 2, 3], np.nan), "nan_inf_mismatch", "where a number belongs"),
+        (TANH, changed(np.s_[::2, ::3, ::5], 7), "scattered", "no known pattern"),
+        (ROWS, summed_in_half, "half_precision_accumulation", "float16"),
+        (ROWS, changed(np.s_[14:], 1400), "tail_block", "last 2 of 16"),
+    ],
+)
+def test_the_pattern_of_a_fault_is_named(made, fault, pattern, words):
+    judge = judge_of(made)
+    answer = fault(right(judge), judge.expectation.problem.inputs[0])
+
+    result = blame.check(made, judge, [[answer]], [right(judge)])
+
+    assert (result.passed, result.blame, result.pattern) == (False, "actual", pattern)
+    assert words in result.actual.pattern.sentence
+
+
+def test_blame_falls_on_both_or_neither_and_a_wider_golden_is_right():
+    judge = judge_of(TANH)
+    promoted = np.tanh(judge.expectation.problem.inputs[0].astype(np.float64))
+
+    assert blame.check(TANH, judge, [[right(judge)]], [promoted]).blame == "none"
+    assert blame.check(TANH, judge, [[-right(judge)]], [-promoted]).blame == "both"
+
+
+def test_runs_that_differ_in_one_bit_are_not_deterministic():
+    judge = judge_of(TANH)
+    other = right(judge)
+    other.view(np.int32)[0, 0, 0] += 1
+
+    result = blame.check(TANH, judge, [[right(judge)], [other]], None).to_json()
+
+    assert (result["deterministic"], result["pattern"]) == (False, "nondeterministic")
+    assert blame.check(TANH, judge, [[other], [other]], None).to_json()["deterministic"]
+
+
+def test_a_right_bfloat16_sum_against_numpys_golden_blames_the_golden(tmp_path):
+    ones = {"shape": [4096], "dtype": "bf16", "fill": 1}
+    (tmp_path / "case.json").write_text(json.dumps({"name": "<b>", "op": "sum", "inputs": [ones]}))
+    np.array(4096, ml_dtypes.bfloat16).tofile(tmp_path / "actual.bin")
+    np.save(tmp_path / "golden.npy", np.ones(4096, ml_dtypes.bfloat16).sum())
+    files = ("--case", "case.json", "--actual", "actual.bin", "--golden", "golden.npy")
+
+    ran = xref("check", *files, "--method", "mixed", "--html", "page.html", "--json", cwd=tmp_path)
+
+    result = json.loads(ran.stdout)
+    assert (ran.returncode, result["passed"], result["blame"]) == (0, True, "golden")
+    assert (result["max_ulp"], result["mismatches"]) == (0, 0)
+    assert result["pattern"] == "half_precision_accumulation"
+    assert result["methods"]["mixed"]["passed"] is False
+    assert "&lt;b&gt;" in (tmp_path / "page.html").read_text()
+    assert xref("check", *files, "--html", "case.json", cwd=tmp_path).returncode == 2
+
+
+def test_a_zeroed_pool_fails_at_the_prompt_and_is_drawn(tmp_path):
+    (tmp_path / "case.json").write_text(json.dumps(POOL.to_json()))
+    changed(np.s_[:, 3:], 0)(right(judge_of(POOL)), None).tofile(tmp_path / "out.bin")
+
+    ran = xref(
+        "check", "--case", "case.json", "--actual", "out.bin", "--html", "p.html", cwd=tmp_path
+    )
+
+    assert ran.returncode == 1
+    assert "Pattern zeros" in ran.stdout and "The device is at fault" in ran.stdout
+    assert "<rect" in (tmp_path / "p.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda path, x: x.tofile(path / "x.bin"),
+        lambda path, x: x.astype(np.float32).tofile(path / "x.bin"),
+        lambda path, x: np.save(path / "x.npy", x.ravel()),
+        lambda path, x: np.save(path / "x.npy", x.view(f"u{x.itemsize}")),
+        lambda path, x: np.savez(path / "x.npz", out=x.astype(np.float32)),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e5m2"])
+def test_a_narrow_dump_is_read_however_it_was_saved(tmp_path, save, dtype):
+    judge = judge_of(case("tanh", Input((3, 5), dtype)))
+    save(tmp_path, right(judge))
+
+    (outputs,) = dumps.read_runs(list(tmp_path.iterdir()), judge.expectation.outputs)
+
+    assert blame.judged(judge, outputs).verdict.max_ulp == 0
+
+
+def test_a_dump_of_the_wrong_size_is_named(tmp_path):
+    (tmp_path / "x.bin").write_bytes(b"1234")
+
+    with pytest.raises(
+        XrefError, match=r"x.bin: holds 4 bytes, but float32\[4, 6, 35\] takes 3360"
+    ):
+        dumps.read_runs([tmp_path / "x.bin"], judge_of(TANH).expectation.outputs)
+
+
+def test_a_torch_file_is_read_without_torch(tmp_path):
+    script = (
+        "import torch; x = torch.arange(12.).reshape(3, 4);"
+        "torch.save({'view': x.bfloat16()[1:].T, 'more': [x.to(torch.float8_e5m2)[0], x[0] > 1]}, 'x.pt')"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+    stored = stored_tensors(tmp_path / "x.pt")
+
+    assert {name: (x.dtype.name, x.tolist()) for name, x in stored.items()} == {
+        "view": ("bfloat16", [[4, 8], [5, 9], [6, 10], [7, 11]]),
+        "more.0": ("float8_e5m2", [0, 1, 2, 3]),
+        "more.1": ("bool", [False, False, True, True]),
+    }
+
+
+def test_pickled_code_in_a_torch_file_is_refused_and_never_run(tmp_path):
+    class Creates:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    with zipfile.ZipFile(tmp_path / "x.pt", "w") as archive:
+        archive.writestr("x/data.pkl", pickle.dumps(Creates()))
+
+    with pytest.raises(XrefError, match="pickled code"):
+        stored_tensors(tmp_path / "x.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+def ones_with(count, value):
+    return np.array([value] * count + [1.0] * (20_000 - count), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("method", "passing", "failing"),
+    [
+        ("mixed", ones_with(200, 1.005), ones_with(201, 1.005)),
+        ("mixed", ones_with(1, 1.009), ones_with(1, 1.011)),
+        ("stat_rel_err", ones_with(1, 1.001), ones_with(1, 1.0013)),
+        ("stat_rel_err", ones_with(20_000, 1.0001), ones_with(20_000, 1.00013)),
+        ("close", ones_with(2, 9), ones_with(3, 9)),
+        ("cosine", ones_with(300, 0), ones_with(500, 0)),
+        ("binary_equal", ones_with(0, 1), ones_with(1, 1.0000001)),
+        ("cross_check", ones_with(1, 1.0003), ones_with(1, 1.00031)),
+        ("numpy", ones_with(1, 0.99999994), ones_with(1, 1.0000001)),
+        ("torch", ones_with(1, 1.00001), ones_with(1, 1.00002)),
+        ("mindspore", ones_with(1, 9), ones_with(2, 9)),
+        ("mindspore", ones_with(1, 9), ones_with(1, np.inf)),
+    ],
+)
+def test_each_method_turns_at_its_own_threshold(method, passing, failing):
+    golden = ones_with(0, 1)
+
+    assert ruling(method, Trial("float32", passing, golden, golden)).passed
+    assert not ruling(method, Trial("float32", failing, golden, golden)).passed
