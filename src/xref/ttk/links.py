@@ -98,9 +98,7 @@ def only(default: Any = None, /, **values: Any) -> Link:
     def read(view: View) -> Attrs:
         for name, value in values.items():
             given = view[name]
-            agrees = flat(given) == flat(value) or (
-                isinstance(value, bool) and truth(given) == value
-            )
+            agrees = flat(truth(given) if isinstance(value, bool) else given) == flat(value)
             need(agrees, f"{name}={given!r} is outside xref's catalogue")
         return {}
 

@@ -1,14 +1,18 @@
-"""The table of CANN's operators, by name. A name alone never fixes a meaning: only an entry does."""
+"""The table of CANN's operators. A name alone never fixes a meaning: only an entry does."""
 
 from collections.abc import Mapping
 from functools import cache
 
-from xref.catalogue import spelling_key
 from xref.ttk.kernel import Kernel, Unmapped
 from xref.ttk.table import elementwise, layout, reductions
 from xref.ttk.table.uncertain import UNCERTAIN
 
 KERNELS: tuple[Kernel, ...] = (*elementwise.KERNELS, *reductions.KERNELS, *layout.KERNELS)
+
+
+def spelling_key(name: str) -> str:
+    """`ReduceSum` is `reduce_sum`, but `aclnnAdd` and `torch.add` are not the kernel `add`."""
+    return name.strip().lower().replace("_", "")
 
 
 def lookup(name: str) -> list[Kernel]:

@@ -11,9 +11,10 @@ from xref.ttk.kernel import Kernel, Remark
 from xref.ttk.links import counted, dtype_code, flag, idle, number, only
 from xref.ttk.table.shared import ONE_SHAPE
 
-_UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc expm1 floor log1p logical_not
-    reciprocal rsqrt signbit sin sinc sinh sqrt square tan tanh trunc neg:negative is_nan:isnan
-    is_inf:isinf is_finite:isfinite is_neg_inf:isneginf is_pos_inf:isposinf invert:bitwise_invert"""
+_UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc expm1 floor log1p
+    logical_not reciprocal rsqrt signbit sin sinc sinh sqrt square tan tanh trunc neg:negative
+    is_nan:isnan is_inf:isinf is_finite:isfinite is_neg_inf:isneginf is_pos_inf:isposinf
+    invert:bitwise_invert"""
 _BINARY = """add add_v2:add sub:subtract mul:multiply mul_no_nan pow maximum minimum gcd atan2
     squared_difference floor_div:floor_divide floor_mod:remainder mod:fmod truncate_mod:fmod
     equal not_equal greater greater_equal less less_equal logical_and logical_or
