@@ -1,7 +1,22 @@
 """Everything specific to TTK, the test kit of CANN: its operators, case files and plugins."""
 
 from xref.ttk.call import Call, calls_for
+from xref.ttk.data import row_call
 from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.row import BadRow, Row, Tensor
+from xref.ttk.rows import read_rows
 from xref.ttk.table import kernels_for, lookup
 
-__all__ = ["Call", "Kernel", "Unmapped", "calls_for", "kernels_for", "lookup"]
+__all__ = [
+    "BadRow",
+    "Call",
+    "Kernel",
+    "Row",
+    "Tensor",
+    "Unmapped",
+    "calls_for",
+    "kernels_for",
+    "lookup",
+    "read_rows",
+    "row_call",
+]
