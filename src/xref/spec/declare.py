@@ -23,6 +23,7 @@ class Traits(TypedDict, total=False):
     name: str
     definition: str
     dtypes: Sequence[str]
+    tolerates: Sequence[str]
     works_in: Callable[[str, Attrs], str] | None
     promotes: bool
     domain: Domain | Mapping[str, Domain] | None

@@ -59,6 +59,7 @@ class Operator:
     # The dtypes that the source specifies. Integers and bool are tolerated besides, wherever floats
     # are specified: there is an answer, but its dtype is open and a refusal only differs.
     dtypes: Sequence[str] = FLOATS
+    tolerates: Sequence[str] = ()  # further dtypes that the source neither specifies nor forbids
     # The dtype of the result, from the inputs' common dtype, where the two are not the same.
     works_in: Callable[[str, Attrs], str] | None = None
     promotes: bool = False  # the source specifies the array API's promotion of mixed dtypes

@@ -66,7 +66,8 @@ class Problem:
         if common not in op.dtypes:
             tolerated = common not in dtypes.INEXACT and "float32" in op.dtypes
             narrow = common in dtypes.FLOATS and "float32" in op.dtypes
-            require(tolerated or narrow, f"{op.name} is not defined for {common}")
+            defined = tolerated or narrow or common in op.tolerates
+            require(defined, f"{op.name} is not defined for {common}")
             is_open = True
             if tolerated and "int32" not in op.dtypes:
                 working = "float64"
