@@ -15,7 +15,9 @@ from xref.files.cases import read_cases
 from xref.model.literals import array_of, parse_scalar
 from xref.numerics.rounding import widest
 
-CASES = {e.name: e.case for e in read_cases([Path(str(files("xref_cases") / "public_reports.jsonl"))])}
+CASES = {
+    e.name: e.case for e in read_cases([Path(str(files("xref_cases") / "public_reports.jsonl"))])
+}
 LINES = (Path(__file__).parent / "data" / "public_report_labels.jsonl").read_text().splitlines()
 LABELS = {label["name"]: label for label in map(json.loads, LINES)}
 

@@ -11,3 +11,11 @@ def masked_arithmetic(xp: Any) -> dict[str, Route]:
         "mul_no_nan": composite(lambda x, y: unless_zero(y, x * y), "multiplies and masks"),
         "div_no_nan": composite(lambda x, y: unless_zero(y, x / y), "divides and masks"),
     }
+
+
+def squared_difference(xp: Any) -> Route:
+    def compute(x: Any, y: Any) -> Any:
+        gap = x - y
+        return gap * (xp.conj(gap) if "complex" in str(gap.dtype) else gap)
+
+    return composite(compute)

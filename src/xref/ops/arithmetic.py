@@ -2,32 +2,22 @@
 
 from math import inf, nan
 
+from xref.ops._complex import ARITHMETIC_OPEN_POINTS, arithmetic_result
 from xref.spec import (
     ALL,
-    FLOATS,
     INEXACT,
     NUMBERS,
-    REALS,
-    Array,
-    Convention,
+    SIGNED,
     Draw,
     Example,
+    Latitude,
     Output,
     Value,
+    backward,
     elementwise,
     m,
 )
-from xref.spec.accuracy import ROUNDED, ROUNDED_IN_STEPS
-
-
-def _complex_limits(result: Value, *operands: Value) -> Output:
-    """The array API leaves complex arithmetic open once an infinity or a NaN is involved."""
-    if not result.is_complex:
-        return Output(result)
-    unfixed = ~m.isfinite(result)
-    for operand in operands:
-        unfixed = unfixed | ~m.isfinite(operand)
-    return Output(result, customary=unfixed, any_sign=(result.real == 0, result.imag == 0))
+from xref.spec.accuracy import ACCUMULATED, EXACT, PROPAGATED, ROUNDED, SELECTED
 
 
 @elementwise(
@@ -46,13 +36,25 @@ def add(x: Value, y: Value) -> Value:
     ROUNDED,
     dtypes=NUMBERS,
     signed_zero=True,
+    aliases=["sub"],
+    examples=[Example([1.5, inf, -0.0, 2.0], [2.0, inf, 0.0, 2.0], gives=[-0.5, nan, -0.0, 0.0])],
+)
+def subtract(x: Value, y: Value) -> Value:
+    """x - y. Integers wrap."""
+    return x - y
+
+
+@elementwise(
+    ROUNDED,
+    dtypes=NUMBERS,
+    signed_zero=True,
     aliases=["mul"],
-    open_points="Complex products that involve an infinity or a NaN.",
+    open_points=ARITHMETIC_OPEN_POINTS,
     examples=[Example([1.5, inf, -1.0], [2.0, 0.0, 0.0], gives=[3.0, nan, -0.0])],
 )
 def multiply(x: Value, y: Value) -> Output:
     """x * y. Integers wrap."""
-    return _complex_limits(x * y, x, y)
+    return arithmetic_result(x * y, x, y)
 
 
 @elementwise(
@@ -61,12 +63,12 @@ def multiply(x: Value, y: Value) -> Output:
     domain={"y": Draw.nonzero},
     signed_zero=True,
     aliases=["div", "true_divide", "real_div"],
-    open_points="Complex quotients that involve an infinity, a NaN or a zero divisor.",
+    open_points=ARITHMETIC_OPEN_POINTS,
     examples=[Example([3.0, 1.0, 0.0], [2.0, -0.0, 0.0], gives=[1.5, -inf, nan])],
 )
 def divide(x: Value, y: Value) -> Output:
     """x / y."""
-    return _complex_limits(x / y, x, y)
+    return arithmetic_result(x / y, x, y)
 
 
 @elementwise(
@@ -78,7 +80,7 @@ def divide(x: Value, y: Value) -> Output:
 def mul_no_nan(x: Value, y: Value) -> Output:
     """x * y, or 0 wherever y is 0, even if x is infinite or NaN."""
     x = m.where(y == 0, 0, x)
-    return _complex_limits(x * y, x, y)
+    return arithmetic_result(x * y, x, y)
 
 
 @elementwise(
@@ -90,70 +92,122 @@ def mul_no_nan(x: Value, y: Value) -> Output:
 def div_no_nan(x: Value, y: Value) -> Output:
     """x / y, or 0 wherever y is 0."""
     x, y = m.where(y == 0, 0, x), m.where(y == 0, 1, y)
-    return _complex_limits(x / y, x, y)
-
-
-def _floor_divide_as_python(x: Value, y: Value) -> Value:
-    quotient = m.floor(x / y)
-    below_zero = m.isinf(y) & m.isfinite(x) & (x * y < 0)
-    return m.where(m.isinf(x) & (y != 0), nan, m.where(below_zero, -1, quotient))
+    return arithmetic_result(x / y, x, y)
 
 
 @elementwise(
-    ROUNDED_IN_STEPS,
-    dtypes=REALS,
-    domain={"y": Draw.nonzero},
-    signed_zero=True,
-    aliases=["floor_div"],
-    open_points="An integer divided by 0, and the smallest integer divided by -1.",
-    conventions=[
-        Convention(
-            "infinite_operand",
-            "infinities act as in Python",
-            _floor_divide_as_python,
-            dtypes=FLOATS,
-        ),
-        Convention(
-            "rounded_quotient",
-            "the quotient is rounded before the floor is taken",
-            lambda x, y: m.floor(m.as_stored(x / y)),
-            dtypes=FLOATS,
-        ),
-    ],
-    examples=[
-        Example([7.0, -7.0, 1.0], [2.0, 2.0, 0.1], gives=[3.0, -4.0, 9.0]),
-        Example([7, -7, 1], [2, 2, 0], gives=[3, -4, None], of="int32"),
-    ],
-)
-def floor_divide(x: Value, y: Value) -> Value | Output:
-    """The greatest integer that is not above the exact quotient x / y."""
-    if not m.is_integer():
-        return m.floor(x / y)
-    quotient = m.on_integers(lambda a, b: a // b if b else 0, x, y)
-    return Output(quotient, open=(y == 0) | m.overflows(quotient))
-
-
-def _exponents(draw: Draw) -> Array:
-    return draw.uniform(-3, 3) if draw.dtype in INEXACT else draw.uniform(0, 5)
-
-
-@elementwise(
+    SELECTED,
     dtypes=NUMBERS,
-    domain={"x": (0.1, 4), "y": _exponents},
+    examples=[Example([-1.5, -0.0], gives=[-1.5, -0.0])],
+)
+def positive(x: Value) -> Value:
+    """x itself."""
+    return x
+
+
+def _wrapping(result: Value) -> Output:
+    """The standard leaves it to a library what becomes of the smallest signed integer."""
+    return Output(result, customary=m.dtype() in SIGNED and m.overflows(result))
+
+
+@elementwise(
+    EXACT,
+    dtypes=NUMBERS,
     signed_zero=True,
-    aliases=["power"],
-    open_points="A negative integer exponent. Complex powers of 0, and with an infinity or a NaN.",
+    aliases=["neg"],
+    open_points="The negative of the smallest signed integer.",
+    examples=[Example([1.5, 0.0, -inf], gives=[-1.5, -0.0, inf])],
+)
+def negative(x: Value) -> Output:
+    """-x. Unsigned integers wrap."""
+    if x.is_complex:  # the standard does not tell it from 0 - x
+        return Output(-x, any_sign=(x.real == 0, x.imag == 0))
+    return _wrapping(-x)
+
+
+@elementwise(
+    ROUNDED,
+    dtypes=NUMBERS,
+    signed_zero=True,
+    aliases=["absolute", "complex_abs"],
+    open_points="The magnitude of the smallest signed integer.",
     examples=[
-        Example([2.0, -inf, -0.0, nan, -8.0], [3.0, 0.5, 0.5, 0.0, 0.5], gives=[8, inf, 0, 1, nan]),
-        Example([2, 3, 2], [7, 2, -1], gives=[-128, 9, None], of="int8"),
+        Example([-1.5, -0.0, -inf], gives=[1.5, 0.0, inf]),
+        Example([3 - 4j, complex(nan, -inf)], gives=[5.0, inf], of="complex64"),
     ],
 )
-def pow_(x: Value, y: Value) -> Output:
-    """x to the power y, with the special cases of IEEE 754. Integers wrap."""
-    if m.is_integer():
-        return Output(m.on_integers(lambda a, b: pow(a, max(b, 0), 2**64), x, y), open=y < 0)
-    if not (x.is_complex or y.is_complex):
-        return Output(m.power(x, y))
-    power = m.power(x, y)
-    unfixed = (x == 0) | ~(m.isfinite(x) & m.isfinite(y) & m.isfinite(power))
-    return Output(power, customary=unfixed, any_sign=(power.real == 0, power.imag == 0))
+def abs_(x: Value) -> Output:
+    """The magnitude of x. An infinite part makes it infinite, even if the other part is NaN."""
+    return _wrapping(abs(x))
+
+
+@elementwise(
+    ROUNDED,
+    dtypes=NUMBERS,
+    aliases=["sgn"],
+    open_points="The sign of a zero result. Complex numbers with an infinite part.",
+    examples=[
+        Example([-2.5, 0.0, 1e-40, nan], gives=[-1.0, 0.0, 1.0, nan]),
+        Example([3 - 4j, 0j], gives=[0.6 - 0.8j, 0j], of="complex64"),
+    ],
+)
+def sign(x: Value) -> Value | Output:
+    """x / |x|, or 0 where x is 0. The sign of NaN is NaN."""
+    if not x.is_complex:
+        return m.where(x > 0, 1, m.where(x < 0, -1, x))
+    size = m.where(x == 0, 1, abs(x))
+    return Output(m.make_complex(x.real / size, x.imag / size), customary=m.isinf(x))
+
+
+@elementwise(
+    ROUNDED,
+    dtypes=NUMBERS,
+    signed_zero=True,
+    open_points=ARITHMETIC_OPEN_POINTS,
+    examples=[Example([-1.5, -0.0, 2e19], gives=[2.25, 0.0, inf])],
+)
+def square(x: Value) -> Output:
+    """x * x. Integers wrap."""
+    return arithmetic_result(x * x, x)
+
+
+@elementwise(
+    ROUNDED,
+    dtypes=INEXACT,
+    domain=Draw.nonzero,
+    signed_zero=True,
+    open_points=ARITHMETIC_OPEN_POINTS,
+    examples=[Example([4.0, -0.0, -inf], gives=[0.25, -inf, -0.0])],
+)
+def reciprocal(x: Value) -> Output:
+    """1 / x."""
+    return arithmetic_result(1 / x, x)
+
+
+@elementwise(
+    PROPAGATED,
+    dtypes=NUMBERS,
+    open_points=ARITHMETIC_OPEN_POINTS,
+    examples=[Example([1.0, inf], [3.5, inf], gives=[6.25, nan])],
+)
+def squared_difference(x: Value, y: Value) -> Output:
+    """(x - y) times its conjugate. Integers wrap."""
+    difference = x - y
+    return arithmetic_result(difference.conj() * difference, x, y)
+
+
+GRADIENTS = [
+    backward(add, accuracy=ACCUMULATED, nonfinite=Latitude.FIXED),
+    backward(subtract, accuracy=ACCUMULATED, nonfinite=Latitude.FIXED),
+    backward(negative, accuracy=EXACT, nonfinite=Latitude.FIXED),
+    backward(multiply),
+    backward(
+        divide,
+        kinks=lambda x, y: y == 0,
+        examples=[Example([2.0], [3.0], [4.0], gives=([0.5], [-0.375]))],
+    ),
+    backward(abs_, accuracy=EXACT, kinks=lambda x: x == 0),
+    backward(square),
+    backward(reciprocal, kinks=lambda x: x == 0),
+    backward(squared_difference),
+]

@@ -1,13 +1,11 @@
 import numpy as np
 
 from xref.adapter import Bindings
-from xref_adapters.common.arithmetic import masked_arithmetic
+from xref_adapters.common.arithmetic import masked_arithmetic, squared_difference
+from xref_adapters.common.naming import own
 
 BINDINGS: Bindings = {
-    "add": np.add,
-    "multiply": np.multiply,
-    "divide": np.divide,
-    "floor_divide": np.floor_divide,
-    "pow": np.power,
+    **own(np, "add subtract multiply divide positive negative abs sign square reciprocal"),
     **masked_arithmetic(np),
+    "squared_difference": squared_difference(np),
 }

@@ -1,0 +1,20 @@
+from typing import Any
+
+import numpy as np
+
+from xref.adapter import Bindings, composite
+from xref_adapters.common.naming import own
+
+
+def _complex(real: Any, imag: Any) -> Any:
+    shape = np.broadcast_shapes(real.shape, imag.shape)
+    joined = np.empty(shape, np.result_type(real, imag, np.complex64))
+    joined.real, joined.imag = real, imag
+    return joined
+
+
+BINDINGS: Bindings = {
+    **own(np, "real imag conj angle"),
+    "complex": composite(_complex),
+    "polar": composite(lambda size, angle: _complex(size * np.cos(angle), size * np.sin(angle))),
+}

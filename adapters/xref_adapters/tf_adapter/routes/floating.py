@@ -1,0 +1,42 @@
+from typing import Any
+
+import tensorflow as tf
+
+from xref.adapter import Bindings, composite
+from xref_adapters.common.naming import own
+from xref_adapters.common.scalars import constant, is_whole
+from xref_adapters.tf_adapter import xp
+
+
+def _copysign(x: Any, y: Any) -> Any:
+    return tf.where(tf.experimental.numpy.signbit(y), -tf.abs(x), tf.abs(x))
+
+
+def _nan_to_num(x: Any, *, nan: float, posinf: float | None, neginf: float | None) -> Any:
+    if is_whole(x):
+        return x
+    if x.dtype.is_complex:
+        parts = tf.math.real(x), tf.math.imag(x)
+        return tf.complex(*(_nan_to_num(p, nan=nan, posinf=posinf, neginf=neginf) for p in parts))
+    largest = float(x.dtype.max)
+    high = constant(xp, x, largest if posinf is None else posinf)
+    low = constant(xp, x, -largest if neginf is None else neginf)
+    finite = tf.where(tf.math.is_inf(x), tf.where(x > 0, high, low), x)
+    return tf.where(tf.math.is_nan(x), constant(xp, x, nan), finite)
+
+
+def _ldexp(x: Any, exponent: Any) -> Any:
+    # In three factors, each of which fits float64.
+    whole = tf.clip_by_value(tf.cast(exponent, tf.float64), -2200, 2200)
+    third = tf.round(whole / 3)
+    result = tf.cast(x, tf.float64) * 2**third * 2**third * 2 ** (whole - 2 * third)
+    return result if is_whole(x) else tf.cast(result, x.dtype)
+
+
+BINDINGS: Bindings = {
+    **own(tf.math, "nextafter", isnan="is_nan", isinf="is_inf", isfinite="is_finite"),
+    **own(tf.experimental.numpy, "isposinf isneginf signbit"),
+    "copysign": composite(_copysign),
+    "nan_to_num": composite(_nan_to_num),
+    "ldexp": composite(_ldexp),
+}

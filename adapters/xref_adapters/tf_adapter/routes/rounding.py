@@ -1,0 +1,31 @@
+from typing import Any
+
+import tensorflow as tf
+
+from xref.adapter import Bindings, composite, need
+from xref_adapters.common.naming import own
+from xref_adapters.common.scalars import is_whole
+
+
+def _trunc(x: Any) -> Any:
+    return x if is_whole(x) else tf.where(x < 0, tf.math.ceil(x), tf.floor(x))
+
+
+def _round(x: Any, *, decimals: int) -> Any:
+    need(decimals == 0)
+    return tf.round(x)
+
+
+def _round_to_places(x: Any, *, decimals: int) -> Any:
+    need(decimals != 0 and abs(decimals) <= 300 and x.dtype.is_floating)
+    wide, scale = tf.cast(x, tf.float64), tf.constant(10.0 ** abs(decimals), tf.float64)
+    result = tf.round(wide * scale) / scale if decimals > 0 else tf.round(wide / scale) * scale
+    return tf.cast(tf.where(tf.math.is_finite(result), result, wide), x.dtype)
+
+
+BINDINGS: Bindings = {
+    **own(tf.math, "floor ceil"),
+    "trunc": composite(_trunc),
+    "round": [_round, composite(_round_to_places)],
+    "frac": composite(lambda x: x - _trunc(x)),
+}
