@@ -11,17 +11,26 @@ from xref.adapter import Compute, need
 from xref_adapters.common.attributes import per_axis
 
 
+def has_channels_last(data_format: str) -> bool:
+    return data_format.endswith(("C", "last"))
+
+
 def in_layout(xp: Any, rank: int, compute: Compute, *, last: bool = False) -> Compute:
     """Gives `compute` a batch with channels first (or last), whatever the case's data_format."""
 
     def route(x: Any, *others: Any, data_format: str, **attrs: Any) -> Any:
         unbatched = len(x.shape) == rank + 1
-        moves = data_format.endswith(("C", "last")) != last
+        need(unbatched or len(x.shape) == rank + 2)
+        moves = has_channels_last(data_format) != last
         theirs, ours = (1, -1) if last else (-1, 1)
         x = x[None] if unbatched else x
         result = compute(xp.moveaxis(x, theirs, ours) if moves else x, *others, **attrs)
-        result = xp.moveaxis(result, ours, theirs) if moves else result
-        return result[0] if unbatched else result
+
+        def restored(output: Any) -> Any:
+            output = xp.moveaxis(output, ours, theirs) if moves else output
+            return output[0] if unbatched else output
+
+        return tuple(map(restored, result)) if isinstance(result, tuple) else restored(result)
 
     return route
 
@@ -40,21 +49,33 @@ class Pooling:
     """A pooling's geometry, with the padding after the image grown to what ceil_mode needs."""
 
     def __init__(
-        self, sizes: Sequence[int], kernel_size: Any, stride: Any, padding: Any, ceil_mode: bool
+        self,
+        sizes: Sequence[int],
+        kernel_size: Any,
+        stride: Any,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        dilation: Any = 1,
     ) -> None:
         rank = len(sizes)
         self.sizes, self.kernel = list(sizes), per_axis(kernel_size, rank)
         self.stride, self.padding = per_axis(stride or kernel_size, rank), per_axis(padding, rank)
-        need(len(self.kernel) == len(self.stride) == len(self.padding) == rank)
+        self.dilation = per_axis(dilation, rank)
+        geometry = (self.sizes, self.kernel, self.stride, self.padding, self.dilation)
+        need(all(len(values) == rank for values in geometry))
         self.starts, self.margins = [], []
-        for size, k, step, pad in zip(sizes, self.kernel, self.stride, self.padding, strict=True):
+        for size, k, step, pad, gap in zip(*geometry, strict=True):
             # Nothing in a composition would refuse these, which says nothing of its framework.
-            need(step > 0 and 0 <= 2 * pad <= k)
-            starts = np.arange(-pad, size + pad - k + (step if ceil_mode else 1), step)
+            need(step > 0 and gap > 0 and 0 <= 2 * pad <= k)
+            span = (k - 1) * gap + 1
+            starts = np.arange(-pad, size + pad - span + (step if ceil_mode else 1), step)
             starts = starts[starts < size] if ceil_mode else starts
             need(k > 0 and starts.size)
             self.starts.append(starts)
-            self.margins.append((pad, max(int(starts[-1]) + k - size, 0)))
+            self.margins.append((pad, max(int(starts[-1]) + span - size, 0)))
+
+    def table(self) -> Any:
+        return padded_table(self.sizes, self.kernel, self.stride, self.margins, self.dilation)
 
     def divisors(self, count_include_pad: bool, divisor_override: int | None) -> Any:
         need(divisor_override != 0)
@@ -78,6 +99,49 @@ def window_table(
     views = np.lib.stride_tricks.sliding_window_view(places, spans)
     table = views[tuple(slice(None, None, step) for step in (*stride, *dilation))]
     return table.reshape(*table.shape[: len(sizes)], math.prod(kernel))
+
+
+def padded_table(
+    sizes: Sequence[int],
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    margins: Sequence[tuple[int, int]],
+    dilation: Sequence[int],
+) -> Any:
+    """As `window_table`, where a tap in the margins has the place after the image's last."""
+    need(len(sizes) == len(kernel) == len(stride) == len(margins) == len(dilation))
+    need(min(*kernel, *stride, *dilation) > 0)
+    area = math.prod(sizes)
+    places = np.pad(np.arange(area).reshape(sizes), margins, constant_values=area)
+    return places.ravel()[window_table(places.shape, kernel, stride, dilation)]
+
+
+def adaptive_table(sizes: Sequence[int], output_size: Any) -> Any:
+    """As `padded_table` for an adaptive pooling, whose shorter windows are filled up."""
+    rank, area = len(sizes), math.prod(sizes)
+    counts = per_axis(output_size, rank)
+    need(len(counts) == rank and area)
+    places, inside = np.zeros((), np.int64), np.ones((), bool)
+    for axis, (size, given) in enumerate(zip(sizes, counts, strict=True)):
+        count = size if given is None else given
+        need(count >= 0)
+        number = np.arange(count)[:, None]
+        first, last = number * size // count, ((number + 1) * size - 1) // count
+        taps = first + np.arange((last - first).max(initial=0) + 1)
+        others = [n for n in range(2 * rank) if n % rank != axis]
+        places = places * size + np.expand_dims(taps, others)
+        inside = inside & np.expand_dims(taps <= last, others)
+    shape = (*places.shape[:rank], math.prod(places.shape[rank:]))
+    return np.where(inside, places, area).reshape(shape)
+
+
+def gathered(xp: Any, x: Any, table: Any, padding: float = 0) -> Any:
+    """The taps that a padded table names: (batch, channels, *windows, taps)."""
+    batch, channels, *sizes = x.shape
+    images = xp.reshape(x, (batch, channels, math.prod(sizes)))
+    return xp.take(
+        xp.pad(images, [(0, 0), (0, 0), (0, 1)], constant_values=padding), table, axis=-1
+    )
 
 
 def windows_of(

@@ -15,23 +15,44 @@ DataFormat: TypeAlias = Literal[
 ]
 
 
+def has_channels_last(data_format: DataFormat, rank: int) -> bool:
+    """Whether the channels follow the `rank` spatial axes."""
+    named = not data_format.startswith("channels")
+    require(not named or len(data_format) == rank + 2, f"{data_format} has not {rank} spatial axes")
+    return data_format.endswith(("C", "last"))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The way from a case's own order of axes to (batch, channels, *spatial), and back."""
+
+    unbatched: bool
+    last: bool
+
+    @classmethod
+    def of(cls, ndim: int, rank: int, data_format: DataFormat) -> "Layout":
+        require(ndim - rank in (1, 2), f"x must have rank {rank + 1} or {rank + 2}, not {ndim}")
+        return cls(ndim == rank + 1, has_channels_last(data_format, rank))
+
+    def inward(self, array: Array) -> Array:
+        batch = array[None] if self.unbatched else array
+        return np.moveaxis(batch, -1, 1) if self.last else batch
+
+    def outward(self, array: Array) -> Array:
+        batch = np.moveaxis(array, 1, -1) if self.last else array
+        return batch[0] if self.unbatched else batch
+
+
 def channels_first(
     x: Value, rank: int, data_format: DataFormat
 ) -> tuple[Value, Callable[[Value], Value]]:
     """x as (batch, channels, *spatial), and the function that gives a result x's own layout."""
-    named = not data_format.startswith("channels")
-    require(not named or len(data_format) == rank + 2, f"{data_format} has not {rank} spatial axes")
-    require(x.ndim - rank in (1, 2), f"x must have rank {rank + 1} or {rank + 2}, not {x.ndim}")
-    unbatched, last = x.ndim == rank + 1, data_format.endswith(("C", "last"))
-
-    def restored(result: Value) -> Value:
-        result = result.moveaxis(1, -1) if last else result
-        return result[0] if unbatched else result
-
-    batch = x[None] if unbatched else x
-    batch = batch.moveaxis(-1, 1) if last else batch
-    require(all(batch.shape[1:]), "only the batch may be empty")
-    return batch, restored
+    layout = Layout.of(x.ndim, rank, data_format)
+    if not (layout.unbatched or layout.last):
+        require(all(x.shape[1:]), "only the batch may be empty")
+        return x, lambda result: result
+    batch, _ = channels_first(m.move(layout.inward, x), rank, "channels_first")
+    return batch, lambda result: m.move(layout.outward, result)
 
 
 @dataclass(frozen=True)
@@ -63,6 +84,22 @@ class Windows:
             taps.append(np.arange(count)[:, None] * step + np.arange(length) * gap - before)
         return cls(sizes, taps)
 
+    @classmethod
+    def adaptive(cls, sizes: Sequence[int], counts: Sequence[int]) -> "Windows":
+        """So many windows that cover each axis evenly. The shorter ones end in padding."""
+        taps = []
+        for size, count in zip(sizes, counts, strict=True):
+            edges = np.arange(count + 1)[:, None] * size
+            starts, ends = edges[:-1] // max(count, 1), -(-edges[1:] // max(count, 1))
+            places = starts + np.arange((ends - starts).max(initial=1))
+            taps.append(np.where(places < ends, places, -1))
+        return cls(sizes, taps)
+
+    @property
+    def length(self) -> int:
+        """The number of taps in a window."""
+        return math.prod(taps.shape[1] for taps in self.taps)
+
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(taps) for taps in self.taps)
@@ -74,13 +111,22 @@ class Windows:
         for axis, (size, taps) in enumerate(zip(self.sizes, self.taps, strict=True)):
             spread = np.expand_dims(taps, [n for n in range(2 * rank) if n % rank != axis])
             flat, inside = flat * size + spread, inside & (spread >= 0) & (spread < size)
-        return np.where(inside, flat, -1).reshape(*self.shape, -1)
+        return np.where(inside, flat, -1).reshape(*self.shape, self.length)
 
     def of(self, x: Value, padding: float) -> Value:
         """The windows of a channels-first x, as (batch, channels, *windows, taps)."""
         images = x.reshape(*x.shape[:2], math.prod(self.sizes))
         padded = m.concat([images, np.full((*x.shape[:2], 1), padding)], -1)
         return padded[..., self.positions()]
+
+    def overlaid(self, taps: Value) -> Value:
+        """The adjoint of `of`: images in which each tap has been added at its place."""
+        batch, channels, area = *taps.shape[:2], math.prod(self.sizes)
+        images = np.arange(batch * channels).reshape(batch, channels, *[1] * (taps.ndim - 2))
+        places = images * (area + 1) + self.positions() % (area + 1)
+        totals = m.accumulate(taps, places, batch * channels * (area + 1))
+        inside = totals.reshape(batch, channels, area + 1)[..., :-1]
+        return inside.reshape(batch, channels, *self.sizes)
 
     def count_within(self, margins: Sequence[int]) -> Array:
         """How many taps of each window lie in the image or within these margins of it."""

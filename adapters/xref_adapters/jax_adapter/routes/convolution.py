@@ -5,10 +5,8 @@ import jax.numpy as jnp
 
 from xref.adapter import Bindings
 from xref_adapters.common.attributes import per_axis
-from xref_adapters.common.windows import (
-    convolution_margins,
-    in_layout,
-)
+from xref_adapters.common.convolution import Transposition, biased, convolutions
+from xref_adapters.common.windows import convolution_margins, in_layout
 
 
 def _convolve(
@@ -23,9 +21,33 @@ def _convolve(
         rhs_dilation=per_axis(dilation, len(kernel)),
         feature_group_count=groups,
     )
-    return result if bias is None else result + bias.reshape(-1, *[1] * len(kernel))
+    return biased(jnp, result, bias)
+
+
+def _transposed(x: Any, weight: Any, bias: Any, *, groups: int, **geometry: Any) -> Any:
+    depth, filters, *kernel = weight.shape
+    way = Transposition(x.shape, weight.shape, groups, **geometry)
+    swapped = weight.reshape(groups, depth // groups, filters, *kernel).swapaxes(1, 2)
+    pairs = zip(way.spans, way.margins, strict=True)
+    # What lax.conv_transpose calls, which itself has no groups.
+    result = jax.lax.conv_general_dilated(
+        x,
+        jnp.flip(swapped.reshape(groups * filters, -1, *kernel), range(2, x.ndim)),
+        [1] * len(kernel),
+        [(span - 1 - before, span - 1 - after) for span, (before, after) in pairs],
+        lhs_dilation=way.stride,
+        rhs_dilation=way.dilation,
+        feature_group_count=groups,
+    )
+    return biased(jnp, result, bias)
+
+
+def _add_at(values: Any, places: Any, size: int) -> Any:
+    return jnp.zeros((size, *values.shape[1:]), values.dtype).at[places].add(values)
 
 
 BINDINGS: Bindings = {
-    "conv2d": in_layout(jnp, 2, _convolve),
+    **convolutions(jnp, _add_at),
+    **{f"conv{rank}d": in_layout(jnp, rank, _convolve) for rank in (1, 2, 3)},
+    **{f"conv_transpose{rank}d": in_layout(jnp, rank, _transposed) for rank in (1, 2, 3)},
 }

@@ -3,16 +3,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from xref.adapter import Bindings, composite
-from xref_adapters.common.normalization import scale_and_shift, trailing_axes
+from xref.adapter import Bindings
+from xref_adapters.common.normalization import Norms
 
 
-def _layer_norm(x: Any, weight: Any, bias: Any, *, normalized_shape: Any, eps: float) -> Any:
-    over = trailing_axes(x, normalized_shape, weight, bias)
-    scale = jax.lax.rsqrt(jnp.var(x, over, keepdims=True) + eps)
-    return scale_and_shift((x - jnp.mean(x, over, keepdims=True)) * scale, weight, bias)
+def _moments(x: Any, over: tuple[int, ...]) -> Any:
+    return jnp.mean(x, over, keepdims=True), jnp.var(x, over, keepdims=True)
 
 
-BINDINGS: Bindings = {
-    "layer_norm": composite(_layer_norm),
-}
+BINDINGS: Bindings = Norms(jnp, _moments, lambda x, y: x * jax.lax.rsqrt(y)).routes()

@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Bindings, composite, need
-from xref_adapters.common.pooling import average_pooling
+from xref_adapters.common.pooling import RANKS, poolings
 from xref_adapters.common.windows import (
     Pooling,
+    has_channels_last,
     in_layout,
     window_table,
 )
 
 
 def _spread_average(rank: int, grad: Any, x: Any, *, data_format: str, **attrs: Any) -> Any:
-    sizes = x.shape[-rank - 1 : -1] if data_format.endswith(("C", "last")) else x.shape[-rank:]
+    sizes = x.shape[-rank - 1 : -1] if has_channels_last(data_format) else x.shape[-rank:]
 
     def spread(
         grad: Any, *, count_include_pad: bool, divisor_override: Any, **geometry: Any
@@ -34,9 +35,9 @@ def _spread_average(rank: int, grad: Any, x: Any, *, data_format: str, **attrs: 
 
 
 BINDINGS: Bindings = {
-    **{f"avg_pool{rank}d": average_pooling(np, rank) for rank in (2, 3)},
+    **poolings(np),
     **{
         f"avg_pool{rank}d_backward": composite(partial(_spread_average, rank), "it has no autodiff")
-        for rank in (2, 3)
+        for rank in RANKS
     },
 }

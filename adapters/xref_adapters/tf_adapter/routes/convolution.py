@@ -5,10 +5,8 @@ import tensorflow as tf
 
 from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.attributes import per_axis
-from xref_adapters.common.windows import (
-    convolution_margins,
-    in_layout,
-)
+from xref_adapters.common.convolution import Transposition, convolutions, in_batches
+from xref_adapters.common.windows import convolution_margins, in_layout
 from xref_adapters.tf_adapter import xp
 
 
@@ -30,9 +28,50 @@ def _convolve(
     filters = tf.transpose(weight, [*range(2, rank + 2), 1, 0])
     steps, gaps = ([1, *per_axis(value, rank), 1] for value in (stride, dilation))
     result = function(padded, filters, steps, "VALID", dilations=gaps)
-    return result if bias is None else result + bias
+    return result if bias is None else tf.nn.bias_add(result, bias)
 
 
+def _transposed(
+    function: Compute, x: Any, weight: Any, bias: Any, *, groups: int, **geometry: Any
+) -> Any:
+    need(groups == 1)
+    (batch, *sizes, channels), rank = x.shape, x.shape.rank - 2
+    way = Transposition([batch, channels, *sizes], weight.shape, groups, **geometry)
+    whole = [size + sum(pair) for size, pair in zip(way.sizes, way.margins, strict=True)]
+    filters = tf.transpose(weight, [*range(2, rank + 2), 1, 0])
+    steps, gaps = [1, *way.stride, 1], [1, *way.dilation, 1]
+    result = function(x, filters, [batch, *whole, weight.shape[1]], steps, "VALID", dilations=gaps)
+    result = tf.pad(result, [(0, 0), *((0, max(-after, 0)) for _, after in way.margins), (0, 0)])
+    result = tf.slice(result, [0, *(before for before, _ in way.margins), 0], [-1, *way.sizes, -1])
+    return result if bias is None else tf.nn.bias_add(result, bias)
+
+
+def _patches(x: Any, *, kernel_size: Any, dilation: Any, padding: Any, stride: Any) -> Any:
+    kernel = per_axis(kernel_size, 2)
+    margins = convolution_margins(padding, kernel, dilation)
+    padded = tf.pad(tf.transpose(x, [0, 2, 3, 1]), [(0, 0), *margins, (0, 0)])
+    window, steps, gaps = ([1, *per_axis(value, 2), 1] for value in (kernel, stride, dilation))
+    patches = tf.image.extract_patches(padded, window, steps, gaps, "VALID")
+    batch, height, width, rows = patches.shape
+    taps = tf.reshape(patches, [batch, height * width, kernel[0] * kernel[1], x.shape[1]])
+    return tf.reshape(tf.transpose(taps, [0, 3, 2, 1]), [batch, rows, height * width])
+
+
+_GATHERED = convolutions(xp, tf.math.unsorted_segment_sum)
+_NATIVE = {
+    **{
+        f"conv{rank}d": in_layout(xp, rank, partial(_convolve, function), last=True)
+        for rank, function in enumerate((tf.nn.conv1d, tf.nn.conv2d, tf.nn.conv3d), start=1)
+    },
+    **{
+        f"conv_transpose{rank}d": in_layout(xp, rank, partial(_transposed, function), last=True)
+        for rank, function in enumerate(
+            (tf.nn.conv1d_transpose, tf.nn.conv2d_transpose, tf.nn.conv3d_transpose), start=1
+        )
+    },
+    "unfold": in_batches(xp, 2, _patches),
+}
 BINDINGS: Bindings = {
-    "conv2d": in_layout(xp, 2, partial(_convolve, tf.nn.conv2d), last=True),
+    **_GATHERED,
+    **{name: [native, _GATHERED[name]] for name, native in _NATIVE.items()},
 }

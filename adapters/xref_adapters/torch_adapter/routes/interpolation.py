@@ -1,0 +1,24 @@
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from xref.adapter import Bindings
+from xref_adapters.common.interpolation import of_any_rank
+
+
+def _interpolate(
+    x: Any, *, size: Any, align_corners: bool | None, recompute_scale_factor: bool, **attrs: Any
+) -> Any:
+    # It refuses these two even when they are false or have no effect.
+    recompute = recompute_scale_factor and size is None
+    return F.interpolate(
+        x, size, align_corners=align_corners or None, recompute_scale_factor=recompute, **attrs
+    )
+
+
+BINDINGS: Bindings = {
+    "interpolate": of_any_rank(torch, _interpolate),
+    "grid_sample": F.grid_sample,
+    "affine_grid": F.affine_grid,
+}

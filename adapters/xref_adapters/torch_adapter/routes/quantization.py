@@ -1,0 +1,42 @@
+from typing import Any
+
+import torch
+
+from xref.adapter import Bindings, need
+from xref_adapters.common.quantization import Quantizer, is_per_tensor
+
+_QUANTIZED = {"int8": torch.qint8, "uint8": torch.quint8}
+
+
+def _offsets(scale: Any, zero_point: Any) -> Any:
+    return torch.zeros(scale.shape, dtype=torch.int32) if zero_point is None else zero_point.int()
+
+
+def _from_front(axis: int, x: Any) -> int:
+    return axis + x.ndim if axis < 0 else axis
+
+
+def _quantize(
+    x: Any, scale: Any, zero_point: Any, *, axis: int, block_size: int, dtype: str
+) -> Any:
+    need(x.dtype == torch.float32 and dtype in _QUANTIZED and not block_size)
+    offsets, kind = _offsets(scale, zero_point), _QUANTIZED[dtype]
+    if is_per_tensor(scale):
+        return torch.quantize_per_tensor(x, scale.item(), offsets.item(), kind).int_repr()
+    return torch.quantize_per_channel(x, scale, offsets, _from_front(axis, x), kind).int_repr()
+
+
+def _fake(x: Any, scale: Any, zero_point: Any, *, axis: int, quant_min: int, quant_max: int) -> Any:
+    need(x.dtype != torch.float64)  # its scale is float32 by definition
+    parameters, ends = (scale.float(), _offsets(scale, zero_point)), (quant_min, quant_max)
+    if is_per_tensor(scale):
+        return torch.fake_quantize_per_tensor_affine(x, *(t.item() for t in parameters), *ends)
+    return torch.fake_quantize_per_channel_affine(x, *parameters, _from_front(axis, x), *ends)
+
+
+_COMPOSED = Quantizer(torch, torch.Tensor.to).routes()
+BINDINGS: Bindings = {
+    **_COMPOSED,
+    "quantize_linear": [_quantize, _COMPOSED["quantize_linear"]],
+    "fake_quantize": [_fake, _COMPOSED["fake_quantize"]],
+}

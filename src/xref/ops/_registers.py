@@ -1,0 +1,25 @@
+"""Arithmetic on attributes and coordinates, which even a 16-bit kernel does in float32."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from xref.numerics.arithmetic import Arithmetic, current
+from xref.spec import Value, m
+
+
+def in_registers() -> AbstractContextManager[Arithmetic]:
+    """Steps inside this block are never stored in a dtype narrower than float32."""
+    arithmetic = current()
+    return replace(arithmetic, dtype="float64" if m.dtype() == "float64" else "float32").active()
+
+
+def kept(x: Value) -> Value:
+    """A result of `in_registers`, which the kernel may go on to store in its dtype."""
+    return x * 1
+
+
+def complement(share: float) -> Value:
+    """1 - share, where the kernel holds the share and so the subtraction magnifies its rounding."""
+    with in_registers():
+        rest = 1 - m.lift(share)
+    return kept(rest)
