@@ -18,6 +18,8 @@ from xref.model.result import EXACT, Comparison, Status
 from xref.numerics.rounding import Array, convert
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
+from xref.ttk import Kernel, Unmapped, kernels_for
+from xref.ttk.export import TABLE, export
 
 BUNDLE_FORMAT = 1
 MANIFEST = "manifest.json"
@@ -39,17 +41,26 @@ def promoted(case: Case) -> Case:
 def check_destination(folder: Path, overwrite: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise XrefError(f"{folder} is a file, not a folder")
-    ours = ("input_*", "output_*", MANIFEST, "case.json", _SHARED_FILE)
+    ours = ("input_*", "output_*", MANIFEST, "case.json", _SHARED_FILE, TABLE, "ttk_*.bin")
     if not overwrite and (taken := next((f for name in ours for f in folder.glob(name)), None)):
         raise XrefError(f"{taken} exists already; pass --force to replace it")
 
 
 def write_bundle(
-    folder: Path, case: Case, result: Comparison, file_format: str, precision: str
+    folder: Path,
+    case: Case,
+    result: Comparison,
+    file_format: str,
+    precision: str,
+    kernel: Kernel | None = None,
 ) -> dict[str, Any]:
-    """Writes `case`'s inputs and `result`'s golden, and returns the manifest."""
+    """Writes `case`'s inputs and `result`'s golden, and returns the manifest.
+
+    Raw files come with a row for TTK, for `kernel` or else the first of CANN's that fits.
+    """
     assert result.best and result.golden is not None and result.expected is not None
-    inputs = {f"input_{n}": array for n, (_, array) in enumerate(pose(case).tensors())}
+    problem = pose(case)
+    inputs = {f"input_{n}": array for n, (_, array) in enumerate(problem.tensors())}
     outputs = {
         # A framework's choice of index width, or of a dtype that is open, is not the golden's.
         f"output_{n}": convert(array, expected.dtype.name)
@@ -82,9 +93,23 @@ def write_bundle(
         "rejected": _rejected(result),
         "machine": describe_machine(),
     }
-    documents = {"case.json": _replay(case, manifest["inputs"]), MANIFEST: manifest}
+    arrays, texts = inputs | outputs, {}
+    if file_format == "bin":
+        try:
+            if precision != "output":
+                raise Unmapped("TTK reads a raw golden in the output's own dtype")
+            kernels = [kernel] if kernel else kernels_for(case.op)
+            golden = list(outputs.values())
+            row = export(case.name or case.op, problem, kernels, arrays, golden, folder)
+        except Unmapped as reason:
+            manifest["ttk"] = {"reason": str(reason)}
+        else:
+            manifest["ttk"] = {"op": row.op, "table": TABLE}
+            arrays, texts = arrays | row.arrays, {TABLE: row.table}
+    for name, document in (("case.json", _replay(case, manifest["inputs"])), (MANIFEST, manifest)):
+        texts[name] = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
     try:
-        _write_together(folder, inputs | outputs, file_format, documents)
+        _write_together(folder, arrays, file_format, texts)
     except OSError as error:
         raise XrefError(f"cannot write to {folder}: {error.strerror or error}") from None
     return manifest
@@ -116,7 +141,7 @@ def _replay(case: Case, files: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _write_together(
-    folder: Path, arrays: dict[str, Array], file_format: str, documents: dict[str, Any]
+    folder: Path, arrays: dict[str, Array], file_format: str, texts: dict[str, str]
 ) -> None:
     """Moves the files in only once all are written, and the manifest last."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -128,9 +153,9 @@ def _write_together(
             write = tensors.write_npy if file_format == "npy" else tensors.write_bin
             for name, array in arrays.items():
                 write(scratch / f"{name}.{file_format}", array)
-        for name, document in documents.items():
-            text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
-            (scratch / name).write_text(text + "\n", encoding="utf-8")
+        for name, text in texts.items():
+            (scratch / name).write_text(text, encoding="utf-8")
+        (folder / TABLE).unlink(missing_ok=True)  # an earlier bundle's would name the new files
         for file in sorted(scratch.iterdir(), key=lambda file: file.name == MANIFEST):
             file.replace(folder / file.name)
     finally:

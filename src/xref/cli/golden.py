@@ -1,5 +1,6 @@
 """`xref golden`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,12 +9,14 @@ import typer
 
 from xref.cli import options
 from xref.cli.output import complain, print_json
-from xref.cli.run import entries_in
+from xref.cli.run import MaxElements, entries_in
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
 
 if TYPE_CHECKING:
-    from xref.model.case import Case
+    from xref.files.cases import Entry
+
+_NO_ROW = "No row for TTK is written: {ttk[reason]}."
 
 
 class FileFormat(StrEnum):
@@ -29,13 +32,18 @@ class Precision(StrEnum):
 
 def golden(
     op: Annotated[str, typer.Argument(help="An operator, or a file with the case.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to write.")] = None,
+    plugin: Annotated[
+        Path | None,
+        typer.Option("--ttk-plugin", metavar="FILE", help="Write a TTK golden script for OP."),
+    ] = None,
     shape: options.Shapes = None,
     dtype: options.Dtypes = None,
     values: options.Values = None,
     attr: options.Attrs = None,
     seed: options.Seed = 0,
     names: options.Names = None,
+    max_elements: MaxElements = None,
     file_format: Annotated[
         FileFormat, typer.Option("--format", help="How tensors are stored.")
     ] = FileFormat.NPY,
@@ -46,7 +54,7 @@ def golden(
     precision: Annotated[
         Precision, typer.Option(help="With promoted, outputs stay in the next wider dtype.")
     ] = Precision.OUTPUT,
-    force: Annotated[bool, typer.Option("--force", help="Replace a bundle in DIR.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace what is there.")] = False,
     refs: options.Refs = None,
     prefer: options.Prefer = None,
     max_rank: options.MaxRank = None,
@@ -61,11 +69,22 @@ def golden(
     \b
     xref golden sum --shape 4096 --dtype bf16 --out golden/ --format bin
     xref golden my_cases.toml -t pool_strided_view --from exact --out golden/
+    xref golden reduce_sum --ttk-plugin golden.py
     """
-    if Path(op).suffix and Path(op).is_file():
+    if plugin:
+        if out or shape or dtype or values or attr or names or source:
+            raise XrefError("a plugin serves every case: give only OP, --refs and --prefer")
+        _write_plugin(plugin, op, refs, prefer, force, as_json)
+        return
+    if out is None:
+        raise XrefError("say what to write: --out DIR or --ttk-plugin FILE")
+    kernel = None
+    if "/" in op or (Path(op).suffix and Path(op).exists()):
         if shape or dtype or values or attr:
             raise XrefError("a case file gives the inputs: drop --shape, --dtype, --values, --attr")
-        case = _only_case(Path(op), names or [])
+        entry = _only_entry(Path(op), names or [], max_elements)
+        assert entry.case
+        case, kernel = entry.case, getattr(entry, "kernel", None)
     else:
         case = typed_case(op, shape, dtype, values, attr, seed)
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
@@ -89,24 +108,46 @@ def golden(
         reason = f"{source} gives no right answer" if result.valid else result.reason
         complain(f"no golden written: {reason}")
         raise typer.Exit(1)
-    manifest = bundle.write_bundle(out, case, result, file_format.value, precision.value)
+    manifest = bundle.write_bundle(out, case, result, file_format.value, precision.value, kernel)
     if as_json:
         print_json(manifest)
     else:
         Screen().say(f"Wrote {out / bundle.MANIFEST} and its tensors.")
+        if "ttk" in manifest:
+            table = manifest["ttk"].get("table")
+            Screen().say(f"TTK's row is {out / table}." if table else _NO_ROW.format(**manifest))
     raise typer.Exit(int(strict and result.has_finding))
 
 
-def _only_case(file: Path, names: list[str]) -> "Case":
-    from xref.engine import checked
+def _write_plugin(
+    file: Path, op: str, refs: str | None, prefer: str | None, force: bool, as_json: bool
+) -> None:
+    references = options.references_in(refs)
+    from xref.engine import Engine
+    from xref.report.screen import Screen
+    from xref.ttk.plugin import write_plugin
 
-    entries = entries_in([file], names)
-    if len(entries) > 1:
-        raise XrefError(f"{file} holds {len(entries)} cases; pick one with -t NAME")
-    entry = entries[0]
+    preferred = Engine.preferred(options.listed(prefer), references)
+    chosen = None if refs is None else [name for name in options.listed(refs) if name != "exact"]
+    kernel = write_plugin(file, op, chosen, preferred, force)
+    inputs = [slot.name for slot in kernel.slots]
+    if as_json:
+        print_json({"file": str(file), "kernel": kernel.name, "op": kernel.op, "inputs": inputs})
+    else:
+        Screen().say(f"Wrote {file}: {kernel.name}({', '.join(inputs)}), as xref's {kernel.op}.")
+
+
+def _only_entry(file: Path, names: list[str], max_elements: int | None) -> "Entry":
+    from xref.engine import checked
+    from xref.ttk import entries
+
+    # Counted first, so that a thousand cases are not scaled down only to be refused.
+    if (count := len(entries.entries_in([file], names))) != 1:
+        raise XrefError(f"{file} holds {count} cases to run; pick one with -t NAME")
+    (entry,) = entries_in([file], names, max_elements)
     try:
         if entry.case:
-            return checked(entry.case)
+            return replace(entry, case=checked(entry.case))
     except XrefError as error:
         entry = entry.failed(error)
     raise XrefError(entry.error)

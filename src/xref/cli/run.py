@@ -10,18 +10,27 @@ import typer
 
 from xref.cli import options
 from xref.cli.output import complain, print_json, with_progress
-from xref.errors import XrefError, unknown
+from xref.errors import XrefError
 
 if TYPE_CHECKING:
     from xref.files.cases import Entry
     from xref.model.result import Comparison
 
+MaxElements = Annotated[
+    int | None,
+    typer.Option(
+        min=1, metavar="N", help="Scale a file's case down until no tensor has more elements."
+    ),
+]
+
 
 def run(
     files: Annotated[
-        list[Path], typer.Argument(help="Case files or folders; - is JSON on standard input.")
+        list[Path],
+        typer.Argument(help="Case files, TTK tables or folders; - is JSON on standard input."),
     ],
     names: options.Names = None,
+    max_elements: MaxElements = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only read the cases, and run nothing.")
     ] = False,
@@ -39,11 +48,12 @@ def run(
     \b
     xref run cases/
     xref run my_cases.toml -t pool_strided_view --json
+    xref run ttk_kernel_add_st.csv --max-elements 10000
     """
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
     from xref.engine import checked
 
-    entries = entries_in(files, names or ())
+    entries = entries_in(files, names or (), max_elements)
     tally: Counter[str] = Counter()
     with options.engine_with(timeout, max_memory) as engine:
         preferred = engine.preferred(options.listed(prefer), references)
@@ -58,27 +68,30 @@ def run(
             except XrefError as error:
                 entry = entry.failed(error)
             if entry.error:
-                tally["unreadable"] += 1
+                tally["outside" if getattr(entry, "is_outside", False) else "unreadable"] += 1
                 complain(entry.error)
                 if as_json:
                     print_json({"name": entry.name, "error": entry.error})
     if not (as_json or dry_run) and len(entries) > 1:
         counts = f"{tally['findings']} with findings, {tally['invalid']} invalid"
+        counts += f", {tally['outside']} outside the catalogue" if tally["outside"] else ""
         print(f"\n{len(entries)} cases: {counts}, {tally['unreadable']} unreadable.")
         print("Add -t NAME to see one case in full.")
     failed = tally["invalid"] or (strict and tally["findings"])
-    raise typer.Exit(2 if tally["unreadable"] else int(bool(failed)))
+    raise typer.Exit(2 if tally["unreadable"] or tally["outside"] else int(bool(failed)))
 
 
-def entries_in(files: Sequence[Path], names: Sequence[str]) -> list["Entry"]:
-    from xref.files.cases import read_cases
+def entries_in(
+    files: Sequence[Path], names: Sequence[str], max_elements: int | None = None
+) -> list["Entry"]:
+    """The cases of some files. Whatever is skipped or scaled down is said on standard error."""
+    from xref.ttk import entries
 
-    entries = list(read_cases(files))
-    unread = [entry for entry in entries if entry.name == str(entry.file)]
-    for name in () if unread else names:
-        if all(entry.name != name for entry in entries):
-            raise unknown("case", name, [entry.name for entry in entries])
-    return [entry for entry in entries if not names or entry.name in names or entry in unread]
+    return entries.entries_in(files, names, max_elements, complain)
+
+
+def _notes(entry: "Entry") -> dict[str, object]:
+    return {"notes": list(entry.notes)} if entry.notes else {}
 
 
 def _show_as_read(entry: "Entry", case: dict[str, object], as_json: bool) -> None:
@@ -87,7 +100,7 @@ def _show_as_read(entry: "Entry", case: dict[str, object], as_json: bool) -> Non
 
     assert entry.case
     if as_json:
-        print_json({"schema": 1, "case": case})
+        print_json({"schema": 1, "case": case, **_notes(entry)})
     else:
         Screen().say(f"{entry.name}: {describe_case(entry.case)}", hang=2)
 
@@ -99,7 +112,7 @@ def _show(entry: "Entry", result: "Comparison", as_json: bool, alone: bool) -> N
     from xref.report.screen import Screen
 
     if as_json:
-        print_json(result.to_json())
+        print_json({**result.to_json(), **_notes(entry)})
     elif not alone:
         show_in_brief(Screen(), result)
     elif entry.file == STANDARD_INPUT:

@@ -3,15 +3,20 @@
 import json
 import sys
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self, TypeAlias
 
 from xref.errors import XrefError, unknown
 from xref.model.case import CASE_FORMAT, Case, check_format
 
 STANDARD_INPUT = Path("-")
 _SUFFIXES = (".toml", ".json", ".jsonl")
+
+
+class NotCases(XrefError):
+    """The file is well formed, but is about something else."""
 
 
 @dataclass(frozen=True)
@@ -22,31 +27,67 @@ class Entry:
     name: str
     case: Case | None = None
     error: str | None = None
+    line: int | None = None
+    notes: tuple[str, ...] = ()  # how the case departs from what the file says
 
-    def failed(self, error: Exception) -> "Entry":
-        return replace(self, case=None, error=f"{self.file}: case {self.name!r}: {error}")
+    @property
+    def is_whole_file(self) -> bool:
+        return self.name == str(self.file)
+
+    def failed(self, error: Exception | str) -> Self:
+        place = self.file if self.line is None else f"{self.file}, line {self.line}"
+        return replace(self, case=None, error=f"{place}: case {self.name!r}: {error}")
 
 
-def read_cases(paths: Sequence[Path]) -> Iterator[Entry]:
+Reader: TypeAlias = Callable[[Path], Iterator[Entry]]
+
+
+def read_cases(
+    paths: Sequence[Path],
+    others: Mapping[str, Reader] | None = None,
+    tell: Callable[[str], None] = lambda message: None,
+) -> Iterator[Entry]:
+    """`others` are the readers of further formats, by suffix. `tell` hears of skipped files."""
+    readers = {**dict.fromkeys(_SUFFIXES, _entries), **(others or {})}
     for path in paths:
-        files = [path]
-        if path.is_dir():
-            files = [file for file in sorted(path.rglob("*")) if _is_case_file(file, path)]
-        if not files:
-            yield Entry(path, str(path), error=f"{path}: no {', '.join(_SUFFIXES)} files in it")
-        for file in files:
-            try:
-                yield from _entries(file)
-            except OSError as error:
-                yield Entry(file, str(file), error=f"{file}: {error.strerror}")
-            except (ValueError, RecursionError) as error:
-                yield Entry(file, str(file), error=f"{file}: {error}")
+        if not path.is_dir():
+            yield from _read(path, readers)[0]
+            continue
+        files = [file for file in sorted(path.rglob("*")) if _is_case_file(file, path, readers)]
+        read = {file: _read(file, readers) for file in files}
+        # Another tool's folder has JSON and TOML of its own. Among xref's, such a file is a slip.
+        theirs = {file for file in files if file.suffix.lower() not in _SUFFIXES}
+        foreign = {file for file, (_, is_foreign) in read.items() if is_foreign}
+        skipped = sorted(foreign if theirs - foreign else foreign & theirs)
+        if skipped:
+            tell(f"{path}: skipped files that hold no cases: {len(skipped)}, such as {skipped[0]}")
+        if len(skipped) == len(files):
+            yield Entry(path, str(path), error=f"{path}: no {', '.join(readers)} case files in it")
+        for file, (entries, _) in read.items():
+            yield from () if file in skipped else entries
 
 
-def _is_case_file(file: Path, folder: Path) -> bool:
-    hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-    is_manifest = file.name == "manifest.json"  # a golden bundle's case lies beside it
-    return file.suffix.lower() in _SUFFIXES and file.is_file() and not (hidden or is_manifest)
+def _read(file: Path, readers: Mapping[str, Reader]) -> tuple[list[Entry], bool]:
+    """The file's entries, and whether it is about something else."""
+    entries: list[Entry] = []
+    try:
+        reader = _entries if file == STANDARD_INPUT else readers.get(file.suffix.lower())
+        if reader is None:
+            file.stat()
+            raise XrefError(f"a case file's name ends in one of {', '.join(readers)}")
+        entries += reader(file)
+        if not entries:
+            raise NotCases("it holds no cases")
+    except (OSError, ValueError, RecursionError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        return [Entry(file, str(file), error=f"{file}: {reason}")], isinstance(error, NotCases)
+    return entries, False
+
+
+def _is_case_file(file: Path, folder: Path, suffixes: Mapping[str, Reader]) -> bool:
+    hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    is_bundled = file.name in ("manifest.json", "ttk.csv") and file.with_name("case.json").exists()
+    return file.suffix.lower() in suffixes and file.is_file() and not (hidden or is_bundled)
 
 
 def _entries(file: Path) -> Iterator[Entry]:
@@ -55,11 +96,9 @@ def _entries(file: Path) -> Iterator[Entry]:
         text, suffix = sys.stdin.read(), ".json"
     else:
         text = file.read_text(encoding="utf-8-sig")
-    if suffix not in _SUFFIXES:
-        raise XrefError(f"a case file's name ends in one of {', '.join(_SUFFIXES)}")
     tables = {".toml": _toml, ".json": _json, ".jsonl": _json_lines}[suffix](text)
-    if not tables:
-        raise XrefError("it holds no cases")
+    if tables and all(isinstance(t, dict) and not {"op", "inputs"} & set(t) for t in tables):
+        raise NotCases("a case needs the fields 'op' and 'inputs'")
     for number, table in enumerate(tables, 1):
         name = table.get("name") if isinstance(table, dict) else None
         entry = Entry(file, f"{file.stem}#{number}" if name is None else str(name))
@@ -76,7 +115,8 @@ def _toml(text: str) -> list[object]:
     check_format(document.pop("schema", CASE_FORMAT))
     tables = document.pop("case", [])
     if document:
-        raise unknown("table or field", next(iter(document)), ["case", "schema"])
+        error = unknown("table or field", next(iter(document)), ["case", "schema"])
+        raise error if tables else NotCases(str(error))
     return tables if isinstance(tables, list) else [tables]
 
 

@@ -26,6 +26,7 @@ class Call:
     kernel: Kernel
     inputs: tuple[Given, ...]  # in CANN's order
     attrs: Attrs  # under CANN's names
+    output_dtype: str | None = None
 
     @cached_property
     def problem(self) -> Problem:
@@ -34,7 +35,7 @@ class Call:
         for slot, given in zip(self.kernel.slots, self.inputs, strict=False):
             if slot.constant and isinstance(given, np.ndarray):
                 values[slot.name] = scalars_of(given)
-        inputs, attrs = self.kernel.read(self.inputs, values)
+        inputs, attrs = self.kernel.read(self.inputs, values, self.output_dtype)
         op = self.kernel.operator
         return Problem(op, inputs, op.signature.with_defaults(attrs))
 
@@ -113,7 +114,8 @@ def calls_for(kernel: Kernel, problem: Problem) -> list[Call]:
         try:
             inputs = tuple(_inputs(kernel, problem, values))
             constants = {slot.name for slot in kernel.slots}
-            call = Call(kernel, inputs, {n: v for n, v in values.items() if n not in constants})
+            attrs = {name: value for name, value in values.items() if name not in constants}
+            call = Call(kernel, inputs, attrs, problem.attrs.get("dtype"))
             if call.problem:  # reading it back shows whether its meaning is known
                 calls.append(call)
         except XrefError as error:

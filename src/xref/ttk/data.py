@@ -16,7 +16,7 @@ from xref.model.literals import Scalar, array_of, scalars_of
 from xref.numerics.rounding import Array
 from xref.spec.draw import Draw
 from xref.ttk.context import context_keywords, each_tensor
-from xref.ttk.kernel import Unmapped
+from xref.ttk.kernel import Kernel, Unmapped
 from xref.ttk.row import Row, Tensor
 
 _USUAL_RANGE = (-2, 2)
@@ -102,6 +102,12 @@ def key_for(name: str, attrs: Mapping[str, Any]) -> str | None:
     spellings = [bare, *{"axis": ["axes"], "axes": ["axis"]}.get(bare, [])]
     keys = (spelling + suffix for spelling in spellings for suffix in ("", _INPUT_SUFFIX))
     return next((key for key in keys if key in attrs), None)
+
+
+def values_for(kernel: Kernel, attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes that a kernel knows, under its own names for them."""
+    keys = {name: key_for(name, attrs) for name in kernel.defaults}
+    return {name: attrs[key] for name, key in keys.items() if key}
 
 
 def constant_in(tensor: Tensor, name: str, attrs: Mapping[str, Any], number: int) -> list[Scalar]:

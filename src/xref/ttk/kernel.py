@@ -23,6 +23,7 @@ class View:
 
     attrs: Attrs  # on CANN's side also the values of its constant inputs
     tensors: Sequence[Any]  # in the catalogue's order; each has a shape and a dtype, or is a list
+    output_dtype: str | None = None  # of CANN's first output, where a row or TTK states it
 
     def __getitem__(self, name: str) -> Any:
         return self.attrs[name]
@@ -138,7 +139,14 @@ class Kernel:
         conventions = (*self.conventions, *inherited)
         return replace(op, works_in=self.works_in or op.works_in, conventions=conventions)
 
-    def read(self, inputs: Sequence[Any], values: Attrs) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    @property
+    def is_complete(self) -> bool:
+        """Whether the catalogue has an answer for each of CANN's outputs."""
+        return None not in (self.outputs or ())
+
+    def read(
+        self, inputs: Sequence[Any], values: Attrs, output_dtype: str | None = None
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The catalogue's inputs and attributes, from CANN's inputs and its named values."""
         if len(inputs) > len(self.slots):
             raise XrefError(f"{self.name} takes {len(self.slots)} inputs, not {len(inputs)}")
@@ -160,7 +168,7 @@ class Kernel:
         attrs: dict[str, Any] = {}
         for link in self.links:
             try:
-                attrs |= link.read(View(named, tensors))
+                attrs |= link.read(View(named, tensors, output_dtype))
             except XrefError:
                 raise
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):

@@ -16,7 +16,7 @@ _SWITCHES = {"": True, "true": True, "1": True, "1.0": True, "false": False, "0"
 
 
 def read_rows(path: Path) -> Iterator[Row | BadRow]:
-    """Raises `XrefError` if the file as a whole cannot be read, and `NotTtk` if it is not TTK's."""
+    """Raises `XrefError` if the file as a whole cannot be read, or is not TTK's."""
     try:
         lines = list(read_lines(path))
     except OSError as error:

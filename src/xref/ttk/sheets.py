@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from xref.errors import XrefError
+from xref.files.cases import NotCases
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
 # A dialect's operator column and its column of shapes.
@@ -33,10 +34,6 @@ _BYTE_ORDER_MARKS = {
 _Lines: TypeAlias = list[tuple[int, list[str]]]
 
 
-class NotTtk(XrefError):
-    """The file is a table, but not one of TTK's."""
-
-
 @dataclass(frozen=True)
 class Line:
     number: int
@@ -56,7 +53,7 @@ def read_lines(path: Path) -> Iterator[Line]:
             if dialect := _dialect(header := _column_names(cells)):
                 yield from _below(header, dialect, filled[place + 1 :])
                 return
-    raise NotTtk(
+    raise NotCases(
         "it is not a TTK table: no line has the columns op_name and input_shapes, "
         "or api_name and tensor_view_shapes"
     )

@@ -1,0 +1,112 @@
+"""From a row to a case of the catalogue."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from xref.errors import XrefError
+from xref.model.case import Case, Input
+from xref.spec import Operator
+from xref.spec.cases import completed
+from xref.spec.signature import Parameter, Role
+from xref.ttk import data
+from xref.ttk.context import tensors_in
+from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.row import Row, Tensor
+from xref.ttk.table import apis, lookup
+
+_ANY_LAYOUT = ("asarray", "full_like", "ones_like", "zeros_like")
+_TILED = ("FRACTAL", "NC1HWC0", "NDC1HWC0", "C1HWNC")
+
+
+def case_for(row: Row) -> tuple[Case, Kernel | None]:
+    """The row's case, and the table's entry if it is a kernel's row.
+
+    Raises `Unmapped` if the catalogue has no counterpart, and `XrefError` if the row is faulty.
+    """
+    if not row.is_kernel:
+        return _api_case(row), None
+    objections = []
+    for kernel in lookup(row.op):
+        try:
+            return _kernel_case(row, kernel), kernel
+        except Unmapped as objection:
+            objections.append(objection)
+    raise Unmapped(f"{row.op}: {objections[-1]}")
+
+
+def _kernel_case(row: Row, kernel: Kernel) -> Case:
+    op, attrs = kernel.operator, data.visible_attributes(row)
+    values = data.values_for(kernel, attrs)
+    inputs: list[Any] = list(row.inputs)
+    for number, (slot, given) in enumerate(zip(kernel.slots, row.inputs, strict=False)):
+        key = data.key_for(slot.name, attrs)
+        if slot.constant and isinstance(given, Tensor):
+            values[slot.name] = data.constant_in(given, slot.name, attrs, number)
+        elif key and isinstance(given, Tensor) and given.dtype in kernel.dtypes:
+            inputs[number] = data.filled_with(given, attrs[key], key)
+    for tensor in tensors_in(row.inputs):
+        if _is_tiled(tensor) and not (op.elementwise or kernel.op in _ANY_LAYOUT):
+            raise Unmapped(f"the layout {tensor.format} is outside xref's catalogue")
+    outputs = [tensor for tensor in tensors_in(row.outputs) if tensor]
+    tensors, read = kernel.read(inputs, values, outputs[0].dtype if outputs else None)
+    return _case(row, op, tensors, read)
+
+
+def _is_tiled(tensor: Tensor | None) -> bool:
+    """Whether it is stored in blocks, and its attributes refer to another, logical layout."""
+    if tensor is None or tensor.ori_format in (None, tensor.format):
+        return False
+    return tensor.format.startswith(_TILED)
+
+
+def _api_case(row: Row) -> Case:
+    op = apis.operator_for(row.op)
+    written = data.visible_attributes(row)
+    if row.scalars > len(written):
+        raise Unmapped(f"a scalar argument of {row.op} that is drawn at random is not supported")
+    attrs = apis.attributes_for(row.op, op, written)
+    try:
+        return _case(row, op, row.inputs, attrs)
+    except Unmapped:
+        raise
+    except XrefError as error:
+        raise Unmapped(f"this call of {row.op} is outside xref's catalogue: {error}") from None
+
+
+def _case(row: Row, op: Operator, tensors: Sequence[Any], attrs: dict[str, Any]) -> Case:
+    def recipe(parameter: Parameter, tensor: Tensor | Input) -> Input:
+        if isinstance(tensor, Input):
+            return tensor
+        made = data.input_for(tensor)
+        if parameter.role is Role.INDEX and set(tensor.range or ()) <= {None} and not tensor.file:
+            made = Input(made.shape, made.dtype)  # in bounds, as TTK's usual (-2, 2) may not be
+        if parameter.role is Role.MASK and made.dtype != "bool":
+            raise Unmapped(f"a mask of dtype {made.dtype} is outside xref's catalogue")
+        return _as_view(made, tensor.strides)
+
+    def argument(parameter: Parameter, given: Any) -> Any:
+        if given is None:
+            return None
+        if isinstance(given, tuple):
+            return tuple(recipe(parameter, tensor) for tensor in given)
+        return (recipe(parameter, given),) if parameter.is_list else recipe(parameter, given)
+
+    parameters = op.signature.tensors
+    if any(tensors[len(parameters) :]):
+        raise XrefError(f"{op.name} takes {len(parameters)} inputs, not {len(tensors)}")
+    inputs = list(map(argument, parameters, tensors))
+    while inputs and inputs[-1] is None:
+        inputs.pop()
+    return completed(op, Case(op.name, tuple(inputs), attrs, name=row.name))
+
+
+def _as_view(recipe: Input, strides: tuple[int, ...] | None) -> Input:
+    """Keeps the order in memory that the strides give to the axes, though not any gaps."""
+    if not strides or len(strides) != len(recipe.shape) or min(strides) <= 0:
+        return recipe
+    stored = sorted(range(len(strides)), key=lambda axis: -strides[axis])
+    if stored == sorted(stored):
+        return recipe
+    shape = tuple(recipe.shape[axis] for axis in stored)
+    return replace(recipe, shape=shape, permute=tuple(map(stored.index, range(len(stored)))))

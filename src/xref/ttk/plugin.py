@@ -1,0 +1,138 @@
+"""TTK plugins whose goldens are xref's verified answers: their text, and what they call."""
+
+import keyword
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xref import catalogue, dtypes
+from xref.errors import Invalid, XrefError
+from xref.numerics.rounding import Array, complex_from, convert
+from xref.ttk.call import Call
+from xref.ttk.context import each_tensor, tensors_in
+from xref.ttk.data import values_for
+from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.links import same
+from xref.ttk.table import kernels_for, lookup
+
+EXACT_ONLY = "XREF_EXACT_ONLY"
+_TEXT = '''"""A TTK golden for {name}, written by `xref golden --ttk-plugin`.
+
+Each call runs the references, judges them against xref's exact answer, and returns one that is
+right, or else the exact answer. With {variable}=1 it returns the exact answer at once.
+"""
+
+import xref
+from xref.ttk.plugin import answer
+
+__golden__ = {{"kernel": {{"{name}": "{name}_golden"}}}}
+
+REFS = {refs!r}  # None runs all that are installed
+PREFER = {prefer!r}
+
+
+def {name}_golden({parameters}):
+    return answer("{name}", [{inputs}], kwargs, xref.golden, refs=REFS, prefer=PREFER)
+'''
+
+
+def kernels_named(name: str) -> list[Kernel]:
+    """CANN's operator of this name, else CANN's form of the catalogue's, else that as it is."""
+    try:
+        return lookup(name)
+    except Unmapped:
+        op = catalogue.find(name)
+    if known := [kernel for kernel in kernels_for(op.name) if kernel.is_complete]:
+        return lookup(known[0].name)
+    inputs = " ".join(tensor.name for tensor in op.signature.tensors)
+    links = [same(name, known.default) for name, known in op.signature.attributes.items()]
+    return [Kernel(op.name, op.name, inputs, links, gives_list=op.is_foreach)]
+
+
+def write_plugin(
+    file: Path, op: str, refs: list[str] | None, prefer: list[str], overwrite: bool
+) -> Kernel:
+    kernel = kernels_named(op)[0]
+    if not kernel.is_complete:
+        raise XrefError(f"xref has no answer for some outputs of {kernel.name}")
+    if file.suffix != ".py" or file.name.startswith("_"):
+        raise XrefError(f"TTK loads only .py files that do not start with _, and not {file.name}")
+    names = [slot.name + "_" * keyword.iskeyword(slot.name) for slot in kernel.slots]
+    text = _TEXT.format(
+        name=kernel.name,
+        variable=EXACT_ONLY,
+        refs=refs,
+        prefer=prefer,
+        parameters=", ".join([*names[:1], *(f"{name}=None" for name in names[1:]), "**kwargs"]),
+        inputs=", ".join(names),
+    )
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("w" if overwrite else "x", encoding="utf-8") as opened:
+            opened.write(text)
+    except OSError as error:
+        if file.is_file() and not overwrite:
+            raise XrefError(f"{file} exists already; pass --force to replace it") from None
+        raise XrefError(f"cannot write {file}: {error.strerror or error}") from None
+    return kernel
+
+
+def answer(
+    name: str,
+    inputs: Sequence[Any],
+    keywords: Mapping[str, Any],
+    verified: Callable[..., Any],
+    **choice: Any,
+) -> list[Array]:
+    """The outputs for a call from TTK. `verified` is `xref.golden`, and `choice` its options."""
+    paired = "complex32" in tensors_in(keywords.get("input_dtypes") or ())
+    arrays = each_tensor(inputs, _from_pairs if paired else np.asarray)
+    call = _call(name, tuple(list(a) if isinstance(a, tuple) else a for a in arrays), keywords)
+    problem = call.problem
+    try:
+        if os.environ.get(EXACT_ONLY, "0") not in ("", "0"):
+            outputs = [output.array for output in call.expectation.outputs]
+        else:
+            golden = verified(problem.op.name, *problem.inputs, **choice, **problem.attrs)
+            outputs = golden if isinstance(golden, list) else [golden]
+            if call.kernel.works_in:
+                outputs = [convert(array, problem.typing().working) for array in outputs]
+    except Invalid as invalid:
+        raise XrefError(f"invalid case: {invalid}") from None
+    declared = iter(tensors_in(keywords.get("output_dtypes") or ()))
+    return [_as_declared(array, next(declared, None), paired) for array in call.returned(outputs)]
+
+
+def _call(name: str, inputs: tuple[Any, ...], keywords: Mapping[str, Any]) -> Call:
+    objection = None
+    for kernel in kernels_named(name):
+        dtype = next(iter(tensors_in(keywords.get("output_dtypes") or ())), None)
+        call = Call(kernel, inputs, values_for(kernel, keywords), dtype)
+        try:
+            if call.problem:
+                return call
+        except Unmapped as error:
+            objection = error
+    raise Unmapped(f"{name}: {objection}")
+
+
+def _from_pairs(given: Any) -> Array:
+    array = np.asarray(given)
+    if array.dtype != np.float16:
+        return array
+    return convert(
+        complex_from(array[..., 0].astype(float), array[..., 1].astype(float)), "complex64"
+    )
+
+
+def _as_declared(array: Array, dtype: str | None, paired: bool) -> Array:
+    """Floats keep their precision, as TTK expects; the width of an index is the row's choice."""
+    if paired and array.dtype.kind in "cf":
+        parts = np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
+        return convert(parts, "float16")
+    if dtype in dtypes.INTEGERS and array.dtype.name in dtypes.INTEGERS:
+        return convert(array, dtype)
+    return array
