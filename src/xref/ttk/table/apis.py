@@ -20,12 +20,12 @@ _DIFFERENT = {
     "aclnnPow": "its name does not say which operand is the scalar",
     "torch.equal": "it compares whole tensors",
 }
-_SAME = """addbmm addmm addmv addr all amax amin any argmax argmin baddbmm bmm broadcast_to cat cdist
-    cosine_similarity cumsum det dot flip group_norm kl_div l1_loss layer_norm linear log_softmax
+_SAME = """addbmm addmm addmv addr all amax amin any argmax argmin baddbmm bmm broadcast_to cat
+    cdist cosine_similarity cumsum det dot flip group_norm kl_div l1_loss layer_norm linear
     logcumsumexp logsumexp masked_fill matmul mean mm mse_loss mv outer permute prod reduce_sum
     reshape rms_norm roll slogdet smooth_l1_loss softmax stack std sum topk trace tril triu var
     avg_pool1d avg_pool2d avg_pool3d avg_pool2d_backward avg_pool3d_backward adaptive_avg_pool2d
-    adaptive_avg_pool3d conv1d conv2d conv3d"""
+    adaptive_avg_pool3d conv1d conv2d conv3d log_softmax"""
 # PyTorch's defaults, where the catalogue has the array API's.
 _DEFAULTS = {"std": {"correction": 1}, "var": {"correction": 1}}
 _RENAMED = {"diagonal": "k", "dims": "axes", "keep_dim": "keepdims", "shifts": "shift"}
