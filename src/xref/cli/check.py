@@ -8,6 +8,7 @@ import typer
 
 from xref.cli import options
 from xref.cli.output import complain, print_json
+from xref.cli.run import only_case
 from xref.errors import Invalid, XrefError, unknown
 
 Files = list[Path] | None
@@ -59,7 +60,6 @@ def check(
     """
     from xref.check import blame, dumps
     from xref.check.methods import METHODS
-    from xref.cli.golden import _only_case as only_case
     from xref.diff import Judge
     from xref.engine import pose
     from xref.files.output import write_text

@@ -1,20 +1,16 @@
 """`xref golden`."""
 
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from xref.cli import options
 from xref.cli.output import complain, print_json
-from xref.cli.run import MaxElements, entries_in
+from xref.cli.run import MaxElements, only_entry
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
-
-if TYPE_CHECKING:
-    from xref.files.cases import Entry
 
 _NO_ROW = "No row for TTK is written: {ttk[reason]}."
 
@@ -82,7 +78,7 @@ def golden(
     if "/" in op or (Path(op).suffix and Path(op).exists()):
         if shape or dtype or values or attr:
             raise XrefError("a case file gives the inputs: drop --shape, --dtype, --values, --attr")
-        entry = _only_entry(Path(op), names or [], max_elements)
+        entry = only_entry(Path(op), names or [], max_elements)
         assert entry.case
         case, kernel = entry.case, getattr(entry, "kernel", None)
     else:
@@ -135,19 +131,3 @@ def _write_plugin(
         print_json({"file": str(file), "kernel": kernel.name, "op": kernel.op, "inputs": inputs})
     else:
         Screen().say(f"Wrote {file}: {kernel.name}({', '.join(inputs)}), as xref's {kernel.op}.")
-
-
-def _only_entry(file: Path, names: list[str], max_elements: int | None) -> "Entry":
-    from xref.engine import checked
-    from xref.ttk import entries
-
-    # Counted first, so that a thousand cases are not scaled down only to be refused.
-    if (count := len(entries.entries_in([file], names))) != 1:
-        raise XrefError(f"{file} holds {count} cases to run; pick one with -t NAME")
-    (entry,) = entries_in([file], names, max_elements)
-    try:
-        if entry.case:
-            return replace(entry, case=checked(entry.case))
-    except XrefError as error:
-        entry = entry.failed(error)
-    raise XrefError(entry.error)
