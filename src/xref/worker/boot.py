@@ -1,4 +1,4 @@
-"""Starts a worker: `python boot.py CHANNEL_FD LIFELINE_FD ADAPTER ADAPTER_PACKAGE_DIR`.
+"""Starts a worker: `python boot.py CHANNEL_FD LIFELINE_FD SERVER ARGUMENT...`.
 
 xref and the adapter are loaded by location, so the interpreter need not have them installed, and
 the host's other packages stay out of its import path.
@@ -38,14 +38,15 @@ def load_package(directory: str) -> None:
 
 
 def main() -> None:
-    channel, lifeline, adapter, adapter_directory = sys.argv[1:]
+    channel, lifeline, server, *arguments = sys.argv[1:]
     die_with_host(int(lifeline))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(here)]
     load_package(os.path.dirname(here))
-    load_package(adapter_directory)
-    importlib.import_module("xref.worker.serve").serve(int(channel), adapter, adapter_directory)
+    if server == "serve":
+        load_package(arguments[-1])  # the adapter's
+    importlib.import_module(f"xref.worker.{server}").serve(int(channel), *arguments)
 
 
 if __name__ == "__main__":

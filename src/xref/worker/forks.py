@@ -1,0 +1,57 @@
+"""A fork server: imports libraries once, then forks one fresh worker after another.
+
+It never computes, as a library whose thread pool has started hangs in a forked child.
+"""
+
+import contextlib
+import gc
+import os
+import signal
+import socket
+import struct
+import traceback
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from xref import wire
+from xref.worker.boot import die_with_host
+
+NUMBER = struct.Struct("<q")
+
+
+def serve(descriptor: int, server: str, *imports: str) -> None:
+    requests = socket.socket(fileno=descriptor)
+    serve_child = import_module(f"xref.worker.{server}").serve
+    for name in imports:
+        with contextlib.suppress(Exception):  # the child that needs it meets the error itself
+            import_module(name)
+    gc.freeze()  # a child's collector would otherwise copy every page
+    wire.send(requests.sendall, {})
+    while descriptors := socket.recv_fds(requests, 1, 3)[1]:
+        if (child := os.fork()) == 0:
+            _become_worker(requests, descriptors, serve_child)
+        for inherited in descriptors:
+            os.close(inherited)
+        status = os.waitpid(child, 0)[1]
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child, signal.SIGKILL)  # whatever it started
+        requests.sendall(NUMBER.pack(os.waitstatus_to_exitcode(status)))
+
+
+def _become_worker(
+    requests: socket.socket, descriptors: Sequence[int], serve_child: Callable[[int], None]
+) -> NoReturn:
+    channel, lifeline, chatter = descriptors
+    try:
+        os.setsid()  # before the host learns the id, so that it always has a group to kill
+        requests.sendall(NUMBER.pack(os.getpid()))
+        requests.close()
+        die_with_host(lifeline)
+        os.dup2(chatter, 1)
+        os.dup2(chatter, 2)
+        serve_child(channel)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
