@@ -34,7 +34,6 @@ def test_a_wrong_value_is_shown_with_a_command_that_repeats_it():
     for words in ("accumulation", "1 of 1 elements", "expected", "actual", "times the bound"):
         assert words in first.stdout
     command = first.stdout.partition("To repeat:")[2].strip().replace("xref", "$PYTHON -m xref")
-    command += " --refs numpy"
     again = subprocess.run(
         command,
         shell=True,

@@ -71,6 +71,7 @@ class Adapter:
     modes: Mapping[str, Mode] = field(default_factory=dict)
     settings: Callable[[], Mapping[str, Any]] = dict
     before_call: Callable[[], None] | None = None
+    script_setup: str = ""  # what a standalone script must do first to behave like this worker
 
 
 @dataclass(frozen=True)

@@ -39,4 +39,5 @@ adapter = Adapter(
     pull_back=_pull_back,
     settings=lambda: {"threads": usable_cpus(), "x64": jax.config.jax_enable_x64},
     before_call=_bound_memory,
+    script_setup='import jax\n\njax.config.update("jax_enable_x64", True)',
 )

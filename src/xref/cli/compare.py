@@ -1,6 +1,6 @@
 """`xref compare`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -62,7 +62,9 @@ def compare(
 
         if len(cases) == 1:
             result = run(cases[0])
-            _show(result, as_json, generated=edge_cases)
+            flags = {"--refs": refs, "--prefer": prefer, "--max-rank": max_rank}
+            flags["--allow-dtypes"] = allow_dtypes
+            _show(result, as_json, None if edge_cases else flags)
             failed = not result.valid or (strict and result.has_finding)
         else:
             failed = _run_and_group(cases, run, as_json) and strict
@@ -85,15 +87,17 @@ def _generated(
     return [case for case in cases if not names or case.name in names]
 
 
-def _show(result: "Comparison", as_json: bool, generated: bool) -> None:
+def _show(result: "Comparison", as_json: bool, flags: Mapping[str, object] | None) -> None:
+    """`flags` are those that a repetition needs too; None where there is nothing to repeat."""
     if as_json:
         print_json(result.to_json())
         return
     from xref.report.comparison import show_comparison
     from xref.report.repeat import repeat_command
-    from xref.report.screen import Screen
+    from xref.report.screen import Screen, option
 
-    show_comparison(Screen(), result, [] if generated else repeat_command(result.case))
+    given = [option(flag, value) for flag, value in (flags or {}).items() if value is not None]
+    show_comparison(Screen(), result, repeat_command(result.case) + given if flags else [])
 
 
 def _run_and_group(

@@ -13,6 +13,7 @@ from xref.errors import XrefError
 if TYPE_CHECKING:
     from xref.adapter import Reference
     from xref.engine import Engine, Target
+    from xref.pool import Limits
 
 
 def _option(flag: str, metavar: str | None, text: str, *more_flags: str) -> Any:
@@ -113,13 +114,19 @@ def parse_size(text: str) -> int:
 
 
 def engine_with(timeout: float = TIMEOUT, max_memory: str | None = None) -> "Engine":
+    limits = limits_with(timeout, max_memory)
+    from xref.engine import Engine
+
+    return Engine(limits)
+
+
+def limits_with(timeout: float, max_memory: str | None) -> "Limits":
     if not 0 < timeout < math.inf:
         raise XrefError(f"--timeout must be a positive number of seconds, not {timeout:g}")
     memory = {} if max_memory is None else {"memory": parse_size(max_memory)}
-    from xref.engine import Engine
     from xref.pool import Limits
 
-    return Engine(Limits(timeout, **memory))
+    return Limits(timeout, **memory)
 
 
 def references_in(refs: str | None) -> list["Reference"]:

@@ -42,7 +42,7 @@ def scan(expected: Expected, actual: Array) -> Iterator[Scanned]:
         want, got = wanted[start : start + CHUNK], given[start : start + CHUNK]
         if want.dtype == got.dtype and want.tobytes() == got.tobytes():
             continue
-        ulps = _ulps_apart(want, got)
+        ulps = ulps_apart(want, got)
         suspect = ulps > expected.free_ulps
         if expected.signed_zero and want.dtype.name in dtypes.INEXACT:
             suspect |= _zeros_of_other_sign(want, got).any(axis=1)
@@ -109,7 +109,7 @@ def _distance(wanted: Array, values: Array) -> Array:
     return np.asarray(distance.max(axis=1))
 
 
-def _ulps_apart(wanted: Array, values: Array) -> Array:
+def ulps_apart(wanted: Array, values: Array) -> Array:
     distance = _distance(wanted, values)
     if wanted.dtype.name not in dtypes.INEXACT:
         return distance

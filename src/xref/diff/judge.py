@@ -22,6 +22,7 @@ _STATUSES = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
 @dataclass
 class _Tally:
     max_ulp: float = 0.0
+    bound_share: float = 0.0
     counts: Array = field(default_factory=lambda: np.zeros(len(Grade), np.int64))
     rank: tuple[Grade, float] = (Grade.OK, 0.0)
     worst: Worst | None = None
@@ -52,14 +53,17 @@ class Judge:
             return self._by_convention(answer, fault) or fault
 
     def off_elements(self, number: int, actual: Array) -> Array:
-        """The mask of the elements of an output, of the right form, that are beyond both bounds."""
-        expected, off = self.expectation.outputs[number], np.zeros(actual.size, bool)
+        return np.asarray(self.grades(number, actual) == Grade.WRONG)
+
+    def grades(self, number: int, actual: Array) -> Array:
+        """The `Grade` of each element of an output that has the right shape and dtype."""
+        expected, off = self.expectation.outputs[number], np.zeros(actual.size, np.uint8)
         with np.errstate(all="ignore"):
             for chunk in scan(expected, actual):
                 if chunk.suspects.size:
                     grades = grade(expected, chunk.suspects, chunk.values).grades
                     self._explain(number, chunk.suspects, chunk.values, grades)
-                    off[chunk.suspects] = grades == Grade.WRONG
+                    off[chunk.suspects] = grades
         return off.reshape(actual.shape)
 
     def _of_values(self, answer: Sequence[Array]) -> Verdict:
@@ -73,6 +77,7 @@ class Judge:
             max_ulp=_tidy(tally.max_ulp),
             mismatches=int(tally.counts[max(severity, Grade.IMPRECISE) :].sum()),
             worst=tally.worst,
+            bound_share=float(f"{tally.bound_share:.2g}") or None,
         )
         if severity is Grade.DIFFERS and tally.explanation:
             verdict = _explained(verdict, tally.explanation)
@@ -104,6 +109,8 @@ class Judge:
             tally.counts += np.bincount(grades, minlength=len(Grade))
             severity = Grade(grades.max())
             excess = np.where(graded.bound > 0, graded.error / graded.bound, graded.error)
+            bounded = excess[(graded.bound > 0) & np.isfinite(excess)]
+            tally.bound_share = max(tally.bound_share, float(bounded.max(initial=0)))
             here = int(np.argmax(np.where(grades == severity, np.nan_to_num(excess), -1)))
             if severity and (not tally.worst or (severity, excess[here]) > tally.rank):
                 tally.rank = severity, float(excess[here])

@@ -61,6 +61,7 @@ class Engine:
         references: Sequence[Reference],
         prefer: Sequence[str] = (),
         target: Target | None = None,
+        workarounds: bool = True,
     ) -> Comparison:
         case = checked(case)
         prefer = self.preferred(prefer, references)
@@ -79,7 +80,7 @@ class Engine:
             standings = self.on_workers(references, lambda w: Trial(w, problem, None, True).run())
             return Comparison(case, standings, reason=objection)
         judge = Judge(expectation)
-        standings = self.on_workers(references, lambda w: Trial(w, problem, judge).run())
+        standings = self.on_workers(references, lambda w: Trial(w, problem, judge).run(workarounds))
         return Comparison(
             case,
             standings,

@@ -43,7 +43,7 @@ def routes_by_reference(
     return engine.on_workers(references, listing)
 
 
-def examine(engine: Engine, references: Sequence[Reference]) -> dict[str, dict[str, Any]]:
+def greetings(engine: Engine, references: Sequence[Reference]) -> dict[str, dict[str, Any]]:
     def greeted(worker: Worker) -> dict[str, Any]:
         try:
             greeting: Mapping[str, Any] = worker.greeting()
@@ -52,7 +52,11 @@ def examine(engine: Engine, references: Sequence[Reference]) -> dict[str, dict[s
             return {"version": None, "available": False, "error": str(error), "install": install}
         return {"version": greeting["version"], "available": True, **greeting["settings"]}
 
-    report = engine.on_workers(references, greeted)
+    return engine.on_workers(references, greeted)
+
+
+def examine(engine: Engine, references: Sequence[Reference]) -> dict[str, dict[str, Any]]:
+    report = greetings(engine, references)
     for dtype, subnormal in (("float32", 1e-40), ("float64", 1e-310)):
         operands = (Input((1,), dtype, fill=subnormal), Input((1,), dtype, fill=2))
         doubled = engine.compare(Case("multiply", operands), references)

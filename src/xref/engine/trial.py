@@ -52,12 +52,26 @@ class Trial:
     ) -> None:
         self._worker, self._problem, self._judge = worker, problem, judge
         self._may_accept = may_accept
+        self._may_work_around = True
         self._title = worker.reference.title
         self._attempts: list[Attempt] = []
         self._adapter_errors: list[str] = []
         self._probed: dict[Step, _Outcome | None] = {}
 
-    def run(self) -> Standing:
+    def first_answer(self) -> tuple[str, Sequence[Array] | None]:
+        """The first route that returns anything, unjudged; or why there is none."""
+        self._greeting = self._worker.greeting()
+        for step, outcome in self._outcomes():
+            if outcome.ending == "returned":
+                return self._name(step), outcome.outputs
+            self._attempts.append(
+                Attempt(self._name(step), Verdict(Status.UNSUPPORTED, None, outcome.message))
+            )
+        return (self._attempts and self._attempts[0].verdict.message) or "no route", None
+
+    def run(self, workarounds: bool = True) -> Standing:
+        """Without `workarounds`, only a conversion that failed is tried again another way."""
+        self._may_work_around = workarounds
         try:
             self._greeting = self._worker.greeting()
             return self._standing()
@@ -106,6 +120,8 @@ class Trial:
         """The least change first. Every later step keeps the mended conversion."""
         yield self._step(first)
         yield self._step(first, *self._layout())
+        if not self._may_work_around:
+            return
         yield self._step(first, *self._layout(), PROMOTE)
         if self._attempts[-1].verdict.mismatches is None:  # no value yet, as opposed to a bad one
             for mode in self._greeting["modes"]:
@@ -171,9 +187,12 @@ class Trial:
     def _attempt(self, step: Step, outcome: _Outcome) -> Attempt:
         reasons = [rewrite.why for rewrite in step.rewrites] + [_BIT_VIEW] * step.bit_view
         reasons += [self._greeting["modes"][step.mode]] if step.mode else []
-        return Attempt(
-            self._name(step), self._verdict(outcome), "; ".join(reasons) or step.binding.why
+        why = "; ".join(reasons) or step.binding.why
+        plain = replace(step, bit_view=False) in (
+            self._first,
+            Step(self._first.binding, (CONTIGUOUS,)),
         )
+        return Attempt(self._name(step), self._verdict(outcome), why, is_workaround=not plain)
 
     def _verdict(self, outcome: _Outcome) -> Verdict:
         if outcome.ending in _STOPPED:

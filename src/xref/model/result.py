@@ -53,6 +53,7 @@ class Verdict:
     max_ulp: float | None = None
     mismatches: int | None = None
     worst: Worst | None = None
+    bound_share: float | None = None  # the largest error against its tight bound, if it has one
 
     def to_json(self) -> dict[str, Any]:
         return {name: spell(value) for name, value in asdict(self).items() if value is not None}
@@ -63,6 +64,7 @@ class Attempt:
     route: str
     verdict: Verdict
     why: str = ""  # what the route does, unless it is the framework's own function
+    is_workaround: bool = False  # it changes the computation, and not just the conversion
 
     @property
     def status(self) -> Status:

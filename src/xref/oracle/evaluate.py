@@ -7,8 +7,10 @@ from typing import Any
 
 import gmpy2
 import numpy as np
+import psutil
 
 from xref import dtypes
+from xref.errors import XrefError
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Arithmetic, Tier
 from xref.numerics.rounding import Array, convert, rounded
@@ -23,6 +25,7 @@ from xref.spec.signature import Parameter, Role
 _PRECISIONS = (192, 768, 2400)
 # Up to this size a whole problem is done again in more bits to settle one last rounding.
 _SMALL_PROBLEM = 4096
+_MPFR_BYTES_PER_ELEMENT = 1000  # measured: 250 for a sum, 1500 for a softmax
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,8 @@ def _run(
         inexact = array.dtype.name in dtypes.INEXACT
         return exactly(array if inexact else convert(array, arithmetic.dtype))
 
+    if arithmetic.tier is Tier.MPFR:
+        _check_memory(sum(array.size for array in problem.data()))
     formula = reading.formula or problem.op.formula
     with arithmetic.active():
         returned = outputs_of(formula(*problem.arguments(argument), **problem.attrs))
@@ -121,6 +126,15 @@ def _run(
         for array in problem.data():  # SciPy's values at infinity are not all right
             doubted |= np.isinf(array)
     return outputs, doubted
+
+
+def _check_memory(elements: int) -> None:
+    needed = elements * _MPFR_BYTES_PER_ELEMENT
+    if needed > 2**30 and needed > psutil.virtual_memory().available:
+        raise XrefError(
+            f"the exact answer for {elements} elements needs MPFR and about {needed >> 30} GiB, "
+            "which this machine does not have free"
+        )
 
 
 def _finished(output: Output, arithmetic: Arithmetic) -> Evaluated:

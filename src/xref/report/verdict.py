@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from xref.model.literals import Scalar, spell
-from xref.model.result import Verdict
+from xref.model.result import Status, Verdict
 
 
 def number(value: Scalar, digits: int = 9) -> str:
@@ -18,7 +18,9 @@ def number(value: Scalar, digits: int = 9) -> str:
 def error_in_ulps(verdict: Verdict) -> str:
     if verdict.max_ulp is None:
         return "NaN or inf" if verdict.worst and not math.isfinite(verdict.worst.error) else ""
-    return f"{verdict.max_ulp:.3g} ULP"
+    # Beside a root many ULP can be a small error, which only the bound makes plain.
+    small = verdict.status is Status.OK and verdict.max_ulp > 8 and verdict.bound_share
+    return f"{verdict.max_ulp:.3g} ULP" + (f", {verdict.bound_share} of the bound" if small else "")
 
 
 def describe_verdict(verdict: Verdict, sizes: Sequence[int]) -> list[str]:

@@ -159,10 +159,10 @@ def _planted(op: Operator, base: Case) -> Iterator[tuple[str, Case]]:
             changed: list[Scalar] = [*values]
             changed[places[place]] = special
             literal = replace(tensor, values=tuple(changed), range=None, specials=None, spread=None)
-            yield f"{special} {place} in {parameter.name}", _swapped(op, base, tensor, literal)
+            yield f"{special} {place} in {parameter.name}", swapped(op, base, tensor, literal)
 
 
-def _swapped(op: Operator, case: Case, old: Input, new: Input) -> Case:
+def swapped(op: Operator, case: Case, old: Input, new: Input) -> Case:
     return each_input(op, case, lambda _, tensor: new if tensor is old else tensor)
 
 
@@ -177,11 +177,11 @@ def _scaled(op: Operator, base: Case, dtype: str) -> Iterator[tuple[str, Case]]:
     for parameter, tensor in free[:2]:
         for label, ends in _extreme_ranges(dtype).items():
             scaled = replace(tensor, range=ends)
-            yield f"{label} in {parameter.name}", _swapped(op, base, tensor, scaled)
+            yield f"{label} in {parameter.name}", swapped(op, base, tensor, scaled)
         if 0 < tensor.size <= _MOST_LITERAL_VALUES:
             finite = [value for value in probes.specials(dtype)[:5] if np.isfinite(value)]
             tied = replace(tensor, values=probes.filled(finite, tensor.size))
-            yield f"zeros and ties in {parameter.name}", _swapped(op, base, tensor, tied)
+            yield f"zeros and ties in {parameter.name}", swapped(op, base, tensor, tied)
 
 
 def _extreme_ranges(dtype: str) -> dict[str, tuple[float, float]]:

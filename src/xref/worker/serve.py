@@ -12,7 +12,7 @@ import numpy as np
 from xref import wire
 from xref.adapter import Adapter, Compute, NoRoute
 from xref.wire import Tensor
-from xref.worker import blame, routes
+from xref.worker import blame, routes, source
 
 
 def serve(descriptor: int, adapter_name: str, adapter_directory: str) -> None:
@@ -31,6 +31,8 @@ def serve(descriptor: int, adapter_name: str, adapter_directory: str) -> None:
             request, tensors = wire.receive(channel.recv_into)
             if request["do"] == "list_calls":
                 wire.send(channel.sendall, {"calls": routes.calls(adapter, request["op"])})
+            elif request["do"] == "write_source":
+                wire.send(channel.sendall, source.of_request(adapter, request))
             else:
                 wire.send(channel.sendall, *_run(adapter, adapter_directory, request, tensors))
             del tensors

@@ -1,0 +1,67 @@
+"""`xref shrink`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from xref.cli import options
+from xref.cli.output import complain, print_json
+from xref.errors import XrefError
+
+
+def shrink(
+    file: Annotated[Path, typer.Argument(help="A file with the case that fails.")],
+    ref: Annotated[str, typer.Option(metavar="NAME", help="The reference that fails on it.")],
+    names: options.Names = None,
+    kind: Annotated[
+        str | None, typer.Option(help="The kind of failure to keep, where there are several.")
+    ] = None,
+    steps: Annotated[int, typer.Option(min=0, help="The most cases to run.")] = 300,
+    script: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a script that needs no xref.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file at --script.")] = False,
+    timeout: options.Timeout = options.TIMEOUT,
+    max_memory: options.MaxMemory = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the smallest case on which a reference fails in the same way.
+
+    \b
+    xref shrink big_case.toml --ref tf --script bug.py
+    """
+    from xref.cli.golden import _only_case as only_case
+    from xref.files.output import check_writable, write_text
+    from xref.pool import references_named
+    from xref.report.comparison import show_comparison
+    from xref.report.repeat import repeat_command
+    from xref.report.screen import Screen
+    from xref.sweep import shrink as shrinking
+    from xref.sweep.records import telling_attempts
+    from xref.sweep.script import script_for
+
+    case, (reference,) = only_case(file, names or []), references_named([ref])
+    if script:
+        check_writable(script, replacing=force)
+    with options.engine_with(timeout, max_memory) as engine:
+        result = engine.compare(case, [reference], workarounds=False)
+        standing = result.references[reference.name]
+        failed = [a for a in telling_attempts(standing) if kind in (None, a.kind)]
+        if not failed:
+            found = standing.message or f"it is {standing.status}"
+            complain(f"{ref} shows no {kind or 'failure'} on this case to shrink: {found}")
+            raise typer.Exit(1)
+        failure = shrinking.Failure(engine, reference, failed[0].status, failed[0].kind)
+        smallest = shrinking.shrink(failure, shrinking.Shown(result, failed[0]), steps)
+        if script:
+            if not (text := script_for(engine, reference, smallest.result, smallest.attempt)):
+                raise XrefError("this failure cannot be written as a standalone script")
+            write_text(script, text, replacing=force)
+        result = engine.compare(smallest.result.case, [reference])
+    if as_json:
+        print_json(result.to_json())
+    else:
+        show_comparison(
+            Screen(), result, [*repeat_command(result.case), f"--refs {reference.name}"]
+        )

@@ -1,0 +1,270 @@
+"""`xref sweep`, and the commands on its databases: `report`, `merge` and `accept`."""
+
+import math
+import re
+import secrets
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from xref import dtypes
+from xref.cli import options
+from xref.cli.output import print_json
+from xref.errors import XrefError
+
+if TYPE_CHECKING:
+    from xref.sweep.baseline import Known
+    from xref.sweep.summary import Summary
+
+_DATABASE = Path("xref-sweep.db")
+Database = Annotated[Path, typer.Option(metavar="FILE", help="The database to add this run to.")]
+Stored = Annotated[Path, typer.Argument(help="A sweep's database. Its latest run is used.")]
+Baseline = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="An earlier database, or accepted findings.")
+]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as one page.")]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
+Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a job summary.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that are no reports of xref.")]
+
+
+def sweep(
+    ops: Annotated[str | None, typer.Option(metavar="A,B", help="Operators or families.")] = None,
+    dtype_names: Annotated[str | None, typer.Option("--dtypes", metavar="A,B")] = None,
+    refs: options.Refs = None,
+    db: Database = _DATABASE,
+    baseline: Baseline = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="30m", help="Cover breadth first, and stop in time.")
+    ] = None,
+    every_shape: Annotated[
+        bool, typer.Option("--every-shape", help="Try every shape in every dtype.")
+    ] = False,
+    explore: Annotated[bool, typer.Option("--explore", help="Add freshly seeded cases.")] = False,
+    seed: Annotated[int | None, typer.Option(min=0, help="For --explore; else random.")] = None,
+    repeat: Annotated[int, typer.Option(min=1, help="Run each case so often, for its bits.")] = 1,
+    threads: Annotated[
+        str | None, typer.Option(metavar="1,2", help="Compare the bits across thread counts.")
+    ] = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run one part of N.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Sets of workers. Default: 2, or 1 if cores are few.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")
+    ] = None,
+    html: Html = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    force: Force = False,
+    timeout: options.Timeout = options.TIMEOUT,
+    max_memory: options.MaxMemory = None,
+    as_json: options.Json = False,
+    strict: options.Strict = False,
+) -> None:
+    """Run the generated cases on every reference, and report findings and holes by cause.
+
+    \b
+    xref sweep --baseline accepted.json --html report.html --budget 1h
+    xref sweep --ops reduction,tanh --dtypes float16,bf16 --refs numpy,torch
+    """
+    seconds, part, counts = _seconds(budget), _shard(shard), _thread_counts(threads)
+    chosen_dtypes = tuple(sorted({dtypes.canonical(name) for name in options.listed(dtype_names)}))
+    if seed is not None and not explore:
+        raise XrefError("--seed is for --explore: the plan itself is always the same")
+    limits = options.limits_with(timeout, max_memory)
+    from xref.adapter import usable_cpus
+    from xref.report.sweep_progress import watching
+    from xref.sweep import executors, lane, runner, store
+    from xref.sweep.plan import Settings
+
+    settings = Settings(
+        references=tuple(reference.name for reference in options.references_in(refs)),
+        ops=_operators(options.listed(ops)),
+        dtypes=chosen_dtypes or None,
+        every_shape=every_shape,
+        explore_seed=(secrets.randbelow(2**31) if seed is None else seed) if explore else None,
+        repeat=repeat,
+        threads=counts,
+        shard=part,
+    )
+    known = _known(baseline)
+    _check_reports(html, junit, markdown, force)
+    if scheduler:
+        running = executors.dask_lanes(scheduler, lane.close_lane)
+    else:
+        few_ops = settings.ops and len(settings.ops) < 10  # not worth a second start of each
+        running = executors.local_lanes(jobs or (1 if few_ops else min(2, usable_cpus())))
+    with store.opened(db, writing=True) as opened, running as lanes, watching() as watch:
+        summary = runner.sweep(
+            opened,
+            settings,
+            limits,
+            lanes,
+            budget=seconds,
+            known=known or (),
+            fresh_seed=seed is None,
+            watch=watch,
+        )
+    _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
+
+
+def report(
+    database: Stored = _DATABASE,
+    baseline: Baseline = None,
+    finding: Annotated[
+        str | None, typer.Option(metavar="ID", help="Print this finding's standalone script.")
+    ] = None,
+    html: Html = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    force: Force = False,
+    as_json: options.Json = False,
+    strict: options.Strict = False,
+) -> None:
+    """Report on a stored sweep.
+
+    \b
+    xref report xref-sweep.db --baseline yesterday.db --html report.html
+    xref report xref-sweep.db --finding tf/unsupported/broadcast_rank > bug.py
+    """
+    from xref.errors import unknown
+    from xref.sweep.summary import read_summary
+
+    summary = read_summary(database)
+    if finding is None:
+        _conclude(summary, _known(baseline), (html, junit, markdown), force, as_json, strict)
+    if finding not in summary.everything:
+        raise unknown("finding", finding, summary.everything)
+    follow_up = summary.everything[finding].follow_up
+    if not (follow_up and follow_up.script):
+        raise XrefError(f"{finding} has no script; its case is in the --json report")
+    print(follow_up.script, end="")
+
+
+def merge(
+    shards: Annotated[list[Path], typer.Argument(help="The databases of a sweep's shards.")],
+    db: Database = _DATABASE,
+    baseline: Baseline = None,
+    html: Html = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    force: Force = False,
+    as_json: options.Json = False,
+    strict: options.Strict = False,
+) -> None:
+    """Join the shards of a sweep into one run, and report on it.
+
+    \b
+    xref merge shard-*.db --db all.db --baseline accepted.json
+    """
+    from xref.sweep import runner, store
+
+    if db.resolve() in {shard.resolve() for shard in shards}:
+        raise XrefError(f"--db {db} is one of the shards")
+    known, summaries = _known(baseline), runner.shards_in(shards)
+    with store.opened(db, writing=True) as opened:
+        summary = runner.merge(summaries, opened)
+    _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
+
+
+def accept(
+    database: Stored,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The accepted findings to update.")],
+    reason: Annotated[str, typer.Option(help="Why the new ones are accepted.")] = "not reviewed",
+) -> None:
+    """Accept a sweep's findings, so that later sweeps report only what is new.
+
+    \b
+    xref accept xref-sweep.db --out accepted.json --reason "known upstream"
+    """
+    from xref.sweep import baseline
+    from xref.sweep.summary import read_summary
+
+    changes = baseline.accept(read_summary(database, finished=True), out, reason)
+    counts = (
+        f"{len(changes.new)} added, {len(changes.changed)} changed, {len(changes.fixed)} dropped"
+    )
+    print(f"{out}: {counts}")
+
+
+def _conclude(
+    summary: "Summary",
+    known: "dict[str, Known] | None",
+    files: tuple[Path | None, Path | None, Path | None],
+    force: bool,
+    as_json: bool,
+    strict: bool,
+) -> NoReturn:
+    from xref.files.output import write_text
+    from xref.report import sweep as views
+    from xref.report.screen import Screen
+    from xref.report.sweep_page import sweep_page
+    from xref.sweep.baseline import Changes, changes_since
+
+    changes = None if known is None else changes_since(known, summary)
+    for path, view in zip(files, (sweep_page, views.junit, views.markdown), strict=True):
+        if path:
+            write_text(path, view(summary, changes), replacing=force or views.MARK)
+    if as_json:
+        print_json({**summary.to_json(), **vars(changes or Changes())})
+    else:
+        views.show_sweep(Screen(), summary, changes)
+    raise typer.Exit(int(bool((changes and changes.new) or (strict and summary.findings))))
+
+
+def _check_reports(
+    html: Path | None, junit: Path | None, markdown: Path | None, force: bool
+) -> None:
+    """Before the night's work, and not after it."""
+    from xref.files.output import check_writable
+    from xref.report.sweep import MARK
+
+    for path in filter(None, (html, junit, markdown)):
+        check_writable(path, replacing=force or MARK)
+
+
+def _known(baseline: Path | None) -> "dict[str, Known] | None":
+    from xref.sweep.baseline import read_baseline
+
+    return read_baseline(baseline) if baseline else None
+
+
+def _operators(names: list[str]) -> tuple[str, ...] | None:
+    """A name that is both an operator's and a family's means the operator."""
+    from xref import catalogue
+
+    chosen = set()
+    for name in names:
+        family = [
+            op.name for op in catalogue.operators().values() if catalogue.family_of(op) == name
+        ]
+        is_family = family and name not in catalogue.operators()
+        chosen |= set(family if is_family else [catalogue.find(name).name])
+    return tuple(sorted(chosen)) or None
+
+
+def _seconds(budget: str | None) -> float:
+    if budget is None:
+        return math.inf
+    parts = re.findall(r"(\d+(?:\.\d+)?)([hms]?)", budget)
+    if not parts or "".join(map("".join, parts)) != budget.strip():
+        raise XrefError(f"bad budget {budget!r}: write it as 90s, 30m or 1h30m")
+    return sum(float(number) * {"h": 3600, "m": 60}.get(unit, 1) for number, unit in parts)
+
+
+def _shard(shard: str | None) -> tuple[int, int] | None:
+    if shard is None:
+        return None
+    match = re.fullmatch(r"(\d+)/(\d+)", shard.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise XrefError(f"bad shard {shard!r}: write it as I/N, with I from 1 to N")
+    return int(match[1]), int(match[2])
+
+
+def _thread_counts(threads: str | None) -> tuple[int, ...]:
+    counts = options.listed(threads)
+    if not all(count.isdecimal() and int(count) > 0 for count in counts):
+        raise XrefError(f"bad thread counts {threads!r}: write them as 1,2")
+    return tuple(dict.fromkeys(map(int, counts)))

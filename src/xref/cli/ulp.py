@@ -1,0 +1,99 @@
+"""`xref ulp`."""
+
+import json
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from xref import dtypes
+from xref.cli import options
+from xref.cli.output import print_json
+from xref.errors import XrefError
+
+if TYPE_CHECKING:
+    from xref.ulp.survey import Survey
+
+_SECONDS_BETWEEN_SAVES = 5
+
+
+def ulp(
+    op: Annotated[str, typer.Argument(help="An elementwise operator of one tensor.")],
+    dtype: Annotated[str, typer.Option(help="float8, float16, bfloat16 or float32.")] = "bfloat16",
+    attr: options.Attrs = None,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="All 2^32 float32 values, not a sample.")
+    ] = False,
+    state: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where --exhaustive keeps its progress.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the plot as SVG.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace any file at --plot.")] = False,
+    refs: options.Refs = None,
+    timeout: options.Timeout = options.TIMEOUT,
+    max_memory: options.MaxMemory = None,
+    as_json: options.Json = False,
+    strict: options.Strict = False,
+) -> None:
+    """Measure a unary operator's error on every input of a dtype.
+
+    \b
+    xref ulp tanh --dtype bfloat16
+    xref ulp exp --dtype float32 --exhaustive --refs numpy --plot exp.svg
+    """
+    name, written = dtypes.canonical(dtype), options.parse_attributes(attr)
+    if name not in dtypes.FLOATS or name == "float64":
+        raise XrefError(f"{name} has no list of inputs to walk; use float32 or a narrower float")
+    from xref import catalogue
+    from xref.files.output import check_writable, write_text
+    from xref.report import ulp as views
+    from xref.report.screen import Screen
+    from xref.ulp.survey import Errors, Survey
+
+    operator, references = catalogue.find(op), options.references_in(refs)
+    if not operator.elementwise or len(operator.signature.tensors) != 1:
+        raise XrefError(f"{operator.name} is not an elementwise operator of one tensor")
+    attrs = operator.signature.read_attributes(written)
+    survey = Survey(operator.name, name, attrs, exhaustive, {r.name: Errors() for r in references})
+    if plot:
+        check_writable(plot, replacing=force or views.MARK)
+    state = (state or Path(f"xref-ulp-{operator.name}.json")) if exhaustive else None
+    survey = _resumed(survey, state) if state and state.exists() else survey
+    saved = time.monotonic()
+    with options.engine_with(timeout, max_memory) as engine:
+        for _ in survey.proceed(engine, operator, references):
+            if state and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+                write_text(state, json.dumps(asdict(survey)), replacing=True)
+                end = "\r" if sys.stderr.isatty() else "\n"
+                print(f"xref: {survey.inputs / survey.total:.1%} done", end=end, file=sys.stderr)
+                saved = time.monotonic()
+    if plot:
+        write_text(plot, views.plot(survey), replacing=force or views.MARK)
+    if as_json:
+        print_json(survey.to_json())
+    else:
+        views.show_survey(Screen(), survey)
+    if state:
+        state.unlink(missing_ok=True)
+    found = any(
+        e.counts.get("wrong") or e.counts.get("differs") for e in survey.references.values()
+    )
+    raise typer.Exit(int(strict and found))
+
+
+def _resumed(fresh: "Survey", state: Path) -> "Survey":
+    import msgspec
+
+    try:
+        stored = msgspec.convert(json.loads(state.read_text()), type(fresh))
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise XrefError(f"{state}: not the progress of an xref ulp run: {error}") from None
+    asked = [(s.schema, s.op, s.dtype, s.attrs, list(s.references)) for s in (fresh, stored)]
+    if asked[0] != asked[1]:
+        raise XrefError(f"{state} belongs to another run; remove it, or name another --state")
+    return stored

@@ -1,0 +1,67 @@
+"""A sweep as one page that works offline. Its script draws everything from the data, as text."""
+
+import json
+from dataclasses import asdict
+from importlib.resources import files
+from typing import Any
+
+from xref import dtypes
+from xref.report import sweep as words
+from xref.sweep.baseline import Changes
+from xref.sweep.summary import Finding, Summary
+
+_COUNTS = ("cases", "ok", "usable", "wrong", "missing")
+
+
+def sweep_page(summary: Summary, changes: Changes | None) -> str:
+    states = {
+        name: state for state, names in asdict(changes or Changes()).items() for name in names
+    }
+    coverage: dict[str, dict[str, Any]] = {}
+    for (op, dtype), by_reference in sorted(summary.coverage.items()):
+        counts = {name: [found[key] for key in _COUNTS] for name, found in by_reference.items()}
+        coverage.setdefault(op, {})[dtype] = counts
+    present = {dtype for _, dtype in summary.coverage}
+    environment = summary.run.environment
+    data = {
+        "headline": words.headline(summary, changes),
+        "caveats": list(words.caveats(summary)),
+        "started": summary.run.started,
+        "machine": "xref {xref}, {platform}, {cpus} cores".format_map(environment),
+        "references": {name: found["version"] for name, found in environment["references"].items()},
+        "dtypes": [dtype for dtype in dtypes.ALL if dtype in present],
+        "coverage": coverage,
+        "holes": summary.holes,
+        "findings": [_described(f, states.get(f.id, "")) for f in summary.findings],
+        "imprecise": [_described(finding, "") for finding in summary.imprecise],
+        "fixed": changes.fixed if changes else [],
+    }
+    # No text can close the script element or open a comment in it.
+    stored = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    assets = files("xref.report") / "assets"
+    style, script = ((assets / name).read_text("utf-8") for name in ("sweep.css", "sweep.js"))
+    return (
+        f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{words.MARK}</title>\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<style>{style}</style>\n<body><noscript>This report needs JavaScript.</noscript>\n"
+        f'<script type="application/json" id="data">{stored}</script>\n<script>{script}</script>\n'
+    )
+
+
+def _described(finding: Finding, state: str) -> dict[str, Any]:
+    cells: dict[str, list[str]] = {}
+    for op, dtype in sorted(finding.cells):
+        cells.setdefault(op, []).append(dtype)
+    return {
+        "id": finding.id,
+        "state": state,
+        "reference": finding.example.reference,
+        "status": finding.status,
+        "count": finding.count,
+        "ordinary": finding.ordinary,
+        "cells": cells,
+        "reach": words.reach(finding),
+        "evidence": words.evidence(finding),
+        "command": words.command_for(finding),
+        "script": finding.follow_up and finding.follow_up.script,
+    }

@@ -1,0 +1,78 @@
+"""A unary operator's errors: a table, and a plot of error against input."""
+
+import math
+from html import escape
+
+from xref.report.screen import Screen
+from xref.ulp.survey import BINS, Survey
+
+MARK = "xref ulp"
+_LEVELS = "▁▂▃▄▅▆▇█"  # up to 1, 2, 4 ... 64 ULP, and beyond
+
+
+def _level(ulps: float) -> int:
+    return min(math.ceil(math.log2(max(ulps, 1))), len(_LEVELS) - 1)
+
+
+def _tick_labels(survey: Survey) -> dict[int, str]:
+    edges = survey.bin_edges()
+    return {position: f"{edges[position]:.2g}" for position in range(8, BINS, 8)}
+
+
+def show_survey(screen: Screen, survey: Survey) -> None:
+    which = "all" if survey.step == 1 else "an even sample of"
+    screen.say(f"{survey.op} on {which} {survey.inputs:,} {survey.dtype} inputs", style="bold")
+    screen.blank()
+    answered = {name: errors for name, errors in survey.references.items() if not errors.failure}
+    rows = [
+        [
+            name,
+            e.route or "",
+            f"{e.max_ulp:.3g}",
+            f"{float(e.worst_input or 0):.9g}" if e.max_ulp else "-",
+        ]
+        + [f"{e.counts[status]:,}" for status in ("imprecise", "wrong", "differs")]
+        for name, e in answered.items()
+    ]
+    screen.table(
+        ("reference", "route", "max ULP", "at input", "imprecise", "wrong", "differs"), rows
+    )
+    for name, errors in survey.references.items():
+        if errors.failure:
+            screen.say(f"{name} gave no answer: {errors.failure}", hang=2)
+        elif errors.wrong_class:
+            first = f"{errors.wrong_class:,} inputs, first at {errors.first_wrong_class}"
+            screen.say(f"{name} is wrong about NaN or infinity on {first}.", hang=2)
+    screen.blank()
+    screen.say(f"Largest error by input: . is none, {_LEVELS} up to 1, 2, 4 ... 64 ULP and beyond")
+    axis = ""
+    for position, label in _tick_labels(survey).items():
+        axis = axis.ljust(position) + f"|{label}"[:8]
+    plots = [
+        (name, "".join(_LEVELS[_level(ulps)] if ulps else "." for ulps in errors.by_bin))
+        for name, errors in answered.items()
+    ]
+    screen.table(("", ""), [*plots, ("", axis.replace(" ", "\N{NO-BREAK SPACE}"))])
+
+
+def plot(survey: Survey) -> str:
+    """An SVG with one panel for each reference, on a logarithmic scale of error."""
+    answered = {name: errors for name, errors in survey.references.items() if not errors.failure}
+    highest = max([math.log2(1 + errors.max_ulp) for errors in answered.values()] + [2])
+    heading = f"{survey.op}, {survey.dtype}: the largest error by input"
+    parts = [f'<text x="20" y="22" font-weight="bold">{escape(heading)}</text>']
+    for number, (name, errors) in enumerate(answered.items()):
+        floor = 140 + 125 * number
+        title = f"{name} {errors.version} ({errors.route}): up to {errors.max_ulp:.3g} ULP"
+        parts.append(f'<text x="20" y="{floor - 90}">{escape(title)}</text>')
+        parts.append(f'<path d="M20 {floor}h{12 * BINS}" stroke="#555"/>')
+        for position, ulps in enumerate(errors.by_bin):
+            height = 80 * math.log2(1 + ulps) / highest
+            box = f'x="{20 + 12 * position}" y="{floor - height:.1f}" height="{height:.1f}"'
+            parts.append(f'<rect {box} width="11" fill="#35618f"><title>{ulps:.3g} ULP</title></rect>')
+        for position, label in _tick_labels(survey).items():
+            place = f'x="{20 + 12 * position}" y="{floor + 14}" text-anchor="middle"'
+            parts.append(f'<text {place} font-size="11">{label}</text>')
+    size = f'width="{40 + 12 * BINS}" height="{45 + 125 * len(answered)}"'
+    top = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    return "\n".join([top, f"<title>{MARK}</title>", *parts, "</svg>\n"])

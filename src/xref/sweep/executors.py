@@ -1,0 +1,95 @@
+"""Where lanes run: in processes of this machine, or on a Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, TypeVar
+
+from xref.errors import XrefError
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+_MOST_RESTARTS = 5
+
+
+class Lanes:
+    """Runs jobs as lanes come free, and takes a job only when one has, so that a budget holds."""
+
+    def __init__(self, start: Callable[[], Executor], count: Callable[[], int]) -> None:
+        self._start, self._count = start, count
+        self._executor = start()
+
+    def results(
+        self, work: Callable[[_Job], _Result], jobs: Iterable[_Job]
+    ) -> Iterator[tuple[_Job, _Result]]:
+        waiting, running = iter(jobs), dict[Future[_Result], _Job]()
+        again: deque[_Job] = deque()
+        restarts = 0
+        while True:
+            try:
+                while len(running) < 2 * self._count():
+                    again.extend(() if again else islice(waiting, 1))
+                    if not again:
+                        break
+                    running[self._executor.submit(work, again[0])] = again[0]
+                    again.popleft()
+                if not running:
+                    return
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    yield running[future], future.result()
+                    del running[future]
+                    restarts = 0
+            except BrokenProcessPool:
+                if (restarts := restarts + 1) > _MOST_RESTARTS:
+                    raise XrefError(
+                        "the sweep's own processes keep dying; is memory short?"
+                    ) from None
+                again.extend(running.values())
+                running.clear()
+                self._executor = self._start()
+
+
+def _as_a_lane() -> None:
+    """Ends with the sweep, however that ends. The lane's workers then end with the lane."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def local_lanes(count: int) -> Iterator[Lanes]:
+    context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
+    try:
+        yield Lanes(lambda: ProcessPoolExecutor(count, context, _as_a_lane), lambda: count)
+    finally:
+        for lane in set(multiprocessing.active_children()) - others:
+            lane.kill()
+
+
+@contextmanager
+def dask_lanes(address: str, afterwards: Callable[[], Any]) -> Iterator[Lanes]:
+    """Dask runs a job again if its worker is lost. A framework's crash never reaches it."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise XrefError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
+    try:
+        client = Client(address, timeout=30, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise XrefError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield Lanes(lambda: client.get_executor(pure=False), lambda: len(client.nthreads()) or 1)
+        client.run(afterwards, on_error="ignore")

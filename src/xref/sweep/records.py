@@ -1,0 +1,87 @@
+"""What a sweep learns from one unit, and the identity of a finding."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from xref import catalogue
+from xref.model.result import Attempt, Standing, Status
+from xref.sweep.plan import Unit
+
+Json: TypeAlias = dict[str, Any]
+
+# Causes that lie in the framework as a whole, and are one finding however many operators show them.
+_OF_THE_FRAMEWORK = (
+    "broadcast_rank",
+    "dtype_interop",
+    "layout",
+    "mixed_dtypes",
+    "rank_limit",
+    "subnormal_flush",
+    "truncation",
+)
+
+
+@dataclass
+class Sighting:
+    """The cases of one unit that show one finding, and the smallest of them."""
+
+    finding: str
+    reference: str
+    status: str
+    kind: str
+    route: str
+    case: Json
+    verdict: Json
+    size: int
+    count: int = 0
+    ordinary: int = 0  # how many of them have everyday shapes and values
+
+
+@dataclass
+class Coverage:
+    """How one reference did on the valid cases of one unit and kind of shape."""
+
+    reference: str  # empty for "any of them"
+    shape_kind: str
+    cases: int = 0
+    ok: int = 0  # on the first route
+    usable: int = 0
+    wrong: int = 0
+    missing: int = 0
+
+
+@dataclass
+class UnitResult:
+    unit: Unit
+    cases: int = 0
+    ordinary: int = 0
+    sightings: list[Sighting] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # xref's own and its adapters'
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """What became of a finding's smallest sighting in a fresh worker."""
+
+    confirmed: bool
+    case: Json
+    verdict: Json
+    script: str | None = None
+
+
+def telling_attempts(standing: Standing) -> Iterator[Attempt]:
+    """The failures of the first route, including those that a failed conversion hides."""
+    for attempt in standing.attempts:
+        if not attempt.is_workaround and attempt.status is not Status.OK:
+            yield attempt
+
+
+def finding_id(reference: str, status: str, kind: str, op: str, dtype: str) -> str:
+    """Readable, and independent of a framework's wording and of the choice of cases."""
+    operator = catalogue.find(op)
+    if operator.is_foreach and operator.derivation:
+        op = operator.derivation.base.name
+    scope = [] if kind in _OF_THE_FRAMEWORK else [dtype if kind == "no_kernel" else op]
+    return "/".join(dict.fromkeys([reference, status, kind])) + "".join(f"/{s}" for s in scope)

@@ -1,0 +1,114 @@
+"""Runs or resumes a sweep, and merges the shards of one."""
+
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+
+from xref.errors import XrefError
+from xref.pool import Limits
+from xref.sweep import lane
+from xref.sweep.executors import Lanes
+from xref.sweep.plan import Settings, units_of
+from xref.sweep.records import FollowUp, Json, Sighting
+from xref.sweep.store import Run, Store, opened
+from xref.sweep.summary import Summary, read_summary, summary_of
+
+# Told the name of the phase, how much of it is done and how much there is, and the run so far.
+Watcher = Callable[[str, int, int, Summary], None]
+_SHARE_FOR_CASES = 0.85  # of a budget; the rest is for confirming and shrinking
+
+
+def sweep(
+    store: Store,
+    settings: Settings,
+    limits: Limits,
+    lanes: Lanes,
+    *,
+    budget: float,
+    known: Collection[str],
+    fresh_seed: bool,
+    watch: Watcher,
+) -> Summary:
+    """`known` findings are not shrunk. With `fresh_seed`, a resumed run keeps its own seed."""
+    started = time.monotonic()
+    # Asked of a lane, as that may be on another machine.
+    ((_, environment),) = lanes.results(partial(lane.environment, settings), [limits])
+    if not any(found["available"] for found in environment["references"].values()):
+        raise XrefError(f"none of {', '.join(settings.references)} is available; see xref doctor")
+    run = _begun(store, settings, environment, fresh_seed)
+    summary = summary_of(store, run)
+    units = [
+        u for u in units_of(run.settings) if u.stage not in summary.stages.get((u.op, u.dtype), ())
+    ]
+    cut_off = started + budget * _SHARE_FOR_CASES
+    in_time = takewhile(lambda _: time.monotonic() < cut_off or not summary.units, units)
+    for _, result in lanes.results(partial(lane.run_unit, run.settings, limits), in_time):
+        store.add(run, result)
+        summary.add(result)
+        watch("cases", summary.units, run.planned_units, summary)
+    pending = [finding.example for finding in summary.findings if finding.follow_up is None]
+    jobs = ((s, s.finding not in known and time.monotonic() < started + budget) for s in pending)
+    results = lanes.results(partial(_follow_up, run.settings, limits), jobs)
+    for done, ((sighting, _), follow_up) in enumerate(results, 1):
+        store.add_follow_up(run, sighting.finding, follow_up)
+        watch("confirming", done, len(pending), summary)
+    return summary_of(store, store.finish(run))
+
+
+def shards_in(paths: Sequence[Path]) -> dict[Path, Summary]:
+    """The latest run of each database, which must all be of one sweep."""
+    shards = {path: read_summary(path) for path in paths}
+    first = shards[paths[0]].run
+    for path, shard in shards.items():
+        if replace(shard.run.settings, shard=None) != replace(first.settings, shard=None):
+            raise XrefError(f"{path} was swept with other flags than {paths[0]}")
+        if _versions(shard.run.environment) != _versions(first.environment):
+            raise XrefError(f"{path} was swept with other versions than {paths[0]}")
+    return shards
+
+
+def merge(sources: Mapping[Path, Summary], destination: Store) -> Summary:
+    shards = list(sources.values())
+    settings = replace(shards[0].run.settings, shard=None)
+    run = destination.begin(settings, shards[0].run.environment, len(units_of(settings)))
+    copied = set()
+    for path, shard in sources.items():
+        with opened(path) as store:
+            for result in store.results(shard.run):
+                if result.unit not in copied:
+                    destination.add(run, result)
+                    copied.add(result.unit)
+    for name, finding in summary_of(destination, run).everything.items():
+        theirs = [shard.everything[name] for shard in shards if name in shard.everything]
+        followed = [f for f in theirs if f.follow_up and f.example == finding.example]
+        if followed and followed[0].follow_up:
+            destination.add_follow_up(run, name, followed[0].follow_up)
+    return summary_of(destination, destination.finish(run))
+
+
+def _begun(store: Store, settings: Settings, environment: Json, fresh_seed: bool) -> Run:
+    for run in reversed(store.runs()):
+        if run.finished:
+            break
+        seed = run.settings.explore_seed if fresh_seed else settings.explore_seed
+        same = (seed is None) == (settings.explore_seed is None) and run.settings == replace(
+            settings, explore_seed=seed
+        )
+        if same and _versions(run.environment) == _versions(environment):
+            return run
+    units = units_of(settings)
+    if not units and not settings.shard:
+        raise XrefError("none of these operators is defined for any of these dtypes")
+    return store.begin(settings, environment, len(units))
+
+
+def _versions(environment: Json) -> Json:
+    frameworks = {name: found["version"] for name, found in environment["references"].items()}
+    return {"xref": environment["xref"], **frameworks}
+
+
+def _follow_up(settings: Settings, limits: Limits, job: tuple[Sighting, bool]) -> FollowUp:
+    return lane.follow_up(settings, limits, *job)

@@ -1,0 +1,236 @@
+"""A stored run as a whole: its findings by cause, gravest first, and its coverage."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from xref.errors import XrefError
+from xref.model.result import Status
+from xref.sweep.plan import Stage
+from xref.sweep.records import FollowUp, Json, Sighting, UnitResult
+from xref.sweep.store import Run, Store, opened
+
+Cell: TypeAlias = tuple[str, str]  # an operator and a dtype
+
+# Wrong values and crashes, then holes, then conventions.
+_RANKS = {
+    Status.CRASH: 0,
+    Status.WRONG: 0,
+    Status.TIMEOUT: 1,
+    Status.MEMORY: 1,
+    Status.UNSUPPORTED: 2,
+    Status.ACCEPTS_INVALID: 3,
+    Status.DIFFERS: 4,
+    Status.IMPRECISE: 5,
+}
+_USUAL_CASES_IN_A_CELL = 28
+# Faults that everyday float32 data can meet go before those of narrow sums and extreme values.
+_EXPECTABLE = ("accumulation", "overflow", "underflow", "signed_zero")
+
+
+@dataclass
+class Finding:
+    example: Sighting
+    cell: Cell  # of the example
+    count: int = 0
+    ordinary: int = 0
+    cells: set[Cell] = field(default_factory=set)
+    planned_cells: set[Cell] = field(default_factory=set)  # seen without exploring
+    follow_up: FollowUp | None = None
+
+    @property
+    def id(self) -> str:
+        return self.example.finding
+
+    @property
+    def status(self) -> Status:
+        return Status(self.example.status)
+
+    @property
+    def ops(self) -> list[str]:
+        return sorted({op for op, _ in self.cells})
+
+    @property
+    def dtypes(self) -> list[str]:
+        return sorted({dtype for _, dtype in self.cells})
+
+    @property
+    def case(self) -> Json:
+        return (self.follow_up or self.example).case
+
+    @property
+    def verdict(self) -> Json:
+        return (self.follow_up or self.example).verdict
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        not_a_crash, expectable = self.status is not Status.CRASH, self.example.kind in _EXPECTABLE
+        return _RANKS[self.status], not_a_crash, expectable, not self.ordinary, -self.count, self.id
+
+    def to_json(self) -> Json:
+        return {
+            "id": self.id,
+            "reference": self.example.reference,
+            "ops": self.ops,
+            "dtypes": self.dtypes,
+            "status": self.status,
+            "kind": self.example.kind,
+            "count": self.count,
+            "ordinary": self.ordinary,
+            "route": self.example.route,
+            "case": self.case,
+            "verdict": self.verdict,
+            "confirmed": self.follow_up and self.follow_up.confirmed,
+            "script": self.follow_up and self.follow_up.script,
+        }
+
+
+@dataclass
+class Summary:
+    run: Run
+    cases: int = 0
+    ordinary: int = 0
+    units: int = 0
+    errors: list[str] = field(default_factory=list)
+    everything: dict[str, Finding] = field(default_factory=dict)
+    stages: dict[Cell, set[Stage]] = field(default_factory=lambda: defaultdict(set))
+    # By cell, then by reference, with "" for any of them: the counts of `Coverage`.
+    coverage: dict[Cell, dict[str, Counter[str]]] = field(default_factory=dict)
+    # The valid cases for which no reference is usable, and all valid cases, by kind of shape.
+    by_shape: dict[tuple[str, str, str], list[int]] = field(default_factory=dict)
+
+    def add(self, result: UnitResult) -> None:
+        unit = result.unit
+        cell = unit.op, unit.dtype
+        self.cases += result.cases
+        self.ordinary += result.ordinary
+        self.units += 1
+        self.errors += result.errors
+        self.stages[cell].add(unit.stage)
+        for counts in result.coverage:
+            numbers = {name: n for name, n in vars(counts).items() if isinstance(n, int)}
+            self.coverage.setdefault(cell, {}).setdefault(counts.reference, Counter()).update(
+                numbers
+            )
+            if not counts.reference:
+                tally = self.by_shape.setdefault((*cell, counts.shape_kind), [0, 0])
+                tally[0] += counts.cases - counts.usable
+                tally[1] += counts.cases
+        for sighting in result.sightings:
+            finding = self.everything.setdefault(sighting.finding, Finding(sighting, cell))
+            if _merit(sighting, cell) < _merit(finding.example, finding.cell):
+                finding.example, finding.cell = sighting, cell
+            finding.count += sighting.count
+            finding.ordinary += sighting.ordinary
+            finding.cells.add(cell)
+            finding.planned_cells |= {cell} if unit.stage is not Stage.EXPLORING else set()
+
+    def ranked(self) -> list[Finding]:
+        return sorted(self.everything.values(), key=lambda finding: finding.rank)
+
+    @property
+    def findings(self) -> list[Finding]:
+        doubted = {finding.id for finding in self.unconfirmed}
+        return [f for f in self.ranked() if f.status.is_finding and f.id not in doubted]
+
+    @property
+    def unconfirmed(self) -> list[Finding]:
+        return [f for f in self.ranked() if f.follow_up and not f.follow_up.confirmed]
+
+    @property
+    def imprecise(self) -> list[Finding]:
+        return [finding for finding in self.ranked() if finding.status is Status.IMPRECISE]
+
+    @property
+    def holes(self) -> list[Json]:
+        """Where only the exact answer can be the golden, those with no usable case at all first."""
+        holes: list[Json] = [
+            {"op": op, "dtype": dtype, "shape": kind, "cases": bad, "of": total}
+            for (op, dtype, kind), (bad, total) in sorted(self.by_shape.items())
+            if bad
+        ]
+        return sorted(holes, key=lambda hole: hole["cases"] < hole["of"])
+
+    @property
+    def left_out(self) -> int:
+        return self.run.planned_units - self.units
+
+    def expected_cases(self) -> float:
+        """A guess at the plan's size, for a sweep that is under way."""
+        stages = 2 if self.run.settings.explore_seed is None else 3
+        cells = self.run.planned_units / stages
+        whole = sum(Stage.THE_REST in done for done in self.stages.values())
+        per_cell = (self.cases - len(self.stages)) / whole if whole > 20 else _USUAL_CASES_IN_A_CELL
+        return max(cells * (1 + per_cell * (stages - 1)), self.cases)
+
+    def has_run(self, cell: Cell, reference: str) -> bool:
+        whole = {Stage.FIRST_CASE, Stage.THE_REST} <= self.stages.get(cell, set())
+        return whole and bool(self.run.environment["references"].get(reference, {}).get("version"))
+
+    def to_json(self) -> Json:
+        begun_only = [
+            list(cell) for cell, done in sorted(self.stages.items()) if Stage.THE_REST not in done
+        ]
+        return {
+            "schema": 1,
+            "started": self.run.started,
+            "finished": self.run.finished,
+            "settings": asdict(self.run.settings),
+            "environment": self.run.environment,
+            "cases": self.cases,
+            "ordinary_cases": self.ordinary,
+            "left_out": {
+                "units": self.left_out,
+                "of": self.run.planned_units,
+                "one_case_only": begun_only,
+            },
+            "findings": [finding.to_json() for finding in self.findings],
+            "imprecise": [finding.to_json() for finding in self.imprecise],
+            "unconfirmed": [finding.to_json() for finding in self.unconfirmed],
+            "holes": self.holes,
+            "errors": sorted(set(self.errors)),
+        }
+
+
+def summarise(
+    run: Run, results: Iterable[UnitResult], follow_ups: Mapping[str, FollowUp]
+) -> Summary:
+    summary = Summary(run)
+    for result in results:
+        summary.add(result)
+    for name, finding in summary.everything.items():
+        finding.follow_up = follow_ups.get(name)
+    return summary
+
+
+def summary_of(store: Store, run: Run) -> Summary:
+    return summarise(run, store.results(run), store.follow_ups(run))
+
+
+def latest_run(store: Store, path: Path, finished: bool = False) -> Run:
+    runs = [run for run in store.runs() if run.finished or not finished]
+    if not runs:
+        raise XrefError(f"{path}: it holds no {'finished ' * finished}sweep")
+    return runs[-1]
+
+
+def read_summary(path: Path, finished: bool = False) -> Summary:
+    with opened(path) as store:
+        return summary_of(store, latest_run(store, path, finished))
+
+
+def _merit(sighting: Sighting, cell: Cell) -> tuple[object, ...]:
+    """Orders examples alike however they arrive: ordinary, float32 and small ones first."""
+    case = sighting.case
+    empty = sighting.size == 0
+    return (
+        not sighting.ordinary,
+        cell[1] != "float32",
+        empty,
+        sighting.size,
+        cell,
+        case["name"],
+        case["seed"],
+    )

@@ -1,0 +1,1 @@
+"""The error of a unary operator over every input of a dtype."""
