@@ -17,6 +17,7 @@ from xref.spec.operator import Attrs
 from xref.spec.problem import Given, Problem
 from xref.ttk.context import Described, context_keywords, each_tensor
 from xref.ttk.kernel import Kernel, Slot, Unmapped, View
+from xref.ttk.layouts import layout_of
 
 MAX_RANK = 8
 
@@ -56,7 +57,14 @@ class Call:
     def keywords(self, name: str = "xref") -> dict[str, Any]:
         """The attributes, and the context that TTK adds to them."""
         inputs = each_tensor(self.inputs, lambda array: Described(array.shape, array.dtype.name))
-        return {**context_keywords(name, inputs, self._described_outputs()), **self.attrs}
+        layout = layout_of(self.kernel, self.attrs)
+
+        def laid_out(tensor: Described) -> Described:
+            fits = layout and len(layout) == len(tensor.shape)
+            return replace(tensor, format=layout) if layout and fits else tensor
+
+        sides = (each_tensor(side, laid_out) for side in (inputs, self._described_outputs()))
+        return {**context_keywords(name, *sides), **self.attrs}
 
     def answer(self, returned: Sequence[Array]) -> list[Array]:
         """A golden's outputs, as a flat list, in the catalogue's order and form."""
@@ -104,7 +112,10 @@ def _as_ttk_takes_it(array: Array, wanted: Array) -> Array:
 
 
 def calls_for(kernel: Kernel, problem: Problem) -> list[Call]:
-    """Every way to pose the problem to the kernel. Raises `Unmapped` if there is none."""
+    """Every way to pose the problem to the kernel. Raises `Unmapped` if there is none.
+
+    Where CANN rounds an attribute or has it built in, a call's own `problem` is the nearest one.
+    """
     problem = problem.with_tensors(lambda array: np.array(array, order="C", ndmin=1))
     _check_limits(kernel, problem)
     view = View(problem.attrs, problem.inputs)
@@ -130,9 +141,15 @@ def _check_limits(kernel: Kernel, problem: Problem) -> None:
     for name, attribute in problem.op.signature.attributes.items():
         if name not in linked and problem.attrs[name] != attribute.default:
             raise Unmapped(f"{kernel.name} has no attribute like {name}")
-    placed = {slot.position for slot in kernel.slots}
+    for slot in kernel.slots:
+        if (
+            slot.position is not None
+            and not slot.optional
+            and problem.inputs[slot.position] is None
+        ):
+            raise Unmapped(f"{kernel.name} needs its input {slot.name}")
     for position, given in enumerate(problem.inputs):
-        if given is not None and position not in placed:
+        if given is not None and position not in kernel.positions:
             name = problem.op.signature.tensors[position].name
             raise Unmapped(f"{kernel.name} has no input like {name}")
     if any(array.ndim > MAX_RANK for _, array in problem.tensors()):
@@ -149,7 +166,7 @@ def _inputs(kernel: Kernel, problem: Problem, values: Attrs) -> Iterator[Given]:
         if slot.position is not None:
             yield problem.inputs[slot.position]
         elif slot.is_unused:
-            yield np.zeros_like(problem.data()[-1])
+            yield None if slot.optional else np.zeros_like(problem.data()[-1])
         else:
             yield None if values[slot.name] is None else _constant(slot, problem, values[slot.name])
 
@@ -158,7 +175,8 @@ def _constant(slot: Slot, problem: Problem, value: Any) -> Array:
     assert slot.constant
     data = problem.data()
     dtype = slot.constant
-    if dtype == "*":
+    if dtype in ("*", "+"):
         dtype = data[0].dtype.name if data else problem.attrs.get("dtype") or dtypes.FLOATS[0]
+        dtype = "float32" if (slot.constant, dtype) == ("+", "bfloat16") else dtype
     nested = np.array(value, object, ndmin=1)
     return array_of(list(nested.ravel()), dtype).reshape(nested.shape)

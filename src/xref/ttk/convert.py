@@ -12,11 +12,9 @@ from xref.spec.signature import Parameter, Role
 from xref.ttk import data
 from xref.ttk.context import tensors_in
 from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.layouts import check_layouts
 from xref.ttk.row import Row, Tensor
 from xref.ttk.table import apis, lookup
-
-_ANY_LAYOUT = ("asarray", "full_like", "ones_like", "zeros_like")
-_TILED = ("FRACTAL", "NC1HWC0", "NDC1HWC0", "C1HWNC")
 
 
 def case_for(row: Row) -> tuple[Case, Kernel | None]:
@@ -32,7 +30,7 @@ def case_for(row: Row) -> tuple[Case, Kernel | None]:
             return _kernel_case(row, kernel), kernel
         except Unmapped as objection:
             objections.append(objection)
-    raise Unmapped(f"{row.op}: {objections[-1]}")
+    raise Unmapped(f"{row.op}: {objections[0]}")
 
 
 def _kernel_case(row: Row, kernel: Kernel) -> Case:
@@ -45,19 +43,10 @@ def _kernel_case(row: Row, kernel: Kernel) -> Case:
             values[slot.name] = data.constant_in(given, slot.name, attrs, number)
         elif key and isinstance(given, Tensor) and given.dtype in kernel.dtypes:
             inputs[number] = data.filled_with(given, attrs[key], key)
-    for tensor in tensors_in(row.inputs):
-        if _is_tiled(tensor) and not (op.elementwise or kernel.op in _ANY_LAYOUT):
-            raise Unmapped(f"the layout {tensor.format} is outside xref's catalogue")
+    check_layouts(kernel, values, [(t.format, t.ori_format) for t in tensors_in(row.inputs) if t])
     outputs = [tensor for tensor in tensors_in(row.outputs) if tensor]
     tensors, read = kernel.read(inputs, values, outputs[0].dtype if outputs else None)
     return _case(row, op, tensors, read)
-
-
-def _is_tiled(tensor: Tensor | None) -> bool:
-    """Whether it is stored in blocks, and its attributes refer to another, logical layout."""
-    if tensor is None or tensor.ori_format in (None, tensor.format):
-        return False
-    return tensor.format.startswith(_TILED)
 
 
 def _api_case(row: Row) -> Case:

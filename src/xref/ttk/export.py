@@ -2,6 +2,8 @@
 
 import csv
 import io
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +22,7 @@ from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.kernel import Kernel, Unmapped
 
 TABLE = "ttk.csv"
+_LONGEST_NAME = 60  # characters of up to 3 bytes, and TTK's suffix, in a file name's 255
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,11 @@ def export(
     folder: Path,
 ) -> Export:
     """Raises `Unmapped` if none of the kernels can be given this problem."""
-    call = _first_call(problem, kernels)
-    exact = [output.array for output in call.expectation.outputs]
-    given = [convert(array, want.dtype.name) for array, want in zip(golden, exact, strict=False)]
-    given = [array.reshape(want.shape) for array, want in zip(given, exact, strict=True)]
-    # A constant that CANN holds in a tensor is rounded, which the golden may not have seen.
-    holds = Judge(call.expectation).verdict(given).status is Status.OK
+    call, answer = _first_call(problem, kernels, golden)
+    name = _plain(name)
     keywords = call.keywords(name)
     declared = tensors_in(keywords["output_dtypes"])
-    outputs = list(map(convert, call.returned(given if holds else exact), declared))
+    outputs = list(map(convert, call.returned(answer), declared))
     extra: dict[str, Array] = {}
 
     def files(prefix: str, arrays: Sequence[Array | None]) -> tuple[str | None, ...]:
@@ -81,17 +80,44 @@ def export(
     return Export(call.kernel.name, text.getvalue(), extra)
 
 
-def _first_call(problem: Problem, kernels: Sequence[Kernel]) -> Call:
-    objection = f"no operator of CANN's is known to be {problem.op.name}"
+def _plain(name: str) -> str:
+    """A name that is no formula to a spreadsheet, and that TTK can put into its files' names."""
+    return re.sub(r"^[.-]|[^\w.-]", "_", name)[:_LONGEST_NAME]
+
+
+def _first_call(
+    problem: Problem, kernels: Sequence[Kernel], golden: Sequence[Array]
+) -> tuple[Call, list[Array]]:
+    """A call that means this problem, and its outputs."""
+    objections = []
     for kernel in kernels:
         try:
             call = calls_for(kernel, problem)[0]
-            call.returned([output.array for output in call.expectation.outputs])
+            answer = _answer(call, problem, golden)
+            call.returned(answer)
         except (Unmapped, Invalid) as error:
-            objection = str(error)
+            objections.append(str(error))
         else:
-            return call
-    raise Unmapped(objection)
+            return call, answer
+    raise Unmapped(
+        next(iter(objections), f"no operator of CANN's is known to be {problem.op.name}")
+    )
+
+
+def _answer(call: Call, problem: Problem, golden: Sequence[Array]) -> list[Array]:
+    exact = [output.array for output in call.expectation.outputs]
+    pairs = list(zip(golden, exact, strict=False))
+    if all(array.size == want.size for array, want in pairs):
+        given = [convert(array, want.dtype.name).reshape(want.shape) for array, want in pairs]
+        if Judge(call.expectation).verdict(given).status is Status.OK:
+            return given
+    # A constant that CANN holds in a tensor is rounded, which the golden has not seen.
+    for name, ours in problem.attrs.items():
+        theirs = call.problem.attrs[name]
+        are_floats = isinstance(ours, float) and isinstance(theirs, float)
+        if ours != theirs and not (are_floats and math.isclose(ours, theirs, rel_tol=2**-8)):
+            raise Unmapped(f"{call.kernel.name} has no attributes that say this")
+    return exact
 
 
 def _same_bytes(a: Array, b: Array) -> bool:

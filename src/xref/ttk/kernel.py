@@ -1,9 +1,13 @@
 """`Kernel`: one of CANN's operators, and what it is in the catalogue's terms."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
+
+import numpy as np
 
 from xref import catalogue, dtypes
 from xref.errors import XrefError
@@ -11,6 +15,8 @@ from xref.spec import Convention, Operator
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
 from xref.spec.signature import REQUIRED
+from xref.ttk.context import tensors_in
+from xref.ttk.row import Tensor
 
 
 class Unmapped(XrefError):
@@ -64,7 +70,10 @@ class Slot:
 
     name: str
     position: int | None = None  # among the catalogue's inputs
-    constant: str | None = None  # the dtype of an input that holds an attribute; "*" is the data's
+    # The dtype of an input that holds an attribute. "*" is the data's, and "+" the same, except
+    # that it is float32 beside bfloat16.
+    constant: str | None = None
+    optional: bool = False
 
     @property
     def is_unused(self) -> bool:
@@ -77,6 +86,7 @@ class Kernel:
 
     `inputs` names CANN's inputs in order. Each goes to the catalogue's next position, unless it is
     written `dy:0` (that position), `axes=int32` (it holds an attribute) or `-y` (it has no effect).
+    `bias?` may be absent, and `-bias?` has to be, as the catalogue has no place for it.
     """
 
     name: str
@@ -85,6 +95,9 @@ class Kernel:
     links: Sequence[Link] = ()
     # For each of CANN's outputs, the catalogue's, or None where that has none. Default: the same.
     outputs: Sequence[int | None] | None = None
+    # The catalogue's inputs that CANN knows only by their shapes, as a gradient's forward input.
+    stand_ins: Mapping[int, Callable[[View], Sequence[int]]] = field(default_factory=dict)
+    layout: str | None = None  # of its images, where no attribute data_format gives it
     gives_list: bool = False  # its one output is a tensor list
     dtypes: Sequence[str] = dtypes.ALL  # of the data for which the meaning is known to be the same
     works_in: Callable[[str, Attrs], str] | None = None  # where not as in the catalogue
@@ -99,15 +112,24 @@ class Kernel:
     def slots(self) -> tuple[Slot, ...]:
         slots: list[Slot] = []
         for written in self.inputs.split():
-            name, _, position = written.partition(":")
-            if "=" in written:
-                slots.append(Slot(written.partition("=")[0], constant=written.partition("=")[2]))
-            elif written.startswith("-"):
-                slots.append(Slot(written[1:]))
+            bare, optional = written.removesuffix("?"), written.endswith("?")
+            if "=" in bare:
+                name, _, dtype = bare.partition("=")
+                slots.append(Slot(name, None, dtype, optional))
+            elif bare.startswith("-"):
+                slots.append(Slot(bare[1:], None, None, optional))
             else:
+                name, _, position = bare.partition(":")
                 placed = sum(slot.position is not None for slot in slots)
-                slots.append(Slot(name, int(position or placed)))
+                slots.append(Slot(name, int(position or placed), None, optional))
         return tuple(slots)
+
+    @cached_property
+    def positions(self) -> set[int]:
+        """Which of the catalogue's inputs it has."""
+        return {slot.position for slot in self.slots if slot.position is not None} | {
+            *self.stand_ins
+        }
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
@@ -118,7 +140,7 @@ class Kernel:
         """Whether the catalogue holds its operator, with the inputs and attributes named here."""
         if (op := catalogue.operators().get(self.op)) is None:
             return False
-        placed = {slot.position for slot in self.slots} - {None}
+        placed = self.positions
         linked = {name for link in self.links for name in link.ours}
         tensors, attributes = op.signature.tensors, op.signature.attributes
         return (
@@ -150,31 +172,45 @@ class Kernel:
         """The catalogue's inputs and attributes, from CANN's inputs and its named values."""
         if len(inputs) > len(self.slots):
             raise XrefError(f"{self.name} takes {len(self.slots)} inputs, not {len(inputs)}")
-        signature = self.operator.signature
-        tensors: list[Any] = [None] * len(signature.tensors)
-        for slot, given in zip(self.slots, inputs, strict=False):
-            if slot.position is not None:
-                tensors[slot.position] = given
-        for parameter, given in zip(signature.tensors, tensors, strict=True):
-            if given is None and not parameter.optional:
-                raise XrefError(f"{self.name} takes the inputs ({self._input_names()})")
-            for tensor in given if isinstance(given, list | tuple) else [given]:
-                if tensor is not None and parameter.role.is_data:
-                    self.check_dtype(str(tensor.dtype))
+        tensors = self._placed(inputs)
         named = {name: values.get(name, default) for name, default in self.defaults.items()}
         for name, value in named.items():
             if value is REQUIRED:
                 raise XrefError(f"{self.name} needs a value for {name} among the attributes")
-        attrs: dict[str, Any] = {}
+        view, attrs = View(named, tensors, output_dtype), {}
+        with self._reading(named):
+            for position, shape_of in self.stand_ins.items():
+                tensors[position] = _zeros(tensors[0], tuple(shape_of(view)))
         for link in self.links:
-            try:
-                attrs |= link.read(View(named, tensors, output_dtype))
-            except XrefError:
-                raise
-            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-                shown = ", ".join(f"{name}={named[name]!r:.60}" for name in link.theirs)
-                raise XrefError(f"{self.name} cannot take {shown} with these inputs") from None
-        return tuple(tensors), signature.read_attributes(attrs)
+            with self._reading({name: named[name] for name in link.theirs}):
+                attrs.update(link.read(view))
+        return tuple(tensors), self.operator.signature.read_attributes(attrs)
+
+    def _placed(self, inputs: Sequence[Any]) -> list[Any]:
+        parameters = self.operator.signature.tensors
+        tensors: list[Any] = [None] * len(parameters)
+        for slot, given in zip_longest(self.slots, inputs):
+            if slot.is_unused and slot.optional and given is not None:
+                raise Unmapped(f"the input {slot.name} is outside xref's catalogue")
+            if slot.position is None:
+                continue
+            if given is None and not parameters[slot.position].optional:
+                raise XrefError(f"{self.name} takes the inputs ({self._input_names()})")
+            tensors[slot.position] = given
+            for tensor in tensors_in([given]) if parameters[slot.position].role.is_data else ():
+                if tensor is not None:
+                    self.check_dtype(str(tensor.dtype))
+        return tensors
+
+    @contextmanager
+    def _reading(self, values: Attrs) -> Iterator[None]:
+        try:
+            yield
+        except XrefError:
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            shown = ", ".join(f"{name}={value!r:.60}" for name, value in values.items())
+            raise XrefError(f"{self.name} cannot take {shown} with these inputs") from None
 
     def check_dtype(self, dtype: str) -> None:
         if dtype not in dtypes.ALL:
@@ -189,9 +225,18 @@ class Kernel:
         names = [slot.name for slot in self.slots]
         taken = [name for name in parameters if name not in set(self.defaults) - set(names)]
         misplaced = any(a != b and a in names for a, b in zip(taken, names, strict=False))
-        if misplaced or len(taken) != len(names):
+        needed = sum(not slot.optional for slot in self.slots)
+        if misplaced or not needed <= len(taken) <= len(names):
             return f"it takes ({', '.join(taken)}), where xref expects ({self._input_names()})"
         return None
 
     def _input_names(self) -> str:
         return ", ".join(slot.name for slot in self.slots)
+
+
+def _zeros(like: Any, shape: tuple[int, ...]) -> Any:
+    if not all(isinstance(size, int) and size >= 0 for size in shape):
+        raise ValueError(shape)
+    if isinstance(like, np.ndarray):
+        return np.zeros(shape, like.dtype)
+    return Tensor(shape, like.dtype, range=(0, 0))

@@ -1,6 +1,7 @@
 """The ways in which CANN spells what the catalogue has as an attribute."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,17 @@ def words(theirs: str, default: Any, ours: str = "", **meanings: Any) -> Link:
     return Link({theirs: default}, [own], read, write)
 
 
+def channels(default: str, first: str, last: str = "") -> Link:
+    """`data_format`, with CANN's words for channels before and after the spatial axes."""
+    meanings = {first: "channels_first"} | ({last: "channels_last"} if last else {})
+
+    def write(view: View) -> list[Attrs]:
+        word = last if view["data_format"].endswith(("C", "last")) else first
+        return [{"data_format": word}] if word else []
+
+    return replace(words("data_format", default, "", **meanings), write=write)
+
+
 def dtype_code(theirs: str, default: Any = REQUIRED, ours: str = "dtype") -> Link:
     def read(code: Any) -> str:
         name = dtype_coded(code)
@@ -113,11 +125,7 @@ def idle(**defaults: Any) -> Link:
 
 def pinned(**values: Any) -> Link:
     """Attributes of the catalogue's for which CANN's operator has one value built in."""
-
-    def write(view: View) -> list[Attrs]:
-        return [{}] if all(view[name] == value for name, value in values.items()) else []
-
-    return Link({}, list(values), lambda view: values, write)
+    return Link({}, list(values), lambda view: values, lambda view: [{}])
 
 
 def counted(theirs: str = "N") -> Link:

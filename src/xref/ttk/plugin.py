@@ -3,6 +3,7 @@
 import keyword
 import os
 from collections.abc import Callable, Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from xref.ttk.call import Call
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.data import values_for
 from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.layouts import check_layouts
 from xref.ttk.links import same
 from xref.ttk.table import kernels_for, lookup
 
@@ -47,7 +49,7 @@ def kernels_named(name: str) -> list[Kernel]:
         op = catalogue.find(name)
     if known := [kernel for kernel in kernels_for(op.name) if kernel.is_complete]:
         return lookup(known[0].name)
-    inputs = " ".join(tensor.name for tensor in op.signature.tensors)
+    inputs = " ".join(tensor.name + "?" * tensor.optional for tensor in op.signature.tensors)
     links = [same(name, known.default) for name, known in op.signature.attributes.items()]
     return [Kernel(op.name, op.name, inputs, links, gives_list=op.is_foreach)]
 
@@ -107,16 +109,20 @@ def answer(
 
 
 def _call(name: str, inputs: tuple[Any, ...], keywords: Mapping[str, Any]) -> Call:
-    objection = None
+    formats, logical = (
+        tensors_in(keywords.get(key) or ()) for key in ("input_formats", "input_ori_formats")
+    )
+    dtype = next(iter(tensors_in(keywords.get("output_dtypes") or ())), None)
+    objections = []
     for kernel in kernels_named(name):
-        dtype = next(iter(tensors_in(keywords.get("output_dtypes") or ())), None)
         call = Call(kernel, inputs, values_for(kernel, keywords), dtype)
         try:
+            check_layouts(kernel, call.attrs, zip_longest(formats, logical))
             if call.problem:
                 return call
         except Unmapped as error:
-            objection = error
-    raise Unmapped(f"{name}: {objection}")
+            objections.append(error)
+    raise Unmapped(f"{name}: {objections[0]}")
 
 
 def _from_pairs(given: Any) -> Array:

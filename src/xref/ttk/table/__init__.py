@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from functools import cache
 
 from xref.ttk.kernel import Kernel, Unmapped
-from xref.ttk.table import elementwise, layout, reductions
+from xref.ttk.table import elementwise, layout, lists, norms, products, reductions, windows
 from xref.ttk.table.uncertain import UNCERTAIN
 
-KERNELS: tuple[Kernel, ...] = (*elementwise.KERNELS, *reductions.KERNELS, *layout.KERNELS)
+_FAMILIES = (elementwise, reductions, layout, products, windows, norms, lists)
+KERNELS: tuple[Kernel, ...] = tuple(kernel for family in _FAMILIES for kernel in family.KERNELS)
 
 
 def spelling_key(name: str) -> str:

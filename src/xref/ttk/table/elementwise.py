@@ -1,15 +1,17 @@
 """CANN's elementwise mathematics, as each operator's README or prototype defines it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from xref.dtypes import FLOATS, INEXACT, INTEGERS, REALS
+from xref.dtypes import FLOATS, INEXACT, INTEGERS, REALS, format_of
 from xref.spec import Convention, Value, m
+from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
-from xref.ttk.kernel import Kernel, Remark
-from xref.ttk.links import counted, dtype_code, flag, idle, number, only
-from xref.ttk.table.shared import ONE_SHAPE
+from xref.ttk.kernel import Kernel, Link, Remark, View
+from xref.ttk.links import counted, dtype_code, flag, idle, number, only, pinned, words
+from xref.ttk.table.shared import ONE_SHAPE, plain
 
 _UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc expm1 floor log1p
     logical_not reciprocal rsqrt signbit sin sinc sinh sqrt square tan tanh trunc neg:negative
@@ -20,12 +22,7 @@ _BINARY = """add add_v2:add sub:subtract mul:multiply mul_no_nan pow maximum min
     equal not_equal greater greater_equal less less_equal logical_and logical_or
     bitwise_and bitwise_or bitwise_xor right_shift:bitwise_right_shift"""
 _UNSCALED = only(scale=1.0, shift=0.0)
-
-
-def plain(names: str, inputs: str, confirmed: bool = True) -> list[Kernel]:
-    """Operators without attributes, each written `name` or `name:catalogue_name`."""
-    pairs = (written.partition(":") for written in names.split())
-    return [Kernel(name, op or name, inputs, confirmed=confirmed) for name, _, op in pairs]
+_BIAS_FORMAT = words("data_format", "NHWC", NHWC="NHWC", NCHW="NCHW", NDHWC="NHWC", NCDHW="NCHW")
 
 
 def _lower_bound_last(x: Value, low: Value, high: Value) -> Value:
@@ -38,6 +35,17 @@ def _upper_bound_last(x: Value, low: Value, high: Value) -> Value:
 
 def _crossed_bounds(formula: Callable[..., Value], winner: str) -> Convention:
     return Convention("crossed_bounds", f"where min is above max, {winner} wins", formula)
+
+
+def _bound(name: str, sign: int) -> Link:
+    """CANN has no default for what replaces an infinity, so the largest number is spelled out."""
+
+    def write(view: View) -> list[Attrs]:
+        dtype = view.tensors[0].dtype.name
+        largest = format_of(dtype if dtype in FLOATS else "float32").largest
+        return [{name: sign * largest if view[name] is None else view[name]}]
+
+    return replace(number(name), write=write)
 
 
 def _in_dtypes(*names: str) -> Callable[[Problem], bool]:
@@ -77,6 +85,27 @@ KERNELS = [
     Kernel("sign", "sign", conventions=[_SIGN_OF_NAN]),
     Kernel("round", "round", links=[only(decimals=0)]),
     Kernel("cast", "cast", links=[dtype_code("dst_type")]),
+    Kernel("population_count", "population_count"),
+    Kernel("adds", "add_scalar", links=[number("value")], excuses=[THROUGH_FLOAT32]),
+    Kernel("muls", "multiply_scalar", links=[number("value")], excuses=[THROUGH_FLOAT32]),
+    Kernel(
+        "power", "pow_scalar", links=[number("power", 1.0, "exponent"), _UNSCALED], dtypes=FLOATS
+    ),
+    Kernel("axpy", "axpy", "x1 x2", [number("alpha")], excuses=[THROUGH_FLOAT32]),
+    # Its prototype wants one number for alpha, and its published rows broadcast a tensor.
+    Kernel("axpy_v2", "addcmul", "x1 x2 alpha", [pinned(value=1.0)]),
+    Kernel("fused_mul_add", "addcmul", "x1:1 x2:2 x3:0", [pinned(value=1.0)]),
+    Kernel(
+        "fused_mul_add_n",
+        "axpy",
+        "x1:1 x2:0 x3=*",
+        [number("x3", ours="alpha")],
+        limits=[ONE_SHAPE],
+    ),
+    Kernel("eltwise", "add_n", links=[counted(), only(mode=1, coeff=[])], limits=[ONE_SHAPE]),
+    Kernel("bias_add", "bias_add", "x bias", [_BIAS_FORMAT]),
+    Kernel("bias_add_grad", "bias_add_grad", links=[_BIAS_FORMAT]),
+    Kernel("masked_fill", "masked_fill", "x mask value=*", [number("value")]),
     Kernel("lerp", "lerp", "start end weight"),
     Kernel("addcmul", "addcmul", "input_data x1 x2 value=*", [number("value")]),
     Kernel("addcdiv", "addcdiv", "input_data x1 x2 value=*", [number("value")], dtypes=FLOATS),
@@ -90,7 +119,7 @@ KERNELS = [
     Kernel(
         "nan_to_num",
         "nan_to_num",
-        links=[number("nan_in__", ours="nan"), number("posinf"), number("neginf")],
+        links=[number("nan_in__", ours="nan"), _bound("posinf", 1), _bound("neginf", -1)],
     ),
     Kernel(
         "clip_by_value",

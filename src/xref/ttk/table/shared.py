@@ -1,8 +1,13 @@
 """Limits and dtype rules that several entries have."""
 
+from typing import Any
+
+import numpy as np
+
+from xref.numerics.rounding import widest
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
-from xref.ttk.kernel import Remark
+from xref.ttk.kernel import Kernel, Remark
 
 
 def _shapes_differ(problem: Problem) -> bool:
@@ -11,6 +16,28 @@ def _shapes_differ(problem: Problem) -> bool:
 
 ONE_SHAPE = Remark("inputs of different shapes", _shapes_differ)
 NOT_EMPTY = Remark("an empty tensor", lambda problem: any(a.size == 0 for a in problem.data()))
+
+
+NO_NAN = Remark(
+    "a NaN, on which its published goldens disagree",
+    lambda problem: any(np.isnan(widest(array)).any() for array in problem.data()),
+)
+
+
+def plain(names: str, inputs: str, **fields: Any) -> list[Kernel]:
+    """Operators that are declared alike, each written `name` or `name:catalogue_name`."""
+    pairs = (written.partition(":") for written in names.split())
+    return [Kernel(name, op or name, inputs, **fields) for name, _, op in pairs]
+
+
+def unconfirmed(name: str, op: str, *described: Any, **fields: Any) -> Kernel:
+    """An entry from an operator's published name and attributes, without its definition."""
+    return Kernel(name, op, *described, confirmed=False, **fields)
+
+
+def one_value(position: int) -> Remark:
+    text = "more than one element where it has a scalar"
+    return Remark(text, lambda problem: np.shape(problem.inputs[position]) != (1,))  # type: ignore[arg-type]
 
 
 def rank(*allowed: int) -> Remark:
