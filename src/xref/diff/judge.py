@@ -148,7 +148,9 @@ class Judge:
                 continue
             given = flush_subnormals(values[chosen]) if alternative.flushes else values[chosen]
             there = grade(other.outputs[number], positions[chosen], given).grades
-            predicted = chosen[there < np.minimum(grades[chosen], Grade.DIFFERS)]
+            # Flushed inputs may fall on a tie or a kink, where no value is fixed any more.
+            limit = Grade.WRONG if alternative.flushes else Grade.DIFFERS
+            predicted = chosen[there < np.minimum(grades[chosen], limit)]
             grades[predicted], explained_by[predicted] = Grade.DIFFERS, alternative
             off = np.setdiff1d(off, predicted, assume_unique=True)
         return explained_by
