@@ -1,7 +1,6 @@
 import jax.numpy as jnp
 
 from xref.adapter import Bindings
+from xref_adapters.common.layout import numpy_like
 
-BINDINGS: Bindings = {
-    "broadcast_to": lambda x, *, shape: jnp.broadcast_to(x, shape),
-}
+BINDINGS: Bindings = numpy_like(jnp)
