@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from xref.adapter import Bindings
+from xref.adapter import Bindings, need
 
 
 def span(start: float, stop: float | None) -> tuple[float, float]:
@@ -13,6 +13,10 @@ def span(start: float, stop: float | None) -> tuple[float, float]:
 def fills(xp: Any, dtype_named: Callable[[str], Any]) -> Bindings:
     def named(dtype: str | None) -> Any:
         return dtype and dtype_named(dtype)
+
+    def arange(*, start: float, stop: float | None, step: float, dtype: str) -> Any:
+        need(step != 0)  # NumPy's refusal is a bare ZeroDivisionError, like a route's own mistake
+        return xp.arange(*span(start, stop), step, dtype=named(dtype))
 
     return {
         "zeros": lambda *, shape, dtype: xp.zeros(shape, dtype=named(dtype)),
@@ -24,9 +28,7 @@ def fills(xp: Any, dtype_named: Callable[[str], Any]) -> Bindings:
             x, fill_value, dtype=named(dtype)
         ),
         "meshgrid": lambda vectors, *, indexing: xp.meshgrid(*vectors, indexing=indexing),
-        "arange": lambda *, start, stop, step, dtype: xp.arange(
-            *span(start, stop), step, dtype=named(dtype)
-        ),
+        "arange": arange,
     }
 
 

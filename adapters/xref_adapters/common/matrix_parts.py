@@ -44,7 +44,7 @@ def numpy_like(xp: Any, assigned: Callable[[Any, Any, Any], Any]) -> Bindings:
         return assigned(x, (..., rows, columns), diagonal)
 
     def diag_embed(x: Any, *, offset: int, axis1: int, axis2: int) -> Any:
-        need(x.ndim >= 1)
+        need(x.ndim >= 1 and (axis1 - axis2) % (x.ndim + 1))
         size = x.shape[-1] + abs(offset)
         matrices = set_diag(xp.zeros((*x.shape[:-1], size, size), x.dtype), x, k=offset)
         return xp.moveaxis(matrices, (-2, -1), (axis1, axis2))

@@ -9,6 +9,7 @@ tnp = tf.experimental.numpy
 
 
 def _diag_embed(x: Any, *, offset: int, axis1: int, axis2: int) -> Any:
+    need((axis1 - axis2) % (len(x.shape) + 1))
     matrices = tf.linalg.diag(x, k=offset, padding_value=scalar(0, x.dtype))
     return tnp.moveaxis(matrices, (-2, -1), (axis1, axis2))
 

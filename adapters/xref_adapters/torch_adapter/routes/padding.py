@@ -20,7 +20,7 @@ def _copied(x: Any, widths: list[list[int]], mode: str, value: float) -> Any:
 
 
 def constant_pad(x: Any, paddings: list[list[int]], value: float = 0) -> Any:
-    need(len(paddings) == x.ndim and all(len(pair) == 2 for pair in paddings))
+    need(len(paddings) == x.ndim and all(len(pair) == 2 and min(pair) >= 0 for pair in paddings))
     return functional.pad(x, [width for pair in paddings[::-1] for width in pair], value=value)
 
 
