@@ -19,7 +19,7 @@ def complain(message: str) -> None:
     print(f"xref: {''.join(printable)}", file=sys.stderr)
 
 
-def with_progress(items: Sequence[_T]) -> Iterator[_T]:
+def with_progress(items: Sequence[_T], noun: str = "cases") -> Iterator[_T]:
     """Shows a bar on a terminal, and an occasional line in a log."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -33,11 +33,11 @@ def with_progress(items: Sequence[_T]) -> Iterator[_T]:
             transient=True,
             redirect_stdout=sys.stdout.isatty(),
         ) as progress:
-            yield from progress.track(items, description="cases")
+            yield from progress.track(items, description=noun)
         return
     last = time.monotonic()
     for done, item in enumerate(items):
         if time.monotonic() - last > _SECONDS_BETWEEN_LOG_LINES:
-            print(f"xref: {done} of {len(items)} cases done", file=sys.stderr)
+            print(f"xref: {done} of {len(items)} {noun} done", file=sys.stderr)
             last = time.monotonic()
         yield item

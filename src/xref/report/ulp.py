@@ -69,7 +69,9 @@ def plot(survey: Survey) -> str:
         for position, ulps in enumerate(errors.by_bin):
             height = 80 * math.log2(1 + ulps) / highest
             box = f'x="{20 + 12 * position}" y="{floor - height:.1f}" height="{height:.1f}"'
-            parts.append(f'<rect {box} width="11" fill="#35618f"><title>{ulps:.3g} ULP</title></rect>')
+            parts.append(
+                f'<rect {box} width="11" fill="#35618f"><title>{ulps:.3g} ULP</title></rect>'
+            )
         for position, label in _tick_labels(survey).items():
             place = f'x="{20 + 12 * position}" y="{floor + 14}" text-anchor="middle"'
             parts.append(f'<text {place} font-size="11">{label}</text>')

@@ -1,26 +1,15 @@
 """The smallest case with the same failure. Every step is run, since size changes results."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
-import numpy as np
-
-from xref import catalogue
 from xref.adapter import Reference
 from xref.engine import Engine, checked, pose
+from xref.engine.simpler import simpler_cases
 from xref.errors import Invalid, XrefError
-from xref.model.case import Case, Input
-from xref.model.literals import Scalar, scalars_of
+from xref.model.case import Case
 from xref.model.result import Attempt, Comparison, Status
 from xref.oracle import expect
-from xref.spec import Sample
-from xref.spec.cases import each_input, swapped
-from xref.spec.derive import output_shape
-from xref.spec.signature import REQUIRED, Parameter
 from xref.sweep.records import telling_attempts
-
-_MOST_LITERAL_VALUES = 4096
 
 
 @dataclass(frozen=True)
@@ -47,7 +36,7 @@ class Failure:
 def shrink(failure: Failure, shown: Shown, most_runs: int) -> Shown:
     tried = {repr(shown.result.case)}
     while True:
-        for candidate in _candidates(shown):
+        for candidate in simpler_cases(shown.result.case, shown.attempt.verdict.worst):
             if repr(candidate) in tried:
                 continue
             tried.add(repr(candidate))
@@ -71,162 +60,3 @@ def _validity(case: Case) -> bool | None:
     except XrefError:
         return None
     return True
-
-
-def _candidates(shown: Shown) -> Iterator[Case]:
-    """Simpler cases, the boldest first."""
-    case = _spelled_out(shown.result.case)
-    yield _mapped(case, _without_view)
-    yield from _worst_element_alone(case, shown)
-    for smaller in _smaller(case):
-        yield _with_fitting_gradient(smaller)
-    op = catalogue.find(case.op)
-    for name in case.attrs:
-        if op.signature.attributes[name].default is not REQUIRED:
-            attrs = {other: value for other, value in case.attrs.items() if other != name}
-            yield _with_fitting_gradient(replace(case, attrs=attrs))
-    if case.inputs and op.signature.tensors[len(case.inputs) - 1].optional:
-        yield replace(case, inputs=case.inputs[:-1])
-    for tensor in case.tensors():
-        for simpler in _simpler_values(tensor):
-            yield swapped(op, case, tensor, simpler)
-
-
-def _smaller(case: Case) -> Iterator[Case]:
-    lengths = {len(argument) for argument in case.inputs if isinstance(argument, tuple)}
-    for kept in range(max(lengths)) if lengths - {1} else ():
-        rows = (a[kept : kept + 1] if isinstance(a, tuple) else a for a in case.inputs)
-        yield replace(case, inputs=tuple(rows))
-    shapes = [tensor.view_shape for tensor in case.tensors()]
-    sizes = sorted({size for shape in shapes for size in shape if size > 1}, reverse=True)
-    for most in (1, 2):
-        yield _resized(case, {size: most for size in sizes if size > most})
-    # Axes are counted from the end, where broadcasting aligns them.
-    axes = range(-max(map(len, shapes), default=0), 0)
-    for axis in axes if len(axes) > 1 else ():
-        yield _without_axis(case, axis)
-    for size in sizes:
-        for new in sorted({1, 2, size // 8, size // 2, size * 3 // 4} - {0, size}):
-            yield _resized(case, {size: new})
-    for axis in axes:
-        for half in (0, 1):
-            yield _mapped(case, partial(_halved, axis=axis, half=half))
-
-
-def _mapped(case: Case, change: Callable[[Input], Input]) -> Case:
-    return each_input(catalogue.find(case.op), case, lambda _, tensor: change(tensor))
-
-
-def _spelled_out(case: Case) -> Case:
-    """The case with literal values where they are few, so that cutting it keeps those that fail."""
-    views = _mapped(case, lambda tensor: replace(tensor, permute=None, flip=None))
-    arrays = (array for _, array in pose(views).tensors())
-
-    def spelled(parameter: Parameter, tensor: Input) -> Input:
-        array = next(arrays)
-        literal = tensor.fill is not None or tensor.values is not None
-        if literal or (tensor.size > _MOST_LITERAL_VALUES and not tensor.file):
-            return tensor
-        plain = Input(tensor.shape, tensor.dtype, values=tuple(scalars_of(array)))
-        return replace(plain, permute=tensor.permute, flip=tensor.flip)
-
-    return each_input(catalogue.find(case.op), case, spelled)
-
-
-def _values(tensor: Input) -> np.ndarray:
-    return np.array(tensor.values, object).reshape(tensor.shape)
-
-
-def _without_view(tensor: Input) -> Input:
-    plain = replace(tensor, permute=None, flip=None, shape=tensor.view_shape)
-    if tensor.values is None:
-        return plain
-    view = np.flip(_values(tensor), tensor.flip or ()).transpose(tensor.permute)
-    return replace(plain, values=tuple(np.ravel(view)))
-
-
-def _cut(tensor: Input, index: tuple[slice | int, ...]) -> Input:
-    if tensor.values is None:
-        return replace(tensor, shape=np.broadcast_to(0, tensor.shape)[(*index, ...)].shape)
-    part = _values(tensor)[(*index, ...)]
-    return replace(tensor, shape=part.shape, values=tuple(part.ravel()))
-
-
-def _resized(case: Case, sizes: Mapping[int, int]) -> Case:
-    def new_size(size: int) -> int:
-        return sizes.get(size, size)
-
-    smaller = _mapped(case, lambda t: _cut(t, tuple(slice(new_size(size)) for size in t.shape)))
-    shapes = {name: value for name, value in case.attrs.items() if name.endswith("shape")}
-    resized = {name: list(map(new_size, v)) for name, v in shapes.items() if isinstance(v, list)}
-    return replace(smaller, attrs={**case.attrs, **resized})
-
-
-def _halved(tensor: Input, axis: int, half: int) -> Input:
-    if -axis > len(tensor.shape) or tensor.shape[axis] < 2:
-        return tensor
-    size = tensor.shape[axis]
-    part = slice(size // 2, None) if half else slice((size + 1) // 2)
-    return _cut(tensor, (slice(None),) * (len(tensor.shape) + axis) + (part,))
-
-
-def _without_axis(case: Case, axis: int) -> Case:
-    def dropped(tensor: Input) -> Input:
-        if -axis > len(tensor.shape) or not tensor.shape[axis] or tensor.permute or tensor.flip:
-            return tensor
-        return _cut(tensor, (slice(None),) * (len(tensor.shape) + axis) + (0,))
-
-    attrs, rank = dict(case.attrs), max(len(tensor.shape) for tensor in case.tensors())
-    if isinstance(attrs.get("axis"), int) and attrs["axis"] > rank + axis:
-        attrs["axis"] -= 1
-    if isinstance(shape := attrs.get("shape"), list) and len(shape) >= -axis:
-        attrs["shape"] = shape[:axis] + shape[len(shape) + axis + 1 :]
-    return replace(_mapped(case, dropped), attrs=attrs)
-
-
-def _with_fitting_gradient(case: Case) -> Case:
-    op = catalogue.find(case.op)
-    if not (op.is_backward and op.derivation and isinstance(grad := case.inputs[0], Input)):
-        return case
-    try:
-        sample = Sample(**case.attrs).but(inputs=case.inputs[1:])
-        shape = output_shape(op.derivation.base, sample)
-    except (Invalid, XrefError):
-        return case
-    if shape == grad.view_shape:
-        return case
-    return replace(case, inputs=(Input(shape, grad.dtype, fill=1), *case.inputs[1:]))
-
-
-def _worst_element_alone(case: Case, shown: Shown) -> Iterator[Case]:
-    """That element's inputs once, and then often enough to reach a vectorised loop."""
-    worst = shown.attempt.verdict.worst
-    op = catalogue.find(case.op)
-    if not (worst and worst.inputs):
-        return
-    size = max(tensor.size for tensor in case.tensors())
-    for length in (length for length in (1, 16, 64) if length < size):
-
-        def repeated(parameter: Parameter, tensor: Input, length: int = length) -> Input:
-            return Input((length,), tensor.dtype, fill=worst.inputs[parameter.name])
-
-        rows = tuple(a[:1] if isinstance(a, tuple) else a for a in case.inputs)
-        yield each_input(op, replace(case, inputs=rows), repeated)
-
-
-def _simpler_values(tensor: Input) -> Iterator[Input]:
-    if tensor.fill == 1 or tensor.values == (1,) * tensor.size:
-        return
-    plain = Input(tensor.shape, tensor.dtype, permute=tensor.permute, flip=tensor.flip)
-    yield replace(plain, fill=1)
-    for digits in (1, 3):
-        if tensor.values is not None:
-            yield replace(plain, values=tuple(_shortened(x, digits) for x in tensor.values))
-        elif tensor.fill is not None:
-            yield replace(plain, fill=_shortened(tensor.fill, digits))
-
-
-def _shortened(value: Scalar, digits: int) -> Scalar:
-    if isinstance(value, complex):
-        return complex(_shortened(value.real, digits), _shortened(value.imag, digits))
-    return float(f"{value:.{digits}g}") if isinstance(value, float) else value
