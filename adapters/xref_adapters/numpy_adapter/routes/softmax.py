@@ -2,14 +2,48 @@ from typing import Any
 
 import numpy as np
 
-from xref.adapter import Bindings, composite
+from xref.adapter import Bindings
+from xref_adapters.common.attributes import axes
+from xref_adapters.common.softmax import hardmax, in_any_direction
+from xref_adapters.numpy_adapter.scipy_special import composites, scipy_route, scipy_special
 
 
-def _softmax(x: Any, *, axis: int) -> Any:
-    weights = np.exp(x - np.max(x, axis, keepdims=True)) if x.size else x
+def _shifted(x: Any, axis: int, sign: int = 1) -> Any:
+    x = x.astype(np.float64) if x.dtype.kind in "biu" else x
+    x = x if sign > 0 else -x
+    return x - np.max(x, axis, keepdims=True) if x.size else x
+
+
+def _softmax(x: Any, *, axis: int, sign: int = 1) -> Any:
+    weights = np.exp(_shifted(x, axis, sign))
     return weights / np.sum(weights, axis, keepdims=True)
 
 
+def _log_softmax(x: Any, *, axis: int) -> Any:
+    shifted = _shifted(x, axis)
+    if not x.size:
+        return shifted - np.sum(shifted, axis, keepdims=True)
+    # The largest weight is 1, and is kept out of the sum so that a small rest survives.
+    weights = np.exp(shifted)
+    first = np.argmax(shifted, axis, keepdims=True)
+    np.put_along_axis(weights, first, np.take_along_axis(shifted, first, axis), axis)
+    return shifted - np.log1p(np.sum(weights, axis, keepdims=True))
+
+
 BINDINGS: Bindings = {
-    "softmax": composite(_softmax),
+    **composites(
+        {
+            "softmax": _softmax,
+            "softmin": lambda x, *, axis: _softmax(x, axis=axis, sign=-1),
+            "log_softmax": _log_softmax,
+            "hardmax": hardmax(np),
+        }
+    ),
+    "logsumexp": [
+        lambda x, *, axis, keepdims: np.logaddexp.reduce(x, axes(axis), keepdims=keepdims),
+        scipy_route(
+            lambda x, *, axis, keepdims: scipy_special().logsumexp(x, axes(axis), keepdims=keepdims)
+        ),
+    ],
+    "logcumsumexp": in_any_direction(np, np.logaddexp.accumulate),
 }
