@@ -15,3 +15,23 @@ def clamped_logit(xp: Any, logit: Compute) -> Compute:
 
 def xdivy(xp: Any) -> Compute:
     return lambda x, y: x / xp.where(x == 0, xp.ones_like(y), y)
+
+
+def log_beta(lgamma: Compute) -> Compute:
+    return lambda a, b: lgamma(a) + lgamma(b) - lgamma(a + b)
+
+
+def spherical_j0(xp: Any) -> Compute:
+    def route(x: Any) -> Any:
+        one = xp.ones_like(x)
+        return xp.where(x == 0, one, xp.sin(x) / xp.where(x == 0, one, x))
+
+    return route
+
+
+def signed_gamma(xp: Any, lgamma: Compute) -> Compute:
+    def route(x: Any) -> Any:
+        size = xp.exp(lgamma(x))
+        return xp.where((x < 0) & (x % 2 >= 1), -size, size)
+
+    return route

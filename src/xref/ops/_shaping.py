@@ -46,5 +46,10 @@ def cancelling(result: Value, scale: Operand) -> Value:
 
 
 def within_rounding(x: Value, edge: float, scale: float = 1.0) -> Array:
-    """Where rounding a computed x, with terms of size `scale`, can put it on either side of edge."""
+    """Where rounding an x made of terms of size `scale` can put it on either side of edge."""
     return abs(x - edge) <= 2 * abs(scale) * dtypes.format_of(m.dtype()).roundoff
+
+
+def unrounded(x: Value) -> Value:
+    """An intermediate value whose rounding a kernel is not excused for."""
+    return Value(x.data, None, [(x, lambda g: g)])

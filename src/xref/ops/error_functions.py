@@ -6,7 +6,7 @@ from math import inf, nan
 import gmpy2
 
 from xref.ops._precise import Real, more_bits, precision, remembered, series
-from xref.ops._shaping import cancelling, through_exp
+from xref.ops._shaping import cancelling, through_exp, unrounded
 from xref.spec import Example, Function, Latitude, Value, backward, elementwise, from_scipy, m
 
 
@@ -20,7 +20,7 @@ def _is_asymptotic(x: Real) -> bool:
 
 
 @remembered
-def _precise_erfc(x: Real) -> Real:
+def precise_erfc(x: Real) -> Real:
     if x > 0 and _is_asymptotic(x):
         return gmpy2.exp(-x * x) * _precise_erfcx(x)
     # MPFR's own erfc finds out by trial how many bits cancel, which takes several times as long.
@@ -33,7 +33,7 @@ def _precise_erfcx(x: Real) -> Real:
     if x > 0 and _is_asymptotic(x):
         step = -1 / (2 * x * x)
         return series(lambda k: (2 * k - 1) * step) / (x * _root_pi())
-    return gmpy2.exp(x * x) * _precise_erfc(x)
+    return gmpy2.exp(x * x) * precise_erfc(x)
 
 
 @remembered
@@ -70,7 +70,7 @@ def _precise_erfcinv(y: Real) -> Real:
     if y <= 0:
         return gmpy2.inf() if y == 0 else gmpy2.nan()
     guess = -from_scipy("ndtri_exp")(float(gmpy2.log(y / 2))) * 0.5**0.5
-    return _refined(guess, lambda x: y - _precise_erfc(x))
+    return _refined(guess, lambda x: y - precise_erfc(x))
 
 
 def _slope_of_erf(x: Value) -> Value:
@@ -78,7 +78,7 @@ def _slope_of_erf(x: Value) -> Value:
 
 
 _erf = Function(from_scipy("erf"), remembered(gmpy2.erf), [lambda x, y: _slope_of_erf(x)])
-_erfc = Function(from_scipy("erfc"), _precise_erfc, [lambda x, y: -_slope_of_erf(x)])
+_erfc = Function(from_scipy("erfc"), precise_erfc, [lambda x, y: -_slope_of_erf(x)])
 _erfcx = Function(
     from_scipy("erfcx"),
     _precise_erfcx,
@@ -163,7 +163,7 @@ def log_ndtr(x: Value) -> Value:
 )
 def ndtri(x: Value) -> Value:
     """The inverse of ndtr: infinite at 0 and 1."""
-    doubled = Value((2 * x).data)  # without a rounding, which the slope at the ends would magnify
+    doubled = unrounded(2 * x)  # the slope at the ends would magnify a rounding
     return 0 - m.sqrt(2) * _erfcinv(doubled)
 
 

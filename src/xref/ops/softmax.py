@@ -8,7 +8,7 @@ from xref.numerics.arithmetic import current
 from xref.numerics.value import added
 from xref.ops._reducing import as_rows
 from xref.ops._shaping import at_most, through_exp
-from xref.spec import Array, Axis, Example, Output, Value, axis_of, backward, m, reduction
+from xref.spec import Array, Axis, Example, Output, Sample, Value, axis_of, backward, m, reduction
 from xref.spec.accuracy import PROPAGATED, SELECTED
 
 _INFINITE_ROW = "A row that holds +inf, or nothing but -inf."
@@ -167,7 +167,8 @@ def _running_logsumexp(x: Value) -> Value:
 
 @reduction(
     PROPAGATED,
-    variants=[{}, {"exclusive": True}, {"reverse": True}],
+    variants=[{}, {"reverse": True}],
+    more=[Sample((5, 35), exclusive=True).edge("exclusive, which starts at -inf")],
     aliases=["cumulative_logsumexp", "cumlogsumexp"],
     examples=[
         Example([-inf, 0.0, 1.0, 1e30, nan], gives=[-inf, 0.0, 1.3132617, 1e30, nan]),

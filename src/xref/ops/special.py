@@ -210,5 +210,5 @@ GRADIENTS = [
     backward(logit, kinks=_at_ends_of_logit, aliases=["logit_grad"]),
     backward(xlogy, kinks=lambda x, y: y <= 0),
     backward(xlog1py, kinks=lambda x, y: y <= -1),
-    backward(entr, kinks=lambda x: x <= 0),
+    backward(entr, derivative=lambda x: -1 - m.log(x), kinks=lambda x: x <= 0),
 ]

@@ -7,8 +7,8 @@ from xref_adapters.common.naming import own
 from xref_adapters.common.scalars import number
 
 _SAME_NAME = """
-    abs acos add asin atan ceil cos cosh exp expm1 floor frac lerp log log10 log1p log2 maximum
-    minimum pow reciprocal rsqrt sign sin sinh sqrt tan tanh trunc
+    abs acos add asin atan ceil cos cosh erf erfc exp expm1 floor frac lerp lgamma log log10 log1p
+    log2 maximum minimum pow reciprocal rsqrt sigmoid sign sin sinh sqrt tan tanh trunc
 """
 _NAMES = {name: name for name in _SAME_NAME.split()}
 _NAMES |= {"subtract": "sub", "multiply": "mul", "divide": "div", "negative": "neg"}
