@@ -53,6 +53,31 @@ def test_every_format_reads_the_same_case(tmp_path, name, text):
     assert json.dumps(checked(entry.case).to_json()) == json.dumps(JSON)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "gb18030"])
+@pytest.mark.parametrize("shape", ['"2,3"', '"2x3"', '"(2, 3)"', "[2.0, 3]"])
+def test_a_case_reads_the_same_however_it_is_typed_and_saved(tmp_path, encoding, shape):
+    text = f'[[Case]]\r\nName = " 指数 "\r\nOP = " Exp"\r\nInputs = [{{Shape = {shape}, DType = "F32"}}]'
+    (tmp_path / "my cases.TOML").write_bytes(text.encode(encoding))
+
+    (entry,) = read_cases([tmp_path])
+
+    assert checked(entry.case) == Case("exp", (Input((2, 3), "float32"),), name="指数")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"op": "exp", "op": "log", "inputs": []}', "'op' is given twice"),
+        ('{"op": "exp", "inputs": [{"shape": [], "dtype": "f64", "fill": 1e400}]}', "1e400"),
+        ('{"op": "exp",}', "not valid JSON"),
+    ],
+)
+def test_json_is_not_misread_silently(tmp_path, text, words):
+    (tmp_path / "a.json").write_text(text)
+
+    assert words in next(read_cases([tmp_path / "a.json"])).error
+
+
 @pytest.mark.parametrize(
     ("tensor", "words"),
     [
@@ -64,7 +89,13 @@ def test_every_format_reads_the_same_case(tmp_path, name, text):
         ({"shape": [1], "dtype": "f16", "fill": 1e6}, "does not fit float16"),
         ({"shape": [1], "dtype": "f32", "fill": "1+2j"}, "complex value"),
         ({"shape": [-1], "dtype": "f32"}, "negative"),
-        ({"shape": "2,3", "dtype": "f32"}, "list of whole numbers"),
+        ({"shape": [2.5], "dtype": "f32"}, "list of whole numbers"),
+        ({"shape": "1,024", "dtype": "f32"}, "leading zeros"),
+        ({"shape": [1], "dtype": "f64", "fill": "1e400"}, "does not fit any dtype"),
+        ({"shape": [1], "dtype": "int8", "range": [0, 300]}, "does not fit int8"),
+        ({"shape": [1], "dtype": "f16", "range": [0, 1e6]}, "does not fit float16"),
+        ({"shape": [1], "Shape": [2], "dtype": "f32"}, "given twice"),
+        ({"shape": [1], "dtype": "f32", "key": "x"}, "key goes with a file"),
         ({"shape": [2], "dtype": "f32", "permute": [1]}, "permute"),
         ({"shape": [2], "dtype": "f32", "range": [2, 1]}, "low end first"),
         ({"shape": [2], "dtype": "f32", "file": "nowhere.npy"}, "No such file"),
@@ -117,6 +148,12 @@ def test_a_file_of_another_size_or_dtype_or_with_objects_is_refused(tmp_path):
         tensors.read_tensor(tmp_path / "x.npy", (4,), "float32")
     with pytest.raises(XrefError, match=r"shape \[4\], not \[5\]"):
         tensors.read_tensor(tmp_path / "x.npy", (5,), "float64")
+    (tmp_path / "x.bin").write_bytes(bytes(12))
+    with pytest.raises(XrefError, match=r"holds 12 bytes, but float32\[4\] takes 16"):
+        tensors.read_tensor(tmp_path / "x.bin", (4,), "float32")
+    (tmp_path / "twice.npy").write_bytes((tmp_path / "x.npy").read_bytes() * 2)
+    with pytest.raises(XrefError, match="bytes follow its array"):
+        tensors.read_tensor(tmp_path / "twice.npy", (4,), "float64")
     with pytest.raises(XrefError, match="Object arrays"):
         tensors.read_tensor(tmp_path / "objects.npy", (1,), "float64")
 

@@ -1,9 +1,9 @@
 """Golden bundles: a case's inputs and verified outputs in a folder, with their origin."""
 
 import json
-import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -143,10 +143,9 @@ def _replay(case: Case, files: Sequence[dict[str, Any]]) -> dict[str, Any]:
 def _write_together(
     folder: Path, arrays: dict[str, Array], file_format: str, texts: dict[str, str]
 ) -> None:
-    """Moves the files in only once all are written, and the manifest last."""
-    folder.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".xref-", dir=folder))
-    try:
+    """Moves the files in only once all are written. A folder with a manifest is always whole."""
+    with _made(folder), tempfile.TemporaryDirectory(prefix=".xref-", dir=folder) as made:
+        scratch = Path(made)
         if file_format == "safetensors":
             tensors.write_safetensors(scratch / _SHARED_FILE, arrays)
         else:
@@ -154,9 +153,27 @@ def _write_together(
             for name, array in arrays.items():
                 write(scratch / f"{name}.{file_format}", array)
         for name, text in texts.items():
-            (scratch / name).write_text(text, encoding="utf-8")
-        (folder / TABLE).unlink(missing_ok=True)  # an earlier bundle's would name the new files
-        for file in sorted(scratch.iterdir(), key=lambda file: file.name == MANIFEST):
+            # Half of a surrogate pair becomes the escape that JSON has for it.
+            (scratch / name).write_text(text, encoding="utf-8", errors="backslashreplace")
+        files = sorted(scratch.iterdir(), key=lambda file: file.name == MANIFEST)
+        for file in files:
+            if (folder / file.name).is_dir():
+                raise XrefError(f"{folder / file.name} is a folder, and cannot be replaced")
+        for name in (MANIFEST, TABLE):  # an earlier bundle's would speak for the new files
+            (folder / name).unlink(missing_ok=True)
+        for file in files:
             file.replace(folder / file.name)
-    finally:
-        shutil.rmtree(scratch)
+
+
+@contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """Makes the folder, and takes back what it made if nothing comes of it."""
+    new = [each for each in (folder, *folder.parents) if not each.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for each in new:
+            with suppress(OSError):
+                each.rmdir()
+        raise

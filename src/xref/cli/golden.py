@@ -12,6 +12,7 @@ from xref.cli.run import MaxElements, only_entry
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
 
+_SUFFIXES = (".toml", ".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".xlsm")
 _NO_ROW = "No row for TTK is written: {ttk[reason]}."
 
 
@@ -75,12 +76,16 @@ def golden(
     if out is None:
         raise XrefError("say what to write: --out DIR or --ttk-plugin FILE")
     kernel = None
-    if "/" in op or (Path(op).suffix and Path(op).exists()):
-        if shape or dtype or values or attr:
-            raise XrefError("a case file gives the inputs: drop --shape, --dtype, --values, --attr")
+    if "/" in op or Path(op).suffix.lower() in _SUFFIXES:
+        if shape or dtype or values or attr or seed:
+            raise XrefError(
+                "a case file gives the inputs: drop --shape, --dtype, --values, --attr and --seed"
+            )
         entry = only_entry(Path(op), names or [], max_elements)
         assert entry.case
         case, kernel = entry.case, getattr(entry, "kernel", None)
+    elif names or max_elements:
+        raise XrefError("-t and --max-elements go with a case file, not with an operator")
     else:
         case = typed_case(op, shape, dtype, values, attr, seed)
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)

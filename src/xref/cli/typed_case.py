@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from xref import dtypes
 from xref.cli import options
 from xref.errors import Invalid, XrefError
+from xref.model.shapes import parse_shape
 
 if TYPE_CHECKING:
     from xref.model.case import Case, Input
@@ -21,7 +22,7 @@ def typed_case(
     settings: list[str] | None,
     seed: int,
 ) -> "Case":
-    shapes = [options.parse_shape(text) for text in shape_texts or ()]
+    shapes = [parse_shape(text) for text in shape_texts or ()]
     names = [dtypes.canonical(part) for text in dtype_texts or () for part in text.split(",")]
     attrs = options.parse_attributes(settings)
 
@@ -51,7 +52,7 @@ def _tensors(
     from xref.model.case import Input
     from xref.model.literals import parse_scalar
 
-    values = [tuple(map(parse_scalar, options.listed(text.strip("[]")))) for text in value_texts]
+    values = [tuple(map(parse_scalar, _items(text))) for text in value_texts]
     required = [tensor for tensor in op.signature.tensors if not tensor.optional]
     count = max(len(required), len(shapes), len(values))
     if not shapes:
@@ -67,6 +68,11 @@ def _tensors(
         raise XrefError(f"--values is given {len(values)} times, but --shape only {len(shapes)}")
     padded = [*values, *[None] * (len(shapes) - len(values))]
     return [Input(shape, values=given) for shape, given in zip(shapes, padded, strict=True)]
+
+
+def _items(text: str) -> list[str]:
+    bare = text.strip().strip("[]()").strip().replace("\uff0c", ",").removesuffix(",")
+    return bare.split(",") if bare else []
 
 
 def _with_gradient_shape(

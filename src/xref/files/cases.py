@@ -1,18 +1,25 @@
 """Case files: TOML, JSON and JSON Lines. A bad case is reported, and the rest are still read."""
 
 import json
+import math
+import re
 import sys
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from xref.errors import XrefError, unknown
-from xref.model.case import CASE_FORMAT, Case, check_format
+from xref.files.limits import DEEPEST, check_nesting, too_deep
+from xref.files.text import bytes_of, decoded
+from xref.model.case import CASE_FORMAT, Case, check_format, field_name, with_plain_names
 
 STANDARD_INPUT = Path("-")
 _SUFFIXES = (".toml", ".json", ".jsonl")
+# tomllib takes quadratic time and memory over a key with many dots.
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{DEEPEST}}}")
 
 
 class NotCases(XrefError):
@@ -78,8 +85,10 @@ def _read(file: Path, readers: Mapping[str, Reader]) -> tuple[list[Entry], bool]
         entries += reader(file)
         if not entries:
             raise NotCases("it holds no cases")
-    except (OSError, ValueError, RecursionError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else str(error)
+        if isinstance(error, json.JSONDecodeError | tomllib.TOMLDecodeError):
+            reason = f"not valid {type(error).__name__[:4]}: {error}"
         return [Entry(file, str(file), error=f"{file}: {reason}")], isinstance(error, NotCases)
     return entries, False
 
@@ -91,17 +100,20 @@ def _is_case_file(file: Path, folder: Path, suffixes: Mapping[str, Reader]) -> b
 
 
 def _entries(file: Path) -> Iterator[Entry]:
-    suffix = file.suffix.lower()
     if file == STANDARD_INPUT:
-        text, suffix = sys.stdin.read(), ".json"
+        tables = _json(decoded(bytes_of(sys.stdin.buffer)))
     else:
-        text = file.read_text(encoding="utf-8-sig")
-    tables = {".toml": _toml, ".json": _json, ".jsonl": _json_lines}[suffix](text)
-    if tables and all(isinstance(t, dict) and not {"op", "inputs"} & set(t) for t in tables):
+        with file.open("rb") as opened:
+            text = decoded(bytes_of(opened))
+        parse = {".toml": _toml, ".json": _json, ".jsonl": _json_lines}[file.suffix.lower()]
+        tables = parse(re.sub("\r\n?", "\n", text)) if text.strip() else []
+    fields = [set(map(field_name, t)) if isinstance(t, dict) else {"op"} for t in tables]
+    if tables and not any(names & {"op", "inputs"} for names in fields):
         raise NotCases("a case needs the fields 'op' and 'inputs'")
     for number, table in enumerate(tables, 1):
-        name = table.get("name") if isinstance(table, dict) else None
-        entry = Entry(file, f"{file.stem}#{number}" if name is None else str(name))
+        given = table.items() if isinstance(table, dict) else ()
+        name = next((value for key, value in given if field_name(key) == "name"), None)
+        entry = Entry(file, ("" if name is None else str(name).strip()) or f"{file.stem}#{number}")
         try:
             if isinstance(table, XrefError):
                 raise table
@@ -111,7 +123,9 @@ def _entries(file: Path) -> Iterator[Entry]:
 
 
 def _toml(text: str) -> list[object]:
-    document = tomllib.loads(text)
+    if _DEEP_KEY.search(text):
+        raise too_deep()
+    document = with_plain_names(_parsed(tomllib.loads, text))
     check_format(document.pop("schema", CASE_FORMAT))
     tables = document.pop("case", [])
     if document:
@@ -121,7 +135,7 @@ def _toml(text: str) -> list[object]:
 
 
 def _json(text: str) -> list[object]:
-    document = json.loads(text)
+    document = _parsed(json.loads, text, object_pairs_hook=_without_repeats)
     return document if isinstance(document, list) else [document]
 
 
@@ -129,7 +143,32 @@ def _json_lines(text: str) -> list[object]:
     tables: list[object] = []
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            tables += [json.loads(line)] if line.strip() else []
+            tables += _json(line.lstrip("\ufeff")) if line.strip() else []
         except json.JSONDecodeError as error:
             tables.append(XrefError(f"line {number}, column {error.colno}: {error.msg}"))
+        except ValueError as error:
+            tables.append(XrefError(f"line {number}: {error}"))
     return tables
+
+
+def _parsed(loads: Callable[..., Any], text: str, **hooks: Any) -> Any:
+    try:
+        document = loads(text, parse_float=_float, **hooks)
+    except RecursionError:
+        raise too_deep() from None
+    check_nesting(document)
+    return document
+
+
+def _float(text: str) -> float | str:
+    """A number beyond float64 stays text, to be refused where it is used."""
+    return text if math.isinf(number := float(text)) and "inf" not in text else number
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in table:
+            raise XrefError(f"the field {name!r:.40} is given twice")
+        table[name] = value
+    return table

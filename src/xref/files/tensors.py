@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ import numpy as np
 
 from xref import dtypes
 from xref.errors import XrefError, unknown
+from xref.files.damage import DAMAGE, first_line
+from xref.files.limits import TENSOR_FILE
 from xref.files.torch_file import read_torch_file
 from xref.numerics.rounding import Array
 from xref.wire import numpy_dtype
@@ -25,7 +28,12 @@ def read_tensor(path: Path, shape: tuple[int, ...], dtype: str, key: str | None 
     stored = stored_tensors(path)
     with naming(path):
         array = _chosen(stored, key)
-        array = from_bytes(array, dtype) if is_opaque(array) else array
+        if is_opaque(array):
+            if array.nbytes != (size := math.prod(shape) * numpy_dtype(dtype).itemsize):
+                raise XrefError(
+                    f"holds {array.nbytes} bytes, but {dtype}{list(shape)} takes {size}"
+                )
+            array = from_bytes(array, dtype)
         if array.dtype.name != dtype:
             raise XrefError(f"holds {array.dtype.name}, not {dtype}")
         if array.shape not in (shape, (math.prod(shape),)):
@@ -46,11 +54,14 @@ def stored_tensors(path: Path) -> dict[str, Array]:
     with naming(path):
         if (reader := readers.get(path.suffix.lower())) is None:
             raise XrefError(f"not one of {', '.join(readers)}")
+        TENSOR_FILE.check(path.stat().st_size)
+        if not path.is_file():
+            raise XrefError("not a regular file")
         return reader(path)
 
 
 def is_opaque(array: Array) -> bool:
-    return array.dtype.name.startswith("void")
+    return array.dtype.name.startswith("void") and array.dtype.names is None
 
 
 def from_bytes(opaque: Array, dtype: str) -> Array:
@@ -69,8 +80,8 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise XrefError(f"{path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, MemoryError, RecursionError, zipfile.BadZipFile) as error:
-        raise XrefError(f"{path}: {(str(error) or repr(error)).splitlines()[0]}") from None
+    except DAMAGE as error:
+        raise XrefError(f"{path}: {first_line(error)}") from None
 
 
 def write_npy(path: Path, array: Array) -> None:
@@ -98,6 +109,7 @@ def _npy(path: Path) -> dict[str, Array]:
 
 def _npz(path: Path) -> dict[str, Array]:
     with zipfile.ZipFile(path) as archive:
+        TENSOR_FILE.check_unpacked(archive)
         return {
             n.removesuffix(".npy"): _from_npy_bytes(archive.read(n)) for n in archive.namelist()
         }
@@ -108,7 +120,11 @@ def _from_npy_bytes(stored: bytes) -> Array:
         raise XrefError("not a NumPy file")
     if b"'<f1'" in stored[:64]:  # as NumPy saves float8_e5m2, and then cannot load it
         stored = stored.replace(b"'<f1'", b"'|V1'", 1)
-    array: Array = np.load(io.BytesIO(stored), allow_pickle=False)
+    stream = io.BytesIO(stored)
+    with warnings.catch_warnings(action="ignore"):
+        array: Array = np.load(stream, allow_pickle=False)
+    if surplus := len(stored) - stream.tell():
+        raise XrefError(f"{surplus} bytes follow its array; were several saved to one file?")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 

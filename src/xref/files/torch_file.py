@@ -1,16 +1,17 @@
 """Tensors from a `torch.save` file, read without PyTorch and without running any of its code."""
 
-import pickle
+import math
 import zipfile
-from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from xref import dtypes
 from xref.errors import XrefError
+from xref.files.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
+from xref.files.pickled import plain, unpickled
 from xref.numerics.rounding import Array
 from xref.numerics.value import check_size
 from xref.wire import numpy_dtype
@@ -22,69 +23,88 @@ _STORAGES = {
     "ComplexDoubleStorage": "complex128",
     "UntypedStorage": "uint8",
 }
+_MOST_DIMENSIONS = 64  # NumPy's
 
 
 def read_torch_file(path: Path) -> dict[str, Array]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            index = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
-            with archive.open(index) as file:
-                saved = _TensorsOnly(file, archive, index.removesuffix("data.pkl")).load()
-    except XrefError:
-        raise
-    except (zipfile.BadZipFile, StopIteration):
-        raise XrefError("not a file of torch.save in its zip format") from None
-    except (pickle.PickleError, ArithmeticError, AttributeError, LookupError, TypeError) as error:
-        raise XrefError(f"its tensors cannot be read: {error}") from None
-    return dict(_named(saved, ""))
+    if not zipfile.is_zipfile(path):
+        raise XrefError("not a file of torch.save in its zip format")
+    with zipfile.ZipFile(path) as archive:
+        TENSOR_FILE.check_unpacked(archive)
+        try:
+            saved = _Saved(archive)
+            return dict(saved.named(saved.load()))
+        except (ArithmeticError, AttributeError, LookupError, TypeError) as error:
+            raise XrefError(f"its tensors cannot be read: {error!s:.100}") from None
 
 
-class _TensorsOnly(pickle.Unpickler):
+class _Saved:
     """Resolves the few names that a tensor is saved with, to stand-ins of ours, and no other."""
 
-    def __init__(self, file: IO[bytes], archive: zipfile.ZipFile, folder: str) -> None:
-        super().__init__(file)
-        self._archive, self._folder = archive, folder
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        index = next((name for name in archive.namelist() if name.endswith("/data.pkl")), None)
+        if index is None:
+            raise XrefError("not a file of torch.save: it has no data.pkl")
+        CASE_FILE.check(archive.getinfo(index).file_size, "has an index that is")
+        self._archive, self._folder = archive, index.removesuffix("data.pkl")
+        self._index = archive.read(index)
+        self._storages: dict[str, Array] = {}
+        self._bytes = self._visits = 0
 
-    def find_class(self, module: str, name: str) -> Any:
+    def load(self) -> Any:
+        order = f"{self._folder}byteorder"
+        if order in self._archive.namelist() and self._archive.read(order) != b"little":
+            raise XrefError("it was saved on a big-endian machine")
+        return unpickled(self._index, self._find, self._storage)
+
+    def named(self, saved: Any, *keys: Any) -> Iterator[tuple[str, Array]]:
+        if len(keys) > NESTING.value:
+            raise too_deep()
+        self._visits += 1  # a list that holds another twice, level upon level, doubles each time
+        if self._visits > len(self._index):
+            raise XrefError("its lists repeat one another without end")
+        if isinstance(saved, np.ndarray):
+            yield ".".join(map(str, keys)) or "0", saved
+        elif isinstance(saved, dict | list | tuple):
+            for key, item in saved.items() if isinstance(saved, dict) else enumerate(saved):
+                yield from self.named(item, *keys, key)
+
+    def _find(self, module: str, name: str) -> Any:
         if (module, name) == ("collections", "OrderedDict"):
-            return OrderedDict
-        # A new function each time, as a pickle can set attributes on whatever it is given.
+            return dict
         if module == "torch._utils" and name in ("_rebuild_tensor_v2", "_rebuild_tensor_v3"):
-            return lambda *arguments: _tensor(*arguments)
-        if (module, name) == ("torch._utils", "_rebuild_parameter"):
-            return lambda tensor, *_: tensor
-        if module in ("torch", "torch.storage") and (
-            name.endswith("Storage") or name in dtypes.ALL
-        ):
+            return self._tensor
+        if (module, name) in (("torch._utils", "_rebuild_parameter"), ("torch", "Size")):
+            return lambda first, *_: first
+        is_dtype = name.endswith("Storage") or name in dtypes.ALL
+        if module in ("torch", "torch.storage") and is_dtype:
             return dtypes.canonical(_STORAGES.get(name, name.removesuffix("Storage")))
-        raise XrefError(f"it holds pickled code ({module}.{name}), which xref does not run")
+        raise XrefError(f"it holds pickled code ({module:.40}.{name:.40}), which xref does not run")
 
-    def persistent_load(self, reference: Any) -> Array:
-        _, dtype, key, *_ = reference
-        stored = self._archive.read(f"{self._folder}data/{key}")
-        return np.frombuffer(stored, np.uint8).view(numpy_dtype(dtypes.canonical(dtype)))
+    def _storage(self, reference: Any) -> Array:
+        dtype, name = str(plain(reference[1])), f"{self._folder}data/{plain(reference[2])}"
+        if name not in self._storages:
+            self._storages[name] = np.frombuffer(self._archive.read(name), np.uint8)
+        return self._storages[name].view(numpy_dtype(dtypes.canonical(dtype)))
 
-
-def _tensor(
-    storage: Array, offset: int, shape: Sequence[int], strides: Sequence[int], *rest: Any
-) -> Array:
-    check_size(shape)
-    for extra in rest[2:]:
-        if isinstance(extra, str):
-            storage = storage.view(numpy_dtype(dtypes.canonical(extra)))
-    item = storage.itemsize
-    # This constructor refuses a view that reaches outside its buffer.
-    steps = [stride * item for stride in strides]
-    view: Array = np.ndarray(shape, storage.dtype, storage.view(np.uint8), offset * item, steps)
-    lazily = next((extra for extra in rest[2:] if isinstance(extra, dict)), {})
-    view = np.conj(view) if lazily.get("conj") else view
-    return np.array(-view if lazily.get("neg") else view, order="C")
-
-
-def _named(saved: Any, name: str) -> Iterator[tuple[str, Array]]:
-    if isinstance(saved, np.ndarray):
-        yield name or "0", saved
-    elif isinstance(saved, dict | list | tuple):
-        for key, item in saved.items() if isinstance(saved, dict) else enumerate(saved):
-            yield from _named(item, f"{name}.{key}" if name else str(key))
+    def _tensor(self, storage: Array, offset: int, shape: Any, strides: Any, *rest: Any) -> Array:
+        numbers = (offset, *shape, *strides)
+        if len(shape) > _MOST_DIMENSIONS or not all(type(n) is int and n >= 0 for n in numbers):
+            raise TypeError("a tensor's offset, sizes and strides are not whole numbers")
+        check_size(shape)
+        for extra in rest[2:]:
+            if isinstance(extra, str):
+                storage = storage.view(numpy_dtype(dtypes.canonical(extra)))
+        item = storage.itemsize
+        self._bytes += math.prod(shape) * item  # a stride of 0 makes much of little
+        TENSOR_FILE.check(self._bytes, "unpacks to a size")
+        last = offset + sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
+        if 0 in shape:
+            return np.zeros(shape, storage.dtype)
+        if last >= storage.size:
+            raise IndexError("a tensor reaches outside its storage")
+        steps = [stride * item for stride in strides]
+        view: Array = np.ndarray(shape, storage.dtype, storage.view(np.uint8), offset * item, steps)
+        lazily = next((extra for extra in rest[2:] if isinstance(extra, dict)), {})
+        view = np.conj(view) if lazily.get("conj") else view
+        return np.array(-view if lazily.get("neg") else view, order="C")

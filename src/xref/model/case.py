@@ -1,6 +1,8 @@
 """A case: an operator, its attributes, and a recipe for each input."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -8,7 +10,8 @@ from typing import Any, TypeAlias
 
 from xref import dtypes
 from xref.errors import XrefError, unknown
-from xref.model.literals import Scalar, parse_scalar, scalars_of, spell
+from xref.model.literals import Scalar, array_of, parse_scalar, scalars_of, spell
+from xref.model.shapes import parse_shape
 from xref.numerics.rounding import Array
 
 CASE_FORMAT = 1
@@ -47,6 +50,8 @@ class Input:
             raise XrefError(f"range {list(self.range)} must be finite, with the low end first")
         if (self.specials is not None or self.spread is not None) and not self.range:
             raise XrefError("specials and spread go with a range")
+        if self.key is not None and self.file is None:
+            raise XrefError("key goes with a file")
         if self.spread not in (None, "decades"):
             raise unknown("spread", str(self.spread), ["decades"])
         if self.permute is not None and sorted(self.permute) != list(range(rank)):
@@ -109,7 +114,7 @@ class Case:
         """Reads a case as a file spells it. Its data files are relative to `folder`."""
         table = _table(written, "a case", ("op", "inputs"), ("name", "seed", "attrs", "schema"))
         check_format(table.get("schema", CASE_FORMAT))
-        seed = _typed(table.get("seed", 0), int, "seed must be a whole number")
+        seed = _whole(table.get("seed", 0), "seed must be a whole number")
         if seed < 0:
             raise XrefError("seed must not be negative")
         inputs = []
@@ -119,12 +124,24 @@ class Case:
             except XrefError as error:
                 raise XrefError(f"input {number}: {error}") from None
         return cls(
-            op=_typed(table["op"], str, "op must be text"),
+            op=unicodedata.normalize("NFKC", _typed(table["op"], str, "op must be text")).strip(),
             inputs=tuple(inputs),
             attrs=_typed(table.get("attrs", {}), dict, "attrs must be a table"),
             seed=seed,
             name=None if table.get("name") is None else str(table["name"]),
         )
+
+
+def field_name(written: str) -> str:
+    return written.strip().lower()
+
+
+def with_plain_names(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A table whose fields may be written in any letter case."""
+    plain = {field_name(name): value for name, value in table.items()}
+    if len(plain) < len(table):
+        raise XrefError(f"a field is given twice among {', '.join(table):.200}")
+    return plain
 
 
 def check_format(version: object) -> None:
@@ -141,6 +158,7 @@ def _argument_to_json(argument: Argument) -> dict[str, Any]:
 
 
 def _argument_from_json(written: object, folder: Path) -> Argument:
+    written = with_plain_names(written) if isinstance(written, dict) else written
     if written is None or written == {"absent": True}:
         return None
     if isinstance(written, dict) and "tensors" in written:
@@ -155,9 +173,13 @@ def _input_from_json(written: object, folder: Path) -> Input:
     table = _table(written, "an input", ("shape", "dtype"), optional)
     read: dict[str, Any] = {}
     for name, value in table.items():
-        if name in ("shape", "permute", "flip"):
+        if value is None and name in optional:
+            continue
+        if name == "shape" and (isinstance(value, str) or type(value) is int):
+            read[name] = parse_shape(str(value))
+        elif name in ("shape", "permute", "flip"):
             rule = f"{name} must be a list of whole numbers"
-            read[name] = tuple(_typed(size, int, rule) for size in _typed(value, list, rule))
+            read[name] = tuple(_whole(size, rule) for size in _typed(value, list, rule))
         elif name in ("values", "range", "specials"):
             read[name] = tuple(map(parse_scalar, _typed(value, list, f"{name} must be a list")))
         elif name == "fill":
@@ -166,16 +188,27 @@ def _input_from_json(written: object, folder: Path) -> Input:
             read[name] = _typed(value, str, f"{name} must be text")
     if "range" in read and [isinstance(end, complex) for end in read["range"]] != [False, False]:
         raise XrefError("range must be two real numbers, [low, high]")
+    read["dtype"] = dtypes.canonical(read["dtype"])
+    if "range" in read:
+        _check_range(read["range"], read["dtype"])
     if "file" in read:
         read["file"] = folder / read["file"]
-    read["dtype"] = dtypes.canonical(read["dtype"])
     return Input(**read)
+
+
+def _check_range(ends: tuple[float, float], dtype: str) -> None:
+    if dtype in dtypes.INEXACT:
+        array_of(ends, dtype)
+        return
+    low, high = dtypes.integer_range(dtype)
+    if not all(low <= end <= high for end in ends):
+        raise XrefError(f"the range {list(ends)} does not fit {dtype}")
 
 
 def _table(
     written: object, what: str, required: tuple[str, ...], optional: tuple[str, ...]
 ) -> dict[str, Any]:
-    table: dict[str, Any] = _typed(written, dict, f"{what} must be a table")
+    table = with_plain_names(_typed(written, dict, f"{what} must be a table"))
     for name in table:
         if name not in required + optional:
             raise unknown("field", name, required + optional)
@@ -183,6 +216,16 @@ def _table(
         if name not in table:
             raise XrefError(f"{what} needs the field {name!r}")
     return table
+
+
+def _whole(value: object, rule: str) -> int:
+    """Also from `3.0` and `"3"`, as spreadsheets and data frames export it."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    if isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,20}\s*", value):
+        return int(value)
+    whole: int = _typed(value, int, rule)
+    return whole
 
 
 def _typed(value: object, kind: type, rule: str) -> Any:

@@ -1,6 +1,7 @@
 """Numbers as case files and JSON spell them."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -16,20 +17,26 @@ Scalar: TypeAlias = bool | int | float | complex
 def parse_scalar(written: object) -> Scalar:
     if isinstance(written, np.generic):
         written = written.item()
+    if isinstance(written, int) and written.bit_length() > 1024:
+        raise XrefError(f"a value of {written.bit_length()} bits does not fit any dtype")
     if isinstance(written, bool | int | float | complex):
         return written
     if isinstance(written, str):
-        text = written.strip().lower()
+        text = unicodedata.normalize("NFKC", written).strip().lower().replace("\u2212", "-")
         if text in ("true", "false"):
             return text == "true"
         if text == "-0":
             return -0.0
         for parse in (int, float, complex):
             try:
-                return parse(text)
+                number: Scalar = parse(text)
             except ValueError:
                 continue
-    raise XrefError(f"{written!r} is not a number")
+            parts = () if parse is int else (number.real, number.imag)
+            if sum(map(math.isinf, parts)) > text.count("inf"):
+                raise XrefError(f"the value {written:.40} does not fit any dtype")
+            return number
+    raise XrefError(f"{written!r:.60} is not a number")
 
 
 def spell(value: Any) -> Any:

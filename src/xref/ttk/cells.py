@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from xref.errors import XrefError
+from xref.files.limits import NESTING, too_deep
 
-MOST_NESTING = 16
 _MOST_CHARACTERS = 1_000_000
 _MOST_BITS = 1100
 _NAMES = {
@@ -47,14 +47,18 @@ def parse_cell(text: str, *, words: bool = False, signed_zero: bool = False) -> 
     tree = _syntax(text) or _syntax(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY))
     if tree is None:
         raise XrefError(f"{text!r:.80} is not a Python literal")
-    return _Reader(words, signed_zero).value(tree, 0)
+    return _Reader(words, signed_zero, NESTING.value).value(tree, 0)
 
 
 def _syntax(text: str) -> ast.expr | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text.strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (RecursionError, MemoryError):
+        raise too_deep() from None
+    except (SyntaxError, ValueError) as error:
+        if "too many nested" in str(error):
+            raise too_deep() from None
         return None
 
 
@@ -62,10 +66,11 @@ def _syntax(text: str) -> ast.expr | None:
 class _Reader:
     words: bool
     signed_zero: bool
+    deepest: int
 
     def value(self, node: ast.expr | None, depth: int) -> Any:
-        if depth > MOST_NESTING:
-            raise XrefError(f"the cell is nested more than {MOST_NESTING} deep")
+        if depth > self.deepest:
+            raise too_deep()
 
         def inner(child: ast.expr | None) -> Any:
             return self.value(child, depth + 1)

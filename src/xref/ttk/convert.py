@@ -35,6 +35,7 @@ def case_for(row: Row) -> tuple[Case, Kernel | None]:
 
 def _kernel_case(row: Row, kernel: Kernel) -> Case:
     op, attrs = kernel.operator, data.visible_attributes(row)
+    data.stray_attributes(kernel, attrs)
     values = data.values_for(kernel, attrs)
     inputs: list[Any] = list(row.inputs)
     for number, (slot, given) in enumerate(zip(kernel.slots, row.inputs, strict=False)):

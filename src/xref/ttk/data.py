@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import count
 from typing import Any
 
@@ -21,6 +22,7 @@ from xref.ttk.row import Row, Tensor
 
 _USUAL_RANGE = (-2, 2)
 _WITHHELD = ("!", "#", "@")
+_LABELS = ("dynamic_shape", "is_contiguous")  # which many tables keep among the attributes
 _INPUT_SUFFIX = "_in__"
 
 
@@ -108,6 +110,19 @@ def values_for(kernel: Kernel, attrs: Mapping[str, Any]) -> dict[str, Any]:
     """The attributes that a kernel knows, under its own names for them."""
     keys = {name: key_for(name, attrs) for name in kernel.defaults}
     return {name: attrs[key] for name, key in keys.items() if key}
+
+
+def stray_attributes(kernel: Kernel, attrs: Mapping[str, Any]) -> list[str]:
+    """The keys that mean nothing to the kernel. Raises `XrefError` for one that is misspelt."""
+    keys = {
+        name: key_for(name, attrs) for name in (*kernel.defaults, *(s.name for s in kernel.slots))
+    }
+    strays = [key for key in attrs if key not in keys.values() and key not in _LABELS]
+    unset = [name for name in kernel.defaults if keys[name] is None]
+    for key in strays:
+        if meant := get_close_matches(key.strip().lower(), unset, n=1, cutoff=0.75):
+            raise XrefError(f"unknown attribute {key!r:.60}; did you mean {meant[0]}?")
+    return strays
 
 
 def constant_in(tensor: Tensor, name: str, attrs: Mapping[str, Any], number: int) -> list[Scalar]:

@@ -8,6 +8,7 @@ from xref.engine.scaling import scaled_down
 from xref.errors import XrefError, unknown
 from xref.files.cases import Entry, read_cases
 from xref.ttk.convert import case_for
+from xref.ttk.data import stray_attributes, visible_attributes
 from xref.ttk.kernel import Kernel, Unmapped
 from xref.ttk.row import BadRow, Row
 from xref.ttk.rows import read_rows
@@ -67,7 +68,10 @@ def _converted(entry: Entry) -> Entry:
         case, kernel = case_for(entry.row)
     except XrefError as error:
         return replace(entry.failed(error), is_outside=isinstance(error, Unmapped), notes=())
-    return replace(entry, case=case, kernel=kernel)
+    notes = entry.notes
+    if kernel and (strays := stray_attributes(kernel, visible_attributes(entry.row))):
+        notes += (f"{kernel.name} is not known to take {', '.join(strays)}, which is left out",)
+    return replace(entry, case=case, kernel=kernel, notes=notes)
 
 
 def _scaled(entry: Entry, max_elements: int | None) -> Entry:

@@ -11,6 +11,7 @@ import numpy as np
 
 from xref import catalogue, dtypes
 from xref.errors import Invalid, XrefError
+from xref.files.output import write_text
 from xref.numerics.rounding import Array, complex_from, convert
 from xref.ttk.call import Call
 from xref.ttk.context import each_tensor, tensors_in
@@ -73,12 +74,9 @@ def write_plugin(
     )
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("w" if overwrite else "x", encoding="utf-8") as opened:
-            opened.write(text)
     except OSError as error:
-        if file.is_file() and not overwrite:
-            raise XrefError(f"{file} exists already; pass --force to replace it") from None
         raise XrefError(f"cannot write {file}: {error.strerror or error}") from None
+    write_text(file, text, replacing=overwrite)
     return kernel
 
 

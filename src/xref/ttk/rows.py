@@ -1,5 +1,6 @@
 """TTK's case files, in the kernel (and GEIR), legacy, aclnn and e2e dialects."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -42,7 +43,7 @@ def _row(path: Path, name: str, line: Line) -> Row:
         path,
         line.number,
         name,
-        cells[op_column],
+        unicodedata.normalize("NFKC", cells[op_column]),
         "kernel",
         inputs=(),
         outputs=(),

@@ -1,6 +1,5 @@
 """The lines of a CSV file or a workbook, as text under their column names."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,11 +7,16 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
 from xref.errors import XrefError
 from xref.files.cases import NotCases
+from xref.files.damage import DAMAGE, first_line
+from xref.files.limits import CASE_FILE
+from xref.files.text import bytes_of, decoded
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
 # A dialect's operator column and its column of shapes.
@@ -23,13 +27,17 @@ DIALECTS = {
     ("api_name", "tensor_view_shapes"): "api",
 }
 _MOST_LINES_ABOVE_HEADER = 20
-_MOST_UNPACKED_BYTES = 2**30
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_MOST_ROWS = 2**20  # of a worksheet
+# The columns that say what a case is. Others are labels, and a table may have any.
+_SIDES = [
+    f"{side}_{field}"
+    for side in ("input", "output")
+    for field in ("shapes", "dtypes", "formats", "ori_shapes", "ori_formats")
+]
+_COLUMNS = """testcase_name attributes input_data_ranges is_enabled manual_input_binaries
+    precision_tolerances absolute_precision tensor_dtypes tensor_formats tensor_view_strides
+    tensor_list_distribution output_tensor_indexes output_inplace_indexes scalar_dtypes"""
+_OTHER_COLUMNS = ("dyn_", "stc_", "manual_input_data", "manual_output", "manual_xpu", "output_data")
 
 _Lines: TypeAlias = list[tuple[int, list[str]]]
 
@@ -44,10 +52,11 @@ class Line:
 
 def read_lines(path: Path) -> Iterator[Line]:
     """The lines below the header. In a workbook they are those of the first sheet that has one."""
-    data = path.read_bytes()
+    with path.open("rb") as file:
+        data = bytes_of(file)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise XrefError("it is an old or encrypted Excel file; save it as .xlsx or CSV")
-    for lines in _sheets(data) if data.startswith(b"PK\x03\x04") else _splittings(_decoded(data)):
+    for lines in _sheets(data) if data.startswith(b"PK\x03\x04") else _splittings(decoded(data)):
         filled = [(number, cells) for number, cells in lines if any(map(str.strip, cells))]
         for place, (_, cells) in enumerate(filled[:_MOST_LINES_ABOVE_HEADER]):
             if dialect := _dialect(header := _column_names(cells)):
@@ -67,7 +76,20 @@ def _dialect(header: Sequence[str]) -> str | None:
     return next((name for needed, name in DIALECTS.items() if set(needed) <= set(header)), None)
 
 
+def _misspelt(header: Sequence[str]) -> dict[str, str]:
+    """Columns that would pass for labels, so that their cells were lost, and what was meant."""
+    known = [*_SIDES, *_COLUMNS.split()]
+    absent = [name for name in known if name not in header]
+    return {
+        column: meant
+        for column in header
+        if column not in known and not column.startswith(_OTHER_COLUMNS)
+        for meant in get_close_matches(column.replace("attrs", "attributes"), absent, 1, 0.88)
+    }
+
+
 def _below(header: list[str], dialect: str, lines: _Lines) -> Iterator[Line]:
+    misspelt = _misspelt(header)
     for number, written in lines:
         cells = [cell.strip() for cell in written]
         is_comment = cells[0].startswith("#") and not any(cells[1:])
@@ -80,20 +102,9 @@ def _below(header: list[str], dialect: str, lines: _Lines) -> Iterator[Line]:
         for column, cell in zip(header, cells, strict=False):
             if column and cell and named.setdefault(column, cell) != cell:
                 fault = f"the column {column} comes twice, with different values"
+        for column in misspelt.keys() & named.keys():
+            fault = f"unknown column {column!r}; did you mean {misspelt[column]}?"
         yield Line(number, dialect, named, fault)
-
-
-def _decoded(data: bytes) -> str:
-    marked = [name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)]
-    if not marked and 0 in data[:2]:
-        marked = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    # All that is read as a value is ASCII, so a wrong guess can only garble a name or a remark.
-    for encoding in marked[:1] or ("utf-8-sig", "gb18030", "cp1252", "latin-1"):
-        try:
-            return data.decode(encoding).rstrip("\x00\x1a")
-        except UnicodeDecodeError:
-            continue
-    raise XrefError(f"it is not valid {marked[0]} text")
 
 
 def _splittings(text: str) -> Iterator[_Lines]:
@@ -126,15 +137,16 @@ def _sheets(data: bytes) -> Iterator[_Lines]:
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_BYTES:
-                raise ValueError("it unpacks to more than 1 GiB")
+            CASE_FILE.check_unpacked(archive)
         with warnings.catch_warnings(action="ignore"):
             book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheets = []
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some writers state a wrong extent
-                rows = enumerate(sheet.iter_rows(values_only=True), 1)
+                rows = enumerate(islice(sheet.iter_rows(values_only=True), _MOST_ROWS), 1)
                 sheets.append([(n, ["" if c is None else str(c) for c in row]) for n, row in rows])
-    except (KeyError, OSError, SyntaxError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise XrefError(f"it is not a readable workbook: {error}") from None
+    except XrefError:
+        raise
+    except (AttributeError, OSError, *DAMAGE) as error:
+        raise XrefError(f"it is not a readable workbook: {first_line(error)}") from None
     yield from sheets

@@ -1,0 +1,59 @@
+"""How large and how deeply nested a user's file may be. An environment variable moves each."""
+
+import os
+import zipfile
+from dataclasses import dataclass
+
+from xref.errors import XrefError
+
+DEEPEST = 100  # Python's own parsers give out not far above this
+
+
+@dataclass(frozen=True)
+class Limit:
+    variable: str
+    default: int
+    highest: int = 2**40
+
+    @property
+    def value(self) -> int:
+        text = os.environ.get(self.variable, "").strip() or str(self.default)
+        if not (text.isdecimal() and len(text) < 20 and 0 < int(text) <= self.highest):
+            raise XrefError(f"{self.variable} must be from 1 to {self.highest}, not {text!r:.40}")
+        return int(text)
+
+
+class SizeLimit(Limit):
+    """In MiB."""
+
+    @property
+    def bytes(self) -> int:
+        return self.value * 2**20
+
+    def check(self, size: int, verb: str = "is") -> None:
+        if size > self.bytes:
+            raise XrefError(f"it {verb} above the limit of {self.value} MiB; see {self.variable}")
+
+    def check_unpacked(self, archive: zipfile.ZipFile) -> None:
+        """A member is never read beyond the size that the archive states for it."""
+        self.check(sum(member.file_size for member in archive.infolist()), "unpacks to a size")
+
+
+CASE_FILE = SizeLimit("XREF_MAX_CASE_FILE_MIB", 128)
+TENSOR_FILE = SizeLimit("XREF_MAX_TENSOR_FILE_MIB", 8192)
+NESTING = Limit("XREF_MAX_NESTING", 16, DEEPEST)
+
+
+def too_deep() -> XrefError:
+    return XrefError(f"it is nested more than {NESTING.value} deep; see {NESTING.variable}")
+
+
+def check_nesting(document: object) -> None:
+    """For the lists and tables of a parsed document."""
+    level = [document]
+    for _ in range(NESTING.value + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [x for c in containers for x in (c.values() if isinstance(c, dict) else c)]
+    raise too_deep()

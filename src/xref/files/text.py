@@ -1,0 +1,29 @@
+"""The bytes and the text of a case file or a table."""
+
+import json
+import os
+from typing import BinaryIO
+
+from xref.errors import XrefError
+from xref.files.limits import CASE_FILE
+
+
+def bytes_of(file: BinaryIO) -> bytes:
+    if file.seekable():
+        start = file.tell()
+        CASE_FILE.check(file.seek(0, os.SEEK_END) - start)
+        file.seek(start)
+    data = file.read(CASE_FILE.bytes + 1)  # a pipe does not tell its size
+    CASE_FILE.check(len(data))
+    return data
+
+
+def decoded(data: bytes) -> str:
+    """Unicode, or else what Chinese or Western Windows saves, whose ASCII reads the same."""
+    unicode = json.detect_encoding(data)
+    for encoding in (unicode, "gb18030", "cp1252") if unicode == "utf-8" else (unicode,):
+        try:
+            return data.decode(encoding).rstrip("\x00\x1a")
+        except UnicodeDecodeError:
+            continue
+    raise XrefError("it is not text in a known encoding; save it as UTF-8")

@@ -1,0 +1,254 @@
+"""Properties of every parser that xref has: what is written is read back, and nothing else crashes.
+
+The examples are the same in every run. `XREF_FUZZ=5000` tries that many new ones for each test.
+"""
+
+import io
+import json
+import math
+import os
+import pickle
+import zipfile
+from contextlib import suppress
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from support import case, judge_of
+from torch_files import saved_tensor, torch_file
+from xref import dtypes
+from xref.check.dumps import read_runs
+from xref.engine import checked, pose
+from xref.errors import XrefError
+from xref.files import tensors
+from xref.files.cases import read_cases
+from xref.files.pickled import unpickled
+from xref.model.case import Case, Input
+from xref.model.literals import array_of, parse_scalar, scalars_of, spell
+from xref.model.shapes import parse_shape
+from xref.ttk.cells import parse_cell
+from xref.ttk.entries import entries_in
+from xref.ttk.table import KERNELS
+
+FUZZ = int(os.environ.get("XREF_FUZZ", "0"))
+seeded = settings(
+    max_examples=FUZZ or 60,
+    derandomize=not FUZZ,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+
+numbers = st.integers(-(2**70), 2**70) | st.floats()
+shapes = st.lists(st.integers(0, 3), max_size=3)
+atoms = st.none() | st.booleans() | numbers | st.text(max_size=5)
+words = st.sampled_from(["f32", "int8", "bool", "c64", "nan", "1e999", "1+2j", "2x3", "decades"])
+
+
+def nested(leaves, tuples=False):
+    def containers(inner):
+        lists = st.lists(inner, max_size=3)
+        tables = st.dictionaries(st.text(max_size=3), inner, max_size=3)
+        return lists | tables | lists.map(tuple) if tuples else lists | tables
+
+    return st.recursive(leaves, containers, max_leaves=8)
+
+
+def spliced(*pieces):
+    return st.lists(st.sampled_from(pieces), max_size=12).map("".join)
+
+
+@st.composite
+def damaged(draw, data):
+    data = bytearray(data)
+    for _ in range(draw(st.integers(1, 3))):
+        at, new = draw(st.integers(0, len(data))), draw(st.binary(max_size=3))
+        data[at : at + draw(st.sampled_from([len(new), len(new), 0, 2, len(data)]))] = new
+    return bytes(data)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("parsed")
+
+
+@seeded
+@given(nested(atoms, tuples=True))
+def test_a_cell_reads_what_python_writes(value):
+    assert repr(parse_cell(repr(value))) == repr(value)
+
+
+@seeded
+@given(st.text() | spliced(*"()[]{},:-*/.'\" 019ej", "**", "inf", "float", "np", "None", "lambda"))
+def test_any_cell_is_read_or_refused(text):
+    with suppress(XrefError):
+        parse_cell(text, words=True, signed_zero=True)
+
+
+@seeded
+@given(numbers | st.booleans() | st.complex_numbers())
+def test_a_number_survives_strict_json(number):
+    assert repr(parse_scalar(json.loads(json.dumps(spell(number), allow_nan=False)))) == repr(
+        number
+    )
+
+
+@seeded
+@given(numbers | spliced(*"-+.019ej_ ", "inf", "nan", "e99"), st.sampled_from(dtypes.ALL))
+def test_a_value_is_refused_or_stays_what_it_was(written, dtype):
+    with suppress(XrefError):
+        number = parse_scalar(written)
+        (stored,) = scalars_of(array_of([number], dtype))
+
+        assert dtype in dtypes.INEXACT or stored == number
+        assert math.isfinite(stored.real) or not np.isfinite(complex(number))
+
+
+@seeded
+@given(
+    st.lists(st.integers(0, 2**40), max_size=9),
+    st.sampled_from([",", ", ", "x", " X ", "\uff0c", "\u00d7"]),
+    st.sampled_from(["{}", "({})", " [{}] "]),
+)
+def test_a_shape_reads_however_it_is_typed(shape, between, around):
+    assert parse_shape(around.format(between.join(map(str, shape)))) == tuple(shape)
+
+
+@seeded
+@given(spliced(*"()[],x-. 0123"))
+def test_a_shape_is_refused_or_keeps_every_digit(text):
+    with suppress(XrefError):
+        assert "".join(map(str, parse_shape(text))) == "".join(filter(str.isdigit, text))
+
+
+@seeded
+@given(shapes, st.sampled_from(dtypes.ALL), st.integers(0, 2**64), st.text(), st.data())
+def test_a_case_survives_its_file(folder, shape, dtype, seed, name, data):
+    permute = tuple(data.draw(st.permutations(range(len(shape)))))
+    (array,) = pose(Case("positive", (Input(tuple(shape), dtype),), seed=seed)).inputs
+    tensor = Input(tuple(shape), dtype, values=tuple(scalars_of(array)), permute=permute)
+    made = Case("positive", (tensor,), seed=seed, name=f"<{name}>")
+    (folder / "a.jsonl").write_text(json.dumps(made.to_json(), ensure_ascii=False))
+
+    assert [entry.case for entry in read_cases([folder / "a.jsonl"])] == [made]
+
+
+FIELDS = ["values", "fill", "range", "specials", "spread", "file", "key", "permute", "flip"]
+anything = nested(atoms | words) | st.lists(numbers | words, min_size=2, max_size=2) | shapes
+
+
+@seeded
+@given(shapes | words, words, st.dictionaries(st.sampled_from(FIELDS), anything, max_size=2))
+def test_any_input_is_built_or_refused(folder, shape, dtype, fields):
+    tensor = {"shape": shape, "dtype": dtype, **fields}
+    with suppress(XrefError):
+        pose(checked(Case.from_json({"op": "positive", "inputs": [tensor]}, folder)))
+
+
+@seeded
+@given(st.sampled_from(KERNELS), st.data())
+def test_any_row_is_a_case_or_an_error(folder, kernel, data):
+    values = nested(st.integers(-2, 4) | atoms, tuples=True) | shapes
+    names = st.sampled_from([*kernel.defaults, "x"])
+    attrs = data.draw(st.dictionaries(names, values, max_size=len(kernel.defaults)))
+    inputs = [data.draw(shapes | st.lists(shapes, max_size=2) | st.none()) for _ in kernel.slots]
+    book = [("op_name", "input_shapes", "input_dtypes", "attributes", "input_data_ranges")]
+    book += [(kernel.name, inputs, ["f32"], attrs, data.draw(st.lists(numbers, max_size=3)))]
+    (folder / "a.tsv").write_text("\n".join("\t".join(map(str, cells)) for cells in book))
+
+    (entry,) = entries_in([folder / "a.tsv"])
+
+    assert (entry.case is None) != (entry.error is None)
+
+
+def _saved(write):
+    write(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def _workbook(stream):
+    book = openpyxl.Workbook()
+    book.active.append(["op_name", "input_shapes", "input_dtypes"])
+    book.active.append(["neg", "(2,)", "f32"])
+    book.save(stream)
+
+
+CASE_FILES = {
+    "a.toml": b'[[case]]\nop = "sum"\nattrs.axis = [0]\ninputs = [{shape = [2], dtype = "f32"}]',
+    "a.json": b'[{"op": "exp", "inputs": [{"tensors": [{"shape": [1], "dtype": "f32"}]}]}]',
+    "a.csv": b'op_name,input_shapes,input_dtypes\nadd,"((2,),(-1,))",f32\nadd_n,"[[[1]]]",s8',
+    "b.csv": b"api_name;tensor_view_shapes;tensor_dtypes;output_tensor_indexes\naclnnAbs;[2],[2];f32;1",
+    "a.xlsx": _saved(_workbook),
+}
+X = np.arange(6, dtype=np.float32)
+DUMPS = {
+    "x.npy": _saved(lambda stream: np.save(stream, X)),
+    "x.npz": _saved(lambda stream: np.savez_compressed(stream, x=X)),
+    "x.pt": torch_file(saved_tensor((2, 3), (3, 1)), X),
+    "x.bin": X.tobytes(),
+    "x.safetensors": (55).to_bytes(8, "little")
+    + b'{"x":{"dtype":"F32","shape":[6],"data_offsets":[0,24]}}'
+    + X.tobytes(),
+}
+OUTPUTS = judge_of(case("exp", Input((2, 3), "float32"))).expectation.outputs
+
+
+@pytest.mark.parametrize("name", CASE_FILES)
+@seeded
+@given(data=st.data())
+def test_a_damaged_case_file_is_read_or_refused(folder, name, data):
+    (folder / name).write_bytes(data.draw(damaged(CASE_FILES[name])))
+
+    assert all(entry.case or entry.error for entry in entries_in([folder / name]))
+
+
+@pytest.mark.parametrize("name", DUMPS)
+def test_a_whole_dump_is_read(folder, name):
+    (folder / name).write_bytes(DUMPS[name])
+
+    assert read_runs([folder / name], OUTPUTS)[0][0].tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+@pytest.mark.parametrize("name", DUMPS)
+@seeded
+@given(data=st.data())
+def test_a_damaged_dump_is_read_or_refused_in_one_line(folder, name, data):
+    (folder / name).write_bytes(data.draw(damaged(DUMPS[name])))
+    try:
+        read_runs([folder / name], OUTPUTS)
+    except XrefError as error:
+        assert name in str(error) and "\n" not in str(error)
+
+
+@seeded
+@given(nested(atoms, tuples=True), st.integers(2, 5))
+def test_plain_data_is_rebuilt_as_pickle_would(value, protocol):
+    assert repr(unpickled(pickle.dumps(value, protocol), None, None)) == repr(value)
+
+
+@seeded
+@given(st.integers(-1, 6), st.lists(st.tuples(st.integers(0, 3), st.integers(-1, 4)), max_size=3))
+def test_a_saved_view_is_read_as_numpy_would_index_it_or_refused(folder, offset, axes):
+    shape, strides = (tuple(axis[n] for axis in axes) for n in (0, 1))
+    places = [offset + int(np.dot(index, strides)) for index in np.ndindex(shape)]
+    (folder / "x.pt").write_bytes(torch_file(saved_tensor(shape, strides, offset), X))
+
+    if min((offset, *strides)) < 0 or max(places, default=0) >= X.size:
+        with pytest.raises(XrefError, match="cannot be read"):
+            tensors.stored_tensors(folder / "x.pt")
+    else:
+        assert tensors.stored_tensors(folder / "x.pt")["0"].ravel().tolist() == places
+
+
+@seeded
+@given(data=st.data())
+def test_a_damaged_index_of_tensors_is_read_or_refused(folder, data):
+    with zipfile.ZipFile(io.BytesIO(DUMPS["x.pt"])) as archive:
+        index = data.draw(damaged(archive.read("x/data.pkl")))
+    (folder / "x.pt").write_bytes(torch_file(index, X))
+
+    with suppress(XrefError):
+        tensors.stored_tensors(folder / "x.pt")
