@@ -56,7 +56,8 @@ def test_every_format_reads_the_same_case(tmp_path, name, text):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "gb18030"])
 @pytest.mark.parametrize("shape", ['"2,3"', '"2x3"', '"(2, 3)"', "[2.0, 3]"])
 def test_a_case_reads_the_same_however_it_is_typed_and_saved(tmp_path, encoding, shape):
-    text = f'[[Case]]\r\nName = " 指数 "\r\nOP = " Exp"\r\nInputs = [{{Shape = {shape}, DType = "F32"}}]'
+    text = '[[Case]]\r\nName = " 指数 "\r\nOP = " Exp"\r\n'
+    text += f'Inputs = [{{Shape = {shape}, DType = "F32"}}]'
     (tmp_path / "my cases.TOML").write_bytes(text.encode(encoding))
 
     (entry,) = read_cases([tmp_path])

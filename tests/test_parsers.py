@@ -180,7 +180,7 @@ CASE_FILES = {
     "a.toml": b'[[case]]\nop = "sum"\nattrs.axis = [0]\ninputs = [{shape = [2], dtype = "f32"}]',
     "a.json": b'[{"op": "exp", "inputs": [{"tensors": [{"shape": [1], "dtype": "f32"}]}]}]',
     "a.csv": b'op_name,input_shapes,input_dtypes\nadd,"((2,),(-1,))",f32\nadd_n,"[[[1]]]",s8',
-    "b.csv": b"api_name;tensor_view_shapes;tensor_dtypes;output_tensor_indexes\naclnnAbs;[2],[2];f32;1",
+    "b.csv": b"api_name;tensor_view_shapes;tensor_dtypes\naclnnAbs;[2],[2];f32",
     "a.xlsx": _saved(_workbook),
 }
 X = np.arange(6, dtype=np.float32)

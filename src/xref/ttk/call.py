@@ -120,7 +120,11 @@ def calls_for(kernel: Kernel, problem: Problem) -> list[Call]:
     _check_limits(kernel, problem)
     view = View(problem.attrs, problem.inputs)
     calls, objection = [], f"{kernel.name} has no attributes that say this"
-    for parts in product(*(link.write(view) for link in kernel.links)):
+    try:
+        spellings = [list(link.write(view)) for link in kernel.links]
+    except (ArithmeticError, LookupError, TypeError, ValueError):  # attributes that fit no input
+        raise Unmapped(objection) from None
+    for parts in product(*spellings):
         values = {name: value for part in parts for name, value in part.items()}
         try:
             inputs = tuple(_inputs(kernel, problem, values))

@@ -41,7 +41,7 @@ def _kernel_case(row: Row, kernel: Kernel) -> Case:
     for number, (slot, given) in enumerate(zip(kernel.slots, row.inputs, strict=False)):
         key = data.key_for(slot.name, attrs)
         if slot.constant and isinstance(given, Tensor):
-            values[slot.name] = data.constant_in(given, slot.name, attrs, number)
+            values[slot.name] = data.constant_in(given, slot, attrs, number)
         elif key and isinstance(given, Tensor) and given.dtype in kernel.dtypes:
             inputs[number] = data.filled_with(given, attrs[key], key)
     check_layouts(kernel, values, [(t.format, t.ori_format) for t in tensors_in(row.inputs) if t])

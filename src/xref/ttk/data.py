@@ -17,7 +17,7 @@ from xref.model.literals import Scalar, array_of, scalars_of
 from xref.numerics.rounding import Array
 from xref.spec.draw import Draw
 from xref.ttk.context import context_keywords, each_tensor
-from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.kernel import Kernel, Slot, Unmapped
 from xref.ttk.row import Row, Tensor
 
 _USUAL_RANGE = (-2, 2)
@@ -125,16 +125,16 @@ def stray_attributes(kernel: Kernel, attrs: Mapping[str, Any]) -> list[str]:
     return strays
 
 
-def constant_in(tensor: Tensor, name: str, attrs: Mapping[str, Any], number: int) -> list[Scalar]:
+def constant_in(tensor: Tensor, slot: Slot, attrs: Mapping[str, Any], number: int) -> list[Scalar]:
     """The values of an input that holds what the catalogue has as an attribute."""
     if tensor.dtype not in dtypes.ALL:
         raise Unmapped(f"the dtype {tensor.dtype} is outside xref's catalogue")
-    if (key := key_for(name, attrs)) is None:
+    if (key := key_for(slot.name, attrs)) is None:
         if tensor.size > 4096:
-            raise XrefError(f"the input {name} has {tensor.size} elements, and no attribute")
+            raise XrefError(f"the input {slot.name} has {tensor.size} elements, and no attribute")
         return scalars_of(array_for(input_for(tensor), number))
     values = np.array(attrs[key], object).ravel().tolist()
-    if tensor.dtype in dtypes.INEXACT and not all(isinstance(value, int) for value in values):
+    if slot.constant not in dtypes.INTEGERS:  # it is data, which the tensor rounds
         return scalars_of(array_for(filled_with(tensor, values, key), number))
     return list(values)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from xref import catalogue, dtypes
 from xref.errors import XrefError
-from xref.spec import Convention, Operator
+from xref.spec import Convention, Operator, Sample
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
 from xref.spec.signature import REQUIRED
@@ -105,6 +105,7 @@ class Kernel:
     limits: Sequence[Remark] = ()  # problems that CANN's operator does not take
     conventions: Sequence[Convention] = ()  # the device's own, which make an answer `differs`
     excuses: Sequence[Remark] = ()  # problems in which a wrong value may copy the device
+    samples: Sequence[Sample] = ()  # in place of the catalogue's, where it can take few of those
     # Whether the order of the inputs was checked against the operator's own definition.
     confirmed: bool = field(default=True, repr=False)
 
@@ -159,7 +160,8 @@ class Kernel:
         op = catalogue.operators()[self.op]
         inherited = [c for c in op.conventions if not (self.works_in and c.works_in)]
         conventions = (*self.conventions, *inherited)
-        return replace(op, works_in=self.works_in or op.works_in, conventions=conventions)
+        works_in, samples = self.works_in or op.works_in, self.samples or op.samples
+        return replace(op, works_in=works_in, conventions=conventions, samples=samples)
 
     @property
     def is_complete(self) -> bool:

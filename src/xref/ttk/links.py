@@ -24,6 +24,19 @@ def single(value: Any) -> Any:
     return only
 
 
+def in_pairs(value: Any) -> list[list[Any]]:
+    listed = flat(value)
+    return [list(pair) for pair in zip(listed[::2], listed[1::2], strict=True)]
+
+
+def _real(value: Any) -> Any:
+    only = single(value)
+    if isinstance(only, complex):
+        need(only.imag == 0, "a complex constant is outside xref's catalogue")
+        return only.real
+    return int(only) if isinstance(only, bool) else only
+
+
 def need(condition: object, reason: str) -> None:
     if not condition:
         raise Unmapped(reason)
@@ -51,7 +64,7 @@ def same(
 
 def number(theirs: str, default: Any = REQUIRED, ours: str = "") -> Link:
     """One number, which CANN may hold in a tensor or a list."""
-    return same(theirs, default, ours, read=single, write=single)
+    return same(theirs, default, ours, read=_real, write=single)
 
 
 def flag(theirs: str, default: bool = False, ours: str = "") -> Link:
@@ -65,6 +78,11 @@ def truth(value: Any) -> bool:
 
 def sizes(theirs: str, default: Any = REQUIRED, ours: str = "") -> Link:
     return same(theirs, default, ours, read=flat, write=flat)
+
+
+def pairs(theirs: str, write: Callable[[Any], Any] = in_pairs) -> Link:
+    """Two numbers for each axis, which CANN may hold flat."""
+    return same(theirs, read=in_pairs, write=write)
 
 
 def words(theirs: str, default: Any, ours: str = "", **meanings: Any) -> Link:

@@ -4,10 +4,20 @@ from collections.abc import Mapping
 from functools import cache
 
 from xref.ttk.kernel import Kernel, Unmapped
-from xref.ttk.table import elementwise, layout, lists, norms, products, reductions, windows
+from xref.ttk.table import (
+    activations,
+    elementwise,
+    layout,
+    lists,
+    norms,
+    padding,
+    products,
+    reductions,
+    windows,
+)
 from xref.ttk.table.uncertain import UNCERTAIN
 
-_FAMILIES = (elementwise, reductions, layout, products, windows, norms, lists)
+_FAMILIES = (elementwise, reductions, layout, padding, products, activations, windows, norms, lists)
 KERNELS: tuple[Kernel, ...] = tuple(kernel for family in _FAMILIES for kernel in family.KERNELS)
 
 

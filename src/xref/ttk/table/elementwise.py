@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from xref.dtypes import FLOATS, INEXACT, INTEGERS, REALS, format_of
+from xref.dtypes import FLOATS, INEXACT, REALS, format_of
 from xref.spec import Convention, Value, m
 from xref.spec.operator import Attrs
-from xref.spec.problem import Problem
 from xref.ttk.kernel import Kernel, Link, Remark, View
 from xref.ttk.links import counted, dtype_code, flag, idle, number, only, pinned, words
-from xref.ttk.table.shared import ONE_SHAPE, plain
+from xref.ttk.table.shared import ONE_SHAPE, THROUGH_FLOAT32, in_dtypes, plain
 
 _UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc expm1 floor log1p
     logical_not reciprocal rsqrt signbit sin sinc sinh sqrt square tan tanh trunc neg:negative
@@ -25,11 +24,11 @@ _UNSCALED = only(scale=1.0, shift=0.0)
 _BIAS_FORMAT = words("data_format", "NHWC", NHWC="NHWC", NCHW="NCHW", NDHWC="NHWC", NCDHW="NCHW")
 
 
-def _lower_bound_last(x: Value, low: Value, high: Value) -> Value:
+def _lower_bound_last(x: Value, low: Value, high: Value, **_: object) -> Value:
     return m.maximum(m.minimum(x, high), low)
 
 
-def _upper_bound_last(x: Value, low: Value, high: Value) -> Value:
+def _upper_bound_last(x: Value, low: Value, high: Value, **_: object) -> Value:
     return m.minimum(m.maximum(x, low), high)
 
 
@@ -48,14 +47,9 @@ def _bound(name: str, sign: int) -> Link:
     return replace(number(name), write=write)
 
 
-def _in_dtypes(*names: str) -> Callable[[Problem], bool]:
-    return lambda problem: problem.data()[0].dtype.name in names
-
-
-THROUGH_FLOAT32 = Remark("the device takes integers through float32", _in_dtypes(*INTEGERS))
 _ROUNDS_EACH_SUM = Remark(
     "the device adds in the dtype itself, in groups of eight",
-    lambda problem: len(problem.data()) > 2 and _in_dtypes("float16", "bfloat16")(problem),
+    lambda problem: len(problem.data()) > 2 and in_dtypes("float16", "bfloat16")(problem),
 )
 _SIGN_OF_NAN = Convention(
     "nan_handling",
@@ -145,6 +139,14 @@ KERNELS = [
     # These take the forward output.
     *(
         Kernel(name, name, "y dy", dtypes=FLOATS, limits=[ONE_SHAPE])
-        for name in ("asinh_grad", "rsqrt_grad", "sqrt_grad", "tanh_grad")
+        for name in ("rsqrt_grad", "sqrt_grad")
+    ),
+    Kernel(
+        "tanh_grad",
+        "tanh_grad",
+        "y dy",
+        [idle(complex_conj=False)],
+        dtypes=FLOATS,
+        limits=[ONE_SHAPE],
     ),
 ]

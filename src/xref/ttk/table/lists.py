@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from xref.dtypes import FLOATS
+from xref.spec import Sample
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
 from xref.ttk.kernel import Kernel, Link, Remark, View
@@ -70,7 +71,13 @@ KERNELS = [
     *_foreach("addcmul_scalar_list:addcmul", "x1 x2 x3 scalars=+", _SCALARS),
     *_foreach("addcmul_list:addcmul addcdiv_list:addcdiv", "x1 x2 x3 scalars=*", _SCALARS),
     *_foreach("lerp_scalar", "x1 x2 weight=float32", [number("weight")]),
-    _step("apply_gradient_descent", "sgd_step", "var alpha=* delta", [number("alpha", ours="lr")]),
+    _step(
+        "apply_gradient_descent",
+        "sgd_step",
+        "var alpha=* delta",
+        [number("alpha", ours="lr")],
+        samples=[Sample((4, 16), (4, 16), lr=lr) for lr in (0.125, 3.0)],
+    ),
     _step(
         "apply_momentum", "sgd_step", "var accum:2 lr=* grad:1 momentum=*", _MOMENTUM, outputs=[0]
     ),

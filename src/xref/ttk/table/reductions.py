@@ -27,5 +27,10 @@ KERNELS = [
         [one_axis("axis"), _FORWARD],
         works_in=keeps_dtype,
     ),
-    Kernel("cumulative_logsumexp", "logcumsumexp", "x axis=int32", [one_axis("axis"), _FORWARD]),
+    Kernel(
+        "cumulative_logsumexp",
+        "logcumsumexp",
+        "x axis=int32",
+        [one_axis("axis"), flag("exclusive"), flag("reverse")],
+    ),
 ]

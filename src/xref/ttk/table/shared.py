@@ -1,9 +1,11 @@
 """Limits and dtype rules that several entries have."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from xref.dtypes import INTEGERS
 from xref.numerics.rounding import widest
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -35,9 +37,11 @@ def unconfirmed(name: str, op: str, *described: Any, **fields: Any) -> Kernel:
     return Kernel(name, op, *described, confirmed=False, **fields)
 
 
-def one_value(position: int) -> Remark:
-    text = "more than one element where it has a scalar"
-    return Remark(text, lambda problem: np.shape(problem.inputs[position]) != (1,))  # type: ignore[arg-type]
+def in_dtypes(*names: str) -> Callable[[Problem], bool]:
+    return lambda problem: problem.data()[0].dtype.name in names
+
+
+THROUGH_FLOAT32 = Remark("the device takes integers through float32", in_dtypes(*INTEGERS))
 
 
 def rank(*allowed: int) -> Remark:
