@@ -1,92 +1,294 @@
-"""Factorisations of stacks of matrices."""
+"""Solutions, inverses, determinants and powers of stacks of matrices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf, nan
 
 import gmpy2
 import numpy as np
 
-from xref import dtypes
-from xref.numerics import arrays
+from xref.numerics import arrays, elimination
 from xref.numerics.arithmetic import Tier, current
-from xref.numerics.rounding import widest
-from xref.spec import INEXACT, Array, Claim, Example, Output, Sample, Value, m, operator, require
+from xref.ops._matrices import (
+    HOPELESS,
+    Matrices,
+    dominant,
+    square_samples,
+    well_conditioned,
+)
+from xref.spec import (
+    INEXACT,
+    NUMBERS,
+    Array,
+    Example,
+    Input,
+    Output,
+    Sample,
+    Value,
+    broadcast,
+    m,
+    operator,
+    require,
+)
 from xref.spec.accuracy import NORMWISE
+from xref.spec.declare import Traits
+
+_SINGULAR = "A matrix that is not finite, or too near to a singular one for the dtype."
+_REGULAR: Traits = {"dtypes": INEXACT, "domain": {"x": well_conditioned}, "open_points": _SINGULAR}
+_SQUARE = [[1.0, 2.0], [3.0, 4.0]]
+_ANY = Sample(Input((5, 5), range=(-4, 4)))
+_ONES = Input((5, 5), fill=1)
+_SQUARES = square_samples(
+    _ANY,
+    Sample(_ONES).edge("singular"),
+    Sample(Input((5, 5), fill=0)).edge("zeros"),
+    Sample(Input((5, 5), range=(-1e10, 1e10))).edge("large").only(["float32", "complex64"]),
+    Sample(Input((5, 5), range=(-1e-10, 1e-10))).edge("small").only(["float32", "complex64"]),
+)
 
 
-def _singular_values(matrix: Array) -> Array:
-    """One-sided Jacobi in MPFR: rotates pairs of rows until all are orthogonal."""
-    rows = list(matrix if len(matrix) <= matrix.shape[1] else matrix.T)
-    negligible = gmpy2.exp2(-150) * sum((abs(row) ** 2).sum() for row in rows)
-    settled = False
-    while not settled:
-        settled = True
-        for i, j in zip(*np.triu_indices(len(rows), 1), strict=True):
-            overlap = (np.conj(rows[i]) * rows[j]).sum()
-            if abs(overlap) > negligible:
-                settled = False
-                a, b = rows[i], rows[j] * (abs(overlap) / overlap)
-                spread = (abs(b) ** 2).sum() - (abs(a) ** 2).sum()
-                sine, cosine = gmpy2.sin_cos(gmpy2.atan(2 * abs(overlap) / spread) / 2)
-                rows[i], rows[j] = a * cosine - b * sine, a * sine + b * cosine
-    return np.array(sorted((gmpy2.sqrt((abs(r) ** 2).sum()) for r in rows), reverse=True), object)
+def _identity(x: Value) -> Value:
+    eye = np.broadcast_to(np.eye(x.shape[-1], dtype=np.int8), x.shape)
+    return m.exactly(eye.astype(complex) if x.is_complex else eye)
 
 
-def _is_a_decomposition(
-    answer: Sequence[Array], expected: Sequence[Array], x: Array, **attrs: object
-) -> Iterator[Claim]:
-    if not x.size or not np.isfinite(x).all():
-        return
-    form = dtypes.format_of(answer[0].dtype.name)
-    size, count = max(x.shape[-2:]), min(x.shape[-2:])
-    # Backward stable methods stay within a modest multiple of n u; storing each factor adds more.
-    tight = 16 * size * min(form.roundoff, 2.0**-24) + 4 * count**0.5 * form.roundoff
-    u, s, vh = map(widest, answer)
-    for name, factor in (("U", u.conj().swapaxes(-1, -2)), ("Vh", vh)):
-        gram = factor @ factor.conj().swapaxes(-1, -2)
-        error = np.abs(gram - np.eye(gram.shape[-1])).max()
-        yield Claim(f"{name} is orthonormal", error, tight, 16 * tight)
-    norm = widest(expected[1])[..., :1, None]
-    if np.isfinite(norm).all():
-        norm = np.maximum(norm, form.smallest_normal)
-        product = (u[..., :count] * (s[..., None, :] / norm)) @ vh[..., :count, :]
-        error = np.abs(product - widest(x) / norm).max()
-        yield Claim("U S Vh is x, against its norm", error, tight, 16 * tight)
+def _lengths(x: Value, axis: int) -> Array:
+    """2-norms along an axis, for bounds."""
+    return np.asarray(np.hypot.reduce(np.abs(x.nearest()), axis, keepdims=True))
+
+
+def _solution(a: Value, b: Value) -> Output:
+    """(A + E) y = b gives |y - x| <= cond(A) |E| / |A| |y| for each column."""
+    matrices = Matrices.of(a, square=True)
+    require(b.ndim >= 2 and b.shape[-2] == a.shape[-1], "the right-hand sides do not fit")
+    batch = broadcast(a.shape[:-2], b.shape[:-2])
+    nonfinite = ~m.isfinite(b).all(-2, keepdims=True)
+    left, right = (np.broadcast_to(t.data, batch + t.shape[-2:]) for t in (matrices.x, b))
+    x = Value(elimination.solve(left, right), is_complex=a.is_complex or b.is_complex)
+    output = matrices.conditioned(x, matrices.condition, _lengths(x, -2))
+    return replace(output, open=nonfinite | output.open)
+
+
+def _rearranged(output: Output, arrange: Callable[[Array], Array]) -> Output:
+    return Output(m.move(arrange, output.value), open=arrange(np.asarray(output.open)))
 
 
 @operator(
     NORMWISE,
     [
-        Sample((5, 3)),
-        Sample((2, 3, 4), full_matrices=False),
-        Sample((8, 8)),
-        Sample((1, 1)).edge("one element"),
-        Sample((0, 3, 3)).edge("empty batch"),
-        Sample((3,)).invalid("a vector"),
+        Sample((5, 5), (5, 3)),
+        Sample((2, 3, 3), (3,)),
+        Sample((2, 3, 3), (2, 3, 4)),
+        Sample((19, 19), (19, 7)),
+        Sample(Input((5, 5), range=(-4, 4)), (5, 3)),
+        Sample((3, 3, 3), (3, 3)).edge("one right-hand matrix for a batch"),
+        Sample((3, 3), (2, 3, 4)).edge("one matrix for a batch"),
+        Sample(_ONES, (5, 3)).edge("singular"),
+        Sample((5, 5), (5, 0)).edge("no right-hand sides"),
+        Sample((5, 3), (5, 3)).invalid("a matrix that is not square"),
+        Sample((5, 5), (3, 3)).invalid("right-hand sides of another length"),
+    ],
+    promotes=True,
+    aliases=["linalg_solve", "matrix_solve"],
+    examples=[
+        Example(_SQUARE, [17.0, 39.0], gives=[5.0, 6.0]),
+        Example([[1.0, 2.0], [2.0, 4.0]], [1.0, 1.0], gives=[None, None]),
+    ],
+    **_REGULAR,
+)
+def solve(x: Value, b: Value) -> Output:
+    """The y with x y = b. b is one vector, or a stack of matrices that broadcasts with x."""
+    if b.ndim == 1:
+        return _rearranged(_solution(x, b[:, None]), lambda array: array[..., 0])
+    return _solution(x, b)
+
+
+@operator(
+    NORMWISE,
+    [
+        Sample((5, 5), (5, 3), upper=True),
+        Sample((2, 3, 3), (2, 3, 4), upper=False),
+        Sample((19, 19), (19, 7), upper=False, unitriangular=True),
+        Sample((5, 5), (3, 5), upper=True, left=False),
+        Sample((3, 3), (2, 3, 4), upper=True).edge("one matrix for a batch"),
+        Sample((5, 5), (5, 0), upper=True).edge("no right-hand sides"),
+        Sample((5, 3), (5, 3), upper=True).invalid("a matrix that is not square"),
+        Sample((5, 5), (3, 3), upper=True).invalid("right-hand sides of another length"),
     ],
     dtypes=INEXACT,
-    verify=_is_a_decomposition,
-    aliases=["linalg_svd"],
-    open_points="U and Vh, which need only be orthonormal and give x back. A non-finite matrix.",
-    examples=[Example([[0.0, 2.0], [-3.0, 0.0]], gives=(None, [3.0, 2.0], None))],
+    domain={"x": dominant},
+    aliases=["linalg_solve_triangular"],
+    open_points=_SINGULAR,
+    examples=[Example(_SQUARE, [[5.0], [8.0]], upper=True, gives=[[1.0], [2.0]])],
 )
-def svd(x: Value, *, full_matrices: bool = True) -> list[Output]:
-    """U, S and Vh with x = U diag(S) Vh, S descending, and orthonormal columns and rows."""
-    require(x.ndim >= 2, "x must have at least two axes")
-    unusable = ~np.all(m.isfinite(x), axis=(-2, -1))[..., None]
-    x = m.where(unusable[..., None], 0, x)
-    u, s, vh = np.linalg.svd(x.nearest(), full_matrices=full_matrices)
-    arithmetic = current()
-    if arithmetic.tier is Tier.MPFR and x.size:
-        matrices = x.data.reshape(-1, *x.shape[-2:])
-        s = np.array([_singular_values(matrix) for matrix in matrices]).reshape(s.shape)
-    reach = arrays.magnitude(s[..., :1]) * max(x.shape[-2:])
-    errors = [
-        reach * 4 * arithmetic.roundoff,
-        reach * 64 * arithmetic.roundoff
-        + arrays.magnitude(s[..., :1]) * arithmetic.format.roundoff,
-    ]
+def solve_triangular(
+    x: Value, b: Value, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Output:
+    """The y with T y = b, or unless `left` y T = b. T is a triangle of x, with ones on its diagonal
+    if `unitriangular`; the rest of x is not read."""
+    require(min(x.ndim, b.ndim) >= 2, "x and b must have at least two axes")
+    require(x.shape[-1] == x.shape[-2], "the matrices must be square")
+    lower = np.tri(x.shape[-1], k=-unitriangular, dtype=bool)
+    triangle = m.where(lower.T if upper else lower, x, _identity(x))
+    if left:
+        return _solution(triangle, b)
+    transposed = _solution(triangle.swapaxes(-1, -2), b.swapaxes(-1, -2))
+    return _rearranged(transposed, lambda array: array.swapaxes(-1, -2))
+
+
+@operator(
+    NORMWISE,
+    _SQUARES,
+    aliases=["inverse", "linalg_inv", "matrix_inverse"],
+    examples=[Example(_SQUARE, gives=[[-2.0, 1.0], [1.5, -0.5]])],
+    **_REGULAR,
+)
+def inv(x: Value) -> Output:
+    """The inverse of each matrix."""
+    # Methods that invert the factors are stable by rows and not by columns, so the norm is whole.
+    matrices = Matrices.of(x, square=True)
+    inverse = Value(elimination.solve(matrices.x.data, _identity(x).data), is_complex=x.is_complex)
+    size = matrices.condition / matrices.norm / matrices.scale
+    return matrices.conditioned(inverse, matrices.condition, size)
+
+
+def _in_tier(precise: Array, is_complex: bool) -> Array:
+    if current().tier is Tier.MPFR:
+        return precise
+    return arrays.to_float64(precise, is_complex=is_complex)
+
+
+def _log_errors(matrices: Matrices) -> list[Array]:
+    """Bounds on log |det|, the sum of the singular values' logarithms. Each value moves by |E|, and
+    each logarithm is rounded."""
+    logs = np.abs(np.log(matrices.spectrum) + np.log(matrices.scale))
+    terms = np.where(logs < inf, logs, 0).sum(-1, keepdims=True)
     return [
-        Output(m.exactly(u), by_property=True),
-        Output(Value(s, errors), open=unusable),
-        Output(m.exactly(vh), by_property=True),
+        (np.log1p(bound * matrices.norm / matrices.spectrum).sum(-1, keepdims=True) + bound * terms)
+        for bound in matrices.backward_error
     ]
+
+
+@operator(
+    NORMWISE,
+    _SQUARES,
+    dtypes=INEXACT,
+    domain=well_conditioned,
+    aliases=["linalg_det", "matrix_determinant"],
+    open_points="A matrix that is not finite.",
+    examples=[
+        Example(_SQUARE, gives=-2.0),
+        Example([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]], gives=0.0, of="float64"),
+    ],
+)
+def det(x: Value) -> Output:
+    """The determinant of each matrix."""
+    matrices = Matrices.of(x, square=True)
+    value = _in_tier(elimination.determinant(matrices.x.data), x.is_complex)
+    errors = []
+    # |det(A + E) - det(A)| <= prod(s + |E|) - prod(s), which also holds for a singular A.
+    for bound in matrices.backward_error:
+        reach = bound * matrices.norm
+        logs = np.log(matrices.spectrum + reach) + np.log(matrices.scale)
+        share = -np.expm1(-np.log1p(reach / matrices.spectrum).sum(-1))
+        errors.append(np.nan_to_num(np.exp(logs.sum(-1) + np.log(share)), posinf=inf)[..., 0])
+    size = np.abs(arrays.to_float64(value, is_complex=x.is_complex))
+    # Some kernels take the exponential of the logarithm.
+    determinant = m.through(
+        Value(value, errors, is_complex=x.is_complex), size * np.abs(np.log(size)) / 16
+    )
+    unusable = matrices.unusable[..., 0, 0]
+    return Output(m.where(unusable, nan, determinant), open=unusable)
+
+
+def _sign_and_logarithm(x: Value) -> tuple[Value, Value, Array]:
+    matrices = Matrices.of(x, square=True)
+    value = elimination.determinant(matrices.x.data)
+    size = arrays.magnitude(value)
+    sign = _in_tier(np.asarray(value / np.where(size == 0, 1, size), object), x.is_complex)
+    logarithm = _in_tier(arrays.each(gmpy2.log, size), False)
+    # Only a row or column of zeros is singular in every order of elimination.
+    zero = np.asarray(np.any([(x == 0).all(axis).any(-1) for axis in (-1, -2)], axis=0))
+    errors = [np.where(zero, 0, error[..., 0, 0]) for error in _log_errors(matrices)]
+    hopeless = ~(matrices.condition * matrices.backward_error[0] < HOPELESS)[..., 0, 0]
+    unusable = matrices.unusable[..., 0, 0]
+    errors[1] = np.minimum(errors[1], errors[0] + 1 / 4)
+    return (
+        m.where(
+            unusable, nan, Value(sign, errors if x.is_complex else None, is_complex=x.is_complex)
+        ),
+        m.where(unusable, nan, Value(logarithm, errors)),
+        unusable | (hopeless & ~zero),
+    )
+
+
+@operator(
+    NORMWISE,
+    _SQUARES,
+    aliases=["linalg_slogdet", "log_matrix_determinant"],
+    examples=[
+        Example(_SQUARE, gives=(-1.0, 0.69314718)),
+        Example([[1.0, 2.0], [0.0, 0.0]], gives=(0.0, -inf)),
+    ],
+    **_REGULAR,
+)
+def slogdet(x: Value) -> list[Output]:
+    """The sign of each determinant, and the logarithm of its magnitude."""
+    sign, logarithm, is_open = _sign_and_logarithm(x)
+    return [Output(sign, open=is_open), Output(logarithm, open=is_open)]
+
+
+@operator(
+    NORMWISE,
+    _SQUARES,
+    domain=well_conditioned,
+    open_points=_SINGULAR,
+    examples=[Example([[2.0, 1.0], [4.0, 3.0]], gives=0.69314718), Example(_SQUARE, gives=nan)],
+)
+def logdet(x: Value) -> Output:
+    """The logarithm of each determinant, which is NaN for a negative one."""
+    sign, logarithm, is_open = _sign_and_logarithm(x)
+    return Output(m.where(sign < 0, nan, logarithm), open=is_open)
+
+
+@operator(
+    NORMWISE,
+    square_samples(
+        *(Sample((5, 5), n=n).only(INEXACT if n < 0 else NUMBERS) for n in (0, 1, 6, -1, -2)), n=3
+    ),
+    dtypes=NUMBERS,
+    domain=well_conditioned,
+    aliases=["linalg_matrix_power"],
+    open_points="A matrix that is not finite, a negative power of a nearly singular one, and a "
+    "power that cancellation leaves no digits of.",
+    examples=[
+        Example(_SQUARE, n=3, gives=[[37.0, 54.0], [81.0, 118.0]]),
+        Example(_SQUARE, n=-2, gives=[[5.5, -2.5], [-3.75, 1.75]]),
+    ],
+)
+def matrix_power(x: Value, *, n: int) -> Output:
+    """The product of n copies of each matrix, or of -n copies of its inverse."""
+    require(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "the matrices must be square")
+    require(n >= 0 or not m.is_integer(), "an integer matrix has no negative powers")
+    if n in (0, 1):
+        return Output(x if n else _identity(x))
+    base = inv.formula(x) if n < 0 else Output(x)
+    power = base.value
+    assert isinstance(power, Value)
+    for bit in f"{abs(n):b}"[1:]:
+        power = m.matmul(power, power)
+        power = m.matmul(power, base.value) if bit == "1" else power
+        if m.is_integer():
+            power = Value(power.data % 2**64)
+    if m.is_integer():
+        return Output(power)
+    is_open = base.open | ~m.isfinite(x).all((-2, -1), keepdims=True)
+    if power.errors and power.size:
+        # Another order of the products spreads the errors in another way.
+        errors = [error.max((-2, -1), keepdims=True) for error in power.errors]
+        size = arrays.magnitude(power.data).max((-2, -1), keepdims=True)
+        if abs(n) > 2:
+            is_open = is_open | (errors[0] > size * HOPELESS)
+            errors[1] = np.minimum(errors[1], size / 12)
+        power = Value(power.data, errors, is_complex=power.is_complex)
+    return Output(power, open=is_open)
