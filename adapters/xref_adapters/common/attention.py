@@ -54,6 +54,7 @@ def attention(xp: Any, matmul: Compute, softmax: Compute, *why: str) -> Route:
 
 def _rotary_embedding(
     xp: Any,
+    take: Compute,
     x: Any,
     cos: Any,
     sin: Any,
@@ -71,7 +72,7 @@ def _rotary_embedding(
         heads = xp.moveaxis(x, 1, 2)
     if position_ids is not None:
         need(((np.asarray(position_ids) >= 0) & (np.asarray(position_ids) < cos.shape[0])).all())
-        cos, sin = xp.take(cos, position_ids, 0), xp.take(sin, position_ids, 0)
+        cos, sin = take(cos, position_ids, 0), take(sin, position_ids, 0)
     width = rotary_embedding_dim or heads.shape[-1]
     need(0 <= width <= heads.shape[-1] and width % 2 == 0)
     need(tuple(cos.shape) == tuple(sin.shape) == (*cos.shape[:1], heads.shape[1], width // 2))
@@ -85,5 +86,5 @@ def _rotary_embedding(
     return xp.reshape(turned, x.shape) if flat else xp.moveaxis(turned, 2, 1)
 
 
-def rotary_embedding(xp: Any) -> Route:
-    return composite(partial(_rotary_embedding, xp))
+def rotary_embedding(xp: Any, take: Compute, *why: str) -> Route:
+    return composite(partial(_rotary_embedding, xp, take), *why)

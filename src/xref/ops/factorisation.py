@@ -25,6 +25,7 @@ from xref.ops._matrices import (
 )
 from xref.spec import (
     INEXACT,
+    REALS,
     Array,
     Claim,
     Convention,
@@ -271,10 +272,17 @@ def _is_the_spectrum(
         yield check.small("w sums to the trace", (given.sum() - np.trace(a)) / (norm * len(a)))
 
 
-def _general_eigenpairs(x: Value) -> list[Output]:
+def _general_eigenpairs(x: Value, *, real: bool = False) -> list[Output]:
     matrices = Matrices.of(x, square=True)
-    w, v = (part.astype(complex) for part in np.linalg.eig(matrices.scaled))
+    w, v = (part.real if real else part.astype(complex) for part in np.linalg.eig(matrices.scaled))
     return [_one_answer(matrices, w * matrices.scale[..., 0]), _one_answer(matrices, v)]
+
+
+def _real_if_possible(count: int) -> Convention:
+    meaning = "the result is real when every eigenvalue is"
+    return Convention(
+        "output_dtype", meaning, lambda x: _general_eigenpairs(x, real=True)[:count], dtypes=REALS
+    )
 
 
 _TRIANGULAR = [[1.0, 2.0], [0.0, 3.0]]
@@ -285,6 +293,7 @@ _TRIANGULAR = [[1.0, 2.0], [0.0, 3.0]]
     square_samples(_REPEATED),
     dtypes=INEXACT,
     verify=_is_the_spectrum,
+    conventions=[_real_if_possible(1)],
     aliases=["linalg_eigvals"],
     open_points=f"The order of the eigenvalues. {_NONFINITE}",
     examples=[Example(_TRIANGULAR, gives=[1, 3])],
@@ -299,6 +308,7 @@ def eigvals(x: Value) -> Output:
     square_samples(_REPEATED),
     dtypes=INEXACT,
     verify=_is_the_spectrum,
+    conventions=[_real_if_possible(2)],
     aliases=["linalg_eig"],
     open_points=f"The order of the eigenvalues, and the choice of eigenvectors. {_NONFINITE}",
     examples=[Example(_TRIANGULAR, gives=([1, 3], None))],

@@ -20,6 +20,7 @@ from xref.spec import (
     INEXACT,
     NUMBERS,
     Array,
+    Convention,
     Example,
     Input,
     Output,
@@ -73,6 +74,11 @@ def _rearranged(output: Output, arrange: Callable[[Array], Array]) -> Output:
     return Output(m.move(arrange, output.value), open=arrange(np.asarray(output.open)))
 
 
+def _solve_for_vectors(x: Value, b: Value) -> Output:
+    require(b.shape == x.shape[:-1], "b is not one vector for each matrix")
+    return _rearranged(_solution(x, b[..., None]), lambda array: array[..., 0])
+
+
 @operator(
     NORMWISE,
     [
@@ -89,6 +95,9 @@ def _rearranged(output: Output, arrange: Callable[[Array], Array]) -> Output:
         Sample((5, 5), (3, 3)).invalid("right-hand sides of another length"),
     ],
     promotes=True,
+    conventions=[
+        Convention("output_shape", "b holds one vector for each matrix", _solve_for_vectors)
+    ],
     aliases=["linalg_solve", "matrix_solve"],
     examples=[
         Example(_SQUARE, [17.0, 39.0], gives=[5.0, 6.0]),

@@ -8,10 +8,7 @@ import numpy as np
 
 from xref.numerics import arrays, spectra
 from xref.numerics.arithmetic import current
-from xref.ops._matrices import (
-    Matrices,
-    rectangular_samples,
-)
+from xref.ops._matrices import Matrices, rectangular_samples
 from xref.spec import (
     INEXACT,
     Array,

@@ -3,9 +3,12 @@ import numpy as np
 from onnx_nodes import NotInCatalogue
 
 
-def gemm(run, a, b, c=None, *, alpha=1.0, beta=1.0, transA=0, transB=0):  # noqa: N803
+def gemm(run, a, b, c=None, *, alpha=1.0, beta=1.0, transA=0, transB=0):
     addend = np.zeros((), a.dtype) if c is None else c
-    return run("addmm", addend, a.T if transA else a, b.T if transB else b, alpha=alpha, beta=beta)
+    a, b = a.T if transA else a, b.T if transB else b
+    rows, shape = a.reshape(-1, a.shape[-1]), (*a.shape[:-1], b.shape[1])
+    addend = np.broadcast_to(addend, shape).reshape(len(rows), -1) if a.ndim > 2 else addend
+    return run("addmm", addend, rows, b, alpha=alpha, beta=beta).reshape(shape)
 
 
 def matmul_integer(run, a, b, a_zero_point=0, b_zero_point=0):

@@ -22,5 +22,5 @@ BINDINGS: Bindings = {
         _dot_product_attention,
         attention(jnp, jnp.matmul, jax.nn.softmax, "it spells attention out, for any shapes"),
     ],
-    "rotary_embedding": rotary_embedding(jnp),
+    "rotary_embedding": rotary_embedding(jnp, jnp.take),
 }

@@ -16,5 +16,5 @@ def _softmax(x: Any) -> Any:
 
 BINDINGS: Bindings = {
     "scaled_dot_product_attention": attention(np, matmul_in_dtype, _softmax),
-    "rotary_embedding": rotary_embedding(np),
+    "rotary_embedding": rotary_embedding(np, np.take),
 }

@@ -6,5 +6,5 @@ from xref_adapters.tf_adapter import xp
 
 BINDINGS: Bindings = {
     "scaled_dot_product_attention": attention(xp, tf.matmul, tf.nn.softmax),
-    "rotary_embedding": rotary_embedding(xp),
+    "rotary_embedding": rotary_embedding(xp, xp.take),
 }

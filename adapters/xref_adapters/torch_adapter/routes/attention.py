@@ -6,7 +6,7 @@ from torch.nn import functional
 from torch.onnx import ops
 
 from xref.adapter import Bindings, need
-from xref_adapters.common.attention import visible_keys
+from xref_adapters.common.attention import rotary_embedding, visible_keys
 
 
 def _attention(
@@ -25,5 +25,8 @@ def _attention(
 
 BINDINGS: Bindings = {
     "scaled_dot_product_attention": _attention,
-    "rotary_embedding": ops.rotary_embedding,
+    "rotary_embedding": [
+        ops.rotary_embedding,
+        rotary_embedding(torch, lambda table, rows, axis: table[rows], "its own has no gradient"),
+    ],
 }
