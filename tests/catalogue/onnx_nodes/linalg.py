@@ -1,3 +1,5 @@
+from math import prod
+
 import numpy as np
 
 from onnx_nodes import NotInCatalogue
@@ -5,9 +7,10 @@ from onnx_nodes import NotInCatalogue
 
 def gemm(run, a, b, c=None, *, alpha=1.0, beta=1.0, transA=0, transB=0):
     addend = np.zeros((), a.dtype) if c is None else c
-    a, b = a.T if transA else a, b.T if transB else b
-    rows, shape = a.reshape(-1, a.shape[-1]), (*a.shape[:-1], b.shape[1])
-    addend = np.broadcast_to(addend, shape).reshape(len(rows), -1) if a.ndim > 2 else addend
+    a, b = a.mT if transA and a.ndim > 1 else a, b.T if transB else b
+    rows, shape = a.reshape(prod(a.shape[:-1]), a.shape[-1]), (*a.shape[:-1], b.shape[1])
+    if a.ndim > 2:
+        addend = np.broadcast_to(addend, shape).reshape(len(rows), b.shape[1])
     return run("addmm", addend, rows, b, alpha=alpha, beta=beta).reshape(shape)
 
 
