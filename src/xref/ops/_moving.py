@@ -12,6 +12,7 @@ from xref.numerics.rounding import convert
 from xref.spec import ALL, Array, Latitude, Operator, Output, Value, backward, m, operator, require
 from xref.spec.accuracy import SELECTED
 from xref.spec.declare import Declare, Traits
+from xref.spec.operator import Formula
 from xref.spec.sample import Samples
 
 MATRIX = (5, 7)
@@ -31,10 +32,12 @@ def moving(samples: Samples, **traits: Unpack[Traits]) -> Declare:
     return operator(SELECTED, samples, **traits)
 
 
-def linear_backward(op: Operator, **traits: Unpack[Traits]) -> Operator:
+def linear_backward(
+    op: Operator, kinks: Formula | None = None, **traits: Unpack[Traits]
+) -> Operator:
     """The gradient of a linear operator, which NaN and infinity leave well defined."""
     traits["nonfinite"] = Latitude.FIXED
-    return backward(op, **traits)
+    return backward(op, kinks=kinks, **traits)
 
 
 def result_shape(sizes: Sequence[int]) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ def reshape(run, x, shape, allowzero=0):
 
 
 def flatten(run, x, axis=1):
-    only(0 < axis % x.ndim)
+    only(axis % x.ndim > 0)
     rows = run("flatten", x, start_dim=axis)
     return run("flatten", rows, end_dim=-2)
 

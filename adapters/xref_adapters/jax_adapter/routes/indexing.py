@@ -1,14 +1,7 @@
-from typing import Any
+import jax.numpy as jnp
 
 from xref.adapter import Bindings
-from xref_adapters.common.indexing import scatter_coordinates
+from xref_adapters.common.indexing import routes
+from xref_adapters.jax_adapter.assignment import constant, update
 
-
-def _scatter_add(x: Any, index: Any, src: Any, *, axis: int) -> Any:
-    coordinates, terms = scatter_coordinates(index, src, axis)
-    return x.at[coordinates].add(terms)
-
-
-BINDINGS: Bindings = {
-    "scatter_add": _scatter_add,
-}
+BINDINGS: Bindings = routes(jnp, update, constant)

@@ -1,17 +1,7 @@
-from typing import Any
-
 import numpy as np
 
 from xref.adapter import Bindings
-from xref_adapters.common.indexing import scatter_coordinates
+from xref_adapters.common.indexing import routes
+from xref_adapters.numpy_adapter.assignment import constant, update
 
-
-def _scatter_add(x: Any, index: Any, src: Any, *, axis: int) -> Any:
-    result = x.copy()
-    np.add.at(result, *scatter_coordinates(index, src, axis))
-    return result
-
-
-BINDINGS: Bindings = {
-    "scatter_add": _scatter_add,
-}
+BINDINGS: Bindings = routes(np, update, constant)

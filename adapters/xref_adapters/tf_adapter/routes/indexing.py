@@ -1,16 +1,7 @@
-from typing import Any
-
-import tensorflow as tf
-
 from xref.adapter import Bindings
-from xref_adapters.common.indexing import scatter_coordinates
+from xref_adapters.common.indexing import routes
+from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.arguments import scalar
+from xref_adapters.tf_adapter.assignment import update
 
-
-def _scatter_add(x: Any, index: Any, src: Any, *, axis: int) -> Any:
-    coordinates, terms = scatter_coordinates(tf.cast(index, tf.int64), src, axis)
-    return tf.tensor_scatter_nd_add(x, tf.stack(coordinates, -1), terms)
-
-
-BINDINGS: Bindings = {
-    "scatter_add": _scatter_add,
-}
+BINDINGS: Bindings = routes(xp, update, scalar)

@@ -1,0 +1,51 @@
+"""Gathers written with NumPy's subscripts."""
+
+from typing import Any
+
+import numpy as np
+
+from xref.adapter import Bindings, composite, need
+from xref_adapters.common.indexing import columns, element_coordinates
+from xref_adapters.common.layout import from_front
+
+
+def _gather_v2(x: Any, indices: Any, *, axis: int, batch_dims: int) -> Any:
+    axis = from_front(axis, x.ndim)
+    batch_dims += indices.ndim if batch_dims < 0 else 0
+    need(0 <= batch_dims <= min(axis, indices.ndim))
+    need(x.shape[:batch_dims] == indices.shape[:batch_dims])
+    spread = indices[(slice(None),) * batch_dims + (None,) * (axis - batch_dims)]
+    before = np.indices((*x.shape[:axis], *[1] * (spread.ndim - axis)), sparse=True)[:axis]
+    return x[(*before, spread)]
+
+
+def _gather_nd(x: Any, indices: Any, *, batch_dims: int) -> Any:
+    need(0 <= batch_dims < indices.ndim and x.shape[:batch_dims] == indices.shape[:batch_dims])
+    batch = np.indices(tuple(indices.shape[:-1]), sparse=True)[:batch_dims]
+    return x[(*batch, *columns(indices))]
+
+
+SUBSCRIPTS: Bindings = {
+    "gather": composite(lambda x, index, *, axis: x[element_coordinates(x, index, axis)]),
+    "gather_v2": composite(_gather_v2),
+    "gather_nd": composite(_gather_nd),
+    "index": lambda x, indices: x[tuple(indices)],
+}
+
+
+def numpy_like(xp: Any) -> Bindings:
+    def masked_select(x: Any, mask: Any) -> Any:
+        x, mask = xp.broadcast_arrays(x, mask)
+        return x[mask]
+
+    def index_select(x: Any, index: Any, *, axis: int) -> Any:
+        need(index.ndim <= 1 <= x.ndim)
+        return xp.take(x, index.reshape(-1), axis)
+
+    return {
+        **SUBSCRIPTS,
+        "take": lambda x, indices, *, axis: xp.take(x, indices, axis),
+        "take_along_axis": lambda x, indices, *, axis: xp.take_along_axis(x, indices, axis),
+        "index_select": index_select,
+        "masked_select": masked_select,
+    }

@@ -1,0 +1,7 @@
+import numpy as np
+
+from xref.adapter import Bindings
+from xref_adapters.common.scattering import routes
+from xref_adapters.numpy_adapter.assignment import update
+
+BINDINGS: Bindings = routes(np, update)

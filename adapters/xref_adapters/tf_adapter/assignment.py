@@ -1,0 +1,54 @@
+"""Changing some elements of a copy of a tensor."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from xref.adapter import need
+from xref_adapters.common.indexing import reduce_at
+from xref_adapters.common.segments import by_scatter
+from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.arguments import scalar
+
+_SCATTERS = {
+    "set": tf.tensor_scatter_nd_update,
+    "add": tf.tensor_scatter_nd_add,
+    "subtract": tf.tensor_scatter_nd_sub,
+    "max": tf.tensor_scatter_nd_max,
+    "min": tf.tensor_scatter_nd_min,
+}
+
+
+def stacked(coordinates: Sequence[Any]) -> Any:
+    """Coordinates that broadcast, as the rows that the _nd functions take."""
+    shape = np.broadcast_shapes(*(tuple(part.shape) for part in coordinates))
+    sizes = tf.constant(shape, tf.int32)
+    return tf.stack([tf.broadcast_to(tf.cast(part, tf.int64), sizes) for part in coordinates], -1)
+
+
+def update(how: str, x: Any, coordinates: Sequence[Any], values: Any) -> Any:
+    need(None not in (size for part in coordinates for size in part.shape))  # unknown if compiled
+    indices, depth = stacked(coordinates), len(coordinates)
+    shape = [*indices.shape[:-1], *x.shape[depth:]]
+    values = tf.broadcast_to(tf.convert_to_tensor(values, x.dtype), tf.constant(shape, tf.int32))
+    if how in _SCATTERS:
+        points, rows = tf.reshape(indices, [-1, depth]), _as_rows(values, x, depth)
+        result = _SCATTERS[how](x, points, rows)
+        if how in ("max", "min") and x.dtype.is_floating:  # these pass over a NaN in the updates
+            nans = tf.where(tf.math.is_nan(rows), rows, tf.zeros_like(rows))
+            result = tf.tensor_scatter_nd_add(result, points, nans)
+        return result
+    count = int(np.prod(x.shape[:depth]))
+    rows = tf.gather_nd(np.arange(count).reshape(x.shape[:depth]), indices)
+    return x * tf.reshape(tf.math.unsorted_segment_prod(values, rows, count), tf.shape(x))
+
+
+def _as_rows(values: Any, x: Any, depth: int) -> Any:
+    leading = values.shape[: len(values.shape) - len(x.shape) + depth]
+    return tf.reshape(values, [int(np.prod(leading)), *x.shape[depth:]])
+
+
+reduce_rows = by_scatter(scalar, partial(reduce_at, xp, update))
