@@ -22,7 +22,7 @@ SIZES = (
 )
 _COUNTS = ("repetitions", "repeats", "n")
 _MARGINS = ("pad", "paddings", "crops")
-_DIVISORS = ("groups", "num_groups", "sizes", "block_shape")
+_DIVISORS = ("groups", "num_groups", "block_shape")
 _SQUARED_DIVISORS = ("block_size", "upscale_factor", "downscale_factor")
 
 Shape = tuple[int, ...]
@@ -41,8 +41,6 @@ def whole_numbers_in(values: Iterable[Any]) -> list[int]:
 def divisor_in(attrs: Attrs) -> int:
     """What some size of a case with these attributes must be a multiple of."""
     plain = [attrs.get(name) for name in _DIVISORS]
-    if isinstance(attrs.get("sizes"), list):
-        plain.remove(attrs["sizes"])
     numbers = whole_numbers_in(plain + [attrs.get(name) for name in _SQUARED_DIVISORS] * 2)
     return math.prod(number for number in numbers if number > 0)
 
@@ -117,8 +115,10 @@ def _narrow(attrs: Attrs, cap: int, old: Shape, new: Shape) -> Attrs:
 
 def _split(attrs: Attrs, cap: int, old: Shape, new: Shape) -> Attrs:
     lengths = old[attrs["axis"]], new[attrs["axis"]]
-    if not isinstance(attrs["sizes"], list) or lengths[0] == lengths[1]:
+    if lengths[0] == lengths[1]:
         return {}
+    if not isinstance(attrs["sizes"], list):
+        return {"sizes": _share(attrs["sizes"], *lengths, least=1)}
     sizes = [_share(max(size, 0), *lengths) for size in attrs["sizes"][:-1]]
     return {"sizes": [*sizes, lengths[1] - sum(sizes)]}
 

@@ -67,6 +67,21 @@ def number(theirs: str, default: Any = REQUIRED, ours: str = "") -> Link:
     return same(theirs, default, ours, read=_real, write=single)
 
 
+def operand(theirs: str, ours: str = "") -> Link:
+    """A float that the device applies to integers too. The catalogue wants one of their dtype."""
+    link = number(theirs, ours=ours)
+
+    def read(view: View) -> Attrs:
+        (value,) = (attrs := link.read(view)).values()
+        if (dtype := str(view.tensors[0].dtype)) not in dtypes.INEXACT:
+            low, high = dtypes.integer_range(dtype)
+            fits = low <= value <= high and value == int(value)
+            need(fits, f"{theirs}={value} beside {dtype} is outside xref's catalogue")
+        return attrs
+
+    return replace(link, read=read)
+
+
 def flag(theirs: str, default: bool = False, ours: str = "") -> Link:
     return same(theirs, default, ours, read=truth)
 

@@ -9,7 +9,7 @@ from xref.dtypes import FLOATS, INEXACT, REALS, format_of
 from xref.spec import Convention, Value, m
 from xref.spec.operator import Attrs
 from xref.ttk.kernel import Kernel, Link, Remark, View
-from xref.ttk.links import counted, dtype_code, flag, idle, number, only, pinned, words
+from xref.ttk.links import counted, dtype_code, flag, idle, number, only, operand, pinned, words
 from xref.ttk.table.shared import ONE_SHAPE, THROUGH_FLOAT32, in_dtypes, plain
 
 _UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc expm1 floor log1p
@@ -80,12 +80,12 @@ KERNELS = [
     Kernel("round", "round", links=[only(decimals=0)]),
     Kernel("cast", "cast", links=[dtype_code("dst_type")]),
     Kernel("population_count", "population_count"),
-    Kernel("adds", "add_scalar", links=[number("value")], excuses=[THROUGH_FLOAT32]),
-    Kernel("muls", "multiply_scalar", links=[number("value")], excuses=[THROUGH_FLOAT32]),
+    Kernel("adds", "add_scalar", links=[operand("value")], excuses=[THROUGH_FLOAT32]),
+    Kernel("muls", "multiply_scalar", links=[operand("value")], excuses=[THROUGH_FLOAT32]),
     Kernel(
         "power", "pow_scalar", links=[number("power", 1.0, "exponent"), _UNSCALED], dtypes=FLOATS
     ),
-    Kernel("axpy", "axpy", "x1 x2", [number("alpha")], excuses=[THROUGH_FLOAT32]),
+    Kernel("axpy", "axpy", "x1 x2", [operand("alpha")], excuses=[THROUGH_FLOAT32]),
     # Its prototype wants one number for alpha, and its published rows broadcast a tensor.
     Kernel("axpy_v2", "addcmul", "x1 x2 alpha", [pinned(value=1.0)]),
     Kernel("fused_mul_add", "addcmul", "x1:1 x2:2 x3:0", [pinned(value=1.0)]),

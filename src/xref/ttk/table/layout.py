@@ -15,6 +15,7 @@ from xref.ttk.links import (
     number,
     one_axis,
     only,
+    operand,
     pairs,
     pinned,
     single,
@@ -149,7 +150,7 @@ _COLUMNS = Link(
 KERNELS = [
     *plain("tensor_move:asarray tensor_redirect:asarray zeros_like ones_like", "x"),
     Kernel(
-        "fills", "full_like", links=[number("value", ours="fill_value")], excuses=[THROUGH_FLOAT32]
+        "fills", "full_like", links=[operand("value", ours="fill_value")], excuses=[THROUGH_FLOAT32]
     ),
     Kernel(
         "fill",
