@@ -134,6 +134,18 @@ def dtype_code(theirs: str, default: Any = REQUIRED, ours: str = "dtype") -> Lin
     return same(theirs, default, ours, read=read, write=CODES.__getitem__)
 
 
+def _output_dtype(view: View) -> Attrs:
+    need(
+        view.output_dtype in dtypes.ALL,
+        f"the dtype {view.output_dtype} is outside xref's catalogue",
+    )
+    return {"dtype": view.output_dtype}
+
+
+# The catalogue's attribute `dtype`, for an operator that has only its output's to go by.
+AS_DECLARED = Link({}, ["dtype"], _output_dtype, lambda view: [{}])
+
+
 def only(default: Any = None, /, **values: Any) -> Link:
     """Attributes that the catalogue lacks, with the one value at which the two operators agree.
 
@@ -154,6 +166,11 @@ def only(default: Any = None, /, **values: Any) -> Link:
 def idle(**defaults: Any) -> Link:
     """Attributes that have no effect on the values."""
     return Link(defaults, [], lambda view: {}, lambda view: [defaults])
+
+
+def unsaid(*names: str) -> Link:
+    """Attributes that have no effect on the values, and that published rows leave out."""
+    return Link(dict.fromkeys(names), [], lambda view: {}, lambda view: [{}])
 
 
 def pinned(**values: Any) -> Link:

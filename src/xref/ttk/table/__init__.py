@@ -7,6 +7,7 @@ from xref.ttk.kernel import Kernel, Unmapped
 from xref.ttk.table import (
     activations,
     elementwise,
+    indexing,
     layout,
     lists,
     norms,
@@ -17,7 +18,18 @@ from xref.ttk.table import (
 )
 from xref.ttk.table.uncertain import UNCERTAIN
 
-_FAMILIES = (elementwise, reductions, layout, padding, products, activations, windows, norms, lists)
+_FAMILIES = (
+    elementwise,
+    reductions,
+    layout,
+    padding,
+    indexing,
+    products,
+    activations,
+    windows,
+    norms,
+    lists,
+)
 KERNELS: tuple[Kernel, ...] = tuple(kernel for family in _FAMILIES for kernel in family.KERNELS)
 
 

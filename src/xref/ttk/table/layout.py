@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from xref.dtypes import ALL, FLOATS, REALS
+from xref.dtypes import FLOATS, REALS
 from xref.spec import Sample
 from xref.spec.operator import Attrs
 from xref.spec.signature import REQUIRED
 from xref.ttk.kernel import Kernel, Link, Remark, View
 from xref.ttk.links import (
+    AS_DECLARED,
     counted,
     dtype_code,
     flat,
@@ -23,11 +24,6 @@ from xref.ttk.links import (
     words,
 )
 from xref.ttk.table.shared import THROUGH_FLOAT32, plain, rank, unconfirmed
-
-
-def _output_dtype(view: View) -> Attrs:
-    need(view.output_dtype in ALL, f"the dtype {view.output_dtype} is outside xref's catalogue")
-    return {"dtype": view.output_dtype}
 
 
 def _expanded(view: View) -> Attrs:
@@ -120,7 +116,6 @@ def _required(*names: str) -> dict[str, Any]:
     return dict.fromkeys(names, REQUIRED)
 
 
-_AS_DECLARED = Link({}, ["dtype"], _output_dtype, lambda view: [{}])
 _CONCAT = [one_axis("concat_dim"), counted()]
 _DIAGONAL = number("diagonal", 0, "k")
 _OFFSET = number("diagonal", 0, "offset")
@@ -156,7 +151,7 @@ KERNELS = [
         "fill",
         "full",
         "dims=int64 value=*",
-        [sizes("dims", ours="shape"), number("value", ours="fill_value"), _AS_DECLARED],
+        [sizes("dims", ours="shape"), number("value", ours="fill_value"), AS_DECLARED],
         limits=[Remark("a scalar", lambda problem: not problem.attrs["shape"])],
     ),
     Kernel(
@@ -178,7 +173,7 @@ KERNELS = [
             ),
             number("delta", ours="step"),
             only(is_closed=False),
-            _AS_DECLARED,
+            AS_DECLARED,
         ],
         dtypes=REALS,
     ),
@@ -186,7 +181,7 @@ KERNELS = [
         "lin_space",
         "linspace",
         "start=* stop=* num=int32",
-        [number("start"), number("stop"), number("num"), _AS_DECLARED],
+        [number("start"), number("stop"), number("num"), AS_DECLARED],
         dtypes=FLOATS,
     ),
     Kernel("broadcast_to", "broadcast_to", "x shape=int32", [sizes("shape")]),
