@@ -26,7 +26,8 @@ def calls_of(kernel):
     for made in small_cases(op, dtype, [Sort.ORDINARY, Sort.EDGE]):
         with suppress(Unmapped, Invalid):
             problem = replace(pose(made.case), op=op)
-            yield from [call for call in calls_for(kernel, problem) if call.expectation]
+            calls = calls_for(kernel, problem)
+            yield from [call for call in calls if call.expectation.outputs[0].array.size]
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: f"{kernel.name}-{kernel.op}")
@@ -37,7 +38,9 @@ def test_an_entry_can_be_called_and_its_answer_judged(kernel):
     assert calls or kernel.name in ONLY_READ
     for call in calls:
         right = [output.array for output in call.expectation.outputs]
-        wrong = [~x if x.dtype == bool else x + x.dtype.type(50) for x in right]
+        wrong = [
+            ~x if x.dtype == bool else np.where(x.real > 25, 0, 99).astype(x.dtype) for x in right
+        ]
         judge = Judge(call.expectation)  # a wrong answer makes it try each convention
 
         assert len(call.keywords()["input_dtypes"]) == len(kernel.slots)
@@ -82,6 +85,16 @@ WORKED = [
     ("pad_v3", [GRID[:1], i(0, 1, 1, 0)], {"mode": "edge"}, [[[0, 0, 1, 2]] * 2]),
     ("pad_v3", [GRID[:1], i(0, 1, 0, 0), f(9)], {"paddings_contiguous": False}, [[[9, 0, 1, 2]]]),
     ("pad_v3_grad", [f(1, 2, 3, 4), i(1, 0)], {"mode": "reflect"}, [[2, 4, 4]]),
+    (
+        "one_hot",
+        [i(2, 0), i(3), f(5), f(-1)],
+        {"output_dtypes": ("float32",)},
+        [[[-1, -1, 5], [5, -1, -1]]],
+    ),
+    ("scatter_elements", [f(2, 3), i(1, 1), f(4, 5)], {"reduction": "mul"}, [[2, 60]]),
+    ("arg_max_with_value", [GRID], {"dimension": 1}, [[2, 2], [2, 5]]),
+    ("reduce_var", [f(1, 3, 5)], {}, [[4], [3]]),
+    ("cumsum", [f(1, 2, 3), i(0)], {"exclusive": True, "reverse": True}, [[5, 3, 0]]),
     ("eye", [], {"num_rows": 2, "dtype": 3}, [[[1, 0], [0, 1]]]),
     ("range", [f(1), f(2), f(0.5)], {"output_dtypes": ("float32",)}, [[1, 1.5]]),
     ("avg_pool", [IMAGE], {**WINDOW, "padding": "SAME"}, [[[[[2], [3]], [[5], [6]]]]]),
