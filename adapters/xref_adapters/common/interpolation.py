@@ -103,11 +103,14 @@ def _grid_sample(xp: Any, x: Any, grid: Any, *, mode: str, **edges: Any) -> Any:
     terms = []
     for corner in product(*choices):
         row: Any = np.arange(batch).reshape(-1, *[1] * len(sizes))
-        inside, weight = np.True_, 1
+        inside: Any = np.True_
+        weight: Any = 1
         for (whole, share), size in zip(corner, sizes, strict=True):
             inside, weight = (whole >= 0) & (whole < size) & inside, share * weight
             row = xp.astype(xp.where(inside, whole, xp.zeros_like(whole)), xp.int64) + row * size
-        term = xp.astype(xp.take(pixels, row, axis=0), points.dtype) * weight[..., None]
+        taken = xp.take(pixels, xp.reshape(row, (-1,)), axis=0)
+        term = xp.reshape(xp.astype(taken, points.dtype), (*row.shape, channels))
+        term = term * weight[..., None]
         terms.append(xp.where(inside[..., None], term, xp.zeros_like(term)))
     return xp.astype(xp.moveaxis(sum(terms[1:], terms[0]), -1, 1), x.dtype)
 

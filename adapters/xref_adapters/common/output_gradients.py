@@ -4,7 +4,7 @@ from xref.adapter import composite
 COMPOSITES = {
     "tanh_grad": composite(lambda y, dy: dy * (1 - y * y)),
     "sigmoid_grad": composite(lambda y, dy: dy * y * (1 - y)),
-    "sqrt_grad": composite(lambda y, dy: dy / y / 2),
-    "rsqrt_grad": composite(lambda y, dy: -dy * y * y * y / 2),
+    "sqrt_grad": composite(lambda y, dy: dy / 2 / y),
+    "rsqrt_grad": composite(lambda y, dy: -dy / 2 * y * y * y),
     "reciprocal_grad": composite(lambda y, dy: -dy * y * y),
 }

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import gmpy2
 import numpy as np
 
+from xref import dtypes
 from xref.numerics.rounding import rounded
 from xref.ops._complex_plane import OnPlane
 from xref.spec import COMPLEX, Array, Draw, Function, Output, Value, m
@@ -50,6 +51,11 @@ def arithmetic_result(result: Value, *operands: Value, unfixed: Array | bool = F
     for operand in operands:
         unfixed = unfixed | ~m.isfinite(operand)
     return Output(result, customary=unfixed, any_sign=(stored.real == 0, stored.imag == 0))
+
+
+def unresolved(exponent: Array) -> Array:
+    """Where a computed complex exponent is so large that it has no digits left for a phase."""
+    return np.asarray(np.abs(exponent) * dtypes.format_of(m.dtype()).roundoff > 2.0**-8)
 
 
 def function_result(

@@ -15,6 +15,7 @@ from xref.ops._complex import (
     extended,
     function_result,
     real_range,
+    unresolved,
 )
 from xref.spec import INEXACT, Array, Example, Function, Output, Value, backward, elementwise, m
 
@@ -66,12 +67,12 @@ def expm1(x: Value) -> Output:
 @elementwise(
     dtypes=INEXACT,
     signed_zero=True,
-    open_points=ARITHMETIC_OPEN_POINTS,
+    open_points=f"{ARITHMETIC_OPEN_POINTS} A phase beyond what the dtype can resolve.",
     examples=[Example([3.0, 0.5, -inf, 128.0], gives=[8.0, 1.4142136, 0.0, inf])],
 )
 def exp2(x: Value) -> Output:
     """2 to the power x."""
-    return arithmetic_result(_exp2(x), x)
+    return arithmetic_result(_exp2(x), x, unfixed=unresolved(x.imag.nearest() * np.log(2)))
 
 
 @elementwise(signed_zero=True, examples=[Example([2.0, -1.0, -inf], gives=[100.0, 0.1, 0.0])])

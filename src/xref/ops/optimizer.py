@@ -3,11 +3,23 @@
 from collections.abc import Iterator
 
 from xref.ops._registers import complement, in_registers, kept
-from xref.spec import Example, Input, Latitude, Operator, Sample, Value, m, operator, require
+from xref.spec import (
+    Example,
+    Input,
+    Latitude,
+    Operator,
+    Output,
+    Sample,
+    Value,
+    m,
+    operator,
+    require,
+)
 from xref.spec.accuracy import PROPAGATED
 
 _SHAPE = (5, 35)
 _SQUARES = (0.25, 4)
+_OVERFLOWING_STATE = "What is computed from a new state that is too large for the dtype."
 
 
 def _check(*tensors: Value | None, **rates: float) -> None:
@@ -25,6 +37,11 @@ def _slope(param: Value, grad: Value, weight_decay: float, maximize: bool) -> Va
 def _moved(average: Value, latest: Value, decay: float) -> Value:
     # Kernels also write this as average + (latest - average) * (1 - decay).
     return m.through(average * decay + latest * complement(decay), average * complement(decay))
+
+
+def _following(result: Value, squares: Value) -> Output:
+    """A step may read the squares that it has just stored, which by then may be infinite."""
+    return Output(result, customary=m.isinf(m.as_stored(squares)))
 
 
 def _edges(count: int, **attrs: float) -> Iterator[Sample]:
@@ -101,6 +118,7 @@ def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Oper
         domain={"exp_avg_sq": _SQUARES, "max_exp_avg_sq": _SQUARES},
         nonfinite=Latitude.LIMIT,
         aliases=[name],
+        open_points=_OVERFLOWING_STATE,
         examples=[example],
     )
     def adam(
@@ -117,7 +135,7 @@ def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Oper
         eps: float = 1e-8,
         weight_decay: float = usual_decay,
         maximize: bool = False,
-    ) -> list[Value]:
+    ) -> list[Value | Output]:
         tensors = param, grad, exp_avg, exp_avg_sq, max_exp_avg_sq
         _check(*tensors, lr=lr, eps=eps, weight_decay=weight_decay)
         require(0 <= beta1 < 1 and 0 <= beta2 < 1, "beta1 and beta2 must be from 0 to below 1")
@@ -130,7 +148,8 @@ def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Oper
         if max_exp_avg_sq is not None:
             state.append(m.maximum(max_exp_avg_sq, state[1]))
         start = param * kept(shrink) if decoupled and weight_decay else param
-        return [start - state[0] / (m.sqrt(state[-1]) / kept(root) + eps) * kept(rate), *state]
+        move = state[0] / (m.sqrt(state[-1]) / kept(root) + eps) * kept(rate)
+        return [_following(start - move, state[-1]), *state]
 
     return adam
 
@@ -175,6 +194,7 @@ adamw_step = _adam(
     domain={"state_sum": _SQUARES},
     nonfinite=Latitude.LIMIT,
     aliases=["adagrad"],
+    open_points=_OVERFLOWING_STATE,
     examples=[Example([4.0], [3.0], [16.0], lr=2.0, eps=1.0, gives=([3], [25]))],
 )
 def adagrad_step(
@@ -188,7 +208,7 @@ def adagrad_step(
     weight_decay: float = 0.0,
     eps: float = 1e-10,
     maximize: bool = False,
-) -> list[Value]:
+) -> list[Value | Output]:
     """With g = grad + weight_decay * param and s = state_sum + g^2, param moves by
     -lr / (1 + (step - 1) * lr_decay) * g / (sqrt(s) + eps). Returns param and s."""
     _check(param, grad, state_sum, lr=lr, lr_decay=lr_decay, weight_decay=weight_decay, eps=eps)
@@ -197,7 +217,7 @@ def adagrad_step(
         rate = lr / (1 + m.lift(lr_decay) * (step - 1))
     slope = _slope(param, grad, weight_decay, maximize)
     total = state_sum + slope * slope
-    return [param - slope / (m.sqrt(total) + eps) * kept(rate), total]
+    return [_following(param - slope / (m.sqrt(total) + eps) * kept(rate), total), total]
 
 
 @operator(
@@ -211,6 +231,7 @@ def adagrad_step(
     domain={"square_avg": _SQUARES, "grad_avg": (-0.25, 0.25)},
     nonfinite=Latitude.LIMIT,
     aliases=["rmsprop"],
+    open_points=_OVERFLOWING_STATE,
     examples=[Example([4.0], [4.0], [2.0], lr=2.0, alpha=0.5, eps=1.0, gives=([2], [9]))],
 )
 def rmsprop_step(
@@ -226,7 +247,7 @@ def rmsprop_step(
     weight_decay: float = 0.0,
     momentum: float = 0.0,
     maximize: bool = False,
-) -> list[Value]:
+) -> list[Value | Output]:
     """With g = grad + weight_decay * param and v = alpha * square_avg + (1 - alpha) * g^2, param
     moves by -lr * g / (sqrt(v) + eps), through a buffer if there is momentum. A grad_avg follows g
     as v does g^2, and its square is taken from v under the root. Returns param and each state."""
@@ -237,6 +258,9 @@ def rmsprop_step(
     squares = _moved(square_avg, slope * slope, alpha)
     mean = None if grad_avg is None else _moved(grad_avg, slope, alpha)
     move = slope / (m.sqrt(squares if mean is None else squares - mean * mean) + eps)
+    buffer: Value | Output | None = momentum_buffer
     if momentum and momentum_buffer is not None:
-        move = momentum_buffer = momentum_buffer * momentum + move
-    return [param - move * lr, *(x for x in (squares, momentum_buffer, mean) if x is not None)]
+        move = momentum_buffer * momentum + move
+        buffer = _following(move, squares)
+    state = (x for x in (squares, buffer, mean) if x is not None)
+    return [_following(param - move * lr, squares), *state]

@@ -15,6 +15,7 @@ from xref.ops._complex import (
     arithmetic_result,
     function_result,
     real_range,
+    unresolved,
 )
 from xref.ops._scalars import scalar
 from xref.spec import (
@@ -41,8 +42,8 @@ _cbrt = Function(np.cbrt, gmpy2.cbrt)
 _hypot = Function(np.hypot, gmpy2.hypot, [lambda x, y, h: x / h, lambda x, y, h: y / h])
 
 _POWER_OPEN_POINTS = (
-    "A negative integer exponent. Complex powers of 0, those that overflow or involve an infinity "
-    "or a NaN, and those whose phase is beyond what the dtype can resolve."
+    "A negative integer exponent, and 1 to the power NaN. Complex powers of 0, those that overflow "
+    "or involve an infinity or a NaN, and those whose phase is beyond what the dtype can resolve."
 )
 
 
@@ -50,11 +51,9 @@ def _power(x: Value, y: Value) -> Output:
     if m.is_integer():
         return Output(m.on_integers(lambda a, b: pow(a, max(b, 0), 2**64), x, y), open=y < 0)
     if not (x.is_complex or y.is_complex):
-        return Output(m.power(x, y))
-    # The standard defines it as exp(y log x), where a large product has no digits left for a phase.
-    phase = np.abs(y.nearest() * np.log(x.nearest().astype(complex)))
-    unresolved = phase * dtypes.format_of(m.dtype()).roundoff > 2.0**-8
-    return arithmetic_result(_complex_power(x, y), x, y, unfixed=(x == 0) | unresolved)
+        return Output(m.power(x, y), customary=(x == 1) & m.isnan(y))
+    exponent = y.nearest() * np.log(x.nearest().astype(complex))  # of the standard's exp(y log x)
+    return arithmetic_result(_complex_power(x, y), x, y, unfixed=(x == 0) | unresolved(exponent))
 
 
 def _exponents(draw: Draw) -> Array:

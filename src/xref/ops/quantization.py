@@ -1,5 +1,6 @@
 """Linear quantization, with ONNX's meanings."""
 
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from xref import dtypes
 from xref.spec import (
     Array,
+    Convention,
     Example,
     Index,
     Input,
@@ -49,16 +51,40 @@ def _spread(
     return scale[index], zero_point[index]
 
 
-def _steps(x: Value, scale: Value, zero_point: Array, low: int, high: int) -> Value:
+def _steps(
+    x: Value, scale: Value, zero_point: Array, low: int, high: int, shifts_first: bool = False
+) -> Value:
     """How many steps of scale each element lies from zero, as far as the range reaches."""
     require(
         ((low <= zero_point) & (zero_point <= high)).all(), f"zero_point must be {low} to {high}"
     )
     # The second rounding is that of a kernel which multiplies by the reciprocal.
     quotient = x / scale * 1
-    power_of_two = np.abs(np.frexp(scale.nearest())[0]) == 0.5
-    whole = m.rint(m.where(power_of_two, Value(quotient.data), quotient))
+    exact = np.abs(np.frexp(scale.nearest())[0]) == 0.5  # a power of two
+    if shifts_first:  # the sum rounds too, except at a tie
+        exact = exact & (np.abs(np.fmod(quotient.nearest(), 1)) == 0.5)
+        quotient = quotient + m.exactly(zero_point)
+    whole = m.rint(m.where(exact, Value(quotient.data), quotient))
+    if shifts_first:
+        whole = Value(whole.data - m.exactly(zero_point).data, whole.errors)
     return m.clip(whole, m.exactly(low - zero_point), m.exactly(high - zero_point))
+
+
+def _quantized(
+    x: Value,
+    scale: Value,
+    zero_point: Array | None,
+    *,
+    axis: int,
+    block_size: int,
+    dtype: Quantized,
+    shifts_first: bool = False,
+) -> Output:
+    scale, offset = _spread(x.shape, scale, zero_point, axis, block_size)
+    steps = _steps(x, scale, offset, *dtypes.integer_range(dtype), shifts_first)
+    undefined = m.isnan(steps)
+    steps = m.where(undefined, 0, steps)
+    return Output(Value(steps.data + m.exactly(offset).data, steps.errors), undefined, dtype=dtype)
 
 
 @operator(
@@ -75,6 +101,13 @@ def _steps(x: Value, scale: Value, zero_point: Array, low: int, high: int) -> Va
     ],
     domain=_DOMAIN,
     aliases=["quantize"],
+    conventions=[
+        Convention(
+            "zero_point_first",
+            "zero_point is added before the rounding to even",
+            partial(_quantized, shifts_first=True),
+        )
+    ],
     open_points=f"The integer for a NaN. {_NEAR_TIES}",
     examples=[
         Example([1.0, 3.0, 5.0, 600.0, -9.0], 2.0, 1, gives=[1, 3, 3, 255, 0]),
@@ -93,11 +126,7 @@ def quantize_linear(
     """x / scale rounded to even, plus zero_point, saturated to dtype (which zero_point's own dtype
     does not choose). scale and zero_point are for the tensor, for each slice along axis, or for
     each block of block_size along it."""
-    scale, offset = _spread(x.shape, scale, zero_point, axis, block_size)
-    steps = _steps(x, scale, offset, *dtypes.integer_range(dtype))
-    undefined = m.isnan(steps)
-    steps = m.where(undefined, 0, steps)
-    return Output(Value(steps.data + m.exactly(offset).data, steps.errors), undefined, dtype=dtype)
+    return _quantized(x, scale, zero_point, axis=axis, block_size=block_size, dtype=dtype)
 
 
 @operator(

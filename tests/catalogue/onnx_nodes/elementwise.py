@@ -62,6 +62,7 @@ NODES = {
     "Div": divide,
     "IsInf": is_inf,
     "Max": folded("maximum"),
+    "Mean": lambda run, *xs: run("divide_scalar", run("add_n", list(xs)), value=len(xs)),
     "Min": folded("minimum"),
     "Mod": lambda run, x, y, fmod=0: run("fmod" if fmod else "remainder", x, y),
     "Pow": power,

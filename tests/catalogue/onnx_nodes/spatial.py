@@ -85,6 +85,13 @@ def batch_norm(run, x, scale, bias, mean, var, epsilon=1e-5, momentum=0.9, train
     return outputs[:2] if training_mode else outputs  # its running variance divides by n
 
 
+def standardized(run, x, axes=(0, 2, 3)):
+    last = range(-len(axes), 0)
+    moved = np.moveaxis(x, axes, last)
+    result = run("layer_norm", moved, normalized_shape=list(moved.shape[last[0] :]), eps=0.0)
+    return np.moveaxis(result, last, axes)
+
+
 def trailing_norm(name):
     def translate(run, x, *affine, axis=-1, epsilon=1e-5):
         return run(name, x, *affine, normalized_shape=list(x.shape[axis:]), eps=epsilon)
@@ -176,6 +183,7 @@ NODES = {
     "RMSNormalization": trailing_norm("rms_norm"),
     "GroupNormalization": lambda run, *inputs, **attrs: run("group_norm", *inputs, **attrs),
     "InstanceNormalization": lambda run, *inputs, **attrs: run("instance_norm", *inputs, **attrs),
+    "MeanVarianceNormalization": standardized,
     "LpNormalization": lambda run, x, axis=-1, p=2: run("normalize", x, axis=axis, p=p),
     "LRN": lambda run, x, bias=1.0, **attrs: run("local_response_norm", x, k=bias, **attrs),
     "Resize": resize,

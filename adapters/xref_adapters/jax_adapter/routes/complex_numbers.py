@@ -3,7 +3,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from xref.adapter import Bindings, composite
+from xref.adapter import Bindings
+from xref_adapters.common.complex_numbers import polar
 from xref_adapters.common.naming import own
 
 
@@ -14,5 +15,5 @@ def _complex(real: Any, imag: Any) -> Any:
 BINDINGS: Bindings = {
     **own(jnp, "real imag conj angle"),
     "complex": _complex,
-    "polar": composite(lambda size, angle: _complex(size * jnp.cos(angle), size * jnp.sin(angle))),
+    "polar": polar(jnp, _complex),
 }

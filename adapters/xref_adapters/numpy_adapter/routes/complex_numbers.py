@@ -3,6 +3,7 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Bindings, composite
+from xref_adapters.common.complex_numbers import polar
 from xref_adapters.common.naming import own
 
 
@@ -16,5 +17,5 @@ def _complex(real: Any, imag: Any) -> Any:
 BINDINGS: Bindings = {
     **own(np, "real imag conj angle"),
     "complex": composite(_complex),
-    "polar": composite(lambda size, angle: _complex(size * np.cos(angle), size * np.sin(angle))),
+    "polar": polar(np, _complex),
 }

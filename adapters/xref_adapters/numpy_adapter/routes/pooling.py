@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from xref.adapter import Bindings, composite, need
+from xref.adapter import Bindings, Route, composite, need
 from xref_adapters.common.pooling import RANKS, poolings
 from xref_adapters.common.windows import (
     Pooling,
@@ -34,8 +34,22 @@ def _spread_average(rank: int, grad: Any, x: Any, *, data_format: str, **attrs: 
     return in_layout(np, rank, spread)(grad, data_format=data_format, **attrs)
 
 
+def _summing_in_float32(route: Route) -> Route:
+    """What np.mean does for float16 by itself, for every narrow float."""
+
+    def compute(x: Any, **attrs: Any) -> Any:
+        if x.itemsize > 2 or x.dtype.kind in "biu":
+            return route.compute(x, **attrs)
+        return route.compute(x.astype(np.float32), **attrs).astype(x.dtype)
+
+    return composite(compute, route.why)
+
+
 BINDINGS: Bindings = {
-    **poolings(np),
+    **{
+        name: _summing_in_float32(route) if "avg_pool" in name else route
+        for name, route in poolings(np).items()
+    },
     **{
         f"avg_pool{rank}d_backward": composite(partial(_spread_average, rank), "it has no autodiff")
         for rank in RANKS

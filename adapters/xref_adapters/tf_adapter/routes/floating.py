@@ -33,10 +33,20 @@ def _ldexp(x: Any, exponent: Any) -> Any:
     return result if is_whole(x) else tf.cast(result, x.dtype)
 
 
+def _frexp(x: Any) -> Any:
+    wide = tf.cast(x, tf.float64)
+    bits = tf.bitcast(wide, tf.int64)
+    biased = tf.bitwise.right_shift(bits, 52) & 0x7FF
+    exponent = tf.where((biased == 0) | (biased == 0x7FF), tf.zeros_like(biased), biased - 1022)
+    mantissa = tf.bitcast(bits - tf.bitwise.left_shift(exponent, 52), tf.float64)
+    return mantissa if is_whole(x) else tf.cast(mantissa, x.dtype), tf.cast(exponent, tf.int32)
+
+
 BINDINGS: Bindings = {
     **own(tf.math, "nextafter", isnan="is_nan", isinf="is_inf", isfinite="is_finite"),
     **own(tf.experimental.numpy, "isposinf isneginf signbit"),
     "copysign": composite(_copysign),
     "nan_to_num": composite(_nan_to_num),
     "ldexp": composite(_ldexp),
+    "frexp": composite(_frexp, "reads the bits of a float64"),
 }

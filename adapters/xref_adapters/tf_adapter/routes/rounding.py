@@ -3,7 +3,6 @@ from typing import Any
 import tensorflow as tf
 
 from xref.adapter import Bindings, composite, need
-from xref_adapters.common.naming import own
 from xref_adapters.common.scalars import is_whole
 
 
@@ -23,8 +22,15 @@ def _round_to_places(x: Any, *, decimals: int) -> Any:
     return tf.cast(tf.where(tf.math.is_finite(result), result, wide), x.dtype)
 
 
+def _unchanged(x: Any) -> Any:
+    need(is_whole(x))
+    return tf.identity(x)
+
+
+_UNCHANGED = composite(_unchanged, "integers are whole already")
 BINDINGS: Bindings = {
-    **own(tf.math, "floor ceil"),
+    "floor": [tf.floor, _UNCHANGED],
+    "ceil": [tf.math.ceil, _UNCHANGED],
     "trunc": composite(_trunc),
     "round": [_round, composite(_round_to_places)],
     "frac": composite(lambda x: x - _trunc(x)),
