@@ -6,7 +6,7 @@ import sys
 import typer
 
 from xref import __version__
-from xref.cli import check, compare, doctor, golden, ops, run, shrink, sweep, ulp
+from xref.cli import audit, check, compare, doctor, golden, ops, run, shrink, sweep, ulp
 from xref.cli.output import complain
 from xref.errors import XrefError
 
@@ -17,9 +17,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare.compare, run.run, golden.golden, check.check, ops.ops, doctor.doctor):
+for command in (compare.compare, run.run, golden.golden, audit.audit, check.check):
     app.command()(command)
 for command in (sweep.sweep, sweep.report, sweep.merge, sweep.accept, shrink.shrink, ulp.ulp):
+    app.command()(command)
+for command in (ops.ops, doctor.doctor):
     app.command()(command)
 
 

@@ -1,0 +1,97 @@
+"""Which of the catalogue's operators a golden computes, and how it is to be called."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from xref import catalogue
+from xref.audit.dialects import Dialect, KernelDialect, PlainDialect
+from xref.audit.discovery import Golden, Level
+from xref.audit.runner import Parameter
+from xref.audit.source import Source
+from xref.catalogue import spelling_key
+from xref.errors import XrefError
+from xref.spec import Operator
+from xref.ttk import Kernel, Unmapped, kernels_for, lookup
+from xref.ttk.context import context_keywords
+from xref.ttk.table.uncertain import UNCERTAIN
+
+
+@dataclass(frozen=True)
+class Meaning:
+    dialects: Sequence[Dialect]  # one CANN operator may cover several of the catalogue's
+    by_name_alone: bool = False  # no entry of the table vouches for it
+
+
+def named_operators(golden: Golden) -> list[str]:
+    """The operators that a golden's name stands for, as far as can be told without loading it."""
+    if golden.op:
+        return [golden.op]
+    with suppress(Unmapped):
+        return [kernel.op for kernel in lookup(golden.name)]
+    with suppress(XrefError):
+        return [catalogue.find(golden.name).name]
+    return []
+
+
+def meaning_of(golden: Golden, source: Source, parameters: Sequence[Parameter] | None) -> Meaning:
+    """Raises `Unmapped`, with the reason, rather than guess."""
+    if golden.level is Level.PLAIN:
+        assert golden.op
+        as_torch = any(parameter.wants_torch for parameter in parameters or ())
+        wants_context = not source.words.isdisjoint(context_keywords("", (), ()))
+        op = catalogue.find(golden.op)
+        return Meaning(
+            [_fitting(PlainDialect(op, parameters, as_torch, wants_context=wants_context))]
+        )
+    if golden.level is not Level.KERNEL:
+        return Meaning([_of_an_api(golden, parameters)], by_name_alone=not golden.op)
+    try:
+        return _from_table(kernels_for(golden.op) if golden.op else lookup(golden.name), parameters)
+    except Unmapped as error:
+        is_listed = spelling_key(golden.name) in map(spelling_key, UNCERTAIN)
+        with suppress(Unmapped):
+            is_listed = is_listed or bool(lookup(golden.name))
+        if not (names := named_operators(golden)) or (is_listed and not golden.op):
+            raise
+        dialect = PlainDialect(
+            catalogue.find(names[0]), parameters, for_ttk=True, wants_context=True
+        )
+        if not golden.op and (dialect.strangers or dialect.misfit()):
+            raise Unmapped(f"{error}, and its parameters are not those of {names[0]}") from None
+        return Meaning([_fitting(dialect)], by_name_alone=not golden.op)
+
+
+def _from_table(kernels: Sequence[Kernel], parameters: Sequence[Parameter] | None) -> Meaning:
+    if not kernels:
+        raise Unmapped("no operator of CANN's is known to be this one")
+    kernels = [kernel for kernel in kernels if kernel.name == kernels[0].name]
+    positional = [parameter for parameter in parameters or () if parameter.is_positional]
+    if doubt := kernels[0].doubt_about([parameter.name for parameter in positional]):
+        raise Unmapped(doubt)
+    takes_more = parameters is None or any(p.kind == "var_positional" for p in parameters)
+    inputs = [p.name for p in positional if p.name not in kernels[0].defaults]
+    constants = [s for s in kernels[0].slots if s.constant]
+    if not takes_more and len(positional) < len(kernels[0].slots) - len(constants):
+        raise Unmapped(f"it takes ({', '.join(inputs)}), where xref expects ({kernels[0].inputs})")
+    return Meaning([KernelDialect(kernel) for kernel in kernels])
+
+
+def _of_an_api(golden: Golden, parameters: Sequence[Parameter] | None) -> Dialect:
+    """An aclnn or e2e golden gets torch tensors. Only the simplest signatures leave no doubt."""
+    names = named_operators(golden)
+    op: Operator | None = catalogue.find(names[0]) if names else None
+    if op is None:
+        raise Unmapped(f"the function {golden.name} is outside xref's catalogue")
+    dialect = PlainDialect(op, parameters, as_torch=True, for_ttk=True)
+    dialect = replace(dialect, takes_output=golden.level is Level.ACLNN)
+    is_simple = op.elementwise and not op.is_backward and not op.signature.attributes
+    if not golden.op and (not is_simple or dialect.strangers or "Inplace" in golden.name):
+        raise Unmapped(f"how the arguments of {golden.name} map onto {op.name} is not known")
+    return _fitting(dialect)
+
+
+def _fitting(dialect: PlainDialect) -> PlainDialect:
+    if misfit := dialect.misfit():
+        raise Unmapped(misfit)
+    return dialect

@@ -1,0 +1,139 @@
+"""`xref audit`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from xref import dtypes
+from xref.cli import options
+from xref.cli.output import complain, print_json, with_progress
+from xref.cli.run import MaxElements, entries_in
+from xref.errors import XrefError
+
+if TYPE_CHECKING:
+    from xref.model.case import Case
+
+_MOST_JOBS = 4  # each holds its own copies of the frameworks
+
+
+def audit(
+    targets: Annotated[
+        list[str],
+        typer.Argument(
+            help="Files, folders, file.py:function or module:function.", metavar="GOLDEN..."
+        ),
+    ],
+    op: Annotated[
+        str | None, typer.Option(help="The operator, where the golden's name does not tell.")
+    ] = None,
+    only_dtypes: Annotated[
+        str | None, typer.Option("--dtypes", metavar="A,B", help="The dtypes that it must support.")
+    ] = None,
+    cases: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Cases of your own, to run as well.")
+    ] = None,
+    names: options.Names = None,
+    max_elements: MaxElements = None,
+    waivers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Defects to accept, each with a reason.")
+    ] = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run goldens that open sockets or start programs.")
+    ] = False,
+    max_rank: options.MaxRank = None,
+    allow_dtypes: options.AllowDtypes = None,
+    timeout: options.Timeout = options.TIMEOUT,
+    max_memory: options.MaxMemory = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", min=1, help="Goldens at once. Default: a core each, up to 4."),
+    ] = None,
+    notes: Annotated[
+        bool, typer.Option("--notes", help="Show notes in full, as for a single script.")
+    ] = False,
+    as_json: options.Json = False,
+    strict: options.Strict = False,
+) -> None:
+    """Judge golden scripts against the exact answer. This runs them, and is no sandbox.
+
+    \b
+    xref audit golden.py
+    xref audit references.py:my_softmax --op softmax --dtypes float16,bfloat16
+    xref audit ops-math/ --waivers waivers.toml --json
+    """
+    asked = _dtypes_in(only_dtypes)
+    target, limits = (
+        options.target_with(max_rank, allow_dtypes),
+        options.limits_with(timeout, max_memory),
+    )
+    if names and not cases:
+        raise XrefError("-t picks among the cases of --cases")
+    from xref import catalogue
+    from xref.adapter import usable_cpus
+    from xref.audit import Outcome, Settings, Severity, Waivers, audit_all, discover, selected
+    from xref.audit.meaning import named_operators
+    from xref.report.audit import show_audit, show_summary
+    from xref.report.screen import Screen
+
+    waived = Waivers(waivers)
+    op = op and catalogue.find(op).name
+    goldens = [golden for each in targets for golden in discover(each, op)]
+    if op and not (goldens := selected(goldens, op)):
+        raise XrefError(f"no golden of {op} in {', '.join(targets)}; name one as FILE:FUNCTION")
+    own, unreadable = _own_cases(cases or (), names or (), max_elements)
+    audited = {name for golden in goldens for name in named_operators(golden)}
+    if strays := sorted({case.op for case in own} - audited):
+        complain(f"no golden here computes {', '.join(strays)}, so those cases are not run")
+    settings = Settings(asked, own, target, limits, trust)
+    notes = notes or len({golden.file for golden in goldens}) == 1
+    audits = []
+    results = audit_all(goldens, settings, jobs or min(usable_cpus(), _MOST_JOBS))
+    for _, result in zip(with_progress(goldens), results, strict=True):
+        audits.append(waived.applied(result))
+        if as_json:
+            print_json(audits[-1].to_json())
+        else:
+            print("\n" * (len(audits) > 1), end="")
+            show_audit(Screen(), audits[-1], notes)
+    if not as_json and len(audits) > 1:
+        show_summary(Screen(), audits, notes)
+    for waiver in waived.unused:
+        complain(f"{waivers}: the waiver for {waiver} matches no defect")
+    verdicts = {result.verdict for result in audits}
+    findings = [
+        f for result in audits for f in result.findings if f.severity is not Severity.WAIVED
+    ]
+    failed = Outcome.FAIL in verdicts or Outcome.PASS not in verdicts
+    failed |= strict and any(finding.status.is_finding for finding in findings)
+    raise typer.Exit(2 if unreadable else int(failed))
+
+
+def _dtypes_in(text: str | None) -> list[str] | None:
+    if text is not None and not options.listed(text):
+        raise XrefError("--dtypes names no dtype")
+    named = options.listed(text)
+    return [n.lower() if n.lower() == "complex32" else dtypes.canonical(n) for n in named] or None
+
+
+def _own_cases(
+    files: Sequence[Path], names: Sequence[str], max_elements: int | None
+) -> tuple[list["Case"], int]:
+    """The cases that can be read, and how many cannot."""
+    from xref.engine import checked, pose
+
+    cases, unreadable = [], 0
+    for entry in entries_in(files, names, max_elements) if files else ():
+        try:
+            if entry.case:
+                pose(case := checked(entry.case))  # its data files must be there
+                cases.append(case)
+        except XrefError as error:
+            entry = entry.failed(error)
+        if entry.error and entry.is_whole_file:
+            raise XrefError(entry.error)
+        if entry.error:
+            complain(entry.error)
+            unreadable += 1
+    return cases, unreadable
