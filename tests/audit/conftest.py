@@ -1,0 +1,33 @@
+import textwrap
+from contextlib import closing
+
+import pytest
+
+from xref.audit import Settings, discover
+from xref.audit.auditor import audit_one
+from xref.audit.runner import Servers
+from xref.pool import Limits
+
+
+@pytest.fixture(scope="session")
+def audit():
+    """Audits a target's only golden. The whole run shares the fork servers."""
+    with closing(Servers(Limits(), trust=False)) as servers:
+
+        def run(target, dtypes="float32", op=None, **settings):
+            (golden,) = discover(str(target), op)
+            return audit_one(golden, Settings(dtypes and dtypes.split(","), **settings), servers)
+
+        yield run
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(text, name="golden.py"):
+        file = tmp_path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        header = "import numpy as np\n" if name.endswith(".py") else ""
+        file.write_text(header + textwrap.dedent(text).lstrip("\n"))
+        return file
+
+    return write

@@ -1,0 +1,231 @@
+"""What is held against a golden, and what is not."""
+
+import pytest
+
+from support import case, literal
+from xref.engine import Target
+from xref.ttk.plugin import write_plugin
+
+HEADER = "testcase_name,op_name,input_shapes,input_dtypes,output_shapes,output_dtypes,attributes\n"
+NO_HALVES = """
+    __golden__ = {"kernel": {"neg": "golden"}}
+    def golden(x, **kwargs):
+        return {"float32": np.negative}.get(x.dtype.name)(x)
+"""
+
+
+def kinds(result, severity):
+    return {finding.kind for finding in result.findings if finding.severity == severity}
+
+
+def row(op, dtype, attributes="{}"):
+    return (
+        f'{HEADER}t1,{op},"((2,3),)","(\'{dtype}\',)","((2,3),)","(\'{dtype}\',)","{attributes}"\n'
+    )
+
+
+def definition(name, *dtypes):
+    listed = ", ".join(f"ge::DT_{dtype}" for dtype in dtypes)
+    return f"""
+        class {name} : public OpDef {{
+            this->Input("x").DataType({{{listed}}});
+            this->Output("y").DataType({{{listed}}});
+        }};
+    """
+
+
+def test_a_refusal_is_a_defect_only_in_a_required_dtype(audit, script):
+    golden = script(NO_HALVES)
+    assert audit(golden, None).verdict == "pass"
+    assert audit(golden, "float16").verdict == "fail"
+
+    script(row("neg", "fp16"), "cases.csv")
+    assert audit(golden, None).verdict == "fail"
+    assert audit(golden, "float32").verdict == "pass"
+
+
+@pytest.mark.parametrize(("defined", "verdict"), [("FLOAT", "pass"), ("BF16", "fail")])
+def test_the_operators_definition_tells_the_dtypes(audit, script, defined, verdict):
+    script(definition("Neg", "FLOAT", defined), "neg/op_host/neg_def.cpp")
+
+    assert audit(script(NO_HALVES, "neg/tests/assets/golden.py"), None).verdict == verdict
+
+
+def test_overflow_is_a_note_on_extreme_inputs_only(audit, script):
+    golden = script("""
+        def hypot(x, y):
+            return np.where(np.isinf(x) | np.isinf(y), np.inf, np.sqrt(x * x + y * y))
+    """)
+
+    assert audit(golden, "float32").verdict == "pass"
+    assert "overflow" in kinds(audit(golden, "float32"), "note")
+    assert "overflow" in kinds(audit(golden, "float16"), "defect")
+
+
+def test_integers_through_floats_are_a_defect_only_if_required(audit, script):
+    golden = script(
+        "def square(x): return (x.astype(np.promote_types(x.dtype, 'd')) ** 2).astype(x.dtype)"
+    )
+
+    assert audit(golden, None).verdict == "pass"
+    assert audit(golden, "int64").verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("np.abs(x.astype(np.float32))", "output_dtype"),
+        ("np.abs(x).ravel()", "output_shape"),
+        ("np.abs(x[:])", "zero_rank"),
+    ],
+)
+def test_a_weakness_of_form_is_a_note(audit, script, body, kind):
+    result = audit(script(f"def golden(x): return {body}"), "float16", "abs")
+
+    assert result.verdict == "pass"
+    assert kind in kinds(result, "note")
+
+
+@pytest.mark.parametrize("body", ["None", "'text'", "np.abs(x).T", "np.abs(x).sum()", "[]"])
+def test_an_answer_of_the_wrong_form_fails(audit, script, body):
+    assert audit(script(f"def golden(x): return {body}"), op="abs").verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "body"),
+    [
+        ("sign", "x", "np.nan_to_num(np.sign(x))"),
+        ("clip_by_value", "x, low, high", "np.maximum(np.minimum(x, high), low)"),
+        ("clip_by_value_v2", "x, low, high", "np.minimum(np.maximum(x, low), high)"),
+        ("rsqrt", "x", "(1 / np.sqrt(x.astype('d'))).astype(kwargs['output_dtypes'][0])"),
+    ],
+)
+def test_a_devices_convention_is_no_defect(audit, script, name, parameters, body):
+    golden = script(f"""
+        __golden__ = {{"kernel": {{"{name}": "golden"}}}}
+        def golden({parameters}, **kwargs): return {body}
+    """)
+
+    assert audit(golden).verdict == "pass"
+
+
+def test_complex32_is_judged(audit, script):
+    def squaring_in(dtype):
+        return script(f"""
+            __golden__ = {{"kernel": {{"abs": "golden"}}}}
+            def golden(x, **kwargs):
+                assert kwargs["input_dtypes"] == ("complex32",)
+                return np.sqrt(np.square(x.astype("{dtype}")).sum(-1, "{dtype}")).astype(x.dtype)
+        """)
+
+    assert audit(squaring_in("float32"), "complex32").verdict == "pass"
+    assert kinds(audit(squaring_in("float16"), "complex32"), "defect") == {"overflow", "underflow"}
+
+
+def test_an_option_that_is_built_in_is_recognised(audit, script):
+    golden = script("""
+        def gelu(x):
+            x64 = x.astype(np.float64)
+            inner = np.sqrt(2 / np.pi) * (x64 + 0.044715 * x64**3)
+            return (x64 / (1 + np.exp(-2 * inner))).astype(x.dtype)
+    """)
+
+    result = audit(golden)
+
+    assert result.verdict == "pass"
+    assert "built_in_attribute" in kinds(result, "note")
+
+
+def test_a_case_of_the_users_own_is_run(audit, script):
+    golden = script("def negative(x): return np.where(x == 1234.5, 0, -x)")
+
+    assert audit(golden).verdict == "pass"
+    assert audit(golden, cases=[case("negative", literal([1.0, 1234.5]))]).verdict == "fail"
+
+
+@pytest.mark.parametrize("target", [Target(max_rank=8), Target(dtypes=["float32"])])
+def test_a_case_beyond_the_target_must_be_refused(audit, script, target):
+    lenient = script("def negative(x): return -x", "lenient.py")
+    strict = script(
+        "def negative(x):\n assert x.ndim <= 8 and x.dtype == 'f'\n return -x", "strict.py"
+    )
+    dtypes = None if target.dtypes else "float32"
+
+    assert "accepts_invalid" in kinds(audit(lenient, dtypes, target=target), "note")
+    assert "accepts_invalid" not in kinds(audit(strict, dtypes, target=target), "note")
+
+
+def test_an_input_function_shapes_the_cases(audit, script):
+    body = """
+        __golden__ = {"kernel": {"abs": "golden"}}
+        def golden(x, **kwargs): return x
+    """
+    assert audit(script(body)).verdict == "fail"
+
+    script(
+        '__input__ = {"kernel": {"abs": "make"}}\ndef make(x, **kw): return [abs(x)]', "input.py"
+    )
+    assert audit(script(body)).verdict == "pass"
+
+
+def test_a_spec_class_and_ttks_helpers_work(audit, script):
+    golden = script("""
+        from ttk.utilities.dtypes import numpy_to_torch_tensor, torch_to_numpy_tensor
+        __spec__ = {"neg": "Neg"}
+        class Neg:
+            def __init__(self): raise AssertionError
+            def golden(self, **kwargs):
+                import torch
+                return [torch_to_numpy_tensor(torch.neg(numpy_to_torch_tensor(self)))]
+    """)
+
+    assert audit(golden, "bfloat16").verdict == "pass"
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(2, "not_judged"), (0, "fail")])
+def test_an_unknown_operator_is_still_run_on_its_rows(audit, script, gain, verdict):
+    script(row("my_own_fusion", "float32", f"{{'gain': {gain}}}"), "cases.csv")
+    golden = script("""
+        __golden__ = {"kernel": {"my_own_fusion": "golden"}}
+        def golden(x, *, gain, **kwargs): return x * (1 / gain)
+    """)
+
+    result = audit(golden, None)
+
+    assert (result.verdict, result.cases) == (verdict, 1)
+    assert "outside xref's catalogue" in result.reason
+
+
+def test_graph_mode_fails_a_golden_only_beside_one_that_switches(audit, script):
+    script(definition("Neg", "FLOAT"), "neg/op_host/neg_def.cpp")
+    golden = script(
+        """
+        import tensorflow as tf
+        __golden__ = {"kernel": {"neg": "golden"}}
+        def golden(x, **kwargs): return tf.negative(x).numpy()
+        """,
+        "neg/tests/assets/golden.py",
+    )
+
+    assert "graph_mode" in kinds(audit(golden), "note")
+    assert "graph_mode" in kinds(audit(golden, switcher=golden.with_name("other.py")), "defect")
+
+
+@pytest.mark.parametrize(
+    ("op", "dtypes"),
+    [
+        ("mul_no_nan", "bfloat16,float32"),
+        ("reduce_sum", "float16,int32"),
+        ("arg_max_v2", "float32"),
+        ("abs", "complex32,complex64"),
+        ("cast", "float16"),
+        ("add_n", "bfloat16"),
+    ],
+)
+def test_the_generated_plugin_passes_its_own_audit(audit, tmp_path, op, dtypes):
+    write_plugin(tmp_path / "plugin.py", op, None, [], overwrite=False)
+
+    result = audit(tmp_path / "plugin.py", dtypes)
+
+    assert (result.verdict, result.findings) == ("pass", [])
+    assert set(result.dtypes) == set(dtypes.split(","))
