@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-
 SAMPLES = Path(__file__).parents[2] / "examples" / "goldens"
 # The kind is the file's name. Then: a dtype that shows it, the status, and part of the line.
 DEFECTS = {

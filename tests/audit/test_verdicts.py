@@ -51,6 +51,31 @@ def test_the_operators_definition_tells_the_dtypes(audit, script, defined, verdi
     assert audit(script(NO_HALVES, "neg/tests/assets/golden.py"), None).verdict == verdict
 
 
+def test_a_csv_outranks_the_definition(audit, script):
+    script(definition("Neg", "FLOAT", "BF16"), "neg/op_host/neg_def.cpp")
+    script(row("neg", "float32"), "neg/tests/st/cases.csv")
+
+    result = audit(script(NO_HALVES, "neg/tests/assets/golden.py"), None)
+
+    assert (result.verdict, result.dtypes) == ("pass", ["float32"])
+    assert ["bfloat16"] in [finding.dtypes for finding in result.findings]
+    means_to = script(f"{NO_HALVES}    'bfloat16'\n", "neg/tests/assets/golden.py")
+    assert audit(means_to, None).verdict == "fail"
+
+
+@pytest.mark.parametrize(("at_two", "verdict"), [(-2, "pass"), (7, "fail")])
+def test_the_sign_of_zero_is_excused_for_ttk_and_hides_nothing(audit, script, at_two, verdict):
+    golden = script(f"""
+        __golden__ = {{"kernel": {{"neg": "golden"}}}}
+        def golden(x, **kwargs): return np.where(x == 2, {at_two}, 0 - x)
+    """)
+
+    result = audit(golden)
+
+    assert result.verdict == verdict
+    assert "signed_zero" in kinds(result, "note")
+
+
 def test_overflow_is_a_note_on_extreme_inputs_only(audit, script):
     golden = script("""
         def hypot(x, y):

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, suppress
@@ -29,6 +30,7 @@ from xref.model.case import Case
 from xref.model.result import Status
 from xref.pool import Limits
 from xref.ttk import Unmapped
+from xref.worker.blame import describe
 
 _TRUST = "pass --trust to run it all the same"
 # A further process pays for its own imports, which so few goldens do not repay.
@@ -51,7 +53,7 @@ def audit_all(goldens: Sequence[Golden], settings: Settings, jobs: int = 1) -> I
     jobs = min(jobs, len(goldens) // _GOLDENS_PER_PROCESS)
     if jobs <= 1:
         with closing(Servers(settings.limits, settings.trust)) as servers:
-            yield from (audit_one(golden, settings, servers) for golden in goldens)
+            yield from (_unattended(golden, settings, servers) for golden in goldens)
         return
     context = multiprocessing.get_context("spawn")
     lifeline, ours = context.Pipe(duplex=False)
@@ -76,7 +78,21 @@ _servers_of_this_process = cache(Servers)
 
 
 def _in_pool(golden: Golden, settings: Settings) -> Audit:
-    return audit_one(golden, settings, _servers_of_this_process(settings.limits, settings.trust))
+    return _unattended(golden, settings, _servers_of_this_process(settings.limits, settings.trust))
+
+
+def _unattended(golden: Golden, settings: Settings, servers: Servers) -> Audit:
+    """A script can send back anything, and what trips xref up must not cost the other audits."""
+    try:
+        return audit_one(golden, settings, servers)
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        return replace(_blank(golden), reason=f"xref itself failed, at {where}. {describe(error)}")
+
+
+def _blank(golden: Golden) -> Audit:
+    return Audit(str(golden.file), golden.function.name or None, golden.level, golden.name)
 
 
 def _switcher_among(goldens: Sequence[Golden]) -> Path | None:
@@ -88,7 +104,7 @@ def _switcher_among(goldens: Sequence[Golden]) -> Path | None:
 
 
 def audit_one(golden: Golden, settings: Settings, servers: Servers) -> Audit:
-    audit = Audit(str(golden.file), golden.function.name or None, golden.level, golden.name)
+    audit = _blank(golden)
     if golden.obstacle:
         return replace(audit, reason=golden.obstacle)
     if (hazard := golden.hazard) and not settings.trust:

@@ -21,6 +21,7 @@ from xref.spec.signature import Role
 MOST_ELEMENTS = 12_000
 _MOST_CASES = 120
 _FEW_CASES = 3
+_UNTESTED = "its CSV does not have this dtype"
 _STAPLES = ("float32", "float16", "bfloat16", "float64", "int32", "int64", "bool")
 
 
@@ -37,7 +38,7 @@ class Duty:
     @property
     def extremes(self) -> Extremes:
         # A golden that was written for floats takes integers through them, and is none the worse.
-        is_presumed = self.dtype in dtypes.INTEGERS and self.may_refuse
+        is_presumed = self.dtype in dtypes.INTEGERS and self.may_refuse and not self.stated
         return LARGE_INTEGERS if is_presumed else EXTREME_FLOATS
 
 
@@ -46,19 +47,26 @@ def duties_of(
 ) -> list[Duty]:
     op = dialect.op
     known = list(dialect.dtypes)
-    if isinstance(dialect, KernelDialect) and op.elementwise and "complex64" in known:
+    keeps_dtype = "dtype" not in op.signature.attributes
+    if (
+        isinstance(dialect, KernelDialect)
+        and op.elementwise
+        and keeps_dtype
+        and "complex64" in known
+    ):
         known.append(complex32.NAME)
     defined = support.defined(dialect.data_positions)
     tested = support.tested(dialect.data_positions[0]) if dialect.data_positions else []
     duties = []
     for dtype in known:
-        if dtype in (asked if asked is not None else [*defined, *tested]):
+        if dtype in (asked if asked is not None else tested or defined):
             duties.append(Duty(dtype))
+        elif asked is None and dtype in defined:
+            duties.append(Duty(dtype, may_refuse=None if dtype in source.words else _UNTESTED))
         elif asked is not None or defined or dtype in (*dtypes.FLOAT8, complex32.NAME):
             continue
         elif tested:
-            excuse = "its CSV does not have this dtype"
-            duties += [Duty(dtype, excuse, excuse, stated=False)] if dtype in _STAPLES else []
+            duties += [Duty(dtype, _UNTESTED, _UNTESTED, stated=False)] if dtype in _STAPLES else []
         else:
             excuse = "nothing says that it must support this dtype"
             claimed = dtype == usual_dtype(op) or (dtype in dtypes.FLOATS and dtype in source.words)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from xref import catalogue
+from xref import catalogue, dtypes
 from xref.audit import complex32, replies
 from xref.audit.dialects import Dialect, KernelDialect, PlainDialect
 from xref.audit.discovery import Level
@@ -53,13 +53,16 @@ class Examination:
         for dialect in meaning.dialects:
             if isinstance(dialect, PlainDialect):
                 dialect = self._adapted(dialect)
-            if meaning.by_name_alone and bench.support.in_repository and not self._agrees(dialect):
+            is_doubtful = meaning.by_name_alone and bench.support.in_repository
+            if is_doubtful and not self._agrees(dialect):
                 name = dialect.op.name
                 raise Unmapped(f"it is not {name} on ordinary values, and may have its own meaning")
             duties = duties_of(dialect, bench.source, bench.support, asked, bench.target)
             if not duties:
                 self.obstacle = f"xref knows {dialect.op.name} in none of the dtypes in question"
             for duty in duties:
+                if is_doubtful and duty.dtype not in (*dtypes.FLOATS, usual_dtype(dialect.op)):
+                    duty = replace(duty, may_err="the device may have its own rules for this dtype")
                 self._run_duty(dialect, duty)
             for case in own:
                 if catalogue.find(case.op).name == dialect.op.name:

@@ -84,6 +84,12 @@ def graded(
         narrowed = verdict.status is not Status.OK and _computed_in_float32(expectation, answer)
     if verdict.status is Status.OK:
         return
+    if for_ttk and verdict.kind == "signed_zero" and verdict.status is Status.WRONG:
+        yield Graded(verdict, "TTK's tolerances take the two zeros for equal")
+        pairs = zip(answer, (output.array for output in wanted), strict=True)
+        answer = [np.where(ours == right, right.astype(ours.dtype), ours) for ours, right in pairs]
+        if (verdict := judge.verdict(answer)).kind in (None, "signed_zero"):
+            return
     if narrowed and verdict.status is Status.WRONG:
         cause = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
         yield Graded(
@@ -133,10 +139,14 @@ def _unfit(verdict: Verdict, answer: Sequence[Array], wanted: Sequence[Expected]
     array, expected = next(
         pair for pair in zip(answer, wanted, strict=True) if _in_dtype(*pair) is None
     )
-    if array.dtype.kind not in "iu":
+    wanted_dtype = expected.array.dtype.name
+    if array.dtype.kind not in "iuf" or wanted_dtype not in dtypes.INTEGERS:
         return verdict
-    beyond = array[convert(array, expected.array.dtype.name).astype(object) != array.astype(object)]
-    message = f"{array.dtype} {beyond.flat[0]}, which {expected.array.dtype} cannot hold"
+    low, high = dtypes.integer_range(wanted_dtype)
+    beyond = [number for number in array.ravel().tolist() if low > number or number > high]
+    if not beyond:
+        return verdict
+    message = f"{array.dtype} {beyond[0]}, which {expected.array.dtype} cannot hold"
     cause = "Its integers are wider than the output's and do not wrap, so no device can match them."
     return replace(verdict, kind="integer_width", message=message, cause=cause)
 

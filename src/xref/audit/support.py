@@ -26,9 +26,13 @@ class Definition:
     inputs: dict[str, list[str]]
     outputs: dict[str, list[str]]
 
+    @property
+    def first_input(self) -> list[str]:
+        return next(iter(self.inputs.values()), [])
+
     def converts(self, source: str, result: str) -> bool:
         """Whether the first input may be of one dtype while the first output is of another."""
-        sources, results = (next(iter(side.values()), []) for side in (self.inputs, self.outputs))
+        sources, results = self.first_input, next(iter(self.outputs.values()), [])
         if len(sources) == len(results):  # the lists go column by column
             return not sources or (source, result) in zip(sources, results, strict=True)
         return not results or result in results

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from xref import dtypes
 from xref.audit import replies
 from xref.audit.dialects import Dialect, Posed, accepted
 from xref.audit.discovery import Golden, Level
@@ -16,7 +17,7 @@ from xref.audit.grading import Graded, graded, is_fine
 from xref.audit.replies import found
 from xref.audit.runner import Reply, Runner, arrays_in
 from xref.audit.source import Source
-from xref.audit.support import Support
+from xref.audit.support import Definition, Support
 from xref.diff import Judge
 from xref.engine import Target, pose, refusals, rewrites
 from xref.errors import XrefError
@@ -110,6 +111,8 @@ class Trial:
             return
         try:
             for posed in self.dialect.pose(problem):
+                if definition and not result and _has_other_integers(definition, posed):
+                    raise Unmapped("its definition gives the result another dtype")
                 yield self._customized(posed) if self.bench.golden.make_inputs else posed
         except XrefError as error:
             self.obstacle = str(error)
@@ -163,8 +166,6 @@ class Trial:
         excuse = result.excuse or self.duty.may_err or self._is_unsettled(posed.problem)
         if posed.excuse and verdict.worst:
             excuse = f"it copies the device: {posed.excuse}"
-        if verdict.kind == "signed_zero" and self.bench.for_ttk:
-            excuse = excuse or "TTK's comparisons take the two zeros for equal"
         if len({array.dtype for array in posed.problem.data()}) > 1:
             excuse = excuse or self._is_rare
         reshaped = verdict.kind == "output_shape" and self.keeps_shapes and not self.bench.for_ttk
@@ -272,6 +273,19 @@ class Trial:
                 rewrites.rewritten(posed.expectation, [rewrites.CONTIGUOUS])
             )
         )
+
+
+def _has_other_integers(definition: Definition, posed: Posed) -> bool:
+    """Whether the device's integers are of another width, and so wrap elsewhere."""
+    outputs, given = (
+        posed.expectation.outputs if posed.expectation else [],
+        arrays_in(posed.arguments),
+    )
+    if len(outputs) != 1 or outputs[0].is_index or not given:
+        return False
+    source, result = given[0].dtype.name, outputs[0].array.dtype.name
+    is_defined = source in definition.first_input and result in dtypes.INTEGERS
+    return is_defined and not definition.converts(source, result)
 
 
 def _described(verdict: Verdict, excuse: str | None) -> Finding:

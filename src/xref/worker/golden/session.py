@@ -116,6 +116,8 @@ class _Session:
         elif isinstance(error, Exception) and blame.ending_of(error, os.devnull) == "memory":
             ending = "memory"
         frames = reversed(list(traceback.walk_tb(error.__traceback__)))
+        if str(error).startswith("Graph execution error"):  # a stack trace around the real error
+            error = error.__context__ or error
         return {"ending": ending, "message": blame.describe(error), "line": self._line(frames)}
 
     def _line(self, innermost_first: Iterable[tuple[FrameType, int]]) -> int | None:
