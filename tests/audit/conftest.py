@@ -14,8 +14,8 @@ def audit():
     """Audits a target's only golden. The whole run shares the fork servers."""
     with closing(Servers(Limits(), trust=False)) as servers:
 
-        def run(target, dtypes="float32", op=None, **settings):
-            (golden,) = discover(str(target), op)
+        def run(named, dtypes="float32", op=None, **settings):
+            (golden,) = discover(str(named), op)
             return audit_one(golden, Settings(dtypes and dtypes.split(","), **settings), servers)
 
         yield run

@@ -75,8 +75,8 @@ def test_the_reported_case_is_small_and_fails_by_itself(audit):
     case = finding_of(audit(sample), "nan_handling").case
     (tensor,) = case.tensors()
 
-    assert tensor.shape == (1,)
-    assert abs(tensor.values[0]) > 1
+    assert tensor.size == 1
+    assert abs(tensor.fill or tensor.values[0]) > 1
 
 
 def test_the_reported_case_shows_a_large_error_where_there_is_one(audit):

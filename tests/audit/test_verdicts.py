@@ -134,6 +134,31 @@ def test_a_devices_convention_is_no_defect(audit, script, name, parameters, body
     assert audit(golden).verdict == "pass"
 
 
+@pytest.mark.parametrize(
+    ("op", "parameters", "body"),
+    [
+        ("exp", "x", "np.exp(wide)"),
+        ("mean", "x, axis=None", "wide.mean(axis)"),
+        (
+            "softmax",
+            "x, axis",
+            "(e := np.exp(wide - wide.max(axis, keepdims=True))) / e.sum(axis, keepdims=True)",
+        ),
+    ],
+)
+def test_the_textbook_form_in_float64_passes(audit, script, op, parameters, body):
+    golden = script(f"""
+        def {op}({parameters}):
+            wide = x.astype(np.float64)
+            return ({body}).astype(x.dtype)
+    """)
+
+    result = audit(golden, None)
+
+    assert result.verdict == "pass"
+    assert "promote_precision" not in kinds(result, "note")
+
+
 def test_complex32_is_judged(audit, script):
     def squaring_in(dtype):
         return script(f"""

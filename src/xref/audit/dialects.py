@@ -10,6 +10,7 @@ import numpy as np
 from xref import dtypes
 from xref.audit.runner import Parameter
 from xref.errors import Invalid
+from xref.model.literals import scalars_of
 from xref.model.result import Verdict
 from xref.numerics.rounding import Array
 from xref.oracle import Expectation, expect
@@ -45,6 +46,7 @@ class Posed:
     answer: Callable[[Sequence[Array]], Sequence[Array]] = list
     excuse: str | None = None  # why a wrong value may be a faithful copy of the device
     judge: Callable[[Sequence[Array]], Verdict] | None = None  # where `Judge` does not serve
+    spelling: str = ""  # its attributes and constant inputs, where they are not the case's own
 
 
 class Dialect(Protocol):
@@ -105,6 +107,10 @@ class KernelDialect:
     @staticmethod
     def _posed(call: Call) -> Posed:
         expectation, objection = _solved(lambda: call.expectation)
+        given = zip(call.kernel.slots, call.inputs, strict=False)
+        constants = {
+            s.name: scalars_of(x) for s, x in given if s.constant and isinstance(x, np.ndarray)
+        }
         return Posed(
             call.problem,
             expectation,
@@ -114,6 +120,7 @@ class KernelDialect:
             call.keywords(),
             call.answer,
             call.excuse,
+            spelling=", ".join(f"{k}={v!r}" for k, v in {**constants, **call.attrs}.items()),
         )
 
 

@@ -10,10 +10,10 @@ from xref.audit.dialects import Dialect, KernelDialect
 from xref.audit.grading import EXTREME_FLOATS, LARGE_INTEGERS, Extremes
 from xref.audit.source import Source
 from xref.audit.support import Support
-from xref.engine import Target
+from xref.engine import Target, pose
 from xref.model.case import Case, Input
 from xref.spec import Operator
-from xref.spec.cases import Generated, generate, usual_dtype
+from xref.spec.cases import Generated, example, generate, usual_dtype
 from xref.spec.sample import Sort
 from xref.spec.signature import Role
 
@@ -65,6 +65,8 @@ def duties_of(
             duties.append(Duty(dtype, may_refuse=None if dtype in source.words else _UNTESTED))
         elif asked is not None or defined or dtype in (*dtypes.FLOAT8, complex32.NAME):
             continue
+        elif _becomes_float(op, dtype):
+            continue  # a golden for floats has no reason to think of these
         elif tested:
             duties += [Duty(dtype, _UNTESTED, _UNTESTED, stated=False)] if dtype in _STAPLES else []
         else:
@@ -82,6 +84,12 @@ def duties_of(
     if asked is None:  # so that there is something for the target to forbid
         duties += [Duty(dtype) for dtype in _STAPLES if dtype in known and dtype not in tried]
     return [duty if duty.dtype in target.dtypes else replace(duty, briefly=True) for duty in duties]
+
+
+def _becomes_float(op: Operator, dtype: str) -> bool:
+    return (
+        dtype not in dtypes.INEXACT and pose(example(op, dtype)).typing().working in dtypes.INEXACT
+    )
 
 
 def cases_for(op: Operator, duty: Duty, with_invalid: bool) -> list[Generated]:

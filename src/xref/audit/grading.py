@@ -69,7 +69,7 @@ def graded(
     if len(answer) == len(wanted):
         for number, expected in enumerate(wanted):
             yield from _mend_shape(answer, number, expected, for_ttk)
-    verdict = judge.verdict(answer)
+    as_returned, verdict = answer, judge.verdict(answer)
     if verdict.kind == "output_dtype" and verdict.status is Status.WRONG:
         cast = list(map(_in_dtype, answer, wanted))
         if any(array is None for array in cast):
@@ -77,11 +77,8 @@ def graded(
             return
         cause = "Its result comes in another dtype; the values are judged after converting them."
         yield Graded(Verdict(Status.DIFFERS, "output_dtype", verdict.message, cause))
-        narrowed = _computed_in_float32(expectation, answer)
         answer = [array for array in cast if array is not None]
         verdict = judge.verdict(answer)
-    else:
-        narrowed = verdict.status is not Status.OK and _computed_in_float32(expectation, answer)
     if verdict.status is Status.OK:
         return
     if for_ttk and verdict.kind == "signed_zero" and verdict.status is Status.WRONG:
@@ -90,15 +87,15 @@ def graded(
         answer = [np.where(ours == right, right.astype(ours.dtype), ours) for ours, right in pairs]
         if (verdict := judge.verdict(answer)).kind in (None, "signed_zero"):
             return
-    if narrowed and verdict.status is Status.WRONG:
-        cause = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
-        yield Graded(
-            replace(verdict, status=Status.IMPRECISE, kind="promote_precision", cause=cause)
-        )
-    elif verdict.status is Status.WRONG and not str(verdict.kind).startswith("output_"):
-        yield _beyond_extremes(judge, answer, verdict, extremes)
-    else:
+    if verdict.status is not Status.WRONG or str(verdict.kind).startswith("output_"):
         yield Graded(verdict)
+        return
+    result = _beyond_extremes(judge, answer, verdict, extremes)
+    if not result.excuse and _computed_in_float32(expectation, as_returned):
+        cause = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
+        status, kind = Status.IMPRECISE, "promote_precision"
+        result = Graded(replace(result.verdict, status=status, kind=kind, cause=cause))
+    yield result
 
 
 def is_fine(expectation: Expectation, answer: Sequence[Array], for_ttk: bool) -> bool:

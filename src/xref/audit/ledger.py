@@ -1,17 +1,22 @@
 """Findings gathered by cause, each then cut down to its smallest case and traced to its line."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from xref.audit.advice import advice_for
 from xref.audit.findings import Finding, Severity
-from xref.audit.shrink import shrunk
 from xref.audit.trial import Bench, Trial
+from xref.engine import checked
+from xref.engine.simpler import simpler_cases
+from xref.errors import XrefError
 from xref.model.case import Case
 from xref.model.result import Status
 
 # Each try at one of these costs a new worker or a whole --timeout.
 _TOO_DEAR_TO_REPEAT = (Status.TIMEOUT, Status.MEMORY)
+_MOST_TRIES, _FEW_TRIES = 80, 8  # to shrink a defect, and a note
 
 
 @dataclass
@@ -84,7 +89,27 @@ class Ledger:
             message = "It is right on this case in a fresh process, but not after other calls."
             return replace(finding, kind="call_order", message=message)
         if finding.kind == "side_effect":
-            return replace(afresh, case=None)
+            return replace(afresh, case=None, evidence=())
         as_plainly = partial(shows, least=afresh.gravity / 2)
-        smaller = shrunk(finding.case, afresh.worst and afresh.worst.index, as_plainly, is_defect)
-        return (smaller and smaller.case and traced(smaller.case)) or afresh
+        smallest = _shrunk(afresh, as_plainly, _MOST_TRIES if is_defect else _FEW_TRIES)
+        return (smallest.case and traced(smallest.case)) or afresh
+
+
+def _shrunk(finding: Finding, shows: Callable[[Case], Finding | None], tries: int) -> Finding:
+    tried = {repr(finding.case)}
+
+    def simpler_than(known: Finding) -> Finding | None:
+        assert known.case
+        for candidate in simpler_cases(known.case, known.worst):
+            if len(tried) > tries:
+                break
+            if repr(candidate) not in tried:
+                tried.add(repr(candidate))
+                with suppress(XrefError):
+                    if shown := shows(checked(candidate)):
+                        return shown
+        return None
+
+    while simpler := simpler_than(finding):
+        finding = simpler
+    return finding

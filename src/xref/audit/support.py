@@ -89,7 +89,7 @@ def _rows(file: Path) -> Iterator[Row]:
 def _is_for(row: Row, golden: Golden) -> bool:
     if golden.level is not Level.PLAIN:
         dialect = "kernel" if row.dialect == "legacy" else row.dialect
-        return dialect == golden.level and spelling_key(row.op) == spelling_key(golden.name)
+        return dialect == golden.level.value and spelling_key(row.op) == spelling_key(golden.name)
     with suppress(XrefError):
         return any(kernel.op == golden.op for kernel in lookup(row.op))
     with suppress(XrefError):

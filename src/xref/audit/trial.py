@@ -23,6 +23,7 @@ from xref.engine import Target, pose, refusals, rewrites
 from xref.errors import XrefError
 from xref.model.case import Case
 from xref.model.result import Status, Verdict
+from xref.oracle import Expectation
 from xref.spec.problem import Problem
 from xref.spec.signature import REQUIRED
 from xref.ttk import Unmapped
@@ -79,9 +80,14 @@ class Trial:
             if self.bench.is_miscall(reply):
                 self.obstacle = f"xref does not know all that it must be given. {reply.message}"
                 continue
+            given = [f"it was given {posed.spelling}"] if posed.spelling else []
             findings = [
                 replace(
-                    finding, case=case, dtypes=[self.duty.dtype], line=finding.line or reply.line
+                    finding,
+                    case=case,
+                    dtypes=[self.duty.dtype],
+                    line=finding.line or reply.line,
+                    evidence=[*given, *finding.evidence],
                 )
                 for finding in self._findings(posed, reply)
             ]
@@ -204,6 +210,8 @@ class Trial:
         is_meant = self.bench.source.line(reply.line).startswith(("raise ", "assert "))
         if kind in ("layout", "mixed_dtypes"):
             excuse = excuse or self._is_rare
+        elif _normalises_nothing(posed.expectation):
+            excuse = excuse or "its axis is empty, and so is the result"
         elif self._answers_in_1d(problem):
             kind, cause = "zero_rank", "It refuses a 0-D array."
             excuse = excuse or "TTK passes a scalar with shape (1,)"
@@ -273,6 +281,19 @@ class Trial:
                 rewrites.rewritten(posed.expectation, [rewrites.CONTIGUOUS])
             )
         )
+
+
+def _normalises_nothing(expectation: Expectation) -> bool:
+    """As a softmax along an empty axis does, where the textbook form asks for a maximum."""
+    axis, shape = expectation.problem.attrs.get("axis"), expectation.outputs[0].array.shape
+    data = expectation.problem.data()
+    keeps_shape = bool(shape and data) and data[0].shape == shape
+    return (
+        keeps_shape
+        and isinstance(axis, int)
+        and -len(shape) <= axis < len(shape)
+        and not shape[axis]
+    )
 
 
 def _has_other_integers(definition: Definition, posed: Posed) -> bool:

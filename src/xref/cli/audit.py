@@ -90,7 +90,7 @@ def audit(
     notes = notes or len({golden.file for golden in goldens}) == 1
     audits = []
     results = audit_all(goldens, settings, jobs or min(usable_cpus(), _MOST_JOBS))
-    for _, result in zip(with_progress(goldens), results, strict=True):
+    for _, result in zip(with_progress(goldens, "goldens"), results, strict=True):
         audits.append(waived.applied(result))
         if as_json:
             print_json(audits[-1].to_json())

@@ -73,7 +73,9 @@ def _show_finding(screen: Screen, audit: Audit, finding: Finding) -> None:
 def _values(case: Case) -> str:
     shown = []
     for tensor in case.tensors():
-        if tensor.fill is not None:
+        if tensor.fill is not None and tensor.size == 1:
+            shown.append(f"[{number(tensor.fill)}]")
+        elif tensor.fill is not None:
             shown.append(f"all {number(tensor.fill)}")
         elif tensor.values is not None and tensor.size <= _MOST_VALUES_SHOWN:
             shown.append(f"[{', '.join(map(number, tensor.values))}]")

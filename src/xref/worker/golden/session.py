@@ -144,7 +144,9 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
 
 def _member(module: ModuleType, name: str) -> Any:
     """A function of the module or of a class in it, which is never instantiated."""
-    member = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+    member: Any = module
+    for part in name.split("."):
+        member = getattr(member, part, None)
     if isinstance(member, str):  # the dotted name of a library's function
         library, *parts = member.split(".")
         member = reduce(getattr, parts, import_module({"np": "numpy"}.get(library, library)))

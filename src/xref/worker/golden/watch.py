@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+_X64_ASKED = os.environ.get("JAX_ENABLE_X64", "").lower() in ("1", "true")
 # Each is read only once its library is there, and compared with the library's own default.
 _SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "graph_mode": ("tensorflow", lambda tf: not tf.executing_eagerly()),
@@ -16,7 +17,6 @@ _SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "autograd_off": ("torch", lambda torch: not torch.is_grad_enabled()),
     "jax_x64": ("jax", lambda jax: jax.config.jax_enable_x64 != _X64_ASKED),
 }
-_X64_ASKED = os.environ.get("JAX_ENABLE_X64", "").lower() in ("1", "true")
 _TRAIL = ".xref-line"
 _SMALLEST = float.fromhex("0x1p-1022")
 
