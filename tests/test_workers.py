@@ -1,5 +1,6 @@
 """Isolation: what happens to one worker costs one attempt, and nothing outlives the host."""
 
+import contextlib
 import signal
 import subprocess
 import sys
@@ -44,9 +45,13 @@ def test_a_lost_worker_is_replaced_and_the_rest_go_on(limited, op, status, words
 
 
 def workers_of(adapter, host=None):
-    children = psutil.Process(host).children()
-    alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in alive if any(adapter in word for word in child.cmdline())]
+    """The processes that compute, as opposed to those that fork them."""
+    found = []
+    for server in psutil.Process(host).children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if any(adapter in word for word in server.cmdline()):
+                found += server.children()
+    return found
 
 
 @pytest.mark.parametrize(("sent", "status"), [("SIGKILL", "crash"), ("SIGSTOP", "timeout")])

@@ -48,10 +48,11 @@ class BitView:
 
 @dataclass(frozen=True)
 class Mode:
-    """Another way for the framework to execute any route, tried after a refusal."""
+    """Another way for the framework to execute any route."""
 
     why: str
     wrap: Callable[[Compute], Compute]  # of a function that takes tensors only
+    is_workaround: bool = True  # worth trying after a refusal
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class Adapter:
     modes: Mapping[str, Mode] = field(default_factory=dict)
     settings: Callable[[], Mapping[str, Any]] = dict
     before_call: Callable[[], None] | None = None
-    script_setup: str = ""  # what a standalone script must do first to behave like this worker
+    device_of: Callable[[Any], str] = lambda tensor: "cpu"
+    script_setup: Sequence[str] = ()  # lines that a standalone script must begin with
 
 
 @dataclass(frozen=True)
@@ -80,11 +82,27 @@ class Reference:
 
     name: str
     title: str
-    adapter: str  # "module:attribute" of the Adapter
+    adapter: str  # "module:attribute" of the Adapter, or of a function from a device's name to it
     requirement: str  # what pip installs to provide the framework
     aliases: Sequence[str] = ()
     position: int = 100  # in reports
     environment: Mapping[str, str] = field(default_factory=dict)  # defaults for its worker
+    by_default: bool = True  # or only when it is asked for
+    # The rest is filled in from the user's configuration and plugins.
+    python: str | None = None
+    device: str = "cpu"
+    imports: Sequence[str] = ()
+    mode: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    more_routes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Routes:
+    """A plugin's routes for an adapter that is not its own."""
+
+    reference: str
+    bindings: str  # "module:function", which runs in the worker and returns the `Bindings`
 
 
 def collect_bindings(package: str) -> Bindings:

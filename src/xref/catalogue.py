@@ -5,34 +5,28 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
-from xref import ops
+from xref import config, ops, plugins
 from xref.errors import unknown
 from xref.spec import Operator
 
 
-@cache
 def operators() -> Mapping[str, Operator]:
-    """The operators by name: all that a module of `xref.ops` holds, alone or in a list."""
-    found: dict[str, Operator] = {}
-    for module in pkgutil.iter_modules(ops.__path__):
-        for member in vars(import_module(f"{ops.__name__}.{module.name}")).values():
-            for op in _operators_in(member):
-                if found.setdefault(op.name, op) is not op:
-                    raise RuntimeError(f"the operator {op.name} is declared twice")
-    return dict(sorted(found.items()))
+    """The operators by name: all that a plugin or a module of `xref.ops` holds."""
+    return _operators(config.active().plugins)
 
 
 def family_of(op: Operator) -> str:
-    return "foreach" if op.is_foreach else op.module.rpartition(".")[2]
+    return "foreach" if op.is_foreach else op.module.rpartition(".")[2].removeprefix("xref_plugin_")
 
 
 def find(name: str) -> Operator:
     """The operator that `name` spells: `MulNoNan`, `mul`, `aclnnAvgPool3dBackward`, `torch.add`."""
-    if name in operators():
-        return operators()[name]
+    if op := operators().get(name):
+        return op
     key = spelling_key(name)
-    if op := _by_spelling().get(key):
+    if op := _by_spelling(config.active().plugins).get(key):
         return op
     raise unknown("operator", name, operators())
 
@@ -43,11 +37,19 @@ def spelling_key(name: str) -> str:
 
 
 @cache
-def _by_spelling() -> Mapping[str, Operator]:
+def _operators(files: tuple[Path, ...]) -> Mapping[str, Operator]:
+    found: dict[str, Operator] = {}
+    for module in pkgutil.iter_modules(ops.__path__):
+        for op in plugins.held_by(import_module(f"{ops.__name__}.{module.name}")):
+            if isinstance(op, Operator) and found.setdefault(op.name, op) is not op:
+                raise RuntimeError(f"the operator {op.name} is declared twice")
+    for plugin, op in plugins.members(Operator, files):
+        if found.setdefault(op.name, op) is not op:
+            plugins.warn(plugin, f"cannot add a second operator named {op.name}")
+    return dict(sorted(found.items()))
+
+
+@cache
+def _by_spelling(files: tuple[Path, ...]) -> Mapping[str, Operator]:
     aliased = {spelling_key(alias): op for op in operators().values() for alias in op.aliases}
     return aliased | {spelling_key(name): op for name, op in operators().items()}
-
-
-def _operators_in(member: object) -> list[Operator]:
-    members = member if isinstance(member, list) else [member]
-    return [op for op in members if isinstance(op, Operator)]

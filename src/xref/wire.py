@@ -1,18 +1,33 @@
 """Messages between the host and a worker: a JSON header, then the raw bytes of its arrays."""
 
 import json
+import mmap
+import os
+import socket
 import struct
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 _LENGTH = struct.Struct("<Q")
+_SMALL_BYTES = 1 << 16
+_FILE_BYTES = 1 << 23
 _BIT_PATTERNS = {"bfloat16": "uint16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
 
 
+@cache
+def name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works a dtype's name out anew on every use, at the cost of a small operator."""
+    return dtype.name
+
+
+@cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name in _BIT_PATTERNS:
         import ml_dtypes  # slow to import, and a worker may do without it
@@ -30,7 +45,7 @@ class Tensor:
 
     @classmethod
     def of(cls, array: NDArray[Any]) -> "Tensor":
-        name = array.dtype.name
+        name = name_of(array.dtype)
         return cls(name, array.view(_BIT_PATTERNS[name]) if name in _BIT_PATTERNS else array)
 
     @property
@@ -41,18 +56,51 @@ class Tensor:
         return self.storage.view(numpy_dtype(self.dtype))
 
 
+@dataclass(frozen=True)
+class Files:
+    """How descriptors cross a channel. A large array travels as a file that has no name."""
+
+    send: Callable[[int], object]
+    receive: Callable[[], int]
+
+
+def files_on(channel: socket.socket, retrying: Callable[[Any], Any] = lambda do: do()) -> Files:
+    def receive() -> int:
+        descriptors = retrying(lambda: socket.recv_fds(channel, 1, 1))[1]
+        if not descriptors:
+            raise EOFError
+        return int(descriptors[0])
+
+    return Files(lambda fd: retrying(lambda: socket.send_fds(channel, [b"f"], [fd])), receive)
+
+
 def send(
-    write: Callable[[memoryview], object], header: Mapping[str, Any], tensors: Sequence[Tensor] = ()
+    write: Callable[[Any], object],
+    header: Mapping[str, Any],
+    tensors: Sequence[Tensor] = (),
+    files: Files | None = None,
 ) -> None:
+    """Calls `write` once if the message is small."""
     layouts = [_layout(tensor) for tensor in tensors]
-    text = json.dumps({**header, "tensors": layouts}).encode()
-    write(memoryview(_LENGTH.pack(len(text)) + text))
-    for tensor in tensors:
-        if tensor.storage.size:
-            write(_bytes_of(np.ascontiguousarray(tensor.storage)))
+    if sum(tensor.storage.nbytes for tensor in tensors) < _SMALL_BYTES:
+        contents = [tensor.storage.tobytes() for tensor in tensors]
+        write(b"".join([_framed(header, layouts), *contents]))
+        return
+    with ExitStack() as stack:
+        stored = [files and _stored(tensor.storage, stack) for tensor in tensors]
+        for layout, descriptor in zip(layouts, stored, strict=True):
+            layout["file"] = descriptor is not None
+        write(_framed(header, layouts))
+        for tensor, descriptor in zip(tensors, stored, strict=True):
+            if files and isinstance(descriptor, int):
+                files.send(descriptor)
+            elif tensor.storage.size:
+                write(_bytes_of(np.ascontiguousarray(tensor.storage)))
 
 
-def receive(read_into: Callable[[memoryview], int]) -> tuple[dict[str, Any], list[Tensor]]:
+def receive(
+    read_into: Callable[[memoryview], int], files: Files | None = None
+) -> tuple[dict[str, Any], list[Tensor]]:
     """The next message. Raises EOFError if the other side has gone."""
 
     def fill(buffer: memoryview) -> None:
@@ -66,16 +114,46 @@ def receive(read_into: Callable[[memoryview], int]) -> tuple[dict[str, Any], lis
     fill(memoryview(length))
     text = bytearray(_LENGTH.unpack(length)[0])
     fill(memoryview(text))
-    header: dict[str, Any] = json.loads(text)
+    header: dict[str, Any] = json.loads(text.decode())
     tensors = []
     for layout in header.pop("tensors"):
-        storage = np.empty(layout["shape"], _BIT_PATTERNS.get(layout["dtype"], layout["dtype"]))
-        if storage.size:
-            fill(_bytes_of(storage))
-            if layout["strides"]:
-                storage = _strided(storage, layout["strides"])
+        dtype = _BIT_PATTERNS.get(layout["dtype"], layout["dtype"])
+        if files and layout.get("file"):
+            storage = _mapped(files.receive(), dtype).reshape(layout["shape"])
+        else:
+            storage = np.empty(layout["shape"], dtype)
+            if storage.size:
+                fill(_bytes_of(storage))
+        if storage.size and layout["strides"]:
+            storage = _strided(storage, layout["strides"])
         tensors.append(Tensor(layout["dtype"], storage))
     return header, tensors
+
+
+def _framed(header: Mapping[str, Any], layouts: Sequence[Mapping[str, Any]]) -> bytes:
+    text = json.dumps({**header, "tensors": layouts}).encode()
+    return _LENGTH.pack(len(text)) + text
+
+
+def _stored(array: NDArray[Any], stack: ExitStack) -> int | None:
+    """The descriptor of a file with the array's bytes; None if it is small or the disk is full."""
+    if array.nbytes < _FILE_BYTES:
+        return None
+    try:
+        file = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        remaining = _bytes_of(np.ascontiguousarray(array))
+        while remaining.nbytes:
+            remaining = remaining[file.write(remaining) :]
+    except OSError:
+        return None
+    return file.fileno()
+
+
+def _mapped(descriptor: int, dtype: str) -> NDArray[Any]:
+    try:
+        return np.frombuffer(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY), dtype)
+    finally:
+        os.close(descriptor)
 
 
 def is_plain(array: NDArray[Any]) -> bool:

@@ -40,7 +40,7 @@ def test_float64_and_mpfr_give_the_same_answer(op):
                 np.testing.assert_allclose(a, b, 2.0**-23, slack, err_msg=made.case.name)
             else:
                 np.testing.assert_array_equal(a, b, err_msg=made.case.name)
-    assert compared
+    assert compared or all(output.by_property for output in usual.outputs)
 
 
 @for_each([op for op in OPERATORS if op.is_backward])

@@ -1,5 +1,6 @@
-"""JAX in a worker, eagerly, on the CPU and with 64-bit types on."""
+"""JAX in a worker, with 64-bit types on."""
 
+import os
 from collections.abc import Sequence
 from itertools import count
 from typing import Any
@@ -8,18 +9,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xref.adapter import Adapter, Compute, collect_bindings, usable_cpus
+from xref.adapter import Adapter, Compute, Mode, collect_bindings, usable_cpus
 
 jax.config.update("jax_enable_x64", True)
-jax.config.update("jax_platforms", "cpu")
 
-_CALLS_BETWEEN_CLEARINGS = 1000
+_BINDINGS = collect_bindings(f"{__package__}.routes")
+_CALLS_BETWEEN_COUNTS = 50
+_MOST_EXECUTABLES = 300
 _calls = count(1)
 
 
 def _bound_memory() -> None:
     """JAX keeps about 2 MB for every shape and dtype that it has compiled for."""
-    if next(_calls) % _CALLS_BETWEEN_CLEARINGS == 0:
+    is_due = next(_calls) % _CALLS_BETWEEN_COUNTS == 0
+    if is_due and len(jax.devices()[0].client.live_executables()) > _MOST_EXECUTABLES:
         jax.clear_caches()
 
 
@@ -31,13 +34,40 @@ def _pull_back(function: Compute, tensors: Sequence[Any], upstream: Any) -> Sequ
     return list(map(conjugate, jax.vjp(function, *tensors)[1](conjugate(upstream))))
 
 
-adapter = Adapter(
-    version=jax.__version__,
-    bindings=collect_bindings(f"{__package__}.routes"),
-    to_tensor=jnp.asarray,
-    to_array=np.asarray,
-    pull_back=_pull_back,
-    settings=lambda: {"threads": usable_cpus(), "x64": jax.config.jax_enable_x64},
-    before_call=_bound_memory,
-    script_setup='import jax\n\njax.config.update("jax_enable_x64", True)',
-)
+def _device_of(tensor: Any) -> str:
+    if not isinstance(tensor, jax.Array):
+        return "cpu"
+    (device,) = tensor.devices()
+    return "cpu" if (device.platform, device.id) == ("cpu", 0) else str(device)
+
+
+def adapter(device: str) -> Adapter:
+    platform, _, number = device.partition(":")
+    if platform == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    if cache := os.environ.get("XREF_COMPILE_CACHE"):
+        jax.config.update("jax_compilation_cache_dir", os.path.join(cache, "jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
+    setup = ["import jax", 'jax.config.update("jax_enable_x64", True)']
+    if device != "cpu":
+        index = int(number or 0)
+        jax.config.update("jax_default_device", jax.devices(platform)[index])
+        setup += [f'jax.config.update("jax_default_device", jax.devices({platform!r})[{index}])']
+    reduced = jax.config.jax_default_matmul_precision in (None, "default", "high", "tensorfloat32")
+    return Adapter(
+        version=jax.__version__,
+        bindings=_BINDINGS,
+        to_tensor=jnp.asarray,
+        to_array=np.asarray,
+        pull_back=_pull_back,
+        modes={"jit": Mode("compiles it with jax.jit", jax.jit, is_workaround=False)},
+        device_of=_device_of,
+        settings=lambda: {
+            "threads": int(os.environ.get("PJRT_NPROC") or usable_cpus()),
+            "x64": jax.config.jax_enable_x64,
+            "tf32": platform in ("cuda", "gpu") and reduced,
+        },
+        before_call=_bound_memory,
+        script_setup=setup,
+    )

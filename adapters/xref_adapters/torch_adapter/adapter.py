@@ -5,8 +5,9 @@ from typing import Any
 
 import torch
 
-from xref.adapter import Adapter, BitView, Compute, collect_bindings
+from xref.adapter import Adapter, BitView, Compute, Mode, collect_bindings
 
+_BINDINGS = collect_bindings(f"{__package__}.routes")
 _BITS = {
     torch.bfloat16: torch.uint16,
     torch.float8_e4m3fn: torch.uint8,
@@ -15,7 +16,7 @@ _BITS = {
 
 
 def _to_array(tensor: Any) -> Any:
-    return tensor.detach().resolve_conj().resolve_neg().numpy()
+    return tensor.detach().cpu().resolve_conj().resolve_neg().numpy()
 
 
 def _to_bits(tensor: Any) -> tuple[Any, str]:
@@ -28,17 +29,38 @@ def _pull_back(function: Compute, tensors: Sequence[Any], upstream: Any) -> Sequ
     return list(torch.autograd.grad(function(*leaves), leaves, upstream, materialize_grads=True))
 
 
-adapter = Adapter(
-    version=torch.__version__,
-    bindings=collect_bindings(f"{__package__}.routes"),
-    to_tensor=torch.from_numpy,
-    to_array=_to_array,
-    pull_back=_pull_back,
-    bit_view=BitView(
-        lambda bits, name: torch.from_numpy(bits).view(getattr(torch, name)), _to_bits
-    ),
-    settings=lambda: {
-        "threads": torch.get_num_threads(),
-        "cpu_capability": torch.backends.cpu.get_cpu_capability(),
-    },
-)
+def _compiled(function: Compute) -> Compute:
+    torch.compiler.reset()  # past its limit on recompiling, it would quietly run eagerly
+    compiled: Compute = torch.compile(function)
+    return compiled
+
+
+def adapter(device: str) -> Adapter:
+    def to_tensor(array: Any) -> Any:
+        return torch.from_numpy(array).to(device)
+
+    def from_bits(bits: Any, name: str) -> Any:
+        return torch.from_numpy(bits).view(getattr(torch, name)).to(device)
+
+    setup = []
+    if device != "cpu":
+        torch.ones(1, device=device).cpu()
+        torch.set_default_device(device)
+        setup = ["import torch", f"torch.set_default_device({device!r})"]
+    may_use_tf32 = torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32
+    return Adapter(
+        version=torch.__version__,
+        bindings=_BINDINGS,
+        to_tensor=torch.from_numpy if device == "cpu" else to_tensor,
+        to_array=_to_array,
+        pull_back=_pull_back,
+        bit_view=BitView(from_bits, _to_bits),
+        modes={"compile": Mode("compiles it with torch.compile", _compiled, is_workaround=False)},
+        device_of=lambda tensor: str(tensor.device),
+        settings=lambda: {
+            "threads": torch.get_num_threads(),
+            "cpu_capability": torch.backends.cpu.get_cpu_capability(),
+            "tf32": device.startswith("cuda") and may_use_tf32,
+        },
+        script_setup=setup,
+    )

@@ -1,14 +1,23 @@
 """The command line. Commands import the rest of xref only once their arguments are in order."""
 
-import os
 import sys
+import time
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from xref import __version__
-from xref.cli import audit, check, compare, doctor, golden, ops, run, shrink, sweep, ulp
+from xref import __version__, config
+from xref.cli import audit, check, compare, doctor, golden, ops, run, shrink, sweep, ulp, warm
+from xref.cli.defaults import defaults_for
 from xref.cli.output import complain
 from xref.errors import XrefError
+from xref.warm import client
+
+_OF_EVERY_COMMAND = ("--config", "--plugin")
+_SLOW_SECONDS = 2.0
 
 app = typer.Typer(
     help="Can I trust this reference? Runs an operator in NumPy, PyTorch, TensorFlow and JAX, "
@@ -21,14 +30,21 @@ for command in (compare.compare, run.run, golden.golden, audit.audit, check.chec
     app.command()(command)
 for command in (sweep.sweep, sweep.report, sweep.merge, sweep.accept, shrink.shrink, ulp.ulp):
     app.command()(command)
-for command in (ops.ops, doctor.doctor):
+for command in (ops.ops, doctor.doctor, warm.warm):
     app.command()(command)
 
 
 @app.callback(invoke_without_command=True)
 def _top(
     context: typer.Context,
-    version: bool = typer.Option(False, "--version", help="Print the version and exit."),
+    version: Annotated[bool, typer.Option("--version", help="Print the version and exit.")] = False,
+    config_file: Annotated[
+        Path | None,
+        typer.Option("--config", metavar="FILE", help="Default: the nearest xref.toml."),
+    ] = None,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A file of operators or adapters.")
+    ] = None,
 ) -> None:
     if version:
         print(f"xref {__version__}")
@@ -36,21 +52,53 @@ def _top(
     if context.invoked_subcommand is None:
         print(context.get_help())
         raise typer.Exit(2)
+    settings = config.activate(config.find(config_file, plugin or ()))
+    if settings.defaults:
+        context.default_map = defaults_for(parser().commands, settings)
 
 
-def main() -> None:
+@cache
+def parser() -> Any:
+    return typer.main.get_command(app)
+
+
+def exit_code_of(arguments: Sequence[str]) -> int:
     try:
-        code = app(prog_name="xref", standalone_mode=False)
+        code = parser().main(_shared_flags_first(arguments), "xref", standalone_mode=False)
         sys.stdout.flush()
     except XrefError as error:
         complain(str(error))
-        code = 2
+        return 2
     except typer.TyperException as error:
         complain(error.format_message())
-        code = 2
+        return 2
     except (KeyboardInterrupt, typer.Abort):
-        code = 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 141
-    sys.exit(code)
+        return 130
+    except MemoryError:
+        complain("this machine has too little memory for that")
+        return 2
+    except OSError as error:  # such as a full disk, or a closed pipe
+        return client.output_failed(error)
+    return int(code or 0)
+
+
+def run_cold(arguments: Sequence[str]) -> int:
+    started = time.monotonic()
+    code = exit_code_of(arguments)
+    if code < 2 and time.monotonic() - started > _SLOW_SECONDS and arguments[0] in client.COMMANDS:
+        warm.mention_once()
+    return code
+
+
+def _shared_flags_first(arguments: Sequence[str]) -> list[str]:
+    """The parser wants them before the command's name, and people write them after it."""
+    shared, rest, remaining = [], [], list(arguments)
+    while remaining and remaining[0] != "--":
+        word = remaining.pop(0)
+        if word in _OF_EVERY_COMMAND and remaining:
+            word += f"={remaining.pop(0)}"
+        if word.partition("=")[0] in _OF_EVERY_COMMAND and "=" in word:
+            shared.append(word)
+        else:
+            rest.append(word)
+    return [*shared, *rest, *remaining]

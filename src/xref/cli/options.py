@@ -35,7 +35,7 @@ Values = Annotated[
 Attrs = Annotated[list[str] | None, _option("--attr", "NAME=VALUE", "An attribute.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the inputs that have no values.")]
 Refs = Annotated[
-    str | None, _option("--refs", "A,B", "The references to run. Default: numpy,torch,tf,jax.")
+    str | None, _option("--refs", "A,B", "Names, or NAME@PYTHON. Default: numpy,torch,tf,jax.")
 ]
 Prefer = Annotated[
     str | None, _option("--prefer", "A,B", "The references to take the golden from, if right.")
@@ -61,18 +61,11 @@ Names = Annotated[
 Json = Annotated[bool, _option("--json", None, "Print JSON.")]
 Strict = Annotated[bool, _option("--strict", None, "Exit with 1 on any finding.")]
 TIMEOUT = 60.0
+kept_engine: "Engine | None" = None  # where the command runs on warm workers
 
 
 def listed(text: str | None) -> list[str]:
     return [item.strip() for item in (text or "").split(",") if item.strip()]
-
-
-def parse_shape(text: str) -> tuple[int, ...]:
-    bare = re.sub(r"^\((.*)\)$|^\[(.*)\]$", r"\1\2", text.strip()).strip().removesuffix(",")
-    sizes = [size.strip() for size in re.split("[,xX]", bare)] if bare else []
-    if not all(re.fullmatch("[0-9]{1,19}", size) for size in sizes):
-        raise XrefError(f"bad shape {text!r}: sizes are whole numbers from 0 up, as in 2,3")
-    return tuple(map(int, sizes))
 
 
 def parse_attributes(settings: list[str] | None) -> dict[str, Any]:
@@ -113,11 +106,27 @@ def parse_size(text: str) -> int:
     return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or "m"))
 
 
+def parse_duration(text: str) -> float:
+    parts = re.findall(r"(\d+(?:\.\d+)?)([hms]?)", text)
+    if not parts or "".join(map("".join, parts)) != text.strip():
+        raise XrefError(f"bad duration {text!r}: write it as 90s, 30m or 1h30m")
+    return sum(float(number) * {"h": 3600, "m": 60}.get(unit, 1) for number, unit in parts)
+
+
+def operator_names(incomplete: str) -> list[str]:
+    """For shell completion."""
+    from xref import catalogue
+
+    return [name for name in catalogue.operators() if name.startswith(incomplete)]
+
+
 def engine_with(timeout: float = TIMEOUT, max_memory: str | None = None) -> "Engine":
     limits = limits_with(timeout, max_memory)
     from xref.engine import Engine
 
-    return Engine(limits)
+    engine = kept_engine or Engine()
+    engine.limits = limits
+    return engine
 
 
 def limits_with(timeout: float, max_memory: str | None) -> "Limits":

@@ -36,7 +36,7 @@ def shrink(
     from xref.pool import references_named
     from xref.report.comparison import show_comparison
     from xref.report.repeat import repeat_command
-    from xref.report.screen import Screen
+    from xref.report.screen import Screen, option
     from xref.sweep import shrink as shrinking
     from xref.sweep.records import telling_attempts
     from xref.sweep.script import script_for
@@ -63,5 +63,5 @@ def shrink(
         print_json(result.to_json())
     else:
         show_comparison(
-            Screen(), result, [*repeat_command(result.case), f"--refs {reference.name}"]
+            Screen(), result, [*repeat_command(result.case), option("--refs", reference.name)]
         )

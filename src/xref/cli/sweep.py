@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from xref import dtypes
+from xref import config, dtypes
 from xref.cli import options
 from xref.cli.output import print_json
 from xref.errors import XrefError
@@ -69,7 +69,8 @@ def sweep(
     xref sweep --baseline accepted.json --html report.html --budget 1h
     xref sweep --ops reduction,tanh --dtypes float16,bf16 --refs numpy,torch
     """
-    seconds, part, counts = _seconds(budget), _shard(shard), _thread_counts(threads)
+    seconds = math.inf if budget is None else options.parse_duration(budget)
+    part, counts = _shard(shard), _thread_counts(threads)
     chosen_dtypes = tuple(sorted({dtypes.canonical(name) for name in options.listed(dtype_names)}))
     if seed is not None and not explore:
         raise XrefError("--seed is for --explore: the plan itself is always the same")
@@ -99,11 +100,9 @@ def sweep(
     with store.opened(db, writing=True) as opened, running as lanes, watching() as watch:
         summary = runner.sweep(
             opened,
-            settings,
-            limits,
+            lane.Setup(settings, limits, config.active()),
             lanes,
             budget=seconds,
-            known=known or (),
             fresh_seed=seed is None,
             watch=watch,
         )
@@ -243,15 +242,6 @@ def _operators(names: list[str]) -> tuple[str, ...] | None:
         is_family = family and name not in catalogue.operators()
         chosen |= set(family if is_family else [catalogue.find(name).name])
     return tuple(sorted(chosen)) or None
-
-
-def _seconds(budget: str | None) -> float:
-    if budget is None:
-        return math.inf
-    parts = re.findall(r"(\d+(?:\.\d+)?)([hms]?)", budget)
-    if not parts or "".join(map("".join, parts)) != budget.strip():
-        raise XrefError(f"bad budget {budget!r}: write it as 90s, 30m or 1h30m")
-    return sum(float(number) * {"h": 3600, "m": 60}.get(unit, 1) for number, unit in parts)
 
 
 def _shard(shard: str | None) -> tuple[int, int] | None:

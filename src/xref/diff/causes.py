@@ -73,6 +73,8 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
             return "accumulation" if severity is Grade.WRONG or terms > 64 else "rounding"
     if severity is Grade.IMPRECISE:
         return "cancellation" if worst.error > 64 * form.roundoff * abs(want) else "rounding"
+    if not expected.part and expected.longest_sum > 1 and any(map(_is_huge, operands)):
+        return "overflow"
     return "underflow" if tiny and abs(got) < 2 * abs(want) else "wrong_value"
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,15 +36,24 @@ class Judge:
 
     def __init__(self, expectation: Expectation) -> None:
         self.expectation = expectation
-        self._alternatives = list(alternatives(expectation))
         self._in_dtype: dict[str, Judge] = {}
+        self._verdicts: dict[str, Verdict] = {}
+
+    @cached_property
+    def _alternatives(self) -> list[Alternative]:
+        return list(alternatives(self.expectation))
 
     @property
     def refusal_is_open(self) -> bool:
         """Whether the specification leaves room for refusing this problem's values."""
         return any(output.has_latitude for output in self.expectation.outputs)
 
-    def verdict(self, answer: Sequence[Array]) -> Verdict:
+    def verdict(self, answer: Sequence[Array], fingerprint: str | None = None) -> Verdict:
+        """Answers with the same fingerprint are judged once."""
+        if fingerprint is not None:
+            if fingerprint not in self._verdicts:
+                self._verdicts[fingerprint] = self.verdict(answer)
+            return self._verdicts[fingerprint]
         with np.errstate(all="ignore"):
             fault = _fault_of_form(self.expectation, answer)
             if fault is None:

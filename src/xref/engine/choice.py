@@ -30,8 +30,8 @@ def choose(
     def shortcomings(name: str) -> tuple[object, ...]:
         standing = standings[name]
         attempt = standing.attempts[-1]
-        pairs = zip(standing.outputs or (), expected, strict=True)
-        other_dtype = any(a.dtype != b.dtype and b.dtype.kind != "i" for a, b in pairs)
+        pairs = zip(standing.output_dtypes, expected, strict=True)
+        other_dtype = any(dtype != b.dtype and b.dtype.kind != "i" for dtype, b in pairs)
         error = math.inf if attempt.verdict.max_ulp is None else attempt.verdict.max_ulp
         # NumPy goes last among equals: xref's own float64 shares its library functions.
         return (

@@ -86,7 +86,7 @@ def _values(tensor: Input) -> np.ndarray:
 
 def _without_view(tensor: Input) -> Input:
     plain = replace(tensor, permute=None, flip=None, shape=tensor.view_shape)
-    if tensor.values is None:
+    if tensor.values is None or not tensor.shape:
         return plain
     view = np.flip(_values(tensor), tensor.flip or ()).transpose(tensor.permute)
     return replace(plain, values=tuple(np.ravel(view)))

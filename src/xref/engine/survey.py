@@ -9,7 +9,7 @@ from xref.engine.engine import Engine
 from xref.engine.routes import bindings_of
 from xref.model.case import Case, Input
 from xref.model.result import Status
-from xref.pool import Unavailable, Worker, install_line
+from xref.pool import Unavailable, Worker
 from xref.spec import Operator
 
 
@@ -48,9 +48,12 @@ def greetings(engine: Engine, references: Sequence[Reference]) -> dict[str, dict
         try:
             greeting: Mapping[str, Any] = worker.greeting()
         except Unavailable as error:
-            install = install_line(worker.reference)
-            return {"version": None, "available": False, "error": str(error), "install": install}
-        return {"version": greeting["version"], "available": True, **greeting["settings"]}
+            install = {"install": error.install} if error.install else {}
+            return {"version": None, "available": False, "error": str(error), **install}
+        reference = worker.reference
+        how = {key: getattr(reference, key) for key in ("python", "device", "mode", "variables")}
+        facts = {"title": reference.title, **{key: value for key, value in how.items() if value}}
+        return {"version": greeting["version"], "available": True, **facts, **greeting["settings"]}
 
     return engine.on_workers(references, greeted)
 

@@ -1,9 +1,9 @@
 """One reference on one problem: its first route, then workarounds until one is right."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -24,10 +24,11 @@ from xref.engine.routes import Binding, Step, bindings_of, request_for
 from xref.model.result import Attempt, Standing, Status, Verdict
 from xref.numerics.rounding import Array
 from xref.oracle.expect import CHUNK
-from xref.pool import Stopped, Unavailable, Worker, install_line
+from xref.pool import Stopped, Unavailable, Worker
+from xref.pool.process import Message, Reply
 from xref.spec.problem import Problem
+from xref.wire import name_of
 
-_JUDGING = Lock()  # a judge fills its caches as it goes
 _BIT_VIEW = "passes bfloat16 and float8 as unsigned integers"
 _STOPPED = {
     Status.CRASH: "{} died while computing it.",
@@ -42,6 +43,7 @@ class _Outcome:
     message: str = ""
     phase: str = "call"
     outputs: Sequence[Array] = ()
+    device: str | None = None
 
 
 class Trial:
@@ -57,6 +59,18 @@ class Trial:
         self._attempts: list[Attempt] = []
         self._adapter_errors: list[str] = []
         self._probed: dict[Step, _Outcome | None] = {}
+        self._greeting: Mapping[str, Any] = {}
+
+    def first_request(self, greeting: Mapping[str, Any]) -> Message | None:
+        """What it would ask first, for a caller that sends many requests at once."""
+        self._greeting, bindings = greeting, bindings_of(self._problem.op, greeting)
+        if not bindings:
+            return None
+        self._first = Step(bindings[0])
+        return request_for(self._first, self._problem)
+
+    def take_first_reply(self, reply: Reply | Stopped) -> None:
+        self._probed[self._first] = self._outcome_of(self._first, reply)
 
     def first_answer(self) -> tuple[str, Sequence[Array] | None]:
         """The first route that returns anything, unjudged; or why there is none."""
@@ -73,31 +87,36 @@ class Trial:
         """Without `workarounds`, only a conversion that failed is tried again another way."""
         self._may_work_around = workarounds
         try:
-            self._greeting = self._worker.greeting()
+            self._greeting = self._greeting or self._worker.greeting()
             return self._standing()
         except Unavailable as error:
-            message = f"{error}. Install it with: {install_line(self._worker.reference)}"
+            message = f"{error}. Install it with: {error.install}" if error.install else str(error)
             return Standing(self._title, None, Status.UNAVAILABLE, message=message)
 
     def _standing(self) -> Standing:
-        fingerprint = kept = None
+        first_fingerprint = kept = device = None
+        attempts = self._attempts
         for step, outcome in self._outcomes():
-            self._attempts.append(self._attempt(step, outcome))
-            if outcome.ending == "returned":
-                fingerprint = fingerprint or _fingerprint(outcome.outputs, self._judge)
-            if self._attempts[-1].status is Status.OK:
+            returned = outcome.ending == "returned"
+            fingerprint = _fingerprint(outcome.outputs, self._judge) if returned else None
+            attempts.append(self._attempt(step, outcome, fingerprint))
+            first_fingerprint, device = first_fingerprint or fingerprint, outcome.device or device
+            if attempts[-1].status is Status.OK:
                 kept = outcome.outputs
                 break
-        standing = Standing(self._title, self._greeting["version"], Status.MISSING)
-        standing = replace(standing, adapter_errors=self._adapter_errors)
-        if not self._attempts:
-            return replace(standing, message=f"the adapter has no route for this {self._what()}")
-        return replace(
-            standing,
-            status=self._attempts[0].status,
-            attempts=self._attempts,
-            fingerprint=fingerprint,
+        return Standing(
+            self._title,
+            self._greeting["version"],
+            attempts[0].status if attempts else Status.MISSING,
+            tuple(attempts),
+            message=None if attempts else f"the adapter has no route for this {self._what()}",
+            adapter_errors=self._adapter_errors,
+            fingerprint=first_fingerprint,
             outputs=kept,
+            output_dtypes=[output.dtype for output in kept or ()],
+            device=device,
+            mode=self._worker.reference.mode,
+            tf32=bool(self._greeting["settings"]["tf32"]),
         )
 
     def _what(self) -> str:
@@ -158,15 +177,21 @@ class Trial:
         if problem is None:
             return None
         try:
-            reply, tensors = self._worker.ask(*request_for(step, problem))
+            return self._outcome_of(step, self._worker.ask(*request_for(step, problem)))
         except Stopped as stopped:
-            return _Outcome(stopped.status, str(stopped))
+            return self._outcome_of(step, stopped)
+
+    def _outcome_of(self, step: Step, answer: Reply | Stopped) -> _Outcome | None:
+        if isinstance(answer, Stopped):
+            return _Outcome(answer.status, str(answer))
+        reply, tensors = answer
         if reply["ending"] == "adapter_error":
             self._adapter_errors.append(f"{self._name(step)}: {reply['message']}")
         if reply["ending"] in ("adapter_error", "no_route"):
             return None
         outputs: Sequence[Array] = [tensor.array() for tensor in tensors]
-        outputs = restored(outputs, expectation, step.rewrites) if expectation else outputs
+        if self._judge and step.rewrites:
+            outputs = restored(outputs, self._judge.expectation, step.rewrites)
         return _Outcome(**reply, outputs=outputs)
 
     def _answers(self, rewrite: Rewrite) -> bool:
@@ -184,17 +209,16 @@ class Trial:
             return "+".join(workarounds)
         return "+".join([step.binding.name, *workarounds])
 
-    def _attempt(self, step: Step, outcome: _Outcome) -> Attempt:
+    def _attempt(self, step: Step, outcome: _Outcome, fingerprint: str | None) -> Attempt:
         reasons = [rewrite.why for rewrite in step.rewrites] + [_BIT_VIEW] * step.bit_view
         reasons += [self._greeting["modes"][step.mode]] if step.mode else []
         why = "; ".join(reasons) or step.binding.why
-        plain = replace(step, bit_view=False) in (
-            self._first,
-            Step(self._first.binding, (CONTIGUOUS,)),
-        )
-        return Attempt(self._name(step), self._verdict(outcome), why, is_workaround=not plain)
+        same_route = step.binding == self._first.binding and not step.mode
+        plain = same_route and step.rewrites in ((), (CONTIGUOUS,))
+        verdict = self._verdict(outcome, fingerprint)
+        return Attempt(self._name(step), verdict, why, is_workaround=not plain)
 
-    def _verdict(self, outcome: _Outcome) -> Verdict:
+    def _verdict(self, outcome: _Outcome, fingerprint: str | None) -> Verdict:
         if outcome.ending in _STOPPED:
             status = Status(outcome.ending)
             return Verdict(
@@ -208,8 +232,7 @@ class Trial:
             cause = f"{self._title} returned a value for a case that the specification forbids."
             return Verdict(Status.ACCEPTS_INVALID, "accepts_invalid", cause=cause)
         if outcome.ending == "returned":
-            with _JUDGING:
-                return self._judge.verdict(outcome.outputs)
+            return self._judge.verdict(outcome.outputs, fingerprint)
         # Only the first route is probed: each later one is itself such a probe.
         answers = (lambda rewrite: False) if self._attempts else self._answers
         kind, cause = refusals.diagnose(
@@ -225,19 +248,28 @@ class Trial:
 
 def _fingerprint(outputs: Sequence[Array], judge: Judge | None) -> str:
     """Equal for bit-identical answers. A NaN's payload and an index's width do not count."""
-    digest = hashlib.blake2b(digest_size=16)
+    digest = hashlib.sha256()
     indices = (
         {n for n, out in enumerate(judge.expectation.outputs) if out.is_index} if judge else ()
     )
     for number, output in enumerate(outputs):
-        array = output.astype(np.int64) if number in indices else output
-        digest.update(f"{array.dtype.name}{array.shape}".encode())
+        is_index = number in indices and output.dtype.kind in "iu"
+        array = output.astype(np.int64) if is_index else output
+        dtype = name_of(array.dtype)
+        digest.update(f"{dtype}{array.shape}".encode())
         flat = array.reshape(-1)
         flat = flat.view(flat.real.dtype) if flat.dtype.kind == "c" else flat
         for start in range(0, flat.size, CHUNK):
-            chunk = flat[start : start + CHUNK].copy()
-            if array.dtype.name in dtypes.INEXACT:
-                with np.errstate(invalid="ignore"):
-                    chunk[np.isnan(chunk)] = np.nan
+            chunk = flat[start : start + CHUNK]
+            if dtype in dtypes.INEXACT and (nans := _nans(chunk)).any():
+                chunk = chunk.copy()
+                chunk[nans] = np.nan
             digest.update(chunk.tobytes())
     return digest.hexdigest()
+
+
+def _nans(array: Array) -> Array:
+    if array.dtype.kind == "f" and array.itemsize > 1:
+        return np.asarray(np.isnan(array))
+    with np.errstate(invalid="ignore"):  # ml_dtypes warns of a signalling NaN
+        return np.asarray(np.isnan(array))

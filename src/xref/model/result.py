@@ -90,6 +90,10 @@ class Standing:
     adapter_errors: Sequence[str] = ()  # routes set aside for a mistake that is not the framework's
     fingerprint: str | None = None  # of the first answer that it returned
     outputs: Sequence[Array] | None = field(default=None, repr=False)  # of the attempt that is ok
+    output_dtypes: Sequence[Any] = ()  # known even where the outputs were too large to keep
+    device: str | None = None  # where its last answer lay
+    mode: str | None = None
+    tf32: bool | None = None
 
     @property
     def usable(self) -> bool:
@@ -97,11 +101,14 @@ class Standing:
 
     def to_json(self) -> dict[str, Any]:
         notes = {"message": self.message, "adapter_errors": list(self.adapter_errors)}
+        notes["mode"] = self.mode
         return {
             "version": self.version,
             "status": self.status,
             "usable": self.usable,
             "attempts": [attempt.to_json() for attempt in self.attempts],
+            "device": self.device,
+            "tf32": self.tf32,
             **{name: note for name, note in notes.items() if note},
         }
 

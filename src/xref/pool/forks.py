@@ -1,13 +1,21 @@
 """Fresh workers at the cost of a fork, from a parent that has imported but never computed."""
 
+import json
+import os
 import select
 import signal
 import socket
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from xref.pool.process import Process, booting
-from xref.worker.forks import NUMBER
+from xref.model.result import Status
+from xref.pool.process import Process, Stopped
+from xref.worker import boot
+from xref.worker.forks import BECOME, NUMBER
+
+_SECONDS_TO_ANSWER = 30.0
 
 
 class _Forked:
@@ -18,20 +26,26 @@ class _Forked:
         self.returncode: int | None = None
         socket.send_fds(reports, [b"f"], descriptors)
         self.pid = self._number()
+        self._news = select.poll()
+        self._news.register(reports, select.POLLIN)
 
     def poll(self) -> int | None:
         return self._collect(0)
 
     def wait(self, timeout: float | None = None) -> int:
-        if (code := self._collect(timeout)) is None:
-            raise subprocess.TimeoutExpired("a forked worker", timeout or 0)
-        return code
+        if (code := self._collect(_SECONDS_TO_ANSWER if timeout is None else timeout)) is not None:
+            return code
+        if timeout is not None:
+            raise subprocess.TimeoutExpired("a forked worker", timeout)
+        self._reports.shutdown(socket.SHUT_RDWR)  # a late exit code must not pass for a process id
+        self.returncode = -signal.SIGKILL
+        return self.returncode
 
-    def _collect(self, timeout: float | None) -> int | None:
-        if self.returncode is None and select.select([self._reports], [], [], timeout)[0]:
+    def _collect(self, timeout: float) -> int | None:
+        if self.returncode is None and self._news.poll(timeout * 1000):
             try:
                 self.returncode = self._number()
-            except ConnectionError:  # the server itself is gone
+            except OSError:  # the server itself is gone
                 self.returncode = -signal.SIGKILL
         return self.returncode
 
@@ -43,28 +57,73 @@ class _Forked:
 
 
 class ForkServer:
-    """Has one child at a time, which runs `serve` of the module `xref.worker.<server>`."""
+    """Has one child at a time, which runs `serve` of the module `xref.worker.<server>`.
 
-    def __init__(self, server: str, imports: Sequence[str], environment: Mapping[str, str]) -> None:
-        self._launch = booting("forks", [server, *imports], environment)
+    The process's own environment overrules `environment`, and `variables` overrule both.
+    `locations` are the files of packages that the interpreter may not have.
+    """
+
+    def __init__(
+        self,
+        server: str,
+        imports: Sequence[str],
+        environment: Mapping[str, str],
+        *,
+        python: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        locations: Mapping[str, str] | None = None,
+    ) -> None:
+        plan = json.dumps({"server": server, "imports": imports, "locations": locations or {}})
+        self._launch = lambda channel, lifeline, chatter: subprocess.Popen(
+            [python or sys.executable, boot.__file__, str(channel), str(lifeline), plan],
+            stdin=subprocess.DEVNULL,
+            stdout=chatter,
+            stderr=chatter,
+            pass_fds=(channel, lifeline),
+            env={**environment, **os.environ, **(variables or {})},
+            start_new_session=True,  # Ctrl-C is for the host, which then ends the whole group
+        )
         self._parent: Process | None = None
+        self._hello: dict[str, Any] | None = None
 
-    def fork(self) -> Process:
-        """Raises `Stopped` if the parent does not survive its imports."""
-        if self._parent and self._parent.has_ended:
+    def start(self) -> Process:
+        """Begins the imports without waiting for them."""
+        if self._hello is not None and self._parent and self._parent.has_ended:
             self.close()
+        self._parent = self._parent or Process(self._launch)
+        return self._parent
+
+    def failed_imports(self) -> Mapping[str, str]:
+        """Raises `Stopped` if the parent does not survive its imports."""
+        parent = self.start()
+        if self._hello is None:
+            try:
+                self._hello = parent.greeting()
+            except BaseException:
+                self.close()
+                raise
+        return dict(self._hello["failed"])
+
+    def fork(self, only_if_safe: bool = False) -> Process:
+        """With `only_if_safe`, a parent whose imports have started threads is the worker itself."""
+        self.failed_imports()
+        parent = self._parent
+        assert parent and self._hello
         try:
-            if self._parent is None:
-                self._parent = Process(self._launch)
-                self._parent.greeting()
-                self._parent.channel.settimeout(None)
-            reports = self._parent.channel
-            return Process(lambda *descriptors: _Forked(reports, descriptors))
+            if only_if_safe and not self._hello["safe_to_fork"]:
+                parent.channel.sendall(BECOME)
+                self._parent = self._hello = None
+                return parent
+            parent.channel.settimeout(_SECONDS_TO_ANSWER)
+            return Process(lambda *descriptors: _Forked(parent.channel, descriptors))
+        except (ConnectionError, TimeoutError):
+            self.close()
+            raise Stopped(Status.CRASH, "the process that forks its workers was lost") from None
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
-        parent, self._parent = self._parent, None
+        parent, self._parent, self._hello = self._parent, None, None
         if parent:
             parent.close()

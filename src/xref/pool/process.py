@@ -1,30 +1,30 @@
-"""Worker processes: started on demand, watched, and replaced when they are lost."""
+"""A worker process, and the watch on its time and memory while it is asked something."""
 
 import contextlib
+import math
 import os
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import psutil
 
-from xref import wire, worker
-from xref.adapter import Reference
+from xref import wire
 from xref.model.result import Status
 from xref.wire import Tensor
 
-_POLL_SECONDS = 0.01
-_START_SECONDS = 300.0
+_T = TypeVar("_T")
+Message: TypeAlias = tuple[Mapping[str, Any], Sequence[Tensor]]
+Reply: TypeAlias = tuple[dict[str, Any], list[Tensor]]
+POLL_SECONDS = 0.01
+_SECONDS_BETWEEN_BASELINES = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,7 @@ class Limits:
     memory: int = field(default_factory=lambda: psutil.virtual_memory().total // 2)
 
 
-class Unavailable(Exception):
-    """The framework is not installed or does not import."""
+STARTING = Limits(300.0, sys.maxsize)
 
 
 class Stopped(Exception):
@@ -62,28 +61,17 @@ class Child(Protocol):
 Launch: TypeAlias = Callable[[int, int, int], Child]
 
 
-def booting(server: str, arguments: Sequence[object], environment: Mapping[str, str]) -> Launch:
-    """Launches a new interpreter that runs `serve` of the module `xref.worker.<server>`."""
-    boot = Path(worker.__file__).with_name("boot.py")
-    return lambda channel, lifeline, chatter: subprocess.Popen(
-        [sys.executable, boot, *map(str, [channel, lifeline, server, *arguments])],
-        stdin=subprocess.DEVNULL,
-        stdout=chatter,
-        stderr=chatter,
-        pass_fds=(channel, lifeline),
-        env={**environment, **os.environ},
-        start_new_session=True,  # Ctrl-C is for the host, which then ends the whole group
-    )
-
-
 class Process:
     """A running worker and the descriptors that belong to it."""
 
     def __init__(self, launch: Launch) -> None:
         self.channel, theirs = socket.socketpair()
-        self.channel.settimeout(_POLL_SECONDS)
+        self.channel.settimeout(POLL_SECONDS)
         watched, self._lifeline = os.pipe()
         self._chatter = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._files = wire.files_on(self.channel, self._patiently)
+        self._limits, self._baseline = STARTING, 0
+        self._deadline = self._measured = self._checked = -math.inf
         try:
             self._child = launch(theirs.fileno(), watched, self._chatter.fileno())
         except BaseException:
@@ -99,14 +87,41 @@ class Process:
 
     def greeting(self) -> dict[str, Any]:
         """The message that a worker sends once it has started."""
-        return self._exchange(None, (), Limits(_START_SECONDS, sys.maxsize))[0]
+        self._limits = STARTING
+        self._begin()
+        return self.receive()[0]
 
-    def ask(
-        self, request: Mapping[str, Any], tensors: Sequence[Tensor], limits: Limits
-    ) -> tuple[dict[str, Any], list[Tensor]]:
+    def ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor], limits: Limits) -> Reply:
         """The reply. After any exception, `Stopped` included, the process is fit only to close."""
-        self._chatter.truncate(0)
-        return self._exchange(request, tensors, limits)
+        self.send([(request, tensors)], limits)
+        return self.receive()
+
+    def send(self, batch: Sequence[Message], limits: Limits, as_files: bool = False) -> None:
+        if os.fstat(self._chatter.fileno()).st_size:
+            self._chatter.truncate(0)
+        self._limits = limits
+        self._begin()
+        try:
+            for request, tensors in batch:
+                wire.send(self._write, request, tensors, self._files if as_files else None)
+        except (EOFError, ConnectionError):
+            raise Stopped(Status.CRASH, self._how_it_died()) from None
+
+    def receive(self) -> Reply:
+        try:
+            reply = wire.receive(self._read_into, self._files)
+        except (EOFError, ConnectionError):
+            raise Stopped(Status.CRASH, self._how_it_died()) from None
+        self._begin()
+        return reply
+
+    def is_in_trouble(self) -> bool:
+        """Whether it has died or passed a limit, so that `receive` would not wait."""
+        now = time.monotonic()
+        if now - self._checked < POLL_SECONDS:
+            return False
+        self._checked = now
+        return self._excess() is not None or self.has_ended
 
     def kill(self) -> None:
         if self._child.returncode is None:
@@ -146,107 +161,39 @@ class Process:
             ending = f"was killed by {signal.Signals(-code).name}"
         return f"the process {ending}" + (f": {telling[-1][:300]}" if telling else "")
 
-    def _exchange(
-        self, request: Mapping[str, Any] | None, tensors: Sequence[Tensor], limits: Limits
-    ) -> tuple[dict[str, Any], list[Tensor]]:
-        deadline = time.monotonic() + limits.seconds
-        ceiling = self._resident() + limits.memory
+    def _begin(self) -> None:
+        """Starts the clock, and the count of memory, for the next reply."""
+        now = time.monotonic()
+        if now - self._measured > _SECONDS_BETWEEN_BASELINES:
+            self._baseline, self._measured = self._resident(), now
+        self._deadline, self._checked = now + self._limits.seconds, now
 
-        def patiently(transfer: Callable[[memoryview], int], buffer: memoryview) -> int:
-            while True:
-                with contextlib.suppress(TimeoutError):
-                    return transfer(buffer)
-                if self._resident() > ceiling:
-                    limit = f"{limits.memory / 2**20:.0f} MiB"
-                    raise Stopped(Status.MEMORY, f"stopped on growing by more than {limit}")
-                if time.monotonic() > deadline:
-                    waited = f"{limits.seconds:g} s"
-                    raise Stopped(Status.TIMEOUT, f"stopped after {waited} with no answer")
-                if self.has_ended:  # a child of its own may hold the channel open
-                    with contextlib.suppress(TimeoutError):
-                        return transfer(buffer)  # its last words
-                    raise EOFError
+    def _excess(self) -> Stopped | None:
+        limits = self._limits
+        if self._resident() > self._baseline + limits.memory:
+            limit = f"{limits.memory / 2**20:.0f} MiB"
+            return Stopped(Status.MEMORY, f"stopped on growing by more than {limit}")
+        if time.monotonic() > self._deadline:
+            return Stopped(Status.TIMEOUT, f"stopped after {limits.seconds:g} s with no answer")
+        return None
 
-        def write(buffer: memoryview) -> None:
-            while buffer.nbytes:
-                buffer = buffer[patiently(self.channel.send, buffer) :]
-
-        try:
-            if request is not None:
-                wire.send(write, request, tensors)
-            return wire.receive(lambda buffer: patiently(self.channel.recv_into, buffer))
-        except (EOFError, ConnectionError):
-            raise Stopped(Status.CRASH, self._how_it_died()) from None
-
-
-def _launch_of(reference: Reference) -> Launch:
-    package = find_spec(reference.adapter.partition(":")[0].partition(".")[0])
-    assert package and package.origin
-    return booting("serve", [reference.adapter, Path(package.origin).parent], reference.environment)
-
-
-class Worker:
-    """Used by one thread at a time, though any thread may `retire` it."""
-
-    def __init__(self, reference: Reference, limits: Limits) -> None:
-        self.reference = reference
-        self.limits = limits
-        self._process: Process | None = None
-        self._greeting: dict[str, Any] | None = None
-        self._unavailable: str | None = None
-        self._starting = threading.Lock()
-
-    def start(self) -> None:
-        """Begins the framework's import without waiting for it."""
-        with self._starting:
-            if self._process is None and self._unavailable is None:
-                self._process = Process(_launch_of(self.reference))
-
-    def greeting(self) -> Mapping[str, Any]:
-        """The adapter's description of itself. Raises `Unavailable`."""
-        if self._greeting and self._process and self._process.has_ended:
-            self.close()  # it died while idle, which is no case's fault
-        self.start()
-        if self._greeting is None and self._process:
+    def _patiently(self, transfer: Callable[..., _T], *arguments: Any) -> _T:
+        while True:
             try:
-                with self._closing_on_error():
-                    hello = self._process.greeting()
-            except Stopped as stopped:
-                hello = {"unavailable": f"while it was imported, {stopped}"}
-            if "unavailable" in hello:
-                self.close()
-                self._unavailable = hello["unavailable"]
-            else:
-                self._greeting = hello
-        if self._greeting is None:
-            raise Unavailable(self._unavailable)
-        return self._greeting
+                return transfer(*arguments)
+            except TimeoutError:
+                pass
+            if excess := self._excess():
+                raise excess
+            if self.has_ended:  # a child of its own may hold the channel open
+                with contextlib.suppress(TimeoutError):
+                    return transfer(*arguments)  # its last words
+                raise EOFError
 
-    def ask(
-        self, request: Mapping[str, Any], tensors: Sequence[Tensor] = ()
-    ) -> tuple[dict[str, Any], list[Tensor]]:
-        """The worker's reply. Raises `Stopped`, after which the next request gets a new worker."""
-        self.greeting()
-        assert self._process
-        with self._closing_on_error():
-            return self._process.ask(request, tensors, self.limits)
+    def _write(self, data: bytes | memoryview) -> None:
+        remaining = memoryview(data)
+        while remaining.nbytes:
+            remaining = remaining[self._patiently(self.channel.send, remaining) :]
 
-    def retire(self) -> None:
-        """Kills the process, so that a thread that waits on it wakes, and starts no other."""
-        with self._starting:
-            self._unavailable = "it was shut down"
-            if self._process:
-                self._process.kill()
-
-    def close(self) -> None:
-        process, self._process, self._greeting = self._process, None, None
-        if process:
-            process.close()
-
-    @contextlib.contextmanager
-    def _closing_on_error(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self.close()  # half a message leaves the channel useless
-            raise
+    def _read_into(self, buffer: memoryview) -> int:
+        return self._patiently(self.channel.recv_into, buffer)

@@ -1,35 +1,65 @@
-"""The references that are registered under the `xref.adapters` entry point."""
+"""The references by name: the adapters that are registered, and the user's variants of them."""
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
-from importlib.metadata import entry_points
+from pathlib import Path
 
-from xref.adapter import Reference
+from xref import config, plugins
+from xref.adapter import Reference, Routes
 from xref.errors import XrefError, unknown
 
 
-@cache
-def _registered() -> list[Reference]:
-    found = [entry.load() for entry in entry_points(group="xref.adapters")]
-    if not found:
-        raise XrefError("no adapters are registered: install xref with pip, even from a checkout")
-    return sorted(found, key=lambda reference: (reference.position, reference.name))
-
-
 def references_named(names: Sequence[str] | None) -> list[Reference]:
-    """The references in the order named, or all of them."""
+    """The references in the order named, or those that run unasked."""
+    settings = config.active()
+    adapters = _adapters(settings.plugins)
     if names is None:
-        return _registered()
-    known = {name: ref for ref in _registered() for name in (ref.name, *ref.aliases)}
-    chosen = {}
-    for name in names:
-        if (reference := known.get(name.strip().lower())) is None:
-            raise unknown("reference", name, [ref.name for ref in _registered()])
-        chosen[reference.name] = reference
-    return list(chosen.values())
+        names = [name for name, reference in adapters.items() if reference.by_default]
+    chosen = (_resolved(name.strip(), adapters, settings.references) for name in names)
+    return list({reference.name: reference for reference in chosen}.values())
 
 
 def install_line(reference: Reference) -> str:
-    return shlex.join([sys.executable, "-m", "pip", "install", reference.requirement])
+    python = reference.python or sys.executable
+    return shlex.join([python, "-m", "pip", "install", *reference.requirement.split()])
+
+
+@cache
+def _adapters(files: tuple[Path, ...]) -> Mapping[str, Reference]:
+    found: dict[str, Reference] = {}
+    for plugin, reference in plugins.members(Reference, files):
+        if found.setdefault(reference.name, reference) != reference:
+            plugins.warn(plugin, f"cannot add a second reference named {reference.name}")
+    if not found:
+        raise XrefError("no adapters are registered: install xref with pip, even from a checkout")
+    for plugin, routes in plugins.members(Routes, files):
+        if known := found.get(routes.reference):
+            found[known.name] = replace(known, more_routes=(*known.more_routes, routes.bindings))
+        else:
+            plugins.warn(plugin, f"has routes for {routes.reference}, which is no adapter")
+    return dict(sorted(found.items(), key=lambda entry: (entry[1].position, entry[0])))
+
+
+def _resolved(
+    spelling: str, adapters: Mapping[str, Reference], named: Mapping[str, config.Named]
+) -> Reference:
+    name, at, python = spelling.partition("@")
+    variant = named.get(name)
+    wanted = (variant.adapter if variant else name).lower()
+    spelt = (r for r in adapters.values() if wanted in (r.name.lower(), *r.aliases))
+    if (reference := next(spelt, None)) is None:
+        if variant:
+            raise XrefError(f"reference {name}: {unknown('adapter', variant.adapter, adapters)}")
+        raise unknown("reference", name, [*adapters, *named])
+    if variant:
+        how = {key: value for key, value in vars(variant).items() if key != "adapter"}
+        reference = replace(reference, name=name, **how)
+    if at and not python:
+        raise XrefError(f"{spelling} names no interpreter: write {name}@/path/to/python")
+    if at:
+        interpreter = config.interpreter_at(python, Path.cwd())
+        reference = replace(reference, name=f"{reference.name}@{python}", python=interpreter)
+    return reference

@@ -1,6 +1,7 @@
 """One comparison on one screen."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from rich.text import Text
 
@@ -27,6 +28,8 @@ def show_comparison(screen: Screen, result: Comparison, repeat: Sequence[str]) -
     screen.blank()
     if result.references:
         screen.table(("reference", "version", "route", "status", "error"), _rows(result))
+        for line in _circumstances(result):
+            screen.say(line, hang=2)
         screen.blank()
     explained = [_explain(screen, result, name) for name in result.references]
     if result.all_agree_against_exact:
@@ -39,6 +42,8 @@ def show_comparison(screen: Screen, result: Comparison, repeat: Sequence[str]) -
         screen.blank()
     if result.valid and result.groups:
         screen.say("Bit-identical: " + " | ".join(" = ".join(g) for g in result.groups), hang=2)
+    for line in _between_versions(result):
+        screen.say(line, hang=2)
     if result.best:
         best = result.best
         source = (
@@ -67,12 +72,41 @@ def show_in_brief(screen: Screen, result: Comparison) -> None:
 
 def _rows(result: Comparison) -> Iterator[Sequence[str | Text]]:
     for name, standing in result.references.items():
-        version = standing.version or "-"
+        name, version = _label(result, name), standing.version or "-"
         if not standing.attempts:
             yield name, version, "-", status_text(standing.status), ""
         for number, attempt in enumerate(standing.attempts):
             who = ("", "") if number else (name, version)
             yield *who, attempt.route, status_text(attempt.status), _error(result, attempt)
+
+
+def _label(result: Comparison, name: str) -> str:
+    """A name without its interpreter's path, which would push the table off the screen."""
+    elsewhere = [other for other in result.references if "@" in other]
+    return f"{name.partition('@')[0]}@{elsewhere.index(name) + 1}" if "@" in name else name
+
+
+def _circumstances(result: Comparison) -> Iterator[str]:
+    for name, standing in result.references.items():
+        facts = [f"is {name}"] * ("@" in name)
+        facts += [f"ran on {standing.device}"] * (standing.device not in (None, "cpu"))
+        facts += [f"ran in the mode {standing.mode}"] * bool(standing.mode)
+        facts += ["had TF32 on"] * bool(standing.tf32)
+        if facts:
+            yield f"{_label(result, name)} {', '.join(facts)}"
+
+
+def _between_versions(result: Comparison) -> Iterator[str]:
+    tried = [(name, s) for name, s in result.references.items() if s.attempts]
+    for (name, one), (other_name, other) in combinations(tried, 2):
+        if one.title == other.title:
+            first, second = (
+                " ".join(filter(None, [s.status, s.attempts[0].kind])) for s in (one, other)
+            )
+            change = "nothing changes" if one.fingerprint == other.fingerprint else "bits change"
+            change = change if first == second else f"{first} becomes {second}"
+            ends = f"{_label(result, name)} {one.version} to {_label(result, other_name)}"
+            yield f"From {ends} {other.version}: {change}."
 
 
 def _error(result: Comparison, attempt: Attempt) -> str:
@@ -94,9 +128,10 @@ def _explain(screen: Screen, result: Comparison, name: str) -> bool:
             *lines,
         ]
     elif standing.status is Status.UNAVAILABLE:
-        lines = (standing.message or "").split(". Install it with: ")
-        screen.say(f"{name}: {lines[0]}. Install it with:", hang=2)
-        screen.command(lines[1:], indent=4)
+        why, advice, install = (standing.message or "").partition(". Install it with: ")
+        screen.say(f"{name}: {why}{advice or '.'}", hang=2)
+        if install:
+            screen.command([install], indent=4)
         screen.blank()
         return False
     if lines:

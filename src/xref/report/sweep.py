@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 from xml.etree import ElementTree
 
 from xref.model.case import Case
 from xref.report.comparison import describe_case
 from xref.report.repeat import repeat_command
-from xref.report.screen import Screen, harmless
+from xref.report.screen import Screen, harmless, option
 from xref.sweep.baseline import Changes
 from xref.sweep.summary import Finding, Summary
 
@@ -40,6 +41,9 @@ def caveats(summary: Summary) -> Iterator[str]:
     for name, found in summary.run.environment["references"].items():
         if not found["version"]:
             yield f"{name} was unavailable: {found['error']}"
+    for pair in summary.differences:
+        if not any(pair.values()):
+            yield f"{' and '.join(pair)} have the same findings."
     if summary.unconfirmed:
         yield f"{len(summary.unconfirmed)} more do not count, as a fresh worker did not show them."
     if summary.imprecise:
@@ -67,9 +71,19 @@ def evidence(finding: Finding) -> list[str]:
 
 
 def command_for(finding: Finding) -> str:
-    return " ".join(
-        [*repeat_command(Case.from_json(finding.case)), "--refs", finding.example.reference]
-    )
+    words = repeat_command(Case.from_json(finding.case))
+    return " ".join([*words, option("--refs", finding.example.reference)])
+
+
+def only_in_one(summary: Summary) -> Iterator[tuple[str, list[str]]]:
+    """What has changed between two references that run one framework."""
+
+    def called(name: str) -> str:
+        return f"{name} ({summary.run.environment['references'][name]['version']})"
+
+    for pair in summary.differences:
+        for name, other in permutations(pair):
+            yield f"In {called(name)} but not in {called(other)}", pair[name]
 
 
 def _sections(
@@ -86,6 +100,8 @@ def _sections(
         yield "Changed", ("finding", "now in"), rows(changes.changed)
     else:
         yield "Findings", ("finding", "in"), rows([finding.id for finding in summary.findings])
+    for title, names in only_in_one(summary):
+        yield title, ("finding", "in"), rows(names)
     holes: list[Sequence[str]] = [
         (hole["op"], hole["dtype"], hole["shape"], f"{hole['cases']} of {hole['of']}")
         for hole in summary.holes

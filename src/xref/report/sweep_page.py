@@ -34,6 +34,7 @@ def sweep_page(summary: Summary, changes: Changes | None) -> str:
         "holes": summary.holes,
         "findings": [_described(f, states.get(f.id, "")) for f in summary.findings],
         "imprecise": [_described(finding, "") for finding in summary.imprecise],
+        "differences": list(words.only_in_one(summary)),
         "fixed": changes.fixed if changes else [],
     }
     # No text can close the script element or open a comment in it.

@@ -118,6 +118,7 @@ class Signature:
         return {name: self.attributes[name].read(value) for name, value in written.items()}
 
     def _own_name(self, name: str) -> str:
+        name = name if name in self.attributes else name.strip().lower()
         own = _OTHER_SPELLINGS.get(name, name)
         return own if name not in self.attributes and own in self.attributes else name
 

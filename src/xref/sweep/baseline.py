@@ -9,6 +9,7 @@ import msgspec
 
 from xref.errors import XrefError
 from xref.files.output import write_text
+from xref.sweep.records import reference_in
 from xref.sweep.store import is_database
 from xref.sweep.summary import Cell, Finding, Summary, read_summary
 
@@ -56,7 +57,7 @@ def changes_since(baseline: Mapping[str, Known], summary: Summary) -> Changes:
     now = {finding.id: finding for finding in summary.findings}
     changes.new.extend(name for name in now if name not in baseline)
     for name, known in baseline.items():
-        reference = name.partition("/")[0]
+        reference = reference_in(name)
         rerun = {cell for cell in known.cells if summary.has_run(cell, reference)}
         if name in now:
             if now[name].planned_cells - known.cells or rerun - now[name].cells:

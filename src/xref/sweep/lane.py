@@ -1,14 +1,20 @@
 """The work of a sweep, done on one set of workers. A process has one such lane."""
 
-import os
+import contextlib
+import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import count
 from threading import RLock
 
+from xref import cache, config
 from xref.adapter import Reference
+from xref.config import Config
 from xref.engine import Engine
 from xref.engine.machine import describe_machine
 from xref.engine.survey import greetings
+from xref.errors import XrefError
+from xref.files.limits import SizeLimit
 from xref.model.case import Case
 from xref.model.result import Attempt, Comparison, Status, Verdict
 from xref.pool import Limits, references_named
@@ -24,7 +30,7 @@ from xref.sweep.records import (
     telling_attempts,
 )
 from xref.sweep.script import script_for
-from xref.sweep.shrink import Failure, shrink
+from xref.sweep.shrink import Failure, Shown, shrink
 
 _LOST = (Status.CRASH, Status.TIMEOUT, Status.MEMORY)
 _THREAD_VARIABLES = (
@@ -40,16 +46,36 @@ _UNSTEADY = {
 }
 _SHRINK_STEPS = 24
 _ONE_JOB = RLock()  # a Dask worker may have several threads
-_current: dict[tuple[Settings, Limits], "Lane"] = {}
+_COMPILE_CACHE = SizeLimit("XREF_COMPILE_CACHE_MIB", 1024)
+_UNITS_BETWEEN_PRUNINGS = 500
+_current: list["Lane"] = []
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a lane needs, which may be on another machine."""
+
+    settings: Settings
+    limits: Limits
+    config: Config
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    sighting: Sighting
+    may_shrink: bool
+    shrunk_before: Json | None = None  # by an earlier run
 
 
 class Lane:
-    def __init__(self, settings: Settings, limits: Limits) -> None:
-        self._settings, self._limits = settings, limits
+    def __init__(self, setup: Setup) -> None:
+        config.activate(setup.config)
+        self.setup, self._settings = setup, setup.settings
         self._engines: dict[int | None, Engine] = {}
-        self._follows_up = False
-        for name in _THREAD_VARIABLES if settings.threads else ():
-            os.environ.pop(name, None)  # it would overrule the count that is asked for
+        self._units = count()
+        # Code that was compiled for one processor may not run on another.
+        processor = zlib.crc32(" ".join(describe_machine()["cpu_features"]).encode())
+        self._compiled = cache.folder() / "compiled" / f"{processor:08x}"
 
     def close(self) -> None:
         while self._engines:
@@ -61,17 +87,18 @@ class Lane:
         return {**describe_machine(), "references": found}
 
     def run(self, unit: Unit) -> UnitResult:
-        self._follows_up = False
+        if next(self._units) % _UNITS_BETWEEN_PRUNINGS == 0:
+            cache.prune(self._compiled.parent, _COMPILE_CACHE.bytes)
         result = UnitResult(unit)
         sightings: dict[str, Sighting] = {}
         coverage: dict[tuple[str, str], Coverage] = {}
-        for made in cases_of(unit, self._settings):
-            try:
-                comparison = self._compare(made.case, self._settings.references)
-                failures = [*_failures(comparison), *self._unsteady(comparison)]
-            except Exception as error:  # one case must not cost the night
-                result.errors.append(f"{unit.op}, {made.case.name}: {error!r}")
+        generated = cases_of(unit, self._settings)
+        comparisons = self._compare_each([made.case for made in generated])
+        for made, comparison in zip(generated, comparisons, strict=True):
+            if isinstance(comparison, Exception):
+                result.errors.append(f"{unit.op}, {made.case.name}: {comparison!r}")
                 continue
+            failures = [*_failures(comparison), *self._unsteady(comparison)]
             ordinary = made.sort is Sort.ORDINARY
             result.cases += 1
             result.ordinary += ordinary
@@ -84,12 +111,13 @@ class Lane:
         result.errors = list(dict.fromkeys(result.errors))
         return result
 
-    def follow_up(self, sighting: Sighting, shrinking: bool) -> FollowUp:
-        """Runs a sighting again, in workers that have taken no part in the sweep itself."""
-        if not self._follows_up:
-            self.close()
-            self._follows_up = True
+    def follow_up(self, job: Confirmation) -> FollowUp:
+        """Runs a sighting again, in a worker that has computed nothing else."""
+        sighting = job.sighting
         case, name = Case.from_json(sighting.case), sighting.reference
+        for worker in (worker for engine in self._engines.values() for worker in engine.workers):
+            if worker.reference.name == name:
+                worker.discard()
         if sighting.kind in _UNSTEADY:
             again = self._unsteady(self._compare(case, [name]))
             found = any(attempt.kind == sighting.kind for _, attempt in again)
@@ -99,27 +127,40 @@ class Lane:
         shown = failure.shown_by(case)
         if shown is None:
             return FollowUp(False, sighting.case, sighting.verdict)
-        if shrinking:
+        if smallest := job.shrunk_before and _shown_again(failure, job.shrunk_before):
+            shown = smallest
+        elif job.may_shrink:
             # Each step of a crash costs a new worker.
             shown = shrink(failure, shown, 4 if failure.status in _LOST else _SHRINK_STEPS)
         script = script_for(engine, reference, shown.result, shown.attempt)
-        return FollowUp(True, shown.result.case.to_json(), shown.attempt.verdict.to_json(), script)
+        verdict, is_shrunk = shown.attempt.verdict.to_json(), bool(smallest) or job.may_shrink
+        return FollowUp(True, shown.result.case.to_json(), verdict, script, is_shrunk)
+
+    def _compare_each(self, cases: Sequence[Case]) -> Iterator[Comparison | Exception]:
+        names, done = self._settings.references, 0
+        engine, references = self._engine_and_references(names, *self._settings.threads[:1])
+        with contextlib.suppress(Exception):  # taken one by one, the case to blame shows itself
+            for comparison in engine.compare_each(cases, references):
+                yield self._compare(comparison.case, names) if _lost(comparison) else comparison
+                done += 1
+        for case in cases[done:]:
+            try:
+                yield self._compare(case, names)
+            except Exception as error:  # one case must not cost the night
+                yield error
 
     def _compare(self, case: Case, names: Sequence[str], threads: int | None = None) -> Comparison:
         counts = [threads] if threads else self._settings.threads[:1]
         engine, references = self._engine_and_references(names, *counts)
         result = engine.compare(case, references)
-        standings = result.references.values()
-        if any(attempt.status in _LOST for s in standings for attempt in s.attempts):
-            return engine.compare(case, references)  # what killed the worker may not be the case
-        return result
+        return engine.compare(case, references) if _lost(result, Status.CRASH) else result
 
     def _unsteady(self, first: Comparison) -> Iterator[tuple[str, Attempt]]:
         answered = [name for name, standing in first.references.items() if standing.fingerprint]
         trials: list[tuple[str, int | None]] = [("nondeterministic", None)] * (
             self._settings.repeat - 1
         )
-        trials += [("thread_count", count) for count in self._settings.threads[1:]]
+        trials += [("thread_count", number) for number in self._settings.threads[1:]]
         for kind, threads in trials:
             again = self._compare(first.case, answered, threads).references if answered else {}
             for name, standing in again.items():
@@ -132,12 +173,29 @@ class Lane:
         self, names: Sequence[str], threads: int | None = None
     ) -> tuple[Engine, list[Reference]]:
         counts = dict.fromkeys(_THREAD_VARIABLES, str(threads)) if threads else {}
+        caching = {"XREF_COMPILE_CACHE": str(self._compiled)}
         references = [
-            replace(r, environment={**r.environment, **counts}) for r in references_named(names)
+            replace(
+                r, environment={**r.environment, **caching}, variables={**r.variables, **counts}
+            )
+            for r in references_named(names)
         ]
         if threads not in self._engines:
-            self._engines[threads] = Engine(self._limits)
+            self._engines[threads] = Engine(self.setup.limits)
         return self._engines[threads], references
+
+
+def _lost(comparison: Comparison, *statuses: Status) -> bool:
+    """Whether a worker was lost, perhaps through an earlier case or another program."""
+    attempts = (attempt for s in comparison.references.values() for attempt in s.attempts)
+    return any(attempt.status in (statuses or _LOST) for attempt in attempts)
+
+
+def _shown_again(failure: Failure, stored: Json) -> Shown | None:
+    try:
+        return failure.shown_by(Case.from_json(stored))
+    except XrefError:  # a plugin's operator may have changed since
+        return None
 
 
 def _failures(comparison: Comparison) -> Iterator[tuple[str, Attempt]]:
@@ -192,29 +250,29 @@ def _cover(coverage: dict[tuple[str, str], Coverage], comparison: Comparison) ->
         )
 
 
-def _lane(settings: Settings, limits: Limits) -> Lane:
-    if (settings, limits) not in _current:
+def _lane(setup: Setup) -> Lane:
+    if not _current or _current[0].setup != setup:
         close_lane()
-        _current[settings, limits] = Lane(settings, limits)
-    return _current[settings, limits]
+        _current.append(Lane(setup))
+    return _current[0]
 
 
-def environment(settings: Settings, limits: Limits) -> Json:
+def environment(setup: Setup) -> Json:
     with _ONE_JOB:
-        return _lane(settings, limits).environment()
+        return _lane(setup).environment()
 
 
-def run_unit(settings: Settings, limits: Limits, unit: Unit) -> UnitResult:
+def run_unit(setup: Setup, unit: Unit) -> UnitResult:
     with _ONE_JOB:
-        return _lane(settings, limits).run(unit)
+        return _lane(setup).run(unit)
 
 
-def follow_up(settings: Settings, limits: Limits, sighting: Sighting, shrinking: bool) -> FollowUp:
+def follow_up(setup: Setup, job: Confirmation) -> FollowUp:
     with _ONE_JOB:
-        return _lane(settings, limits).follow_up(sighting, shrinking)
+        return _lane(setup).follow_up(job)
 
 
 def close_lane() -> None:
     with _ONE_JOB:
         while _current:
-            _current.popitem()[1].close()
+            _current.pop().close()

@@ -1,5 +1,6 @@
 """What a sweep learns from one unit, and the identity of a finding."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -69,6 +70,7 @@ class FollowUp:
     case: Json
     verdict: Json
     script: str | None = None
+    is_shrunk: bool = False
 
 
 def telling_attempts(standing: Standing) -> Iterator[Attempt]:
@@ -84,4 +86,10 @@ def finding_id(reference: str, status: str, kind: str, op: str, dtype: str) -> s
     if operator.is_foreach and operator.derivation:
         op = operator.derivation.base.name
     scope = [] if kind in _OF_THE_FRAMEWORK else [dtype if kind == "no_kernel" else op]
-    return "/".join(dict.fromkeys([reference, status, kind])) + "".join(f"/{s}" for s in scope)
+    return "/".join([reference, *dict.fromkeys([status, kind]), *scope])
+
+
+def reference_in(finding: str) -> str:
+    """A reference's name may hold a path."""
+    named = re.match(f"(.*)/({'|'.join(Status)})(/|$)", finding)
+    return named[1] if named else finding

@@ -1,18 +1,17 @@
 """Runs or resumes a sweep, and merges the shards of one."""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 from xref.errors import XrefError
-from xref.pool import Limits
 from xref.sweep import lane
 from xref.sweep.executors import Lanes
 from xref.sweep.plan import Settings, units_of
-from xref.sweep.records import FollowUp, Json, Sighting
+from xref.sweep.records import Json
 from xref.sweep.store import Run, Store, opened
 from xref.sweep.summary import Summary, read_summary, summary_of
 
@@ -23,37 +22,38 @@ _SHARE_FOR_CASES = 0.85  # of a budget; the rest is for confirming and shrinking
 
 def sweep(
     store: Store,
-    settings: Settings,
-    limits: Limits,
+    setup: lane.Setup,
     lanes: Lanes,
     *,
     budget: float,
-    known: Collection[str],
     fresh_seed: bool,
     watch: Watcher,
 ) -> Summary:
-    """`known` findings are not shrunk. With `fresh_seed`, a resumed run keeps its own seed."""
+    """With `fresh_seed`, a resumed run keeps its own seed."""
     started = time.monotonic()
     # Asked of a lane, as that may be on another machine.
-    ((_, environment),) = lanes.results(partial(lane.environment, settings), [limits])
+    ((_, environment),) = lanes.results(lane.environment, [setup])
     if not any(found["available"] for found in environment["references"].values()):
-        raise XrefError(f"none of {', '.join(settings.references)} is available; see xref doctor")
-    run = _begun(store, settings, environment, fresh_seed)
+        raise XrefError(
+            f"none of {', '.join(setup.settings.references)} is available; see xref doctor"
+        )
+    run = _begun(store, setup.settings, environment, fresh_seed)
+    setup = replace(setup, settings=run.settings)
     summary = summary_of(store, run)
     units = [
         u for u in units_of(run.settings) if u.stage not in summary.stages.get((u.op, u.dtype), ())
     ]
     cut_off = started + budget * _SHARE_FOR_CASES
     in_time = takewhile(lambda _: time.monotonic() < cut_off or not summary.units, units)
-    for _, result in lanes.results(partial(lane.run_unit, run.settings, limits), in_time):
+    for _, result in lanes.results(partial(lane.run_unit, setup), in_time):
         store.add(run, result)
         summary.add(result)
         watch("cases", summary.units, run.planned_units, summary)
     pending = [finding.example for finding in summary.findings if finding.follow_up is None]
-    jobs = ((s, s.finding not in known and time.monotonic() < started + budget) for s in pending)
-    results = lanes.results(partial(_follow_up, run.settings, limits), jobs)
-    for done, ((sighting, _), follow_up) in enumerate(results, 1):
-        store.add_follow_up(run, sighting.finding, follow_up)
+    shrunk, end = store.shrunk_cases(), started + budget
+    jobs = (lane.Confirmation(s, time.monotonic() < end, shrunk.get(s.finding)) for s in pending)
+    for done, (job, follow_up) in enumerate(lanes.results(partial(lane.follow_up, setup), jobs), 1):
+        store.add_follow_up(run, job.sighting.finding, follow_up)
         watch("confirming", done, len(pending), summary)
     return summary_of(store, store.finish(run))
 
@@ -108,7 +108,3 @@ def _begun(store: Store, settings: Settings, environment: Json, fresh_seed: bool
 def _versions(environment: Json) -> Json:
     frameworks = {name: found["version"] for name, found in environment["references"].items()}
     return {"xref": environment["xref"], **frameworks}
-
-
-def _follow_up(settings: Settings, limits: Limits, job: tuple[Sighting, bool]) -> FollowUp:
-    return lane.follow_up(settings, limits, *job)

@@ -23,7 +23,18 @@ from xref.spec.problem import Problem
 
 _MOST_LISTED = 300
 _MOST_PACKED = 100_000
-_OWN_NAMES = ("result", "row", "pairs", "output", "outputs", "got", "run", "flat", "ml_dtypes")
+_OWN_NAMES = (
+    "result",
+    "row",
+    "pairs",
+    "output",
+    "outputs",
+    "got",
+    "run",
+    "compute",
+    "flat",
+    "ml_dtypes",
+)
 
 
 def script_for(
@@ -73,6 +84,7 @@ def script_for(
         "\n".join([*data, *_check(result, attempt, observed)]),
     ]
     imports = {"import numpy as np", *source["imports"]}
+    imports |= {f"import {module}" for module in reference.imports}
     imports |= {f"import {m}" for m in ("base64", "ml_dtypes", "zlib") if m in "".join(body)}
     verdict = attempt.verdict
     title = (
@@ -81,7 +93,7 @@ def script_for(
     # One line each, after a comment sign, so that no message can become code.
     remarks = [" ".join(text.split()) for text in (title, verdict.cause, verdict.message) if text]
     comments = [f"# {line}" for text in remarks for line in textwrap.wrap(ascii(text)[1:-1], 98)]
-    top = "\n".join([*comments, *sorted(imports), source["setup"].rpartition("\n")[2]]).strip()
+    top = "\n".join([*comments, *sorted(imports), *source["setup"]]).strip()
     return "\n\n\n".join([top, *body]) + "\n"
 
 
@@ -138,7 +150,7 @@ def _runner(
     def written(positions: Any) -> str:
         if isinstance(positions, list):
             return f"[{', '.join(map(written, positions))}]"
-        return "None" if positions is None else tensor(positions)
+        return "None" if positions is None else names[positions]
 
     def call(*given: str) -> str:
         keywords = [f"{name}={_literal(value)}" for name, value in problem.attrs.items()]
@@ -148,18 +160,21 @@ def _runner(
     yield "def flat(result):"
     yield "    nested = isinstance(result, (list, tuple))"
     yield "    return [t for part in result for t in flat(part)] if nested else [result]"
-    yield "\n\ndef run():"
+    yield f"\n\ndef compute({', '.join(names)}):"
     if request["derive"] == "backward":
         grad, *inputs = arguments
         moving = {position: f"t{position}" for position in request["differentiable"]}
         forward = call(*(moving.get(position, given) for position, given in enumerate(inputs)))
         function = f"lambda {', '.join(moving.values())}: flat({forward})[0]"
         tensors = ", ".join(inputs[position] for position in moving)
-        yield f"    result = {functions['pull_back']}({function}, [{tensors}], {grad})"
+        yield f"    return {functions['pull_back']}({function}, [{tensors}], {grad})"
     elif request["derive"] == "foreach":
-        yield f"    result = [{call('*row')} for row in zip({', '.join(arguments)})]"
+        yield f"    return [{call('*row')} for row in zip({', '.join(arguments)})]"
     else:
-        yield f"    result = {call(*arguments)}"
+        yield f"    return {call(*arguments)}"
+    compute = f"{functions['compiled']}(compute)" if "compiled" in functions else "compute"
+    yield "\n\ndef run():"
+    yield f"    result = {compute}({', '.join(map(tensor, range(len(names))))})"
     if "to_bits" in functions:
         yield f"    pairs = map({functions['to_bits']}, flat(result))"
         yield "    return [bits.view(getattr(ml_dtypes, name, name)) for bits, name in pairs]"

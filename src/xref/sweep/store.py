@@ -40,7 +40,7 @@ CREATE TABLE coverage (
   PRIMARY KEY (unit, reference, shape_kind));
 CREATE TABLE follow_ups (
   run INTEGER NOT NULL REFERENCES runs, finding TEXT NOT NULL, confirmed INTEGER NOT NULL,
-  example TEXT NOT NULL, verdict TEXT NOT NULL, script TEXT,
+  example TEXT NOT NULL, verdict TEXT NOT NULL, script TEXT, shrunk INTEGER NOT NULL,
   PRIMARY KEY (run, finding));
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {DATABASE_FORMAT};
@@ -116,9 +116,16 @@ class Store:
     def follow_ups(self, run: Run) -> dict[str, FollowUp]:
         rows = self._db.execute("SELECT * FROM follow_ups WHERE run = ?", [run.id])
         return {
-            finding: FollowUp(bool(confirmed), json.loads(case), json.loads(verdict), script)
-            for _, finding, confirmed, case, verdict, script in rows
+            finding: FollowUp(
+                bool(seen), json.loads(case), json.loads(verdict), script, bool(shrunk)
+            )
+            for _, finding, seen, case, verdict, script, shrunk in rows
         }
+
+    def shrunk_cases(self) -> dict[str, Json]:
+        """For each finding, the smallest case of the latest run that has one."""
+        query = "SELECT finding, example, max(run) FROM follow_ups WHERE shrunk GROUP BY finding"
+        return {finding: json.loads(case) for finding, case, _ in self._db.execute(query)}
 
     def _insert(self, table: str, *values: object) -> None:
         row = [json.dumps(value) if isinstance(value, dict) else value for value in values]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
+from itertools import combinations
 from pathlib import Path
 from typing import TypeAlias
 
@@ -154,6 +155,26 @@ class Summary:
         return sorted(holes, key=lambda hole: hole["cases"] < hole["of"])
 
     @property
+    def differences(self) -> list[Json]:
+        """For each pair of references that run one framework, the findings of only one of them."""
+        references = self.run.environment["references"]
+        titled = [name for name, facts in references.items() if facts["version"]]
+        causes: dict[str, set[str]] = defaultdict(set)
+        for finding in self.findings:
+            name = finding.example.reference
+            causes[name].add(finding.id.removeprefix(name))
+
+        def only_in(name: str, other: str) -> list[str]:
+            ids = {name + cause for cause in causes[name] - causes[other]}
+            return sorted(ids, key=lambda own: self.everything[own].rank)
+
+        return [
+            {first: only_in(first, second), second: only_in(second, first)}
+            for first, second in combinations(titled, 2)
+            if references[first]["title"] == references[second]["title"]
+        ]
+
+    @property
     def left_out(self) -> int:
         return self.run.planned_units - self.units
 
@@ -190,6 +211,7 @@ class Summary:
             "imprecise": [finding.to_json() for finding in self.imprecise],
             "unconfirmed": [finding.to_json() for finding in self.unconfirmed],
             "holes": self.holes,
+            "differences": self.differences,
             "errors": sorted(set(self.errors)),
         }
 

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 import traceback
+from collections.abc import Sequence
 
 # Python raises these itself when code is wrong; a framework's compiled code does not.
 _PROGRAMMING_ERRORS = (
@@ -30,7 +32,14 @@ _WORKER_DIRECTORY = os.path.dirname(os.path.abspath(__file__))
 _LONGEST_MESSAGE = 600
 
 
-def ending_of(error: Exception, adapter_directory: str) -> str:
+def code_of(target: str) -> str:
+    """The start of the paths of an adapter's own code. A plugin may share its library's package."""
+    module = target.partition(":")[0]
+    owner = module.partition(".")[0] if module.startswith("xref") else module
+    return str(sys.modules[owner].__file__).removesuffix("__init__.py")
+
+
+def ending_of(error: Exception, our_code: Sequence[str]) -> str:
     if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
         return "memory"
     if isinstance(error, TypeError) and _MISCALL.search(str(error)):
@@ -39,7 +48,7 @@ def ending_of(error: Exception, adapter_directory: str) -> str:
     if isinstance(error, AttributeError):  # a missing name is the fault of the code that asked
         frames[:] = [frame for frame in frames if frame.name != "__getattr__"]
     innermost = frames[-1]
-    ours = innermost.filename.startswith((adapter_directory + os.sep, _WORKER_DIRECTORY + os.sep))
+    ours = innermost.filename.startswith((*our_code, _WORKER_DIRECTORY + os.sep))
     mistake = isinstance(error, _PROGRAMMING_ERRORS) or _PROGRAMMING_MESSAGES.search(str(error))
     raised_by_us = (innermost.line or "").startswith("raise ")
     return "adapter_error" if ours and (mistake or raised_by_us) else "raised"

@@ -9,26 +9,38 @@ import os
 import signal
 import socket
 import struct
+import sys
+import threading
 import traceback
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from xref import wire
+from xref.worker import blame
 from xref.worker.boot import die_with_host
 
 NUMBER = struct.Struct("<q")
+BECOME = b"b"  # asks the server to be the worker itself
 
 
-def serve(descriptor: int, server: str, *imports: str) -> None:
+def serve(descriptor: int, server: str, imports: Sequence[str]) -> None:
     requests = socket.socket(fileno=descriptor)
     serve_child = import_module(f"xref.worker.{server}").serve
+    failed = {}
     for name in imports:
-        with contextlib.suppress(Exception):  # the child that needs it meets the error itself
+        try:
             import_module(name)
+        except Exception as error:
+            failed[name] = blame.describe(error)
     gc.freeze()  # a child's collector would otherwise copy every page
-    wire.send(requests.sendall, {})
-    while descriptors := socket.recv_fds(requests, 1, 3)[1]:
+    wire.send(requests.sendall, {"failed": failed, "safe_to_fork": _is_safe_to_fork()})
+    while True:
+        asked, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
+        if asked == BECOME:
+            serve_child(requests.detach())
+        if not descriptors:
+            return
         if (child := os.fork()) == 0:
             _become_worker(requests, descriptors, serve_child)
         for inherited in descriptors:
@@ -37,6 +49,16 @@ def serve(descriptor: int, server: str, *imports: str) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(child, signal.SIGKILL)  # whatever it started
         requests.sendall(NUMBER.pack(os.waitstatus_to_exitcode(status)))
+
+
+def _is_safe_to_fork() -> bool:
+    """Whether no library has a thread, which a child would lack and wait for."""
+    if sys.platform != "linux" or threading.active_count() > 2:  # this one and the lifeline's
+        return False
+    if (child := os.fork()) == 0:  # OpenBLAS ends its threads at a fork, and starts them anew
+        os._exit(0)
+    os.waitpid(child, 0)
+    return len(os.listdir("/proc/self/task")) <= 2
 
 
 def _become_worker(

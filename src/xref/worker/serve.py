@@ -4,6 +4,7 @@ import contextlib
 import socket
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -11,79 +12,138 @@ import numpy as np
 
 from xref import wire
 from xref.adapter import Adapter, Compute, NoRoute
+from xref.warm.staleness import files_in_use
 from xref.wire import Tensor
 from xref.worker import blame, routes, source
 
 
-def serve(descriptor: int, adapter_name: str, adapter_directory: str) -> None:
+class _Lacking(Exception):
+    """The adapter has no such device or mode."""
+
+
+def serve(descriptor: int) -> None:
     warnings.simplefilter("ignore")
     channel = socket.socket(fileno=descriptor)
-    try:
-        module, _, attribute = adapter_name.partition(":")
-        adapter: Adapter = getattr(import_module(module), attribute)
-        greeting = _describe(adapter)
-    except Exception as error:
-        wire.send(channel.sendall, {"unavailable": blame.describe(error)})
-        return
+    files = wire.files_on(channel)
     with contextlib.suppress(EOFError, ConnectionError):
+        setup = wire.receive(channel.recv_into)[0]
+        try:
+            server = _Server(setup)
+            greeting = server.describe()
+        except Exception as error:
+            why = str(error) if isinstance(error, _Lacking) else blame.describe(error)
+            reply = {"unavailable": why, "lacks_module": isinstance(error, ImportError)}
+            wire.send(channel.sendall, reply)
+            return
         wire.send(channel.sendall, greeting)
         while True:
-            request, tensors = wire.receive(channel.recv_into)
-            if request["do"] == "list_calls":
-                wire.send(channel.sendall, {"calls": routes.calls(adapter, request["op"])})
-            elif request["do"] == "write_source":
-                wire.send(channel.sendall, source.of_request(adapter, request))
-            else:
-                wire.send(channel.sendall, *_run(adapter, adapter_directory, request, tensors))
-            del tensors
+            batch = [wire.receive(channel.recv_into, files)]
+            while batch[-1][0].get("more"):
+                batch.append(wire.receive(channel.recv_into, files))
+            while batch:
+                wire.send(channel.sendall, *server.answer(*batch.pop(0)), files)
 
 
-def _describe(adapter: Adapter) -> dict[str, Any]:
-    return {
-        "version": adapter.version,
-        "routes": {
-            op: [[route.name, route.why] for route in routes.bound(adapter, op)]
-            for op in adapter.bindings
-        },
-        "autodiff": adapter.pull_back is not None,
-        "bit_view": adapter.bit_view is not None,
-        "modes": {name: mode.why for name, mode in adapter.modes.items()},
-        "settings": dict(adapter.settings()),
-    }
+class _Server:
+    def __init__(self, setup: Mapping[str, Any]) -> None:
+        adapter = _on_device(_member(setup["adapter"]), setup["device"])
+        self._mode: str | None = setup["mode"]
+        if self._mode and self._mode not in adapter.modes:
+            known = ", ".join(adapter.modes) or "none"
+            raise _Lacking(f"it has no mode {self._mode!r}; its modes: {known}")
+        bindings, self._broken = dict(adapter.bindings), {}
+        self._our_code = [blame.code_of(setup["adapter"])]
+        for target in setup["more_routes"]:
+            try:
+                bindings = {**_member(target)(), **bindings}
+                self._our_code.append(blame.code_of(target))
+            except Exception as error:
+                self._broken[target] = blame.describe(error)
+        self._adapter = replace(adapter, bindings=bindings)
+
+    def describe(self) -> dict[str, Any]:
+        adapter = self._adapter
+        modes = {name: mode.why for name, mode in adapter.modes.items() if mode.is_workaround}
+        return {
+            "version": str(adapter.version),
+            "routes": {
+                op: [[route.name, route.why] for route in routes.bound(adapter, op)]
+                for op in adapter.bindings
+            },
+            "broken_routes": self._broken,
+            "autodiff": adapter.pull_back is not None,
+            "bit_view": adapter.bit_view is not None,
+            "modes": {} if self._mode else modes,
+            "settings": {"tf32": False, **adapter.settings()},
+        }
+
+    def answer(
+        self, request: Mapping[str, Any], tensors: Sequence[Tensor]
+    ) -> tuple[dict[str, Any], list[Tensor]]:
+        if request["do"] == "ping":
+            return {}, []
+        if request["do"] == "list_files":
+            return {"files": files_in_use()}, []
+        if request["do"] == "list_calls":
+            return {"calls": routes.calls(self._adapter, request["op"])}, []
+        request = {**request, "mode": request["mode"] or self._mode}
+        if request["do"] == "write_source":
+            return source.of_request(self._adapter, request), []
+        return self._run(request, tensors)
+
+    def _run(
+        self, request: Mapping[str, Any], inputs: Sequence[Tensor]
+    ) -> tuple[dict[str, Any], list[Tensor]]:
+        adapter = self._adapter
+        bit_view = adapter.bit_view if request["bit_view"] else None
+        phase = "input"
+        try:
+            if adapter.before_call:
+                adapter.before_call()
+            tensors = [
+                bit_view.to_tensor(tensor.storage, tensor.dtype)
+                if bit_view and tensor.is_bits
+                else adapter.to_tensor(tensor.array())
+                for tensor in inputs
+            ]
+            phase = "call"
+            compute: Compute = routes.prepare(adapter, request)
+            if request["mode"]:
+                compute = adapter.modes[request["mode"]].wrap(compute)
+            results = routes.flatten(compute(*tensors))
+            phase = "output"
+            outputs = []
+            for result in results:
+                if bit_view:
+                    bits, dtype = bit_view.to_bits(result)
+                    outputs.append(Tensor(dtype, np.asarray(bits)))
+                else:
+                    outputs.append(Tensor.of(np.asarray(adapter.to_array(result))))
+            device = "+".join(sorted(set(map(adapter.device_of, results))))
+        except NoRoute:
+            return {"ending": "no_route"}, []
+        except Exception as error:
+            ending = blame.ending_of(error, self._our_code)
+            return {"ending": ending, "phase": phase, "message": blame.describe(error)}, []
+        if strange := [out.dtype for out in outputs if out.storage.dtype.kind not in "biufc"]:
+            return {"ending": "adapter_error", "message": f"returned an array of {strange[0]}"}, []
+        return {"ending": "returned", "device": device}, outputs
 
 
-def _run(
-    adapter: Adapter, adapter_directory: str, request: Mapping[str, Any], inputs: Sequence[Tensor]
-) -> tuple[dict[str, Any], list[Tensor]]:
-    bit_view = adapter.bit_view if request["bit_view"] else None
-    phase = "input"
+def _member(target: str) -> Any:
+    module, _, attribute = target.partition(":")
+    return getattr(import_module(module), attribute)
+
+
+def _on_device(offered: Any, device: str) -> Adapter:
+    if isinstance(offered, Adapter):
+        if device != "cpu":
+            raise _Lacking(f"it has no device {device}: its adapter knows only the CPU")
+        return offered
     try:
-        if adapter.before_call:
-            adapter.before_call()
-        tensors = [
-            bit_view.to_tensor(tensor.storage, tensor.dtype)
-            if bit_view and tensor.is_bits
-            else adapter.to_tensor(tensor.array())
-            for tensor in inputs
-        ]
-        phase = "call"
-        compute: Compute = routes.prepare(adapter, request)
-        if request["mode"]:
-            compute = adapter.modes[request["mode"]].wrap(compute)
-        results = routes.flatten(compute(*tensors))
-        phase = "output"
-        outputs = []
-        for result in results:
-            if bit_view:
-                bits, dtype = bit_view.to_bits(result)
-                outputs.append(Tensor(dtype, np.asarray(bits)))
-            else:
-                outputs.append(Tensor.of(np.asarray(adapter.to_array(result))))
-    except NoRoute:
-        return {"ending": "no_route"}, []
+        adapter: Adapter = offered(device)
     except Exception as error:
-        ending = blame.ending_of(error, adapter_directory)
-        return {"ending": ending, "phase": phase, "message": blame.describe(error)}, []
-    if strange := [output.dtype for output in outputs if output.storage.dtype.kind not in "biufc"]:
-        return {"ending": "adapter_error", "message": f"returned an array of {strange[0]}"}, []
-    return {"ending": "returned"}, outputs
+        if device == "cpu" or isinstance(error, ImportError):
+            raise
+        raise _Lacking(f"it has no device {device}: {blame.describe(error)}") from None
+    return adapter

@@ -25,6 +25,8 @@ def of_request(adapter: Adapter, request: Mapping[str, Any]) -> dict[str, Any]:
     }
     if request["derive"] == "backward":
         wanted["pull_back"] = adapter.pull_back
+    if request["mode"]:
+        wanted["compiled"] = adapter.modes[request["mode"]].wrap
     if request["bit_view"] and adapter.bit_view:
         wanted |= {"from_bits": adapter.bit_view.to_tensor, "to_bits": adapter.bit_view.to_bits}
     writer = _Writer(reserved={*request["reserved"], *wanted})
@@ -33,8 +35,9 @@ def of_request(adapter: Adapter, request: Mapping[str, Any]) -> dict[str, Any]:
         definitions = writer.finish()
     except (LookupError, OSError, TypeError, RecursionError) as error:
         return {"error": f"its route cannot be written out: {error}"}
-    imports = sorted(writer.imports)
-    return {"imports": imports, "setup": adapter.script_setup, "code": definitions, "names": names}
+    setup = [line for line in adapter.script_setup if not line.startswith("import ")]
+    imports = sorted(writer.imports | (set(adapter.script_setup) - set(setup)))
+    return {"imports": imports, "setup": setup, "code": definitions, "names": names}
 
 
 def _is_ours(value: Any) -> bool:
@@ -46,9 +49,7 @@ class _Writer:
     def __init__(self, reserved: set[str]) -> None:
         self.imports: set[str] = set()
         self._taken = {*reserved, *_LIBRARIES, *_USUAL_NAMES.values(), *dir(builtins)}
-        self._named: dict[
-            int, tuple[str, Any]
-        ] = {}  # the value is kept so that its id stays its own
+        self._named: dict[int, tuple[str, Any]] = {}  # a value that is kept keeps its id
         self._definitions: list[str] = []
         self._namespaces: dict[str, ModuleType] = {}
         self._namespace_attributes: set[str] = set()

@@ -133,6 +133,11 @@ const views = {
   holes: [`No reference is right (${data.holes.length})`, holeList],
   imprecise: [`Imprecise (${data.imprecise.length})`, () => findingList(data.imprecise, false)],
 };
+if (data.differences.length) {
+  const among = (ids) => data.findings.filter((finding) => ids.includes(finding.id));
+  views.versions = ["Between versions", () =>
+    data.differences.flatMap(([title, ids]) => [el("h2", {}, title), ...findingList(among(ids), false)])];
+}
 if (data.fixed.length) {
   views.fixed = [`Fixed (${data.fixed.length})`, () => data.fixed.filter(matches).map((id) => el("p", {}, el("code", {}, id)))];
 }

@@ -113,7 +113,7 @@ class _Session:
         ending = "raised"
         if any(isinstance(link, ImportError) for link in _chain(error)):
             ending = "environment"
-        elif isinstance(error, Exception) and blame.ending_of(error, os.devnull) == "memory":
+        elif isinstance(error, Exception) and blame.ending_of(error, ()) == "memory":
             ending = "memory"
         frames = reversed(list(traceback.walk_tb(error.__traceback__)))
         if str(error).startswith("Graph execution error"):  # a stack trace around the real error

@@ -1,0 +1,40 @@
+"""The configuration's `defaults`, as the parser takes them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from xref.config import Config
+from xref.errors import XrefError, unknown
+
+
+def defaults_for(commands: Mapping[str, Any], config: Config) -> dict[str, dict[str, Any]]:
+    """A flag's name sets it for every command that has it, and a command's table for that one."""
+    flags = {
+        name: {flag[2:]: p for p in command.params for flag in p.opts if flag.startswith("--")}
+        for name, command in commands.items()
+    }
+    tables = {key: value for key, value in config.defaults.items() if isinstance(value, dict)}
+    shared = {key: value for key, value in config.defaults.items() if key not in tables}
+    chosen: dict[str, dict[str, Any]] = {name: {} for name in commands}
+    try:
+        for scope, table in [(None, shared), *tables.items()]:
+            if scope and scope not in commands:
+                raise unknown("command", scope, commands)
+            names = [scope] if scope else list(commands)
+            for key, value in table.items():
+                flag = key.replace("_", "-")
+                if not (takers := [name for name in names if flag in flags[name]]):
+                    raise unknown("flag", key, {known for name in names for known in flags[name]})
+                for name in takers:
+                    parameter = flags[name][flag]
+                    chosen[name][parameter.name] = _as_typed(value, parameter, config)
+    except XrefError as error:
+        raise XrefError(f"{config.path}: defaults: {error}") from None
+    return chosen
+
+
+def _as_typed(value: Any, parameter: Any, config: Config) -> str | list[str]:
+    words = [str(item) for item in (value if isinstance(value, list) else [value])]
+    if parameter.type.name == "path" and config.path:
+        words = [str(config.path.parent / word) for word in words]
+    return words if parameter.multiple else ",".join(words)
