@@ -1,43 +1,110 @@
-"""Reductions along axes."""
+"""Totals, means and truth tests along axes."""
 
+from collections.abc import Callable
 from math import inf, nan
 
 import numpy as np
 
-from xref.ops._reducing import INTEGER_TOTALS, as_rows, widened_integer
+from xref.ops._multiplying import FACTOR_SAMPLES, FACTORS, product
+from xref.ops._reducing import (
+    DTYPE_SAMPLES,
+    INTEGER_TOTALS,
+    as_rows,
+    backward_of_total,
+    cast_first,
+    samples_up_to,
+    widened_integer,
+    with_late_cast,
+)
 from xref.spec import (
+    ALL,
     INEXACT,
     NUMBERS,
-    REALS,
+    Array,
     Axis,
+    Convention,
+    DType,
     Example,
+    Input,
     Latitude,
     Output,
+    Sample,
     Value,
     axes_of,
     backward,
     m,
     reduction,
-    require,
 )
 from xref.spec.accuracy import ACCUMULATED, SELECTED
 
 
+@with_late_cast
 @reduction(
     ACCUMULATED,
     dtypes=NUMBERS,
+    more=DTYPE_SAMPLES,
     works_in=widened_integer,
     conventions=INTEGER_TOTALS,
     aliases=["reduce_sum"],
+    open_points="A value that an integer dtype cannot hold.",
     examples=[
         Example([[1.0, 2.0], [inf, -inf]], axis=1, gives=[3.0, nan]),
         Example([1e30, 1.0, -1e30], gives=1.0),
         Example([120, 90], gives=210, of="int8"),
+        Example([[1.75, -2.5], [nan, 1.0]], axis=1, dtype="int32", gives=[-1, None]),
     ],
 )
-def sum_(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
-    """The sum along the axes. Integers are summed in 64 bits. No axes means no summing."""
-    return x.sum(axes_of(axis, x.ndim), keepdims)
+def sum_(
+    x: Value, *, axis: Axis = None, keepdims: bool = False, dtype: DType | None = None
+) -> Output:
+    """The sum along the axes, of x cast to dtype if that is given. Otherwise integers are summed
+    in 64 bits. No axes means no summing."""
+    axes = axes_of(axis, x.ndim)
+    x, unfit = cast_first(x, dtype)
+    return Output(x.sum(axes, keepdims), open=unfit.any(axes, keepdims=keepdims))
+
+
+sum_backward = backward_of_total(
+    sum_,
+    dtypes=INEXACT,
+    nonfinite=Latitude.FIXED,
+    examples=[Example(3.0, [1.0, nan], gives=[3.0, 3.0])],
+)
+
+
+@with_late_cast
+@samples_up_to(5000)
+@reduction(
+    ACCUMULATED,
+    dtypes=NUMBERS,
+    more=[*FACTOR_SAMPLES, *DTYPE_SAMPLES],
+    domain=FACTORS,
+    works_in=widened_integer,
+    conventions=INTEGER_TOTALS,
+    aliases=["reduce_prod"],
+    open_points="A complex product that is not finite. A value that an integer dtype cannot hold.",
+    examples=[
+        Example([[2.0, -3.0], [0.0, inf]], axis=1, gives=[-6.0, nan]),
+        Example([2.0**-120] * 10 + [2.0**120] * 10, gives=1.0),
+        Example([], gives=1.0),
+        Example([100, -100], gives=-10000, of="int8"),
+    ],
+)
+def prod(
+    x: Value, *, axis: Axis = None, keepdims: bool = False, dtype: DType | None = None
+) -> Output:
+    """The product along the axes, of x cast to dtype if that is given. Otherwise integers are
+    multiplied in 64 bits."""
+    x, unfit = cast_first(x, dtype)
+    rows, shape = as_rows(x, axis, keepdims)
+    total = product(rows).reshape(*shape)
+    unfit = unfit.any(axes_of(axis, x.ndim), keepdims=keepdims)
+    return Output(total, open=unfit, limit=x.is_complex and ~m.isfinite(total))
+
+
+prod_backward = backward_of_total(
+    prod, examples=[Example(2.0, [3.0, 0.0, 5.0], gives=[0.0, 30.0, 0.0])]
+)
 
 
 @reduction(
@@ -64,34 +131,62 @@ mean_backward = backward(
     examples=[Example(3.0, [1.0, nan], gives=[1.5, 1.5])],
 )
 
+# Seeded values are hardly ever zero. These rows have no zero, only zeros, and one of either.
+_ZEROS = Input((5, 35), values=(*[1] * 35, *[0] * 69, *[1] * 35, 0, *[0, 1] * 17, 1))
+_WITH_ZEROS = [Sample(_ZEROS, axis=1), Sample(_ZEROS, axis=0, keepdims=True)]
+
+
+def _over_nonzeros(fold: Callable[..., Array], x: Value, axis: Axis, keepdims: bool) -> Array:
+    return np.asarray(fold(x != 0, axis=axes_of(axis, x.ndim), keepdims=keepdims))
+
+
+def _as_bytes(fold: Callable[..., Array]) -> Convention:
+    return Convention(
+        "output_dtype",
+        "uint8 stands for truth values, in the result too",
+        lambda x, **attrs: _over_nonzeros(fold, x, **attrs).astype(np.uint8),
+        dtypes=["uint8"],
+    )
+
 
 @reduction(
     SELECTED,
-    dtypes=REALS,
-    signed_zero=False,
-    aliases=["amax", "reduce_max"],
-    open_points="The maximum of nothing.",
-    examples=[Example([[1.0, 2.0], [nan, 3.0]], axis=1, gives=[2.0, nan])],
+    dtypes=ALL,
+    more=_WITH_ZEROS,
+    conventions=[_as_bytes(np.all)],
+    aliases=["reduce_all"],
+    examples=[
+        Example([[nan, -inf], [1.0, -0.0]], axis=1, gives=[True, False]),
+        Example([], gives=True),
+    ],
 )
-def max_(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value | Output:
-    """The largest element along the axes, or NaN if there is one."""
-    rows, shape = as_rows(x, axis, keepdims)
-    if rows.shape[1] == 0:
-        return Output(m.zeros(shape), open=True)
-    return m.amax(rows, 1).reshape(*shape)
+def all_(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Array:
+    """Whether no element along the axes is zero. NaN is not zero."""
+    return _over_nonzeros(np.all, x, axis, keepdims)
 
 
 @reduction(
     SELECTED,
-    dtypes=REALS,
-    empty=False,
-    aliases=["arg_max", "arg_max_v2"],
-    open_points="Whether a NaN counts as the largest element.",
-    examples=[Example([[1.0, 7.0, 7.0], [9.0, 0.0, 1.0]], axis=1, gives=[1, 0])],
+    dtypes=ALL,
+    more=_WITH_ZEROS,
+    conventions=[_as_bytes(np.any)],
+    aliases=["reduce_any"],
+    examples=[
+        Example([[nan, 0.0], [0.0, -0.0]], axis=1, gives=[True, False]),
+        Example([], gives=False),
+    ],
 )
-def argmax(x: Value, *, axis: int | None = None, keepdims: bool = False) -> Output:
-    """The first position of the largest element along an axis, or in the flattened tensor."""
-    rows, shape = as_rows(x, axis, keepdims)
-    require(rows.shape[1] > 0, "an empty axis has no largest element")
-    has_nan = np.any(m.isnan(rows), axis=1).reshape(shape)
-    return Output(m.argmax(rows, 1).reshape(shape), customary=has_nan, is_index=True)
+def any_(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Array:
+    """Whether some element along the axes is not zero. NaN is not zero."""
+    return _over_nonzeros(np.any, x, axis, keepdims)
+
+
+@reduction(
+    SELECTED,
+    dtypes=ALL,
+    more=_WITH_ZEROS,
+    examples=[Example([[nan, 2.0, 0.0], [0.0, -0.0, 0.0]], axis=1, gives=[2, 0])],
+)
+def count_nonzero(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Output:
+    """How many elements along the axes are not zero. NaN is not zero."""
+    return Output(_over_nonzeros(np.sum, x, axis, keepdims), is_index=True)

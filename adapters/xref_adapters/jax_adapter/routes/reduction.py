@@ -4,5 +4,5 @@ from xref.adapter import Bindings
 from xref_adapters.common.reduction import reductions
 
 BINDINGS: Bindings = {
-    **reductions(jnp),
+    **reductions(jnp, jnp.dtype),
 }

@@ -5,7 +5,7 @@ import numpy as np
 from xref.adapter import Bindings, composite, need
 from xref_adapters.common.attributes import axes
 from xref_adapters.common.reduction import reductions
-from xref_adapters.numpy_adapter.casting import like
+from xref_adapters.numpy_adapter.casting import dtype_named, like
 
 
 def _mean_backward(grad: Any, x: Any, *, axis: Any, keepdims: bool) -> Any:
@@ -16,6 +16,6 @@ def _mean_backward(grad: Any, x: Any, *, axis: Any, keepdims: bool) -> Any:
 
 
 BINDINGS: Bindings = {
-    **reductions(np),
+    **reductions(np, dtype_named),
     "mean_backward": composite(_mean_backward, "it has no autodiff"),
 }

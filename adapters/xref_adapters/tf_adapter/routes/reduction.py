@@ -2,22 +2,29 @@ from typing import Any
 
 import tensorflow as tf
 
-from xref.adapter import Bindings, Compute
+from xref.adapter import Bindings, Compute, Route, composite, need
 
 
-def _position(function: Compute) -> Compute:
-    def route(x: Any, *, axis: int | None, keepdims: bool) -> Any:
-        if axis is None:
-            position = function(tf.reshape(x, [-1]))
-            return tf.reshape(position, [1] * x.shape.rank) if keepdims else position
-        return tf.expand_dims(function(x, axis), axis) if keepdims else function(x, axis)
+def _in_dtype(total: Compute) -> Compute:
+    return lambda x, *, dtype=None, **along: total(tf.cast(x, dtype) if dtype else x, **along)
 
-    return route
+
+def _of_truth_values(fold: Compute) -> list[Compute | Route]:
+    def of_booleans(x: Any, **along: Any) -> Any:
+        need(x.dtype == tf.bool)
+        return fold(x, **along)
+
+    def of_numbers(x: Any, **along: Any) -> Any:
+        return fold(tf.not_equal(x, tf.zeros([], x.dtype)), **along)
+
+    return [of_booleans, composite(of_numbers, "its function takes only booleans")]
 
 
 BINDINGS: Bindings = {
-    "sum": tf.reduce_sum,
+    "sum": _in_dtype(tf.reduce_sum),
+    "prod": _in_dtype(tf.reduce_prod),
     "mean": tf.reduce_mean,
-    "max": tf.reduce_max,
-    "argmax": _position(tf.argmax),
+    "all": _of_truth_values(tf.reduce_all),
+    "any": _of_truth_values(tf.reduce_any),
+    "count_nonzero": tf.math.count_nonzero,
 }

@@ -1,20 +1,54 @@
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
 
-from xref.adapter import Bindings, need
+from xref.adapter import Bindings, Compute, need
+from xref_adapters.common.scan import running_extreme
+from xref_adapters.tf_adapter import xp
 
 
-def _cumulative_sum(x: Any, *, axis: int | None, include_initial: bool) -> Any:
-    need(axis is not None or x.shape.rank == 1)
-    totals = tf.cumsum(x, axis or 0)
-    if not include_initial:
-        return totals
-    shape = totals.shape.as_list()
-    shape[axis or 0] = 1
-    return tf.concat([tf.zeros(shape, totals.dtype), totals], axis or 0)
+def _running_total(scan: Compute, identity: Compute) -> Compute:
+    def route(
+        x: Any,
+        *,
+        axis: int | None,
+        include_initial: bool,
+        exclusive: bool,
+        reverse: bool,
+        dtype: str | None = None,
+    ) -> Any:
+        need((axis is not None or x.shape.rank == 1) and not (include_initial and exclusive))
+        totals = scan(tf.cast(x, dtype) if dtype else x, axis or 0, exclusive, reverse)
+        if not include_initial:
+            return totals
+        shape = totals.shape.as_list()
+        shape[axis or 0] = 1
+        start = identity(shape, totals.dtype)
+        return tf.concat([totals, start] if reverse else [start, totals], axis or 0)
 
+    return route
+
+
+def _by_doubling(fold: Compute, lanes: Any) -> Any:
+    step = 1
+    while step < lanes.shape[-1]:
+        lanes = tf.concat([lanes[..., :step], fold(lanes[..., step:], lanes[..., :-step])], -1)
+        step *= 2
+    return lanes
+
+
+def _diff(x: Any, prepend: Any, append: Any, *, axis: int, n: int) -> Any:
+    parts = [part for part in (prepend, x, append) if part is not None]
+    return tf.experimental.numpy.diff(tf.concat(parts, axis) if n else x, n, axis)
+
+
+_running_max = partial(_by_doubling, tf.maximum)
 
 BINDINGS: Bindings = {
-    "cumulative_sum": _cumulative_sum,
+    "cumulative_sum": _running_total(tf.cumsum, tf.zeros),
+    "cumulative_prod": _running_total(tf.math.cumprod, tf.ones),
+    "cummax": running_extreme(xp, _running_max, _running_max),
+    "cummin": running_extreme(xp, partial(_by_doubling, tf.minimum), _running_max),
+    "diff": _diff,
 }

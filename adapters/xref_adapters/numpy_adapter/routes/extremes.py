@@ -1,0 +1,6 @@
+import numpy as np
+
+from xref.adapter import Bindings
+from xref_adapters.common.extremes import extremes
+
+BINDINGS: Bindings = extremes(np.max, np.min, np.argmax, np.argmin)
