@@ -8,19 +8,26 @@ def both(first: Compute, second: Compute) -> Compute:
     return lambda x, **attrs: (first(x, **attrs), second(x, **attrs))
 
 
-def extremes(largest: Compute, smallest: Compute, argmax: Compute, argmin: Compute) -> Bindings:
+def _with_position(xp: Any, extreme: Compute, position: Compute) -> Compute:
+    def route(x: Any, *, axis: int, keepdims: bool) -> Any:
+        indices, values = (find(x, axis=axis, keepdims=True) for find in (position, extreme))
+        # Picked by position, so that one element gets the gradient. That may pass over a NaN.
+        values = xp.where(values != values, values, xp.take_along_axis(x, indices, axis))
+        return [part if keepdims else xp.squeeze(part, axis) for part in (values, indices)]
+
+    return route
+
+
+def extremes(xp: Any, argmax: Compute, argmin: Compute) -> Bindings:
     """For a framework that finds values and positions in separate calls."""
-    pairs: dict[str, Any] = {
-        "aminmax": (smallest, largest),
-        "max_with_indices": (largest, argmax),
-        "min_with_indices": (smallest, argmin),
-        "arg_max_with_value": (argmax, largest),
-        "arg_min_with_value": (argmin, smallest),
-    }
     return {
-        "max": along_axes(largest),
-        "min": along_axes(smallest),
+        "max": along_axes(xp.max),
+        "min": along_axes(xp.min),
         "argmax": argmax,
         "argmin": argmin,
-        **{name: composite(both(*pair)) for name, pair in pairs.items()},
+        "aminmax": composite(both(xp.min, xp.max)),
+        "max_with_indices": composite(_with_position(xp, xp.max, argmax)),
+        "min_with_indices": composite(_with_position(xp, xp.min, argmin)),
+        "arg_max_with_value": composite(both(argmax, xp.max)),
+        "arg_min_with_value": composite(both(argmin, xp.min)),
     }

@@ -5,6 +5,7 @@ import tensorflow as tf
 from xref.adapter import Bindings, Compute, composite, need
 from xref_adapters.common.extremes import extremes
 from xref_adapters.common.reduction import count_along
+from xref_adapters.tf_adapter import xp
 
 
 def _position(function: Compute) -> Compute:
@@ -23,6 +24,6 @@ def _aminmax(x: Any, *, axis: int | None, keepdims: bool) -> Any:
 
 
 BINDINGS: Bindings = {
-    **extremes(tf.reduce_max, tf.reduce_min, _position(tf.argmax), _position(tf.argmin)),
+    **extremes(xp, _position(tf.argmax), _position(tf.argmin)),
     "aminmax": composite(_aminmax),
 }
