@@ -4,7 +4,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from support import exact
+from support import case, exact, judge_of, literal
 
 LINE = [1e-300, 1e-9, 0.3, 1.0, 2.5, 11.75, 12.25, 26.5, 68.0, 70.0, 700.0]
 SHAPES = [1e-80, 1e-9, 0.5, 3.0, 40.0, 380.0, 390.0, 5000.0]
@@ -51,3 +51,12 @@ def test_the_incomplete_gamma_function_at_a_huge_mean():
     a = np.array([1e12])
 
     assert exact("igamma", a, a) - 0.5 == pytest.approx(1 / (3 * np.sqrt(2 * np.pi * a)), rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("first", "status"), [(-1.5290996e-09, "ok"), (0.0, "imprecise"), (-1e-3, "wrong")]
+)
+def test_log_softmax_that_loses_a_small_rest_is_imprecise(first, status):
+    judge = judge_of(case("log_softmax", literal([21.0, 0.5, -1.0])))
+
+    assert judge.verdict([np.array([first, -20.5, -22.0], np.float32)]).status == status

@@ -5,12 +5,14 @@ from xref.adapter import Compute, need
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
-def smooth_activations(xp: Any, sigmoid: Compute, softplus: Compute) -> dict[str, Compute]:
-    """Compositions, given the framework's sigmoid and its log(1 + exp(x))."""
+def smooth_activations(
+    xp: Any, sigmoid: Compute, softplus: Compute, expm1: Compute
+) -> dict[str, Compute]:
+    """Compositions, given the framework's sigmoid, log(1 + exp(x)) and exp(x) - 1."""
 
     def elu(x: Any, *, alpha: float, scale: float, input_scale: float) -> Any:
         left = xp.where(x > 0, xp.zeros_like(x), x)
-        return scale * xp.where(x > 0, x, alpha * xp.expm1(input_scale * left))
+        return scale * xp.where(x > 0, x, alpha * expm1(input_scale * left))
 
     def celu(x: Any, *, alpha: float) -> Any:
         need(alpha != 0)

@@ -21,10 +21,10 @@ def log_beta(lgamma: Compute) -> Compute:
     return lambda a, b: lgamma(a) + lgamma(b) - lgamma(a + b)
 
 
-def spherical_j0(xp: Any) -> Compute:
+def spherical_j0(xp: Any, sin: Compute) -> Compute:
     def route(x: Any) -> Any:
         one = xp.ones_like(x)
-        return xp.where(x == 0, one, xp.sin(x) / xp.where(x == 0, one, x))
+        return xp.where(x == 0, one, sin(x) / xp.where(x == 0, one, x))
 
     return route
 

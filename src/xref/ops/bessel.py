@@ -91,7 +91,8 @@ def _slope_of_scaled(unscaled: Value, x: Value, y: Value) -> Value:
     return cancelling(unscaled - m.where(x == 0, 0, m.where(x < 0, -y, y)), y)
 
 
-_i0: Function = _function("i0", partial(_precise_i, 0), lambda x, y: _i1(x))
+# The gradient of exp(|x|) i0e(x) has two terms as large as i0 itself.
+_i0: Function = _function("i0", partial(_precise_i, 0), lambda x, y: m.through(_i1(x), y))
 _i1: Function = _function(
     "i1", partial(_precise_i, 1), lambda x, y: m.where(m.isinf(y), inf, _i0(x) - _over(y, x))
 )

@@ -208,7 +208,8 @@ def mvlgamma(x: Value, *, p: int) -> Output:
     """The logarithm of the multivariate gamma function: p (p - 1) log(pi) / 4 plus the sum of
     lgamma(x - j / 2) for j from 0 to p - 1."""
     require(p >= 1, "p must be at least 1")
-    terms = m.stack([log_gamma(unrounded(x - j / 2)) for j in range(p)])
+    spread = x.broadcast_to((p, *x.shape))
+    terms = log_gamma(unrounded(spread - np.arange(p).reshape(p, *[1] * x.ndim) / 2))
     total = terms.sum(0) + p * (p - 1) * m.log(m.pi()) / 4
     return Output(total, customary=_outside_mvlgamma(x, p=p))
 

@@ -163,7 +163,8 @@ def igamma(a: Value, x: Value) -> Output:
 def igammac(a: Value, x: Value) -> Output:
     """1 - igamma(a, x)."""
     # Where its continued fraction is slow, the textbook form subtracts from 1.
-    return _incomplete_gamma(m.through(_upper(a, x), m.where(x < a + 1, 1, 0)), a, x)
+    terms = m.where(x < a + 2, 1 + at_most(m.log(a), 1024) / 8, 0)
+    return _incomplete_gamma(m.through(_upper(a, x), terms), a, x)
 
 
 @remembered

@@ -60,7 +60,8 @@ def hardmax(x: Value, *, axis: int = -1) -> Output:
     axis = axis_of(axis, x.ndim)
     if x.size == 0:
         return Output(x)
-    return Output(m.exactly(_first_largest(x, axis)), customary=m.isnan(x).any(axis, keepdims=True))
+    with_nan = np.asarray(m.isnan(x).any(axis, keepdims=True))
+    return Output(m.exactly(_first_largest(x, axis)), customary=with_nan)
 
 
 def _log_of_total(shifted: Value, axis: int) -> Value:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from xref.adapter import Bindings, composite
 from xref_adapters.common.activation import only_with, smooth_activations
 
-_SHARED = smooth_activations(jnp, jax.nn.sigmoid, jax.nn.softplus)
+_SHARED = smooth_activations(jnp, jax.nn.sigmoid, jax.nn.softplus, jnp.expm1)
 
 
 def gelu(x: Any, *, approximate: str) -> Any:

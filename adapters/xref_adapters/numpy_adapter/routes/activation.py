@@ -35,7 +35,7 @@ def gelu(x: Any, *, approximate: str) -> Any:
     return 0.5 * x * _erfc(-x / math.sqrt(2))
 
 
-_SHARED = smooth_activations(np, sigmoid, _softplus)
+_SHARED = smooth_activations(np, sigmoid, _softplus, np.expm1)
 
 BINDINGS: Bindings = composites(
     {

@@ -6,7 +6,7 @@ from xref.adapter import Bindings, composite
 from xref_adapters.common.activation import only_with, smooth_activations
 from xref_adapters.tf_adapter import xp
 
-_SHARED = smooth_activations(xp, tf.sigmoid, tf.nn.softplus)
+_SHARED = smooth_activations(xp, tf.sigmoid, tf.nn.softplus, tf.math.expm1)
 
 
 def gelu(x: Any, *, approximate: str) -> Any:

@@ -13,5 +13,5 @@ BINDINGS: Bindings = {
         **{f"modified_bessel_{name}": f"bessel_{name}" for name in ("k0", "k1")},
         **{f"scaled_modified_bessel_{name}": f"bessel_{name}e" for name in ("k0", "k1")},
     ),
-    "spherical_bessel_j0": composite(spherical_j0(xp)),
+    "spherical_bessel_j0": composite(spherical_j0(xp, tf.sin)),
 }

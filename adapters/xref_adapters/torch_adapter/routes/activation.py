@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from xref.adapter import Bindings, composite
 from xref_adapters.common.activation import only_with, smooth_activations
 
-_SHARED = smooth_activations(torch, torch.sigmoid, F.softplus)
+_SHARED = smooth_activations(torch, torch.sigmoid, F.softplus, torch.expm1)
 
 BINDINGS: Bindings = {
     "sigmoid": torch.sigmoid,

@@ -9,7 +9,7 @@ from xref_adapters.common.softmax import in_any_direction
 
 
 def _hardmax(x: Any, *, axis: int) -> Any:
-    if x.shape[axis] == 0:
+    if x.size(axis) == 0:
         return x
     return torch.zeros_like(x).scatter(axis, x.argmax(axis, keepdim=True), 1)
 
