@@ -25,7 +25,9 @@ _SAME = """addbmm addmm addmv addr all amax amin any argmax argmin baddbmm bmm b
     logcumsumexp logsumexp masked_fill matmul mean mm mse_loss mv outer permute prod reduce_sum
     reshape rms_norm roll slogdet smooth_l1_loss softmax stack std sum topk trace tril triu var
     avg_pool1d avg_pool2d avg_pool3d avg_pool2d_backward avg_pool3d_backward adaptive_avg_pool2d
-    adaptive_avg_pool3d conv1d conv2d conv3d log_softmax"""
+    adaptive_avg_pool3d conv1d conv2d conv3d log_softmax gather glu index_select logdet
+    masked_select"""
+_NO_AXES_IS_ALL = ("max", "mean", "min", "roll", "std", "sum", "var")
 # PyTorch's defaults, where the catalogue has the array API's.
 _DEFAULTS = {"std": {"correction": 1}, "var": {"correction": 1}}
 _RENAMED = {"diagonal": "k", "dims": "axes", "keep_dim": "keepdims", "shifts": "shift"}
@@ -70,7 +72,9 @@ def attributes_for(api: str, op: Operator, written: Mapping[str, Any]) -> dict[s
             name = _RENAMED[name]
         if name in _IDLE or (name not in known and name in _NEUTRAL and value == _NEUTRAL[name]):
             continue
-        if name in ("dim", "dims") and value in ([], ()):  # PyTorch then takes all axes
+        if name in ("dim", "dims") and value in ([], ()):
+            if op.name not in _NO_AXES_IS_ALL:
+                raise Unmapped(f"what {api} does with an empty {spelling} is not known")
             value = None
         if name == "divisor_override" and value == 0:
             value = None

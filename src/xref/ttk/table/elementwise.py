@@ -100,6 +100,7 @@ KERNELS = [
     Kernel("bias_add", "bias_add", "x bias", [_BIAS_FORMAT]),
     Kernel("bias_add_grad", "bias_add_grad", links=[_BIAS_FORMAT]),
     Kernel("masked_fill", "masked_fill", "x mask value=*", [number("value")]),
+    Kernel("polar", "polar", "input angle", dtypes=["float32"]),
     Kernel("lerp", "lerp", "start end weight"),
     Kernel("addcmul", "addcmul", "input_data x1 x2 value=*", [number("value")]),
     Kernel("addcdiv", "addcdiv", "input_data x1 x2 value=*", [number("value")], dtypes=FLOATS),
