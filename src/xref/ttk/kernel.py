@@ -186,6 +186,8 @@ class Kernel:
         for link in self.links:
             with self._reading({name: named[name] for name in link.theirs}):
                 attrs.update(link.read(view))
+        if self.operator.is_backward and attrs.get("reduction", "none") != "none":
+            tensors[0] = _as_scalar(tensors[0])
         return tuple(tensors), self.operator.signature.read_attributes(attrs)
 
     def _placed(self, inputs: Sequence[Any]) -> list[Any]:
@@ -234,6 +236,15 @@ class Kernel:
 
     def _input_names(self) -> str:
         return ", ".join(slot.name for slot in self.slots)
+
+
+def _as_scalar(gradient: Any) -> Any:
+    """TTK holds the gradient of a reduced loss as one element."""
+    if gradient.size != 1:
+        raise Unmapped(
+            "a reduced loss with a gradient for each element is outside xref's catalogue"
+        )
+    return gradient.reshape(()) if isinstance(gradient, np.ndarray) else replace(gradient, shape=())
 
 
 def _zeros(like: Any, shape: tuple[int, ...]) -> Any:

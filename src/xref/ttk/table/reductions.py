@@ -2,12 +2,36 @@
 
 import numpy as np
 
-from xref.dtypes import FLOATS
+from xref.dtypes import FLOATS, INTEGERS
 from xref.numerics.rounding import widest
-from xref.ttk.kernel import Kernel, Remark
-from xref.ttk.links import axes, flag, idle, one_axis, only, same, unsaid
-from xref.ttk.table.shared import keeps_dtype
+from xref.spec.operator import Attrs
+from xref.spec.signature import REQUIRED
+from xref.ttk.kernel import Kernel, Link, Remark, View
+from xref.ttk.links import axes, flag, idle, need, one_axis, only, same, single, unsaid
+from xref.ttk.table.shared import NO_NAN, NOT_EMPTY, keeps_dtype, unconfirmed
 
+
+def _own_width(view: View) -> Attrs:
+    """Integers wrap in their own dtype, where the catalogue would take them to 64 bits."""
+    dtype = str(view.tensors[0].dtype)
+    return {"dtype": dtype} if dtype in INTEGERS else {}
+
+
+def _bins(view: View) -> Attrs:
+    """CANN leaves out the values from `size` on, where the catalogue adds bins for them."""
+    x, size = view.tensors[0], single(view["size"])
+    values = x.ravel().tolist() if isinstance(x, np.ndarray) else x.range or [None]
+    fits = all(value is not None and 0 <= value < size for value in values)
+    need(fits, "values that may lie outside 0 to size are outside xref's catalogue")
+    need(view.shape(1) == view.shape(), "empty weights are outside xref's catalogue")
+    return {"minlength": size}
+
+
+def _size(view: View) -> list[Attrs]:
+    return [{"size": max(view["minlength"], int(view.tensors[0].max(initial=0)) + 1)}]
+
+
+_WRAPS = Link({}, ["dtype"], _own_width, lambda view: [] if view["dtype"] else [{}])
 _KEEP_DIMS = flag("keep_dims", ours="keepdims")
 _EITHER = axes(noop=True, empty="all none")
 _SCAN = [one_axis("axis"), flag("exclusive"), flag("reverse")]
@@ -24,8 +48,12 @@ _RUNNING_MEAN = Remark(
 )
 
 KERNELS = [
-    Kernel("reduce_sum", "sum", "x axes=int32", [_EITHER, _KEEP_DIMS], works_in=keeps_dtype),
-    Kernel("reduce_prod", "prod", "x axes=int32", [_EITHER, _KEEP_DIMS], works_in=keeps_dtype),
+    Kernel(
+        "reduce_sum", "sum", "x axes=int32", [_EITHER, _KEEP_DIMS, _WRAPS], works_in=keeps_dtype
+    ),
+    Kernel(
+        "reduce_prod", "prod", "x axes=int32", [_EITHER, _KEEP_DIMS, _WRAPS], works_in=keeps_dtype
+    ),
     Kernel("reduce_max", "max", "x axes=int32", [_EITHER, _KEEP_DIMS]),
     Kernel("reduce_min", "min", "x axes=int32", [_EITHER, _KEEP_DIMS]),
     # For these two the prototype and the published golden disagree on whether no axes can be none.
@@ -35,6 +63,21 @@ KERNELS = [
     Kernel("reduce_any", "any", "x axes=int32", [axes(), _KEEP_DIMS], dtypes=["bool"]),
     Kernel("arg_max_v2", "argmax", "x dimension=int32", [one_axis("dimension"), idle(dtype=3)]),
     Kernel("arg_min", "argmin", "x dimension=int32", [one_axis("dimension"), idle(dtype=3)]),
+    Kernel(
+        "bincount",
+        "bincount",
+        "array size=int32 weights",
+        [Link({"size": REQUIRED}, ["minlength"], _bins, _size)],
+        limits=[NOT_EMPTY],
+    ),
+    unconfirmed(
+        "bucketize_v2",
+        "bucketize",
+        "x boundaries",
+        [flag("right"), idle(out_int32=False)],
+        index_dtype="int64",
+        limits=[NOT_EMPTY, NO_NAN],
+    ),
     Kernel("arg_max_with_value", "arg_max_with_value", links=_WITH_VALUE),
     Kernel("arg_min_with_value", "arg_min_with_value", links=_WITH_VALUE),
     Kernel("reduce_var", "var_mean", links=_MOMENTS, dtypes=FLOATS, excuses=[_RUNNING_MEAN]),
@@ -43,7 +86,7 @@ KERNELS = [
         "cumsum",
         "cumulative_sum",
         "x axis=int32",
-        _SCAN,
+        [*_SCAN, _WRAPS],
         works_in=keeps_dtype,
     ),
     Kernel(

@@ -14,7 +14,8 @@ _REASONS = {
     "it takes the forward pass's indices": """max_pool_grad_with_argmax max_pool_grad_with_argmax_v3
         max_pool3d_grad_with_argmax""",
     "it takes the forward pass's statistics": """batch_norm_grad batch_norm_grad_v3 group_norm_grad
-        instance_norm_grad layer_norm_grad layer_norm_grad_v3 rms_norm_grad""",
+        instance_norm_grad layer_norm_grad layer_norm_grad_v3 rms_norm_grad nll_loss_grad
+        cross_entropy_loss_grad""",
     "its indices count through the channels too": "max_pool_with_argmax",
     "it adds epsilon before the bias correction, as TensorFlow does": "apply_adam apply_adam_d",
     "it takes powers of the betas, where the catalogue counts steps": "apply_adam_w",
