@@ -1,7 +1,29 @@
+import platform
+
 import pytest
 
 from xref.engine import Engine
 from xref.pool import references_named
+
+# The failures that the tests expect were seen with AVX2, and wider vectors take other code paths.
+AS_ON_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "TF_ENABLE_ONEDNN_OPTS": "0",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def surroundings(tmp_path_factory):
+    """No cache and no warm workers of the user's take part."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in AS_ON_AVX2.items() if platform.machine() == "x86_64" else ():
+            patch.setenv(name, value)
+        for name in ("XREF_CACHE_DIR", "XDG_RUNTIME_DIR"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("x")))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -9,4 +9,5 @@ reference = Reference(
     requirement="numpy",
     aliases=["np"],
     position=1,
+    late_imports=["ml_dtypes", "scipy.special"],
 )

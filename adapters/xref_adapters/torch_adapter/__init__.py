@@ -9,4 +9,5 @@ reference = Reference(
     requirement="torch",
     aliases=["pytorch"],
     position=2,
+    late_imports=["torch.fx.experimental.symbolic_shapes"],
 )

@@ -1,6 +1,6 @@
 """Grades the elements of one output, a chunk at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -11,6 +11,9 @@ from xref.numerics.rounding import Array, rounded, ulp, widest
 from xref.oracle import Expected
 from xref.oracle.expect import CHUNK, size_of
 from xref.spec.answer import Latitude
+
+_FEW = 4096
+_COUNTABLE = ("float16", "bfloat16", "float32", "float64")
 
 
 class Grade(IntEnum):
@@ -35,22 +38,65 @@ class Scanned:
 
 
 def scan(expected: Expected, actual: Array) -> Iterator[Scanned]:
-    """Sets aside every element that is plainly right. Chunks of equal bits yield nothing."""
+    """Sets aside every element that is plainly right. Equal bits yield nothing."""
     wanted = expected.array.reshape(-1)
     given = actual.reshape(-1) if actual.flags.c_contiguous else actual.flat
+    found: list[Scanned] = []  # bounds are dear by the call, so scattered suspects go together
     for start in range(0, wanted.size, CHUNK):
         want, got = wanted[start : start + CHUNK], given[start : start + CHUNK]
-        if want.dtype == got.dtype and want.tobytes() == got.tobytes():
+        if _have_equal_bits(want, got):
             continue
-        ulps = ulps_apart(want, got)
-        suspect = ulps > expected.free_ulps
-        if expected.signed_zero and want.dtype.name in dtypes.INEXACT:
-            suspect |= _zeros_of_other_sign(want, got).any(axis=1)
+        counted = want.size > _FEW and want.dtype == got.dtype and want.dtype.name in _COUNTABLE
+        ulps, suspect = (_by_counting if counted else _by_measuring)(expected, want, got)
         if expected.open_elements is not None:
             fixed = ~expected.open_elements.reshape(-1)[start : start + CHUNK]
             ulps, suspect = np.where(fixed, ulps, 0), suspect & fixed
         positions = np.flatnonzero(suspect)
-        yield Scanned(float(ulps.max()), positions + start, got[positions])
+        found.append(Scanned(float(ulps.max()), positions + start, got[positions]))
+        if sum(part.suspects.size for part in found) >= _FEW or len(found) == 512:
+            yield _joined(found)
+            found = []
+    if found:
+        yield _joined(found)
+
+
+def _joined(parts: Sequence[Scanned]) -> Scanned:
+    if len(parts) == 1:
+        return parts[0]
+    suspects, values = zip(*((part.suspects, part.values) for part in parts), strict=True)
+    return Scanned(max(p.max_ulp for p in parts), np.concatenate(suspects), np.concatenate(values))
+
+
+def _have_equal_bits(want: Array, got: Array) -> bool:
+    if want.dtype != got.dtype:
+        return False
+    if want.size < CHUNK:
+        return want.tobytes() == got.tobytes()
+    return not (want.view(np.uint64) != got.view(np.uint64)).any()
+
+
+def _by_measuring(expected: Expected, want: Array, got: Array) -> tuple[Array, Array]:
+    """How many ULP each element is off, and whether it needs its bounds to be judged."""
+    ulps = ulps_apart(want, got)
+    suspect = ulps > expected.free_ulps
+    if expected.signed_zero and want.dtype.name in dtypes.INEXACT:
+        suspect |= _zeros_of_other_sign(want, got).any(axis=1)
+    return ulps, suspect
+
+
+def _by_counting(expected: Expected, want: Array, got: Array) -> tuple[Array, Array]:
+    """The same. Under one sign and one finite exponent, bit patterns lie 1 ULP apart."""
+    form = dtypes.format_of(want.dtype.name)
+    unit = 1 << (form.precision - 1)
+    exponent = (1 << (form.bits - 1)) - unit
+    ours, theirs = want.view(f"uint{form.bits}"), got.view(f"uint{form.bits}")
+    apart = np.flatnonzero(((ours ^ theirs) >= unit) | (ours & exponent == exponent))
+    ulps = np.abs((ours - theirs).view(f"int{form.bits}"))
+    suspect = ulps > expected.free_ulps
+    if apart.size:
+        ulps = ulps.astype(np.float64)
+        ulps[apart], suspect[apart] = _by_measuring(expected, want[apart], got[apart])
+    return ulps, suspect
 
 
 def grade(expected: Expected, positions: Array, values: Array) -> Graded:

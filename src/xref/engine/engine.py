@@ -46,8 +46,8 @@ class _Posed:
 class Engine:
     """For one thread at a time. A worker starts when a comparison first asks for it."""
 
-    def __init__(self, limits: Limits | None = None) -> None:
-        self.limits = limits or Limits()
+    def __init__(self, limits: Limits | None = None, forks_often: bool = False) -> None:
+        self.limits, self._forks_often = limits or Limits(), forks_often
         self._workers: dict[str, Worker] = {}
 
     def __enter__(self) -> Self:
@@ -75,7 +75,8 @@ class Engine:
             if worker is None or worker.reference != reference:
                 if worker:
                     worker.close()
-                worker = self._workers[reference.name] = Worker(reference, self.limits)
+                worker = Worker(reference, self.limits, self._forks_often)
+                self._workers[reference.name] = worker
             worker.limits = self.limits
             worker.start()
         return [self._workers[reference.name] for reference in references]

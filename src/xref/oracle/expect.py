@@ -87,14 +87,19 @@ def _rows(problem: Problem) -> list[Problem]:
     return [Problem(base, row, problem.attrs) for row in zip(*lists, strict=True)]
 
 
+def _at(array: Array, positions: Array | slice) -> Array:
+    flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
+    return np.asarray(flat[positions])
+
+
 def _all_at_once(problem: Problem, working: str, reading: Reading) -> list[Expected]:
     def detail(whole: Evaluated, positions: Array) -> Detail:
         def pick(array: Array | None) -> Array | None:
-            return None if array is None else array.flat[positions]
+            return None if array is None else _at(array, positions)
 
         part = replace(
             whole,
-            exact=whole.exact.flat[positions],
+            exact=_at(whole.exact, positions),
             tight=pick(whole.tight),
             loose=pick(whole.loose),
             latitude=whole.latitude.reshape(-1, whole.latitude.shape[-1])[positions],
@@ -120,12 +125,10 @@ def _chunk_by_chunk(problem: Problem, working: str, reading: Reading) -> list[Ex
         require(shapes[0] == shapes[1], f"grad must have the output's shape, {list(shapes[1])}")
     shape = broadcast(*shapes)
     check_size(shape)
-    spread = problem.with_tensors(lambda array: np.broadcast_to(array, shape))
+    spread = problem.with_tensors(lambda x: x if x.shape == shape else np.broadcast_to(x, shape))
 
     def elements(positions: Array | slice) -> Problem:
-        return spread.with_tensors(
-            lambda x: x.reshape(-1)[positions] if x.flags.c_contiguous else x.flat[positions]
-        )
+        return spread.with_tensors(lambda array: _at(array, positions))
 
     def solved(part: Problem) -> list[Evaluated]:
         outputs = evaluate(part, working, reading)

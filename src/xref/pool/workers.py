@@ -24,13 +24,14 @@ class Unavailable(Exception):
 
 
 class Worker:
-    def __init__(self, reference: Reference, limits: Limits) -> None:
+    def __init__(self, reference: Reference, limits: Limits, forks_often: bool = False) -> None:
         self.reference = reference
         self.limits = limits
         self._adapter_module = reference.adapter.partition(":")[0]
+        self._needed = [*reference.imports, self._adapter_module]
         self._server = ForkServer(
             "serve",
-            [*reference.imports, self._adapter_module],
+            [*self._needed, *(reference.late_imports if forks_often else ())],
             reference.environment,
             python=reference.python,
             variables=reference.variables,
@@ -108,9 +109,9 @@ class Worker:
     def _greet(self) -> None:
         reference = self.reference
         with self._discarding_on_error():
-            if failed := self._server.failed_imports():
-                name, why = next(iter(failed.items()))
-                is_framework = name == self._adapter_module
+            failed = self._server.failed_imports()
+            if name := next((name for name in self._needed if name in failed), None):
+                why, is_framework = failed[name], name == self._adapter_module
                 self._give_up(why if is_framework else f"import {name}: {why}", is_framework)
                 return
             self._process = self._server.fork(only_if_safe=True)

@@ -181,7 +181,7 @@ class Lane:
             for r in references_named(names)
         ]
         if threads not in self._engines:
-            self._engines[threads] = Engine(self.setup.limits)
+            self._engines[threads] = Engine(self.setup.limits, forks_often=True)
         return self._engines[threads], references
 
 

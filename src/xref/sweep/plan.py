@@ -2,11 +2,11 @@
 
 import json
 import zlib
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import islice
+from functools import cache
 
 from xref import catalogue, dtypes
 from xref.model.case import Case
@@ -16,6 +16,7 @@ from xref.spec.sample import Sort
 
 _SEEDS = 3  # for each ordinary case
 _LONG = 4000
+_COMMON = ("float16", "bfloat16", "float64", "int32", "int64", "complex64")
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,14 @@ def units_of(settings: Settings) -> list[Unit]:
 
 def cases_of(unit: Unit, settings: Settings) -> list[Generated]:
     op = catalogue.find(unit.op)
-    if unit.stage is Stage.FIRST_CASE:
-        return list(islice(generate(op, unit.dtype), 1))
-    every_shape = settings.every_shape or unit.dtype == usual_dtype(op)
+    seed = settings.explore_seed or 0 if unit.stage is Stage.EXPLORING else 0
+    groups = _by_signature(generate(op, unit.dtype, seed))
+    if not (settings.every_shape or unit.dtype == usual_dtype(op)):
+        groups = _worth_compiling(op, unit.dtype, groups)
     if unit.stage is Stage.EXPLORING:
-        chosen = _chosen(list(generate(op, unit.dtype, settings.explore_seed or 0)), every_shape)
-        return [made for made in chosen if _depends_on_seed(made.case)]
-    chosen = _chosen(list(generate(op, unit.dtype)), every_shape)
-    return [*chosen[1:], *_reseeded(chosen)]
+        return [made for group in groups for made in group if _depends_on_seed(made.case)]
+    cases = [made for group in groups for made in (*group, *_reseeded(group))]
+    return cases[:1] if unit.stage is Stage.FIRST_CASE else cases[1:]
 
 
 def shape_kind(case: Case) -> str:
@@ -92,28 +93,47 @@ def _in_shard(op: Operator, dtype: str, shard: tuple[int, int] | None) -> bool:
     return shard is None or zlib.crc32(f"{op.name} {dtype}".encode()) % shard[1] == shard[0] - 1
 
 
-def _chosen(generated: list[Generated], every_shape: bool) -> list[Generated]:
+def _by_signature(generated: Iterable[Generated]) -> list[list[Generated]]:
+    """Cases that differ only in their values, and so share what a compiler makes for the first."""
+    groups = defaultdict(list)
+    for made in generated:
+        forms = [(tensor.view_shape, tensor.dtype) for tensor in made.case.tensors()]
+        groups[json.dumps([forms, made.case.attrs], sort_keys=True)].append(made)
+    return list(groups.values())
+
+
+def _worth_compiling(
+    op: Operator, dtype: str, groups: list[list[Generated]]
+) -> list[list[Generated]]:
     """Each new shape costs JAX a compilation, and how shapes are handled seldom goes by dtype.
 
-    So outside its usual dtype an operator keeps only the shapes that carry several sets of values,
-    the long ones, and the empty ones of operators that are not elementwise.
+    Outside its usual dtype an operator keeps the shapes that carry the most sets of values, and the
+    cases that it has for this dtype alone. The common dtypes also keep long and empty tensors.
     """
-    if every_shape:
-        return generated
-    sharing = Counter(_signature(made.case) for made in generated)
+    base = op.derivation.base if op.derivation else op
+    most = max(map(len, groups), default=0)
 
-    def is_kept(made: Generated) -> bool:
-        kind = shape_kind(made.case)
-        by_dtype = kind == "long" or (
-            kind == "empty" and not catalogue.find(made.case.op).elementwise
-        )
-        return made is generated[0] or by_dtype or sharing[_signature(made.case)] > 1
+    def is_kept(group: list[Generated]) -> bool:
+        kind = shape_kind(group[0].case)
+        if len(group) == most or (base.elementwise and len(group) > 3):
+            return True
+        if op.is_foreach or dtype not in _COMMON:
+            return False
+        if kind == "long" and dtype in dtypes.FLOATS:
+            return dtype != "float64"
+        by_dtype = kind == "empty" and "keepdims" in op.signature.attributes
+        return by_dtype or any(_label(made) not in _usual_labels(op) for made in group)
 
-    return list(filter(is_kept, generated))
+    return list(filter(is_kept, groups))
 
 
-def _signature(case: Case) -> str:
-    return json.dumps([[t.view_shape for t in case.tensors()], case.attrs], sort_keys=True)
+@cache
+def _usual_labels(op: Operator) -> set[str]:
+    return {_label(made) for made in generate(op, usual_dtype(op))}
+
+
+def _label(made: Generated) -> str:
+    return (made.case.name or "").partition(": ")[2].partition(" #")[0]
 
 
 def _reseeded(generated: list[Generated]) -> Iterator[Generated]:

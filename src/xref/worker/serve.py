@@ -59,6 +59,7 @@ class _Server:
                 self._our_code.append(blame.code_of(target))
             except Exception as error:
                 self._broken[target] = blame.describe(error)
+        self._compiled: dict[str, Compute] = {}
         self._adapter = replace(adapter, bindings=bindings)
 
     def describe(self) -> dict[str, Any]:
@@ -91,6 +92,17 @@ class _Server:
             return source.of_request(self._adapter, request), []
         return self._run(request, tensors)
 
+    def _function(self, request: Mapping[str, Any], inputs: Sequence[Tensor]) -> Compute:
+        """A compiled one is kept for the next case, which often differs only in its values."""
+        if not request["mode"]:
+            return routes.prepare(self._adapter, request)
+        forms = [(t.dtype, t.storage.shape, t.storage.strides) for t in inputs]
+        key = repr([{**request, "more": None}, forms])
+        if key not in self._compiled:
+            wrap = self._adapter.modes[request["mode"]].wrap
+            self._compiled = {key: wrap(routes.prepare(self._adapter, request))}
+        return self._compiled[key]
+
     def _run(
         self, request: Mapping[str, Any], inputs: Sequence[Tensor]
     ) -> tuple[dict[str, Any], list[Tensor]]:
@@ -107,9 +119,7 @@ class _Server:
                 for tensor in inputs
             ]
             phase = "call"
-            compute: Compute = routes.prepare(adapter, request)
-            if request["mode"]:
-                compute = adapter.modes[request["mode"]].wrap(compute)
+            compute = self._function(request, inputs)
             results = routes.flatten(compute(*tensors))
             phase = "output"
             outputs = []
