@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from xref.ops._moving import along, places
+from xref.ops._moving import places
 from xref.spec import Array, Draw, axis_of, broadcast, require
 
 Shape: TypeAlias = tuple[int, ...]
@@ -39,7 +39,7 @@ def slices_named(shape: Shape, index: Array, axis: int, *, from_end: bool = Fals
     if not shape:
         require(index.size == 1, "a scalar takes one index")
         return checked(index, 1, from_end=from_end).reshape(()) * 0
-    return places(shape)[along(axis, checked(index.ravel(), shape[axis], from_end=from_end))]
+    return np.take(places(shape), checked(index.ravel(), shape[axis], from_end=from_end), axis)
 
 
 def subscripted(shape: Shape, indices: Sequence[Array], *, from_end: bool = False) -> Array:

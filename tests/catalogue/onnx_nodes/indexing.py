@@ -19,6 +19,7 @@ def scatter_elements(run, x, index, src, axis=0, reduction="none"):
 
 
 def scatter_nd(run, x, indices, updates, reduction="none"):
+    only(reduction != "mean")
     indices = indices % x.shape[: indices.shape[-1]]
     if reduction == "mul":
         only(indices.shape[-1] == 1)
