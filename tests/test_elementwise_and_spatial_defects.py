@@ -23,6 +23,8 @@ CULPRITS = {
     "reciprocal_large": "tf",
     "pow_scalar_minus_zero": "torch",
     "cbrt_subnormal": "tf jax",
+    "clip_bfloat16": "numpy",
+    "avg_pool2d_bfloat16": "jax",
     "conv2d_empty_batch": "tf",
     "max_pool3d_backward_near_tie": "tf",
     "local_response_norm_nan": "tf",
@@ -41,11 +43,17 @@ def wrong_in(result):
     }
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", CULPRITS)
 def test_just_the_culprits_are_wrong(compare, name):
     wrong, culprits = wrong_in(compare(CASES[name])), set(CULPRITS[name].split())
 
     assert wrong == culprits or (name in BY_PROCESSOR and not wrong)
+
+
+def test_a_float16_accumulator_is_named(compare):
+    (attempt, *_) = compare(CASES["avg_pool2d_float16"], ["tf"]).references["tf"].attempts
+
+    assert (attempt.status, attempt.kind) == ("wrong", "accumulation")
 
 
 @pytest.mark.parametrize("op", ["adagrad_step", "rmsprop_step"])

@@ -1,7 +1,7 @@
 """Linear quantization, with ONNX's meanings."""
 
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -42,6 +42,7 @@ def _spread(
         return scale.reshape(), zero_point.reshape(())
     require(zero_point.shape == scale.shape, "zero_point must have the shape of scale")
     axis = axis_of(axis, len(shape))
+    index: Any
     if block_size:
         wanted = (*shape[:axis], -(-shape[axis] // block_size), *shape[axis + 1 :])
         index = (*[slice(None)] * axis, np.arange(shape[axis]) // block_size)

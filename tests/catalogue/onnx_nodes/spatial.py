@@ -85,10 +85,12 @@ def batch_norm(run, x, scale, bias, mean, var, epsilon=1e-5, momentum=0.9, train
     return outputs[:2] if training_mode else outputs  # its running variance divides by n
 
 
-def standardized(run, x, axes=(0, 2, 3)):
+def standardized(run, x, axes=(0, 2, 3), epsilon=1e-9):
+    only(epsilon < 1e-6)  # it is added to the deviation, and ours to the variance
     last = range(-len(axes), 0)
     moved = np.moveaxis(x, axes, last)
-    result = run("layer_norm", moved, normalized_shape=list(moved.shape[last[0] :]), eps=0.0)
+    shape = list(moved.shape[last[0] :])
+    result = run("layer_norm", moved, normalized_shape=shape, eps=epsilon**2)
     return np.moveaxis(result, last, axes)
 
 

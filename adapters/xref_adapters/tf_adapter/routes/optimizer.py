@@ -44,6 +44,7 @@ def _sgd(param: Any, grad: Any, buffer: Any, *, lr: float, **attrs: Any) -> Any:
 def _adam(param: Any, grad: Any, mean: Any, squares: Any, peak: Any, **attrs: Any) -> Any:
     _need_plain(param, grad, mean, squares, **attrs)
     need(peak is None)
+    need(param.dtype.size >= 4)  # it takes the betas in the dtype, and 0.999 is 1 in bfloat16
     beta1_power, beta2_power = (attrs[name] ** attrs["step"] for name in ("beta1", "beta2"))
     return _applied(
         tf.raw_ops.ResourceApplyAdam,
