@@ -42,6 +42,14 @@ def test_an_input_that_holds_axes_becomes_an_attribute(tmp_path):
     )
 
 
+def test_a_rows_integer_total_keeps_its_dtype(tmp_path):
+    cells = SUM | {"input_dtypes": "('int32',)", "input_data_ranges": "(2**30, 2**30)"}
+
+    (total,) = expect(pose(case_of(tmp_path, cells))).outputs
+
+    assert (total.array.dtype, total.array.tolist()) == (np.int32, [-(2**30)] * 3)
+
+
 def test_a_range_holds_its_ends_and_its_extras(tmp_path):
     (x,) = pose(case_of(tmp_path, SUM)).data()
     x = x.astype(float)

@@ -27,6 +27,7 @@ DIALECTS = {
     ("api_name", "tensor_view_shapes"): "api",
 }
 _MOST_LINES_ABOVE_HEADER = 20
+_MOST_LINES_IN_ROW = 200
 _MOST_ROWS = 2**20  # of a worksheet
 # The columns that say what a case is. Others are labels, and a table may have any.
 _SIDES = [
@@ -121,7 +122,7 @@ def _records(physical: list[str], delimiter: str) -> Iterator[tuple[int, list[st
     """A quote that is never closed spoils its own line, and does not swallow those after it."""
     start = 0
     while start < len(physical):
-        rest = (physical[n] for n in range(start, len(physical)))
+        rest = (physical[n] for n in range(start, min(start + _MOST_LINES_IN_ROW, len(physical))))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             cells, length = next(reader), reader.line_num

@@ -19,9 +19,9 @@ def _loss(name: str, op: str, inputs: str, links: Sequence[Link], **fields: Any)
     return unconfirmed(name, op, inputs, links, dtypes=FLOATS, **fields)
 
 
-def _gradient(name: str, op: str, inputs: str, links: Sequence[Link]) -> Kernel:
-    limits = [Remark(ONE_SHAPE.text, _operands_differ), NOT_EMPTY]
-    return _loss(name, f"{op}_backward", inputs, links, outputs=[0], limits=limits)
+def _gradient(name: str, op: str, inputs: str, links: Sequence[Link], *limits: Remark) -> Kernel:
+    every = [Remark(ONE_SHAPE.text, _operands_differ), NOT_EMPTY, *limits]
+    return _loss(name, f"{op}_backward", inputs, links, outputs=[0], limits=every)
 
 
 _MODES = {mode: mode for mode in ("mean", "sum", "none")}
@@ -47,6 +47,7 @@ KERNELS = [
         "smooth_l1_loss",
         _GRADIENT_LAST,
         [only(sigma=1.0), pinned(reduction="none")],
+        Remark("a reduced loss", lambda problem: problem.attrs["reduction"] != "none"),
     ),
     _gradient("soft_margin_loss_grad", "soft_margin_loss", _GRADIENT_LAST, [_REDUCTION]),
     _loss("binary_cross_entropy", "binary_cross_entropy", "x y weight?", [_REDUCTION]),
