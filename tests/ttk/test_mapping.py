@@ -97,6 +97,12 @@ WORKED = [
     ("cumsum", [f(1, 2, 3), i(0)], {"exclusive": True, "reverse": True}, [[5, 3, 0]]),
     ("mse_loss_grad", [f(3, 1), f(1, 1), f(5)], {}, [[10, 0]]),
     ("bincount", [i(1, 1, 0), i(3), f(1, 2, 4)], {}, [[4, 3, 0]]),
+    (
+        "space_to_depth",
+        [f([[[0, 1], [2, 3]], [[4, 5], [6, 7]]])],
+        {"block_size": 2, "data_format": "NCHW"},
+        [np.arange(8).reshape(1, 8, 1, 1)],
+    ),
     ("eye", [], {"num_rows": 2, "dtype": 3}, [[[1, 0], [0, 1]]]),
     ("range", [f(1), f(2), f(0.5)], {"output_dtypes": ("float32",)}, [[1, 1.5]]),
     ("avg_pool", [IMAGE], {**WINDOW, "padding": "SAME"}, [[[[[2], [3]], [[5], [6]]]]]),

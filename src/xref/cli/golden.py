@@ -136,3 +136,5 @@ def _write_plugin(
         print_json({"file": str(file), "kernel": kernel.name, "op": kernel.op, "inputs": inputs})
     else:
         Screen().say(f"Wrote {file}: {kernel.name}({', '.join(inputs)}), as xref's {kernel.op}.")
+    if not kernel.confirmed:
+        complain(f"check that order of inputs against the definition of {kernel.name}")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from xref.dtypes import FLOATS, INEXACT, REALS, format_of
+from xref.numerics.rounding import widest
 from xref.spec import Convention, Value, m
 from xref.spec.operator import Attrs
 from xref.ttk.kernel import Kernel, Link, Remark, View
@@ -51,6 +52,10 @@ _ROUNDS_EACH_SUM = Remark(
     "the device adds in the dtype itself, in groups of eight",
     lambda problem: len(problem.data()) > 2 and in_dtypes("float16", "bfloat16")(problem),
 )
+_ROOT_OF_MINUS_INFINITY = Remark(
+    "the device gives NaN for a fractional power of any negative base, even -inf",
+    lambda problem: problem.attrs["exponent"] % 1 and np.isneginf(widest(problem.data()[0])).any(),
+)
 _SIGN_OF_NAN = Convention(
     "nan_handling",
     "the sign of NaN is 0",
@@ -83,7 +88,11 @@ KERNELS = [
     Kernel("adds", "add_scalar", links=[operand("value")], excuses=[THROUGH_FLOAT32]),
     Kernel("muls", "multiply_scalar", links=[operand("value")], excuses=[THROUGH_FLOAT32]),
     Kernel(
-        "power", "pow_scalar", links=[number("power", 1.0, "exponent"), _UNSCALED], dtypes=FLOATS
+        "power",
+        "pow_scalar",
+        links=[number("power", 1.0, "exponent"), _UNSCALED],
+        dtypes=FLOATS,
+        excuses=[_ROOT_OF_MINUS_INFINITY],
     ),
     Kernel("axpy", "axpy", "x1 x2", [operand("alpha")], excuses=[THROUGH_FLOAT32]),
     # Its prototype wants one number for alpha, and its published rows broadcast a tensor.

@@ -18,7 +18,6 @@ from xref.ttk.links import (
     only,
     operand,
     pairs,
-    pinned,
     single,
     sizes,
     words,
@@ -121,6 +120,13 @@ _DIAGONAL = number("diagonal", 0, "k")
 _OFFSET = number("diagonal", 0, "offset")
 _SPLIT_DIM = one_axis("split_dim")
 _IMAGE_FORMAT = words("data_format", "NHWC", NHWC="NHWC", NCHW="NCHW")
+# Unlike TensorFlow's, its channels in NCHW come in pixel_unshuffle's order.
+_MODE_OF_FORMAT = Link(
+    {},
+    ["mode"],
+    lambda view: {"mode": "CRD" if view["data_format"] == "NCHW" else "DCR"},
+    lambda view: [{}],
+)
 _MASKS = [f"{name}_mask" for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")]
 _BOUNDS = "x begin=int64 end=int64"
 _ALONG_AXES = Link(
@@ -360,7 +366,7 @@ KERNELS = [
     Kernel(
         "space_to_depth",
         "space_to_depth",
-        links=[number("block_size"), pinned(mode="DCR"), _IMAGE_FORMAT],
+        links=[number("block_size"), _MODE_OF_FORMAT, _IMAGE_FORMAT],
     ),
     Kernel(
         "batch_to_space",
