@@ -4,7 +4,7 @@ import io
 import math
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -43,7 +43,7 @@ def read_tensor(path: Path, shape: tuple[int, ...], dtype: str, key: str | None 
 
 def stored_tensors(path: Path) -> dict[str, Array]:
     """A file's tensors by name. They are opaque where the file does not tell their dtype."""
-    readers = {
+    readers: dict[str, Callable[[Path], dict[str, Array]]] = {
         ".npy": _npy,
         ".npz": _npz,
         ".safetensors": _safetensors,

@@ -27,8 +27,7 @@ class Columns:
 
     def shapes(self, column: str) -> tuple[Argument, ...]:
         """The tensors of a column of shapes, with nothing else known of them yet."""
-        tensors: tuple[Argument, ...] = self.read(column, _arguments)
-        return tensors
+        return tuple(self.read(column, _arguments))
 
     def add(self, tensors: Sequence[Argument], field: str, column: str) -> tuple[Argument, ...]:
         """The tensors with one more field, from a column that nests as their shapes do."""

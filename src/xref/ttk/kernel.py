@@ -179,7 +179,8 @@ class Kernel:
         for name, value in named.items():
             if value is REQUIRED:
                 raise XrefError(f"{self.name} needs a value for {name} among the attributes")
-        view, attrs = View(named, tensors, output_dtype), {}
+        view = View(named, tensors, output_dtype)
+        attrs: dict[str, Any] = {}
         with self._reading(named):
             for position, shape_of in self.stand_ins.items():
                 tensors[position] = _zeros(tensors[0], tuple(shape_of(view)))

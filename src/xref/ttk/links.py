@@ -109,7 +109,8 @@ def words(theirs: str, default: Any, ours: str = "", **meanings: Any) -> Link:
         return {own: meanings[view[theirs]]}
 
     def write(view: View) -> list[Attrs]:
-        return [{theirs: word} for word, meaning in meanings.items() if meaning == view[own]][:1]
+        word = next((word for word, meaning in meanings.items() if meaning == view[own]), None)
+        return [] if word is None else [{theirs: word}]
 
     return Link({theirs: default}, [own], read, write)
 

@@ -1,6 +1,7 @@
 """Limits and dtype rules that several entries have."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def plain(names: str, inputs: str, **fields: Any) -> list[Kernel]:
 
 def unconfirmed(name: str, op: str, *described: Any, **fields: Any) -> Kernel:
     """An entry from an operator's published name and attributes, without its definition."""
-    return Kernel(name, op, *described, confirmed=False, **fields)
+    return replace(Kernel(name, op, *described, **fields), confirmed=False)
 
 
 def in_dtypes(*names: str) -> Callable[[Problem], bool]:
