@@ -1,11 +1,22 @@
 """What operators that go by the order of elements share."""
 
 from collections.abc import Iterator
+from math import inf, nan
 
 import numpy as np
 
 from xref.numerics.rounding import widest
-from xref.spec import INEXACT, Array, Claim
+from xref.spec import FLOATS, INEXACT, Array, Claim, Input, Sample
+
+# Seeded floats never tie, and are never NaN.
+TIES = Input((3, 35), values=tuple(n * n % 11 for n in range(105)))
+_GAPS = Input((5, 35), values=tuple(n * 37 % 64 / 8 - 3 if n % 3 else nan for n in range(175)))
+_NO_NUMBER = Input((4, 3), values=(nan, nan, nan, nan, -inf, nan, nan, inf, nan, 1, nan, 2))
+NAN_SAMPLES = (
+    Sample(_GAPS, axis=1).only(FLOATS),
+    Sample(_GAPS, axis=0, keepdims=True).only(FLOATS),
+    Sample(_NO_NUMBER, axis=1).only(FLOATS).edge("rows without a finite element"),
+)
 
 
 def order_of(keys: Array, axis: int, descending: bool = False) -> Array:
@@ -19,6 +30,16 @@ def order_of(keys: Array, axis: int, descending: bool = False) -> Array:
 def comparable(array: Array) -> Array:
     """The same values in a dtype that NumPy sorts properly."""
     return widest(array) if array.dtype.name in INEXACT else array
+
+
+def repeated(keys: Array, axis: int) -> Array:
+    """Where an element equals another along the axis."""
+    order = order_of(keys, axis)
+    lanes = np.moveaxis(np.take_along_axis(keys, order, axis), axis, -1)
+    twins = np.zeros(lanes.shape, bool)
+    twins[..., 1:] = lanes[..., 1:] == lanes[..., :-1]
+    twins[..., :-1] |= twins[..., 1:]
+    return np.take_along_axis(np.moveaxis(twins, -1, axis), np.argsort(order, axis), axis)
 
 
 def count_unequal(first: Array, second: Array) -> int:

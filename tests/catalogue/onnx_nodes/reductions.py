@@ -30,7 +30,22 @@ def scan(name):
     )
 
 
+def class_loss(name):
+    return lambda run, x, target, weight=None, **attrs: run(name, x, target, weight, **attrs)
+
+
+def unique(run, x, sorted=1, axis=None):
+    if axis is not None or not sorted:
+        raise NotInCatalogue
+    values, first, inverse, counts = run("unique_all", x)
+    return values, first, inverse.ravel(), counts
+
+
 NODES = {
+    "NegativeLogLikelihoodLoss": class_loss("nll_loss"),
+    "SoftmaxCrossEntropyLoss": class_loss("cross_entropy"),
+    "NonZero": lambda run, x: np.stack(run("nonzero", x)),
+    "Unique": unique,
     "ReduceSum": reduce("sum"),
     "ReduceProd": reduce("prod"),
     "ReduceMean": reduce("mean"),

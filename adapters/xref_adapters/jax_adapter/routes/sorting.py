@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from xref.adapter import Bindings, composite, need
+from xref_adapters.common.sorting import compositions
 
 
 def _top_k(x: Any, *, k: int, axis: int, largest: bool) -> Any:
@@ -17,5 +18,8 @@ def _smallest_k(x: Any, *, k: int, axis: int, largest: bool) -> Any:
 
 
 BINDINGS: Bindings = {
+    **compositions(jnp, jnp.argsort),
+    "sort": jnp.sort,
+    "argsort": jnp.argsort,
     "topk": [_top_k, composite(_smallest_k, "it has no function for the smallest")],
 }

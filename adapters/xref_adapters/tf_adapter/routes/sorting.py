@@ -3,6 +3,7 @@ from typing import Any
 import tensorflow as tf
 
 from xref.adapter import Bindings, composite, need
+from xref_adapters.common.sorting import compositions
 from xref_adapters.tf_adapter import xp
 
 
@@ -19,6 +20,17 @@ def _smallest_k(x: Any, *, k: int, axis: int, largest: bool) -> Any:
     return xp.moveaxis(values, -1, axis), xp.moveaxis(indices, -1, axis)
 
 
+def _sort(x: Any, *, axis: int, descending: bool, stable: bool) -> Any:
+    return tf.sort(x, axis, "DESCENDING" if descending else "ASCENDING")
+
+
+def _argsort(x: Any, *, axis: int, descending: bool, stable: bool) -> Any:
+    return tf.argsort(x, axis, "DESCENDING" if descending else "ASCENDING", stable)
+
+
 BINDINGS: Bindings = {
+    **compositions(xp, _argsort),
+    "sort": _sort,
+    "argsort": _argsort,
     "topk": [_top_k, composite(_smallest_k, "it has no function for the smallest")],
 }
