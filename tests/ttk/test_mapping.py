@@ -12,6 +12,7 @@ from xref.diff import Judge
 from xref.engine import pose
 from xref.errors import Invalid
 from xref.spec.sample import Sort
+from xref.spec.signature import REQUIRED
 from xref.ttk import Unmapped, calls_for, lookup
 from xref.ttk.plugin import EXACT_ONLY, answer
 from xref.ttk.table import KERNELS, spelling_key
@@ -30,9 +31,22 @@ def calls_of(kernel):
             yield from [call for call in calls if call.expectation.outputs[0].array.size]
 
 
+def test_each_entry_fits_its_operators_signature():
+    for kernel in KERNELS:
+        tensors, attributes = (
+            kernel.operator.signature.tensors,
+            kernel.operator.signature.attributes,
+        )
+        linked = {name for link in kernel.links for name in link.ours}
+        needed = {n for n, tensor in enumerate(tensors) if not tensor.optional}
+        required = {name for name, known in attributes.items() if known.default is REQUIRED}
+
+        assert needed <= kernel.positions <= set(range(len(tensors))), kernel.name
+        assert required <= linked <= set(attributes), kernel.name
+
+
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: f"{kernel.name}-{kernel.op}")
 def test_an_entry_can_be_called_and_its_answer_judged(kernel):
-    assert kernel.is_available
     calls = list(islice(calls_of(kernel), 2))
 
     assert calls or kernel.name in ONLY_READ

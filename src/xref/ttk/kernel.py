@@ -137,24 +137,6 @@ class Kernel:
         return {name: value for link in self.links for name, value in link.theirs.items()}
 
     @cached_property
-    def is_available(self) -> bool:
-        """Whether the catalogue holds its operator, with the inputs and attributes named here."""
-        if (op := catalogue.operators().get(self.op)) is None:
-            return False
-        placed = self.positions
-        linked = {name for link in self.links for name in link.ours}
-        tensors, attributes = op.signature.tensors, op.signature.attributes
-        return (
-            {n for n, tensor in enumerate(tensors) if not tensor.optional}
-            <= placed
-            <= set(range(len(tensors)))
-        ) and (
-            {name for name, known in attributes.items() if known.default is REQUIRED}
-            <= linked
-            <= set(attributes)
-        )
-
-    @cached_property
     def operator(self) -> Operator:
         """The catalogue's operator, with CANN's output dtype and the device's conventions."""
         op = catalogue.operators()[self.op]

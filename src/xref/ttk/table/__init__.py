@@ -43,8 +43,8 @@ def spelling_key(name: str) -> str:
 def lookup(name: str) -> list[Kernel]:
     """The entries of an operator, the usual one first. Raises `Unmapped`, with the reason."""
     key = spelling_key(name)
-    if kernels := [kernel for kernel in _by_name().get(key, []) if kernel.is_available]:
-        return kernels
+    if kernels := _by_name().get(key):
+        return list(kernels)
     for uncertain, reason in UNCERTAIN.items():
         if spelling_key(uncertain) == key:
             raise Unmapped(f"the operator {name} is outside xref's catalogue: {reason}")
@@ -53,7 +53,7 @@ def lookup(name: str) -> list[Kernel]:
 
 def kernels_for(op: str) -> list[Kernel]:
     """The entries that map onto an operator of the catalogue."""
-    return [kernel for kernel in KERNELS if kernel.op == op and kernel.is_available]
+    return [kernel for kernel in KERNELS if kernel.op == op]
 
 
 @cache
