@@ -1,23 +1,33 @@
 """`xref compare`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from xref import dtypes
 from xref.cli import options
+from xref.cli.calls import typed_calls, typed_inputs
 from xref.cli.output import print_json, with_progress
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError, unknown
 
 if TYPE_CHECKING:
+    from xref.engine import Engine
+    from xref.engine.calls import Call
     from xref.model.case import Case
     from xref.model.result import Comparison
+    from xref.numerics.rounding import Array
 
 
 def compare(
-    op: Annotated[str, typer.Argument(help="An operator of `xref ops`, in any usual spelling.")],
+    op: Annotated[
+        str | None,
+        typer.Argument(
+            help="An operator of `xref ops`, in any usual spelling.",
+            autocompletion=options.operator_names,
+        ),
+    ] = None,
     shape: options.Shapes = None,
     dtype: options.Dtypes = None,
     values: options.Values = None,
@@ -30,6 +40,10 @@ def compare(
         ),
     ] = False,
     names: options.Names = None,
+    call: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REF=CALLABLE", help="Compare callables, in place of an operator."),
+    ] = None,
     refs: options.Refs = None,
     prefer: options.Prefer = None,
     max_rank: options.MaxRank = None,
@@ -45,7 +59,16 @@ def compare(
     xref compare mul_no_nan --shape 2,3,2,2,2,2 --shape 1,3,1,2,1,2
     xref compare sum --shape 4096 --dtype bf16 --attr axis=0
     xref compare tanh --edge-cases --dtype float16
+    xref compare --call torch=torch.special.airy_ai --call numpy=mine:airy --shape 100
     """
+    if call:
+        if op or edge_cases or names or max_rank is not None or allow_dtypes:
+            raise XrefError("--call takes no operator; `xref audit` judges a function against one")
+        inputs = typed_inputs(shape or (), dtype or (), values or (), seed)
+        calls, attrs = typed_calls(call), options.parse_attributes(attr)
+        _compare_calls(options.engine_with(timeout, max_memory), calls, inputs, attrs, as_json)
+    if op is None:
+        raise XrefError("name an operator, as in `xref compare tanh`; `xref ops` lists them")
     if edge_cases and (shape or values or attr):
         raise XrefError("--edge-cases makes its own cases: drop --shape, --values and --attr")
     if names and not edge_cases:
@@ -69,6 +92,26 @@ def compare(
         else:
             failed = _run_and_group(cases, run, as_json) and strict
     raise typer.Exit(int(failed))
+
+
+def _compare_calls(
+    engine: "Engine",
+    calls: Sequence["Call"],
+    inputs: Sequence["Array"],
+    attrs: Mapping[str, object],
+    as_json: bool,
+) -> NoReturn:
+    from xref.engine.calls import compare_calls
+    from xref.report.calls import show_evidence
+    from xref.report.screen import Screen
+
+    with engine:
+        evidence = compare_calls(engine, calls, inputs, attrs)
+    if as_json:
+        print_json(evidence.to_json())
+    else:
+        show_evidence(Screen(), evidence)
+    raise typer.Exit(int(not evidence.answered))
 
 
 def _generated(

@@ -9,7 +9,10 @@ from xref.cli.output import print_json
 
 
 def ops(
-    op: Annotated[str | None, typer.Argument(help="One operator to show in full.")] = None,
+    op: Annotated[
+        str | None,
+        typer.Argument(help="One operator to show in full.", autocompletion=options.operator_names),
+    ] = None,
     refs: options.Refs = None,
     as_json: options.Json = False,
 ) -> None:

@@ -49,10 +49,7 @@ def typed_case(
 def _tensors(
     op: "Operator", shapes: list[tuple[int, ...]], value_texts: Sequence[str], attrs: dict[str, Any]
 ) -> list["Input"]:
-    from xref.model.case import Input
-    from xref.model.literals import parse_scalar
-
-    values = [tuple(map(parse_scalar, _items(text))) for text in value_texts]
+    values = list(map(_items, value_texts))
     required = [tensor for tensor in op.signature.tensors if not tensor.optional]
     count = max(len(required), len(shapes), len(values))
     if not shapes:
@@ -64,6 +61,15 @@ def _tensors(
         )
     elif len(shapes) == 1:
         shapes = shapes * count
+    return typed_tensors(shapes, value_texts)
+
+
+def typed_tensors(shapes: Sequence[tuple[int, ...]], value_texts: Sequence[str]) -> list["Input"]:
+    from xref.model.case import Input
+    from xref.model.literals import parse_scalar
+
+    values = [tuple(map(parse_scalar, _items(text))) for text in value_texts]
+    shapes = shapes or [(len(given),) for given in values]
     if len(values) > len(shapes):
         raise XrefError(f"--values is given {len(values)} times, but --shape only {len(shapes)}")
     padded = [*values, *[None] * (len(shapes) - len(values))]

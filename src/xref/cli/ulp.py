@@ -21,7 +21,12 @@ _SECONDS_BETWEEN_SAVES = 5
 
 
 def ulp(
-    op: Annotated[str, typer.Argument(help="An elementwise operator of one tensor.")],
+    op: Annotated[
+        str,
+        typer.Argument(
+            help="An elementwise operator of one tensor.", autocompletion=options.operator_names
+        ),
+    ],
     dtype: Annotated[str, typer.Option(help="float8, float16, bfloat16 or float32.")] = "bfloat16",
     attr: options.Attrs = None,
     exhaustive: Annotated[

@@ -98,7 +98,7 @@ class Trial:
         attempts = self._attempts
         for step, outcome in self._outcomes():
             returned = outcome.ending == "returned"
-            fingerprint = _fingerprint(outcome.outputs, self._judge) if returned else None
+            fingerprint = fingerprint_of(outcome.outputs, self._judge) if returned else None
             attempts.append(self._attempt(step, outcome, fingerprint))
             first_fingerprint, device = first_fingerprint or fingerprint, outcome.device or device
             if attempts[-1].status is Status.OK:
@@ -246,7 +246,7 @@ class Trial:
         return Verdict(Status.UNSUPPORTED, kind, outcome.message, cause)
 
 
-def _fingerprint(outputs: Sequence[Array], judge: Judge | None) -> str:
+def fingerprint_of(outputs: Sequence[Array], judge: Judge | None = None) -> str:
     """Equal for bit-identical answers. A NaN's payload and an index's width do not count."""
     digest = hashlib.sha256()
     indices = (

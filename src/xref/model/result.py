@@ -167,7 +167,7 @@ class Comparison:
     def to_json(self) -> dict[str, Any]:
         expected = None
         if self.expected is not None:
-            expected = list(map(_expected_to_json, self.expected, self.open_elements))
+            expected = list(map(described_array, self.expected, self.open_elements))
         return {
             "schema": RESULT_FORMAT,
             "case": self.case.to_json(),
@@ -181,7 +181,7 @@ class Comparison:
         }
 
 
-def _expected_to_json(array: Array, open_elements: Array | None) -> dict[str, Any]:
+def described_array(array: Array, open_elements: Array | None) -> dict[str, Any]:
     described: dict[str, Any] = {"shape": list(array.shape), "dtype": array.dtype.name}
     if array.size <= MOST_VALUES_SHOWN:
         described["values"] = [

@@ -78,7 +78,7 @@ def run_warm(arguments: list[str]) -> int | None:
     personal = ("/dev/", "/proc/", "--call")
     if not (arguments and arguments[0] in COMMANDS and os.path.exists(address())):
         return None
-    if any(word in argument for word in personal for argument in arguments):
+    if "-" in arguments or any(word in argument for word in personal for argument in arguments):
         return None
     try:
         reply = ask(_request(arguments)) or {}

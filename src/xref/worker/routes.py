@@ -1,6 +1,9 @@
 """Turns a request into a function of the framework's tensors."""
 
 import dis
+import os
+import pkgutil
+import runpy
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -8,6 +11,9 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from xref.adapter import Adapter, Compute, Route, need
+from xref.worker import blame
+
+_NICKNAMES = {"np": "numpy", "tf": "tensorflow", "jnp": "jax.numpy"}
 
 
 def bound(adapter: Adapter, op: str) -> list[Route]:
@@ -18,7 +24,10 @@ def bound(adapter: Adapter, op: str) -> list[Route]:
 
 def prepare(adapter: Adapter, request: Mapping[str, Any]) -> Compute:
     """The requested route as a function of all its tensors, in one flat list."""
-    compute: Compute = bound(adapter, request["op"])[request["route"]].compute
+    if "callable" in request:
+        compute = _found(*request["callable"])
+    else:
+        compute = bound(adapter, request["op"])[request["route"]].compute
     compute = partial(compute, **request["attrs"])
     if request["derive"] == "backward":
         compute = partial(_backward, adapter, compute, request["differentiable"])
@@ -26,6 +35,27 @@ def prepare(adapter: Adapter, request: Mapping[str, Any]) -> Compute:
         compute = partial(_foreach, compute)
 
     return lambda *tensors: compute(*_regrouped(request["arguments"], tensors))
+
+
+class NotFound(Exception):
+    """A user's callable is not there."""
+
+
+def _found(target: str, folder: str) -> Compute:
+    """`package.function`, `module:function` or `file.py:function`, as seen from a folder."""
+    sys.path += [folder] * (folder not in sys.path)
+    file, _, attribute = target.rpartition(":")
+    top, dot, rest = target.partition(".")
+    try:
+        if file.endswith(".py"):
+            found: Any = runpy.run_path(os.path.join(folder, file))[attribute]
+        else:
+            found = pkgutil.resolve_name(_NICKNAMES.get(top, top) + dot + rest)
+    except (Exception, SystemExit) as error:
+        raise NotFound(blame.describe(error)) from None
+    if not callable(found):
+        raise NotFound("it is not callable")
+    return partial(found)
 
 
 def _regrouped(positions: Any, tensors: Sequence[Any]) -> Any:

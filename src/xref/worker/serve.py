@@ -132,6 +132,8 @@ class _Server:
             device = "+".join(sorted(set(map(adapter.device_of, results))))
         except NoRoute:
             return {"ending": "no_route"}, []
+        except routes.NotFound as error:
+            return {"ending": "not_found", "message": str(error)}, []
         except Exception as error:
             ending = blame.ending_of(error, self._our_code)
             return {"ending": ending, "phase": phase, "message": blame.describe(error)}, []

@@ -1,0 +1,162 @@
+"""Callables outside the catalogue. There is no exact answer, so this is evidence and no verdict."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from xref import dtypes
+from xref.adapter import Reference
+from xref.diff.elements import ulps_apart
+from xref.engine.engine import Engine
+from xref.engine.trial import fingerprint_of
+from xref.errors import XrefError
+from xref.model.literals import spell
+from xref.model.result import Status, described_array
+from xref.numerics.rounding import Array, convert
+from xref.pool import Stopped, Unavailable, Worker
+from xref.wire import Tensor
+
+
+@dataclass(frozen=True)
+class Call:
+    label: str
+    reference: Reference  # whose worker and conversions it uses
+    target: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    target: str
+    version: str | None
+    status: str  # "answered", or why not
+    message: str | None = None
+    outputs: Sequence[Array] = ()
+    in_float64: Sequence[Array] = ()  # rounded to the dtypes of `outputs`
+
+    @property
+    def moves(self) -> float | None:
+        return distance(self.in_float64, self.outputs)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "callable": self.target,
+            "version": self.version,
+            "status": self.status,
+            "message": self.message,
+            "outputs": [described_array(output, None) for output in self.outputs],
+            "float64_ulp": spell(self.moves),
+        }
+
+
+@dataclass(frozen=True)
+class Evidence:
+    answers: Mapping[str, Answer]
+
+    @property
+    def answered(self) -> dict[str, Answer]:
+        return {label: answer for label, answer in self.answers.items() if answer.outputs}
+
+    @property
+    def groups(self) -> list[list[str]]:
+        alike: dict[str, list[str]] = {}
+        for label, answer in self.answered.items():
+            alike.setdefault(fingerprint_of(answer.outputs), []).append(label)
+        return list(alike.values())
+
+    def distances(self) -> Iterator[tuple[str, str, float | None, float | None]]:
+        """For each pair, how far apart they are as they ran, and when both run in float64."""
+        for (first, one), (second, other) in combinations(self.answered.items(), 2):
+            wide = distance(one.in_float64, other.in_float64)
+            yield first, second, distance(one.outputs, other.outputs), wide
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schema": 1,
+            "is_verdict": False,
+            "calls": {label: answer.to_json() for label, answer in self.answers.items()},
+            "groups": self.groups,
+            "distances": [
+                {"between": [first, second], "max_ulp": spell(ulp), "float64_ulp": spell(wide)}
+                for first, second, ulp, wide in self.distances()
+            ],
+        }
+
+
+def distance(ours: Sequence[Array], theirs: Sequence[Array]) -> float | None:
+    """In ULP of the narrower dtype. None where the two do not have the same form."""
+    if not ours or [a.shape for a in ours] != [b.shape for b in theirs]:
+        return None
+    largest = 0.0
+    for a, b in zip(ours, theirs, strict=True):
+        names = a.dtype.name, b.dtype.name
+        if not set(names) <= set(dtypes.ALL) or (names[0] != names[1] and not _are_alike(*names)):
+            return None
+        dtype = (min if names[0] in dtypes.INEXACT else max)(names, key=dtypes.bits_of)
+        with np.errstate(all="ignore"):
+            ulps = ulps_apart(convert(a, dtype).ravel(), convert(b, dtype).ravel())
+        largest = max(largest, float(ulps.max(initial=0)))
+    return round(largest, 2)
+
+
+def compare_calls(
+    engine: Engine, calls: Sequence[Call], inputs: Sequence[Array], attrs: Mapping[str, Any]
+) -> Evidence:
+    workers = engine.started([call.reference for call in calls])
+    answers = {}
+    for call, worker in zip(calls, workers, strict=True):
+        try:
+            answers[call.label] = _with_float64(worker, call.target, inputs, attrs)
+        except Unavailable as error:
+            answers[call.label] = Answer(call.target, None, Status.UNAVAILABLE, str(error))
+    return Evidence(answers)
+
+
+def _with_float64(
+    worker: Worker, target: str, inputs: Sequence[Array], attrs: Mapping[str, Any]
+) -> Answer:
+    answer = _answer(worker, target, inputs, attrs)
+    wide = [convert(x, dtypes.widened(dtypes.widened(x.dtype.name))) for x in inputs]
+    if not answer.outputs or all(a is b for a, b in zip(wide, inputs, strict=True)):
+        return answer
+    again = _answer(worker, target, wide, attrs).outputs
+    if len(again) != len(answer.outputs):
+        return answer
+    narrowed = [
+        convert(a, b.dtype.name) if _are_alike(a.dtype.name, b.dtype.name) else a
+        for a, b in zip(again, answer.outputs, strict=True)
+    ]
+    return replace(answer, in_float64=narrowed)
+
+
+def _answer(
+    worker: Worker, target: str, inputs: Sequence[Array], attrs: Mapping[str, Any]
+) -> Answer:
+    greeting = worker.greeting()
+    has_bits = any(array.dtype.name in dtypes.ML_DTYPES for array in inputs)
+    request = {
+        "do": "run",
+        "callable": [target, os.getcwd()],
+        "derive": None,
+        "arguments": list(range(len(inputs))),
+        "attrs": dict(attrs),
+        "bit_view": has_bits and greeting["bit_view"],
+        "mode": None,
+    }
+    try:
+        reply, outputs = worker.ask(request, list(map(Tensor.of, inputs)))
+    except Stopped as stopped:
+        return Answer(target, greeting["version"], stopped.status, str(stopped))
+    if reply["ending"] == "not_found":
+        raise XrefError(f"--call {target}: {reply['message']}")
+    if reply["ending"] != "returned":
+        status = Status.MEMORY if reply["ending"] == "memory" else "raised"
+        return Answer(target, greeting["version"], status, reply.get("message"))
+    return Answer(target, greeting["version"], "answered", outputs=[t.array() for t in outputs])
+
+
+def _are_alike(*names: str) -> bool:
+    return any(set(names) <= set(sort) for sort in (dtypes.FLOATS, dtypes.COMPLEX, dtypes.SIGNED))

@@ -1,0 +1,76 @@
+"""A conformance suite for a kernel, under pytest. Nothing loads unless a test imports this."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import pytest
+
+from xref import api, catalogue
+from xref import dtypes as known
+from xref.engine import pose
+from xref.errors import Invalid, XrefError
+from xref.model.case import Case
+from xref.oracle import expect
+from xref.spec.cases import generate
+from xref.spec.problem import Problem
+from xref.spec.sample import Sort
+
+__all__ = ["EdgeCase", "edge_cases"]
+
+
+class EdgeCase:
+    """One valid case. Its data is made when the test asks for it."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+
+    def __repr__(self) -> str:
+        return f"<{self._case.op}, {self._case.name}>"
+
+    @property
+    def inputs(self) -> list[Any]:
+        """Fresh NumPy arrays, which the kernel may change. Views keep their strides."""
+        self._problem  # noqa: B018 (skips an invalid case before the kernel meets it)
+        return list(pose(self._case).inputs[: len(self._case.inputs)])
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        return dict(self._problem.attrs)
+
+    def assert_matches(self, actual: Any, strict: bool = False) -> None:
+        __tracebackhide__ = True
+        problem = self._problem
+        api.assert_matches(actual, problem.op.name, *problem.inputs, strict=strict, **self.attrs)
+
+    def golden(self, refs: Sequence[str] | None = None, prefer: Sequence[str] = ()) -> Any:
+        """From the frameworks, whose workers the whole run shares."""
+        problem = self._problem
+        return api.golden(problem.op.name, *problem.inputs, refs=refs, prefer=prefer, **self.attrs)
+
+    @cached_property
+    def _problem(self) -> Problem:
+        problem = pose(self._case)
+        try:
+            expect(problem)
+        except Invalid as invalid:  # a special value may be one that the operator forbids
+            pytest.skip(str(invalid))
+        return problem
+
+
+def edge_cases(
+    op: str, dtypes: Sequence[str] = ("float32",), max_elements: int = 100_000, seed: int = 0
+) -> pytest.MarkDecorator:
+    """Runs a test once for each of an operator's generated cases, as its argument `case`."""
+    operator = catalogue.find(op)
+    names = map(known.canonical, dtypes.split(",") if isinstance(dtypes, str) else dtypes)
+    cases = [
+        pytest.param(EdgeCase(made.case), id=made.case.name)
+        for dtype in names
+        for made in generate(operator, dtype, seed)
+        if made.sort is not Sort.INVALID
+        if sum(tensor.size for tensor in made.case.tensors()) <= max_elements
+    ]
+    if not cases:
+        raise XrefError(f"{operator.name} has no cases in these dtypes and of this size")
+    return pytest.mark.parametrize("case", cases)

@@ -1,0 +1,112 @@
+"""Warm workers give what a cold run gives, or step aside."""
+
+import json
+import os
+import signal
+import stat
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support import xref
+
+COMMAND = ("compare", "sum", "--shape", "4096", "--dtype", "bf16", "--refs", "numpy")
+PLUGIN = """
+import numpy as np
+from xref.adapter import Adapter, Reference
+reference = Reference("mine", "Mine", __name__ + ":adapter", "numpy")
+adapter = Adapter("1", {"exp": np.%s}, np.asarray, np.asarray)
+"""
+
+
+def status():
+    return json.loads(xref("warm", "status", "--json").stdout)
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 60
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return holds()
+
+
+@pytest.fixture
+def daemon():
+    assert xref("warm", "start", "--refs", "numpy").returncode == 0
+    yield psutil.Process(status()["pid"])
+    assert xref("warm", "stop").returncode == 0
+
+
+@pytest.fixture(scope="module")
+def cold():
+    return xref(*COMMAND).stdout
+
+
+def test_concurrent_commands_are_as_cold_ones(cold, daemon, tmp_path):
+    with ThreadPoolExecutor(4) as threads:
+        runs = list(threads.map(lambda _: xref(*COMMAND, "--strict"), range(4)))
+    bad = xref("compare", "tanhh")
+    xref("golden", "tanh", "--refs", "numpy", "--out", "here", cwd=tmp_path)
+    piped = xref("run", "-", "--dry-run", input='{"op": "exp", "inputs": [{"shape": [7]}]}')
+
+    assert {(ran.returncode, ran.stdout) for ran in runs} == {(1, cold)}
+    assert bad.returncode == 2 and "did you mean tanh" in bad.stderr
+    assert (tmp_path / "here" / "manifest.json").exists() and "7" in piped.stdout
+    assert status()["commands"] >= 3
+    assert stat.S_IMODE(Path(status()["socket"]).parent.stat().st_mode) == 0o700
+    assert not daemon.net_connections("inet")
+
+    other = xref("doctor", "--refs", "numpy", "--json", env={**os.environ, "OMP_NUM_THREADS": "5"})
+    assert json.loads(other.stdout)["machine"]["environment"]["OMP_NUM_THREADS"] == "5"
+    assert "running cold, as OMP_NUM_THREADS" in other.stderr
+
+
+def test_a_changed_plugin_or_configuration_is_noticed(tmp_path):
+    def verdict():
+        ran = xref("compare", "exp", "--refs", "mine", "--json", cwd=tmp_path)
+        return json.loads(ran.stdout)["references"]["mine"]["status"]
+
+    (tmp_path / "kernels.py").write_text(PLUGIN % "exp")
+    (tmp_path / "xref.toml").write_text('plugins = ["kernels.py"]')
+    try:
+        xref("warm", "start", "--refs", "mine", cwd=tmp_path)
+        assert (verdict(), status()["commands"]) == ("ok", 1)
+        (tmp_path / "kernels.py").write_text(PLUGIN % "expm1")
+        assert verdict() == "wrong"
+        assert eventually(lambda: status().get("ready"))
+        assert (verdict(), status()["commands"]) == ("wrong", 1)
+        (tmp_path / "xref.toml").write_text('plugins = ["kernels.py"]\nreferences.mine.mode = "x"')
+        assert (verdict(), status()["commands"]) == ("unavailable", 2)
+    finally:
+        xref("warm", "stop")
+
+
+@pytest.mark.parametrize(("whom", "sent"), [(0, "SIGKILL"), (0, "SIGSTOP"), (-1, "SIGSTOP")])
+def test_if_they_die_or_hang_the_command_runs_cold(cold, daemon, whom, sent):
+    processes = [daemon, *daemon.children(recursive=True)]
+    processes[whom].send_signal(getattr(signal, sent))
+
+    assert xref(*COMMAND).stdout == cold
+
+    def is_gone(process):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+
+    assert eventually(lambda: all(map(is_gone, processes[1:])))
+
+
+def test_they_exit_when_idle():
+    xref("warm", "start", "--refs", "numpy", "--idle", "1s")
+
+    assert eventually(lambda: not status()["running"])
+
+
+def test_a_folder_that_others_can_enter_is_refused(tmp_path_factory):
+    runtime = tmp_path_factory.mktemp("r")
+    (runtime / f"xref-{os.getuid()}").mkdir(0o755)
+
+    ran = xref("warm", "start", env={**os.environ, "XDG_RUNTIME_DIR": str(runtime)})
+
+    assert ran.returncode == 2 and "only you" in ran.stderr
