@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from support import case, judge_of, literal
+from xref import dtypes
+from xref.diff import elements
 from xref.model.case import Input
 from xref.numerics.rounding import convert
+from xref.wire import numpy_dtype
 
 E = float(np.float32(np.e))
 STEP = 2.0**-22  # one float32 ULP at e
@@ -127,3 +130,20 @@ def test_judging_a_large_tensor_takes_little_memory():
 
     assert (found.status, found.mismatches) == ("wrong", 120)
     assert peak < answer.nbytes / 2
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_counting_bit_patterns_measures_what_arithmetic_does(dtype):
+    random, bits = np.random.default_rng(0), f"uint{dtypes.bits_of(dtype)}"
+    patterns = random.integers(0, np.iinfo(bits).max, 50_000, bits, endpoint=True)
+    patterns[::3] &= ~np.array(2 ** (dtypes.format_of(dtype).precision - 1) - 1, bits)
+    moved = patterns + random.integers(-12, 12, patterns.size).astype(bits)
+    moved[::7] ^= np.array(2 ** (dtypes.bits_of(dtype) - 1), bits)
+    want, got = patterns.view(numpy_dtype(dtype)), moved.view(numpy_dtype(dtype))
+    (expected,) = judge_of(case("tanh", literal([1.0], dtype))).expectation.outputs
+
+    with np.errstate(all="ignore"):
+        counted = elements._by_counting(expected, want, got)
+        measured = elements._by_measuring(expected, want, got)
+
+    np.testing.assert_array_equal(counted, measured)

@@ -257,7 +257,7 @@ def fingerprint_of(outputs: Sequence[Array], judge: Judge | None = None) -> str:
         array = output.astype(np.int64) if is_index else output
         dtype = name_of(array.dtype)
         digest.update(f"{dtype}{array.shape}".encode())
-        flat = array.reshape(-1)
+        flat = np.ascontiguousarray(array).reshape(-1)
         flat = flat.view(flat.real.dtype) if flat.dtype.kind == "c" else flat
         for start in range(0, flat.size, CHUNK):
             chunk = flat[start : start + CHUNK]

@@ -1,0 +1,126 @@
+"""However a sweep is divided or disturbed, its results are those of a quiet one."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import sqlite3
+import time
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+from sweeping import SMALL, essence, started, sweep
+
+from support import xref
+
+
+def stored_units(database):
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)) as db,
+    ):
+        return db.execute("SELECT count(*) FROM units").fetchone()[0]
+    return 0
+
+
+def wait_for_units(database, count, running):
+    while stored_units(database) < count and running.poll() is None:
+        time.sleep(0.005)
+    assert running.poll() is None
+
+
+def still_alive(processes):
+    def is_alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + 30
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return list(filter(is_alive, processes))
+
+
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_killed_sweep_leaves_nothing_behind_and_resumes(quiet, tmp_path, sent, code):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    env = {**os.environ, "TMPDIR": str(scratch)}
+    with started(tmp_path, *SMALL, env=env, start_new_session=True) as running:
+        wait_for_units(tmp_path / "xref-sweep.db", 3, running)
+        running.send_signal(signal.SIGSTOP)
+        second = xref("sweep", *SMALL, cwd=tmp_path)
+        children = psutil.Process(running.pid).children(recursive=True)
+        (os.killpg if sent == signal.SIGINT else os.kill)(running.pid, sent)
+        running.send_signal(signal.SIGCONT)
+        errors = running.communicate()[1]
+
+    assert second.returncode == 2 and "another sweep" in second.stderr
+    assert running.returncode == code and "Traceback" not in errors
+    assert children and not still_alive(children) and not list(scratch.iterdir())
+    assert essence(sweep(tmp_path, *SMALL)) == essence(quiet[0])
+    assert stored_units(tmp_path / "xref-sweep.db") == stored_units(quiet[1] / "xref-sweep.db")
+
+
+def test_a_full_disk_ends_in_one_line_and_the_sweep_resumes(quiet, tmp_path):
+    room = (quiet[1] / "xref-sweep.db").stat().st_size - 8192
+
+    def with_little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    ran = xref("sweep", *SMALL, cwd=tmp_path, preexec_fn=with_little_room)
+
+    assert ran.returncode == 2 and "resumes" in ran.stderr and len(ran.stderr.splitlines()) == 1
+    assert essence(sweep(tmp_path, *SMALL)) == essence(quiet[0])
+    assert stored_units(tmp_path / "xref-sweep.db") == stored_units(quiet[1] / "xref-sweep.db")
+
+
+def test_shards_merge_into_the_whole(quiet, tmp_path):
+    parts = [sweep(tmp_path, *SMALL, "--shard", f"{n}/2", "--db", f"{n}.db") for n in (1, 2)]
+
+    merged = json.loads(xref("merge", "1.db", "2.db", "1.db", "--json", cwd=tmp_path).stdout)
+
+    assert all(part["cases"] for part in parts) and essence(merged) == essence(quiet[0])
+
+
+def test_a_dask_cluster_that_loses_a_worker_loses_no_result(quiet, tmp_path):
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+    with LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **options) as cluster:
+        victim = psutil.Process(cluster.workers[0].pid)
+        with started(tmp_path, *SMALL, "--scheduler", cluster.scheduler_address) as running:
+            wait_for_units(tmp_path / "xref-sweep.db", 3, running)
+            victim.kill()
+            report = json.loads(running.communicate(timeout=200)[0])
+
+    assert essence(report) == essence(quiet[0])
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"), [("newer", "newer"), ("cut", "malformed"), ("foreign", "not a database")]
+)
+def test_a_database_that_cannot_be_used_is_named_and_left_alone(quiet, tmp_path, damage, words):
+    database = shutil.copy(quiet[1] / "xref-sweep.db", tmp_path / "given.db")
+    if damage == "newer":
+        with closing(sqlite3.connect(database)) as db:
+            db.execute("PRAGMA user_version = 99")
+    else:
+        database.write_bytes(database.read_bytes()[:9000] if damage == "cut" else b"my notes" * 99)
+    before = database.read_bytes()
+
+    for ran in (xref("report", database), xref("sweep", *SMALL, "--db", database)):
+        assert ran.returncode == 2 and words in ran.stderr and len(ran.stderr.splitlines()) == 1
+    assert database.read_bytes() == before
+
+
+def test_no_report_replaces_a_users_file_or_waits_to_fail(quiet, tmp_path):
+    (tmp_path / "notes.html").write_text("mine")
+
+    for target in ("notes.html", "absent/report.html"):
+        ran = xref("sweep", *SMALL, "--html", target, cwd=tmp_path)
+        assert ran.returncode == 2 and target in ran.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    for _ in range(2):
+        assert xref("report", "--html", tmp_path / "own.html", cwd=quiet[1]).returncode == 0

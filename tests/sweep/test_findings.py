@@ -1,0 +1,126 @@
+"""What a sweep finds, how it names it, and what it says has changed."""
+
+import json
+import subprocess
+import sys
+
+from sweeping import SMALL, sweep
+
+from support import xref
+from xref.sweep.plan import Settings, Stage, cases_of, units_of
+
+
+def ids(report, key="findings"):
+    return [finding["id"] for finding in report[key]]
+
+
+def test_the_plan_goes_breadth_first_and_shards_divide_it():
+    whole = units_of(Settings(("numpy",)))
+    shards = [units_of(Settings(("numpy",), shard=(n, 3))) for n in (1, 2, 3)]
+
+    assert [unit.stage for unit in whole] == sorted(unit.stage for unit in whole)
+    assert sorted(unit for shard in shards for unit in shard) == sorted(whole)
+
+
+def test_exploring_adds_cases_that_follow_from_the_seed():
+    def explored(seed):
+        settings = Settings(("numpy",), ("tanh",), ("float32",), explore_seed=seed)
+        (unit,) = (unit for unit in units_of(settings) if unit.stage is Stage.EXPLORING)
+        return [made.case for made in cases_of(unit, settings)]
+
+    assert explored(7) == explored(7) != explored(8)
+
+
+def test_the_real_frameworks_failures_are_found_by_cause_and_their_scripts_fail(tmp_path):
+    ops = "mul_no_nan,truncate_divide,foreach_tanh,tanh_backward"
+    report = sweep(tmp_path, "--ops", ops, "--dtypes", "f32,bf16,i32", "--refs", "torch,tf")
+
+    found = {finding["id"]: finding for finding in report["findings"]}
+    assert (report["exit"], report["errors"]) == (0, [])
+    assert ids(report)[0] == "torch/crash/truncate_divide"
+    assert "SIGFPE" in found["torch/crash/truncate_divide"]["verdict"]["message"]
+    assert len(found["torch/unsupported/dtype_interop"]["ops"]) == 4
+    assert all(finding["confirmed"] and finding["script"] for finding in found.values())
+    for name, code, words in [
+        ("torch/crash/truncate_divide", -8, ""),
+        ("torch/unsupported/dtype_interop", 1, "TypeError"),
+    ]:
+        script = xref("report", "--finding", name, cwd=tmp_path).stdout
+        ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+        assert "xref" not in script and ran.returncode == code and words in ran.stderr
+
+
+def test_a_large_broadcast_shrinks_and_its_script_fails(tmp_path):
+    inputs = [{"shape": [6, 5, 4, 7, 3, 8, 9]}, {"shape": [1, 5, 1, 7, 1, 8, 1]}]
+    (tmp_path / "big.json").write_text(json.dumps({"op": "mul_no_nan", "inputs": inputs}))
+
+    ran = xref("shrink", "big.json", "--ref", "tf", "--script", "bug.py", "--json", cwd=tmp_path)
+
+    result = json.loads(ran.stdout)
+    assert result["references"]["tf"]["attempts"][0]["kind"] == "broadcast_rank"
+    assert len(result["expected"][0]["values"]) <= 64
+    script = subprocess.run(
+        [sys.executable, "bug.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert script.returncode == 1 and "Broadcast between" in script.stderr
+
+
+def test_a_script_passes_once_the_bug_is_mended(quiet):
+    report, _ = quiet
+    (script,) = (f["script"] for f in report["findings"] if f["id"].endswith("accumulation/sum"))
+    mend = "import numpy as np\nplain = np.sum\n"
+    mend += (
+        "np.sum = lambda x, **k: plain(x.astype(float), **{**k, 'dtype': None}).astype(x.dtype)\n"
+    )
+
+    runs = [
+        subprocess.run([sys.executable, "-c", s], capture_output=True)
+        for s in (script, mend + script)
+    ]
+
+    assert [ran.returncode for ran in runs] == [1, 0] and b"the exact answer is" in runs[0].stderr
+
+
+def test_a_death_in_a_batch_is_charged_to_its_own_case(moody):
+    (finding,) = moody("crash")["findings"]
+
+    assert (finding["status"], finding["count"]) == ("crash", 1)
+    assert finding["case"]["inputs"][0]["shape"] == []
+
+
+def test_what_a_fresh_worker_does_not_show_is_no_finding(moody):
+    report = moody("worn", "--strict", ops="positive")
+
+    assert (report["findings"], report["exit"]) == ([], 0) and report["unconfirmed"]
+
+
+def test_results_that_change_by_run_or_by_thread_count(moody):
+    assert "moody/differs/nondeterministic/exp" in ids(
+        moody("unsteady", "--repeat", "2", ops="exp")
+    )
+    flags = ("--repeat", "2", "--threads", "1,2")
+    assert ids(moody("threads", *flags, ops="exp")) == ["moody/differs/thread_count/exp"]
+
+
+def test_baselines(moody, tmp_path):
+    def changes(report):
+        states = ("new", "fixed", "changed", "not_run")
+        touched = {state: {name.rpartition("/")[2] for name in report[state]} for state in states}
+        return report["exit"], {state: ops for state, ops in touched.items() if ops}
+
+    assert moody("negative", "--db", "first.db")["exit"] == 0
+    xref("accept", "first.db", "--out", "accepted.json", "--reason", "known", cwd=tmp_path)
+    against = ("--baseline", "accepted.json")
+
+    assert changes(moody("negative", *against)) == (0, {})
+    swapped = moody("positive", "--baseline", "first.db")
+    assert changes(swapped) == (1, {"new": {"positive"}, "fixed": {"negative"}})
+    assert changes(moody("", *against, ops="positive")) == (0, {"not_run": {"negative"}})
+    assert changes(moody("negative", *against, dtypes="f32,f16")) == (0, {"changed": {"negative"}})
+
+
+def test_a_budget_says_what_it_left_out(tmp_path):
+    report = sweep(tmp_path, *SMALL, "--budget", "0s")
+
+    assert 0 < report["left_out"]["units"] < report["left_out"]["of"]
+    assert report["cases"] == len(report["left_out"]["one_case_only"])

@@ -1,0 +1,85 @@
+"""The reports of a sweep. The page is tried in Chromium."""
+
+import ast
+import os
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support import xref
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (CHROMIUM or os.environ.get("XREF_NEEDS_CHROMIUM")):
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM or "chromium")
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a file with no network, and fails on a script error or a request for anything else."""
+    page, trouble = browser.new_context(offline=True).new_page(), []
+    page.on("pageerror", trouble.append)
+
+    def open_file(path):
+        page.on("request", lambda r: r.url.startswith(path.as_uri()) or trouble.append(r.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_file
+    assert trouble == []
+
+
+def test_the_page_leads_from_the_map_to_the_script(quiet, opened, tmp_path):
+    report, folder = quiet
+    xref("report", "--html", tmp_path / "report.html", cwd=folder)
+
+    page = opened(tmp_path / "report.html")
+
+    expect(page.locator("details")).to_have_count(len(report["findings"]))
+    page.get_by_label("Search").fill("accumulation/sum")
+    expect(page.locator("details")).to_have_count(1)
+    page.get_by_label("Search").fill("")
+    page.get_by_role("button", name="Coverage").click()
+    page.get_by_label("Reference").select_option("numpy")
+    cell = page.get_by_title("sum, bfloat16")
+    expect(cell).to_have_text("X")
+    cell.click()
+    page.locator("aside summary", has_text="accumulation/sum").click()
+    expect(page.locator("aside pre").last).to_contain_text("import numpy as np")
+
+
+def test_a_frameworks_words_stay_text(moody, opened, tmp_path):
+    moody("", "--db", "before.db")
+    files = ("--html", "r.html", "--junit", "r.xml", "--markdown", "r.md")
+
+    (finding,) = moody("markup", "--baseline", "before.db", *files, dtypes="float64")["findings"]
+
+    page = opened(tmp_path / "r.html")
+    page.locator("summary").click()
+    expect(page.locator("details")).to_contain_text("</script><img src=x")
+    assert page.title() == "xref sweep" and page.locator("img").count() == 0
+    (failure,) = ElementTree.parse(tmp_path / "r.xml").iter("failure")
+    assert "]]>" in failure.text
+    assert "New (1)" in (tmp_path / "r.md").read_text()
+    assert "onerror" in finding["script"] and "onerror" not in ast.unparse(
+        ast.parse(finding["script"])
+    )
+
+
+def test_a_references_name_stays_text_in_markdown_and_on_the_terminal(quiet, tmp_path):
+    hostile = "numpy@/<b>|[x](y)\x1b[2J"
+    flags = ("--ops", "exp", "--dtypes", "int8", "--refs", f"numpy,{hostile}", "--markdown", "r.md")
+
+    ran = xref("sweep", *flags, cwd=tmp_path)
+
+    written = (tmp_path / "r.md").read_text()
+    assert "unavailable" in written and not re.search(r"(?<!\\)[<\[\x1b]", written)
+    assert "unavailable" in ran.stdout and "\x1b" not in ran.stdout
