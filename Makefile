@@ -2,19 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint docs setup
+.PHONY: bench demo test lint docs setup
 
 demo: setup
 	$(BIN)/xref compare mul_no_nan --shape 2,3,2,2,2,2 --shape 1,3,1,2,1,2
 
 test: setup
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python benchmarks/speed.py
 
 docs: setup
 	$(BIN)/python docs/operator_table.py

@@ -193,9 +193,8 @@ def main() -> None:
                 if not was_caught:
                     print(f"missed: {op.name}, {case}: {fault}", flush=True)
     for fault in sorted(planted, key=lambda fault: fault == "all"):
-        print(
-            f"{fault:36}{caught[fault]:7} of {planted[fault]:6}{caught[fault] / planted[fault]:9.2%}"
-        )
+        share = caught[fault] / planted[fault]
+        print(f"{fault:36}{caught[fault]:7} of {planted[fault]:6}{share:9.2%}")
 
 
 if __name__ == "__main__":

@@ -88,7 +88,8 @@ def test_any_callables_give_evidence(tmp_path):
     assert (
         evidence["calls"]["numpy"]["float64_ulp"] <= 1 < evidence["calls"]["numpy#2"]["float64_ulp"]
     )
-    assert all(pair["float64_ulp"] <= 1 for pair in evidence["distances"])
+    rough = next(pair for pair in evidence["distances"] if pair["between"] == ["numpy", "numpy#2"])
+    assert rough["float64_ulp"] <= 1 < rough["max_ulp"]
     assert shown.returncode == 0 and "evidence, not a verdict" in shown.stdout
 
 

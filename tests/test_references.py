@@ -48,6 +48,13 @@ def test_two_versions_stand_side_by_side(old_python):
     assert "From numpy@1 1.26.4 to numpy" in xref(*command).stdout
 
 
+def test_a_function_that_a_version_lacks_costs_only_its_own_route(old_python, compare):
+    result = compare(case("svdvals", Input((3, 3))), [f"numpy@{old_python}"])
+
+    (standing,) = result.references.values()
+    assert standing.status == "missing" and "svdvals" in standing.adapter_errors[0]
+
+
 def test_a_sweep_says_what_changed_between_versions(old_python, tmp_path):
     old = f"numpy@{old_python}"
     flags = ("--ops", "sign", "--dtypes", "complex64", "--refs", f"numpy,{old}", "--json")

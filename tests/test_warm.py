@@ -50,7 +50,8 @@ def test_concurrent_commands_are_as_cold_ones(cold, daemon, tmp_path):
         runs = list(threads.map(lambda _: xref(*COMMAND, "--strict"), range(4)))
     bad = xref("compare", "tanhh")
     xref("golden", "tanh", "--refs", "numpy", "--out", "here", cwd=tmp_path)
-    piped = xref("run", "-", "--dry-run", input='{"op": "exp", "inputs": [{"shape": [7]}]}')
+    one = {"op": "exp", "inputs": [{"shape": [7], "dtype": "float32"}]}
+    piped = xref("run", "-", "--dry-run", input=json.dumps(one))
 
     assert {(ran.returncode, ran.stdout) for ran in runs} == {(1, cold)}
     assert bad.returncode == 2 and "did you mean tanh" in bad.stderr

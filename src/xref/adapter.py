@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeAlias
 
 Compute: TypeAlias = Callable[..., Any]
@@ -110,11 +111,36 @@ def collect_bindings(package: str) -> Bindings:
     """The `BINDINGS` of every module in a package, which has one module per operator family."""
     bindings: dict[str, Any] = {}
     for module in pkgutil.iter_modules(import_module(package).__path__):
-        found = getattr(import_module(f"{package}.{module.name}"), "BINDINGS", {})
+        found = getattr(_imported(f"{package}.{module.name}"), "BINDINGS", {})
         if twice := bindings.keys() & found.keys():
             raise ValueError(f"{package} binds {', '.join(sorted(twice))} twice")
         bindings.update(found)
     return bindings
+
+
+def _imported(name: str) -> ModuleType:
+    """A function that this version of the framework lacks costs only the routes that name it."""
+    stood_in_for: list[tuple[Any, str]] = []
+    try:
+        while True:
+            try:
+                return import_module(name)
+            except AttributeError as error:
+                lacking = error.obj, error.name or ""
+                if not isinstance(error.obj, (ModuleType, type)) or lacking in stood_in_for:
+                    raise
+                setattr(*lacking, _stand_in(str(error)))
+                stood_in_for.append(lacking)
+    finally:
+        for owner, attribute in stood_in_for:
+            delattr(owner, attribute)
+
+
+def _stand_in(why: str) -> Compute:
+    def absent(*tensors: Any, **attrs: Any) -> Any:
+        raise AttributeError(why)
+
+    return absent
 
 
 def usable_cpus() -> int:

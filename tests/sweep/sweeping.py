@@ -34,7 +34,8 @@ def exp(x):
     shaky = "unsteady" in FAULTS and next(calls) % 2
     return np.nextafter(y, y * 2) if shaky or threads > 1 else y
 
-adapter = Adapter("1", {"negative": negative, "positive": positive, "exp": exp}, np.asarray, np.asarray)
+routes = {"negative": negative, "positive": positive, "exp": exp}
+adapter = Adapter("1", routes, np.asarray, np.asarray)
 """
 
 

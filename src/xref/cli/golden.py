@@ -28,7 +28,12 @@ class Precision(StrEnum):
 
 
 def golden(
-    op: Annotated[str, typer.Argument(help="An operator, or a file with the case.")],
+    op: Annotated[
+        str,
+        typer.Argument(
+            help="An operator, or a file with the case.", autocompletion=options.operator_names
+        ),
+    ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to write.")] = None,
     plugin: Annotated[
         Path | None,

@@ -59,12 +59,15 @@ def run(
     tally: Counter[str] = Counter()
     with options.engine_with(timeout, max_memory) as engine:
         preferred = engine.preferred(options.listed(prefer), references)
+        cases = (entry.case for entry in entries if entry.case)
+        outcomes = engine.compare_each(cases, references, preferred, target)
         for entry in with_progress(entries):
             try:
                 if entry.case and dry_run:
                     _show_as_read(entry, checked(entry.case).to_json(), as_json)
                 elif entry.case:
-                    result = engine.compare(entry.case, references, preferred, target)
+                    if isinstance(result := next(outcomes), Exception):
+                        raise result
                     tally.update(invalid=not result.valid, findings=result.has_finding)
                     _show(entry, result, as_json, alone=len(entries) == 1)
             except XrefError as error:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Self, TypeVar
 
 from xref.adapter import Reference
@@ -13,10 +14,8 @@ from xref.engine.trial import Trial
 from xref.errors import Invalid, XrefError
 from xref.model.case import Case
 from xref.model.result import EXACT, Comparison, Standing
-from xref.numerics.rounding import Array
 from xref.oracle import expect
-from xref.pool import Limits, Unavailable, Worker, ask_all, references_named
-from xref.spec.problem import Problem
+from xref.pool import Limits, Stopped, Unavailable, Worker, ask_all, references_named
 
 _T = TypeVar("_T")
 _MOST_IN_A_BATCH = 64
@@ -28,26 +27,17 @@ _LARGE_BYTES = 64 << 20
 @dataclass(frozen=True)
 class _Posed:
     case: Case
-    problem: Problem
-    judge: Judge | None = None
-    reason: str | None = None  # why it is invalid
-    only_target_objects: bool = False
-
-    @property
-    def expected(self) -> list[Array]:
-        return [output.array for output in self.judge.expectation.outputs] if self.judge else []
-
-    @property
-    def size(self) -> int:
-        inputs = (array for _, array in self.problem.tensors())
-        return sum(array.nbytes for array in (*inputs, *self.expected))
+    judge: Judge | None
+    reason: str | None  # why it is invalid
+    trials: dict[str, Trial]
+    size: int  # of its inputs and outputs, in bytes
 
 
 class Engine:
     """For one thread at a time. A worker starts when a comparison first asks for it."""
 
-    def __init__(self, limits: Limits | None = None, forks_often: bool = False) -> None:
-        self.limits, self._forks_often = limits or Limits(), forks_often
+    def __init__(self, limits: Limits | None = None, unattended: bool = False) -> None:
+        self.limits, self._unattended = limits or Limits(), unattended
         self._workers: dict[str, Worker] = {}
 
     def __enter__(self) -> Self:
@@ -75,7 +65,7 @@ class Engine:
             if worker is None or worker.reference != reference:
                 if worker:
                     worker.close()
-                worker = Worker(reference, self.limits, self._forks_often)
+                worker = Worker(reference, self.limits, self._unattended)
                 self._workers[reference.name] = worker
             worker.limits = self.limits
             worker.start()
@@ -89,8 +79,10 @@ class Engine:
         target: Target | None = None,
         workarounds: bool = True,
     ) -> Comparison:
-        (comparison,) = self.compare_each([case], references, prefer, target, workarounds)
-        return comparison
+        (outcome,) = self.compare_each([case], references, prefer, target, workarounds)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def compare_each(
         self,
@@ -99,33 +91,21 @@ class Engine:
         prefer: Sequence[str] = (),
         target: Target | None = None,
         workarounds: bool = True,
-    ) -> Iterator[Comparison]:
-        """Small cases travel to the workers in batches, though each is run alone."""
+    ) -> Iterator[Comparison | Exception]:
+        """Small cases travel in batches, though each is run alone, and fails alone."""
         prefer = self.preferred(prefer, references)
-        for batch in _batches(self._posed(case, references, target) for case in cases):
-            workers = self.started(references)
-            rows = [
-                [Trial(w, p.problem, p.judge, p.only_target_objects) for w in workers]
-                for p in batch
-            ]
-            if batch[0].size <= _LARGE_BYTES:
-                _run_first_routes(dict(zip(workers, zip(*rows, strict=True), strict=True)))
+        started = cache(partial(self.started, references))
+        for batch in _batches(_caught(_posed, case, target, started) for case in cases):
+            small = [p for p in batch if isinstance(p, _Posed) and p.size <= _LARGE_BYTES]
+            if small:
+                _run_first_routes(
+                    {w: [p.trials[w.reference.name] for p in small] for w in started()}
+                )
             for posed in batch:
-                trials = dict(zip((r.name for r in references), rows.pop(0), strict=True))
-                yield _concluded(posed, trials, prefer, workarounds)
-
-    def _posed(self, case: Case, references: Sequence[Reference], target: Target | None) -> _Posed:
-        case = checked(case)
-        try:
-            problem = pose(case)
-            self.started(references)  # they import while the exact answer is worked out
-            posed = _Posed(case, problem, Judge(expect(problem)))
-        except Invalid as invalid:
-            return _Posed(case, problem, reason=str(invalid))
-        except MemoryError:
-            raise XrefError("this case is too large for this machine's memory") from None
-        objection = target and target.objection(problem, posed.expected)
-        return _Posed(case, problem, None, objection, True) if objection else posed
+                if isinstance(posed, Exception):
+                    yield posed
+                else:
+                    yield _caught(_concluded, posed, prefer, workarounds)
 
     @staticmethod
     def preferred(prefer: Sequence[str], references: Sequence[Reference]) -> list[str]:
@@ -138,11 +118,37 @@ class Engine:
         return names
 
 
-def _batches(problems: Iterable[_Posed]) -> Iterator[list[_Posed]]:
-    batch: list[_Posed] = []
+def _caught(work: Callable[..., _T], *arguments: object) -> _T | Exception:
+    try:
+        return work(*arguments)
+    except MemoryError:
+        return XrefError("this case is too large for this machine's memory")
+    except Exception as error:
+        return error
+
+
+def _posed(case: Case, target: Target | None, started: Callable[[], list[Worker]]) -> _Posed:
+    case = checked(case)
+    problem = pose(case)
+    workers = started()  # they import while the exact answer is worked out
+    judge, reason, objection = None, None, None
+    try:
+        expectation = expect(problem)
+        outputs = [output.array for output in expectation.outputs]
+        objection = target and target.objection(problem, outputs)
+        judge = None if objection else Judge(expectation)
+    except Invalid as invalid:
+        reason, outputs = str(invalid), []
+    trials = {w.reference.name: Trial(w, problem, judge, bool(objection)) for w in workers}
+    size = sum(array.nbytes for array in (*(x for _, x in problem.tensors()), *outputs))
+    return _Posed(case, judge, reason or objection, trials, size)
+
+
+def _batches(problems: Iterable[_Posed | Exception]) -> Iterator[list[_Posed | Exception]]:
+    batch: list[_Posed | Exception] = []
     size = 0
     for posed in problems:
-        own = posed.size
+        own = posed.size if isinstance(posed, _Posed) else 0
         if batch and size + own > _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -166,17 +172,17 @@ def _run_first_routes(trials: dict[Worker, Sequence[Trial]]) -> None:
         batches = {worker: [request for _, request in pairs] for worker, pairs in asked.items()}
         for worker, replies in ask_all(batches).items():
             for (trial, _), reply in zip(asked[worker], replies, strict=False):
-                trial.take_first_reply(reply)
+                if not (worker.unattended and isinstance(reply, Stopped) and reply.is_from_outside):
+                    trial.take_first_reply(reply)
 
 
-def _concluded(
-    posed: _Posed, trials: dict[str, Trial], prefer: Sequence[str], workarounds: bool
-) -> Comparison:
-    expected, is_large = posed.expected, posed.size > _LARGE_BYTES
+def _concluded(posed: _Posed, prefer: Sequence[str], workarounds: bool) -> Comparison:
+    outputs = posed.judge.expectation.outputs if posed.judge else ()
+    expected = [output.array for output in outputs]
     standings: dict[str, Standing] = {}
-    for name in list(trials):
-        standings[name] = trials.pop(name).run(workarounds)
-        if is_large:
+    for name in list(posed.trials):
+        standings[name] = posed.trials.pop(name).run(workarounds)
+        if posed.size > _LARGE_BYTES:
             best = choose(standings, expected, prefer).reference
             standings = {
                 other: standing if other == best else replace(standing, outputs=None)
@@ -188,6 +194,6 @@ def _concluded(
         posed.case,
         standings,
         expected=expected,
-        open_elements=[output.open_elements for output in posed.judge.expectation.outputs],
+        open_elements=[output.open_elements for output in outputs],
         best=choose(standings, expected, prefer),
     )

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -44,6 +45,11 @@ class Stopped(Exception):
     def __init__(self, status: Status, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    @property
+    def is_from_outside(self) -> bool:
+        """No fault of a program's own raises these signals."""
+        return self.status is Status.CRASH and bool(re.search("by SIG(KILL|TERM)", str(self)))
 
 
 class Child(Protocol):

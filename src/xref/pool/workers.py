@@ -14,6 +14,8 @@ from xref.pool.process import POLL_SECONDS, STARTING, Limits, Message, Process, 
 from xref.pool.registry import install_line
 from xref.wire import Tensor
 
+_MOST_TRIES = 6
+
 
 class Unavailable(Exception):
     """The framework does not import, or lacks the device or the mode that is asked for."""
@@ -24,14 +26,17 @@ class Unavailable(Exception):
 
 
 class Worker:
-    def __init__(self, reference: Reference, limits: Limits, forks_often: bool = False) -> None:
+    """An `unattended` one is asked again when something else has killed it."""
+
+    def __init__(self, reference: Reference, limits: Limits, unattended: bool = False) -> None:
         self.reference = reference
         self.limits = limits
+        self.unattended = unattended
         self._adapter_module = reference.adapter.partition(":")[0]
         self._needed = [*reference.imports, self._adapter_module]
         self._server = ForkServer(
             "serve",
-            [*self._needed, *(reference.late_imports if forks_often else ())],
+            [*self._needed, *(reference.late_imports if unattended else ())],
             reference.environment,
             python=reference.python,
             variables=reference.variables,
@@ -54,13 +59,15 @@ class Worker:
         """The adapter's description of itself. Raises `Unavailable`."""
         if self._process and self._process.has_ended:
             self.discard()  # it died while idle, which is no case's fault
-        for is_last_try in (False, True):  # what killed it may have come from outside
+        for tries_left in reversed(
+            range(_MOST_TRIES if self.unattended else 2)
+        ):  # what killed it may have come from outside
             self.start()
             if self._greeting is None and self._unavailable is None:
                 try:
                     self._greet()
                 except Stopped as stopped:
-                    if is_last_try:
+                    if not tries_left:
                         self._give_up(f"while it was imported, {stopped}", can_install=True)
         if self._unavailable:
             raise Unavailable(*self._unavailable)
@@ -69,8 +76,14 @@ class Worker:
 
     def ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor] = ()) -> Reply:
         """The worker's reply. Raises `Stopped`, after which the next request gets a new worker."""
-        self.send([(request, tensors)])
-        return self.receive()
+        tries = _MOST_TRIES if self.unattended else 1
+        while True:
+            try:
+                self.send([(request, tensors)])
+                return self.receive()
+            except Stopped as stopped:
+                if not (stopped.is_from_outside and (tries := tries - 1)):
+                    raise
 
     def send(self, batch: Sequence[Message]) -> None:
         """The worker reads the whole batch, and then replies to one request after another."""

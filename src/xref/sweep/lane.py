@@ -1,6 +1,5 @@
 """The work of a sweep, done on one set of workers. A process has one such lane."""
 
-import contextlib
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -137,23 +136,17 @@ class Lane:
         return FollowUp(True, shown.result.case.to_json(), verdict, script, is_shrunk)
 
     def _compare_each(self, cases: Sequence[Case]) -> Iterator[Comparison | Exception]:
-        names, done = self._settings.references, 0
+        names = self._settings.references
         engine, references = self._engine_and_references(names, *self._settings.threads[:1])
-        with contextlib.suppress(Exception):  # taken one by one, the case to blame shows itself
-            for comparison in engine.compare_each(cases, references):
-                yield self._compare(comparison.case, names) if _lost(comparison) else comparison
-                done += 1
-        for case in cases[done:]:
-            try:
-                yield self._compare(case, names)
-            except Exception as error:  # one case must not cost the night
-                yield error
+        for case, outcome in zip(cases, engine.compare_each(cases, references), strict=True):
+            # What ended a worker may be the doing of an earlier case.
+            again = isinstance(outcome, Comparison) and _lost_a_worker(outcome)
+            yield next(engine.compare_each([case], references)) if again else outcome
 
     def _compare(self, case: Case, names: Sequence[str], threads: int | None = None) -> Comparison:
         counts = [threads] if threads else self._settings.threads[:1]
         engine, references = self._engine_and_references(names, *counts)
-        result = engine.compare(case, references)
-        return engine.compare(case, references) if _lost(result, Status.CRASH) else result
+        return engine.compare(case, references)
 
     def _unsteady(self, first: Comparison) -> Iterator[tuple[str, Attempt]]:
         answered = [name for name, standing in first.references.items() if standing.fingerprint]
@@ -181,14 +174,12 @@ class Lane:
             for r in references_named(names)
         ]
         if threads not in self._engines:
-            self._engines[threads] = Engine(self.setup.limits, forks_often=True)
+            self._engines[threads] = Engine(self.setup.limits, unattended=True)
         return self._engines[threads], references
 
 
-def _lost(comparison: Comparison, *statuses: Status) -> bool:
-    """Whether a worker was lost, perhaps through an earlier case or another program."""
-    attempts = (attempt for s in comparison.references.values() for attempt in s.attempts)
-    return any(attempt.status in (statuses or _LOST) for attempt in attempts)
+def _lost_a_worker(comparison: Comparison) -> bool:
+    return any(a.status in _LOST for s in comparison.references.values() for a in s.attempts)
 
 
 def _shown_again(failure: Failure, stored: Json) -> Shown | None:

@@ -6,6 +6,8 @@ import sys
 import traceback
 from collections.abc import Sequence
 
+from xref import adapter
+
 # Python raises these itself when code is wrong; a framework's compiled code does not.
 _PROGRAMMING_ERRORS = (
     AssertionError,
@@ -48,7 +50,7 @@ def ending_of(error: Exception, our_code: Sequence[str]) -> str:
     if isinstance(error, AttributeError):  # a missing name is the fault of the code that asked
         frames[:] = [frame for frame in frames if frame.name != "__getattr__"]
     innermost = frames[-1]
-    ours = innermost.filename.startswith((*our_code, _WORKER_DIRECTORY + os.sep))
+    ours = innermost.filename.startswith((*our_code, _WORKER_DIRECTORY + os.sep, adapter.__file__))
     mistake = isinstance(error, _PROGRAMMING_ERRORS) or _PROGRAMMING_MESSAGES.search(str(error))
     raised_by_us = (innermost.line or "").startswith("raise ")
     return "adapter_error" if ours and (mistake or raised_by_us) else "raised"
