@@ -155,7 +155,8 @@ def test_a_dump_of_the_wrong_size_is_named(tmp_path):
 def test_a_torch_file_is_read_without_torch(tmp_path):
     script = (
         "import torch; x = torch.arange(12.).reshape(3, 4);"
-        "torch.save({'view': x.bfloat16()[1:].T, 'more': [x.to(torch.float8_e5m2)[0], x[0] > 1]}, 'x.pt')"
+        "more = [x.to(torch.float8_e5m2)[0], x[0] > 1];"
+        "torch.save({'view': x.bfloat16()[1:].T, 'more': more}, 'x.pt')"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 

@@ -26,7 +26,7 @@ def negative(x):
     return x if "negative" in FAULTS else -x
 
 def positive(x):
-    return x + ("positive" in FAULTS) + ("worn" in FAULTS and next(calls) > 3)
+    return x + 1 if "positive" in FAULTS or ("worn" in FAULTS and next(calls) > 3) else x
 
 def exp(x):
     threads = int(os.environ.get("OMP_NUM_THREADS", 1)) if "threads" in FAULTS else 1

@@ -57,10 +57,10 @@ def test_the_page_leads_from_the_map_to_the_script(quiet, opened, tmp_path):
 
 
 def test_a_frameworks_words_stay_text(moody, opened, tmp_path):
-    moody("", "--db", "before.db")
+    moody("", "--db", "before.db", ops="negative")
     files = ("--html", "r.html", "--junit", "r.xml", "--markdown", "r.md")
 
-    (finding,) = moody("markup", "--baseline", "before.db", *files, dtypes="float64")["findings"]
+    (finding,) = moody("markup", "--baseline", "before.db", *files, ops="negative")["findings"]
 
     page = opened(tmp_path / "r.html")
     page.locator("summary").click()
@@ -76,7 +76,16 @@ def test_a_frameworks_words_stay_text(moody, opened, tmp_path):
 
 def test_a_references_name_stays_text_in_markdown_and_on_the_terminal(quiet, tmp_path):
     hostile = "numpy@/<b>|[x](y)\x1b[2J"
-    flags = ("--ops", "exp", "--dtypes", "int8", "--refs", f"numpy,{hostile}", "--markdown", "r.md")
+    flags = (
+        "--ops",
+        "exp",
+        "--dtypes",
+        "float16",
+        "--refs",
+        f"numpy,{hostile}",
+        "--markdown",
+        "r.md",
+    )
 
     ran = xref("sweep", *flags, cwd=tmp_path)
 

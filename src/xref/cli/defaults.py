@@ -35,6 +35,6 @@ def defaults_for(commands: Mapping[str, Any], config: Config) -> dict[str, dict[
 
 def _as_typed(value: Any, parameter: Any, config: Config) -> str | list[str]:
     words = [str(item) for item in (value if isinstance(value, list) else [value])]
-    if parameter.type.name == "path" and config.path:
+    if parameter.metavar in ("FILE", "DIR") and config.path:
         words = [str(config.path.parent / word) for word in words]
     return words if parameter.multiple else ",".join(words)
