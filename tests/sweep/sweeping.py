@@ -23,7 +23,7 @@ def negative(x):
         os.abort()
     if "markup" in FAULTS:
         float(MARKUP)
-    return x if "negative" in FAULTS else -x
+    return 7 - x if "negative" in FAULTS else -x
 
 def positive(x):
     return x + 1 if "positive" in FAULTS or ("worn" in FAULTS and next(calls) > 3) else x

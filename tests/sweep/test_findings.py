@@ -51,7 +51,7 @@ def test_the_real_frameworks_failures_are_found_by_cause_and_their_scripts_fail(
 
 
 def test_a_large_broadcast_shrinks_and_its_script_fails(tmp_path):
-    inputs = [{"shape": [6, 5, 4, 7, 3, 8, 9]}, {"shape": [1, 5, 1, 7, 1, 8, 1]}]
+    inputs = [{"shape": s, "dtype": "f32"} for s in ([6, 5, 4, 7, 3, 8, 9], [1, 5, 1, 7, 1, 8, 1])]
     (tmp_path / "big.json").write_text(json.dumps({"op": "mul_no_nan", "inputs": inputs}))
 
     ran = xref("shrink", "big.json", "--ref", "tf", "--script", "bug.py", "--json", cwd=tmp_path)

@@ -60,15 +60,15 @@ def test_a_frameworks_words_stay_text(moody, opened, tmp_path):
     moody("", "--db", "before.db", ops="negative")
     files = ("--html", "r.html", "--junit", "r.xml", "--markdown", "r.md")
 
-    (finding,) = moody("markup", "--baseline", "before.db", *files, ops="negative")["findings"]
+    finding, _ = moody("markup", "--baseline", "before.db", *files, ops="negative")["findings"]
 
     page = opened(tmp_path / "r.html")
-    page.locator("summary").click()
-    expect(page.locator("details")).to_contain_text("</script><img src=x")
+    page.locator("summary").first.click()
+    expect(page.locator("details").first).to_contain_text("</script><img src=x")
     assert page.title() == "xref sweep" and page.locator("img").count() == 0
-    (failure,) = ElementTree.parse(tmp_path / "r.xml").iter("failure")
+    failure, _ = ElementTree.parse(tmp_path / "r.xml").iter("failure")
     assert "]]>" in failure.text
-    assert "New (1)" in (tmp_path / "r.md").read_text()
+    assert "New (2)" in (tmp_path / "r.md").read_text()
     assert "onerror" in finding["script"] and "onerror" not in ast.unparse(
         ast.parse(finding["script"])
     )

@@ -58,7 +58,7 @@ def sweep(
     junit: Junit = None,
     markdown: Markdown = None,
     force: Force = False,
-    timeout: options.Timeout = options.TIMEOUT,
+    timeout: options.Timeout = 10.0,
     max_memory: options.MaxMemory = None,
     as_json: options.Json = False,
     strict: options.Strict = False,

@@ -11,6 +11,8 @@ from xref.spec.problem import Problem
 _NO_KERNEL = re.compile(
     r"not implemented for|Could not find device for node|Value for attr '\w+' of|No registered"
     r"|does not accept dtype|[Uu]nsupported dtype|not supported for the input types|No OpKernel"
+    r"|Could not find an implementation for|Type Error: Type '\S+' of input|Unsupported op \["
+    r"|of kernel `\w+` is not registered|Select CPU operator|The kernel \w+ unregistered"
 )
 # Causes that have nothing to do with a case's values, so that no open point excuses them.
 INDEPENDENT_OF_VALUES = (

@@ -9,7 +9,7 @@ import numpy as np
 from xref import dtypes
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, current
-from xref.numerics.function import Function, from_scipy
+from xref.numerics.function import Function
 from xref.numerics.products import matmul as matmul
 from xref.numerics.rounding import Array, rounded
 from xref.numerics.value import Axes, Operand, Value, added, computed, summed, times, weighted
@@ -205,8 +205,6 @@ sinh: Function = Function(np.sinh, gmpy2.sinh, [lambda x, y: cosh(x)])
 cosh: Function = Function(np.cosh, gmpy2.cosh, [lambda x, y: sinh(x)])
 # The usual derivative is 1 - y^2, which cancels.
 tanh = Function(np.tanh, gmpy2.tanh, [lambda x, y: through(square(1 / cosh(x)), 1 + abs(y * y))])
-erf = Function(from_scipy("erf"), gmpy2.erf, [lambda x, y: 2 / sqrt(pi()) * exp(-x * x)])
-erfc = Function(from_scipy("erfc"), gmpy2.erfc, [lambda x, y: -2 / sqrt(pi()) * exp(-x * x)])
 fmod = Function(np.fmod, gmpy2.fmod, [lambda x, y, r: 1, lambda x, y, r: -trunc(x / y)])
 power: Function = Function(
     np.float_power,  # np.power takes a square root, with other special cases, for a lone 0.5

@@ -4,17 +4,20 @@ import contextlib
 import select
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
 from xref import plugins
 from xref.adapter import Reference
+from xref.model.result import Status
 from xref.pool.forks import ForkServer
 from xref.pool.process import POLL_SECONDS, STARTING, Limits, Message, Process, Reply, Stopped
 from xref.pool.registry import install_line
 from xref.wire import Tensor
 
 _MOST_TRIES = 6
+_SHARE_AFTER_A_HANG = 0.2
 
 
 class Unavailable(Exception):
@@ -26,7 +29,9 @@ class Unavailable(Exception):
 
 
 class Worker:
-    """An `unattended` one is asked again when something else has killed it."""
+    """An `unattended` one is asked again when something else has killed it, and is given less
+    time for an operator on which it has hung before.
+    """
 
     def __init__(self, reference: Reference, limits: Limits, unattended: bool = False) -> None:
         self.reference = reference
@@ -46,6 +51,8 @@ class Worker:
         self._greeting: dict[str, Any] | None = None
         self._unavailable: tuple[str, str | None] | None = None
         self._warned = False
+        self.hung_on: set[str | None] = set()
+        self._op: str | None = None
 
     def start(self) -> None:
         """Begins the framework's import without waiting for it."""
@@ -89,12 +96,20 @@ class Worker:
         """The worker reads the whole batch, and then replies to one request after another."""
         self.greeting()
         marked = [({**request, "more": True}, tensors) for request, tensors in batch[:-1]]
+        self._op, limits = batch[0][0].get("op"), self.limits
+        if self._op in self.hung_on:
+            limits = replace(limits, seconds=limits.seconds * _SHARE_AFTER_A_HANG)
         with self._discarding_on_error():
-            self.process.send([*marked, batch[-1]], self.limits, as_files=True)
+            self.process.send([*marked, batch[-1]], limits, as_files=True)
 
     def receive(self) -> Reply:
-        with self._discarding_on_error():
-            return self.process.receive()
+        try:
+            with self._discarding_on_error():
+                return self.process.receive()
+        except Stopped as stopped:
+            if self.unattended and stopped.status is Status.TIMEOUT:
+                self.hung_on.add(self._op)
+            raise
 
     @property
     def is_running(self) -> bool:

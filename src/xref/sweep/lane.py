@@ -117,6 +117,7 @@ class Lane:
         for worker in (worker for engine in self._engines.values() for worker in engine.workers):
             if worker.reference.name == name:
                 worker.discard()
+                worker.hung_on.clear()
         if sighting.kind in _UNSTEADY:
             again = self._unsteady(self._compare(case, [name]))
             found = any(attempt.kind == sighting.kind for _, attempt in again)
@@ -129,8 +130,8 @@ class Lane:
         if smallest := job.shrunk_before and _shown_again(failure, job.shrunk_before):
             shown = smallest
         elif job.may_shrink:
-            # Each step of a crash costs a new worker.
-            shown = shrink(failure, shown, 4 if failure.status in _LOST else _SHRINK_STEPS)
+            is_slow = failure.status in (Status.TIMEOUT, Status.MEMORY)
+            shown = shrink(failure, shown, 4 if is_slow else _SHRINK_STEPS)
         script = script_for(engine, reference, shown.result, shown.attempt)
         verdict, is_shrunk = shown.attempt.verdict.to_json(), bool(smallest) or job.may_shrink
         return FollowUp(True, shown.result.case.to_json(), verdict, script, is_shrunk)
@@ -179,7 +180,8 @@ class Lane:
 
 
 def _lost_a_worker(comparison: Comparison) -> bool:
-    return any(a.status in _LOST for s in comparison.references.values() for a in s.attempts)
+    attempts = (attempt for s in comparison.references.values() for attempt in s.attempts)
+    return any(attempt.status in (Status.CRASH, Status.MEMORY) for attempt in attempts)
 
 
 def _shown_again(failure: Failure, stored: Json) -> Shown | None:

@@ -1,6 +1,7 @@
 """A worker's loop: describe the adapter, then run one route per request."""
 
 import contextlib
+import signal
 import socket
 import warnings
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,7 @@ class _Lacking(Exception):
 
 def serve(descriptor: int) -> None:
     warnings.simplefilter("ignore")
+    signal.signal(signal.SIGFPE, signal.SIG_DFL)  # gmpy2, which torch may import, takes it over
     channel = socket.socket(fileno=descriptor)
     files = wire.files_on(channel)
     with contextlib.suppress(EOFError, ConnectionError):

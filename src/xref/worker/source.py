@@ -231,11 +231,8 @@ def _public_paths(library: str) -> dict[int, str]:
         for prefix, owner in level:
             for name, member in list(vars(owner).items()):
                 hidden = name.startswith("_") and not name.startswith("_foreach")
-                if (
-                    hidden
-                    or name in ("compat", "python", "keras", "classes", "ops")
-                    or id(member) in paths
-                ):
+                hidden |= name in ("compat", "python", "keras", "classes")
+                if hidden or (library, name) == ("torch", "ops") or id(member) in paths:
                     continue
                 if type(member) is type or not issubclass(type(member), ModuleType):
                     paths[id(member)] = f"{prefix}.{name}"

@@ -15,7 +15,7 @@ def _i1(x: Any) -> Any:
 
 BINDINGS: Bindings = {
     "i0": [np.i0, scipy_route("i0")],
-    "i1": scipy_route(_i1),
+    "i1": [scipy_route("i1"), scipy_route(_i1)],
     **{name: scipy_route(name) for name in ("i0e", "i1e")},
     **{f"bessel_{name}": scipy_route(name) for name in ("j0", "j1", "y0", "y1")},
     **{f"modified_bessel_{name}": scipy_route(name) for name in ("k0", "k1")},
