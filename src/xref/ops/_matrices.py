@@ -1,8 +1,10 @@
 """What solvers and factorisations share: their error model, and matrices to try them on."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,12 @@ from xref import dtypes
 from xref.numerics import spectra
 from xref.numerics.elimination import adjoint
 from xref.numerics.rounding import widest
-from xref.spec import Array, Draw, Output, Sample, Value, m, require
+from xref.numerics.value import Pullback
+from xref.spec import Array, Draw, Operator, Output, Sample, Value, backward, m, require
+
+# The standard has no narrower dtypes, so for those the result's dtype is open.
+WIDE_REALS = ("float32", "float64")
+WIDE = (*WIDE_REALS, *dtypes.COMPLEX)
 
 # Relative bounds, before the rule doubles and triples them. A result whose tight bound would pass
 # the first is open, and no loose bound passes the second.
@@ -105,6 +112,33 @@ class Matrices:
         return Output(m.where(self.unusable, math.nan, bounded), open=is_open)
 
 
+def adjoint_of(x: Value) -> Value:
+    return x.swapaxes(-1, -2).conj()
+
+
+def value_of(output: Output) -> Value:
+    assert isinstance(output.value, Value)
+    return output.value
+
+
+def differentiable(output: Output, *pullbacks: tuple[Value, Pullback]) -> Output:
+    """An output of an elimination, with its gradients in closed form."""
+    y = value_of(output)
+    return replace(output, value=Value(y.data, y.errors, pullbacks, is_complex=y.is_complex))
+
+
+def backward_unless_open(op: Operator, guard: Callable[..., Output] | None = None) -> Operator:
+    """op's gradient, which is open if any of op's output is, or of `guard`'s."""
+    gradient = backward(op, open_points="The gradient where the operator or the inverse is open.")
+
+    def formula(grad: Value, *inputs: Value, **attrs: Any) -> list[Output]:
+        outputs = gradient.formula(grad, *inputs, **attrs)
+        is_open = bool(np.any((guard or op.formula)(*inputs, **attrs).open))
+        return [replace(output, open=is_open) for output in outputs]
+
+    return replace(gradient, formula=formula)
+
+
 def _dominant_diagonal(draw: Draw, rest: Array, signs: Array | float) -> Array:
     """A diagonal of 3 to 4 beside the rest, scaled to a norm below 2 or so."""
     rows, columns = draw.shape[-2:]
@@ -121,6 +155,10 @@ def dominant(draw: Draw) -> Array:
 def well_conditioned(draw: Draw) -> Array:
     """With the large elements off the diagonal, so that elimination has to pivot."""
     return np.roll(dominant(draw), 1, axis=-2)
+
+
+def positive_determinant(draw: Draw) -> Array:
+    return _dominant_diagonal(draw, widest(draw.uniform(-1, 1)), 1.0)
 
 
 def hermitian(draw: Draw) -> Array:

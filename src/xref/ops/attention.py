@@ -63,19 +63,26 @@ def _no_empty_row(draw: Draw) -> Array:
     return np.asarray(draw.usual().astype(bool) | (np.arange(draw.shape[-1]) == 0))
 
 
-_Q, _KV = (2, 2, 3, 4), (2, 2, 5, 4)
+def _modest(*shape: int) -> Input:
+    """Queries that leave the softmax unsaturated, so that every key has a say in the result."""
+    return Input(shape, range=(-0.25, 0.25))
+
+
+_Q, _KV = _modest(2, 2, 3, 4), (2, 2, 5, 4)
 _ONE_HOT = [[1.0, 0.0], [0.0, 1.0]]
 
 
 @operator(
     PROPAGATED,
     [
+        Sample((1, 2, 2, 2), (1, 2, 3, 2), (1, 2, 3, 2), scale=0.125),
         Sample(_Q, _KV, _KV),
         Sample(_Q, _KV, _KV, is_causal=True, scale=0.3),
         Sample(_Q, _KV, _KV, (3, 5)),
         Sample(_Q, _KV, _KV, None, (2, 1, 3, 5)),
-        Sample((1, 4, 3, 4), (1, 2, 5, 4), (1, 2, 5, 4), enable_gqa=True),
-        Sample((3, 4), (5, 4), (5, 3)),
+        Sample(_modest(1, 4, 3, 4), (1, 2, 5, 4), (1, 2, 5, 4), enable_gqa=True),
+        Sample(_modest(3, 4), (5, 4), (5, 3)),
+        Sample((2, 2, 3, 4), _KV, _KV).edge("a saturated softmax"),
         Sample(_Q, _KV, _KV, Input((3, 5), fill=False)).edge("rows with every key masked"),
         Sample(_Q, _KV, _KV, (3, 5), (3, 5), is_causal=True).edge("every kind of mask"),
         Sample((2, 2, 0, 4), _KV, _KV).edge("no queries"),
@@ -136,6 +143,7 @@ _X, _TABLE = (2, 2, 3, 8), (2, 3, 4)
 @operator(
     ACCUMULATED,
     [
+        Sample((1, 2, 3, 4), (1, 3, 2), (1, 3, 2)),
         Sample(_X, _TABLE, _TABLE),
         Sample(_X, _TABLE, _TABLE, interleaved=True),
         Sample(_X, (5, 4), (5, 4), (2, 3)),

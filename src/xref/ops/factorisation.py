@@ -15,16 +15,20 @@ from xref.numerics.elimination import adjoint
 from xref.numerics.rounding import widest
 from xref.ops._matrices import (
     HOPELESS,
+    WIDE,
     Matrices,
+    adjoint_of,
     backward_error,
+    backward_unless_open,
+    differentiable,
     hermitian,
     positive_definite,
     rectangular_samples,
     scale_of,
     square_samples,
+    value_of,
 )
 from xref.spec import (
-    INEXACT,
     REALS,
     Array,
     Claim,
@@ -104,7 +108,7 @@ def _is_an_svd(
 @operator(
     NORMWISE,
     rectangular_samples(_RANK_ONE),
-    dtypes=INEXACT,
+    dtypes=WIDE,
     aliases=["linalg_svdvals"],
     open_points=_NONFINITE,
     examples=[Example(_ANTIDIAGONAL, gives=[3.0, 2.0])],
@@ -119,7 +123,7 @@ def svdvals(x: Value) -> Output:
 @operator(
     NORMWISE,
     rectangular_samples(Sample((2, 3, 4), full_matrices=False), _RANK_ONE),
-    dtypes=INEXACT,
+    dtypes=WIDE,
     verify=_is_an_svd,
     aliases=["linalg_svd"],
     open_points=f"U and Vh, which need only be orthonormal and give x back. {_NONFINITE}",
@@ -145,7 +149,7 @@ def _is_a_qr(
 @operator(
     NORMWISE,
     rectangular_samples(Sample((5, 3), mode="complete"), _RANK_ONE),
-    dtypes=INEXACT,
+    dtypes=WIDE,
     verify=_is_a_qr,
     aliases=["linalg_qr"],
     open_points=f"Q and R, which need only have their form and give x back. {_NONFINITE}",
@@ -164,7 +168,7 @@ def qr(x: Value, *, mode: Literal["reduced", "complete"] = "reduced") -> list[Ou
     square_samples(
         Sample((5, 5), upper=True), Sample(Input((5, 5), fill=-1)).edge("not positive definite")
     ),
-    dtypes=INEXACT,
+    dtypes=WIDE,
     domain=positive_definite,
     aliases=["linalg_cholesky"],
     open_points=f"{_NOT_HERMITIAN} One that is not safely positive definite in the dtype.",
@@ -179,10 +183,26 @@ def cholesky(x: Value, *, upper: bool = False) -> Output:
     factor = Value(elimination.cholesky(matrices.x.data), is_complex=x.is_complex)
     definite = m.isfinite(factor).all((-2, -1), keepdims=True)
     # Sun's bound: L moves by at most cond(A) |E| / |A| of its norm, which is sqrt |A|.
-    triangle = np.tri(x.shape[-1])
-    size = np.sqrt(matrices.norm) * np.sqrt(matrices.scale) * (triangle.T if upper else triangle)
-    factor = Value(adjoint(factor.data), is_complex=x.is_complex) if upper else factor
-    return matrices.conditioned(factor, np.where(definite, matrices.condition, np.inf), size)
+    condition, triangle = np.where(definite, matrices.condition, np.inf), np.tri(x.shape[-1])
+    norm = np.sqrt(matrices.norm) * np.sqrt(matrices.scale)
+    output = matrices.conditioned(factor, condition, norm * triangle)
+    lower = value_of(output)
+
+    def pullback(g: Value) -> Value:
+        """The Hermitian part of L^-H P L^-1, where P is L^H g's lower half."""
+        identity = m.exactly(np.broadcast_to(np.eye(x.shape[-1]), x.shape)).data
+        exact = Value(elimination.solve(factor.data, identity), is_complex=x.is_complex)
+        # L^-1 moves by |L^-1|^2 times L's own move.
+        inverse = value_of(matrices.conditioned(exact, condition, condition / norm * triangle))
+        half = m.matmul(adjoint_of(lower), g) * (triangle - np.eye(len(triangle)) / 2)
+        gradient = m.matmul(m.matmul(adjoint_of(inverse), half), inverse)
+        return (gradient + adjoint_of(gradient)) / 2
+
+    output = differentiable(output, (x, pullback))
+    return Output(adjoint_of(value_of(output)), open=output.open) if upper else output
+
+
+cholesky_backward = backward_unless_open(cholesky)
 
 
 def _eigenvalues(matrices: Matrices, step: int) -> Output:
@@ -210,7 +230,7 @@ _DESCENDING = "the eigenvalues are in descending order"
 @operator(
     NORMWISE,
     square_samples(_REPEATED),
-    dtypes=INEXACT,
+    dtypes=WIDE,
     domain=hermitian,
     conventions=[
         Convention("order", _DESCENDING, lambda x: _eigenvalues(Matrices.hermitian(x), -1))
@@ -230,7 +250,7 @@ def eigvalsh(x: Value) -> Output:
 @operator(
     NORMWISE,
     square_samples(_REPEATED),
-    dtypes=INEXACT,
+    dtypes=WIDE,
     domain=hermitian,
     conventions=[Convention("order", _DESCENDING, lambda x: _eigenpairs(x, -1))],
     verify=_diagonalises,
@@ -291,7 +311,7 @@ _TRIANGULAR = [[1.0, 2.0], [0.0, 3.0]]
 @operator(
     NORMWISE,
     square_samples(_REPEATED),
-    dtypes=INEXACT,
+    dtypes=WIDE,
     verify=_is_the_spectrum,
     conventions=[_real_if_possible(1)],
     aliases=["linalg_eigvals"],
@@ -306,7 +326,7 @@ def eigvals(x: Value) -> Output:
 @operator(
     NORMWISE,
     square_samples(_REPEATED),
-    dtypes=INEXACT,
+    dtypes=WIDE,
     verify=_is_the_spectrum,
     conventions=[_real_if_possible(2)],
     aliases=["linalg_eig"],

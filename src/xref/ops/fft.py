@@ -9,6 +9,7 @@ import numpy as np
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.fourier import dft
+from xref.ops._matrices import WIDE, WIDE_REALS
 from xref.spec import (
     ALL,
     COMPLEX,
@@ -22,6 +23,7 @@ from xref.spec import (
     Sample,
     Value,
     axes_of,
+    backward,
     m,
     operator,
     require,
@@ -34,7 +36,7 @@ Ints: TypeAlias = list[int] | None
 # Which side is real, and so which holds only the first half of a Hermitian sequence.
 Form: TypeAlias = Literal["complex", "from real", "to real"]
 
-_REAL = ("float32", "float64")
+_OPPOSITE: dict[Norm, Norm] = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
 def _errors(signal: Value, axes: Sequence[int], count: int, gain: float) -> tuple[Array, Array]:
@@ -117,7 +119,16 @@ def _transform(
     real_is_open = nonfinite & ~(first & has_nan)
     if form == "to real":
         return Output(real, open=real_is_open)
-    return Output(m.make_complex(real, cleaned(arrays.imag(data))), open=(real_is_open, nonfinite))
+
+    def pullback(g: Value) -> Value:
+        """The adjoint is the transform in the other direction, with the same divisor."""
+        adjoint = _transform(g, None, list(over), _OPPOSITE[norm], inverse=not inverse).value
+        assert isinstance(adjoint, Value)
+        return adjoint
+
+    y = m.make_complex(real, cleaned(arrays.imag(data)))
+    y = Value(y.data, y.errors, [(x, pullback)] if form == "complex" else [], is_complex=True)
+    return Output(y, open=(real_is_open, nonfinite))
 
 
 def _one_length(n: int | None) -> Ints:
@@ -153,8 +164,8 @@ _OVER_AXES = [
 
 def _declare(samples: list[Sample], example: Example, form: Form = "complex") -> Declare:
     traits: Traits = {
-        "dtypes": _REAL if form == "from real" else (*COMPLEX, *_REAL),
-        "works_in": lambda common, attrs: common if common in (*COMPLEX, *_REAL) else "float32",
+        "dtypes": WIDE_REALS if form == "from real" else WIDE,
+        "works_in": lambda common, attrs: common if common in WIDE else "float32",
         "open_points": "The transform of a sequence with an infinity or a NaN, except that a NaN "
         "real part reaches the first output.",
         "examples": [example],
@@ -267,6 +278,11 @@ def irfft2(x: Value, *, s: Ints = None, axes: Ints = None, norm: Norm = "backwar
     """irfftn, by default over the last two axes."""
     return _transform(x, s, _plane(axes), norm, "to real", inverse=True)
 
+
+fft_backward = backward(fft, accuracy=NORMWISE, dtypes=COMPLEX)
+ifft_backward = backward(ifft, accuracy=NORMWISE, dtypes=COMPLEX)
+fftn_backward = backward(fftn, accuracy=NORMWISE, dtypes=COMPLEX)
+ifftn_backward = backward(ifftn, accuracy=NORMWISE, dtypes=COMPLEX)
 
 _SHIFTS = [
     Sample((5, 19)),

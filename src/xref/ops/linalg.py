@@ -11,9 +11,16 @@ from xref.numerics import arrays, elimination
 from xref.numerics.arithmetic import Tier, current
 from xref.ops._matrices import (
     HOPELESS,
+    WIDE,
+    WIDE_REALS,
     Matrices,
+    adjoint_of,
+    backward_unless_open,
+    differentiable,
     dominant,
+    positive_determinant,
     square_samples,
+    value_of,
     well_conditioned,
 )
 from xref.spec import (
@@ -35,17 +42,17 @@ from xref.spec.accuracy import NORMWISE
 from xref.spec.declare import Traits
 
 _SINGULAR = "A matrix that is not finite, or too near to a singular one for the dtype."
-_REGULAR: Traits = {"dtypes": INEXACT, "domain": {"x": well_conditioned}, "open_points": _SINGULAR}
+_REGULAR: Traits = {"dtypes": WIDE, "domain": {"x": well_conditioned}, "open_points": _SINGULAR}
 _SQUARE = [[1.0, 2.0], [3.0, 4.0]]
 _ANY = Sample(Input((5, 5), range=(-4, 4)))
 _ONES = Input((5, 5), fill=1)
-_SQUARES = square_samples(
-    _ANY,
+_EXTREMES = (
     Sample(_ONES).edge("singular"),
     Sample(Input((5, 5), fill=0)).edge("zeros"),
     Sample(Input((5, 5), range=(-1e10, 1e10))).edge("large").only(["float32", "complex64"]),
     Sample(Input((5, 5), range=(-1e-10, 1e-10))).edge("small").only(["float32", "complex64"]),
 )
+_SQUARES = square_samples(_ANY, *_EXTREMES)
 
 
 def _identity(x: Value) -> Value:
@@ -67,11 +74,20 @@ def _solution(a: Value, b: Value) -> Output:
     left, right = (np.broadcast_to(t.data, batch + t.shape[-2:]) for t in (matrices.x, b))
     x = Value(elimination.solve(left, right), is_complex=a.is_complex or b.is_complex)
     output = matrices.conditioned(x, matrices.condition, _lengths(x, -2))
-    return replace(output, open=nonfinite | output.open)
+    y = value_of(output)
+
+    def for_b(g: Value) -> Value:
+        return value_of(_solution(adjoint_of(a), g))
+
+    return differentiable(
+        replace(output, open=nonfinite | output.open),
+        (a, lambda g: -m.matmul(for_b(g), adjoint_of(y))),
+        (b, for_b),
+    )
 
 
 def _rearranged(output: Output, arrange: Callable[[Array], Array]) -> Output:
-    return Output(m.move(arrange, output.value), open=arrange(np.asarray(output.open)))
+    return Output(m.move(arrange, value_of(output)), open=arrange(np.asarray(output.open)))
 
 
 def _solve_for_vectors(x: Value, b: Value) -> Output:
@@ -124,7 +140,7 @@ def solve(x: Value, b: Value) -> Output:
         Sample((5, 3), (5, 3), upper=True).invalid("a matrix that is not square"),
         Sample((5, 5), (3, 3), upper=True).invalid("right-hand sides of another length"),
     ],
-    dtypes=INEXACT,
+    dtypes=WIDE,
     domain={"x": dominant},
     aliases=["linalg_solve_triangular"],
     open_points=_SINGULAR,
@@ -158,7 +174,14 @@ def inv(x: Value) -> Output:
     matrices = Matrices.of(x, square=True)
     inverse = Value(elimination.solve(matrices.x.data, _identity(x).data), is_complex=x.is_complex)
     size = matrices.condition / matrices.norm / matrices.scale
-    return matrices.conditioned(inverse, matrices.condition, size)
+    output = matrices.conditioned(inverse, matrices.condition, size)
+    y = adjoint_of(value_of(output))
+    return differentiable(output, (x, lambda g: -m.matmul(m.matmul(y, g), y)))
+
+
+def _times_inverse_adjoint(factors: Value, x: Value) -> Value:
+    """The gradient of a function of the determinant, by Jacobi's formula."""
+    return factors[..., None, None] * adjoint_of(value_of(inv.formula(x)))
 
 
 def _in_tier(precise: Array, is_complex: bool) -> Array:
@@ -181,7 +204,7 @@ def _log_errors(matrices: Matrices) -> list[Array]:
 @operator(
     NORMWISE,
     _SQUARES,
-    dtypes=INEXACT,
+    dtypes=WIDE,
     domain=well_conditioned,
     aliases=["linalg_det", "matrix_determinant"],
     open_points="A matrix that is not finite.",
@@ -207,7 +230,8 @@ def det(x: Value) -> Output:
         Value(value, errors, is_complex=x.is_complex), size * np.abs(np.log(size)) / 16
     )
     unusable = matrices.unusable[..., 0, 0]
-    return Output(m.where(unusable, nan, determinant), open=unusable)
+    output = Output(m.where(unusable, nan, determinant), open=unusable)
+    return differentiable(output, (x, lambda g: _times_inverse_adjoint(g * determinant.conj(), x)))
 
 
 def _sign_and_logarithm(x: Value) -> tuple[Value, Value, Array]:
@@ -249,15 +273,26 @@ def slogdet(x: Value) -> list[Output]:
 
 @operator(
     NORMWISE,
-    _SQUARES,
-    domain=well_conditioned,
+    square_samples(
+        _ANY.edge("a determinant of either sign"),
+        Sample(Input((2, 2), values=(1, 2, 3, 4))).edge("a negative determinant"),
+        *_EXTREMES,
+    ),
+    dtypes=WIDE_REALS,
+    domain=positive_determinant,
     open_points=_SINGULAR,
     examples=[Example([[2.0, 1.0], [4.0, 3.0]], gives=0.69314718), Example(_SQUARE, gives=nan)],
 )
 def logdet(x: Value) -> Output:
     """The logarithm of each determinant, which is NaN for a negative one."""
     sign, logarithm, is_open = _sign_and_logarithm(x)
-    return Output(m.where(sign < 0, nan, logarithm), open=is_open)
+    output = Output(m.where(sign < 0, nan, logarithm), open=is_open)
+    return differentiable(output, (x, lambda g: _times_inverse_adjoint(g, x)))
+
+
+def _inverse_if_positive(x: Value) -> Output:
+    inverse = inv.formula(x)
+    return Output(inverse.value, open=inverse.open | (_sign_and_logarithm(x)[0] < 0).any())
 
 
 @operator(
@@ -282,11 +317,10 @@ def matrix_power(x: Value, *, n: int) -> Output:
     if n in (0, 1):
         return Output(x if n else _identity(x))
     base = inv.formula(x) if n < 0 else Output(x)
-    power = base.value
-    assert isinstance(power, Value)
+    power = value_of(base)
     for bit in f"{abs(n):b}"[1:]:
         power = m.matmul(power, power)
-        power = m.matmul(power, base.value) if bit == "1" else power
+        power = m.matmul(power, value_of(base)) if bit == "1" else power
         if m.is_integer():
             power = Value(power.data % 2**64)
     if m.is_integer():
@@ -301,3 +335,10 @@ def matrix_power(x: Value, *, n: int) -> Output:
             errors[1] = np.minimum(errors[1], size / 12)
         power = Value(power.data, errors, is_complex=power.is_complex)
     return Output(power, open=is_open)
+
+
+solve_backward = backward_unless_open(solve)
+solve_triangular_backward = backward_unless_open(solve_triangular)
+inv_backward = backward_unless_open(inv)
+det_backward = backward_unless_open(det, inv.formula)
+logdet_backward = backward_unless_open(logdet, _inverse_if_positive)

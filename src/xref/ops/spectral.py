@@ -8,7 +8,7 @@ import numpy as np
 
 from xref.numerics import arrays, spectra
 from xref.numerics.arithmetic import current
-from xref.ops._matrices import Matrices, rectangular_samples
+from xref.ops._matrices import WIDE, Matrices, rectangular_samples
 from xref.spec import (
     INEXACT,
     Array,
@@ -32,7 +32,8 @@ def _ranked(matrices: Matrices, rtol: float | None) -> tuple[Array, Array, Array
 
     The default cutoff, 2 n u, is meant to lie above the noise in a zero singular value, so a value
     is undecided only within half of that from the cutoff. A kernel that errs by more, but within
-    its loose backward error, or whose default is ten times larger, differs.
+    its loose backward error, or whose default is ten times larger, differs. So does one that
+    widens a narrow dtype, and takes the wider one's default.
     """
     size, stored = max(matrices.x.shape[-2:]), current().format.roundoff
     require(rtol is None or rtol >= 0, "rtol must not be negative")
@@ -42,12 +43,14 @@ def _ranked(matrices: Matrices, rtol: float | None) -> tuple[Array, Array, Array
     margin = arrays.magnitude(values - cutoff)
     undecided = (margin < largest * (size * current().roundoff)).any(-1)
     near = (margin < largest * (3 * float(matrices.backward_error[1]))).any(-1)
+    if rtol is None and m.dtype() not in WIDE:
+        near = near | (values <= cutoff).any(-1)
     is_open = undecided | matrices.unusable[..., 0, 0]
     return values, np.asarray((values > cutoff).sum(-1)), np.asarray(is_open), np.asarray(near)
 
 
 _CUTOFF: Traits = {
-    "dtypes": INEXACT,
+    "dtypes": WIDE,
     "open_points": "A matrix that is not finite, or has a singular value within rounding of the "
     "cutoff.",
 }
