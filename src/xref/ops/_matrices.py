@@ -121,6 +121,10 @@ def value_of(output: Output) -> Value:
     return output.value
 
 
+def open_in(output: Output) -> Array:
+    return np.asarray(output.open)
+
+
 def differentiable(output: Output, *pullbacks: tuple[Value, Pullback]) -> Output:
     """An output of an elimination, with its gradients in closed form."""
     y = value_of(output)
@@ -133,7 +137,7 @@ def backward_unless_open(op: Operator, guard: Callable[..., Output] | None = Non
 
     def formula(grad: Value, *inputs: Value, **attrs: Any) -> list[Output]:
         outputs = gradient.formula(grad, *inputs, **attrs)
-        is_open = bool(np.any((guard or op.formula)(*inputs, **attrs).open))
+        is_open = bool(open_in((guard or op.formula)(*inputs, **attrs)).any())
         return [replace(output, open=is_open) for output in outputs]
 
     return replace(gradient, formula=formula)

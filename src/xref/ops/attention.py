@@ -34,7 +34,7 @@ def _for_each_query_head(x: Value, query: Value) -> Value:
 def _visible(
     shape: tuple[int, ...], attn_mask: Array | None, attn_bias: Value | None, is_causal: bool
 ) -> Array:
-    visible = np.broadcast_to(np.tri(*shape[-2:], dtype=bool) if is_causal else True, shape)
+    visible = np.broadcast_to(np.tri(*shape[-2:], dtype=np.bool_) if is_causal else True, shape)
     for name, given in (("attn_mask", attn_mask), ("attn_bias", attn_bias)):
         fits = given is None or broadcast(given.shape, shape) == shape
         require(fits, f"{name} must broadcast to the scores' shape, {list(shape)}")
@@ -56,7 +56,8 @@ def _weights(logits: Value, visible: Array) -> Value:
         is_top = np.arange(logits.shape[-1]) == top
         shifted.errors = tuple(np.where(is_top & (e > 2**-6), 2**-6, e) for e in shifted.errors)
     powers = m.where(visible, m.exp(shifted), 0)
-    return powers / m.where(visible.any(-1, keepdims=True), powers.sum(-1, keepdims=True), 1)
+    sees_some = np.asarray(visible.any(-1, keepdims=True))
+    return powers / m.where(sees_some, powers.sum(-1, keepdims=True), 1)
 
 
 def _no_empty_row(draw: Draw) -> Array:
@@ -126,7 +127,8 @@ def scaled_dot_product_attention(
     logits = scores if attn_bias is None else scores + m.where(visible, attn_bias, 0)
     rows = (m.isinf(logits) | (m.isnan(logits) & ~visible)).any(-1) | ~visible.any(-1)
     columns = (m.isinf(value) | (m.isnan(value) & ~visible.all())).any(-2, keepdims=True)
-    return Output(m.matmul(_weights(logits, visible), value), customary=rows[..., None] | columns)
+    customary = np.asarray(rows)[..., None] | columns
+    return Output(m.matmul(_weights(logits, visible), value), customary=customary)
 
 
 def _some_query_sees_no_key(*inputs: Any, **attrs: Any) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def _transform(
     over, count = tuple(lengths), math.prod(lengths.values())
     for axis, length in lengths.items():
         x = _resized(x, axis, length // 2 + 1 if form == "to real" and axis == over[-1] else length)
-    nonfinite = ~m.isfinite(x).all(over, keepdims=True)
+    nonfinite = np.asarray(~m.isfinite(x).all(over, keepdims=True))
     has_nan = m.isnan(x.real).any(over, keepdims=True)
     x = m.where(nonfinite, 0, x)
     data = x.data
@@ -320,7 +320,7 @@ def _frequency_samples(dtype: str) -> list[Sample]:
     ]
 
 
-_FREQUENCIES: Traits = {"dtypes": FLOATS, "works_in": lambda common, attrs: attrs["dtype"]}
+_FREQUENCIES: dict[str, Any] = {"dtypes": FLOATS, "works_in": lambda common, attrs: attrs["dtype"]}
 
 
 def _frequencies(cycles: Array, n: int, d: float, dtype: str) -> Output:

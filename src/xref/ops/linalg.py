@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from math import inf, nan
+from typing import Any
 
 import gmpy2
 import numpy as np
@@ -18,6 +19,7 @@ from xref.ops._matrices import (
     backward_unless_open,
     differentiable,
     dominant,
+    open_in,
     positive_determinant,
     square_samples,
     value_of,
@@ -39,10 +41,13 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import NORMWISE
-from xref.spec.declare import Traits
 
 _SINGULAR = "A matrix that is not finite, or too near to a singular one for the dtype."
-_REGULAR: Traits = {"dtypes": WIDE, "domain": {"x": well_conditioned}, "open_points": _SINGULAR}
+_REGULAR: dict[str, Any] = {
+    "dtypes": WIDE,
+    "domain": {"x": well_conditioned},
+    "open_points": _SINGULAR,
+}
 _SQUARE = [[1.0, 2.0], [3.0, 4.0]]
 _ANY = Sample(Input((5, 5), range=(-4, 4)))
 _ONES = Input((5, 5), fill=1)
@@ -80,14 +85,14 @@ def _solution(a: Value, b: Value) -> Output:
         return value_of(_solution(adjoint_of(a), g))
 
     return differentiable(
-        replace(output, open=nonfinite | output.open),
+        replace(output, open=open_in(output) | nonfinite),
         (a, lambda g: -m.matmul(for_b(g), adjoint_of(y))),
         (b, for_b),
     )
 
 
 def _rearranged(output: Output, arrange: Callable[[Array], Array]) -> Output:
-    return Output(m.move(arrange, value_of(output)), open=arrange(np.asarray(output.open)))
+    return Output(m.move(arrange, value_of(output)), open=arrange(open_in(output)))
 
 
 def _solve_for_vectors(x: Value, b: Value) -> Output:
@@ -325,7 +330,7 @@ def matrix_power(x: Value, *, n: int) -> Output:
             power = Value(power.data % 2**64)
     if m.is_integer():
         return Output(power)
-    is_open = base.open | ~m.isfinite(x).all((-2, -1), keepdims=True)
+    is_open: Array = open_in(base) | ~m.isfinite(x).all((-2, -1), keepdims=True)
     if power.errors and power.size:
         # Another order of the products spreads the errors in another way.
         errors = [error.max((-2, -1), keepdims=True) for error in power.errors]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from math import inf
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import EXACT_IN_STEPS, NORMWISE
-from xref.spec.declare import Traits
 
 _SQUARE = [[1.0, 2.0], [3.0, 4.0]]
 
@@ -49,7 +48,7 @@ def _ranked(matrices: Matrices, rtol: float | None) -> tuple[Array, Array, Array
     return values, np.asarray((values > cutoff).sum(-1)), np.asarray(is_open), np.asarray(near)
 
 
-_CUTOFF: Traits = {
+_CUTOFF: dict[str, Any] = {
     "dtypes": WIDE,
     "open_points": "A matrix that is not finite, or has a singular value within rounding of the "
     "cutoff.",

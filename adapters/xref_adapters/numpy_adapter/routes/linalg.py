@@ -10,7 +10,7 @@ def _solve_triangular(x: Any, b: Any, *, upper: bool, left: bool, unitriangular:
     need(min(x.ndim, b.ndim) >= 2)
     triangle = np.triu(x) if upper else np.tril(x)
     if unitriangular:
-        triangle = np.where(np.eye(*x.shape[-2:], dtype=bool), np.ones_like(x), triangle)
+        triangle = np.where(np.eye(*x.shape[-2:], dtype=np.bool_), np.ones_like(x), triangle)
     return np.linalg.solve(triangle, b) if left else np.linalg.solve(triangle.mT, b.mT).mT
 
 
