@@ -4,6 +4,7 @@ import pytest
 
 from support import case, literal
 from xref.engine import Target
+from xref.ttk import lookup
 from xref.ttk.plugin import write_plugin
 
 HEADER = "testcase_name,op_name,input_shapes,input_dtypes,output_shapes,output_dtypes,attributes\n"
@@ -244,6 +245,17 @@ def test_an_unknown_operator_is_still_run_on_its_rows(audit, script, gain, verdi
 
     assert (result.verdict, result.cases) == (verdict, 1)
     assert "outside xref's catalogue" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"), [("x + 1", "not_judged"), ("np.fmax(x, 0) % 9", "fail")]
+)
+def test_an_unconfirmed_entry_needs_one_right_answer(audit, script, body, verdict):
+    assert not lookup("relu")[0].confirmed
+    script(definition("Relu", "FLOAT"), "relu/op_host/relu_def.cpp")
+    text = f'__golden__ = {{"kernel": {{"relu": "f"}}}}\ndef f(x, **kwargs): return {body}'
+
+    assert audit(script(text, "relu/tests/assets/golden.py")).verdict == verdict
 
 
 def test_graph_mode_fails_a_golden_only_beside_one_that_switches(audit, script):

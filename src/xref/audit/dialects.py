@@ -79,6 +79,15 @@ def accepted(keywords: Mapping[str, Any], parameters: _Parameters, given: int) -
     return {k: v for k, v in keywords.items() if k not in filled and (takes_any or k in names)}
 
 
+def passed(arguments: Sequence[Any], parameters: _Parameters) -> list[Any]:
+    """The arguments, less absent ones at the end for which a function has no parameter."""
+    kept = list(arguments)
+    if parameters is not None and not any(p.kind == "var_positional" for p in parameters):
+        while len(kept) > sum(p.is_positional for p in parameters) and kept[-1] is None:
+            kept.pop()
+    return kept
+
+
 @dataclass(frozen=True)
 class KernelDialect:
     kernel: Kernel
@@ -102,7 +111,9 @@ class KernelDialect:
         return [self._posed(call) for call in calls_for(self.kernel, problem)]
 
     def with_arguments(self, posed: Posed, arguments: Sequence[Any]) -> Posed:
-        return self._posed(Call(self.kernel, tuple(arguments), posed.attrs))
+        return self._posed(
+            Call(self.kernel, tuple(arguments), posed.attrs, posed.problem.attrs.get("dtype"))
+        )
 
     @staticmethod
     def _posed(call: Call) -> Posed:

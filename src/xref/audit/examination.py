@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from xref import catalogue, dtypes
 from xref.audit import complex32, replies
+from xref.audit.advice import told_by
 from xref.audit.dialects import Dialect, KernelDialect, PlainDialect
 from xref.audit.discovery import Level
 from xref.audit.duties import Duty, cases_for, duties_of
@@ -50,6 +51,8 @@ class Examination:
     def run_cases(self, meaning: Meaning, asked: Sequence[str] | None, own: Sequence[Case]) -> None:
         """Raises `Unmapped` if the golden turns out not to be the operator that its name tells."""
         bench = self._bench
+        if bench.support.in_repository and not meaning.is_confirmed:
+            self._confirm(meaning.dialects)
         for dialect in meaning.dialects:
             if isinstance(dialect, PlainDialect):
                 dialect = self._adapted(dialect)
@@ -225,6 +228,17 @@ class Examination:
         for made in cases_for(dialect.op, duty, with_invalid=False):
             if made.sort is Sort.ORDINARY:
                 yield from trial.run(made.case)
+
+    def _confirm(self, dialects: Sequence[Dialect]) -> None:
+        """Where not one everyday case comes out right, the table is the likelier culprit."""
+        first = None
+        for seen in chain.from_iterable(map(self._ordinary, dialects)):
+            if told_by(seen.reply.message) or (seen.reply.returned and not _is_wrong(seen)):
+                return
+            first = first or seen
+        if first and first.reply.ending != "environment":
+            doubt = f"it is not {dialects[0].op.name} on any ordinary case, as xref would call it"
+            raise Unmapped(f"{doubt}. {first.reply.message}".removesuffix(". "))
 
     def _agrees(self, dialect: Dialect, most: int | None = None) -> bool:
         observed = list(islice(self._ordinary(dialect), most))

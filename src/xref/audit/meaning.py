@@ -21,6 +21,7 @@ from xref.ttk.table.uncertain import UNCERTAIN
 class Meaning:
     dialects: Sequence[Dialect]  # one CANN operator may cover several of the catalogue's
     by_name_alone: bool = False  # no entry of the table vouches for it
+    is_confirmed: bool = True  # its entry was checked against the operator's own definition
 
 
 def named_operators(golden: Golden) -> list[str]:
@@ -71,10 +72,10 @@ def _from_table(kernels: Sequence[Kernel], parameters: Sequence[Parameter] | Non
         raise Unmapped(doubt)
     takes_more = parameters is None or any(p.kind == "var_positional" for p in parameters)
     inputs = [p.name for p in positional if p.name not in kernels[0].defaults]
-    constants = [s for s in kernels[0].slots if s.constant]
-    if not takes_more and len(positional) < len(kernels[0].slots) - len(constants):
+    needed = [slot for slot in kernels[0].slots if not (slot.constant or slot.optional)]
+    if not takes_more and len(positional) < len(needed):
         raise Unmapped(f"it takes ({', '.join(inputs)}), where xref expects ({kernels[0].inputs})")
-    return Meaning([KernelDialect(kernel) for kernel in kernels])
+    return Meaning(list(map(KernelDialect, kernels)), is_confirmed=kernels[0].confirmed)
 
 
 def _of_an_api(golden: Golden, parameters: Sequence[Parameter] | None) -> Dialect:

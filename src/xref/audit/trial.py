@@ -9,7 +9,7 @@ import numpy as np
 
 from xref import dtypes
 from xref.audit import replies
-from xref.audit.dialects import Dialect, Posed, accepted
+from xref.audit.dialects import Dialect, Posed, accepted, passed
 from xref.audit.discovery import Golden, Level
 from xref.audit.duties import Duty
 from xref.audit.findings import Finding
@@ -49,7 +49,9 @@ class Bench:
     def call(
         self, arguments: Sequence[Any], keywords: dict[str, Any], role: str = "golden", **how: bool
     ) -> Reply:
-        taken = accepted(keywords, self.runner.parameters.get(role), len(arguments))
+        parameters = self.runner.parameters.get(role)
+        arguments = passed(arguments, parameters)
+        taken = accepted(keywords, parameters, len(arguments))
         return self.runner.call(arguments, taken, role=role, **how)
 
     def is_miscall(self, reply: Reply) -> bool:
