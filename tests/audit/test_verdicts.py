@@ -88,6 +88,11 @@ def test_overflow_is_a_note_on_extreme_inputs_only(audit, script):
     assert "overflow" in kinds(audit(golden, "float16"), "defect")
 
 
+def test_a_complex_infinity_is_extreme_and_a_real_one_is_not(audit, script):
+    assert audit(script("def add(x, y): return x + (1 + 0j) * y"), "complex64").verdict == "pass"
+    assert audit(script("def add(x, y): return x + y + 0 * y")).verdict == "fail"
+
+
 def test_integers_through_floats_are_a_defect_only_if_required(audit, script):
     golden = script(
         "def square(x): return (x.astype(np.promote_types(x.dtype, 'd')) ** 2).astype(x.dtype)"
@@ -256,6 +261,35 @@ def test_an_unconfirmed_entry_needs_one_right_answer(audit, script, body, verdic
     text = f'__golden__ = {{"kernel": {{"relu": "f"}}}}\ndef f(x, **kwargs): return {body}'
 
     assert audit(script(text, "relu/tests/assets/golden.py")).verdict == verdict
+
+
+def test_a_partial_product_that_overflows_on_an_outer_axis_is_found(audit, script):
+    golden = script("def prod(x, axis): return np.prod(x, axis)")
+
+    assert "overflow" in kinds(audit(golden, "float16"), "defect")
+
+
+def test_a_dtype_without_a_kernel_does_not_spoil_the_graph_for_the_others(audit, script):
+    script(definition("Neg", "FLOAT", "FLOAT8_E5M2"), "neg/op_host/neg_def.cpp")
+    script(row("neg", "float32"), "neg/tests/st/cases.csv")
+    golden = script(
+        """
+        import tensorflow.compat.v1 as tf
+        __golden__ = {"kernel": {"neg": "golden"}}
+        def golden(x, **kwargs):
+            tf.disable_eager_execution()
+            if x.dtype != np.float32:
+                tf.batch_to_space_nd(tf.placeholder(tf.bool, (2, 2)), [2], [[0, 0]])
+            with tf.Session() as session:
+                return session.run(tf.negative(x))
+        """,
+        "neg/tests/assets/golden.py",
+    )
+
+    result = audit(golden, None)
+
+    assert result.verdict == "pass"
+    assert any("No OpKernel" in finding.message for finding in result.findings)
 
 
 def test_graph_mode_fails_a_golden_only_beside_one_that_switches(audit, script):

@@ -118,9 +118,7 @@ def _partial_results(
     along_an_axis = "axis" in op.signature.attributes and len(tensors) == 1
     if dtype != "float16" or not along_an_axis or tensors[0].role is not Role.VALUE:
         return
-    if op.domain_of(tensors[0].name) is not None:
-        return
-    bases = [made.case for made in ordinary if made.case.attrs.get("axis") == 0]
+    bases = [made.case for made in ordinary if made.case.attrs.get("axis") in (0, [0])]
     for base in bases[:1]:
         for label, column in (("product", (300, 300, 0.001)), ("sum", (4e4, 4e4, -4e4))):
             values = tuple(value for entry in column for value in (entry, 1))

@@ -81,6 +81,7 @@ class Examination:
             rows = [
                 r for r in rows if any(t and t.dtype in asked for t in tensors_in(r.inputs)[:1])
             ]
+        has_traced = False
         by_dtypes = {
             tuple(tensor and tensor.dtype for tensor in tensors_in(row.inputs)): row
             for row in sorted(rows, key=lambda row: -row.elements)
@@ -98,7 +99,10 @@ class Examination:
                 if not (made.returned and isinstance(made.result, list)):
                     continue
                 arguments = made.result
-            reply = bench.call(arguments, keywords, trace=True)
+            reply = bench.call(arguments, keywords)
+            if reply.ending == Status.CRASH or (reply.changes and not has_traced):
+                bench.runner.restart()
+                reply, has_traced = bench.call(arguments, keywords, trace=True), True
             self.cases += 1
             findings = list(replies.changes(reply, in_place=True))
             findings = [finding for finding in findings if finding.kind == "side_effect"]
@@ -122,6 +126,14 @@ class Examination:
                 continue
             second = record.trial.call(record.observed.posed)
             if replies.same_bits(first.outputs, second.outputs):
+                continue
+            if not second.returned:
+                message = f"It answers this case at first, but not after others. {second.message}"
+                excuse = record.trial.duty.may_refuse
+                self._add(
+                    record,
+                    found(Status.UNSUPPORTED, "call_order", message, excuse, line=second.line),
+                )
                 continue
             again = record.trial.run(record.case)
             is_harmless = not any(_is_defect(seen) for seen in (record.observed, *again))

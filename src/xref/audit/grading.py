@@ -31,7 +31,9 @@ def _extreme_floats(array: Array) -> Array:
         return np.zeros(array.shape, bool)
     wide = widest(array)
     sizes = np.abs([wide.real, wide.imag])
-    is_huge, is_tiny = (sizes >= _HUGE) & (sizes < np.inf), (sizes > 0) & (sizes < _TINY)
+    # A real infinity has rules of its own. A complex one may have NaN for its other part, as in C.
+    is_huge = (sizes >= _HUGE) & ((sizes < np.inf) | (array.dtype.kind == "c"))
+    is_tiny = (sizes > 0) & (sizes < _TINY)
     return np.asarray((is_huge | is_tiny).any(0))
 
 
@@ -81,16 +83,21 @@ def graded(
         verdict = judge.verdict(answer)
     if verdict.status is Status.OK:
         return
-    if for_ttk and verdict.kind == "signed_zero" and verdict.status is Status.WRONG:
-        yield Graded(verdict, "TTK's tolerances take the two zeros for equal")
-        pairs = zip(answer, (output.array for output in wanted), strict=True)
-        answer = [np.where(ours == right, right.astype(ours.dtype), ours) for ours, right in pairs]
-        if (verdict := judge.verdict(answer)).kind in (None, "signed_zero"):
-            return
-    if verdict.status is not Status.WRONG or str(verdict.kind).startswith("output_"):
+    if verdict.status is not Status.WRONG:
         yield Graded(verdict)
         return
-    result = _beyond_extremes(judge, answer, verdict, extremes)
+    result = Graded(verdict)
+    if not str(verdict.kind).startswith("output_"):
+        result = _beyond_extremes(judge, answer, verdict, extremes)
+    if for_ttk and result.verdict.kind == "signed_zero":
+        yield Graded(result.verdict, "TTK's tolerances take the two zeros for equal")
+        pairs = zip(answer, (output.array for output in wanted), strict=True)
+        answer = [np.where(ours == right, right.astype(ours.dtype), ours) for ours, right in pairs]
+        if (verdict := judge.verdict(answer)).status is not Status.WRONG:
+            return
+        result = _beyond_extremes(judge, answer, verdict, extremes)
+        if result.verdict.kind == "signed_zero":
+            return
     if not result.excuse and _computed_in_float32(expectation, as_returned):
         cause = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
         status, kind = Status.IMPRECISE, "promote_precision"
@@ -154,10 +161,16 @@ def _computed_in_float32(expectation: Expectation, answer: Sequence[Array]) -> b
     def narrowed(array: Array) -> Array:
         return convert(array, _NARROWER.get(array.dtype.name, array.dtype.name))
 
-    if expectation.typing.common not in _NARROWER:
+    problem = expectation.problem
+    if not problem.data() and problem.attrs.get("dtype") == "float64":  # its numbers are attributes
+        numbers = {
+            k: float(np.float32(v)) for k, v in problem.attrs.items() if isinstance(v, float)
+        }
+        problem = replace(problem, attrs={**problem.attrs, **numbers, "dtype": "float32"})
+    elif expectation.typing.common not in _NARROWER:
         return False
     try:
-        narrow = expect(expectation.problem.with_data(narrowed))
+        narrow = expect(problem.with_data(narrowed))
     except Invalid:
         return False
     narrow = replace(narrow, outputs=narrow.outputs[: len(answer)])

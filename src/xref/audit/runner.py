@@ -163,7 +163,11 @@ class Runner:
         self._calls += role == "golden"
         tensors: list[Tensor] = []
         call = values.encoded([list(arguments), dict(keywords)], tensors)
-        return self._ask({"role": role, "call": call, "torch": as_torch, "trace": trace}, tensors)
+        reply = self._ask({"role": role, "call": call, "torch": as_torch, "trace": trace}, tensors)
+        if "No OpKernel was registered" in reply.message:
+            # That node stays in TensorFlow's default graph, and would fail every later session.
+            self.restart(self._graph_mode)
+        return reply
 
     def _ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor]) -> Reply:
         assert self._process

@@ -152,7 +152,7 @@ class Trial:
                 )
             elif reply.ending != "raised":
                 yield replies.failure(reply, "the case is invalid")
-        elif reply.returned and reply.outputs:
+        elif reply.returned and (reply.outputs or not expected):
             self.keeps_shapes |= any(output.ndim > 1 for output in reply.outputs)
             for result in self._graded(posed, reply):
                 yield self._of_answer(posed, reply, result)
@@ -287,7 +287,8 @@ class Trial:
 
 def _normalises_nothing(expectation: Expectation) -> bool:
     """As a softmax along an empty axis does, where the textbook form asks for a maximum."""
-    axis, shape = expectation.problem.attrs.get("axis"), expectation.outputs[0].array.shape
+    axis = expectation.problem.attrs.get("axis")
+    shape = expectation.outputs[0].array.shape if expectation.outputs else ()
     data = expectation.problem.data()
     keeps_shape = bool(shape and data) and data[0].shape == shape
     return (

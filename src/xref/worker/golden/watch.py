@@ -17,6 +17,7 @@ _SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "autograd_off": ("torch", lambda torch: not torch.is_grad_enabled()),
     "jax_x64": ("jax", lambda jax: jax.config.jax_enable_x64 != _X64_ASKED),
 }
+_MOST_STEPS = 5000  # a loop over elements would take minutes to follow closely
 _TRAIL = ".xref-line"
 _SMALLEST = float.fromhex("0x1p-1022")
 
@@ -48,6 +49,7 @@ class Lines:
         self._file, self._changes = file, changes
         self._trail = os.path.join(scratch, _TRAIL)
         self._line: int | None = None
+        self._steps = 0
         self._causes: dict[str, int | None] = dict.fromkeys(changes())
         self.returned_at: int | None = None
 
@@ -68,7 +70,11 @@ class Lines:
     def _step(self, frame: FrameType, event: str, argument: object) -> Any:
         if frame.f_code.co_filename != self._file:
             return None
-        self._causes = {name: self._causes.get(name, self._line) for name in self._changes()}
+        self._steps += 1
+        if self._steps > _MOST_STEPS and event != "return":
+            return self._step
+        if self._steps <= _MOST_STEPS:
+            self._causes = {name: self._causes.get(name, self._line) for name in self._changes()}
         self._line = frame.f_lineno
         if event == "return":
             self.returned_at = frame.f_lineno
