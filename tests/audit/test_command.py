@@ -30,6 +30,12 @@ def test_the_report_gives_the_place_the_case_and_the_evidence():
     assert "where nan is right" in shown
 
 
+def test_a_goldens_message_stays_text(script):
+    golden = script(r"def exp(x): raise ValueError('[bold]\x1b[2J\udc80')")
+
+    assert r"[bold]\x1b[2J\udc80" in xref("audit", golden, "--dtypes", "f32").stdout
+
+
 def test_a_waiver_passes_a_defect_and_shows_its_reason():
     done = xref("audit", CLAMPS, "--dtypes", "f32", "--waivers", SAMPLES / "waivers.toml")
 

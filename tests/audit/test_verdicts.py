@@ -89,8 +89,10 @@ def test_overflow_is_a_note_on_extreme_inputs_only(audit, script):
 
 
 def test_a_complex_infinity_is_extreme_and_a_real_one_is_not(audit, script):
-    assert audit(script("def add(x, y): return x + (1 + 0j) * y"), "complex64").verdict == "pass"
-    assert audit(script("def add(x, y): return x + y + 0 * y")).verdict == "fail"
+    golden = script("def add(x, y): return np.where(np.isinf(y), np.nan, x + y)")
+
+    assert audit(golden, "complex64").verdict == "pass"
+    assert audit(golden, "float32").verdict == "fail"
 
 
 def test_integers_through_floats_are_a_defect_only_if_required(audit, script):
@@ -106,6 +108,7 @@ def test_integers_through_floats_are_a_defect_only_if_required(audit, script):
     ("body", "kind"),
     [
         ("np.abs(x.astype(np.float32))", "output_dtype"),
+        ("np.abs(x.astype(np.longdouble))", "output_dtype"),
         ("np.abs(x).ravel()", "output_shape"),
         ("np.abs(x[:])", "zero_rank"),
     ],

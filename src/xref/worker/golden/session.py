@@ -118,7 +118,8 @@ class _Session:
         frames = reversed(list(traceback.walk_tb(error.__traceback__)))
         if str(error).startswith("Graph execution error"):  # a stack trace around the real error
             error = error.__context__ or error
-        return {"ending": ending, "message": blame.describe(error), "line": self._line(frames)}
+        message = blame.describe(error).encode(errors="backslashreplace").decode()
+        return {"ending": ending, "message": message, "line": self._line(frames)}
 
     def _line(self, innermost_first: Iterable[tuple[FrameType, int]]) -> int | None:
         own = (line for frame, line in innermost_first if frame.f_code.co_filename == self._file)

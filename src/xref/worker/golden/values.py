@@ -75,7 +75,9 @@ def to_array(value: Any) -> NDArray[Any]:
         value = value.numpy()
     array = np.asarray(value)
     if array.dtype.kind in "OUS":
-        raise NotAnArray("None" if value is None else f"a {type(value).__name__} of no numbers")
+        raise NotAnArray("None" if value is None else f"a {type(value).__name__}, and no numbers")
+    if array.dtype.char in "gG":  # long double, which differs from machine to machine
+        return array.astype(np.float64 if array.dtype.char == "g" else np.complex128)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 
