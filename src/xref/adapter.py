@@ -89,6 +89,7 @@ class Reference:
     position: int = 100  # in reports
     environment: Mapping[str, str] = field(default_factory=dict)  # defaults for its worker
     late_imports: Sequence[str] = ()  # slow on first use; a sweep loads them before it forks
+    compiles_each_shape: bool = False  # so that a sweep shrinks its findings in fewer steps
     by_default: bool = True  # or only when it is asked for
     # The rest is filled in from the user's configuration and plugins.
     python: str | None = None

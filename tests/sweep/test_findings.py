@@ -67,7 +67,9 @@ def test_a_large_broadcast_shrinks_and_its_script_fails(tmp_path):
 
 def test_a_script_passes_once_the_bug_is_mended(quiet):
     report, _ = quiet
-    (script,) = (f["script"] for f in report["findings"] if f["id"].endswith("accumulation/sum"))
+    (script,) = (
+        f["script"] for f in report["findings"] if f["id"].endswith("accumulation/reduction-family")
+    )
     mend = "import numpy as np\nplain = np.sum\n"
     mend += (
         "np.sum = lambda x, **k: plain(x.astype(float), **{**k, 'dtype': None}).astype(x.dtype)\n"

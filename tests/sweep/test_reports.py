@@ -44,7 +44,7 @@ def test_the_page_leads_from_the_map_to_the_script(quiet, opened, tmp_path):
     page = opened(tmp_path / "report.html")
 
     expect(page.locator("details")).to_have_count(len(report["findings"]))
-    page.get_by_label("Search").fill("accumulation/sum")
+    page.get_by_label("Search").fill("accumulation/reduction")
     expect(page.locator("details")).to_have_count(1)
     page.get_by_label("Search").fill("")
     page.get_by_role("button", name="Coverage").click()
@@ -52,7 +52,7 @@ def test_the_page_leads_from_the_map_to_the_script(quiet, opened, tmp_path):
     cell = page.get_by_title("sum, bfloat16")
     expect(cell).to_have_text("X")
     cell.click()
-    page.locator("aside summary", has_text="accumulation/sum").click()
+    page.locator("aside summary", has_text="accumulation/reduction").click()
     expect(page.locator("aside pre").last).to_contain_text("import numpy as np")
 
 

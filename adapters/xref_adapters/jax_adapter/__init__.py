@@ -8,4 +8,5 @@ reference = Reference(
     adapter=f"{__name__}.adapter:adapter",
     requirement="jax",
     position=4,
+    compiles_each_shape=True,
 )

@@ -15,7 +15,7 @@ jax.config.update("jax_enable_x64", True)
 
 _BINDINGS = collect_bindings(f"{__package__}.routes")
 _CALLS_BETWEEN_COUNTS = 50
-_MOST_EXECUTABLES = 300
+_MOST_EXECUTABLES = 450
 _calls = count(1)
 
 

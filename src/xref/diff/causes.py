@@ -69,6 +69,7 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
         within = grade(narrow.outputs[worst.output], positions, answer).grades[0] <= Grade.IMPRECISE
         # In a long enough sum the worst case admits anything, so the sign must at least survive.
         plausible = want == 0 or (got != 0 and (got / want).real > 0)
+        plausible |= worst.error <= min(terms * form.roundoff, 0.25) * largest
         if within and (severity is Grade.IMPRECISE or plausible):
             return "accumulation" if severity is Grade.WRONG or terms > 64 else "rounding"
     if severity is Grade.IMPRECISE:

@@ -13,6 +13,11 @@ _NO_KERNEL = re.compile(
     r"|does not accept dtype|[Uu]nsupported dtype|not supported for the input types|No OpKernel"
     r"|Could not find an implementation for|Type Error: Type '\S+' of input|Unsupported op \["
     r"|of kernel `\w+` is not registered|Select CPU operator|The kernel \w+ unregistered"
+    r"|Error while casting from dtype|must be either float or double"
+)
+_NO_GRADIENT = re.compile(
+    r"does not require grad|derivative for .* is not implemented|[Nn]o gradient defined"
+    r"|Differentiation rule for|no autograd formula|Reverse-mode differentiation does not work"
 )
 # Causes that have nothing to do with a case's values, so that no open point excuses them.
 INDEPENDENT_OF_VALUES = (
@@ -21,6 +26,7 @@ INDEPENDENT_OF_VALUES = (
     "broadcast_rank",
     "rank_limit",
     "mixed_dtypes",
+    "no_gradient",
     "no_kernel",
 )
 
@@ -40,6 +46,8 @@ def diagnose(
         return "dtype_interop", f"{title} cannot {way}."
     if phase == "input" or answers(rewrites.CONTIGUOUS):
         return "layout", f"{title} cannot take a view with these strides."
+    if _NO_GRADIENT.search(message):
+        return "no_gradient", f"{title} cannot differentiate this operator."
     if answers(rewrites.PROMOTE):
         return "mixed_dtypes", f"{title} does not promote {listed} to one dtype."
     if _NO_KERNEL.search(message):

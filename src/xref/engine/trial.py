@@ -215,10 +215,10 @@ class Trial:
         why = "; ".join(reasons) or step.binding.why
         same_route = step.binding == self._first.binding and not step.mode
         plain = same_route and step.rewrites in ((), (CONTIGUOUS,))
-        verdict = self._verdict(outcome, fingerprint)
+        verdict = self._verdict(outcome, fingerprint, plain)
         return Attempt(self._name(step), verdict, why, is_workaround=not plain)
 
-    def _verdict(self, outcome: _Outcome, fingerprint: str | None) -> Verdict:
+    def _verdict(self, outcome: _Outcome, fingerprint: str | None, is_plain: bool) -> Verdict:
         if outcome.ending in _STOPPED:
             status = Status(outcome.ending)
             return Verdict(
@@ -233,8 +233,8 @@ class Trial:
             return Verdict(Status.ACCEPTS_INVALID, "accepts_invalid", cause=cause)
         if outcome.ending == "returned":
             return self._judge.verdict(outcome.outputs, fingerprint)
-        # Only the first route is probed: each later one is itself such a probe.
-        answers = (lambda rewrite: False) if self._attempts else self._answers
+        # A workaround is not probed, being itself such a probe.
+        answers = self._answers if is_plain else lambda rewrite: False
         kind, cause = refusals.diagnose(
             self._title, self._problem, outcome.phase, outcome.message, answers
         )

@@ -77,7 +77,7 @@ class Process:
         self._chatter = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._files = wire.files_on(self.channel, self._patiently)
         self._limits, self._baseline = STARTING, 0
-        self._deadline = self._measured = self._checked = -math.inf
+        self.began = self._measured = self._checked = -math.inf
         try:
             self._child = launch(theirs.fileno(), watched, self._chatter.fileno())
         except BaseException:
@@ -172,14 +172,14 @@ class Process:
         now = time.monotonic()
         if now - self._measured > _SECONDS_BETWEEN_BASELINES:
             self._baseline, self._measured = self._resident(), now
-        self._deadline, self._checked = now + self._limits.seconds, now
+        self.began = self._checked = now
 
     def _excess(self) -> Stopped | None:
         limits = self._limits
         if self._resident() > self._baseline + limits.memory:
             limit = f"{limits.memory / 2**20:.0f} MiB"
             return Stopped(Status.MEMORY, f"stopped on growing by more than {limit}")
-        if time.monotonic() > self._deadline:
+        if time.monotonic() > self.began + limits.seconds:
             return Stopped(Status.TIMEOUT, f"stopped after {limits.seconds:g} s with no answer")
         return None
 

@@ -3,6 +3,7 @@
 import contextlib
 import select
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -17,7 +18,7 @@ from xref.pool.registry import install_line
 from xref.wire import Tensor
 
 _MOST_TRIES = 6
-_SHARE_AFTER_A_HANG = 0.2
+_SHARE_AFTER_A_HANG = 0.05
 
 
 class Unavailable(Exception):
@@ -52,6 +53,7 @@ class Worker:
         self._unavailable: tuple[str, str | None] | None = None
         self._warned = False
         self.hung_on: set[str | None] = set()
+        self._slowest: dict[str | None, float] = defaultdict(float)  # of each operator's answers
         self._op: str | None = None
 
     def start(self) -> None:
@@ -98,18 +100,21 @@ class Worker:
         marked = [({**request, "more": True}, tensors) for request, tensors in batch[:-1]]
         self._op, limits = batch[0][0].get("op"), self.limits
         if self._op in self.hung_on:
-            limits = replace(limits, seconds=limits.seconds * _SHARE_AFTER_A_HANG)
+            enough = limits.seconds * _SHARE_AFTER_A_HANG + 2 * self._slowest[self._op]
+            limits = replace(limits, seconds=round(min(enough, limits.seconds), 1) or enough)
         with self._discarding_on_error():
             self.process.send([*marked, batch[-1]], limits, as_files=True)
 
     def receive(self) -> Reply:
         try:
             with self._discarding_on_error():
-                return self.process.receive()
+                began, reply = self.process.began, self.process.receive()
         except Stopped as stopped:
             if self.unattended and stopped.status is Status.TIMEOUT:
                 self.hung_on.add(self._op)
             raise
+        self._slowest[self._op] = max(self._slowest[self._op], self.process.began - began)
+        return reply
 
     @property
     def is_running(self) -> bool:

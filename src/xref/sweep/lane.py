@@ -44,6 +44,7 @@ _UNSTEADY = {
     "thread_count": "The bits of the result change with the number of threads.",
 }
 _SHRINK_STEPS = 24
+_SLOW_STEPS = 2
 _ONE_JOB = RLock()  # a Dask worker may have several threads
 _COMPILE_CACHE = SizeLimit("XREF_COMPILE_CACHE_MIB", 1024)
 _UNITS_BETWEEN_PRUNINGS = 500
@@ -63,6 +64,7 @@ class Setup:
 class Confirmation:
     sighting: Sighting
     may_shrink: bool
+    is_grave: bool
     shrunk_before: Json | None = None  # by an earlier run
 
 
@@ -131,7 +133,8 @@ class Lane:
             shown = smallest
         elif job.may_shrink:
             is_slow = failure.status in (Status.TIMEOUT, Status.MEMORY)
-            shown = shrink(failure, shown, 4 if is_slow else _SHRINK_STEPS)
+            is_slow |= reference.compiles_each_shape and not job.is_grave
+            shown = shrink(failure, shown, _SLOW_STEPS if is_slow else _SHRINK_STEPS)
         script = script_for(engine, reference, shown.result, shown.attempt)
         verdict, is_shrunk = shown.attempt.verdict.to_json(), bool(smallest) or job.may_shrink
         return FollowUp(True, shown.result.case.to_json(), verdict, script, is_shrunk)
@@ -194,7 +197,9 @@ def _shown_again(failure: Failure, stored: Json) -> Shown | None:
 def _failures(comparison: Comparison) -> Iterator[tuple[str, Attempt]]:
     for name, standing in comparison.references.items():
         distinct = {(a.status, a.kind): a for a in reversed(list(telling_attempts(standing)))}
-        yield from ((name, attempt) for attempt in distinct.values())
+        for attempt in distinct.values():
+            route = "+".join(dict.fromkeys([standing.attempts[0].route, attempt.route]))
+            yield name, replace(attempt, route=route)
 
 
 def _sight(

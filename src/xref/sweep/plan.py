@@ -14,7 +14,9 @@ from xref.spec import Operator
 from xref.spec.cases import Generated, generate, usual_dtype
 from xref.spec.sample import Sort
 
-_SEEDS = 3  # for each ordinary case
+# For each ordinary case. Fewer where the exact answer needs MPFR, or most answers a workaround.
+_SEEDS = dict.fromkeys(("float64", "complex64", "complex128", *dtypes.FLOAT8), 2)
+_SEEDS_OTHERWISE = 6
 _LONG = 4000
 _COMMON = ("float16", "bfloat16", "float64", "int32", "int64", "complex64")
 
@@ -66,11 +68,11 @@ def cases_of(unit: Unit, settings: Settings) -> list[Generated]:
     op = catalogue.find(unit.op)
     seed = settings.explore_seed or 0 if unit.stage is Stage.EXPLORING else 0
     groups = _by_signature(generate(op, unit.dtype, seed))
-    if not (settings.every_shape or unit.dtype == usual_dtype(op)):
+    if not settings.every_shape:
         groups = _worth_compiling(op, unit.dtype, groups)
     if unit.stage is Stage.EXPLORING:
         return [made for group in groups for made in group if _depends_on_seed(made.case)]
-    cases = [made for group in groups for made in (*group, *_reseeded(group))]
+    cases = [made for group in groups for made in (*group, *_reseeded(group, unit.dtype))]
     return cases[:1] if unit.stage is Stage.FIRST_CASE else cases[1:]
 
 
@@ -105,24 +107,27 @@ def _by_signature(generated: Iterable[Generated]) -> list[list[Generated]]:
 def _worth_compiling(
     op: Operator, dtype: str, groups: list[list[Generated]]
 ) -> list[list[Generated]]:
-    """Each new shape costs JAX a compilation, and how shapes are handled seldom goes by dtype.
-
-    Outside its usual dtype an operator keeps the shapes that carry the most sets of values, and the
-    cases that it has for this dtype alone. The common dtypes also keep long and empty tensors.
-    """
+    """Each new shape costs JAX a compilation, and how shapes are handled seldom goes by dtype."""
     base = op.derivation.base if op.derivation else op
-    most = max(map(len, groups), default=0)
+    if dtype == usual_dtype(op) and op is base:
+        return groups
+    richest = max(groups, key=len, default=[])
+    if dtype in dtypes.FLOAT8 and (op is not base or not op.elementwise):
+        return [richest[:2]]  # nearly every value is an extreme one there
+    if dtype != usual_dtype(op) and op.is_foreach:
+        return [richest[:4]]
 
     def is_kept(group: list[Generated]) -> bool:
         kind = shape_kind(group[0].case)
-        if len(group) == most or (base.elementwise and len(group) > 3):
+        if group is richest or (base.elementwise and len(group) > 3):
             return True
-        if op.is_foreach or dtype not in _COMMON:
-            return False
-        if kind == "long" and dtype in dtypes.FLOATS:
-            return dtype != "float64"
-        by_dtype = kind == "empty" and "keepdims" in op.signature.attributes
-        return by_dtype or any(_label(made) not in _usual_labels(op) for made in group)
+        if dtype == usual_dtype(op):  # the other shapes are tried on the operator behind this one
+            return group[0].sort is Sort.ORDINARY or kind in ("empty", "scalar")
+        if kind == "long" and dtype in ("float16", "bfloat16"):
+            return op is base
+        is_reduction = "keepdims" in op.signature.attributes and op is base
+        is_its_own = any(_label(made) not in _usual_labels(op) for made in group)
+        return dtype in _COMMON and ((kind == "empty" and is_reduction) or is_its_own)
 
     return list(filter(is_kept, groups))
 
@@ -136,10 +141,10 @@ def _label(made: Generated) -> str:
     return (made.case.name or "").partition(": ")[2].partition(" #")[0]
 
 
-def _reseeded(generated: list[Generated]) -> Iterator[Generated]:
+def _reseeded(generated: list[Generated], dtype: str) -> Iterator[Generated]:
     for made in generated:
         if made.sort is Sort.ORDINARY and _depends_on_seed(made.case):
-            for seed in range(1, _SEEDS):
+            for seed in range(1, _SEEDS.get(dtype, _SEEDS_OTHERWISE)):
                 yield replace(made, case=replace(made.case, seed=seed))
 
 

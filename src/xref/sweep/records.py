@@ -21,6 +21,8 @@ _OF_THE_FRAMEWORK = (
     "subnormal_flush",
     "truncation",
 )
+_OF_THE_ARITHMETIC = ("accumulation", "overflow", "underflow")
+_OF_THE_SPECIFICATION = ("limit", "open_refusal")  # it leaves the point open for a whole family
 
 
 @dataclass
@@ -85,6 +87,11 @@ def finding_id(reference: str, status: str, kind: str, op: str, dtype: str) -> s
     operator = catalogue.find(op)
     if operator.is_foreach and operator.derivation:
         op = operator.derivation.base.name
+    base = operator.derivation.base if operator.derivation else operator
+    # A library function has faults of its own. Sums and products fail alike across a family.
+    shared = kind in _OF_THE_ARITHMETIC and (operator.is_backward or not base.elementwise)
+    if shared or kind in _OF_THE_SPECIFICATION:
+        op = f"{catalogue.family_of(base)}-family"
     scope = [] if kind in _OF_THE_FRAMEWORK else [dtype if kind == "no_kernel" else op]
     return "/".join([reference, *dict.fromkeys([status, kind]), *scope])
 

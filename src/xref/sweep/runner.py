@@ -17,6 +17,7 @@ from xref.sweep.summary import Summary, read_summary, summary_of
 
 # Told the name of the phase, how much of it is done and how much there is, and the run so far.
 Watcher = Callable[[str, int, int, Summary], None]
+_GRAVE = 50  # so many findings are shrunk at any cost
 _SHARE_FOR_CASES = 0.85  # of a budget; the rest is for confirming and shrinking
 
 
@@ -51,7 +52,11 @@ def sweep(
         watch("cases", summary.units, run.planned_units, summary)
     pending = [finding.example for finding in summary.findings if finding.follow_up is None]
     shrunk, end = store.shrunk_cases(), started + budget
-    jobs = (lane.Confirmation(s, time.monotonic() < end, shrunk.get(s.finding)) for s in pending)
+    gravest = {finding.id for finding in summary.ranked()[:_GRAVE]}
+    jobs = (
+        lane.Confirmation(s, time.monotonic() < end, s.finding in gravest, shrunk.get(s.finding))
+        for s in pending
+    )
     for done, (job, follow_up) in enumerate(lanes.results(partial(lane.follow_up, setup), jobs), 1):
         store.add_follow_up(run, job.sighting.finding, follow_up)
         watch("confirming", done, len(pending), summary)

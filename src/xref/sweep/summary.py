@@ -7,6 +7,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import TypeAlias
 
+from xref.dtypes import FLOAT8
 from xref.errors import XrefError
 from xref.model.result import Status
 from xref.sweep.plan import Stage
@@ -67,8 +68,14 @@ class Finding:
 
     @property
     def rank(self) -> tuple[object, ...]:
-        not_a_crash, expectable = self.status is not Status.CRASH, self.example.kind in _EXPECTABLE
-        return _RANKS[self.status], not_a_crash, expectable, not self.ordinary, -self.count, self.id
+        lesser = (
+            self.status is not Status.CRASH,
+            _is_composed(self.example),
+            all(dtype in FLOAT8 for _, dtype in self.cells),
+            self.example.kind in _EXPECTABLE,
+            not self.ordinary,
+        )
+        return _RANKS[self.status], lesser, -self.count, self.id
 
     def to_json(self) -> Json:
         return {
@@ -243,11 +250,18 @@ def read_summary(path: Path, finished: bool = False) -> Summary:
         return summary_of(store, latest_run(store, path, finished))
 
 
+def _is_composed(sighting: Sighting) -> bool:
+    """Then the fault may lie in the plain formula, and not in any function of the framework."""
+    return not sighting.route.startswith("native")
+
+
 def _merit(sighting: Sighting, cell: Cell) -> tuple[object, ...]:
     """Orders examples alike however they arrive: ordinary, float32 and small ones first."""
     case = sighting.case
     empty = sighting.size == 0
     return (
+        _is_composed(sighting),
+        cell[1] in FLOAT8,
         not sighting.ordinary,
         cell[1] != "float32",
         empty,
