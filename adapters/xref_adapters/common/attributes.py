@@ -10,3 +10,7 @@ def axes(axis: Any) -> Any:
 def per_axis(value: Any, count: int) -> list[int]:
     values = value if isinstance(value, list) else [value]
     return values * count if len(values) == 1 else values
+
+
+def listed(axis: Any) -> Any:
+    return [axis] if isinstance(axis, int) else axis

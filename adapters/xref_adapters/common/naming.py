@@ -11,3 +11,12 @@ def own(library: Any, names: str = "", **renamed: str) -> dict[str, Compute]:
     spellings = {name: name for name in names.split()} | renamed
     found = {op: getattr(library, name, None) for op, name in spellings.items()}
     return {op: function for op, function in found.items() if function is not None}
+
+
+def renaming(function: Compute, **theirs: str) -> Compute:
+    """The route for a function that has other names for some of the operator's attributes."""
+
+    def route(*tensors: Any, **attrs: Any) -> Any:
+        return function(*tensors, **{theirs.get(k, k): value for k, value in attrs.items()})
+
+    return route

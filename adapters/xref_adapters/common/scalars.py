@@ -6,7 +6,8 @@ from xref.adapter import need
 
 
 def is_whole(x: Any) -> bool:
-    return "int" in str(x.dtype) or "bool" in str(x.dtype)
+    name = str(x.dtype).lower()
+    return "int" in name or "bool" in name
 
 
 def number(x: Any, value: float) -> float:

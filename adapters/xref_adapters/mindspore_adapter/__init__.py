@@ -1,0 +1,12 @@
+"""MindSpore as a reference."""
+
+from xref.adapter import Reference
+
+reference = Reference(
+    name="mindspore",
+    title="MindSpore",
+    adapter=f"{__name__}.adapter:adapter",
+    requirement="mindspore",
+    position=6,
+    by_default=False,
+)

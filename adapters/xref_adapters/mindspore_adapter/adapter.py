@@ -1,0 +1,47 @@
+"""MindSpore in a worker, in its eager mode."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mindspore
+from mindspore import ops
+
+from xref.adapter import Adapter, Compute, collect_bindings
+
+_BINDINGS = collect_bindings(f"{__package__}.routes")
+_TARGETS = {"cpu": "CPU", "cuda": "GPU", "gpu": "GPU", "npu": "Ascend", "ascend": "Ascend"}
+
+
+def _pull_back(function: Compute, tensors: Sequence[Any], upstream: Any) -> Sequence[Any]:
+    return list(ops.GradOperation(get_all=True, sens_param=True)(function)(*tensors, upstream))
+
+
+def _device_of(tensor: Any) -> str:
+    name = str(tensor.device).lower()
+    return "cpu" if name.startswith("cpu") else name
+
+
+def adapter(device: str) -> Adapter:
+    kind, _, number = device.partition(":")
+    if kind not in _TARGETS or (kind == "cpu" and number not in ("", "0")):
+        raise LookupError("it runs on cpu, cuda:N and npu:N")
+    target, index = _TARGETS[kind], int(number or 0)
+    mindspore.set_device(target, index)
+    # Otherwise a kernel's error surfaces at some later call.
+    mindspore.runtime.launch_blocking()
+    if kind != "cpu" and _device_of(ops.neg(ops.ones(1))) == "cpu":
+        raise LookupError("its tensors stay on the CPU")
+    return Adapter(
+        version=mindspore.__version__,
+        bindings=_BINDINGS,
+        to_tensor=lambda array: mindspore.Tensor(array),
+        to_array=lambda tensor: tensor.asnumpy(),
+        pull_back=_pull_back,
+        device_of=_device_of,
+        settings=lambda: {"tf32": target == "GPU"},  # its convolutions' default
+        script_setup=[
+            "import mindspore",
+            f"mindspore.set_device({target!r}, {index})",
+            "mindspore.runtime.launch_blocking()",
+        ],
+    )

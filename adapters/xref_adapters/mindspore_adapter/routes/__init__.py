@@ -1,0 +1,1 @@
+"""MindSpore's routes: one module for each group of operator families."""

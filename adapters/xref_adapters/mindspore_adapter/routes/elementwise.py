@@ -1,0 +1,61 @@
+from typing import Any
+
+import mindspore
+from mindspore import ops
+
+from xref.adapter import Bindings, Compute, need
+from xref_adapters.common.naming import own
+from xref_adapters.common.scalars import number
+from xref_adapters.mindspore_adapter.arguments import named
+
+
+def _clip(x: Any, lower: Any, upper: Any, *, min: float | None, max: float | None) -> Any:
+    need((lower is None or min is None) and (upper is None or max is None))
+    need((lower is None and upper is None) or (min is None and max is None))
+    lower = lower if min is None else number(x, min)
+    upper = upper if max is None else number(x, max)
+    return ops.clamp(x, lower, upper)
+
+
+def _fused(function: Compute) -> Compute:
+    return lambda x, y, z, *, value: function(x, y, z, mindspore.Tensor(number(x, value), x.dtype))
+
+
+BINDINGS: Bindings = {
+    **own(ops, "add positive abs sign square reciprocal", subtract="sub", multiply="mul"),
+    **own(ops, divide="div", negative="neg", truncate_divide="truncate_div"),
+    **own(ops, "floor_divide remainder fmod gcd lcm pow sqrt rsqrt hypot"),
+    **own(ops, "floor ceil trunc round frac exp expm1 exp2 log log1p log2 log10"),
+    **own(ops, "logaddexp logaddexp2 erf erfc erfinv sinc logit xlogy xdivy lerp"),
+    **own(ops, "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
+    **own(ops, "deg2rad rad2deg lgamma digamma mvlgamma zeta igamma igammac"),
+    **own(ops, "bessel_j0 bessel_j1 bessel_y0 bessel_y1"),
+    **own(ops, i0="bessel_i0", i0e="bessel_i0e", i1="bessel_i1", i1e="bessel_i1e"),
+    **own(ops, modified_bessel_k0="bessel_k0", scaled_modified_bessel_k0="bessel_k0e"),
+    **own(ops, modified_bessel_k1="bessel_k1", scaled_modified_bessel_k1="bessel_k1e"),
+    **own(ops, "equal not_equal less less_equal greater greater_equal isclose"),
+    **own(ops, "maximum minimum fmax fmin where heaviside"),
+    **own(ops, "isnan isinf isfinite isposinf isneginf signbit copysign nextafter ldexp"),
+    **own(ops, "nan_to_num real imag conj angle polar population_count", add_n="addn"),
+    **own(ops, "bitwise_and bitwise_or bitwise_xor", bitwise_invert="invert"),
+    **own(ops, "bitwise_left_shift bitwise_right_shift"),
+    **own(ops, "logical_and logical_or logical_xor logical_not"),
+    "mul_no_nan": lambda x, y: ops.MulNoNan()(x, y),
+    "div_no_nan": lambda x, y: ops.DivNoNan()(x, y),
+    "squared_difference": lambda x, y: ops.SquaredDifference()(x, y),
+    "complex": lambda real, imag: ops.Complex()(real, imag),
+    "polygamma": lambda x, *, n: ops.polygamma(mindspore.Tensor(n), x),
+    "clip": _clip,
+    "masked_fill": lambda x, mask, *, value: ops.masked_fill(
+        x, mask, mindspore.Tensor(number(x, value), x.dtype)
+    ),
+    "cast": lambda x, *, dtype: ops.cast(x, named(dtype)),
+    "add_scalar": lambda x, *, value: ops.add(x, number(x, value)),
+    "subtract_scalar": lambda x, *, value: ops.sub(x, number(x, value)),
+    "multiply_scalar": lambda x, *, value: ops.mul(x, number(x, value)),
+    "divide_scalar": lambda x, *, value: ops.div(x, float(value)),
+    "pow_scalar": lambda x, *, exponent: ops.pow(x, number(x, exponent)),
+    "lerp_scalar": lambda x, end, *, weight: ops.lerp(x, end, float(weight)),
+    "addcmul": _fused(ops.addcmul),
+    "addcdiv": _fused(ops.addcdiv),
+}

@@ -1,0 +1,32 @@
+from typing import Any
+
+from mindspore import ops
+
+from xref.adapter import Bindings, Compute, need
+from xref_adapters.common.activation import only_with
+from xref_adapters.common.naming import own
+
+
+def _scattering(reduction: str) -> Compute:
+    def route(x: Any, index: Any, src: Any, *, axis: int) -> Any:
+        need(index.shape == src.shape)
+        return ops.tensor_scatter_elements(x, index, src, axis, reduction)
+
+    return route
+
+
+BINDINGS: Bindings = {
+    **own(ops, "masked_select"),
+    **own(ops, scatter_nd_add="tensor_scatter_add", scatter_nd_sub="tensor_scatter_sub"),
+    **own(ops, scatter_nd_max="tensor_scatter_max", scatter_nd_min="tensor_scatter_min"),
+    "gather": lambda x, index, *, axis: ops.gather_elements(x, axis, index),
+    "gather_v2": lambda x, indices, *, axis, batch_dims: ops.gather(x, indices, axis, batch_dims),
+    "gather_nd": only_with(ops.gather_nd, batch_dims=0),
+    "index_select": lambda x, index, *, axis: ops.index_select(x, axis, index),
+    "scatter": _scattering("none"),
+    "scatter_add": _scattering("add"),
+    "scatter_nd": lambda indices, updates, *, shape: ops.scatter_nd(indices, updates, tuple(shape)),
+    "unsorted_segment_sum": lambda x, ids, *, num_segments: ops.unsorted_segment_sum(
+        x, ids, num_segments
+    ),
+}

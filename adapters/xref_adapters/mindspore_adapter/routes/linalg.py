@@ -1,0 +1,16 @@
+from mindspore import ops
+
+from xref.adapter import Bindings
+from xref_adapters.common.fft import transforms
+from xref_adapters.common.naming import own
+from xref_adapters.common.products import batched, of_ranks
+
+BINDINGS: Bindings = {
+    **own(ops, "matmul mv outer kron addmm addmv addr baddbmm addbmm cholesky"),
+    **own(ops, "det slogdet logdet matrix_power", inv="inverse"),
+    **transforms(ops),
+    "mm": of_ranks(ops.matmul, 2, 2),
+    "bmm": batched(ops.bmm),
+    "linear": ops.dense,
+    "cdist": lambda x1, x2, *, p: ops.cdist(x1, x2, float(p)),
+}

@@ -1,0 +1,38 @@
+"""ONNX Runtime in a worker."""
+
+import numpy as np
+import onnxruntime
+
+from xref.adapter import Adapter, collect_bindings
+from xref_adapters.onnxruntime_adapter import session
+
+_BINDINGS = collect_bindings(f"{__package__}.routes")
+
+
+def _use_provider_for(device: str) -> None:
+    """`cuda:1` is the second device of the CUDAExecutionProvider, and so for any provider."""
+    kind, _, number = device.partition(":")
+    offered = {
+        name.removesuffix("ExecutionProvider").lower(): name
+        for name in onnxruntime.get_available_providers()
+    }
+    if kind not in offered or (kind == "cpu" and number not in ("", "0")):
+        raise LookupError(f"its execution providers are {', '.join(offered)}")
+    session.PROVIDERS[:] = [(offered[kind], {"device_id": int(number)} if number else {})]
+    session.run("Neg", np.ones(1, np.float32))  # a provider may be built in, yet have no device
+
+
+def adapter(device: str) -> Adapter:
+    _use_provider_for(device)
+    return Adapter(
+        version=onnxruntime.__version__,
+        bindings=_BINDINGS,
+        to_tensor=np.asarray,
+        to_array=np.asarray,
+        device_of=lambda tensor: device,  # no session may hand a node to another provider
+        settings=lambda: {
+            "threads": session.threads(),
+            "opset": session.OPSET,
+            "tf32": device.startswith(("cuda", "tensorrt")),
+        },
+    )

@@ -1,0 +1,1 @@
+"""ONNX Runtime's routes: one module for each group of operator families."""

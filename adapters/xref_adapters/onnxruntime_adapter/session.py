@@ -1,0 +1,127 @@
+"""Runs one ONNX node as a model of its own. Tensors are NumPy arrays."""
+
+import ctypes
+import os
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from xref.adapter import Compute, need
+from xref_adapters.common.naming import renaming
+from xref_adapters.common.scalars import is_whole, number
+
+OPSET = 23
+_IR_VERSION = 11
+_ONLY_FATAL_LOGS = 4  # every error is raised as well
+CPU = "CPUExecutionProvider"
+PROVIDERS: list[tuple[str, dict[str, Any]]] = [(CPU, {})]  # the adapter's device replaces it
+
+
+def threads() -> int:
+    """One unless more are asked for, as every session starts a pool of its own."""
+    return int(os.environ.get("OMP_NUM_THREADS") or 1)
+
+
+def element_type(dtype: Any) -> int:
+    return int(onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+def _session(graph: Any) -> Any:
+    opsets = [onnx.helper.make_opsetid("", OPSET)]
+    model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = threads()
+    options.log_severity_level = _ONLY_FATAL_LOGS
+    if PROVIDERS[0][0] != CPU:
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, PROVIDERS, enable_fallback=False
+    )
+
+
+def _to_value(array: Any) -> Any:
+    if array.dtype.isbuiltin == 1:
+        return onnxruntime.OrtValue.ortvalue_from_numpy(array)
+    bits = array.view(f"uint{8 * array.itemsize}")
+    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, element_type(array.dtype))
+
+
+def _to_array(value: Any) -> Any:
+    """From its bytes, as `numpy()` knows neither bfloat16 nor float8."""
+    array = np.empty(value.shape(), onnx.helper.tensor_dtype_to_np_dtype(value.element_type()))
+    if array.size:
+        ctypes.memmove(array.ctypes.data, value.data_ptr(), array.nbytes)
+    return array
+
+
+def run(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
+    """The node's output, or a tuple of several. None stands for an absent input or attribute."""
+    names = ["" if x is None else f"x{n}" for n, x in enumerate(inputs)]
+    arrays = {name: np.asarray(x, order="C") for name, x in zip(names, inputs, strict=True) if name}
+    while names and not names[-1]:
+        names.pop()
+    results = [f"y{n}" for n in range(outputs)]
+    need([] not in attributes.values())  # an empty list has no attribute type
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node(op_type, names, results, **attributes)],
+        op_type,
+        [
+            onnx.helper.make_tensor_value_info(name, element_type(array.dtype), array.shape)
+            for name, array in arrays.items()
+        ],
+        [onnx.helper.make_empty_tensor_value_info(name) for name in results],
+    )
+    feeds = {name: _to_value(array) for name, array in arrays.items()}
+    found = tuple(map(_to_array, _session(graph).run_with_ort_values(results, feeds)))
+    return found[0] if outputs == 1 else found
+
+
+def node(op_type: str, **renamed: str) -> Compute:
+    """The route that is one node. `renamed` gives ONNX's names for the operator's attributes."""
+    return renaming(partial(run, op_type), **renamed)
+
+
+def nodes(op_types: str = "", **renamed: str) -> dict[str, Compute]:
+    """`op_types` lists the nodes whose name, in lower case, is the operator's."""
+    spellings = {op_type.lower(): op_type for op_type in op_types.split()} | renamed
+    return {op: node(op_type) for op, op_type in spellings.items()}
+
+
+def ints(values: Any) -> Any:
+    return None if values is None else np.array(values, np.int64)
+
+
+def like(x: Any, value: float) -> Any:
+    """A number as a tensor of x's dtype."""
+    need(
+        not is_whole(x)
+        or x.dtype == bool
+        or np.iinfo(x.dtype).min <= value <= np.iinfo(x.dtype).max
+    )
+    return np.array(number(x, value), x.dtype)
+
+
+def cast(x: Any, dtype: Any) -> Any:
+    # By default a float8 result saturates, which makes it another operator.
+    overflow = {"saturate": 0} if "float8" in str(dtype) else {}
+    return run("Cast", x, to=element_type(dtype), **overflow)
+
+
+def reshape(x: Any, shape: Any) -> Any:
+    return run("Reshape", x, ints(shape), allowzero=1)
+
+
+def moveaxis(x: Any, source: Any, destination: Any) -> Any:
+    sources, places = np.atleast_1d(source), np.atleast_1d(destination)
+    need(len(sources) == len(places))
+    for axes in (sources, places):
+        need(
+            all(-x.ndim <= axis < x.ndim for axis in axes)
+            and len({*axes % max(x.ndim, 1)}) == len(axes)
+        )
+    order = np.moveaxis(np.empty(range(x.ndim)), source, destination).shape
+    return run("Transpose", x, perm=list(order) or None)

@@ -1,0 +1,72 @@
+"""Paddle in a worker."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import paddle
+
+from xref.adapter import Adapter, BitView, Compute, collect_bindings, need
+from xref_adapters.paddle_adapter.dtypes import name_of, named
+
+_BINDINGS = collect_bindings(f"{__package__}.routes")
+_BITS = {"bfloat16": "uint16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
+
+
+def _to_tensor(array: Any) -> Any:
+    need(array.dtype != "uint16")
+    return paddle.to_tensor(array)
+
+
+def _from_bits(bits: Any, name: str) -> Any:
+    if name == "bfloat16":
+        return paddle.to_tensor(bits)
+    return paddle.to_tensor(bits.ravel()).view(named(name)).reshape(bits.shape)
+
+
+def _to_bits(tensor: Any) -> tuple[Any, str]:
+    name = name_of(tensor)
+    return tensor.numpy().view(_BITS[name]) if name in _BITS else tensor.numpy(), name
+
+
+def _to_array(tensor: Any) -> Any:
+    array, name = _to_bits(tensor)
+    if name not in _BITS:
+        return array
+    import ml_dtypes  # Paddle's environment needs it for these dtypes only
+
+    return array.view(getattr(ml_dtypes, name))
+
+
+def _pull_back(function: Compute, tensors: Sequence[Any], upstream: Any) -> Sequence[Any]:
+    for tensor in tensors:
+        tensor.stop_gradient = False
+    gradients = paddle.grad([function(*tensors)], list(tensors), [upstream], allow_unused=True)
+    pairs = zip(tensors, gradients, strict=True)
+    return [paddle.zeros_like(x) if gradient is None else gradient for x, gradient in pairs]
+
+
+def _device_of(tensor: Any) -> str:
+    return str(tensor.place).removeprefix("Place(").removesuffix(")")
+
+
+def adapter(device: str) -> Adapter:
+    place = device.replace("cuda", "gpu")
+    paddle.set_device(place)
+    if device != "cpu" and _device_of(paddle.ones([1])) == "cpu":
+        raise LookupError("its tensors stay on the CPU")
+    setup = ["import paddle", f"paddle.set_device({place!r})"]
+    if device != "cpu":
+        # Otherwise it runs on the CPU whatever the device has no kernel for.
+        paddle.set_flags({"FLAGS_enable_api_kernel_fallback": False})
+        setup += ['paddle.set_flags({"FLAGS_enable_api_kernel_fallback": False})']
+    return Adapter(
+        version=paddle.__version__,
+        bindings=_BINDINGS,
+        to_tensor=_to_tensor,
+        to_array=_to_array,
+        pull_back=_pull_back,
+        bit_view=BitView(_from_bits, _to_bits),
+        device_of=_device_of,
+        settings=lambda: {"tf32": place.startswith("gpu") and paddle.base.core.get_cudnn_switch()},
+        script_setup=setup,
+    )

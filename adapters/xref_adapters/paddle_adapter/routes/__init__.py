@@ -1,0 +1,1 @@
+"""Paddle's routes: one module for each group of operator families."""

@@ -1,0 +1,35 @@
+from typing import Any
+
+import paddle
+import paddle.nn.functional as F
+
+from xref.adapter import Bindings, need
+from xref_adapters.common.fft import transforms
+from xref_adapters.common.naming import own, renaming
+from xref_adapters.common.products import by_equation, of_ranks
+
+
+def _cross(x: Any, y: Any, *, axis: int) -> Any:
+    need(x.shape == y.shape)
+    return paddle.cross(x, y, axis)
+
+
+def _solve_triangular(a: Any, b: Any, *, upper: bool, left: bool, unitriangular: bool) -> Any:
+    need(left)
+    return paddle.linalg.triangular_solve(a, b, upper, unitriangular=unitriangular)
+
+
+BINDINGS: Bindings = {
+    **own(paddle, "matmul mv bmm kron addmm baddbmm cdist"),
+    **own(paddle.linalg, "solve inv det matrix_power svd svdvals qr cholesky eigh eigvalsh"),
+    **transforms(paddle.fft),
+    "dot": of_ranks(paddle.dot, 1, 1),
+    "mm": of_ranks(paddle.mm, 2, 2),
+    "outer": of_ranks(paddle.outer, 1, 1),
+    "cross": _cross,
+    "trace": lambda x, *, offset: paddle.trace(x, offset, -2, -1),
+    "einsum": by_equation(paddle.einsum),
+    "slogdet": lambda x: paddle.unbind(paddle.linalg.slogdet(x)),
+    "solve_triangular": _solve_triangular,
+    "pairwise_distance": renaming(F.pairwise_distance, eps="epsilon", keepdims="keepdim"),
+}

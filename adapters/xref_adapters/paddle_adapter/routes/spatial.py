@@ -1,0 +1,114 @@
+from functools import partial
+from typing import Any
+
+import paddle
+import paddle.nn.functional as F
+
+from xref.adapter import Bindings, Compute, need
+from xref_adapters.common.attributes import per_axis
+from xref_adapters.common.normalization import normalized_shape_of, on_channels
+from xref_adapters.common.pooling import RANKS
+from xref_adapters.common.windows import Pooling, convolution_margins, in_layout
+
+
+def _pool(function: Compute, x: Any, ceil_mode: bool, geometry: Any, **attrs: Any) -> Any:
+    window = Pooling(x.shape[2:], ceil_mode=ceil_mode, **geometry)
+    need(set(window.dilation) == {1})
+    return function(x, window.kernel, window.stride, window.padding, ceil_mode=ceil_mode, **attrs)
+
+
+def _average(
+    function: Compute,
+    x: Any,
+    *,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+    **geometry: Any,
+) -> Any:
+    need(divisor_override is None or x.ndim > 3)
+    divisor = {} if divisor_override is None else {"divisor_override": divisor_override}
+    return _pool(function, x, ceil_mode, geometry, exclusive=not count_include_pad, **divisor)
+
+
+def _maximum(function: Compute, x: Any, *, ceil_mode: bool, **geometry: Any) -> Any:
+    return _pool(function, x, ceil_mode, geometry)
+
+
+def _adaptive(function: Compute, x: Any, *, output_size: Any) -> Any:
+    counts = per_axis(output_size, x.ndim - 2)
+    need(len(counts) == x.ndim - 2)
+    counts = [size if n is None else n for size, n in zip(x.shape[2:], counts, strict=True)]
+    return function(x, counts[0] if x.ndim == 3 else counts)
+
+
+def _lists(rank: int, **geometry: Any) -> dict[str, list[int]]:
+    lists = {name: per_axis(value, rank) for name, value in geometry.items()}
+    need(all(len(values) == rank for values in lists.values()))
+    return lists
+
+
+def _convolve(
+    function: Compute, x: Any, weight: Any, bias: Any, *, groups: int, padding: Any, **steps: Any
+) -> Any:
+    steps = _lists(x.ndim - 2, **steps)
+    need(weight.ndim == x.ndim and (padding != "same" or set(steps["stride"]) == {1}))
+    margins = convolution_margins(padding, weight.shape[2:], steps["dilation"])
+    need(len(margins) == x.ndim - 2)
+    widths = [width for pair in margins for width in pair]
+    return function(x, weight, bias, padding=widths, groups=groups, **steps)
+
+
+def _transposed(function: Compute, x: Any, *filters: Any, groups: int, **geometry: Any) -> Any:
+    return function(x, *filters, groups=groups, **_lists(x.ndim - 2, **geometry))
+
+
+def _layer_norm(x: Any, weight: Any, bias: Any, *, normalized_shape: Any, eps: float) -> Any:
+    shape = normalized_shape_of(x, normalized_shape, weight, bias)
+    need(all(tensor is None or tensor.shape == shape for tensor in (weight, bias)))
+    flat = [None if tensor is None else tensor.flatten() for tensor in (weight, bias)]
+    return F.layer_norm(x, shape, *flat, eps)
+
+
+def _batch_norm(
+    x: Any, mean: Any, var: Any, *affine: Any, training: bool, momentum: float, eps: float
+) -> Any:
+    need(not training and mean is not None and var is not None)
+    return F.batch_norm(x, mean, var, *affine, epsilon=eps)
+
+
+def _group_norm(x: Any, weight: Any, bias: Any, *, num_groups: int, eps: float) -> Any:
+    return F.group_norm(x, num_groups, epsilon=eps, weight=weight, bias=bias)
+
+
+def _instance_norm(x: Any, weight: Any, bias: Any, *, eps: float) -> Any:
+    return F.instance_norm(x, weight=weight, bias=bias, eps=eps)
+
+
+def _normalize(x: Any, *, p: float, axis: Any, eps: float) -> Any:
+    need(isinstance(axis, int))
+    return F.normalize(x, p, axis, eps)
+
+
+_WINDOWS: dict[str, tuple[Compute, str]] = {
+    "avg_pool{}d": (_average, "avg_pool{}d"),
+    "max_pool{}d": (_maximum, "max_pool{}d"),
+    "adaptive_avg_pool{}d": (_adaptive, "adaptive_avg_pool{}d"),
+    "adaptive_max_pool{}d": (_adaptive, "adaptive_max_pool{}d"),
+    "conv{}d": (_convolve, "conv{}d"),
+    "conv_transpose{}d": (_transposed, "conv{}d_transpose"),
+}
+BINDINGS: Bindings = {
+    **{
+        op.format(rank): in_layout(paddle, rank, partial(call, getattr(F, name.format(rank))))
+        for op, (call, name) in _WINDOWS.items()
+        for rank in RANKS
+    },
+    "layer_norm": _layer_norm,
+    "batch_norm": on_channels(paddle, _batch_norm),
+    "group_norm": on_channels(paddle, _group_norm),
+    "instance_norm": on_channels(paddle, _instance_norm),
+    "normalize": _normalize,
+    "grid_sample": F.grid_sample,
+    "affine_grid": lambda theta, *, size, align_corners: F.affine_grid(theta, size, align_corners),
+}
