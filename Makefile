@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ENVS ?= .envs
 INSTALLED := .venv/.installed
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo test lint docs setup
+.PHONY: bench demo test test-frameworks lint docs setup
 
 demo: setup
 	$(BIN)/xref compare mul_no_nan --shape 2,3,2,2,2,2 --shape 1,3,1,2,1,2
 
 test: setup
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+test-frameworks: setup $(ENVS)/paddle/.installed $(ENVS)/mindspore/.installed
+	ENVS=$(ENVS) $(BIN)/pytest -q -rP tests/frameworks
 
 lint: setup
 	$(BIN)/ruff check .
@@ -31,4 +35,11 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $$(grep '^torch==' constraints.txt)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	touch $@
+
+$(ENVS)/paddle/.installed: PACKAGES := paddlepaddle==3.3.1 numpy==2.4.6 ml_dtypes==0.7.0
+$(ENVS)/mindspore/.installed: PACKAGES := mindspore==2.10.0 numpy==1.26.4 ml_dtypes==0.5.1
+$(ENVS)/%/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(PACKAGES)
 	touch $@

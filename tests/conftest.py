@@ -14,6 +14,9 @@ AS_ON_AVX2 = {
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 
+# It runs only when named, as `make test-frameworks` does.
+collect_ignore = ["frameworks"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def surroundings(tmp_path_factory):

@@ -38,7 +38,10 @@ def adapter(device: str) -> Adapter:
         to_array=lambda tensor: tensor.asnumpy(),
         pull_back=_pull_back,
         device_of=_device_of,
-        settings=lambda: {"tf32": target == "GPU"},  # its convolutions' default
+        settings=lambda: {
+            "threads": mindspore.get_context("runtime_num_threads"),
+            "tf32": target == "GPU",  # its convolutions' default
+        },
         script_setup=[
             "import mindspore",
             f"mindspore.set_device({target!r}, {index})",

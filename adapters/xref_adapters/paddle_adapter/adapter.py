@@ -67,6 +67,9 @@ def adapter(device: str) -> Adapter:
         pull_back=_pull_back,
         bit_view=BitView(_from_bits, _to_bits),
         device_of=_device_of,
-        settings=lambda: {"tf32": place.startswith("gpu") and paddle.base.core.get_cudnn_switch()},
+        settings=lambda: {
+            "threads": paddle.get_flags("FLAGS_paddle_num_threads")["FLAGS_paddle_num_threads"],
+            "tf32": place.startswith("gpu") and paddle.base.core.get_cudnn_switch(),
+        },
         script_setup=setup,
     )

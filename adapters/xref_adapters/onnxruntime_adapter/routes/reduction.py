@@ -65,5 +65,6 @@ BINDINGS: Bindings = {
     "argmax": _position("ArgMax"),
     "argmin": _position("ArgMin"),
     "cumulative_sum": _cumulative_sum,
+    "nonzero": lambda x: list(run("NonZero", x)),
     "topk": lambda x, *, k, **attrs: run("TopK", x, ints([k]), outputs=2, **attrs),
 }

@@ -14,6 +14,11 @@ def _clip(x: Any, lower: Any, upper: Any, *, min: float | None, max: float | Non
     return paddle.clip(x, *(None if bound is None else number(x, bound) for bound in (min, max)))
 
 
+def _frexp(x: Any) -> Any:
+    mantissa, exponent = paddle.frexp(x)
+    return mantissa, exponent.astype("int32")  # it documents a floating exponent
+
+
 def _lerp_scalar(x: Any, end: Any, *, weight: float) -> Any:
     need(not is_whole(x))
     return paddle.lerp(x, end, float(weight))
@@ -29,7 +34,7 @@ BINDINGS: Bindings = {
     **own(paddle, "equal not_equal less_equal greater_equal", less="less_than"),
     **own(paddle, "isclose maximum minimum fmax fmin where heaviside", greater="greater_than"),
     **own(paddle, "isnan isinf isfinite isposinf isneginf signbit copysign"),
-    **own(paddle, "nan_to_num nextafter ldexp frexp real imag conj angle complex polar"),
+    **own(paddle, "nan_to_num nextafter ldexp real imag conj angle complex polar"),
     **own(paddle, "bitwise_and bitwise_or bitwise_xor bitwise_invert"),
     **own(paddle, "bitwise_left_shift bitwise_right_shift"),
     **own(paddle, "logical_and logical_or logical_xor logical_not"),
@@ -37,6 +42,7 @@ BINDINGS: Bindings = {
     "squared_difference": squared_difference(paddle),
     "truncate_divide": lambda x, y: paddle.divide(x, y, rounding_mode="trunc"),
     "round": lambda x, *, decimals: paddle.round(x, decimals),
+    "frexp": _frexp,
     "clip": _clip,
     "masked_fill": lambda x, mask, *, value: paddle.masked_fill(x, mask, number(x, value)),
     "cast": lambda x, *, dtype: paddle.cast(x, named(dtype)),

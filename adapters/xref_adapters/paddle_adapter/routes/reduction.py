@@ -40,7 +40,7 @@ BINDINGS: Bindings = {
         op: _along(function)
         for op, function in own(
             paddle,
-            "sum prod mean all any count_nonzero argmax argmin logsumexp var",
+            "sum prod mean all any count_nonzero argmax argmin logsumexp var nansum nanmean",
             max="amax",
             min="amin",
         ).items()
@@ -49,7 +49,7 @@ BINDINGS: Bindings = {
     "vector_norm": _along(paddle.linalg.vector_norm, ord="p"),
     "cumulative_sum": _running(paddle.cumsum),
     "cumulative_prod": _running(paddle.cumprod),
-    **own(paddle, "cummax cummin sort argsort topk bucketize isin bincount"),
+    **own(paddle, "cummax cummin sort argsort topk bucketize isin bincount", argwhere="nonzero"),
     "diff": lambda x, prepend, append, *, axis, n: paddle.diff(x, n, axis, prepend, append),
     "kthvalue": renaming(paddle.kthvalue, keepdims="keepdim"),
     "searchsorted": _searchsorted,

@@ -14,6 +14,11 @@ from xref_adapters.common.windows import Pooling, convolution_margins, in_layout
 def _pool(function: Compute, x: Any, ceil_mode: bool, geometry: Any, **attrs: Any) -> Any:
     window = Pooling(x.shape[2:], ceil_mode=ceil_mode, **geometry)
     need(set(window.dilation) == {1})
+    # Its ceil_mode keeps a last window that starts past the image.
+    for size, k, pad, starts in zip(
+        window.sizes, window.kernel, window.padding, window.starts, strict=True
+    ):
+        need(not ceil_mode or starts[-1] + k >= size + pad)
     return function(x, window.kernel, window.stride, window.padding, ceil_mode=ceil_mode, **attrs)
 
 

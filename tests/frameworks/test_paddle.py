@@ -1,0 +1,16 @@
+from adapter_checks import KNOWN, standing
+from support import case, literal
+
+
+def test_the_mean_of_no_integers_is_the_smallest_integer(engine, paddle):
+    found = standing(engine, paddle, KNOWN["mean_empty_int64"])
+
+    assert (found.version, found.status) == ("3.3.1", "wrong")
+    assert int(found.attempts[0].verdict.worst.actual) == -(2**63)
+
+
+def test_uint16_is_not_taken_for_bfloat16(engine, paddle):
+    given = case("negative", literal([1, 2], "uint16"))
+    asked = case("cast", literal([1.0, 2.0]), dtype="uint16")
+
+    assert [standing(engine, paddle, made).status for made in (given, asked)] == ["missing"] * 2
