@@ -16,7 +16,7 @@ def test_its_own_functions_cover_150_operators(engine, reference):
 def test_its_autodiff_gives_gradients(engine, reference):
     names = covered(engine, reference, "backward")
 
-    assert {"tanh_backward", "multiply_backward", "matmul_backward"} <= set(names)
+    assert {"add_backward", "multiply_backward", "matmul_backward"} <= set(names)
 
 
 def test_bfloat16_goes_in_and_comes_out(engine, reference):

@@ -14,3 +14,9 @@ def test_uint16_is_not_taken_for_bfloat16(engine, paddle):
     asked = case("cast", literal([1.0, 2.0]), dtype="uint16")
 
     assert [standing(engine, paddle, made).status for made in (given, asked)] == ["missing"] * 2
+
+
+def test_a_gradient_that_it_lacks_is_a_refusal_and_not_a_zero(engine, paddle):
+    made = case("lerp_backward", *(literal([value]) for value in (1.0, 1.0, -3.0, 0.5)))
+
+    assert standing(engine, paddle, made).status == "unsupported"

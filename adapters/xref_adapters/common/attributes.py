@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from xref.adapter import need
+
 
 def axes(axis: Any) -> Any:
     return tuple(axis) if isinstance(axis, list) else axis
@@ -14,3 +16,10 @@ def per_axis(value: Any, count: int) -> list[int]:
 
 def listed(axis: Any) -> Any:
     return [axis] if isinstance(axis, int) else axis
+
+
+def adaptive_counts(x: Any, output_size: Any) -> list[int]:
+    """An adaptive pooling's output sizes, where None keeps that of the channels-first batch."""
+    counts = per_axis(output_size, len(x.shape) - 2)
+    need(len(counts) == len(x.shape) - 2)
+    return [size if n is None else n for size, n in zip(x.shape[2:], counts, strict=True)]

@@ -44,7 +44,7 @@ def _session(graph: Any) -> Any:
 
 
 def _to_value(array: Any) -> Any:
-    if array.dtype.isbuiltin == 1:
+    if array.dtype.type.__module__ == "numpy":
         return onnxruntime.OrtValue.ortvalue_from_numpy(array)
     bits = array.view(f"uint{8 * array.itemsize}")
     return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, element_type(array.dtype))

@@ -40,9 +40,10 @@ def _to_array(tensor: Any) -> Any:
 def _pull_back(function: Compute, tensors: Sequence[Any], upstream: Any) -> Sequence[Any]:
     for tensor in tensors:
         tensor.stop_gradient = False
-    gradients = paddle.grad([function(*tensors)], list(tensors), [upstream], allow_unused=True)
-    pairs = zip(tensors, gradients, strict=True)
-    return [paddle.zeros_like(x) if gradient is None else gradient for x, gradient in pairs]
+    output = function(*tensors)
+    need(output.shape == upstream.shape)  # nothing checks it, and kernels read past the end
+    # It may refuse: an input counts as unused also where its gradient is merely not implemented.
+    return list(paddle.grad([output], list(tensors), [upstream]))
 
 
 def _device_of(tensor: Any) -> str:
@@ -69,7 +70,7 @@ def adapter(device: str) -> Adapter:
         device_of=_device_of,
         settings=lambda: {
             "threads": paddle.get_flags("FLAGS_paddle_num_threads")["FLAGS_paddle_num_threads"],
-            "tf32": place.startswith("gpu") and paddle.base.core.get_cudnn_switch(),
+            "tf32": place.startswith("gpu"),  # its convolutions' default
         },
         script_setup=setup,
     )

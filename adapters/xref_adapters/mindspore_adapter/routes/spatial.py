@@ -4,7 +4,7 @@ from typing import Any
 from mindspore import ops
 
 from xref.adapter import Bindings, Compute, need
-from xref_adapters.common.attributes import per_axis
+from xref_adapters.common.attributes import adaptive_counts, per_axis
 from xref_adapters.common.windows import Pooling, convolution_margins, in_layout
 
 
@@ -31,7 +31,7 @@ def _maximum(function: Compute, x: Any, *, ceil_mode: bool, **geometry: Any) -> 
 
 
 def _adaptive(function: Compute, x: Any, *, output_size: Any) -> Any:
-    return function(x, tuple(per_axis(output_size, x.ndim - 2)))
+    return function(x, tuple(adaptive_counts(x, output_size)))
 
 
 def _convolve(

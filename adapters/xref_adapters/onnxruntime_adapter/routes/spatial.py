@@ -8,7 +8,7 @@ from xref_adapters.common.normalization import on_channels, trailing_axes
 from xref_adapters.common.pooling import RANKS
 from xref_adapters.common.windows import convolution_margins, in_layout
 from xref_adapters.onnxruntime_adapter import session
-from xref_adapters.onnxruntime_adapter.session import ints, node, run
+from xref_adapters.onnxruntime_adapter.session import ints, run
 
 
 def _geometry(rank: int, stride: Any, padding: Any, dilation: Any = 1) -> dict[str, Any]:
@@ -104,6 +104,23 @@ def _grid_sample(x: Any, grid: Any, *, mode: str, **edges: Any) -> Any:
     return run("GridSample", x, grid, mode=mode.removeprefix("bi"), **edges)
 
 
+def _offsets(zero_point: Any, dtype: Any) -> Any:
+    """The nodes take their zero point in the quantized dtype."""
+    if zero_point is None:
+        return None
+    need((zero_point.astype(dtype) == zero_point).all())
+    return zero_point.astype(dtype)
+
+
+def _quantize(x: Any, scale: Any, zero_point: Any, *, dtype: str, **layout: int) -> Any:
+    attrs: dict[str, Any] = {"output_dtype": session.element_type(dtype), **layout}
+    return run("QuantizeLinear", x, scale, _offsets(zero_point, dtype), **attrs)
+
+
+def _dequantize(x: Any, scale: Any, zero_point: Any, **layout: Any) -> Any:
+    return run("DequantizeLinear", x, scale, _offsets(zero_point, x.dtype), **layout)
+
+
 _WINDOWS: dict[str, Compute] = {
     "avg_pool{}d": _average,
     "max_pool{}d": lambda x, **attrs: _pool("MaxPool", x, **attrs),
@@ -126,8 +143,6 @@ BINDINGS: Bindings = {
     "local_response_norm": on_channels(session, _local_response_norm),
     "grid_sample": _grid_sample,
     "affine_grid": lambda theta, *, size, **attrs: run("AffineGrid", theta, ints(size), **attrs),
-    "dequantize_linear": node("DequantizeLinear"),
-    "quantize_linear": lambda *tensors, dtype, **attrs: run(
-        "QuantizeLinear", *tensors, output_dtype=session.element_type(dtype), **attrs
-    ),
+    "dequantize_linear": _dequantize,
+    "quantize_linear": _quantize,
 }

@@ -5,7 +5,7 @@ import paddle
 import paddle.nn.functional as F
 
 from xref.adapter import Bindings, Compute, need
-from xref_adapters.common.attributes import per_axis
+from xref_adapters.common.attributes import adaptive_counts, per_axis
 from xref_adapters.common.normalization import normalized_shape_of, on_channels
 from xref_adapters.common.pooling import RANKS
 from xref_adapters.common.windows import Pooling, convolution_margins, in_layout
@@ -41,9 +41,7 @@ def _maximum(function: Compute, x: Any, *, ceil_mode: bool, **geometry: Any) -> 
 
 
 def _adaptive(function: Compute, x: Any, *, output_size: Any) -> Any:
-    counts = per_axis(output_size, x.ndim - 2)
-    need(len(counts) == x.ndim - 2)
-    counts = [size if n is None else n for size, n in zip(x.shape[2:], counts, strict=True)]
+    counts = adaptive_counts(x, output_size)
     return function(x, counts[0] if x.ndim == 3 else counts)
 
 
