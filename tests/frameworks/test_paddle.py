@@ -20,3 +20,9 @@ def test_a_gradient_that_it_lacks_is_a_refusal_and_not_a_zero(engine, paddle):
     made = case("lerp_backward", *(literal([value]) for value in (1.0, 1.0, -3.0, 0.5)))
 
     assert standing(engine, paddle, made).status == "unsupported"
+
+
+def test_operands_are_broadcast_for_a_function_that_would_read_past_them(engine, paddle):
+    made = case("igammac", literal([[1.0, 2.0], [3.0, 1.5]]), literal([1.0, 2.0]))
+
+    assert standing(engine, paddle, made).status in ("ok", "imprecise")

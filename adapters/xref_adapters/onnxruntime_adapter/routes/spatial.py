@@ -91,8 +91,8 @@ def _instance_norm(x: Any, *affine: Any, eps: float) -> Any:
 
 
 def _group_norm(x: Any, *affine: Any, num_groups: int, eps: float) -> Any:
-    attrs = {"num_groups": num_groups, "epsilon": float(eps)}
-    return run("GroupNormalization", x, *_affine(x, *affine), **attrs)
+    weight, bias = _affine(x, *affine)
+    return run("GroupNormalization", x, weight, bias, num_groups=num_groups, epsilon=float(eps))
 
 
 def _local_response_norm(x: Any, *, size: int, alpha: float, beta: float, k: float) -> Any:

@@ -2,7 +2,7 @@ from typing import Any
 
 import paddle
 
-from xref.adapter import Bindings, need
+from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.arithmetic import masked_arithmetic, squared_difference
 from xref_adapters.common.naming import own
 from xref_adapters.common.scalars import is_whole, number
@@ -12,6 +12,16 @@ from xref_adapters.paddle_adapter.dtypes import named
 def _clip(x: Any, lower: Any, upper: Any, *, min: float | None, max: float | None) -> Any:
     need(lower is None and upper is None and (min, max) != (None, None))
     return paddle.clip(x, *(None if bound is None else number(x, bound) for bound in (min, max)))
+
+
+def _of_one_shape(function: Compute) -> Compute:
+    """For a function that neither broadcasts nor checks its operands' shapes."""
+
+    def route(x: Any, y: Any) -> Any:
+        shape = paddle.broadcast_shape(x.shape, y.shape)
+        return function(*(t if t.shape == shape else t.broadcast_to(shape) for t in (x, y)))
+
+    return route
 
 
 def _frexp(x: Any) -> Any:
@@ -30,7 +40,7 @@ BINDINGS: Bindings = {
     **own(paddle, "exp expm1 log log1p log2 log10 logaddexp erf erfinv sinc logit lerp"),
     **own(paddle, "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
     **own(paddle, "deg2rad rad2deg lgamma digamma polygamma i0 i0e i1 i1e"),
-    **own(paddle, mvlgamma="multigammaln", igamma="gammainc", igammac="gammaincc"),
+    **own(paddle, mvlgamma="multigammaln"),
     **own(paddle, "equal not_equal less_equal greater_equal", less="less_than"),
     **own(paddle, "isclose maximum minimum fmax fmin where heaviside", greater="greater_than"),
     **own(paddle, "isnan isinf isfinite isposinf isneginf signbit copysign"),
@@ -42,6 +52,8 @@ BINDINGS: Bindings = {
     "squared_difference": squared_difference(paddle),
     "truncate_divide": lambda x, y: paddle.divide(x, y, rounding_mode="trunc"),
     "round": lambda x, *, decimals: paddle.round(x, decimals),
+    "igamma": _of_one_shape(paddle.gammainc),
+    "igammac": _of_one_shape(paddle.gammaincc),
     "frexp": _frexp,
     "clip": _clip,
     "masked_fill": lambda x, mask, *, value: paddle.masked_fill(x, mask, number(x, value)),
