@@ -89,7 +89,7 @@ def test_overflow_is_a_note_on_extreme_inputs_only(audit, script):
 
 
 def test_a_complex_infinity_is_extreme_and_a_real_one_is_not(audit, script):
-    golden = script("def add(x, y): return np.where(np.isinf(y), np.nan, x + y)")
+    golden = script("def add(x, y): return np.where(np.isfinite(y), x + y, np.nan)")
 
     assert audit(golden, "complex64").verdict == "pass"
     assert audit(golden, "float32").verdict == "fail"
@@ -264,6 +264,29 @@ def test_an_unconfirmed_entry_needs_one_right_answer(audit, script, body, verdic
     text = f'__golden__ = {{"kernel": {{"relu": "f"}}}}\ndef f(x, **kwargs): return {body}'
 
     assert audit(script(text, "relu/tests/assets/golden.py")).verdict == verdict
+
+
+def test_an_ignored_attribute_is_named_as_cann_spells_it(audit, script):
+    golden = script("""
+        __golden__ = {"kernel": {"reduce_sum": "golden"}}
+        def golden(x, axes, keep_dims=False, **kwargs):
+            return x.sum(tuple(axes), x.dtype, keepdims=keep_dims)
+    """)
+
+    (finding,) = audit(golden, "int32").findings
+
+    assert finding.message == "It ignores the attribute noop_with_empty_axes."
+
+
+def test_a_kernel_is_not_asked_for_no_outputs(audit, script):
+    golden = script("""
+        __golden__ = {"kernel": {"split_v": "golden"}}
+        def golden(x, sizes, axis, **kwargs):
+            sizes = np.where(sizes < 0, x.shape[axis.item()] - sizes.sum() - 1, sizes)
+            return np.split(x, sizes.cumsum()[:-1], axis.item())
+    """)
+
+    assert audit(golden).verdict == "pass"
 
 
 def test_a_partial_product_that_overflows_on_an_outer_axis_is_found(audit, script):

@@ -47,6 +47,7 @@ class Posed:
     excuse: str | None = None  # why a wrong value may be a faithful copy of the device
     judge: Callable[[Sequence[Array]], Verdict] | None = None  # where `Judge` does not serve
     spelling: str = ""  # its attributes and constant inputs, where they are not the case's own
+    asked: Problem | None = None  # where `problem` is only the nearest that the golden can be told
 
 
 class Dialect(Protocol):
@@ -108,7 +109,10 @@ class KernelDialect:
         return [n for position, n in placed if tensors[position].role.is_data]
 
     def pose(self, problem: Problem) -> list[Posed]:
-        return [self._posed(call) for call in calls_for(self.kernel, problem)]
+        calls = [self._posed(call) for call in calls_for(self.kernel, problem)]
+        if any(posed.expectation and not posed.expectation.outputs for posed in calls):
+            raise Unmapped("a kernel has at least one output")
+        return [replace(posed, asked=problem) for posed in calls]
 
     def with_arguments(self, posed: Posed, arguments: Sequence[Any]) -> Posed:
         return self._posed(

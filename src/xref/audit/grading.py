@@ -31,8 +31,8 @@ def _extreme_floats(array: Array) -> Array:
         return np.zeros(array.shape, bool)
     wide = widest(array)
     sizes = np.abs([wide.real, wide.imag])
-    # A real infinity has rules of its own. A complex one may have NaN for its other part, as in C.
-    is_huge = (sizes >= _HUGE) & ((sizes < np.inf) | (array.dtype.kind == "c"))
+    # A real infinity or NaN has rules of its own. In a complex one, C leaves the other part open.
+    is_huge = np.where(np.isfinite(sizes), sizes >= _HUGE, array.dtype.kind == "c")
     is_tiny = (sizes > 0) & (sizes < _TINY)
     return np.asarray((is_huge | is_tiny).any(0))
 

@@ -235,7 +235,7 @@ class Trial:
 
     def _ignored_attribute(self, posed: Posed, reply: Reply) -> str | None:
         """An attribute for whose other value this very answer is given too, and is right."""
-        problem = posed.problem
+        problem = posed.asked or posed.problem
         for name, attribute in problem.op.signature.attributes.items():
             for value in [attribute.default, *self.seen.get(name, [])[:8]]:
                 if value is REQUIRED or value == problem.attrs[name]:
