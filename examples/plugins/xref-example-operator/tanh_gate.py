@@ -1,9 +1,7 @@
 """An operator of your own, with its gradient, and its routes in two of the frameworks."""
 
 from xref.adapter import Routes, composite
-from xref.numerics import maths as m
-from xref.numerics.value import Value
-from xref.spec import Example, Latitude, backward, elementwise
+from xref.spec import Example, Latitude, Value, backward, elementwise, m
 
 
 @elementwise(nonfinite=Latitude.LIMIT, examples=[Example([0.0, 1.0], gives=[0.0, 0.7615942])])

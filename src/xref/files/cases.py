@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from xref.errors import XrefError, unknown
-from xref.files.limits import DEEPEST, check_nesting, too_deep
 from xref.files.text import bytes_of, decoded
+from xref.limits import DEEPEST, check_nesting, too_deep
 from xref.model.case import CASE_FORMAT, Case, check_format, field_name, with_plain_names
 
 STANDARD_INPUT = Path("-")

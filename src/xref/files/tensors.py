@@ -14,8 +14,8 @@ import numpy as np
 from xref import dtypes
 from xref.errors import XrefError, unknown
 from xref.files.damage import DAMAGE, first_line
-from xref.files.limits import TENSOR_FILE
 from xref.files.torch_file import read_torch_file
+from xref.limits import TENSOR_FILE
 from xref.numerics.rounding import Array
 from xref.wire import numpy_dtype
 

@@ -5,7 +5,7 @@ import os
 from typing import BinaryIO
 
 from xref.errors import XrefError
-from xref.files.limits import CASE_FILE
+from xref.limits import CASE_FILE
 
 
 def bytes_of(file: BinaryIO) -> bytes:

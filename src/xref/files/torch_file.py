@@ -10,8 +10,8 @@ import numpy as np
 
 from xref import dtypes
 from xref.errors import XrefError
-from xref.files.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
 from xref.files.pickled import plain, unpickled
+from xref.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
 from xref.numerics.rounding import Array
 from xref.numerics.value import check_size
 from xref.wire import numpy_dtype

@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 
 from xref import dtypes
 from xref.errors import XrefError, unknown
+from xref.limits import check_rank
 from xref.model.literals import Scalar, array_of, parse_scalar, scalars_of, spell
 from xref.model.shapes import parse_shape
 from xref.numerics.rounding import Array
 
 CASE_FORMAT = 1
 MOST_VALUES_SHOWN = 64
-_MOST_DIMENSIONS = 32
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ class Input:
         rank, shown = len(self.shape), list(self.shape)
         if any(size < 0 for size in self.shape):
             raise XrefError(f"shape {shown} has a negative size")
-        if rank > _MOST_DIMENSIONS:
-            raise XrefError(f"rank {rank} is above the limit of {_MOST_DIMENSIONS}")
+        check_rank(rank)
         if len(given := self._data_fields()) > 1:
             raise XrefError(f"an input takes one of {' and '.join(given)}, not both")
         if self.values is not None and len(self.values) != self.size:

@@ -6,7 +6,7 @@ import numpy as np
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.rounding import Array
-from xref.numerics.value import Operand, Value, added, computed, lift, weighted
+from xref.numerics.value import Operand, Value, added, check_size, computed, lift, weighted
 
 # Below this many multiplications, MPFR does them all sooner than the operands can be sliced.
 _WORTH_SLICING = 50_000
@@ -16,6 +16,7 @@ _MOST_SLICES = 8
 def matmul(left: Operand, right: Operand) -> Value:
     """The product of two stacks of matrices."""
     arithmetic, a, b = current(), lift(left), lift(right)
+    check_size([*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]])
     real_mpfr = arithmetic.tier is Tier.MPFR and not (a.is_complex or b.is_complex)
     data = _sliced_product(a.data, b.data) if real_mpfr else None
     if data is None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from xref import dtypes
 from xref.errors import XrefError
+from xref.limits import ELEMENTS
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, Weights, current
 from xref.numerics.rounding import Array, rounded
@@ -62,8 +63,14 @@ class Value:
         """The same numbers, with no gradient flowing through them."""
         return Value(self.data, self.errors, is_complex=self.is_complex)
 
+    def _beside(self, other: Operand) -> Value:
+        operand = lift(other)
+        if self.data.size * operand.data.size > 2**20:
+            check_size(np.broadcast_shapes(self.shape, operand.shape))
+        return operand
+
     def __add__(self, other: Operand) -> Value:
-        y = lift(other)
+        y = self._beside(other)
         inherited = added(self.errors, y.errors)
         return computed(self.data + y.data, inherited, [(self, _same), (y, _same)])
 
@@ -71,7 +78,7 @@ class Value:
         return self + -lift(other)
 
     def __mul__(self, other: Operand) -> Value:
-        x, y = self, lift(other)
+        x, y = self, self._beside(other)
         inherited = None
         if x.errors or y.errors:
             inherited = added(scaled(x.errors, y.data), scaled(y.errors, x.data))
@@ -81,7 +88,7 @@ class Value:
         return computed(x.data * y.data, inherited, pullbacks)
 
     def __truediv__(self, other: Operand) -> Value:
-        x, y = self, lift(other)
+        x, y = self, self._beside(other)
         data = x.data / y.data
         inherited = added(x.errors, scaled(y.errors, data))
         if inherited:
@@ -188,8 +195,9 @@ class Value:
 
 
 def check_size(shape: Sequence[int]) -> None:
-    if math.prod(shape) > 2**31:
-        raise XrefError(f"shape {list(shape)} has more than 2^31 elements")
+    if math.prod(shape) > ELEMENTS.value:
+        limit = f"{ELEMENTS.value} elements; see {ELEMENTS.variable}"
+        raise XrefError(f"shape {list(shape)} is above the limit of {limit}")
 
 
 def lift(operand: Operand) -> Value:
@@ -213,6 +221,7 @@ def exactly(array: Array) -> Value:
 
 
 def zeros(shape: Sequence[int]) -> Value:
+    check_size(shape)
     return exactly(np.zeros(shape, np.int8))
 
 
@@ -260,6 +269,7 @@ def summed(add_up: Callable[[Array], Any], x: Value, terms: Array | int, back: P
 
 def accumulate(x: Value, positions: Array, size: int) -> Value:
     """A vector of `size` in which each element of x has been added at its position."""
+    check_size([size])
     flat = np.broadcast_to(positions, x.shape).ravel()
 
     def add_up(array: Array) -> Array:

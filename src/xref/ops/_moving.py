@@ -8,7 +8,9 @@ import numpy as np
 
 from xref import dtypes
 from xref.errors import XrefError
+from xref.limits import RANK
 from xref.numerics.rounding import convert
+from xref.numerics.value import check_size
 from xref.spec import ALL, Array, Latitude, Operator, Output, Value, backward, m, operator, require
 from xref.spec.accuracy import SELECTED
 from xref.spec.declare import Declare, Traits
@@ -21,9 +23,6 @@ EMPTY = (3, 0, 5)
 RANK_9 = (2, 1, 2, 1, 3, 1, 2, 1, 2)
 
 UNFIT_CONSTANT = "A constant that the dtype cannot hold."
-
-_MOST_ELEMENTS = 2**31
-_MOST_AXES = 32
 
 
 def moving(samples: Samples, **traits: Unpack[Traits]) -> Declare:
@@ -43,8 +42,11 @@ def linear_backward(
 def result_shape(sizes: Sequence[int]) -> tuple[int, ...]:
     """A shape that attributes ask for, checked before anything of that size is made."""
     require(min(sizes, default=0) >= 0, f"shape {list(sizes)} has a negative size")
-    if len(sizes) > _MOST_AXES or math.prod(filter(None, sizes)) > _MOST_ELEMENTS:
-        raise XrefError(f"a result of shape {list(sizes)} is too large to work out")
+    check_size([size for size in sizes if size])
+    if len(sizes) > RANK.value:
+        raise XrefError(
+            f"rank {len(sizes)} is above the limit of {RANK.value}; see {RANK.variable}"
+        )
     return tuple(sizes)
 
 

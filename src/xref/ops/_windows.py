@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from xref.numerics.value import check_size
 from xref.spec import Array, Value, m, require
 
 DataFormat: TypeAlias = Literal[
@@ -72,7 +73,7 @@ class Windows:
         dilation: Sequence[int],
         ceil_mode: bool = False,
     ) -> "Windows":
-        taps = []
+        counts = []
         for size, length, step, (before, after), gap in zip(
             sizes, kernel, stride, padding, dilation, strict=True
         ):
@@ -81,7 +82,13 @@ class Windows:
             # A window that ceil_mode adds must start before the padding at the end.
             count -= ceil_mode and (count - 1) * step >= size + before
             require(count > 0, "the window is larger than the padded input")
-            taps.append(np.arange(count)[:, None] * step + np.arange(length) * gap - before)
+            counts.append(count)
+        check_size([*counts, *kernel])
+        axes = zip(counts, kernel, stride, padding, dilation, strict=True)
+        taps = [
+            np.arange(count)[:, None] * step + np.arange(length) * gap - before
+            for count, length, step, (before, _), gap in axes
+        ]
         return cls(sizes, taps)
 
     @classmethod
@@ -106,6 +113,7 @@ class Windows:
 
     def positions(self) -> Array:
         """Each tap's place in the flattened image, as (*windows, taps), with -1 in the padding."""
+        check_size([*self.shape, self.length])
         rank = len(self.sizes)
         flat, inside = np.zeros((), np.int64), np.ones((), bool)
         for axis, (size, taps) in enumerate(zip(self.sizes, self.taps, strict=True)):
@@ -115,6 +123,7 @@ class Windows:
 
     def of(self, x: Value, padding: float) -> Value:
         """The windows of a channels-first x, as (batch, channels, *windows, taps)."""
+        check_size([*x.shape[:2], *self.shape, self.length])
         images = x.reshape(*x.shape[:2], math.prod(self.sizes))
         padded = m.concat([images, np.full((*x.shape[:2], 1), padding)], -1)
         return padded[..., self.positions()]

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from xref.numerics import arrays
-from xref.numerics.value import added
+from xref.numerics.value import added, check_size
 from xref.ops._conventions import gradient_conventions
 from xref.ops._registers import in_registers, kept
 from xref.ops._windows import DataFormat, Windows, channels_first
@@ -185,6 +185,7 @@ def interpolate(
     require(not align_corners or mode in _RANK_OF_MODE, f"{mode} has no align_corners")
     x, restored = channels_first(x, rank, data_format)
     counts, factors = _targets(x.shape[2:], size, scale_factor)
+    check_size([*x.shape[:2], *counts])
     if mode == "area":
         windows = Windows.adaptive(x.shape[2:], counts)
         return restored(windows.of(x, padding=0).sum(-1) / windows.count_within([0] * rank))

@@ -25,7 +25,8 @@ from xref.spec.signature import Parameter, Role
 _PRECISIONS = (192, 768, 2400)
 # Up to this size a whole problem is done again in more bits to settle one last rounding.
 _SMALL_PROBLEM = 4096
-_MPFR_BYTES_PER_ELEMENT = 1000  # measured: 250 for a sum, 1500 for a softmax
+# In MPFR, 250 were measured for a sum and 1500 for a softmax.
+_BYTES_PER_ELEMENT = {Tier.MPFR: 1000, Tier.INTEGER: 48, Tier.FLOAT64: 16, Tier.NATIVE: 1}
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,7 @@ def _run(
         inexact = array.dtype.name in dtypes.INEXACT
         return exactly(array if inexact else convert(array, arithmetic.dtype))
 
-    if arithmetic.tier is Tier.MPFR:
-        _check_memory(sum(array.size for array in problem.data()))
+    _check_memory(sum(array.size for array in problem.data()), arithmetic.tier)
     formula = reading.formula or problem.op.formula
     with arithmetic.active():
         returned = outputs_of(formula(*problem.arguments(argument), **problem.attrs))
@@ -128,11 +128,11 @@ def _run(
     return outputs, doubted
 
 
-def _check_memory(elements: int) -> None:
-    needed = elements * _MPFR_BYTES_PER_ELEMENT
+def _check_memory(elements: int, tier: Tier) -> None:
+    needed = elements * _BYTES_PER_ELEMENT[tier]
     if needed > 2**30 and needed > psutil.virtual_memory().available:
         raise XrefError(
-            f"the exact answer for {elements} elements needs MPFR and about {needed >> 30} GiB, "
+            f"the exact answer for {elements} elements needs about {needed >> 30} GiB, "
             "which this machine does not have free"
         )
 

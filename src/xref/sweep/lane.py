@@ -13,7 +13,7 @@ from xref.engine import Engine
 from xref.engine.machine import describe_machine
 from xref.engine.survey import greetings
 from xref.errors import XrefError
-from xref.files.limits import SizeLimit
+from xref.limits import SizeLimit
 from xref.model.case import Case
 from xref.model.result import Attempt, Comparison, Status, Verdict
 from xref.pool import Limits, references_named

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xref.errors import XrefError
-from xref.files.limits import NESTING, too_deep
+from xref.limits import NESTING, too_deep
 
 _MOST_CHARACTERS = 1_000_000
 _MOST_BITS = 1100

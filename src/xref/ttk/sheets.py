@@ -15,8 +15,8 @@ from typing import TypeAlias
 from xref.errors import XrefError
 from xref.files.cases import NotCases
 from xref.files.damage import DAMAGE, first_line
-from xref.files.limits import CASE_FILE
 from xref.files.text import bytes_of, decoded
+from xref.limits import CASE_FILE
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
 # A dialect's operator column and its column of shapes.

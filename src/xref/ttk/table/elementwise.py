@@ -52,6 +52,10 @@ _ROUNDS_EACH_SUM = Remark(
     "the device adds in the dtype itself, in groups of eight",
     lambda problem: len(problem.data()) > 2 and in_dtypes("float16", "bfloat16")(problem),
 )
+_POLE_AT_MINUS_ZERO = Remark(
+    "the device gives +inf for a negative power of either zero",
+    lambda problem: problem.attrs["exponent"] < 0 and (widest(problem.data()[0]) == 0).any(),
+)
 _ROOT_OF_MINUS_INFINITY = Remark(
     "the device gives NaN for a fractional power of any negative base, even -inf",
     lambda problem: problem.attrs["exponent"] % 1 and np.isneginf(widest(problem.data()[0])).any(),
@@ -92,7 +96,7 @@ KERNELS = [
         "pow_scalar",
         links=[number("power", 1.0, "exponent"), _UNSCALED],
         dtypes=FLOATS,
-        excuses=[_ROOT_OF_MINUS_INFINITY],
+        excuses=[_ROOT_OF_MINUS_INFINITY, _POLE_AT_MINUS_ZERO],
     ),
     Kernel("axpy", "axpy", "x1 x2", [operand("alpha")], excuses=[THROUGH_FLOAT32]),
     # Its prototype wants one number for alpha, and its published rows broadcast a tensor.

@@ -1,10 +1,13 @@
-"""How large and how deeply nested a user's file may be. An environment variable moves each."""
+"""How large a tensor or a file may be. An environment variable moves each limit."""
 
 import os
-import zipfile
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from xref.errors import XrefError
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
 
 DEEPEST = 100  # Python's own parsers give out not far above this
 
@@ -17,7 +20,8 @@ class Limit:
 
     @property
     def value(self) -> int:
-        text = os.environ.get(self.variable, "").strip() or str(self.default)
+        if not (text := os.environ.get(self.variable, "").strip()):
+            return self.default
         if not (text.isdecimal() and len(text) < 20 and 0 < int(text) <= self.highest):
             raise XrefError(f"{self.variable} must be from 1 to {self.highest}, not {text!r:.40}")
         return int(text)
@@ -34,14 +38,21 @@ class SizeLimit(Limit):
         if size > self.bytes:
             raise XrefError(f"it {verb} above the limit of {self.value} MiB; see {self.variable}")
 
-    def check_unpacked(self, archive: zipfile.ZipFile) -> None:
+    def check_unpacked(self, archive: "ZipFile") -> None:
         """A member is never read beyond the size that the archive states for it."""
         self.check(sum(member.file_size for member in archive.infolist()), "unpacks to a size")
 
 
 CASE_FILE = SizeLimit("XREF_MAX_CASE_FILE_MIB", 128)
 TENSOR_FILE = SizeLimit("XREF_MAX_TENSOR_FILE_MIB", 8192)
+ELEMENTS = Limit("XREF_MAX_ELEMENTS", 2**31)
+RANK = Limit("XREF_MAX_RANK", 32, 60)  # NumPy holds 64 dimensions, and some formulas add a few
 NESTING = Limit("XREF_MAX_NESTING", 16, DEEPEST)
+
+
+def check_rank(rank: int) -> None:
+    if rank > RANK.value:
+        raise XrefError(f"rank {rank} is above the limit of {RANK.value}; see {RANK.variable}")
 
 
 def too_deep() -> XrefError:
