@@ -7,8 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from xref import dtypes
-from xref.errors import XrefError
-from xref.limits import RANK
+from xref.limits import check_rank
 from xref.numerics.rounding import convert
 from xref.numerics.value import check_size
 from xref.spec import ALL, Array, Latitude, Operator, Output, Value, backward, m, operator, require
@@ -43,10 +42,7 @@ def result_shape(sizes: Sequence[int]) -> tuple[int, ...]:
     """A shape that attributes ask for, checked before anything of that size is made."""
     require(min(sizes, default=0) >= 0, f"shape {list(sizes)} has a negative size")
     check_size([size for size in sizes if size])
-    if len(sizes) > RANK.value:
-        raise XrefError(
-            f"rank {len(sizes)} is above the limit of {RANK.value}; see {RANK.variable}"
-        )
+    check_rank(len(sizes))
     return tuple(sizes)
 
 
