@@ -58,6 +58,11 @@ def running_product(x: Value) -> Value:
     return _rounded(_partial_products(x), np.arange(1, x.shape[-1] + 1), x, pullback)
 
 
+def complex_overflow(total: Value) -> Array | bool:
+    """Where a complex product is beyond the dtype: the order of its factors decides its parts."""
+    return total.is_complex and ~(abs(total) <= current().format.largest)
+
+
 def _one(x: Value) -> Value:
     return m.exactly(np.ones((*x.shape[:-1], 1), complex if x.is_complex else np.int8))
 

@@ -21,6 +21,7 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.draw import Domain
 
 
 def _log_shares(logits: Value) -> Value:
@@ -95,7 +96,7 @@ _SAMPLES = [
     Sample(_SCORES, (8,)).invalid("a target of another shape"),
     Sample(_SCORES, _BATCH, (34,)).invalid("a weight of another size"),
 ]
-_DOMAIN = {"target": _a_class, "weight": (0.25, 2)}
+_DOMAIN: dict[str, Domain] = {"target": _a_class, "weight": (0.25, 2)}
 _ROWS = [[-1.0, -2.0], [-3.0, -4.0], [nan, nan]]
 _EVEN_ODDS = [[0.0, log(3)], [5.0, 5.0]]
 _OPEN = "The result where a score is infinite."

@@ -349,7 +349,9 @@ def hinge_embedding_loss(
     broadcast(x.shape, target.shape)
     losses = m.where(target == 1, x, m.maximum(margin - x, 0))
     stray = abs(target) != 1
-    return Output(reduced(losses, reduction), open=stray if reduction == "none" else stray.any())
+    return Output(
+        reduced(losses, reduction), open=stray if reduction == "none" else bool(stray.any())
+    )
 
 
 @_loss(

@@ -9,6 +9,7 @@ from xref.ops._multiplying import FACTORS, product
 from xref.ops._ordering import NAN_SAMPLES
 from xref.ops._reducing import as_rows, extreme, extreme_at, samples_up_to, variance
 from xref.spec import (
+    Array,
     Axis,
     Example,
     Output,
@@ -49,7 +50,8 @@ def nanprod(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
 def nanmean(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
     """The mean of the elements along the axes that are not NaN, or NaN if there are none."""
     axes = axes_of(axis, x.ndim)
-    return _filled(x, 0).sum(axes, keepdims) / np.sum(~m.isnan(x), axes, keepdims=keepdims)
+    count: Array = np.asarray(np.sum(~m.isnan(x), axes, keepdims=keepdims))
+    return _filled(x, 0).sum(axes, keepdims) / count
 
 
 nansum_backward = backward(nansum, examples=[Example(3.0, [1.0, nan], gives=[3.0, 0.0])])
@@ -69,7 +71,7 @@ _spread = partial(
 def _variance(x: Value, axis: Axis, keepdims: bool, correction: float, root: bool) -> Output:
     rows, shape = as_rows(x, axis, keepdims)
     spread = variance(rows, correction, counted=~m.isnan(rows))[0].reshape(*shape)
-    infinite = m.isinf(rows).any(1).reshape(shape)
+    infinite = np.asarray(m.isinf(rows).any(1)).reshape(shape)
     return Output(m.sqrt(spread) if root else spread, customary=infinite)
 
 

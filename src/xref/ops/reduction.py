@@ -5,7 +5,7 @@ from math import inf, nan
 
 import numpy as np
 
-from xref.ops._multiplying import FACTOR_SAMPLES, FACTORS, product
+from xref.ops._multiplying import FACTOR_SAMPLES, FACTORS, complex_overflow, product
 from xref.ops._reducing import (
     DTYPE_SAMPLES,
     INTEGER_TOTALS,
@@ -61,7 +61,7 @@ def sum_(
     in 64 bits. No axes means no summing."""
     axes = axes_of(axis, x.ndim)
     x, unfit = cast_first(x, dtype)
-    return Output(x.sum(axes, keepdims), open=unfit.any(axes, keepdims=keepdims))
+    return Output(x.sum(axes, keepdims), open=np.asarray(unfit.any(axes, keepdims=keepdims)))
 
 
 sum_backward = backward_of_total(
@@ -82,7 +82,7 @@ sum_backward = backward_of_total(
     works_in=widened_integer,
     conventions=INTEGER_TOTALS,
     aliases=["reduce_prod"],
-    open_points="A complex product that is not finite. A value that an integer dtype cannot hold.",
+    open_points="A complex product beyond the dtype. A value that an integer dtype cannot hold.",
     examples=[
         Example([[2.0, -3.0], [0.0, inf]], axis=1, gives=[-6.0, nan]),
         Example([2.0**-120] * 10 + [2.0**120] * 10, gives=1.0),
@@ -98,8 +98,8 @@ def prod(
     x, unfit = cast_first(x, dtype)
     rows, shape = as_rows(x, axis, keepdims)
     total = product(rows).reshape(*shape)
-    unfit = unfit.any(axes_of(axis, x.ndim), keepdims=keepdims)
-    return Output(total, open=unfit, limit=x.is_complex and ~m.isfinite(total))
+    unfit = np.asarray(unfit.any(axes_of(axis, x.ndim), keepdims=keepdims))
+    return Output(total, open=unfit, limit=complex_overflow(total))
 
 
 prod_backward = backward_of_total(

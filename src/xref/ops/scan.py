@@ -6,7 +6,7 @@ from math import nan
 
 import numpy as np
 
-from xref.ops._multiplying import FACTOR_SAMPLES, FACTORS, running_product
+from xref.ops._multiplying import FACTOR_SAMPLES, FACTORS, complex_overflow, running_product
 from xref.ops._ordering import claims_of_indices
 from xref.ops._reducing import (
     DTYPE_SAMPLES,
@@ -72,7 +72,7 @@ def _scan(
         totals = m.concat([start, totals], -1)[kept]
         unfit = np.concatenate([np.zeros(start.shape, bool), unfit], -1)[kept]
     totals, unfit = totals[along].moveaxis(-1, axis), np.moveaxis(unfit[along], -1, axis)
-    return Output(totals, open=unfit, limit=identity == 1 and x.is_complex and ~m.isfinite(totals))
+    return Output(totals, open=unfit, limit=identity == 1 and complex_overflow(totals))
 
 
 @with_late_cast
@@ -107,7 +107,7 @@ def cumulative_sum(
     more=[*FACTOR_SAMPLES, *DTYPE_SAMPLES],
     domain=FACTORS,
     aliases=["cumprod"],
-    open_points="A complex product that is not finite. A value that an integer dtype cannot hold.",
+    open_points="A complex product beyond the dtype. A value that an integer dtype cannot hold.",
     examples=[Example([2.0, -3.0, 4.0], include_initial=True, gives=[1.0, 2.0, -6.0, -24.0])],
 )
 def cumulative_prod(
@@ -147,7 +147,7 @@ def _running_extreme(x: Value, axis: int, fold: np.ufunc) -> tuple[Value, Output
 def _found_so_far(
     answer: Sequence[Array], expected: Sequence[Array], x: Array, *, axis: int
 ) -> Iterator[Claim]:
-    yield from claims_of_indices(*answer, x, axis)
+    yield from claims_of_indices(answer[0], answer[1], x, axis)
     ahead = np.moveaxis(answer[1], axis, -1) > np.arange(x.shape[axis])
     yield Claim("no index lies ahead of its own position", np.count_nonzero(ahead))
 
