@@ -152,7 +152,7 @@ def _norms(sizes: Value, order: float) -> Value:
         Sample((5, 35), axis=1, ord=100).edge("a high order"),
     ],
     aliases=["linalg_vector_norm"],
-    open_points="The result where an element is infinite. An infinite or negative order of nothing.",
+    open_points="A row with an infinity. An infinite or negative order of nothing.",
     examples=[
         Example([3e21, -4e21], gives=5e21),
         Example([3e-200, 4e-200], gives=5e-200, of="float64"),
