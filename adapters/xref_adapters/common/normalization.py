@@ -115,7 +115,7 @@ class Norms:
         return x / (means * alpha + k) ** beta
 
     def routes(self) -> dict[str, Route]:
-        computes = {
+        computes: dict[str, Compute] = {
             "layer_norm": self.layer,
             "batch_norm": on_channels(self.xp, self.batch),
             "group_norm": on_channels(self.xp, self.group),

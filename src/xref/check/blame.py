@@ -130,8 +130,8 @@ def rulings(
     def ruled(method: str) -> Ruling:
         sides = zip(exact, actual, golden_for(method), third_party or exact, strict=True)
         each = [
-            ruling(method, Trial(want.dtype.name, *(np.ravel(x) for x in arrays), *tolerances))
-            for want, *arrays in sides
+            ruling(method, Trial(want.dtype.name, got.ravel(), a.ravel(), b.ravel(), *tolerances))
+            for want, got, a, b in sides
         ]
         return next((one for one in each if not one.passed), each[0])
 

@@ -86,7 +86,7 @@ def _strided_input(evidence: _Evidence) -> str | None:
         return None
 
     def in_memory_order(view: Array) -> Array:
-        forwards = np.flip(view, [axis for axis, step in enumerate(view.strides) if step < 0])
+        forwards = np.flip(view, tuple(axis for axis, step in enumerate(view.strides) if step < 0))
         return forwards.ravel(order="K").reshape(view.shape)
 
     try:

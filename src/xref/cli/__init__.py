@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,11 +26,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare.compare, run.run, golden.golden, audit.audit, check.check):
-    app.command()(command)
-for command in (sweep.sweep, sweep.report, sweep.merge, sweep.accept, shrink.shrink, ulp.ulp):
-    app.command()(command)
-for command in (ops.ops, doctor.doctor, warm.warm):
+_COMMANDS: list[Callable[..., None]] = [
+    *(compare.compare, run.run, golden.golden, audit.audit, check.check),
+    *(sweep.sweep, sweep.report, sweep.merge, sweep.accept, shrink.shrink, ulp.ulp),
+    *(ops.ops, doctor.doctor, warm.warm),
+]
+for command in _COMMANDS:
     app.command()(command)
 
 

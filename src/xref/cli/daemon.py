@@ -153,7 +153,7 @@ class Daemon:
         os.environ.update(request["environment"].items() - os.environ.items())
         output = _Stream(take_output, request["terminals"][0])
         errors = _Stream(lambda text: job.reply(stderr=text), request["terminals"][1])
-        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):  # type: ignore[type-var]
+        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
             yield
 
     def _workers_answer(self) -> bool:

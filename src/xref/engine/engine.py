@@ -135,7 +135,7 @@ def _posed(case: Case, target: Target | None, started: Callable[[], list[Worker]
     try:
         expectation = expect(problem)
         outputs = [output.array for output in expectation.outputs]
-        objection = target and target.objection(problem, outputs)
+        objection = target.objection(problem, outputs) if target else None
         judge = None if objection else Judge(expectation)
     except Invalid as invalid:
         reason, outputs = str(invalid), []

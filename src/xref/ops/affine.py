@@ -1,6 +1,7 @@
 """Products with something added: dense layers, and the BLAS form beta x + alpha A B."""
 
 from math import inf, nan, prod
+from typing import Any
 
 from xref.ops._products import (
     COMPLEX_LIMITS,
@@ -24,10 +25,9 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import ACCUMULATED
-from xref.spec.declare import Traits
 from xref.spec.sample import Shape
 
-_SCALED_SUM: Traits = {
+_SCALED_SUM: dict[str, Any] = {
     "dtypes": NUMBERS,
     "open_points": f"Whether an alpha of 0 hides a non-finite product. {COMPLEX_LIMITS}",
 }

@@ -62,7 +62,8 @@ def _nearest(x: Value, count: int, factor: float | None, centred: bool) -> Value
     exact = (doubled.astype(object) * step.numerator // (2 * step.denominator)).astype(np.int64)
     rounded = exact
     for register in (np.float32, np.float64):
-        places, wide = (doubled / 2).astype(register), np.float64(register(float(step)))
+        places: Array = (doubled / 2).astype(register)
+        wide = np.float64(register(float(step)))
         ways = [places * register(wide), places * wide]
         ways += [places * register(size) / register(count)] if factor is None else []
         for way in ways:

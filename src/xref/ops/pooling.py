@@ -176,7 +176,9 @@ def _adaptive_avg_pool(rank: int) -> Operator:
     return adaptive_avg_pool
 
 
-def _of_maxima(definition: str, rank: int, find: Callable[..., Windows], indexed: bool) -> Traits:
+def _of_maxima(
+    definition: str, rank: int, find: Callable[..., Windows], indexed: bool
+) -> dict[str, Any]:
     traits = Traits(
         definition=definition,
         dtypes=REALS,

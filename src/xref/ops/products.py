@@ -1,6 +1,7 @@
 """Products of matrices and vectors."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +23,9 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import ACCUMULATED, ROUNDED
-from xref.spec.declare import Traits
 
-_PRODUCT: Traits = {"dtypes": NUMBERS, "open_points": COMPLEX_LIMITS}
-_STANDARD: Traits = {**_PRODUCT, "promotes": True}
+_PRODUCT: dict[str, Any] = {"dtypes": NUMBERS, "open_points": COMPLEX_LIMITS}
+_STANDARD: dict[str, Any] = {**_PRODUCT, "promotes": True}
 _SQUARE = [[1.0, 2.0], [3.0, 4.0]]
 _ONES = Input((4099,), fill=1)
 _VECTORS = [

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from enum import IntFlag
 from typing import Any, SupportsFloat, TypeAlias
 
+import numpy as np
+
 from xref.numerics.rounding import Array
 from xref.numerics.value import Value
 
 # A mask of elements; for a complex output also a pair, of real parts and of imaginary parts.
-Marks: TypeAlias = bool | Array | tuple[bool | Array, bool | Array]
+_Mask: TypeAlias = bool | np.bool_ | Array
+Marks: TypeAlias = _Mask | tuple[_Mask, _Mask]
 
 
 class Latitude(IntFlag):

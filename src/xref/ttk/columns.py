@@ -34,7 +34,7 @@ class Columns:
         kind = _KINDS[field]
 
         def filled(written: Any) -> tuple[Argument, ...]:
-            return _spread(tensors, written, field, kind)
+            return tuple(_spread(tensors, written, field, kind))
 
         how = {"signed_zero": True} if field == "range" else {"words": kind.is_one is _is_word}
         result: tuple[Argument, ...] = self.read(column, filled, **how)

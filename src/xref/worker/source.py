@@ -197,7 +197,9 @@ def _definition_of(value: Any, name: str) -> ast.FunctionDef | ast.ClassDef:
                 node.name = name
                 return node
         elif isinstance(node, (ast.FunctionDef, ast.Lambda)) and _compiles_to(node, value.__code__):
-            body = node.body if isinstance(node.body, list) else [ast.Return(node.body)]
+            body: list[ast.stmt] = (
+                node.body if isinstance(node.body, list) else [ast.Return(node.body)]
+            )
             template = ast.parse(f"def {name}(): pass").body[0]
             assert isinstance(template, ast.FunctionDef)
             template.args, template.body = node.args, body
@@ -207,7 +209,7 @@ def _definition_of(value: Any, name: str) -> ast.FunctionDef | ast.ClassDef:
 
 def _compiles_to(node: ast.FunctionDef | ast.Lambda, code: Any) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first_line = min(part.lineno for part in (node, *node.decorator_list))
+        first_line = min([node.lineno, *(part.lineno for part in node.decorator_list)])
         return (node.name, first_line) == (code.co_name, code.co_firstlineno)
     if (code.co_name, code.co_firstlineno) != ("<lambda>", node.lineno):
         return False
