@@ -17,9 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These take from minutes to hours, or would stop the workers that the rest share.
 ONLY_PARSED = re.compile(r"--exhaustive|^xref warm|^xref run cases/$|^xref sweep (?!.*--ops \w+,)")
-OF_THE_READER = re.compile(
-    r"No such file|no such|not a file|No module named|does not exist|not found"
-)
+OF_THE_READER = re.compile("[Nn]o such|not a file|No module named|does not exist|not found")
 
 
 def blocks(page, languages):

@@ -26,7 +26,7 @@ def holds_all_of(now, then):
 
 
 def test_case_files_give_the_same_cases_and_answers(stored):
-    ran = xref("run", "cases.toml", "--refs", "mine", "--json", cwd=stored)
+    ran = xref("run", "cases.toml", "--json", cwd=stored)
 
     now = [json.loads(line) for line in ran.stdout.splitlines()]
     assert holds_all_of(now, json.loads((stored / "cases.expected.json").read_text()))
@@ -36,11 +36,20 @@ def test_case_files_give_the_same_cases_and_answers(stored):
 def test_a_golden_bundle_replays(stored, bundle):
     manifest = json.loads((stored / bundle / "manifest.json").read_text())
     (output,) = manifest["outputs"]
-    dump = output["file"] + (":output_0" if bundle == "safetensors" else "")
 
-    ran = xref("check", "--case", "case.json", "--actual", dump, "--json", cwd=stored / bundle)
+    ran = xref(
+        "check", "--case", "case.json", "--actual", output["file"], "--json", cwd=stored / bundle
+    )
 
     assert json.loads(ran.stdout)["max_ulp"] == 0, ran.stderr
+
+
+def test_waivers_still_waive(stored):
+    golden = Path(__file__).parents[1] / "examples" / "goldens" / "defects" / "nan_handling.py"
+
+    ran = xref("audit", golden, "--waivers", "waivers.toml", "--dtypes", "float32", cwd=stored)
+
+    assert ran.returncode == 0 and "waived" in ran.stdout
 
 
 def test_a_sweep_database_opens_whole_and_matches_its_accepted_findings(stored):
