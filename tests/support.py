@@ -64,3 +64,12 @@ def xref(*arguments, **options):
 
 def trail(result, name):
     return [(attempt.route, attempt.status) for attempt in result.references[name].attempts]
+
+
+def wrong_in(result):
+    assert not any(standing.adapter_errors for standing in result.references.values())
+    return {
+        name
+        for name, standing in result.references.items()
+        if any(attempt.status == "wrong" for attempt in standing.attempts)
+    }

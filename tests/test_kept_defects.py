@@ -5,15 +5,55 @@ from pathlib import Path
 
 import pytest
 
+from support import wrong_in
 from xref.files.cases import read_cases
 
-FILES = [Path(str(files("xref_cases") / f"{name}_defects.toml")) for name in ("linalg", "special")]
+FILES = sorted(Path(str(files("xref_cases"))).glob("*_defects.toml"))
 CASES = {entry.name: entry.case for entry in read_cases(FILES)}
+CULPRITS = {
+    "floor_divide_two_negatives": "jax",
+    "remainder_exact_multiple": "torch tf jax",
+    "fmod_huge_quotient": "torch",
+    "hypot_backward_equal_operands": "tf",
+    "logaddexp_backward_equal_operands": "tf",
+    "isclose_to_infinity": "tf",
+    "reciprocal_large": "tf",
+    "pow_scalar_minus_zero": "torch",
+    "cbrt_subnormal": "tf jax",
+    "clip_bfloat16": "numpy",
+    "avg_pool2d_bfloat16": "jax",
+    "conv2d_empty_batch": "tf",
+    "max_pool3d_backward_near_tie": "tf",
+    "local_response_norm_nan": "tf",
+    "adam_step_large_gradient": "tf",
+    "index_put_narrow_total": "numpy torch tf jax",
+    "embedding_backward_narrow_total": "torch tf jax",
+    "pixel_unshuffle_empty_batch": "torch",
+    "roll_shift_beyond_32_bits": "tf",
+    "soft_margin_loss_large_logit": "torch",
+    "soft_margin_loss_backward_large_logit": "torch",
+    "median_of_an_odd_count": "jax",
+    "var_without_freedom": "numpy torch",
+    "cumulative_sum_bfloat16": "numpy tf jax",
+    "prod_bfloat16": "numpy torch tf",
+    "nansum_bfloat16": "numpy",
+    "vector_norm_bfloat16": "numpy",
+}
+# Which kernel runs here depends on the processor's vector instructions.
+BY_PROCESSOR = {"reciprocal_large", "fmod_huge_quotient", "conv2d_empty_batch"}
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_some_framework_is_wrong_and_no_adapter(compare, name):
-    standings = compare(CASES[name]).references.values()
+def test_the_culprits_are_wrong(compare, name):
+    wrong = wrong_in(compare(CASES[name]))
 
-    assert any(attempt.status == "wrong" for s in standings for attempt in s.attempts)
-    assert not any(standing.adapter_errors for standing in standings)
+    if name in CULPRITS:
+        assert wrong == set(CULPRITS[name].split()) or (name in BY_PROCESSOR and not wrong)
+    else:
+        assert wrong
+
+
+def test_a_float16_accumulator_is_named(compare):
+    (attempt, *_) = compare(CASES["avg_pool2d_float16"], ["tf"]).references["tf"].attempts
+
+    assert (attempt.status, attempt.kind) == ("wrong", "accumulation")

@@ -1,37 +1,11 @@
-"""Kept defects of reductions and losses, and the judging of answers that are one of many."""
+"""The judging of answers that are one of many."""
 
-from importlib.resources import files
 from math import nan
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support import case, judge_of, literal
-from xref.files.cases import read_cases
-
-FILE = Path(str(files("xref_cases") / "reductions_defects.toml"))
-CASES = {entry.name: entry.case for entry in read_cases([FILE])}
-CULPRITS = {
-    "soft_margin_loss_large_logit": "torch",
-    "soft_margin_loss_backward_large_logit": "torch",
-    "median_of_an_odd_count": "jax",
-    "var_without_freedom": "numpy torch",
-    "cumulative_sum_bfloat16": "numpy tf jax",
-    "prod_bfloat16": "numpy torch tf",
-    "nansum_bfloat16": "numpy",
-    "vector_norm_bfloat16": "numpy",
-}
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_just_the_culprits_are_wrong(compare, name):
-    references = compare(CASES[name]).references
-
-    wrong = {
-        ref for ref, found in references.items() if any(a.status == "wrong" for a in found.attempts)
-    }
-    assert wrong == set(CULPRITS[name].split())
 
 
 @pytest.mark.parametrize(
