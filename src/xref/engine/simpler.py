@@ -86,9 +86,11 @@ def _values(tensor: Input) -> np.ndarray:
 
 def _without_view(tensor: Input) -> Input:
     plain = replace(tensor, permute=None, flip=None, shape=tensor.view_shape)
-    if tensor.values is None or not tensor.shape:
+    if tensor.values is None or not (tensor.permute or tensor.flip):
         return plain
-    view = np.flip(_values(tensor), tensor.flip or ()).transpose(tensor.permute)
+    view = np.flip(_values(tensor), tensor.flip or ()).transpose(
+        tensor.permute or range(len(tensor.shape))
+    )
     return replace(plain, values=tuple(np.ravel(view)))
 
 

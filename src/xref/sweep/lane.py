@@ -267,7 +267,10 @@ def run_unit(setup: Setup, unit: Unit) -> UnitResult:
 
 def follow_up(setup: Setup, job: Confirmation) -> FollowUp:
     with _ONE_JOB:
-        return _lane(setup).follow_up(job)
+        try:
+            return _lane(setup).follow_up(job)
+        except Exception:  # a simpler case may be one that a formula is not ready for
+            return _lane(setup).follow_up(replace(job, may_shrink=False, shrunk_before=None))
 
 
 def close_lane() -> None:

@@ -15,7 +15,7 @@ from xref import wire
 from xref.adapter import Adapter, Compute, NoRoute
 from xref.warm.staleness import files_in_use
 from xref.wire import Tensor
-from xref.worker import blame, routes, source
+from xref.worker import blame, routes
 
 
 class _Lacking(Exception):
@@ -91,6 +91,8 @@ class _Server:
             return {"calls": routes.calls(self._adapter, request["op"])}, []
         request = {**request, "mode": request["mode"] or self._mode}
         if request["do"] == "write_source":
+            from xref.worker import source  # seldom needed
+
             return source.of_request(self._adapter, request), []
         return self._run(request, tensors)
 

@@ -5,6 +5,7 @@ import builtins
 import inspect
 import sys
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import cache, partial
 from types import FunctionType, ModuleType
 from typing import Any
@@ -189,20 +190,27 @@ class _Resolver(ast.NodeTransformer):
         return self.generic_visit(plain or node)
 
 
+@cache
+def _definitions_in(module: str) -> list[ast.AST]:
+    tree = ast.parse(inspect.getsource(sys.modules[module]))
+    sorts = (ast.ClassDef, ast.FunctionDef, ast.Lambda)
+    return [node for node in ast.walk(tree) if isinstance(node, sorts)]
+
+
 def _definition_of(value: Any, name: str) -> ast.FunctionDef | ast.ClassDef:
-    tree = ast.parse(inspect.getsource(sys.modules[value.__module__]))
-    for node in ast.walk(tree):
+    for node in _definitions_in(value.__module__):
         if isinstance(value, type):
             if isinstance(node, ast.ClassDef) and node.name == value.__name__:
-                node.name = name
-                return node
+                own = deepcopy(node)
+                own.name = name
+                return own
         elif isinstance(node, (ast.FunctionDef, ast.Lambda)) and _compiles_to(node, value.__code__):
             body: list[ast.stmt] = (
                 node.body if isinstance(node.body, list) else [ast.Return(node.body)]
             )
             template = ast.parse(f"def {name}(): pass").body[0]
             assert isinstance(template, ast.FunctionDef)
-            template.args, template.body = node.args, body
+            template.args, template.body = deepcopy((node.args, body))
             return template
     raise LookupError(f"the source of {value!r} is not to be found")
 
