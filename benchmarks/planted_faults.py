@@ -80,6 +80,18 @@ def element_faults(
             yield "a dropped tail element", with_element(expectation, number, -1, 0)
 
 
+def property_faults(
+    expectation: Expectation, random: np.random.Generator
+) -> Iterator[tuple[str, Answer]]:
+    """For the outputs that have many right values, of which this is none."""
+    for number, output in enumerate(expectation.outputs):
+        values = widest(output.array).ravel()
+        if output.by_property and values.size > 1 and np.isfinite(values).all():
+            chosen = int(random.integers(values.size))
+            new = values[chosen] + np.abs(values).max() + 1
+            yield "a broken property", with_element(expectation, number, chosen, new)
+
+
 def lost_nan(expectation: Expectation) -> Iterator[tuple[str, Answer]]:
     if any(np.isnan(widest(output.array)).any() for output in expectation.outputs):
         for number, binding in binding_elements(expectation):
@@ -169,6 +181,7 @@ def trials(op: Operator, dtype: str, most_cases: int = 99) -> Iterator[tuple[str
                 faults += [*element_faults(expectation, random), *misread_attributes(problem)]
                 faults += half_precision_sums(expectation)
             faults = [(name, answer) for name, answer in faults if is_a_change(expectation, answer)]
+            faults += property_faults(expectation, random) if ordinary else ()
         for name, answer in faults:
             yield name, made.case.name, judge.verdict(answer).status.is_finding
 

@@ -1,5 +1,6 @@
 """Small tools that several test modules share."""
 
+import signal
 import subprocess
 import sys
 
@@ -73,3 +74,8 @@ def wrong_in(result):
         for name, standing in result.references.items()
         if any(attempt.status == "wrong" for attempt in standing.attempts)
     }
+
+
+def interruptible():
+    """For `preexec_fn`: what a shell starts in the background is deaf to Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -65,6 +65,8 @@ def test_the_json_result():
         "status": "ok",
         "usable": True,
         "attempts": [{"route": "composite", "status": "ok", "max_ulp": 0, "mismatches": 0}],
+        "device": "cpu",
+        "tf32": False,
     }
     assert result["best"] == {"reference": "numpy", "route": "composite"}
 

@@ -20,6 +20,8 @@ CASES = {
 }
 LINES = (Path(__file__).parent / "data" / "public_report_labels.jsonl").read_text().splitlines()
 LABELS = {label["name"]: label for label in map(json.loads, LINES)}
+# NumPy has no i1. Its route is SciPy's, which overflows at 711.5 as the culprits do.
+ALSO_WRONG = {"i1-f64-early-overflow": ["numpy"]}
 
 
 @pytest.mark.parametrize("name", LABELS)
@@ -29,8 +31,9 @@ def test_report(compare, name):
     result = compare(CASES[name])
 
     statuses = {ref: standing.status for ref, standing in result.references.items()}
+    allowed = {*label["culprits"], *ALSO_WRONG.get(name, ())}
     assert not any(standing.adapter_errors for standing in result.references.values())
-    assert {ref for ref, status in statuses.items() if status == "wrong"} <= set(label["culprits"])
+    assert {ref for ref, status in statuses.items() if status == "wrong"} <= allowed
     if label["basis"] == "exact":
         assert_is_truth(result.expected[0], label["truth"])
         assert [ref for ref in label["culprits"] if statuses[ref] in ("ok", "missing")] == []

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import trial_adapters
-from support import case, literal, trail
+from support import case, interruptible, literal, trail
 from xref.engine import Engine
 from xref.model.case import Input
 from xref.pool import Limits, references_named
@@ -139,7 +139,9 @@ with Engine() as engine:
 def test_no_worker_outlives_its_host(sent):
     command = [sys.executable, "-c", HOST]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, cwd=Path(__file__).parent, **pipes) as host:
+    with subprocess.Popen(
+        command, cwd=Path(__file__).parent, preexec_fn=interruptible, **pipes
+    ) as host:
         host.stdout.readline()
         (worker,) = workers_of("faulty", host.pid)
         time.sleep(0.3)

@@ -9,7 +9,7 @@ from xref.engine import pose
 from xref.errors import Invalid
 from xref.numerics.arithmetic import Arithmetic, Tier
 from xref.numerics.rounding import widest
-from xref.numerics.value import Value, exactly
+from xref.numerics.value import Value, exactly, where
 from xref.oracle import Reading, expect
 from xref.spec import Latitude, accuracy
 from xref.spec.answer import outputs_of
@@ -82,6 +82,7 @@ def finite_difference(forward, problem, dtype, directions):
                 arguments[n] = arguments[n] + exactly(direction) * Value(step)
             arguments = spread_out(arguments) if forward.elementwise else arguments
             output = outputs_of(forward.formula(*arguments, **problem.attrs))[0].value
+            output = where(np.isinf(output.nearest()), 0, output)  # a fill, which does not move
             return (exactly(grad).conj() * output).real.sum().data[()]
 
         step = gmpy2.exp2(-100)

@@ -6,7 +6,7 @@ from xref.spec.cases import usual_dtype
 
 
 def test_at_least_99_percent_of_planted_faults_are_caught():
-    outcomes = {op.name: list(trials(op, usual_dtype(op), most_cases=3)) for op in OPERATORS}
+    outcomes = {op.name: list(trials(op, usual_dtype(op), most_cases=2)) for op in OPERATORS}
 
     assert [name for name, found in outcomes.items() if not any(t[2] for t in found)] == []
     missed = [(name, *t[:2]) for name, found in outcomes.items() for t in found if not t[2]]

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from support import xref
+from support import interruptible, xref
 
 SMALL = ("--ops", "sum,mean,exp,add,floor_divide", "--dtypes", "bf16,int32", "--refs", "numpy")
 
@@ -48,7 +48,7 @@ def sweep(folder, *flags, **options):
 def started(folder, *flags, **options):
     command = [sys.executable, "-m", "xref", "sweep", *map(str, flags), "--json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, cwd=folder, **pipes, **options)
+    return subprocess.Popen(command, cwd=folder, preexec_fn=interruptible, **pipes, **options)
 
 
 def essence(report):

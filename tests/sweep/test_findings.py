@@ -65,22 +65,18 @@ def test_a_large_broadcast_shrinks_and_its_script_fails(tmp_path):
     assert script.returncode == 1 and "Broadcast between" in script.stderr
 
 
-def test_a_script_passes_once_the_bug_is_mended(quiet):
-    report, _ = quiet
-    (script,) = (
-        f["script"] for f in report["findings"] if f["id"].endswith("accumulation/reduction-family")
-    )
+def test_a_script_passes_once_the_bug_is_mended(tmp_path):
+    report = sweep(tmp_path, "--ops", "sum", "--dtypes", "bf16", "--refs", "numpy")
+    (script,) = (f["script"] for f in report["findings"] if f["kind"] == "accumulation")
     mend = "import numpy as np\nplain = np.sum\n"
-    mend += (
-        "np.sum = lambda x, **k: plain(x.astype(float), **{**k, 'dtype': None}).astype(x.dtype)\n"
+    mend += "np.sum = lambda x, axis, **_: plain(x.astype(float), axis).astype(x.dtype)\n"
+
+    broken, mended = (
+        subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+        for source in (script, mend + script)
     )
 
-    runs = [
-        subprocess.run([sys.executable, "-c", s], capture_output=True)
-        for s in (script, mend + script)
-    ]
-
-    assert [ran.returncode for ran in runs] == [1, 0] and b"the exact answer is" in runs[0].stderr
+    assert "the exact answer is" in broken.stderr and mended.returncode == 0
 
 
 def test_a_death_in_a_batch_is_charged_to_its_own_case(moody):

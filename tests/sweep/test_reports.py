@@ -69,9 +69,9 @@ def test_a_frameworks_words_stay_text(moody, opened, tmp_path):
     failure, _ = ElementTree.parse(tmp_path / "r.xml").iter("failure")
     assert "]]>" in failure.text
     assert "New (2)" in (tmp_path / "r.md").read_text()
-    assert "onerror" in finding["script"] and "onerror" not in ast.unparse(
-        ast.parse(finding["script"])
-    )
+    code = list(ast.walk(ast.parse(finding["script"])))
+    assert "onerror" in finding["script"]
+    assert not [node for node in code if isinstance(node, ast.Name) and "onerror" in node.id]
 
 
 def test_a_references_name_stays_text_in_markdown_and_on_the_terminal(quiet, tmp_path):

@@ -22,7 +22,13 @@ def unbound_names(source):
 @pytest.mark.parametrize("name", ["numpy", "torch", "tf", "jax"])
 def test_every_route_can_be_written_out(engine, name):
     (worker,) = engine.started(references_named([name]))
-    request = {"do": "write_source", "derive": None, "bit_view": False, "mode": None, "reserved": []}
+    request = {
+        "do": "write_source",
+        "derive": None,
+        "bit_view": False,
+        "mode": None,
+        "reserved": [],
+    }
     trouble = {}
 
     for op, routes in worker.greeting()["routes"].items():

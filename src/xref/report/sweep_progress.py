@@ -24,13 +24,10 @@ def watching() -> Iterator[Watcher]:
         if done == done_then or now - shown < (0.2 if on_terminal else 30):
             return
         shown, elapsed = now, now - began
-        if phase == "cases":  # units differ in size, so the time left goes by cases
-            rate = (summary.cases - cases_then) / elapsed
-            left = (summary.expected_cases() - summary.cases) / max(rate, 1e-3)
-            state = f"{summary.cases} cases, {rate:.0f} a second"
-        else:
-            left = elapsed * (total - done) / (done - done_then)
-            state = f"confirmed {done} of {total}"
+        left = elapsed * (total - done) / (done - done_then)
+        state = f"confirmed {done} of {total}"
+        if phase == "cases":
+            state = f"{summary.cases} cases, {(summary.cases - cases_then) / elapsed:.0f} a second"
         found = sum(finding.status.is_finding for finding in summary.everything.values())
         line = f"xref: {state}, about {timedelta(seconds=round(left))} left, {found} findings"
         print(

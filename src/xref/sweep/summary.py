@@ -27,7 +27,6 @@ _RANKS = {
     Status.DIFFERS: 4,
     Status.IMPRECISE: 5,
 }
-_USUAL_CASES_IN_A_CELL = 28
 # Faults that everyday float32 data can meet go before those of narrow sums and extreme values.
 _EXPECTABLE = ("accumulation", "overflow", "underflow", "signed_zero")
 
@@ -184,14 +183,6 @@ class Summary:
     @property
     def left_out(self) -> int:
         return self.run.planned_units - self.units
-
-    def expected_cases(self) -> float:
-        """A guess at the plan's size, for a sweep that is under way."""
-        stages = 2 if self.run.settings.explore_seed is None else 3
-        cells = self.run.planned_units / stages
-        whole = sum(Stage.THE_REST in done for done in self.stages.values())
-        per_cell = (self.cases - len(self.stages)) / whole if whole > 20 else _USUAL_CASES_IN_A_CELL
-        return max(cells * (1 + per_cell * (stages - 1)), self.cases)
 
     def has_run(self, cell: Cell, reference: str) -> bool:
         whole = {Stage.FIRST_CASE, Stage.THE_REST} <= self.stages.get(cell, set())

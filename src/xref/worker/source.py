@@ -6,6 +6,7 @@ import inspect
 import sys
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import is_dataclass
 from functools import cache, partial
 from types import FunctionType, ModuleType
 from typing import Any
@@ -77,6 +78,12 @@ class _Writer:
             return f"functools.partial({', '.join(given)})"
         if _is_ours(value) and isinstance(value, (FunctionType, type, ModuleType)):
             return self._define(value, hint)
+        if _is_ours(type(value)) and is_dataclass(value):
+            given = [f"{k}={self.expression(v, k)}" for k, v in vars(value).items()]
+            return f"{self.expression(type(value), hint)}({', '.join(given)})"
+        owner = getattr(value, "__self__", None)
+        if _is_ours(type(owner)) or type(owner).__name__ == "ufunc":
+            return f"{self.expression(owner, hint)}.{value.__name__}"
         return self._imported(value)
 
     def finish(self) -> list[str]:
@@ -94,13 +101,17 @@ class _Writer:
         made = [f"{name} = types.SimpleNamespace()" for name in self._namespaces]
         return [*made, *self._definitions, *["\n".join(written.values())] * bool(written)]
 
-    def _define(self, value: Any, hint: str) -> str:
+    def _name(self, value: Any, hint: str) -> str:
         own = value.__name__.rpartition(".")[2]
         name = hint if own == "<lambda>" else own
         while name in self._taken:
             name += "_"
         self._taken.add(name)
         self._named[id(value)] = name, value
+        return name
+
+    def _define(self, value: Any, hint: str) -> str:
+        name = self._name(value, hint)
         if isinstance(value, ModuleType):
             self.imports.add("import types")
             self._namespaces[name] = value
@@ -140,7 +151,12 @@ class _Writer:
                 if candidate in ("jax", "importlib") and path.count("."):
                     self.imports |= {f"import {parent}" for parent in _modules_on(path)}
                 return (usual or candidate) + path[len(candidate) :]
-        raise LookupError(f"{value!r} has no public name")
+        own = getattr(value, "__name__", "")
+        if getattr(sys.modules.get(module), own, None) is not value:
+            raise LookupError(f"{value!r} has no name to import it by")
+        name = self._name(value, own)
+        self.imports.add(f"from {module} import {own}" + f" as {name}" * (name != own))
+        return name
 
     def note_attribute(self, name: str) -> None:
         self._namespace_attributes.add(name)
@@ -150,15 +166,16 @@ class _Resolver(ast.NodeTransformer):
     """Replaces each name that a definition takes from outside, and drops its annotations."""
 
     def __init__(self, writer: _Writer, scope: Mapping[str, Any], definition: ast.AST) -> None:
-        local = set()
+        local, members = set(), [definition]  # a method's name is no variable to the others
+        members += definition.body if isinstance(definition, ast.ClassDef) else []
         for node in ast.walk(definition):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 local.add(node.id)
             elif isinstance(node, ast.arg):
                 local.add(node.arg)
-            elif isinstance(node, ast.FunctionDef) and node is not definition:
+            elif isinstance(node, ast.FunctionDef) and node not in members:
                 local.add(node.name)
-        self._writer = writer
+        self._writer, self._is_class = writer, isinstance(definition, ast.ClassDef)
         self._outer = {name: value for name, value in scope.items() if name not in local}
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
@@ -173,8 +190,8 @@ class _Resolver(ast.NodeTransformer):
             if isinstance(owner, ModuleType) and _is_ours(owner):
                 written = self._writer.expression(getattr(owner, node.attr), node.attr)
                 return ast.parse(written, mode="eval").body
-            if node.value.id == "xp":
-                self._writer.note_attribute(node.attr)
+        if "xp" in (getattr(node.value, "id", None), getattr(node.value, "attr", None)):
+            self._writer.note_attribute(node.attr)
         return self.generic_visit(node)
 
     def visit_arg(self, node: ast.arg) -> ast.AST:
@@ -187,7 +204,7 @@ class _Resolver(ast.NodeTransformer):
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         node.annotation = ast.Name("object", ast.Load())
         plain = node.value and ast.Assign([node.target], node.value)
-        return self.generic_visit(plain or node)
+        return self.generic_visit(plain if plain and not self._is_class else node)
 
 
 @cache
@@ -239,7 +256,8 @@ def _public_paths(library: str) -> dict[int, str]:
     for _ in range(4):
         below = []
         for prefix, owner in level:
-            for name, member in list(vars(owner).items()):
+            bases = owner.__mro__ if isinstance(owner, type) else [owner]
+            for name, member in [pair for base in bases for pair in list(vars(base).items())]:
                 hidden = name.startswith("_") and not name.startswith("_foreach")
                 hidden |= name in ("compat", "python", "keras", "classes")
                 if hidden or (library, name) == ("torch", "ops") or id(member) in paths:
