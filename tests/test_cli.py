@@ -199,3 +199,18 @@ def test_doctor_probes_by_running(tmp_path):
     assert found["numpy"]["flushes_subnormals"] == {"float32": False, "float64": False}
     assert found["jax"]["flushes_subnormals"] == {"float32": True, "float64": True}
     assert found["torch"]["version"] is None and "pip install torch" in found["torch"]["install"]
+
+
+def test_a_closed_pipe_or_a_full_disk_ends_without_a_traceback():
+    command = [sys.executable, "-m", "xref", "compare", *BFLOAT16_SUM]
+    closed, writing = os.pipe()
+    os.close(closed)
+
+    with open(writing, "w") as pipe, open("/dev/full", "w") as full:
+        runs = [
+            subprocess.run([*command, *flags], stdout=output, stderr=subprocess.PIPE, text=True)
+            for output, flags in ((pipe, []), (pipe, ["--json"]), (full, []))
+        ]
+
+    assert [ran.stderr for ran in runs] == ["", "", "xref: [Errno 28] No space left on device\n"]
+    assert [ran.returncode for ran in runs] == [141, 141, 2]

@@ -60,7 +60,9 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
         return "overflow" if can_overflow or beyond_exp or cmath.isinf(got) else "nan_handling"
     if severity is Grade.WRONG and got == 0 and (can_overflow or beyond_exp):
         return "overflow"
-    tiny = 0 < min(largest, abs(want)) < math.sqrt(form.smallest_normal)
+    # In so narrow a range as float16's, an everyday result lies below that root.
+    small = abs(want) if form.min_exponent < -100 or abs(want) < form.smallest_normal else largest
+    tiny = 0 < min(largest, small) < math.sqrt(form.smallest_normal)
     if severity is Grade.WRONG and tiny and abs(got) < abs(want) / 2:
         return "underflow"
     if terms > 2:

@@ -13,11 +13,13 @@ _NO_KERNEL = re.compile(
     r"|does not accept dtype|[Uu]nsupported dtype|not supported for the input types|No OpKernel"
     r"|Could not find an implementation for|Type Error: Type '\S+' of input|Unsupported op \["
     r"|of kernel `\w+` is not registered|Select CPU operator|The kernel \w+ unregistered"
-    r"|Error while casting from dtype|must be either float or double"
+    r"|Error while casting from dtype|must be either float or double|`float`-like `dtype`"
+    r"|not (intended to )?support complex|Expected a floating point or complex tensor"
 )
 _NO_GRADIENT = re.compile(
     r"does not require grad|derivative for .* is not implemented|[Nn]o gradient defined"
     r"|Differentiation rule for|no autograd formula|Reverse-mode differentiation does not work"
+    r"|gradient registry has no entry"
 )
 # Causes that have nothing to do with a case's values, so that no open point excuses them.
 INDEPENDENT_OF_VALUES = (

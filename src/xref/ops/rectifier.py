@@ -196,7 +196,8 @@ def hardswish(x: Value) -> Value:
     return with_slope(
         x,
         lambda x: m.where(x == -inf, -0.0, x * m.clip(_line(x), 0, 1)),
-        lambda x: m.where(x <= -3, 0, m.where(x >= 3, 1, x / 3 + 0.5)),
+        # By the product rule the slope is hardsigmoid(x) + x / 6, whose terms cancel at -1.5.
+        lambda x: m.where(x <= -3, 0, m.where(x >= 3, 1, m.through(x / 3 + 0.5, abs(x) / 3 + 0.5))),
     )
 
 

@@ -59,8 +59,8 @@ def sinc(x: Value) -> Value | Output:
     if x.is_complex:
         return _complex_sinc(x)
     quotient = 0 + _sine_and_cosine(x)[0] / (m.pi() * x)
-    # The textbook form rounds pi x, which moves the result by about one roundoff.
-    return m.through(m.where(x == 0, 1, m.where(m.isinf(x), 0, quotient)), 1 / 8)
+    # The textbook form rounds pi and then pi x, and each moves the result by about one roundoff.
+    return m.through(m.where(x == 0, 1, m.where(m.isinf(x), 0, quotient)), 1 / 4)
 
 
 def _slope_of_sinc(x: Value) -> Value:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, groupby
 from threading import RLock
 
 from xref import cache, config
@@ -17,8 +17,9 @@ from xref.limits import SizeLimit
 from xref.model.case import Case
 from xref.model.result import Attempt, Comparison, Status, Verdict
 from xref.pool import Limits, references_named
+from xref.spec.cases import Generated
 from xref.spec.sample import Sort
-from xref.sweep.plan import Settings, Unit, cases_of, shape_kind
+from xref.sweep.plan import Settings, Unit, cases_of, is_lesser, shape_kind
 from xref.sweep.records import (
     Coverage,
     FollowUp,
@@ -47,7 +48,7 @@ _SHRINK_STEPS = 24
 _SLOW_STEPS = 2
 _ONE_JOB = RLock()  # a Dask worker may have several threads
 _COMPILE_CACHE = SizeLimit("XREF_COMPILE_CACHE_MIB", 1024)
-_UNITS_BETWEEN_PRUNINGS = 500
+_UNITS_BETWEEN_PRUNINGS = 2000
 _current: list["Lane"] = []
 
 
@@ -94,8 +95,7 @@ class Lane:
         sightings: dict[str, Sighting] = {}
         coverage: dict[tuple[str, str], Coverage] = {}
         generated = cases_of(unit, self._settings)
-        comparisons = self._compare_each([made.case for made in generated])
-        for made, comparison in zip(generated, comparisons, strict=True):
+        for made, comparison in self._compared(unit, generated):
             if isinstance(comparison, Exception):
                 result.errors.append(f"{unit.op}, {made.case.name}: {comparison!r}")
                 continue
@@ -139,8 +139,24 @@ class Lane:
         verdict, is_shrunk = shown.attempt.verdict.to_json(), bool(smallest) or job.may_shrink
         return FollowUp(True, shown.result.case.to_json(), verdict, script, is_shrunk)
 
-    def _compare_each(self, cases: Sequence[Case]) -> Iterator[Comparison | Exception]:
-        names = self._settings.references
+    def _compared(
+        self, unit: Unit, generated: Sequence[Generated]
+    ) -> Iterator[tuple[Generated, Comparison | Exception]]:
+        everyone = self._settings.references
+        quick = [r.name for r in references_named(everyone) if not r.compiles_each_shape]
+        # Two versions of one framework are compared case by case, so neither is spared.
+        spares = quick and len(everyone) - len(quick) == 1
+        for lesser, group in groupby(generated, lambda m: is_lesser(unit, m, self._settings)):
+            chosen, names = list(group), quick if lesser and spares else everyone
+            outcomes = self._compare_each([made.case for made in chosen], names)
+            for made, outcome in zip(chosen, outcomes, strict=True):
+                if names is quick and isinstance(outcome, Comparison) and _is_a_hole(outcome):
+                    (outcome,) = self._compare_each([made.case], everyone)
+                yield made, outcome
+
+    def _compare_each(
+        self, cases: Sequence[Case], names: Sequence[str]
+    ) -> Iterator[Comparison | Exception]:
         engine, references = self._engine_and_references(names, *self._settings.threads[:1])
         for case, outcome in zip(cases, engine.compare_each(cases, references), strict=True):
             # What ended a worker may be the doing of an earlier case.
@@ -180,6 +196,10 @@ class Lane:
         if threads not in self._engines:
             self._engines[threads] = Engine(self.setup.limits, unattended=True)
         return self._engines[threads], references
+
+
+def _is_a_hole(comparison: Comparison) -> bool:
+    return comparison.valid and not any(s.usable for s in comparison.references.values())
 
 
 def _lost_a_worker(comparison: Comparison) -> bool:
@@ -260,9 +280,9 @@ def environment(setup: Setup) -> Json:
         return _lane(setup).environment()
 
 
-def run_unit(setup: Setup, unit: Unit) -> UnitResult:
+def run_units(setup: Setup, units: Sequence[Unit]) -> list[UnitResult]:
     with _ONE_JOB:
-        return _lane(setup).run(unit)
+        return list(map(_lane(setup).run, units))
 
 
 def follow_up(setup: Setup, job: Confirmation) -> FollowUp:

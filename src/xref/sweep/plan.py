@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 
 from xref import catalogue, dtypes
 from xref.model.case import Case
@@ -18,6 +18,7 @@ from xref.spec.sample import Sort
 _SEEDS = dict.fromkeys(("float64", "complex64", "complex128", *dtypes.FLOAT8), 2)
 _SEEDS_OTHERWISE = 6
 _LONG = 4000
+_SECOND_OF_ITS_SORT = ("int16", "uint16", "uint32", "uint64", "float8_e5m2", "complex128")
 _COMMON = ("float16", "bfloat16", "float64", "int32", "int64", "complex64")
 
 
@@ -64,12 +65,35 @@ def units_of(settings: Settings) -> list[Unit]:
     return [Unit(op.name, dtype, stage) for stage in stages for op, dtype in cells]
 
 
-def cases_of(unit: Unit, settings: Settings) -> list[Generated]:
+def jobs_of(units: list[Unit], breadth_first: bool) -> list[list[Unit]]:
+    """The units that one lane runs together. Those of one cell share what has been compiled."""
+    jobs = defaultdict(list)
+    for unit in units:
+        jobs[unit.op, unit.dtype, unit.stage if breadth_first else None].append(unit)
+    return list(jobs.values())
+
+
+def is_lesser(unit: Unit, made: Generated, settings: Settings) -> bool:
+    """Whether a reference that compiles each shape runs the case only if no other is right."""
     op = catalogue.find(unit.op)
+    if settings.every_shape:
+        return False
+    if unit.dtype != usual_dtype(op):
+        is_plain = op.elementwise and not op.derivation
+        return op.is_foreach or (unit.dtype in _SECOND_OF_ITS_SORT and not is_plain)
+    is_a_length = op.elementwise and _label(made).startswith("one value")
+    return is_a_length or shape_kind(made.case) == "scalar" or "rank 5" in _label(made)
+
+
+@lru_cache(1)
+def _groups(op: Operator, dtype: str, seed: int, every_shape: bool) -> list[list[Generated]]:
+    groups = _by_signature(generate(op, dtype, seed))
+    return groups if every_shape else _worth_compiling(op, dtype, groups)
+
+
+def cases_of(unit: Unit, settings: Settings) -> list[Generated]:
     seed = settings.explore_seed or 0 if unit.stage is Stage.EXPLORING else 0
-    groups = _by_signature(generate(op, unit.dtype, seed))
-    if not settings.every_shape:
-        groups = _worth_compiling(op, unit.dtype, groups)
+    groups = _groups(catalogue.find(unit.op), unit.dtype, seed, settings.every_shape)
     if unit.stage is Stage.EXPLORING:
         return [made for group in groups for made in group if _depends_on_seed(made.case)]
     cases = [made for group in groups for made in (*group, *_reseeded(group, unit.dtype))]
@@ -114,7 +138,8 @@ def _worth_compiling(
     richest = max(groups, key=len, default=[])
     if dtype in dtypes.FLOAT8 and (op is not base or not op.elementwise):
         return [richest[:2]]  # nearly every value is an extreme one there
-    if dtype != usual_dtype(op) and op.is_foreach:
+    is_slow = op.is_backward and not op.elementwise and dtype in ("float64", *dtypes.COMPLEX)
+    if dtype != usual_dtype(op) and (op.is_foreach or is_slow):
         return [richest[:4]]
 
     def is_kept(group: list[Generated]) -> bool:

@@ -1,5 +1,6 @@
 """Runs or resumes a sweep, and merges the shards of one."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from pathlib import Path
 from xref.errors import XrefError
 from xref.sweep import lane
 from xref.sweep.executors import Lanes
-from xref.sweep.plan import Settings, units_of
+from xref.sweep.plan import Settings, jobs_of, units_of
 from xref.sweep.records import Json
 from xref.sweep.store import Run, Store, opened
 from xref.sweep.summary import Summary, read_summary, summary_of
@@ -45,10 +46,12 @@ def sweep(
         u for u in units_of(run.settings) if u.stage not in summary.stages.get((u.op, u.dtype), ())
     ]
     cut_off = started + budget * _SHARE_FOR_CASES
-    in_time = takewhile(lambda _: time.monotonic() < cut_off or not summary.units, units)
-    for _, result in lanes.results(partial(lane.run_unit, setup), in_time):
-        store.add(run, result)
-        summary.add(result)
+    planned = jobs_of(units, breadth_first=budget < math.inf)
+    in_time = takewhile(lambda _: time.monotonic() < cut_off or not summary.units, planned)
+    for _, results in lanes.results(partial(lane.run_units, setup), in_time):
+        store.add(run, *results)
+        for result in results:
+            summary.add(result)
         watch("cases", summary.units, run.planned_units, summary)
     pending = [finding.example for finding in summary.findings if finding.follow_up is None]
     shrunk, end = store.shrunk_cases(), started + budget

@@ -80,20 +80,16 @@ class Store:
             self._db.execute("UPDATE runs SET finished = ? WHERE id = ?", (_now(), run.id))
         return next(stored for stored in self.runs() if stored.id == run.id)
 
-    def add(self, run: Run, result: UnitResult) -> None:
+    def add(self, run: Run, *results: UnitResult) -> None:
         """All of a unit or none of it, so that a resumed run counts nothing twice."""
-        row = (
-            run.id,
-            *astuple(result.unit),
-            result.cases,
-            result.ordinary,
-            json.dumps(result.errors),
-        )
         with self._db:
-            unit = self._db.execute("INSERT INTO units VALUES (NULL,?,?,?,?,?,?,?)", row).lastrowid
-            for table, records in (("sightings", result.sightings), ("coverage", result.coverage)):
-                for record in records:
-                    self._insert(table, unit, *vars(record).values())
+            for result in results:
+                counts = result.cases, result.ordinary, json.dumps(result.errors)
+                unit = self._insert("units", None, run.id, *astuple(result.unit), *counts)
+                for sighting in result.sightings:
+                    self._insert("sightings", unit, *vars(sighting).values())
+                for coverage in result.coverage:
+                    self._insert("coverage", unit, *vars(coverage).values())
 
     def results(self, run: Run) -> Iterator[UnitResult]:
         units = self._db.execute(
@@ -127,9 +123,10 @@ class Store:
         query = "SELECT finding, example, max(run) FROM follow_ups WHERE shrunk GROUP BY finding"
         return {finding: json.loads(case) for finding, case, _ in self._db.execute(query)}
 
-    def _insert(self, table: str, *values: object) -> None:
+    def _insert(self, table: str, *values: object) -> int | None:
         row = [json.dumps(value) if isinstance(value, dict) else value for value in values]
-        self._db.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})", row)
+        statement = f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})"
+        return self._db.execute(statement, row).lastrowid
 
 
 @contextmanager

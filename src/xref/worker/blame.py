@@ -10,7 +10,6 @@ from xref import adapter
 
 # Python raises these itself when code is wrong; a framework's compiled code does not.
 _PROGRAMMING_ERRORS = (
-    AssertionError,
     AttributeError,
     ImportError,
     KeyError,
@@ -52,7 +51,7 @@ def ending_of(error: Exception, our_code: Sequence[str]) -> str:
     innermost = frames[-1]
     ours = innermost.filename.startswith((*our_code, _WORKER_DIRECTORY + os.sep, adapter.__file__))
     mistake = isinstance(error, _PROGRAMMING_ERRORS) or _PROGRAMMING_MESSAGES.search(str(error))
-    raised_by_us = (innermost.line or "").startswith("raise ")
+    raised_by_us = (innermost.line or "").startswith(("raise ", "assert "))
     return "adapter_error" if ours and (mistake or raised_by_us) else "raised"
 
 

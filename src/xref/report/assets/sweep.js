@@ -87,6 +87,7 @@ function findingList(findings, filtered) {
 function cellDetail(op, type) {
   const counts = data.coverage[op][type];
   const rows = Object.keys(data.references).map((name) => {
+    if (!counts[name]) return el("tr", {}, el("td", {}, name), el("td", { className: "faint" }, "not needed"));
     const [cases, ok, usable, wrong] = counts[name];
     return el("tr", {}, [name, `${ok} of ${cases}`, usable, wrong].map((text) => el("td", {}, `${text}`)));
   });
@@ -101,7 +102,7 @@ function coverageMap() {
   const aside = el("aside", {}, el("p", { className: "faint" }, "Choose a cell to see its findings."));
   const cell = (op, type) => {
     const counts = data.coverage[op][type]?.[reference.value];
-    if (!counts) return el("td", {});
+    if (!counts) return el("td", { className: "faint" }, data.coverage[op][type] ? "?" : "");
     const state = stateOf(counts);
     const node = el("td", { className: state, tabIndex: 0, title: `${op}, ${type}: ${STATES[state][1]}` }, STATES[state][0]);
     node.onfocus = node.onclick = () => {
@@ -116,6 +117,7 @@ function coverageMap() {
   const head = el("tr", {}, el("th", {}, reference.value || "the best of all"), types.map((type) => el("th", {}, el("span", {}, type))));
   const keys = Object.entries(STATES).map(([state, [sign, meaning]]) =>
     el("span", {}, el("span", { className: `key ${state}` }, sign), `${meaning} `));
+  keys.push(el("span", {}, el("span", { className: "key faint" }, "?"), "not run, as another is right"));
   const table = el("table", { className: "map" }, el("thead", {}, head), el("tbody", {}, rows));
   return [el("div", { className: "legend" }, keys), el("div", { className: "split" }, table, aside)];
 }
