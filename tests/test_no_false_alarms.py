@@ -73,3 +73,16 @@ def test_a_route_adds_no_fault_of_its_own(compare, op, inputs, attrs):
     references = compare(case(op, *inputs, **attrs)).references
 
     assert {standing.status for standing in references.values()} == {"ok"}
+
+
+def test_the_gradient_of_the_maximum_of_nothing_may_be_refused(compare):
+    result = compare(case("max_backward", Input((3,)), Input((0, 3)), axis=0))
+
+    assert {s.status for s in result.references.values()} <= {"ok", "differs", "missing"}
+
+
+def test_sixteen_bit_roundings_of_the_textbook_formula_are_not_wrong(compare):
+    slope = case("hardswish_backward", *(literal([x], "float16") for x in (-0.6187, -1.3232)))
+
+    assert not wrong_in(compare(slope))
+    assert not wrong_in(compare(case("sinc", literal([-3.006], "float16"))))

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Callable
 
+import numpy as np
+
 from xref import dtypes
 from xref.engine import rewrites
 from xref.engine.rewrites import Rewrite
+from xref.numerics.rounding import Array
 from xref.spec.problem import Problem
 
 _NO_KERNEL = re.compile(
@@ -19,7 +22,7 @@ _NO_KERNEL = re.compile(
 _NO_GRADIENT = re.compile(
     r"does not require grad|derivative for .* is not implemented|[Nn]o gradient defined"
     r"|Differentiation rule for|no autograd formula|Reverse-mode differentiation does not work"
-    r"|gradient registry has no entry"
+    r"|gradient registry has no entry|[VJ]{2}P not implemented"
 )
 # Causes that have nothing to do with a case's values, so that no open point excuses them.
 INDEPENDENT_OF_VALUES = (
@@ -31,6 +34,13 @@ INDEPENDENT_OF_VALUES = (
     "no_gradient",
     "no_kernel",
 )
+
+
+def _is_everyday(array: Array) -> bool:
+    if array.dtype.name not in dtypes.INEXACT or dtypes.format_of(array.dtype.name).bits < 32:
+        return True
+    sizes = np.abs(array[array != 0])
+    return bool(((sizes > 2.0**-63) & (sizes < 2.0**63)).all())
 
 
 def diagnose(
@@ -52,6 +62,8 @@ def diagnose(
         return "no_gradient", f"{title} cannot differentiate this operator."
     if answers(rewrites.PROMOTE):
         return "mixed_dtypes", f"{title} does not promote {listed} to one dtype."
+    if rank > 5 and "of rank >" in message:
+        return "rank_limit", f"{title} refused a valid tensor of rank {rank}."
     if _NO_KERNEL.search(message):
         return "no_kernel", f"{title} has no CPU kernel of {problem.op.name} for {listed}."
     flat = answers(rewrites.FLATTEN)
@@ -59,7 +71,8 @@ def diagnose(
         return "broadcast_rank", f"{title} refused a valid broadcast: it has too many dimensions."
     if flat or (rank > 5 and re.search("rank|dim", message, re.IGNORECASE)):
         return "rank_limit", f"{title} refused a valid tensor of rank {rank}."
-    if answers(rewrites.WIDEN):
+    # A wider dtype also cures what extreme values cause.
+    if all(map(_is_everyday, problem.data())) and answers(rewrites.WIDEN):
         return (
             "no_kernel",
             f"{title} computes {problem.op.name} in a wider dtype, but not {listed}.",

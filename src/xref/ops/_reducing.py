@@ -129,8 +129,10 @@ def as_rows(x: Value, axis: Axis, keepdims: bool) -> tuple[Value, tuple[int, ...
 def kinks_by_row(in_rows: Callable[..., Array]) -> Formula:
     """The `kinks` of a reduction, from a mask over `as_rows(x)`."""
 
-    def kinks(x: Value, *, axis: Axis, keepdims: bool, **attrs: Any) -> Array:
+    def kinks(x: Value, *, axis: Axis, keepdims: bool, **attrs: Any) -> Array | bool:
         rows, _ = as_rows(x, axis, keepdims)
+        if rows.shape[1] == 0:
+            return True
         axes = sorted(axes_of(axis, x.ndim))
         order = [n for n in range(x.ndim) if n not in axes] + axes
         mask = np.broadcast_to(in_rows(rows, **attrs), rows.shape)

@@ -185,10 +185,11 @@ def _described(
         open_elements = (_of_whole_elements(latitude) & Latitude.OPEN != 0).reshape(array.shape)
     rule = accuracy.for_dtype(problem.op.accuracy, working)
     inexact = output.dtype in dtypes.INEXACT
+    is_all_customary = output.output.customary is True  # which shows in no element of an empty one
     return Expected(
         array=array,
         open_elements=open_elements,
-        has_latitude=bool(present & (Latitude.OPEN | Latitude.CUSTOMARY)),
+        has_latitude=bool(present & (Latitude.OPEN | Latitude.CUSTOMARY)) or is_all_customary,
         is_index=output.output.is_index,
         by_property=output.output.by_property,
         signed_zero=problem.op.signed_zero,

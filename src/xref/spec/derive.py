@@ -55,7 +55,9 @@ def backward(
         if not kinks:
             return [Output(gradient) for gradient in gradients]
         at_kink = kinks(*(spread_out(inputs) if op.elementwise else inputs), **attrs)
-        return [Output(g, customary=_folded(at_kink, g.shape)) for g in gradients]
+        return [
+            Output(g, customary=at_kink is True or _folded(at_kink, g.shape)) for g in gradients
+        ]
 
     if op.accuracy in (rules.SELECTED, rules.ACCUMULATED) and not unary:
         usual = rules.ACCUMULATED
