@@ -10,6 +10,7 @@ from xref.files.cases import read_cases
 
 FILES = sorted(Path(str(files("xref_cases"))).glob("*_defects.toml"))
 CASES = {entry.name: entry.case for entry in read_cases(FILES)}
+SWEPT = read_cases([FILES[0].with_name("sweep_defects.jsonl")])
 CULPRITS = {
     "floor_divide_two_negatives": "jax",
     "remainder_exact_multiple": "torch tf jax",
@@ -51,6 +52,11 @@ def test_the_culprits_are_wrong(compare, name):
         assert wrong == set(CULPRITS[name].split()) or (name in BY_PROCESSOR and not wrong)
     else:
         assert wrong
+
+
+@pytest.mark.parametrize("entry", SWEPT[::16], ids=lambda entry: entry.name)
+def test_a_sample_of_the_sweeps_defects(compare, entry):
+    assert wrong_in(compare(entry.case))
 
 
 def test_a_float16_accumulator_is_named(compare):

@@ -58,7 +58,7 @@ def sweep(
     junit: Junit = None,
     markdown: Markdown = None,
     force: Force = False,
-    timeout: options.Timeout = 30.0,
+    timeout: options.Timeout = 20.0,
     max_memory: options.MaxMemory = None,
     as_json: options.Json = False,
     strict: options.Strict = False,
