@@ -10,7 +10,7 @@ from xref.files.cases import read_cases
 
 FILES = sorted(Path(str(files("xref_cases"))).glob("*_defects.toml"))
 CASES = {entry.name: entry.case for entry in read_cases(FILES)}
-SWEPT = read_cases([FILES[0].with_name("sweep_defects.jsonl")])
+SWEPT = list(read_cases([FILES[0].with_name("sweep_defects.jsonl")]))
 CULPRITS = {
     "floor_divide_two_negatives": "jax",
     "remainder_exact_multiple": "torch tf jax",

@@ -108,9 +108,12 @@ def _adaptive(sizes: Sequence[int], output_size: int | list[int | None]) -> Wind
 
 
 def _avg_pool(rank: int, examples: Sequence[Example]) -> Operator:
+    # Here a gradient is a sum of many shares, which a 16-bit accumulator loses.
+    overlapping = Sample((1, 1, *[9] * rank), kernel_size=5, stride=1)
+
     @operator(
         ACCUMULATED,
-        _average_samples(rank),
+        [*_average_samples(rank), overlapping.only(["float16", "bfloat16"]).edge("wide overlap")],
         name=f"avg_pool{rank}d",
         aliases=_ALIASES.get(f"avg_pool{rank}d", ()),
         examples=examples,
@@ -189,7 +192,7 @@ def _of_maxima(
         traits["definition"] += " The indices count through one channel's spatial axes."
         traits["open_points"] += " Which of equal elements is taken."
         traits["verify"] = partial(indices_fit_maxima, rank, find)
-    return traits
+    return dict(traits)
 
 
 def _max_pool(rank: int, indexed: bool) -> Operator:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 from typing import Any
 
 from xref.model.case import Case, Input
@@ -16,9 +17,16 @@ def attribute_text(value: Any) -> str:
     return spelled if isinstance(spelled, str) else json.dumps(spelled, separators=(",", ":"))
 
 
+def _spelled(tensor: Input) -> Input:
+    """A fill has no flag, but a few equal values can be typed."""
+    if tensor.fill is None or tensor.size > _MOST_VALUES_TYPED:
+        return tensor
+    return replace(tensor, fill=None, values=(tensor.fill,) * tensor.size)
+
+
 def repeat_command(case: Case) -> list[str]:
     """The words of a shell line, each already quoted."""
-    tensors = [argument for argument in case.inputs if isinstance(argument, Input)]
+    tensors = [_spelled(argument) for argument in case.inputs if isinstance(argument, Input)]
     literal = [tensor for tensor in tensors if tensor.values is not None]
     typed = (
         len(tensors) == len(case.inputs)

@@ -57,7 +57,7 @@ def units_of(settings: Settings) -> list[Unit]:
     cells = [
         (op, dtype)
         for op in ops
-        for dtype in op.dtypes
+        for dtype in _dtypes_of(op)
         if dtype in (settings.dtypes or dtypes.ALL) and _in_shard(op, dtype, settings.shard)
     ]
     cells.sort(key=lambda cell: (cell[1] != usual_dtype(cell[0]), dtypes.ALL.index(cell[1])))
@@ -113,6 +113,13 @@ def shape_kind(case: Case) -> str:
         "broadcast": len(shapes) > 1 and catalogue.find(case.op).elementwise,
     }
     return next((kind for kind, holds in traits.items() if holds), "plain")
+
+
+def _dtypes_of(op: Operator) -> list[str]:
+    """Goldens take the mean of integers too, although its source leaves that open."""
+    is_reduction = "keepdims" in op.signature.attributes and not op.derivation
+    tolerated = ("int32", "int64") if is_reduction and "float32" in op.dtypes else ()
+    return list(dict.fromkeys([*op.dtypes, *tolerated]))
 
 
 def _in_shard(op: Operator, dtype: str, shard: tuple[int, int] | None) -> bool:

@@ -87,9 +87,8 @@ def script_for(
     imports |= {f"import {module}" for module in reference.imports}
     imports |= {f"import {m}" for m in ("base64", "ml_dtypes", "zlib") if m in "".join(body)}
     verdict = attempt.verdict
-    title = (
-        f"{standing.title} {standing.version}, {result.case.op}: {verdict.status}, {verdict.kind}."
-    )
+    failure = ", ".join(dict.fromkeys([verdict.status, verdict.kind or verdict.status]))
+    title = f"{standing.title} {standing.version}, {result.case.op}: {failure}."
     # One line each, after a comment sign, so that no message can become code.
     remarks = [" ".join(text.split()) for text in (title, verdict.cause, verdict.message) if text]
     comments = [f"# {line}" for text in remarks for line in textwrap.wrap(ascii(text)[1:-1], 98)]
