@@ -15,9 +15,14 @@ from xref.cli import parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These take from minutes to hours, or would stop the workers that the rest share.
-ONLY_PARSED = re.compile(r"--exhaustive|^xref warm|^xref run cases/$|^xref sweep (?!.*--ops \w+,)")
-OF_THE_READER = re.compile("[Nn]o such|not a file|No module named|does not exist|not found")
+# These take long, or would stop the workers that the rest share. Other tests run their like.
+ONLY_PARSED = re.compile(
+    r"--exhaustive|--edge-cases|^xref (warm|run cases/$|audit examples/goldens( |$))"
+    r"|^xref sweep (?!.*--refs numpy[, ](tf|--))"
+)
+OF_THE_READER = re.compile(
+    "[Nn]o such|not a file|No module named|no Python module|does not exist|not found"
+)
 
 
 def blocks(page, languages):
@@ -51,7 +56,7 @@ def test_the_commands_run(warm, source, tmp_path):
         _, name, *words = shlex.split(re.split(r" [>|] ", line)[0], comments=True)
         own = [w for n, w in enumerate(words) if "--plugin" not in words[max(n - 1, 0) : n + 1]]
         parser().commands[name].make_context(name, own)
-        if not ONLY_PARSED.search(line) and not (source == "help" and name == "sweep"):
+        if not ONLY_PARSED.search(line):
             ran = xref(name, *words, cwd=tmp_path)
             lacks_a_file = ran.returncode == 2 and OF_THE_READER.search(ran.stderr)
             assert (ran.returncode < 2 and "Traceback" not in ran.stderr) or lacks_a_file, line

@@ -1,5 +1,7 @@
 """What must hold of every operator's specification."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -70,7 +72,9 @@ def signs_left_open(output, part):
 def test_generated_cases_are_valid_as_labelled_and_their_own_answer_is_ok(op):
     assert op.definition
     seen = set()
-    for dtype in [name for name in DTYPES if name in op.dtypes] or op.dtypes[:1]:
+    first, *others = [name for name in DTYPES if name in op.dtypes] or op.dtypes[:1]
+    # A seeded sample. A sweep tries them all, and reports where xref itself fails.
+    for dtype in [first, *random.Random(op.name).sample(others, (len(others) + 1) // 3)]:
         for made in small_cases(op, dtype):
             seen.add(made.sort)
             if made.sort is Sort.INVALID:

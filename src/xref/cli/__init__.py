@@ -75,6 +75,10 @@ def exit_code_of(arguments: Sequence[str]) -> int:
         return 2
     except (KeyboardInterrupt, typer.Abort):
         return 130
+    except SystemExit as ending:  # the parser and the console each exit by themselves on EPIPE
+        if not isinstance(ending.__context__, BrokenPipeError):
+            raise
+        return 141
     except MemoryError:
         complain("this machine has too little memory for that")
         return 2
