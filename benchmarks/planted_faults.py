@@ -194,13 +194,15 @@ def dtypes_to_try(op: Operator) -> Sequence[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="operators or families; all by default")
-    names = set(parser.parse_args().names)
+    parser.add_argument("--cases", type=int, default=99, help="the most of each sort and dtype")
+    options = parser.parse_args()
+    names = set(options.names)
     planted, caught = Counter(), Counter()
     for op in catalogue.operators().values():
         for dtype in (
             dtypes_to_try(op) if not names or names & {op.name, catalogue.family_of(op)} else ()
         ):
-            for fault, case, was_caught in trials(op, dtype):
+            for fault, case, was_caught in trials(op, dtype, options.cases):
                 planted.update([fault, "all"])
                 caught.update([fault, "all"] if was_caught else [])
                 if not was_caught:

@@ -9,6 +9,11 @@ from xref_adapters.common.scalars import number
 from xref_adapters.mindspore_adapter.arguments import named
 
 
+def _polar(magnitude: Any, angle: Any) -> Any:
+    need(magnitude.shape == angle.shape)  # its manual asks for that, and it does not check
+    return ops.polar(magnitude, angle)
+
+
 def _clip(x: Any, lower: Any, upper: Any, *, min: float | None, max: float | None) -> Any:
     need((lower is None or min is None) and (upper is None or max is None))
     need((lower is None and upper is None) or (min is None and max is None))
@@ -36,7 +41,8 @@ BINDINGS: Bindings = {
     **own(ops, "equal not_equal less less_equal greater greater_equal isclose"),
     **own(ops, "maximum minimum fmax fmin where heaviside"),
     **own(ops, "isnan isinf isfinite isposinf isneginf signbit copysign nextafter ldexp"),
-    **own(ops, "nan_to_num real imag conj angle polar population_count", add_n="addn"),
+    **own(ops, "nan_to_num real imag conj angle population_count", add_n="addn"),
+    "polar": _polar,
     **own(ops, "bitwise_and bitwise_or bitwise_xor", bitwise_invert="invert"),
     **own(ops, "bitwise_left_shift bitwise_right_shift"),
     **own(ops, "logical_and logical_or logical_xor logical_not"),
