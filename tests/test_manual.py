@@ -15,7 +15,7 @@ from xref.cli import parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These take long, or would stop the workers that the rest share. Other tests run their like.
+# These take long, or leave workers running. Other tests run their like.
 ONLY_PARSED = re.compile(
     r"--exhaustive|--edge-cases|^xref (warm|run cases/$|audit examples/goldens( |$))"
     r"|^xref sweep (?!.*--refs numpy[, ](tf|--))"
@@ -40,18 +40,12 @@ EXAMPLES["help"] = [
 ]
 
 
-@pytest.fixture(scope="module")
-def warm():
-    xref("warm", "start")
-    yield
-    xref("warm", "stop")
-
-
 @pytest.mark.parametrize("source", [source for source, lines in EXAMPLES.items() if lines])
-def test_the_commands_run(warm, source, tmp_path):
+def test_the_commands_run(source, tmp_path):
     for folder in ("examples", "cases"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     (tmp_path / "my_module.py").write_text("import numpy\nairy = numpy.sin")
+    (tmp_path / "xref.toml").write_text('defaults.refs = "numpy"')  # the others are slow to start
     for line in EXAMPLES[source]:
         _, name, *words = shlex.split(re.split(r" [>|] ", line)[0], comments=True)
         own = [w for n, w in enumerate(words) if "--plugin" not in words[max(n - 1, 0) : n + 1]]

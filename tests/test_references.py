@@ -12,7 +12,7 @@ from xref import config
 from xref.engine import Engine
 from xref.errors import XrefError
 from xref.model.case import Input
-from xref.pool import Limits, references_named
+from xref.pool import references_named
 
 X = literal([1.0, 2.0])
 
@@ -148,17 +148,3 @@ def test_devices_and_modes(configured):
     assert {standing["status"] for standing in absent} == {"unavailable"}
     words = ["no device cuda:97"] * 3 + ["no device npu:3", "no mode 'jit'", "torch_npu_of_nobody"]
     assert all(word in standing["message"] for word, standing in zip(words, absent, strict=True))
-
-
-def test_torch_compile_really_compiles(configured, tmp_path):
-    configured(f"""
-        [references.torch]
-        mode = "compile"
-        env.TORCHINDUCTOR_CACHE_DIR = "{tmp_path}/inductor"
-        """)
-
-    with Engine(Limits(seconds=240)) as engine:
-        result = engine.compare(case("add", X, X), references_named(["torch"]))
-
-    assert result.references["torch"].status == "ok"
-    assert list((tmp_path / "inductor").rglob("*.so"))

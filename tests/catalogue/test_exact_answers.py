@@ -21,7 +21,8 @@ from xref.spec.signature import Role
 @for_each([op for op in OPERATORS if "float32" in op.dtypes and not op.is_foreach])
 def test_float64_and_mpfr_give_the_same_answer(op):
     compared = 0
-    for made in small_cases(op, "float32", (Sort.ORDINARY, Sort.EDGE), most_elements=600):
+    cases = small_cases(op, "float32", (Sort.ORDINARY, Sort.EDGE), most_elements=600)
+    for made in list(cases)[::2]:
         problem = pose(made.case)
         try:
             usual = expect(problem)

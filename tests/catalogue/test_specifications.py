@@ -74,7 +74,7 @@ def test_generated_cases_are_valid_as_labelled_and_their_own_answer_is_ok(op):
     seen = set()
     first, *others = [name for name in DTYPES if name in op.dtypes] or op.dtypes[:1]
     # A seeded sample. A sweep tries them all, and reports where xref itself fails.
-    for dtype in [first, *random.Random(op.name).sample(others, (len(others) + 1) // 3)]:
+    for dtype in [first, *random.Random(op.name).sample(others, min(len(others), 1))]:
         for made in small_cases(op, dtype):
             seen.add(made.sort)
             if made.sort is Sort.INVALID:

@@ -72,11 +72,19 @@ def _as_a_lane() -> None:
 @contextmanager
 def local_lanes(count: int) -> Iterator[Lanes]:
     context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
+    pools: list[Executor] = []
+
+    def start() -> Executor:
+        pools.append(ProcessPoolExecutor(count, context, _as_a_lane))
+        return pools[-1]
+
     try:
-        yield Lanes(lambda: ProcessPoolExecutor(count, context, _as_a_lane), lambda: count)
+        yield Lanes(start, lambda: count)
     finally:
         for lane in set(multiprocessing.active_children()) - others:
             lane.kill()
+        for pool in pools:  # left to the interpreter's exit, it would race with its own thread
+            pool.shutdown()
 
 
 @contextmanager
