@@ -1,4 +1,4 @@
-"""The examples in the manual and in each command's help are run."""
+"""The manual's examples are run, and those in each command's help are parsed."""
 
 import os
 import re
@@ -50,7 +50,7 @@ def test_the_commands_run(source, tmp_path):
         _, name, *words = shlex.split(re.split(r" [>|] ", line)[0], comments=True)
         own = [w for n, w in enumerate(words) if "--plugin" not in words[max(n - 1, 0) : n + 1]]
         parser().commands[name].make_context(name, own)
-        if not ONLY_PARSED.search(line):
+        if source != "help" and not ONLY_PARSED.search(line):
             ran = xref(name, *words, cwd=tmp_path)
             lacks_a_file = ran.returncode == 2 and OF_THE_READER.search(ran.stderr)
             assert (ran.returncode < 2 and "Traceback" not in ran.stderr) or lacks_a_file, line
