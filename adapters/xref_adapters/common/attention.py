@@ -71,6 +71,7 @@ def _rotary_embedding(
     else:
         heads = xp.moveaxis(x, 1, 2)
     if position_ids is not None:
+        need(len(cos.shape) == 2 and tuple(cos.shape) == tuple(sin.shape))
         need(((np.asarray(position_ids) >= 0) & (np.asarray(position_ids) < cos.shape[0])).all())
         cos, sin = take(cos, position_ids, 0), take(sin, position_ids, 0)
     width = rotary_embedding_dim or heads.shape[-1]

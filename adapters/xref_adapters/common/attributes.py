@@ -1,5 +1,6 @@
 """Attributes in the forms that frameworks take them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from xref.adapter import need
@@ -18,8 +19,13 @@ def listed(axis: Any) -> Any:
     return [axis] if isinstance(axis, int) else axis
 
 
+def output_sizes(sizes: Sequence[int], output_size: Any) -> list[int]:
+    """An adaptive pooling's output sizes, where None keeps the input's."""
+    counts = output_size if isinstance(output_size, list) else [output_size] * len(sizes)
+    need(len(counts) == len(sizes))
+    return [size if n is None else n for size, n in zip(sizes, counts, strict=True)]
+
+
 def adaptive_counts(x: Any, output_size: Any) -> list[int]:
-    """An adaptive pooling's output sizes, where None keeps that of the channels-first batch."""
-    counts = per_axis(output_size, len(x.shape) - 2)
-    need(len(counts) == len(x.shape) - 2)
-    return [size if n is None else n for size, n in zip(x.shape[2:], counts, strict=True)]
+    """`output_sizes` for a channels-first batch."""
+    return output_sizes(x.shape[2:], output_size)

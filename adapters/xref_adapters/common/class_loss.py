@@ -51,7 +51,7 @@ def compositions(
         return -xp.sum(labels * log_softmax(logits), -1)
 
     def sparse(logits: Any, labels: Any) -> Any:
-        need(tuple(labels.shape) == tuple(logits.shape)[:-1])
+        need(len(logits.shape) and tuple(labels.shape) == tuple(logits.shape)[:-1])
         return -pick(log_softmax(logits), labels)
 
     losses: dict[str, Compute] = {

@@ -1,7 +1,9 @@
+import math
 from functools import partial
 from typing import Any
 
 from xref.adapter import Bindings, Compute, composite, need
+from xref_adapters.common.scalars import is_whole
 
 
 def _cdist(norm: Compute, x1: Any, x2: Any, *, p: float) -> Any:
@@ -13,7 +15,8 @@ def _pairwise_distance(
     xp: Any, norm: Compute, x1: Any, x2: Any, *, p: float, eps: float, keepdims: bool
 ) -> Any:
     difference = x1 - x2
-    need(len(difference.shape))
+    need(len(difference.shape) and not is_whole(difference))  # an integer would truncate eps
+    need(not math.isnan(p) and (difference.shape[-1] or 0 <= p < math.inf))
     return norm(difference + xp.asarray(eps, difference.dtype), p, -1, keepdims)
 
 
@@ -24,7 +27,7 @@ def _cosine_similarity(xp: Any, norm: Compute, x1: Any, x2: Any, *, axis: int, e
         length = norm(x, 2, axis, True)
         return x / xp.maximum(length, xp.asarray(eps, length.dtype))
 
-    need(eps >= 0 and (len(x1.shape) or len(x2.shape)))
+    need(eps >= 0 and (len(x1.shape) or len(x2.shape)) and not is_whole(x1))
     return xp.sum(direction(x1, x2) * direction(x2, x1), axis)
 
 

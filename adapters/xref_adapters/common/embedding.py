@@ -13,7 +13,9 @@ def class_count(indices: Any, num_classes: int) -> int:
     if num_classes != -1:
         return num_classes
     need(0 not in indices.shape)
-    return int(np.asarray(indices).max()) + 1
+    largest = int(np.asarray(indices).max())
+    need(largest >= 0)
+    return largest + 1
 
 
 def one_hot(
@@ -60,11 +62,14 @@ def reductions(xp: Any, reduce_rows: ReduceRows) -> dict[str, Compute]:
         if offsets is None:
             starts = np.arange(indices.shape[0]) * indices.shape[1]
         else:
-            starts = np.asarray(offsets)[: -1 if include_last_offset else None]
+            edges = np.append(np.asarray(offsets), [] if include_last_offset else len(ids))
+            need(len(offsets.shape) == 1 and edges.size and (edges[0], edges[-1]) == (0, len(ids)))
+            need((edges[:-1] <= edges[1:]).all())
+            starts = edges[:-1]
         bags = np.searchsorted(starts, np.arange(len(ids)), "right") - 1
         rows = xp.take(weight, ids, 0)
         if per_sample_weights is not None:
-            need(mode == "sum")
+            need(mode == "sum" and tuple(per_sample_weights.shape) == tuple(indices.shape))
             rows = rows * xp.reshape(per_sample_weights, [-1, 1])
         if padding_idx is not None:
             kept = np.flatnonzero(ids != from_front(padding_idx, weight.shape[0]))

@@ -1,5 +1,6 @@
 """Gathers written with NumPy's subscripts."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from xref_adapters.common.indexing import columns, element_coordinates
 from xref_adapters.common.layout import from_front
 
 
-def _gather_v2(x: Any, indices: Any, *, axis: int, batch_dims: int) -> Any:
+def gather_v2(x: Any, indices: Any, *, axis: int, batch_dims: int) -> Any:
     axis = from_front(axis, x.ndim)
     batch_dims += indices.ndim if batch_dims < 0 else 0
     need(0 <= batch_dims <= min(axis, indices.ndim))
@@ -19,18 +20,15 @@ def _gather_v2(x: Any, indices: Any, *, axis: int, batch_dims: int) -> Any:
     return x[(*before, spread)]
 
 
-def _gather_nd(x: Any, indices: Any, *, batch_dims: int) -> Any:
+def gather_nd(x: Any, indices: Any, *, batch_dims: int) -> Any:
     need(0 <= batch_dims < indices.ndim and x.shape[:batch_dims] == indices.shape[:batch_dims])
     batch = np.indices(tuple(indices.shape[:-1]), sparse=True)[:batch_dims]
     return x[(*batch, *columns(indices))]
 
 
-SUBSCRIPTS: Bindings = {
-    "gather": composite(lambda x, index, *, axis: x[element_coordinates(x, index, axis)]),
-    "gather_v2": composite(_gather_v2),
-    "gather_nd": composite(_gather_nd),
-    "index": lambda x, indices: x[tuple(indices)],
-}
+def index_select(xp: Any, x: Any, index: Any, *, axis: int) -> Any:
+    need(index.ndim <= 1 <= x.ndim)
+    return xp.take(x, index.reshape(-1), axis)
 
 
 def numpy_like(xp: Any) -> Bindings:
@@ -38,14 +36,13 @@ def numpy_like(xp: Any) -> Bindings:
         x, mask = xp.broadcast_arrays(x, mask)
         return x[mask]
 
-    def index_select(x: Any, index: Any, *, axis: int) -> Any:
-        need(index.ndim <= 1 <= x.ndim)
-        return xp.take(x, index.reshape(-1), axis)
-
     return {
-        **SUBSCRIPTS,
+        "gather": composite(lambda x, index, *, axis: x[element_coordinates(x, index, axis)]),
+        "gather_v2": composite(gather_v2),
+        "gather_nd": composite(gather_nd),
+        "index": lambda x, indices: x[tuple(indices)],
         "take": lambda x, indices, *, axis: xp.take(x, indices, axis),
         "take_along_axis": lambda x, indices, *, axis: xp.take_along_axis(x, indices, axis),
-        "index_select": index_select,
+        "index_select": partial(index_select, xp),
         "masked_select": masked_select,
     }

@@ -1,5 +1,6 @@
 """Scatters composed from one step, the update of a tensor at some coordinates."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -8,6 +9,7 @@ import numpy as np
 
 from xref.adapter import Bindings, Compute, composite, need
 from xref_adapters.common.layout import from_front
+from xref_adapters.common.scalars import number
 
 # update(how, x, coordinates, values) is a copy of x with x[coordinates] changed by the values.
 # `how` is one of set, add, subtract, multiply, divide, max and min.
@@ -61,6 +63,7 @@ def reduce_at(
 def _by_element(step: Compute, x: Any, index: Any, src: Any, *, axis: int, **attrs: Any) -> Any:
     need(len(src.shape) == len(index.shape))
     covered = src[tuple(map(slice, index.shape))]
+    need(tuple(covered.shape) == tuple(index.shape))
     return step(x, element_coordinates(x, index, axis), covered, **attrs)
 
 
@@ -70,6 +73,7 @@ def _by_slice(
     axis = from_front(axis, len(x.shape))
     need(len(index.shape) <= 1 and len(source.shape) == len(x.shape))
     front, rows = xp.moveaxis(x, axis, 0), xp.moveaxis(source, axis, 0)
+    need(tuple(rows.shape) == (math.prod(index.shape), *front.shape[1:]))
     return xp.moveaxis(step(front, (xp.reshape(index, [-1]),), rows, **attrs), 0, axis)
 
 
@@ -79,7 +83,7 @@ def routes(xp: Any, update: Update, constant: Compute) -> Bindings:
     reduce = partial(reduce_at, xp, update)
 
     def index_add(x: Any, index: Any, source: Any, *, axis: int, alpha: float) -> Any:
-        terms = source if alpha == 1 else source * constant(alpha, source.dtype)
+        terms = source if alpha == 1 else source * constant(number(source, alpha), source.dtype)
         return _by_slice(xp, add, x, index, terms, axis=axis)
 
     def index_fill(x: Any, index: Any, *, axis: int, value: float) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from xref.adapter import Bindings, composite, need
 from xref_adapters.common.attributes import axes as as_tuple
+from xref_adapters.common.attributes import listed
 
 
 def permuted(xp: Any, x: Any, order: Sequence[int]) -> Any:
@@ -21,7 +22,7 @@ def from_front(axis: int, rank: int) -> int:
 
 
 def named_axes(axis: Any, rank: int) -> list[int]:
-    return list(range(rank)) if axis is None else axis if isinstance(axis, list) else [axis]
+    return list(range(rank) if axis is None else listed(axis))
 
 
 def each_shift(shift: Any, axis: Any) -> tuple[list[int], list[int]]:

@@ -1,6 +1,7 @@
+from collections.abc import Mapping
 from typing import Any
 
-from xref.adapter import Compute
+from xref.adapter import Compute, Route, composite
 
 
 def own(library: Any, names: str = "", **renamed: str) -> dict[str, Compute]:
@@ -20,3 +21,8 @@ def renaming(function: Compute, **theirs: str) -> Compute:
         return function(*tensors, **{theirs.get(k, k): value for k, value in attrs.items()})
 
     return route
+
+
+def as_composites(routes: Mapping[str, Any]) -> dict[str, Route]:
+    """These routes, none of them as the framework's own function."""
+    return {op: r if isinstance(r, Route) else composite(r) for op, r in routes.items()}

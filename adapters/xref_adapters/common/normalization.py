@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Compute, Route, composite, need
-from xref_adapters.common.attributes import axes
+from xref_adapters.common.attributes import axes, listed
 from xref_adapters.common.windows import has_channels_last
 
 
 def normalized_shape_of(x: Any, normalized_shape: Any, *affine: Any) -> list[int]:
     if normalized_shape is not None:
-        return normalized_shape if isinstance(normalized_shape, list) else [normalized_shape]
+        return list(listed(normalized_shape))
     return list(next((t.shape for t in affine if t is not None), x.shape[-1:]))
 
 
@@ -34,7 +34,7 @@ def on_channels(xp: Any, compute: Compute, *, last: bool = False) -> Compute:
     """Gives `compute` its channels on axis 1 (or last), for an x of any rank."""
 
     def route(x: Any, *others: Any, data_format: str, **attrs: Any) -> Any:
-        if has_channels_last(data_format) == last:
+        if has_channels_last(data_format, len(x.shape) - 2) == last:
             return compute(x, *others, **attrs)
         theirs, ours = (1, -1) if last else (-1, 1)
         result = compute(xp.moveaxis(x, theirs, ours), *others, **attrs)
@@ -142,6 +142,7 @@ def _in_own_dtype(xp: Any, compute: Compute) -> Compute:
 
 
 def normalize(xp: Any, x: Any, *, p: float, axis: Any, eps: float) -> Any:
+    need(len(x.shape))
     over, sizes = axes(axis), xp.abs(x)
     if math.isinf(p):
         norms = (xp.max if p > 0 else xp.min)(sizes, axis=over, keepdims=True)

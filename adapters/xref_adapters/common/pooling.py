@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Compute, Route, composite, need
-from xref_adapters.common.windows import Pooling, adaptive_table, gathered, in_layout, windows_of
+from xref_adapters.common.windows import Pooling, adaptive_table, gathered, in_layout
 
 RANKS = (1, 2, 3)
 
@@ -16,7 +16,7 @@ def average_pooling(xp: Any, rank: int, window_sums: Compute | None = None) -> R
     """Sums each window, by default after gathering it, and divides."""
 
     def gathered_sums(x: Any, pooling: Pooling) -> Any:
-        return xp.sum(windows_of(xp, x, pooling.kernel, pooling.stride, pooling.margins), axis=-1)
+        return xp.sum(gathered(xp, x, pooling.table()), axis=-1)
 
     def average(x: Any, *, count_include_pad: bool, divisor_override: Any, **geometry: Any) -> Any:
         pooling = Pooling(x.shape[2:], **geometry)

@@ -4,6 +4,7 @@ from typing import Any
 
 from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.attributes import axes
+from xref_adapters.common.layout import from_front, named_axes
 
 
 def along_axes(function: Compute) -> Compute:
@@ -18,10 +19,9 @@ def with_dtype(route: Compute, named: Callable[[str], Any]) -> Compute:
 
 def reduced_axes(x: Any, axis: Any) -> list[int]:
     rank = len(x.shape)
-    listed = range(rank) if axis is None else axis if isinstance(axis, list) else [axis]
-    need(all(-rank <= one < rank for one in listed))
-    chosen = sorted({one % rank for one in listed})
-    need(len(chosen) == len(listed))
+    named = named_axes(axis, rank)
+    chosen = sorted({from_front(one, rank) for one in named})
+    need(len(chosen) == len(named))
     return chosen
 
 

@@ -1,6 +1,9 @@
 """Numbers given as attributes, in a form that leaves a tensor's dtype as it is."""
 
+import re
 from typing import Any
+
+import numpy as np
 
 from xref.adapter import need
 
@@ -18,4 +21,6 @@ def number(x: Any, value: float) -> float:
 
 
 def constant(xp: Any, x: Any, value: float) -> Any:
+    if integer := re.search(r"u?int\d+", str(x.dtype).lower()):  # the conversion might wrap
+        need(np.iinfo(integer[0]).min <= value <= np.iinfo(integer[0]).max)
     return xp.asarray(number(x, value), dtype=x.dtype)

@@ -6,18 +6,25 @@ from xref_adapters.common.reduction import with_dtype
 
 
 def running_total(
-    xp: Any, scan: Compute, dtype_named: Callable[[str], Any]
+    xp: Any, scan: Compute, dtype_named: Callable[[str], Any], *, own_initial: bool = True
 ) -> list[Compute | Route]:
-    """The routes for a `scan` with the array API's attributes, which lack TensorFlow's two."""
+    """The routes for a `scan` with the array API's attributes, which lack TensorFlow's two.
+
+    Without `own_initial`, the scan's include_initial is a composition too.
+    """
+
+    def is_own(include_initial: bool, exclusive: bool, reverse: bool) -> bool:
+        return not (exclusive or reverse) and (own_initial or not include_initial)
 
     def standard(x: Any, *, exclusive: bool, reverse: bool, **attrs: Any) -> Any:
-        need(not (exclusive or reverse))
+        need(is_own(attrs["include_initial"], exclusive, reverse))
         return scan(x, **attrs)
 
     def extended(
         x: Any, *, axis: Any, dtype: Any, include_initial: bool, exclusive: bool, reverse: bool
     ) -> Any:
-        need((exclusive or reverse) and not (exclusive and include_initial))
+        need(not is_own(include_initial, exclusive, reverse))
+        need(not (exclusive and include_initial))
         along = axis or 0
         x = xp.flip(x, (along,)) if reverse else x
         totals = scan(x, axis=axis, dtype=dtype, include_initial=include_initial or exclusive)
@@ -25,7 +32,7 @@ def running_total(
             totals = xp.moveaxis(xp.moveaxis(totals, along, 0)[:-1], 0, along)
         return xp.flip(totals, (along,)) if reverse else totals
 
-    why = "its scans are neither exclusive nor reversed"
+    why = "its scans lack one of these attributes"
     return [with_dtype(standard, dtype_named), composite(with_dtype(extended, dtype_named), why)]
 
 

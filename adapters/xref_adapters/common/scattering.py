@@ -11,12 +11,13 @@ _STEPS = {"update": "set", "sub": "subtract", "max": "max", "min": "min"}
 
 def routes(xp: Any, update: Update) -> dict[str, Compute]:
     def to_rows(how: str, x: Any, indices: Any, updates: Any) -> Any:
-        need(len(x.shape) >= 1)
+        need(len(x.shape) >= 1 and tuple(updates.shape) in ((), (*indices.shape, *x.shape[1:])))
         return update(how, x, (indices,), updates)
 
     def to_points(how: str, x: Any, indices: Any, updates: Any) -> Any:
         coordinates = columns(indices)
         need(len(coordinates) <= len(x.shape))
+        need(tuple(updates.shape) == (*indices.shape[:-1], *x.shape[len(coordinates) :]))
         return update(how, x, coordinates, updates)
 
     def scatter_nd(indices: Any, updates: Any, *, shape: list[int]) -> Any:

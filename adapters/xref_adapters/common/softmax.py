@@ -1,6 +1,7 @@
 from typing import Any
 
-from xref.adapter import Compute, need
+from xref.adapter import Compute, Route, composite, need
+from xref_adapters.common.activation import only_with
 
 
 def hardmax(xp: Any) -> Compute:
@@ -29,3 +30,10 @@ def in_any_direction(xp: Any, scan: Compute) -> Compute:
         return xp.flip(totals, (axis,)) if reverse else totals
 
     return route
+
+
+def running_logsumexp(xp: Any, scan: Compute) -> list[Compute | Route]:
+    return [
+        only_with(lambda x, *, axis: scan(x, axis), exclusive=False, reverse=False),
+        composite(in_any_direction(xp, scan), "its own runs one way only"),
+    ]

@@ -8,27 +8,31 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Compute, need
-from xref_adapters.common.attributes import per_axis
+from xref_adapters.common.attributes import output_sizes, per_axis
 
 
-def has_channels_last(data_format: str) -> bool:
+def has_channels_last(data_format: str, rank: int) -> bool:
+    """Whether the channels follow the `rank` spatial axes."""
+    need(data_format.startswith("channels") or len(data_format) == rank + 2)
     return data_format.endswith(("C", "last"))
 
 
-def in_layout(xp: Any, rank: int, compute: Compute, *, last: bool = False) -> Compute:
+def in_layout(
+    xp: Any, rank: int, compute: Compute, *, last: bool = False, needs_batch: bool = True
+) -> Compute:
     """Gives `compute` a batch with channels first (or last), whatever the case's data_format."""
 
     def route(x: Any, *others: Any, data_format: str, **attrs: Any) -> Any:
-        unbatched = len(x.shape) == rank + 1
-        need(unbatched or len(x.shape) == rank + 2)
-        moves = has_channels_last(data_format) != last
-        theirs, ours = (1, -1) if last else (-1, 1)
-        x = x[None] if unbatched else x
+        need(len(x.shape) - rank in (1, 2))
+        adds_batch = needs_batch and len(x.shape) == rank + 1
+        x = x[None] if adds_batch else x
+        moves, first = has_channels_last(data_format, rank) != last, len(x.shape) - rank - 1
+        theirs, ours = (first, -1) if last else (-1, first)
         result = compute(xp.moveaxis(x, theirs, ours) if moves else x, *others, **attrs)
 
         def restored(output: Any) -> Any:
             output = xp.moveaxis(output, ours, theirs) if moves else output
-            return output[0] if unbatched else output
+            return output[0] if adds_batch else output
 
         return tuple(map(restored, result)) if isinstance(result, tuple) else restored(result)
 
@@ -41,6 +45,7 @@ def convolution_margins(
     if not isinstance(padding, str):
         return [(margin, margin) for margin in per_axis(padding, len(kernel))]
     gaps = per_axis(dilation, len(kernel))
+    need(len(gaps) == len(kernel))
     spans = [(k - 1) * gap * (padding == "same") for k, gap in zip(kernel, gaps, strict=True)]
     return [(span // 2, span - span // 2) for span in spans]
 
@@ -59,8 +64,8 @@ class Pooling:
     ) -> None:
         rank = len(sizes)
         self.sizes, self.kernel = list(sizes), per_axis(kernel_size, rank)
-        self.stride, self.padding = per_axis(stride or kernel_size, rank), per_axis(padding, rank)
-        self.dilation = per_axis(dilation, rank)
+        self.stride = self.kernel if stride in (None, []) else per_axis(stride, rank)
+        self.padding, self.dilation = per_axis(padding, rank), per_axis(dilation, rank)
         geometry = (self.sizes, self.kernel, self.stride, self.padding, self.dilation)
         need(all(len(values) == rank for values in geometry))
         self.starts, self.margins = [], []
@@ -119,11 +124,10 @@ def padded_table(
 def adaptive_table(sizes: Sequence[int], output_size: Any) -> Any:
     """As `padded_table` for an adaptive pooling, whose shorter windows are filled up."""
     rank, area = len(sizes), math.prod(sizes)
-    counts = per_axis(output_size, rank)
-    need(len(counts) == rank and area)
+    counts = output_sizes(sizes, output_size)
+    need(area)
     places, inside = np.zeros((), np.int64), np.ones((), bool)
-    for axis, (size, given) in enumerate(zip(sizes, counts, strict=True)):
-        count = size if given is None else given
+    for axis, (size, count) in enumerate(zip(sizes, counts, strict=True)):
         need(count >= 0)
         number = np.arange(count)[:, None]
         first, last = number * size // count, ((number + 1) * size - 1) // count
@@ -142,18 +146,3 @@ def gathered(xp: Any, x: Any, table: Any, padding: float = 0) -> Any:
     return xp.take(
         xp.pad(images, [(0, 0), (0, 0), (0, 1)], constant_values=padding), table, axis=-1
     )
-
-
-def windows_of(
-    xp: Any,
-    x: Any,
-    kernel: Sequence[int],
-    stride: Sequence[int],
-    margins: Sequence[tuple[int, int]],
-    dilation: Sequence[int] | None = None,
-) -> Any:
-    """The windows of a zero-padded, channels-first batch: (batch, channels, *windows, taps)."""
-    padded = xp.pad(x, [(0, 0), (0, 0), *margins])
-    batch, channels, *sizes = padded.shape
-    table = window_table(sizes, kernel, stride, dilation or [1] * len(kernel))
-    return xp.take(xp.reshape(padded, (batch, channels, math.prod(sizes))), table, axis=-1)

@@ -26,6 +26,7 @@ def reduce(
 
 
 def update(how: str, x: Any, coordinates: Sequence[Any], values: Any) -> Any:
+    coordinates = [index.long() for index in coordinates]
     if how in _REDUCTIONS:
         return reduce(x, coordinates, values, reduce=_REDUCTIONS[how])
     if how == "divide":

@@ -8,6 +8,6 @@ from xref_adapters.numpy_adapter.assignment import constant, reduce_rows
 
 BINDINGS: Bindings = {
     **{name: composite(route) for name, route in reductions(np, reduce_rows).items()},
-    "embedding": lambda weight, indices: np.take(weight, indices, 0),
+    "embedding": composite(lambda weight, indices: np.take(weight, indices, 0)),
     "one_hot": composite(partial(one_hot, np, constant)),
 }

@@ -6,16 +6,11 @@ import numpy as np
 
 from xref.adapter import Bindings, Route, composite, need
 from xref_adapters.common.pooling import RANKS, poolings
-from xref_adapters.common.windows import (
-    Pooling,
-    has_channels_last,
-    in_layout,
-    window_table,
-)
+from xref_adapters.common.windows import Pooling, has_channels_last, in_layout, window_table
 
 
 def _spread_average(rank: int, grad: Any, x: Any, *, data_format: str, **attrs: Any) -> Any:
-    sizes = x.shape[-rank - 1 : -1] if has_channels_last(data_format) else x.shape[-rank:]
+    sizes = x.shape[-rank - 1 : -1] if has_channels_last(data_format, rank) else x.shape[-rank:]
 
     def spread(
         grad: Any, *, count_include_pad: bool, divisor_override: Any, **geometry: Any

@@ -1,6 +1,7 @@
-from xref.adapter import Bindings, composite
+from xref.adapter import Bindings
+from xref_adapters.common.naming import as_composites
 from xref_adapters.common.segments import routes
 from xref_adapters.numpy_adapter import limits
 from xref_adapters.numpy_adapter.assignment import reduce_rows
 
-BINDINGS: Bindings = {name: composite(route) for name, route in routes(limits, reduce_rows).items()}
+BINDINGS: Bindings = as_composites(routes(limits, reduce_rows))

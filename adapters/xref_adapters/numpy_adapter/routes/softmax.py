@@ -4,13 +4,13 @@ import numpy as np
 
 from xref.adapter import Bindings
 from xref_adapters.common.attributes import axes
-from xref_adapters.common.softmax import hardmax, in_any_direction
+from xref_adapters.common.softmax import hardmax, running_logsumexp
+from xref_adapters.numpy_adapter.casting import floating
 from xref_adapters.numpy_adapter.scipy_special import composites, scipy_route, scipy_special
 
 
 def _shifted(x: Any, axis: int, sign: int = 1) -> Any:
-    x = x.astype(np.float64) if x.dtype.kind in "biu" else x
-    x = x if sign > 0 else -x
+    x = floating(x) if sign > 0 else -floating(x)
     return x - np.max(x, axis, keepdims=True) if x.size else x
 
 
@@ -45,5 +45,5 @@ BINDINGS: Bindings = {
             lambda x, *, axis, keepdims: scipy_special().logsumexp(x, axes(axis), keepdims=keepdims)
         ),
     ],
-    "logcumsumexp": in_any_direction(np, np.logaddexp.accumulate),
+    "logcumsumexp": running_logsumexp(np, np.logaddexp.accumulate),
 }

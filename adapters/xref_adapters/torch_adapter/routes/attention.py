@@ -5,28 +5,45 @@ import torch
 from torch.nn import functional
 from torch.onnx import ops
 
-from xref.adapter import Bindings, need
+from xref.adapter import Bindings, composite, need
 from xref_adapters.common.attention import rotary_embedding, visible_keys
+from xref_adapters.torch_adapter.casting import need_no_masks
 
 
-def _attention(
+def _count_of_masks(mask: Any, bias: Any, is_causal: bool) -> int:
+    return (mask is not None) + (bias is not None) + is_causal
+
+
+def _attention(query: Any, key: Any, value: Any, mask: Any, bias: Any, **attrs: Any) -> Any:
+    need(_count_of_masks(mask, bias, attrs["is_causal"]) <= 1)
+    given = bias if mask is None else mask
+    return functional.scaled_dot_product_attention(query, key, value, given, **attrs)
+
+
+def _with_one_mask(
     query: Any, key: Any, value: Any, mask: Any, bias: Any, *, is_causal: bool, **attrs: Any
 ) -> Any:
-    """It takes one of a boolean mask, a floating one and is_causal, so several are merged."""
-    if mask is not None or bias is not None:
-        need(min(query.ndim, key.ndim) >= 2)
-        mask, is_causal = visible_keys(torch, query, key, mask, is_causal), False
+    need(_count_of_masks(mask, bias, is_causal) > 1 and min(query.ndim, key.ndim) >= 2)
+    mask = visible_keys(torch, query, key, mask, is_causal)
     if bias is not None:
         mask = bias if mask is None else torch.where(mask, bias, -inf)
-    return functional.scaled_dot_product_attention(
-        query, key, value, mask, is_causal=is_causal, **attrs
-    )
+    return functional.scaled_dot_product_attention(query, key, value, mask, **attrs)
+
+
+def _rotary_embedding(x: Any, cos: Any, sin: Any, position_ids: Any, **attrs: Any) -> Any:
+    need_no_masks(position_ids)
+    return ops.rotary_embedding(x, cos, sin, position_ids, **attrs)
 
 
 BINDINGS: Bindings = {
-    "scaled_dot_product_attention": _attention,
+    "scaled_dot_product_attention": [
+        _attention,
+        composite(_with_one_mask, "it takes one of a boolean mask, a floating one and is_causal"),
+    ],
     "rotary_embedding": [
-        ops.rotary_embedding,
-        rotary_embedding(torch, lambda table, rows, axis: table[rows], "its own has no gradient"),
+        _rotary_embedding,
+        rotary_embedding(
+            torch, lambda table, rows, axis: table[rows.long()], "its own has no gradient"
+        ),
     ],
 }

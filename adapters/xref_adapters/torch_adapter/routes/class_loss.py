@@ -3,12 +3,8 @@ from typing import Any
 
 from torch.nn import functional
 
-from xref.adapter import Bindings, Compute, need
-
-
-def _with_long_target(loss: Compute) -> Compute:
-    """Any integer dtype may name a class, and PyTorch takes few."""
-    return lambda x, target, weight, **attrs: loss(x, target.long(), weight, **attrs)
+from xref.adapter import Bindings, need
+from xref_adapters.torch_adapter.casting import or_with_long_indices
 
 
 def _row_by_row(logits: Any, labels: Any) -> Any:
@@ -18,9 +14,14 @@ def _row_by_row(logits: Any, labels: Any) -> Any:
     return functional.cross_entropy(rows, targets, reduction="none").reshape(batch)
 
 
+def _with_shares(logits: Any, labels: Any) -> Any:
+    need(labels.is_floating_point())  # it would take integers for classes
+    return _row_by_row(logits, labels)
+
+
 BINDINGS: Bindings = {
-    "nll_loss": _with_long_target(functional.nll_loss),
-    "cross_entropy": _with_long_target(functional.cross_entropy),
-    "softmax_cross_entropy_with_logits": _row_by_row,
-    "sparse_softmax_cross_entropy_with_logits": lambda x, labels: _row_by_row(x, labels.long()),
+    "nll_loss": or_with_long_indices(functional.nll_loss, 1),
+    "cross_entropy": or_with_long_indices(functional.cross_entropy, 1),
+    "softmax_cross_entropy_with_logits": _with_shares,
+    "sparse_softmax_cross_entropy_with_logits": or_with_long_indices(_row_by_row, 1),
 }

@@ -1,7 +1,6 @@
-import torch
-
 from xref.adapter import Bindings
+from xref_adapters.torch_adapter.casting import dtype_named
 
 BINDINGS: Bindings = {
-    "cast": lambda x, *, dtype: x.to(getattr(torch, dtype)),
+    "cast": lambda x, *, dtype: x.to(dtype_named(dtype)),
 }

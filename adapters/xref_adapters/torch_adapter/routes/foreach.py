@@ -4,7 +4,7 @@ import torch
 
 from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.naming import own
-from xref_adapters.common.scalars import number
+from xref_adapters.common.scalars import is_whole, number
 
 _SAME_NAME = """
     abs acos add asin atan ceil cos cosh erf erfc exp expm1 floor frac lerp lgamma log log10 log1p
@@ -19,9 +19,14 @@ def _round(tensors: Any, *, decimals: int) -> Any:
     return torch._foreach_round(tensors)
 
 
+def _number(tensors: Any, value: float) -> float:
+    """One number serves the whole list, so a single integer tensor needs it whole."""
+    return number(next(filter(is_whole, tensors), tensors[0]), value)
+
+
 def _with_number(function: Compute) -> Compute:
     """For a function whose last argument is the operator's one attribute."""
-    return lambda *lists, **attrs: function(*lists, number(lists[0][0], *attrs.values()))
+    return lambda *lists, **attrs: function(*lists, _number(lists[0], *attrs.values()))
 
 
 BINDINGS: Bindings = {
@@ -33,7 +38,7 @@ BINDINGS: Bindings = {
     "foreach_pow_scalar": _with_number(torch._foreach_pow),
     "foreach_divide_scalar": lambda xs, *, value: torch._foreach_div(xs, value),
     "foreach_lerp_scalar": lambda xs, ys, *, weight: torch._foreach_lerp(xs, ys, weight),
-    "foreach_axpy": lambda xs, ys, *, alpha: torch._foreach_add(xs, ys, alpha=number(xs[0], alpha)),
+    "foreach_axpy": lambda xs, ys, *, alpha: torch._foreach_add(xs, ys, alpha=_number(xs, alpha)),
     "foreach_addcmul": _with_number(torch._foreach_addcmul),
     "foreach_addcdiv": _with_number(torch._foreach_addcdiv),
 }

@@ -2,11 +2,19 @@ from typing import Any
 
 import torch
 
-from xref.adapter import Bindings
+from xref.adapter import Bindings, Compute, Route
+from xref_adapters.torch_adapter.casting import need_no_masks, or_with_long_indices
 
 
-def _along(function: Any) -> Any:
-    return lambda x, *tensors, axis, **attrs: function(x, axis, *tensors, **attrs)
+def _along(function: Compute) -> list[Compute | Route]:
+    return or_with_long_indices(
+        lambda x, *tensors, axis, **attrs: function(x, axis, *tensors, **attrs), 1
+    )
+
+
+def _index_put(x: Any, indices: list[Any], values: Any, *, accumulate: bool) -> Any:
+    need_no_masks(*indices)
+    return x.index_put(indices, values, accumulate)
 
 
 BINDINGS: Bindings = {
@@ -17,6 +25,6 @@ BINDINGS: Bindings = {
     "index_add": _along(torch.index_add),
     "index_copy": _along(torch.index_copy),
     "index_fill": _along(torch.index_fill),
-    "index_put": lambda x, indices, values, *, accumulate: x.index_put(indices, values, accumulate),
+    "index_put": or_with_long_indices(_index_put, 1),
     "masked_scatter": torch.masked_scatter,
 }

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from xref.adapter import Bindings
+from xref_adapters.common.attributes import per_axis
 from xref_adapters.common.interpolation import of_any_rank
 
 
@@ -12,6 +13,7 @@ def _interpolate(
 ) -> Any:
     # It refuses these two even when they are false or have no effect.
     recompute = recompute_scale_factor and size is None
+    size = None if size is None else per_axis(size, x.ndim - 2)
     return F.interpolate(
         x, size, align_corners=align_corners or None, recompute_scale_factor=recompute, **attrs
     )

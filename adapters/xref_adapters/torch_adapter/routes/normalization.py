@@ -6,6 +6,7 @@ import torch.nn.functional as F
 
 from xref.adapter import Bindings, composite
 from xref_adapters.common.normalization import add_rms_norm, normalized_shape_of, on_channels
+from xref_adapters.torch_adapter.reducing import or_along_none
 
 
 def _layer_norm(x: Any, weight: Any, bias: Any, *, normalized_shape: Any, eps: float) -> Any:
@@ -38,6 +39,6 @@ BINDINGS: Bindings = {
     "instance_norm": on_channels(torch, _instance_norm),
     "rms_norm": _rms_norm,
     "add_rms_norm": composite(partial(add_rms_norm, torch, astype=torch.Tensor.to)),
-    "normalize": lambda x, *, p, axis, eps: F.normalize(x, p, axis, eps),
+    "normalize": or_along_none(lambda x, *, p, axis, eps: F.normalize(x, p, axis, eps)),
     "local_response_norm": on_channels(torch, F.local_response_norm),
 }

@@ -5,34 +5,34 @@ import torch
 import torch.nn.functional as F
 
 from xref.adapter import Bindings, Compute, composite, need
-from xref_adapters.common.attributes import per_axis
+from xref_adapters.common.attributes import output_sizes, per_axis
 from xref_adapters.common.pooling import RANKS
 from xref_adapters.common.windows import in_layout
 
 
-def _sliding(function: Compute, x: Any, *, stride: Any, **attrs: Any) -> Any:
+def _sliding(function: Compute, rank: int, x: Any, *, stride: Any, **attrs: Any) -> Any:
     return function(x, stride=[] if stride is None else stride, **attrs)
 
 
 def _average_of_rows(x: Any, *, divisor_override: int | None, **attrs: Any) -> Any:
     need(divisor_override is None)
-    return _sliding(F.avg_pool1d, x, **attrs)
+    return _sliding(F.avg_pool1d, 1, x, **attrs)
 
 
 def _rows_as_images(x: Any, *, kernel_size: Any, stride: Any, padding: Any, **attrs: Any) -> Any:
-    kernel, steps = ([1, *per_axis(value, 1)] for value in (kernel_size, stride or kernel_size))
+    kernel = [1, *per_axis(kernel_size, 1)]
+    steps = kernel if stride in (None, []) else [1, *per_axis(stride, 1)]
     return F.avg_pool2d(x[:, :, None], kernel, steps, [0, *per_axis(padding, 1)], **attrs)[:, :, 0]
 
 
-def _adaptive(function: Compute, x: Any, *, output_size: Any) -> Any:
-    if isinstance(output_size, list) and len(output_size) == x.ndim - 2:
-        pairs = zip(x.shape[2:], output_size, strict=True)
-        output_size = [size if count is None else count for size, count in pairs]
+def _adaptive(function: Compute, rank: int, x: Any, *, output_size: Any) -> Any:
+    if isinstance(output_size, list) and len(output_size) == rank:
+        output_size = output_sizes(x.shape[-rank:], output_size)
     return function(x, output_size)
 
 
-def _lp(function: Compute, x: Any, *, kernel_size: Any, **attrs: Any) -> Any:
-    kernel = per_axis(kernel_size, x.ndim - 2)
+def _lp(function: Compute, rank: int, x: Any, *, kernel_size: Any, **attrs: Any) -> Any:
+    kernel = per_axis(kernel_size, rank)
     return function(x, kernel_size=kernel[0] if len(kernel) == 1 else kernel, **attrs)
 
 
@@ -47,12 +47,14 @@ _CALLS: dict[str, Compute] = {
 }
 BINDINGS: Bindings = {
     **{
-        name.format(rank): in_layout(torch, rank, partial(call, getattr(F, name.format(rank))))
+        name.format(rank): in_layout(
+            torch, rank, partial(call, getattr(F, name.format(rank)), rank), needs_batch=False
+        )
         for name, call in _CALLS.items()
         for rank in RANKS
     },
     "avg_pool1d": [
-        in_layout(torch, 1, _average_of_rows),
+        in_layout(torch, 1, _average_of_rows, needs_batch=False),
         composite(in_layout(torch, 1, _rows_as_images), "only avg_pool2d has divisor_override"),
     ],
 }

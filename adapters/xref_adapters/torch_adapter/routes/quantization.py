@@ -3,6 +3,7 @@ from typing import Any
 import torch
 
 from xref.adapter import Bindings, need
+from xref_adapters.common.layout import from_front
 from xref_adapters.common.quantization import Quantizer, is_per_tensor
 
 _QUANTIZED = {"int8": torch.qint8, "uint8": torch.quint8}
@@ -12,10 +13,6 @@ def _offsets(scale: Any, zero_point: Any) -> Any:
     return torch.zeros(scale.shape, dtype=torch.int32) if zero_point is None else zero_point.int()
 
 
-def _from_front(axis: int, x: Any) -> int:
-    return axis + x.ndim if axis < 0 else axis
-
-
 def _quantize(
     x: Any, scale: Any, zero_point: Any, *, axis: int, block_size: int, dtype: str
 ) -> Any:
@@ -23,7 +20,7 @@ def _quantize(
     offsets, kind = _offsets(scale, zero_point), _QUANTIZED[dtype]
     if is_per_tensor(scale):
         return torch.quantize_per_tensor(x, scale.item(), offsets.item(), kind).int_repr()
-    return torch.quantize_per_channel(x, scale, offsets, _from_front(axis, x), kind).int_repr()
+    return torch.quantize_per_channel(x, scale, offsets, from_front(axis, x.ndim), kind).int_repr()
 
 
 def _fake(x: Any, scale: Any, zero_point: Any, *, axis: int, quant_min: int, quant_max: int) -> Any:
@@ -31,7 +28,7 @@ def _fake(x: Any, scale: Any, zero_point: Any, *, axis: int, quant_min: int, qua
     parameters, ends = (scale.float(), _offsets(scale, zero_point)), (quant_min, quant_max)
     if is_per_tensor(scale):
         return torch.fake_quantize_per_tensor_affine(x, *(t.item() for t in parameters), *ends)
-    return torch.fake_quantize_per_channel_affine(x, *parameters, _from_front(axis, x), *ends)
+    return torch.fake_quantize_per_channel_affine(x, *parameters, from_front(axis, x.ndim), *ends)
 
 
 _COMPOSED = Quantizer(torch, torch.Tensor.to).routes()

@@ -3,15 +3,9 @@ from typing import Any
 import torch
 
 from xref.adapter import Bindings
-from xref_adapters.common.reduction import kept_shape, on_rows, with_dtype
-from xref_adapters.torch_adapter.reducing import along, dtype_named
-
-
-def _prod(x: Any, *, axis: Any, keepdims: bool, dtype: Any) -> Any:
-    if isinstance(axis, int):
-        return torch.prod(x, axis, keepdims, dtype=dtype)
-    route = on_rows(torch, lambda rows: torch.prod(rows, 1, dtype=dtype))
-    return route(x, axis=axis, keepdims=keepdims)
+from xref_adapters.common.reduction import kept_shape, with_dtype
+from xref_adapters.torch_adapter.casting import dtype_named
+from xref_adapters.torch_adapter.reducing import along, along_one_or_all
 
 
 def _count_nonzero(x: Any, *, axis: Any, keepdims: bool) -> Any:
@@ -20,9 +14,11 @@ def _count_nonzero(x: Any, *, axis: Any, keepdims: bool) -> Any:
     return counts.reshape(kept_shape(x, axis, True)) if keepdims and axis != [] else counts
 
 
+_prod = with_dtype(torch.prod, dtype_named)
+
 BINDINGS: Bindings = {
     "sum": with_dtype(along(torch.sum), dtype_named),
-    "prod": with_dtype(_prod, dtype_named),
+    "prod": along_one_or_all(_prod, _prod),
     "mean": along(torch.mean),
     "all": along(torch.all),
     "any": along(torch.any),

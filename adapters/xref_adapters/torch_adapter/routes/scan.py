@@ -4,7 +4,7 @@ import torch
 
 from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.scan import differences, running_total
-from xref_adapters.torch_adapter.reducing import dtype_named
+from xref_adapters.torch_adapter.casting import dtype_named
 
 
 def _from(identity: int, scan: Compute) -> Compute:
@@ -22,8 +22,10 @@ def _from(identity: int, scan: Compute) -> Compute:
 
 
 BINDINGS: Bindings = {
-    "cumulative_sum": running_total(torch, _from(0, torch.cumsum), dtype_named),
-    "cumulative_prod": running_total(torch, _from(1, torch.cumprod), dtype_named),
+    "cumulative_sum": running_total(torch, _from(0, torch.cumsum), dtype_named, own_initial=False),
+    "cumulative_prod": running_total(
+        torch, _from(1, torch.cumprod), dtype_named, own_initial=False
+    ),
     "cummax": lambda x, *, axis: torch.cummax(x, axis),
     "cummin": lambda x, *, axis: torch.cummin(x, axis),
     "diff": differences(torch.diff),

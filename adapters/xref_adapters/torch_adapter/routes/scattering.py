@@ -1,7 +1,8 @@
 import torch
 
-from xref.adapter import Bindings, composite
+from xref.adapter import Bindings
+from xref_adapters.common.naming import as_composites
 from xref_adapters.common.scattering import routes
 from xref_adapters.torch_adapter.assignment import update
 
-BINDINGS: Bindings = {name: composite(route) for name, route in routes(torch, update).items()}
+BINDINGS: Bindings = as_composites(routes(torch, update))

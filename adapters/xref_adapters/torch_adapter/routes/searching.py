@@ -3,6 +3,7 @@ from typing import Any
 import torch
 
 from xref.adapter import Bindings, need
+from xref_adapters.torch_adapter.casting import or_with_long_indices
 
 
 def _searchsorted(x1: Any, x2: Any, sorter: Any, *, side: str) -> Any:
@@ -11,7 +12,7 @@ def _searchsorted(x1: Any, x2: Any, sorter: Any, *, side: str) -> Any:
 
 
 BINDINGS: Bindings = {
-    "searchsorted": _searchsorted,
+    "searchsorted": or_with_long_indices(_searchsorted, 2),
     "bucketize": torch.bucketize,
     "nonzero": lambda x: torch.nonzero(x, as_tuple=True),
     "argwhere": torch.argwhere,

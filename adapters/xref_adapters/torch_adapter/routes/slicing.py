@@ -8,7 +8,13 @@ from xref_adapters.common.slicing import block, subscript
 
 
 def _concat(tensors: list[Any], *, axis: int | None) -> Any:
-    return torch.cat([x.flatten() for x in tensors]) if axis is None else torch.cat(tensors, axis)
+    need(axis is not None)
+    return torch.cat(tensors, axis)
+
+
+def _flat_concat(tensors: list[Any], *, axis: int | None) -> Any:
+    need(axis is None)
+    return torch.cat([x.flatten() for x in tensors])
 
 
 def _strided_slice(x: Any, **attrs: Any) -> Any:
@@ -23,7 +29,7 @@ def _backward_slice(x: Any, **attrs: Any) -> Any:
 
 
 BINDINGS: Bindings = {
-    "concat": _concat,
+    "concat": [_concat, composite(_flat_concat, "its cat needs an axis")],
     "stack": lambda tensors, *, axis: torch.stack(tensors, axis),
     "unstack": lambda x, *, axis: torch.unbind(x, axis),
     "split": lambda x, *, sizes, axis: torch.split(x, sizes, axis),

@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 
 from xref.adapter import Bindings, composite
-from xref_adapters.common.activation import only_with
-from xref_adapters.common.softmax import in_any_direction
+from xref_adapters.common.layout import named_axes
+from xref_adapters.common.softmax import running_logsumexp
+from xref_adapters.torch_adapter.reducing import or_along_none
 
 
 def _hardmax(x: Any, *, axis: int) -> Any:
@@ -15,7 +16,7 @@ def _hardmax(x: Any, *, axis: int) -> Any:
 
 
 def _logsumexp(x: Any, *, axis: Any, keepdims: bool) -> Any:
-    return torch.logsumexp(x, list(range(x.ndim)) if axis is None else axis, keepdims)
+    return torch.logsumexp(x, named_axes(axis, x.ndim), keepdims)
 
 
 BINDINGS: Bindings = {
@@ -23,9 +24,6 @@ BINDINGS: Bindings = {
     "softmin": lambda x, *, axis: F.softmin(x, axis),
     "log_softmax": lambda x, *, axis: torch.log_softmax(x, axis),
     "hardmax": composite(_hardmax),
-    "logsumexp": _logsumexp,
-    "logcumsumexp": [
-        only_with(lambda x, *, axis: torch.logcumsumexp(x, axis), exclusive=False, reverse=False),
-        composite(in_any_direction(torch, torch.logcumsumexp), "its own runs one way only"),
-    ],
+    "logsumexp": or_along_none(_logsumexp),
+    "logcumsumexp": running_logsumexp(torch, torch.logcumsumexp),
 }

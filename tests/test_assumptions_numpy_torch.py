@@ -1,0 +1,168 @@
+"""Cases that no generator makes, where NumPy or PyTorch could get the verdict for its adapter."""
+
+import pytest
+
+from support import case, literal, trail
+from xref.model.case import Input
+
+NATIVE, COMPOSITE = [("native", "ok")], [("composite", "ok")]
+NATIVE_REFUSES = [("native", "unsupported"), ("composite", "ok")]
+NO_ROUTE = []
+
+VECTOR, MATRIX, BOX, IMAGES = map(Input, [(3,), (5, 7), (3, 4, 5), (2, 3, 4, 5)])
+HEADS = [Input((2, 3, 4))] * 3
+SCALAR, BYTES, WHOLE = Input(()), Input((3,), "uint8"), Input((3,), "int32")
+# As a mask, these would be of the right length.
+MASK_LIKE = literal([0, 0, 2], "uint8")
+BAG = [MATRIX, Input((3,))]
+
+
+def indices(*values):
+    return literal(values, "int64")
+
+
+# (reference, attempts, operator, inputs, attributes)
+CASES = {
+    # A spelling that means something else to the framework, or nothing.
+    "normalize no axes": ("torch", COMPOSITE, "normalize", [MATRIX], {"axis": []}),
+    "logsumexp no axes": ("torch", COMPOSITE, "logsumexp", [MATRIX], {"axis": []}),
+    "unfold one size": ("torch", NATIVE, "unfold", [IMAGES], {"kernel_size": [2]}),
+    "fold one size": (
+        "torch",
+        NATIVE,
+        "fold",
+        [Input((4, 4))],
+        {"output_size": [3], "kernel_size": [2]},
+    ),
+    "interpolate one size": ("torch", NATIVE, "interpolate", [IMAGES], {"size": [3]}),
+    "addr whole float": ("torch", NATIVE, "addr", [WHOLE] * 3, {"alpha": 2.0}),
+    "foreach of two dtypes": (
+        "torch",
+        NATIVE,
+        "foreach_add_scalar",
+        [(Input((3,), "float32"), WHOLE)],
+        {"value": 2},
+    ),
+    # Indices that are not int64.
+    "index uint8": ("torch", COMPOSITE, "index", [VECTOR, (MASK_LIKE,)], {}),
+    "index_put uint8": ("torch", COMPOSITE, "index_put", [VECTOR, (MASK_LIKE,), SCALAR], {}),
+    "gather_v2 uint8": ("torch", COMPOSITE, "gather_v2", [VECTOR, MASK_LIKE], {}),
+    "gather_nd int8": ("torch", COMPOSITE, "gather_nd", [BOX, Input((6, 2), "int8")], {}),
+    "scatter_div uint8": ("torch", COMPOSITE, "scatter_div", [VECTOR, MASK_LIKE, VECTOR], {}),
+    "segment_sum uint8": ("torch", COMPOSITE, "segment_sum", [VECTOR, MASK_LIKE], {}),
+    "rotary uint8": (
+        "torch",
+        COMPOSITE,
+        "rotary_embedding",
+        [Input((1, 1, 3, 4)), Input((5, 2)), Input((5, 2)), Input((1, 3), "uint8")],
+        {},
+    ),
+    "take int32": ("torch", NATIVE_REFUSES, "take", [MATRIX, WHOLE], {}),
+    "one_hot int32": ("torch", NATIVE_REFUSES, "one_hot", [WHOLE], {"num_classes": 5}),
+    "nll_loss int32": ("torch", NATIVE_REFUSES, "nll_loss", [Input((3, 5)), WHOLE], {}),
+    "gather int8": ("torch", NATIVE_REFUSES, "gather", [VECTOR, Input((3,), "int8")], {}),
+    # A composition is not the framework's own function.
+    "prod of two axes": ("torch", COMPOSITE, "prod", [BOX], {"axis": [0, 2]}),
+    "prod of all": ("torch", NATIVE, "prod", [BOX], {"keepdims": True}),
+    "median of two axes": ("torch", COMPOSITE, "median", [BOX], {"axis": [0, 2]}),
+    "median of all": ("torch", NATIVE, "median", [BOX], {}),
+    "nansum no axes": ("torch", COMPOSITE, "nansum", [BOX], {"axis": [], "keepdims": True}),
+    "initial zero": ("torch", COMPOSITE, "cumulative_sum", [VECTOR], {"include_initial": True}),
+    "no endpoint": (
+        "torch",
+        COMPOSITE,
+        "linspace",
+        [],
+        {"start": 0, "stop": 1, "num": 4, "endpoint": False},
+    ),
+    "flat concat": ("torch", COMPOSITE, "concat", [(BOX, MATRIX)], {"axis": None}),
+    "two masks": (
+        "torch",
+        COMPOSITE,
+        "scaled_dot_product_attention",
+        [*HEADS, None, Input((3, 3))],
+        {"is_causal": True},
+    ),
+    "exp10": ("numpy", COMPOSITE, "exp10", [VECTOR], {}),
+    "descending sort": ("numpy", COMPOSITE, "sort", [MATRIX], {"descending": True}),
+    "reverse logcumsumexp": ("numpy", COMPOSITE, "logcumsumexp", [MATRIX], {"reverse": True}),
+    "embedding": ("numpy", COMPOSITE, "embedding", [MATRIX, VECTOR], {}),
+    "index_select": ("numpy", COMPOSITE, "index_select", [MATRIX, VECTOR], {}),
+    "scatter_add": ("numpy", COMPOSITE, "scatter_add", [VECTOR] * 3, {}),
+    "scatter_max": ("numpy", COMPOSITE, "scatter_max", [VECTOR] * 3, {}),
+    # An invalid case that a route would make valid, or trip over.
+    "layout of another rank": (
+        "torch",
+        NO_ROUTE,
+        "max_pool1d",
+        [BOX],
+        {"kernel_size": 2, "data_format": "NHWC"},
+    ),
+    "norm's layout": ("torch", NO_ROUTE, "instance_norm", [IMAGES], {"data_format": "NLC"}),
+    "stride of 0": ("numpy", NO_ROUTE, "max_pool1d", [BOX], {"kernel_size": 2, "stride": 0}),
+    "stride of 0 as an image": (
+        "torch",
+        COMPOSITE,
+        "avg_pool1d",
+        [BOX],
+        {"kernel_size": 2, "stride": 0, "divisor_override": 3},
+    ),
+    "one size of two": ("numpy", NO_ROUTE, "adaptive_avg_pool2d", [IMAGES], {"output_size": [1]}),
+    "classes for shares": (
+        "torch",
+        NO_ROUTE,
+        "softmax_cross_entropy_with_logits",
+        [MATRIX, Input((5,), "int64", fill=1)],
+        {},
+    ),
+    "bits of a float": ("numpy", NATIVE, "population_count", [Input((3,), "float32")], {}),
+    "constant beyond the dtype": ("numpy", NO_ROUTE, "add_scalar", [BYTES], {"value": 300}),
+    "fractional alpha": ("numpy", NO_ROUTE, "index_add", [WHOLE, VECTOR, WHOLE], {"alpha": 0.5}),
+    "source that broadcasts": ("numpy", NO_ROUTE, "index_copy", [VECTOR, VECTOR, Input((1,))], {}),
+    "src that broadcasts": ("numpy", NO_ROUTE, "scatter", [VECTOR, VECTOR, Input((1,))], {}),
+    "rows that broadcast": ("torch", NO_ROUTE, "scatter_sub", [VECTOR, VECTOR, Input((1,))], {}),
+    "points that broadcast": (
+        "torch",
+        NO_ROUTE,
+        "scatter_nd_add",
+        [MATRIX, Input((3, 1)), Input((1, 7))],
+        {},
+    ),
+    "offsets that fall": ("numpy", NO_ROUTE, "embedding_bag", [*BAG, indices(0, 2, 1)], {}),
+    "no class": ("numpy", NO_ROUTE, "one_hot", [indices(-1, -1)], {}),
+    "no coordinates": ("numpy", NO_ROUTE, "pairwise_distance", [Input((2, 0))] * 2, {"p": -1}),
+    "topk of a scalar": ("numpy", NO_ROUTE, "topk", [SCALAR], {"k": 1}),
+    "tril of a scalar": ("numpy", NO_ROUTE, "tril", [SCALAR], {}),
+    "scalar logits": (
+        "numpy",
+        NO_ROUTE,
+        "sparse_softmax_cross_entropy_with_logits",
+        [SCALAR, SCALAR],
+        {},
+    ),
+    "scalar caches": (
+        "numpy",
+        NO_ROUTE,
+        "rotary_embedding",
+        [Input((1, 1, 3, 4)), SCALAR, SCALAR, Input((1, 3))],
+        {},
+    ),
+    # PyTorch's own way with a single image.
+    "unbatched channels last": (
+        "torch",
+        NATIVE,
+        "adaptive_avg_pool2d",
+        [BOX],
+        {"output_size": [None, 2], "data_format": "NHWC"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_verdict_is_the_frameworks_own(compare, name):
+    reference, attempts, op, inputs, attrs = CASES[name]
+
+    result = compare(case(op, *inputs, **attrs), [reference])
+
+    assert not result.references[reference].adapter_errors
+    assert trail(result, reference) == attempts
