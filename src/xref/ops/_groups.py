@@ -19,7 +19,9 @@ _PAIRWISE: dict[str, Callable[[Value, Value], Value]] = {
 }
 
 
-def reduced(terms: Value, targets: Array, size: int, how: Reduce, empty: float = 0) -> Value:
+def reduced_by_target(
+    terms: Value, targets: Array, size: int, how: Reduce, empty: float = 0
+) -> Value:
     """For each of `size` destinations, the reduction of the vector's terms that go there.
 
     One that gets none holds `empty`, or 0 in a sum or a mean. An integer mean is rounded down.
@@ -52,7 +54,3 @@ def _folded(
         terms = m.concat([terms, combine(terms[paired], terms[paired + 1])])[sources[leads]]
         targets = targets[leads]
     return terms, targets
-
-
-def beyond_complex(x: Value) -> Array | bool:
-    return x.is_complex and ~m.isfinite(x)

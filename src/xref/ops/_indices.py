@@ -1,17 +1,15 @@
 """Checking and drawing indices, and the elements that they name."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from xref.ops._moving import places
 from xref.spec import Array, Draw, axis_of, broadcast, require
+from xref.spec.sample import Shape
 
-Shape: TypeAlias = tuple[int, ...]
 
-
-def checked(index: Array, size: int, *, from_end: bool = False) -> Array:
+def valid_indices(index: Array, size: int, *, from_end: bool = False) -> Array:
     """Indices that must lie on an axis of this size, or count from its end if allowed."""
     least = -size if from_end else 0
     require(size or not index.size, "an empty axis has nothing to index")
@@ -28,7 +26,7 @@ def elements_named(shape: Shape, index: Array, axis: int) -> Array:
     for n, size in enumerate(spread.shape):
         require(n == axis or size <= shape[n], f"index is larger than x on axis {n}")
     coordinates: list[Array] = list(np.indices(spread.shape, sparse=True))
-    coordinates[axis] = checked(spread, shape[axis])
+    coordinates[axis] = valid_indices(spread, shape[axis])
     return places(shape)[tuple(coordinates)].reshape(index.shape)
 
 
@@ -38,8 +36,10 @@ def slices_named(shape: Shape, index: Array, axis: int, *, from_end: bool = Fals
     axis = axis_of(axis, max(len(shape), 1))
     if not shape:
         require(index.size == 1, "a scalar takes one index")
-        return checked(index, 1, from_end=from_end).reshape(()) * 0
-    return np.take(places(shape), checked(index.ravel(), shape[axis], from_end=from_end), axis)
+        return valid_indices(index, 1, from_end=from_end).reshape(()) * 0
+    return np.take(
+        places(shape), valid_indices(index.ravel(), shape[axis], from_end=from_end), axis
+    )
 
 
 def subscripted(shape: Shape, indices: Sequence[Array], *, from_end: bool = False) -> Array:
@@ -47,7 +47,7 @@ def subscripted(shape: Shape, indices: Sequence[Array], *, from_end: bool = Fals
     require(len(indices) <= len(shape), f"{len(indices)} indices are too many for x")
     broadcast((), *(index.shape for index in indices))
     pairs = zip(indices, shape, strict=False)
-    subscript = tuple(checked(index, size, from_end=from_end) for index, size in pairs)
+    subscript = tuple(valid_indices(index, size, from_end=from_end) for index, size in pairs)
     return np.asarray(places(shape)[subscript])
 
 

@@ -13,6 +13,7 @@ from xref.numerics import spectra
 from xref.numerics.elimination import adjoint
 from xref.numerics.rounding import widest
 from xref.numerics.value import Pullback
+from xref.ops._outputs import open_in, value_of
 from xref.spec import Array, Draw, Operator, Output, Sample, Value, backward, m, require
 
 # The standard has no narrower dtypes, so for those the result's dtype is open.
@@ -116,13 +117,9 @@ def adjoint_of(x: Value) -> Value:
     return x.swapaxes(-1, -2).conj()
 
 
-def value_of(output: Output) -> Value:
-    assert isinstance(output.value, Value)
-    return output.value
-
-
-def open_in(output: Output) -> Array:
-    return np.asarray(output.open)
+def identity_like(x: Value) -> Value:
+    eye = np.broadcast_to(np.eye(x.shape[-1], dtype=np.int8), x.shape)
+    return m.exactly(eye.astype(complex) if x.is_complex else eye)
 
 
 def differentiable(output: Output, *pullbacks: tuple[Value, Pullback]) -> Output:

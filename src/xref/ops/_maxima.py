@@ -66,7 +66,7 @@ def indices_fit_maxima(
     yield Claim("each index points at its value", np.count_nonzero(other))
 
 
-def ties(
+def tied_maxima(
     rank: int, find: Callable[..., Windows], x: Value, *, data_format: DataFormat, **geometry: Any
 ) -> Array:
     """The elements of x that share the maximum of some window."""

@@ -6,22 +6,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from xref import dtypes
 from xref.limits import check_rank
-from xref.numerics.rounding import convert
 from xref.numerics.value import check_size
+from xref.ops._scalars import constant, fits
 from xref.spec import ALL, Array, Latitude, Operator, Output, Value, backward, m, operator, require
 from xref.spec.accuracy import SELECTED
 from xref.spec.declare import Declare, Traits
 from xref.spec.operator import Formula
 from xref.spec.sample import Samples
-
-MATRIX = (5, 7)
-BOX = (3, 4, 5)
-EMPTY = (3, 0, 5)
-RANK_9 = (2, 1, 2, 1, 3, 1, 2, 1, 2)
-
-UNFIT_CONSTANT = "A constant that the dtype cannot hold."
 
 
 def moving(samples: Samples, **traits: Unpack[Traits]) -> Declare:
@@ -30,7 +22,7 @@ def moving(samples: Samples, **traits: Unpack[Traits]) -> Declare:
     return operator(SELECTED, samples, **traits)
 
 
-def linear_backward(
+def backward_of_linear(
     op: Operator, kinks: Formula | None = None, **traits: Unpack[Traits]
 ) -> Operator:
     """The gradient of a linear operator, which NaN and infinity leave well defined."""
@@ -60,20 +52,11 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * axis, index)
 
 
-def fits(number: float) -> bool:
-    """Whether the working dtype holds a constant, after rounding if it is a floating one."""
-    if m.is_integer():
-        low, high = dtypes.integer_range(m.dtype())
-        return low <= number <= high and number == int(number)
-    form = dtypes.format_of(m.dtype())
-    return form.has_infinity if abs(number) == math.inf else not abs(number) > form.largest
-
-
-def constant(number: float) -> Value:
-    """A constant as the working dtype holds it, or zero if it cannot."""
-    if m.is_integer():
-        return m.exactly(np.asarray(int(number) if fits(number) else 0, m.dtype()))
-    return m.exactly(convert(np.asarray(float(number) if fits(number) else 0.0), m.dtype()))
+def joined(tensors: Sequence[Value], axis: int) -> Value:
+    """The tensors end to end along an axis that is counted from the front."""
+    others = {(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in tensors}
+    require(len(others) == 1, f"the shapes may differ only on axis {axis}")
+    return m.concat(tensors, axis)
 
 
 def filled_in(arrange: Callable[[Array], Array], x: Value, fill: float = 0) -> Output:

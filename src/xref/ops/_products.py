@@ -1,13 +1,14 @@
 """What sums of products share."""
 
 from xref.numerics.value import summed
+from xref.ops._outputs import nonfinite_complex
 from xref.spec import Output, Value, m, require
 
 COMPLEX_LIMITS = "Complex products that involve an infinity or a NaN."
 
 
 def product_output(product: Value) -> Output:
-    return Output(product, limit=product.is_complex and ~m.isfinite(product))
+    return Output(product, limit=nonfinite_complex(product))
 
 
 def require_ranks(**ranks: tuple[Value, int]) -> None:
@@ -20,6 +21,14 @@ def inner_product(left: Value, right: Value) -> Value:
     inner = left.shape[-1], right.shape[-2]
     require(inner[0] == inner[1], f"the inner sizes {inner[0]} and {inner[1]} differ")
     return m.matmul(left, right)
+
+
+def batched_product(**batches: Value) -> Value:
+    """The products of two batches of matrices, which do not broadcast."""
+    require_ranks(**{name: (batch, 3) for name, batch in batches.items()})
+    left, right = batches.values()
+    require(left.shape[0] == right.shape[0], "the batches differ in size")
+    return inner_product(left, right)
 
 
 def as_term(x: Value, terms: int) -> Value:

@@ -7,13 +7,16 @@ from xref.numerics.arithmetic import Arithmetic, current
 from xref.spec import Value, m
 
 
+def register_dtype() -> str:
+    return "float64" if m.dtype() == "float64" else "float32"
+
+
 def in_registers() -> AbstractContextManager[Arithmetic]:
     """Steps inside this block are never stored in a dtype narrower than float32."""
-    arithmetic = current()
-    return replace(arithmetic, dtype="float64" if m.dtype() == "float64" else "float32").active()
+    return replace(current(), dtype=register_dtype()).active()
 
 
-def kept(x: Value) -> Value:
+def out_of_registers(x: Value) -> Value:
     """A result of `in_registers`, which the kernel may go on to store in its dtype."""
     return x * 1
 
@@ -22,4 +25,4 @@ def complement(share: float) -> Value:
     """1 - share, where the kernel holds the share and so the subtraction magnifies its rounding."""
     with in_registers():
         rest = 1 - m.lift(share)
-    return kept(rest)
+    return out_of_registers(rest)

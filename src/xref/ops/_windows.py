@@ -128,6 +128,10 @@ class Windows:
         padded = m.concat([images, np.full((*x.shape[:2], 1), padding)], -1)
         return padded[..., self.positions()]
 
+    def means(self, x: Value) -> Value:
+        """The mean of each window of a channels-first x, without the padding."""
+        return self.of(x, padding=0).sum(-1) / self.count_within([0] * len(self.sizes))
+
     def overlaid(self, taps: Value) -> Value:
         """The adjoint of `of`: images in which each tap has been added at its place."""
         batch, channels, area = *taps.shape[:2], math.prod(self.sizes)

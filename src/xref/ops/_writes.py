@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from xref.numerics.rounding import widest
-from xref.ops._groups import Reduce, beyond_complex, reduced
+from xref.ops._groups import Reduce, reduced_by_target
 from xref.ops._moving import flat, places
+from xref.ops._outputs import nonfinite_complex
 from xref.spec import Array, Claim, Output, Value, m
 
 CONTESTED = "Which of several updates to one element stays."
@@ -25,6 +26,10 @@ class Writes:
     def of(cls, targets: Array, updates: tuple[int, ...]) -> "Writes":
         """From targets in a shape to which that of the updates broadcasts."""
         return cls(targets.ravel(), np.broadcast_to(places(updates), targets.shape).ravel())
+
+    def reached(self, shape: tuple[int, ...]) -> Array:
+        """Which elements of an x of this shape have an update."""
+        return np.isin(places(shape), self.targets)
 
     def collide(self) -> bool:
         return len(np.unique(self.targets)) < len(self.targets)
@@ -72,5 +77,5 @@ def combined(
     own = own if include_self else np.setdiff1d(own, writes.targets)
     terms = m.concat([flat(x)[own], flat(updates)[writes.sources]])
     targets = np.concatenate([own, writes.targets])
-    result = reduced(terms, targets, x.size, how).reshape(*x.shape)
-    return Output(result, limit=how in ("prod", "mean") and beyond_complex(result))
+    result = reduced_by_target(terms, targets, x.size, how).reshape(*x.shape)
+    return Output(result, limit=how in ("prod", "mean") and nonfinite_complex(result))

@@ -6,10 +6,13 @@ from typing import Any
 from xref.ops._products import (
     COMPLEX_LIMITS,
     as_term,
+    batched_product,
     inner_product,
     product_output,
     require_ranks,
 )
+from xref.ops._scalars import scaled_by
+from xref.ops._specimens import MANY_ONES, TWO_BY_TWO
 from xref.spec import (
     INEXACT,
     NUMBERS,
@@ -31,10 +34,9 @@ _SCALED_SUM: dict[str, Any] = {
     "dtypes": NUMBERS,
     "open_points": f"Whether an alpha of 0 hides a non-finite product. {COMPLEX_LIMITS}",
 }
-_SQUARE = [[1.0, 2.0], [3.0, 4.0]]
 
 
-def _plus(product: Value, addend: Value | None, terms: int, name: str) -> Value:
+def _with_addend(product: Value, addend: Value | None, terms: int, name: str) -> Value:
     if addend is None:
         return product
     fits = broadcast(addend.shape, product.shape) == product.shape
@@ -42,16 +44,9 @@ def _plus(product: Value, addend: Value | None, terms: int, name: str) -> Value:
     return product + as_term(addend, terms + 1)
 
 
-def _times(factor: float, x: Value) -> Value:
-    if m.is_integer():
-        require(factor % 1 == 0, "alpha and beta must be whole numbers for integer operands")
-        return x * int(factor)
-    return x if factor == 1 else x * float(factor)
-
-
 def _scaled_sum(x: Value, product: Value, terms: int, beta: float, alpha: float) -> Output:
-    addend = _times(beta, x) if beta else m.zeros(x.shape)
-    total = _plus(_times(alpha, product), addend, terms, "x")
+    addend = scaled_by("beta", beta, x) if beta else m.zeros(x.shape)
+    total = _with_addend(scaled_by("alpha", alpha, product), addend, terms, "x")
     if alpha == 0 and not m.is_integer():  # BLAS then does not read the matrices
         return Output(total, customary=~m.isfinite(total))
     return product_output(total)
@@ -81,7 +76,7 @@ def _scaled_samples(x: Shape, a: Shape, b: Shape, *more: Sample) -> list[Sample]
         Sample((5, 7), (5, 19), (18, 7)).invalid("inner sizes that differ"),
     ),
     examples=[
-        Example([1.0], _SQUARE, [[5.0], [6.0]], beta=3, alpha=2, gives=[[37.0], [81.0]]),
+        Example([1.0], TWO_BY_TWO, [[5.0], [6.0]], beta=3, alpha=2, gives=[[37.0], [81.0]]),
         Example([inf], [[2.0]], [[3.0]], beta=0, gives=[[6.0]]),
     ],
     **_SCALED_SUM,
@@ -101,9 +96,9 @@ def addmm(
         (5, 19),
         (19,),
         Sample((3,), (3, 0), (0,), beta=2).edge("empty inner axis"),
-        Sample((2,), Input((2, 4099), fill=1), Input((4099,), fill=1)).edge("long inner axis"),
+        Sample((2,), Input((2, 4099), fill=1), MANY_ONES).edge("long inner axis"),
     ),
-    examples=[Example([1.0, 2.0], _SQUARE, [5.0, 6.0], alpha=2, gives=[35.0, 80.0])],
+    examples=[Example([1.0, 2.0], TWO_BY_TWO, [5.0, 6.0], alpha=2, gives=[35.0, 80.0])],
     **_SCALED_SUM,
 )
 def addmv(
@@ -128,12 +123,6 @@ def addr(
     return _scaled_sum(x, vec1[:, None] * vec2, 1, beta, alpha)
 
 
-def _check_batches(batch1: Value, batch2: Value) -> None:
-    require_ranks(batch1=(batch1, 3), batch2=(batch2, 3))
-    require(batch1.shape[0] == batch2.shape[0], "the batches differ in size")
-    require(batch1.shape[2] == batch2.shape[1], "the inner sizes differ")
-
-
 @operator(
     ACCUMULATED,
     _scaled_samples(
@@ -151,8 +140,8 @@ def baddbmm(
 ) -> Output:
     """beta x + alpha times the products of two batches of matrices. With a beta of 0, x is not
     read."""
-    _check_batches(batch1, batch2)
-    return _scaled_sum(x, m.matmul(batch1, batch2), batch1.shape[2], beta, alpha)
+    products = batched_product(batch1=batch1, batch2=batch2)
+    return _scaled_sum(x, products, batch1.shape[2], beta, alpha)
 
 
 @operator(
@@ -172,9 +161,9 @@ def addbmm(
 ) -> Output:
     """beta x + alpha times the sum of the products of two batches of matrices. With a beta of 0, x
     is not read."""
-    _check_batches(batch1, batch2)
+    products = batched_product(batch1=batch1, batch2=batch2)
     terms = batch1.shape[0] * batch1.shape[2]
-    return _scaled_sum(x, m.matmul(batch1, batch2).sum(0), terms, beta, alpha)
+    return _scaled_sum(x, products.sum(0), terms, beta, alpha)
 
 
 @operator(
@@ -194,14 +183,14 @@ def addbmm(
     dtypes=NUMBERS,
     aliases=["dense", "fully_connected"],
     open_points=COMPLEX_LIMITS,
-    examples=[Example([5.0, 6.0], _SQUARE, [1.0, -1.0], gives=[18.0, 38.0])],
+    examples=[Example([5.0, 6.0], TWO_BY_TWO, [1.0, -1.0], gives=[18.0, 38.0])],
 )
 def linear(x: Value, weight: Value, bias: Value | None = None) -> Output:
     """x times the transpose of weight, plus bias. weight is (outputs, inputs), or one such row."""
     require(x.ndim and weight.ndim in (1, 2), "x needs an axis, and weight one or two")
     columns = weight[:, None] if weight.ndim == 1 else weight.swapaxes(0, 1)
     product = inner_product(_as_matrix(x), columns).reshape(*x.shape[:-1], *weight.shape[:-1])
-    return product_output(_plus(product, bias, x.shape[-1], "bias"))
+    return product_output(_with_addend(product, bias, x.shape[-1], "bias"))
 
 
 def _as_matrix(x: Value) -> Value:
@@ -217,7 +206,7 @@ def _as_matrix(x: Value) -> Value:
         Sample((5, 3), (5, 3), (2, 3, 4)).invalid("a weight of another size"),
     ],
     open_points="Infinite operands, where the order of the two products decides.",
-    examples=[Example([1.0, 2.0], [3.0, 4.0], [_SQUARE], [1.0], gives=[62.0])],
+    examples=[Example([1.0, 2.0], [3.0, 4.0], [TWO_BY_TWO], [1.0], gives=[62.0])],
 )
 def bilinear(x1: Value, x2: Value, weight: Value, bias: Value | None = None) -> Output:
     """x1^T weight[k] x2 + bias[k] for each output k, over the last axes of x1 and x2."""
@@ -228,7 +217,7 @@ def bilinear(x1: Value, x2: Value, weight: Value, bias: Value | None = None) -> 
     terms = sizes[0] * sizes[1]
     pairs = (x1[..., :, None] * x2[..., None, :]).reshape(*x1.shape[:-1], terms)
     product = m.matmul(_as_matrix(pairs), weight.reshape(weight.shape[0], terms).swapaxes(0, 1))
-    total = _plus(product.reshape(*x1.shape[:-1], weight.shape[0]), bias, terms, "bias")
+    total = _with_addend(product.reshape(*x1.shape[:-1], weight.shape[0]), bias, terms, "bias")
     infinite = any(m.isinf(operand).any() for operand in (x1, x2, weight))
     return Output(total, customary=infinite and ~m.isfinite(total))
 

@@ -78,11 +78,13 @@ def _precise_k(order: int, x: Real) -> Real:
     return gmpy2.exp(-x) * _scaled_k(order, x)
 
 
-def _function(name: str, precise: Callable[[Real], Real], *slope: Callable[..., Value]) -> Function:
+def _with_scipy(
+    name: str, precise: Callable[[Real], Real], *slope: Callable[..., Value]
+) -> Function:
     return Function(from_scipy(name), precise, slope)
 
 
-def _over(y: Value, x: Value) -> Value:
+def _over_x(y: Value, x: Value) -> Value:
     """y / x for a function of order 1 that starts as x / 2."""
     return m.where(x == 0, 0.5, y / x)
 
@@ -92,20 +94,20 @@ def _slope_of_scaled(unscaled: Value, x: Value, y: Value) -> Value:
 
 
 # The gradient of exp(|x|) i0e(x) has two terms as large as i0 itself.
-_i0: Function = _function("i0", partial(_precise_i, 0), lambda x, y: m.through(_i1(x), y))
-_i1: Function = _function(
-    "i1", partial(_precise_i, 1), lambda x, y: m.where(m.isinf(y), inf, _i0(x) - _over(y, x))
+_i0: Function = _with_scipy("i0", partial(_precise_i, 0), lambda x, y: m.through(_i1(x), y))
+_i1: Function = _with_scipy(
+    "i1", partial(_precise_i, 1), lambda x, y: m.where(m.isinf(y), inf, _i0(x) - _over_x(y, x))
 )
-_i0e: Function = _function(
+_i0e: Function = _with_scipy(
     "i0e", partial(_scaled_i, 0), lambda x, y: _slope_of_scaled(_i1e(x), x, y)
 )
-_i1e: Function = _function(
-    "i1e", partial(_scaled_i, 1), lambda x, y: _slope_of_scaled(_i0e(x) - _over(y, x), x, y)
+_i1e: Function = _with_scipy(
+    "i1e", partial(_scaled_i, 1), lambda x, y: _slope_of_scaled(_i0e(x) - _over_x(y, x), x, y)
 )
-_k0: Function = _function("k0", partial(_precise_k, 0), lambda x, y: -_k1(x))
-_k1: Function = _function("k1", partial(_precise_k, 1), lambda x, y: -_k0(x) - y / x)
-_k0e = _function("k0e", partial(_scaled_k, 0))
-_k1e = _function("k1e", partial(_scaled_k, 1))
+_k0: Function = _with_scipy("k0", partial(_precise_k, 0), lambda x, y: -_k1(x))
+_k1: Function = _with_scipy("k1", partial(_precise_k, 1), lambda x, y: -_k0(x) - y / x)
+_k0e = _with_scipy("k0e", partial(_scaled_k, 0))
+_k1e = _with_scipy("k1e", partial(_scaled_k, 1))
 
 
 def _envelope(x: Value) -> Value:
@@ -127,7 +129,7 @@ def _wave(name: str, slope: Callable[[Value, Value], Value]) -> Callable[[Value]
 
 
 _j0: Callable[[Value], Value] = _wave("j0", lambda x, y: -_j1(x))
-_j1: Callable[[Value], Value] = _wave("j1", lambda x, y: _j0(x) - _over(y, x))
+_j1: Callable[[Value], Value] = _wave("j1", lambda x, y: _j0(x) - _over_x(y, x))
 _y0: Callable[[Value], Value] = _wave("y0", lambda x, y: -_y1(x))
 _y1: Callable[[Value], Value] = _wave("y1", lambda x, y: _y0(x) - y / x)
 

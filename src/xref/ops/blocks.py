@@ -5,11 +5,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from xref.ops._moving import BOX, filled_in, linear_backward, moving, result_shape
+from xref.ops._moving import backward_of_linear, filled_in, moving, result_shape
+from xref.ops._specimens import BOX
 from xref.spec import Array, Example, Output, Sample, Value, require
 
 Order: TypeAlias = Literal["DCR", "CRD"]
-Layout: TypeAlias = Literal["NHWC", "NCHW"]
+DataFormat: TypeAlias = Literal["NHWC", "NCHW"]
 
 _IMAGES = (2, 8, 4, 8)
 _PIXEL = [[[float(n)]] for n in range(8)]
@@ -43,7 +44,7 @@ def _gathered(x: Value, block: int, order: Order) -> Value:
     return x[..., c, h * block + inside // block, w * block + inside % block]
 
 
-def _channel_axis(x: Value, data_format: Layout) -> int:
+def _channel_axis(x: Value, data_format: DataFormat) -> int:
     require(x.ndim == 4, "x must have four axes")
     return data_format.index("C")
 
@@ -67,7 +68,7 @@ _DEPTH_SAMPLES = [
     ],
 )
 def depth_to_space(
-    x: Value, *, block_size: int, mode: Order = "DCR", data_format: Layout = "NHWC"
+    x: Value, *, block_size: int, mode: Order = "DCR", data_format: DataFormat = "NHWC"
 ) -> Value:
     """Each pixel's channels spread over a square of pixels.
 
@@ -83,7 +84,7 @@ def depth_to_space(
     examples=[Example([_BY_DEPTH], block_size=2, data_format="NCHW", gives=[_PIXEL])],
 )
 def space_to_depth(
-    x: Value, *, block_size: int, mode: Order = "DCR", data_format: Layout = "NHWC"
+    x: Value, *, block_size: int, mode: Order = "DCR", data_format: DataFormat = "NHWC"
 ) -> Value:
     """Each square of pixels gathered into the channels of one: the inverse of depth_to_space."""
     axis = _channel_axis(x, data_format)
@@ -204,4 +205,4 @@ def batch_to_space_nd(x: Value, *, block_shape: list[int], crops: list[list[int]
     return x[(place * batch + n, *outer)]
 
 
-pixel_shuffle_backward = linear_backward(pixel_shuffle)
+pixel_shuffle_backward = backward_of_linear(pixel_shuffle)

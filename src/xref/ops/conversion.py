@@ -6,6 +6,7 @@ import numpy as np
 
 from xref import dtypes
 from xref.numerics.rounding import convert, widest
+from xref.ops._scalars import dtype_asked_for
 from xref.spec import (
     ALL,
     COMPLEX,
@@ -38,7 +39,7 @@ def _beside_midpoints(dtype: str) -> Sample:
     dtypes=ALL,
     variants=[{"dtype": dtype} for dtype in _TARGETS],
     more=[_beside_midpoints(dtype) for dtype in dtypes.FLOATS if dtypes.bits_of(dtype) < 32],
-    works_in=lambda common, attrs: attrs["dtype"],
+    works_in=dtype_asked_for,
     signed_zero=True,
     aliases=["astype", "to"],
     open_points="A NaN or an out-of-range float cast to an integer; a complex number cast to a "

@@ -1,7 +1,8 @@
-"""Convolution, with PyTorch's attributes and a `data_format`."""
+"""Convolution, its transpose, and the sliding blocks that they work on."""
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from xref.numerics import arrays
 from xref.numerics.arithmetic import current
 from xref.numerics.value import weighted
+from xref.ops._specimens import one_row
 from xref.ops._windows import DataFormat, Windows, channels_first
 from xref.spec import (
     Array,
@@ -27,7 +29,12 @@ from xref.spec import (
 )
 from xref.spec.accuracy import ACCUMULATED, SELECTED
 
-_NONFINITE = "An infinity or a NaN may reach further, as padding is multiplied or skipped."
+_convolving = partial(
+    operator,
+    ACCUMULATED,
+    nonfinite=Latitude.CUSTOMARY,
+    open_points="An infinity or a NaN may reach further, as padding is multiplied or skipped.",
+)
 _IMAGES = {1: (7,), 2: (6, 7), 3: (3, 3, 5)}
 
 
@@ -127,13 +134,10 @@ def _scattered(x: Value, weight: Value, windows: Windows, groups: int) -> Value:
 
 
 def _conv(rank: int, examples: Sequence[Example]) -> Operator:
-    @operator(
-        ACCUMULATED,
+    @_convolving(
         list(_convolution_samples(rank)),
         name=f"conv{rank}d",
         aliases=[f"conv{rank}d_v2"],
-        nonfinite=Latitude.CUSTOMARY,
-        open_points=_NONFINITE,
         examples=examples,
     )
     def conv(
@@ -167,13 +171,10 @@ def _conv(rank: int, examples: Sequence[Example]) -> Operator:
 
 
 def _conv_transpose(rank: int, examples: Sequence[Example]) -> Operator:
-    @operator(
-        ACCUMULATED,
+    @_convolving(
         list(_transposed_samples(rank)),
         name=f"conv_transpose{rank}d",
         aliases=[f"conv{rank}d_transpose"],
-        nonfinite=Latitude.CUSTOMARY,
-        open_points=_NONFINITE,
         examples=examples,
     )
     def conv_transpose(
@@ -217,13 +218,10 @@ def _conv_transpose(rank: int, examples: Sequence[Example]) -> Operator:
 
 
 def _examples(rank: int, transposed: bool) -> list[Example]:
-    def row(axes: int, *values: float) -> object:
-        return np.reshape(values, (*[1] * axes, -1)).tolist()
-
-    inputs = row(rank, 1, 2, 3), row(rank + 1, 10, 1), [0.5]
+    inputs = one_row(rank, 1, 2, 3), one_row(rank + 1, 10, 1), [0.5]
     if transposed:
-        return [Example(*inputs, gives=row(rank, 10.5, 21.5, 32.5, 3.5))]
-    return [Example(*inputs, gives=row(rank, 12.5, 23.5))]
+        return [Example(*inputs, gives=one_row(rank, 10.5, 21.5, 32.5, 3.5))]
+    return [Example(*inputs, gives=one_row(rank, 12.5, 23.5))]
 
 
 CONVOLUTIONS = [

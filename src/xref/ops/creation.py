@@ -9,16 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from xref import dtypes
-from xref.ops._moving import (
-    BOX,
-    EMPTY,
-    RANK_9,
-    UNFIT_CONSTANT,
-    constant,
-    fits,
-    moving,
-    result_shape,
-)
+from xref.ops._moving import moving, result_shape
+from xref.ops._scalars import UNFIT_CONSTANT, constant, dtype_asked_for, fits
+from xref.ops._specimens import BOX, EMPTY, RANK_9
 from xref.spec import (
     COMPLEX,
     FLOATS,
@@ -38,11 +31,6 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import PROPAGATED
-from xref.spec.operator import Attrs
-
-
-def _asked_for(common: str, attrs: Attrs) -> str:
-    return attrs["dtype"] or common
 
 
 def _in_each_dtype(*samples: Sample) -> Callable[[str], Iterator[Sample]]:
@@ -83,13 +71,17 @@ def _full(shape: Sequence[int], value: float) -> Output:
     return Output(constant(value).broadcast_to(result_shape(shape)), open=not fits(value))
 
 
-@moving(_of_shapes(), works_in=_asked_for, examples=[Example(shape=[1, 2], gives=[[0.0, 0.0]])])
+@moving(
+    _of_shapes(), works_in=dtype_asked_for, examples=[Example(shape=[1, 2], gives=[[0.0, 0.0]])]
+)
 def zeros(*, shape: list[int], dtype: DType = "float32") -> Output:
     """A tensor of zeros."""
     return _full(shape, 0)
 
 
-@moving(_of_shapes(), works_in=_asked_for, examples=[Example(shape=[1, 2], gives=[[1.0, 1.0]])])
+@moving(
+    _of_shapes(), works_in=dtype_asked_for, examples=[Example(shape=[1, 2], gives=[[1.0, 1.0]])]
+)
 def ones(*, shape: list[int], dtype: DType = "float32") -> Output:
     """A tensor of ones."""
     return _full(shape, 1)
@@ -97,7 +89,7 @@ def ones(*, shape: list[int], dtype: DType = "float32") -> Output:
 
 @moving(
     _of_shapes(*_fills(shape=list(BOX)), fill_value=1),
-    works_in=_asked_for,
+    works_in=dtype_asked_for,
     aliases=["fill"],
     open_points=UNFIT_CONSTANT,
     examples=[
@@ -111,13 +103,17 @@ def full(*, shape: list[int], fill_value: int | float, dtype: DType = "float32")
     return _full(shape, fill_value)
 
 
-@moving(_like_tensors(), works_in=_asked_for, examples=[Example([math.nan, -1.0], gives=[0, 0])])
+@moving(
+    _like_tensors(), works_in=dtype_asked_for, examples=[Example([math.nan, -1.0], gives=[0, 0])]
+)
 def zeros_like(x: Raw, *, dtype: DType | None = None) -> Output:
     """Zeros in the shape of x, and in its dtype unless another is given."""
     return _full(x.shape, 0)
 
 
-@moving(_like_tensors(), works_in=_asked_for, examples=[Example([math.nan, -1.0], gives=[1, 1])])
+@moving(
+    _like_tensors(), works_in=dtype_asked_for, examples=[Example([math.nan, -1.0], gives=[1, 1])]
+)
 def ones_like(x: Raw, *, dtype: DType | None = None) -> Output:
     """Ones in the shape of x, and in its dtype unless another is given."""
     return _full(x.shape, 1)
@@ -125,7 +121,7 @@ def ones_like(x: Raw, *, dtype: DType | None = None) -> Output:
 
 @moving(
     _like_tensors(*_fills(BOX), fill_value=1),
-    works_in=_asked_for,
+    works_in=dtype_asked_for,
     aliases=["fills"],
     open_points=UNFIT_CONSTANT,
     examples=[Example([math.nan, -1.0], fill_value=7, gives=[7.0, 7.0])],
@@ -144,7 +140,7 @@ def full_like(x: Raw, *, fill_value: int | float, dtype: DType | None = None) ->
         Sample(n_rows=0, n_cols=3).edge("empty"),
         Sample(n_rows=-1).invalid("a negative size"),
     ),
-    works_in=_asked_for,
+    works_in=dtype_asked_for,
     examples=[Example(n_rows=2, n_cols=3, k=1, gives=[[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]])],
 )
 def eye(*, n_rows: int, n_cols: int | None = None, k: int = 0, dtype: DType = "float32") -> Value:
@@ -214,7 +210,7 @@ def _progression(
         Sample(start=0, stop=3, step=0).invalid("a step of 0"),
     ),
     dtypes=REALS,
-    works_in=_asked_for,
+    works_in=dtype_asked_for,
     conventions=[
         Convention(
             "rounded_length",
@@ -255,7 +251,7 @@ def arange(
         Sample(start=-3e38, stop=3e38, num=35).edge("a span that overflows").only(["float32"]),
         Sample(start=2, stop=5, num=-1).invalid("a negative count"),
     ),
-    works_in=_asked_for,
+    works_in=dtype_asked_for,
     aliases=["lin_space"],
     open_points="An integer dtype. Ends that are not finite.",
     examples=[

@@ -1,6 +1,7 @@
 """Whole quotients, remainders and common divisors."""
 
 import math
+from functools import partial
 from math import inf, nan
 from typing import Any
 
@@ -33,6 +34,9 @@ _SMALLEST_OVER_MINUS_ONE = [
     .only([dtype])
     for dtype in SIGNED
 ]
+_dividing = partial(
+    elementwise, dtypes=REALS, domain={"y": Draw.nonzero}, more=_SMALLEST_OVER_MINUS_ONE
+)
 
 
 def _floor_divide_as_python(x: Value, y: Value) -> Value:
@@ -41,11 +45,8 @@ def _floor_divide_as_python(x: Value, y: Value) -> Value:
     return m.where(m.isinf(x) & (y != 0), nan, m.where(below_zero, -1, quotient))
 
 
-@elementwise(
+@_dividing(
     ROUNDED_IN_STEPS,
-    dtypes=REALS,
-    domain={"y": Draw.nonzero},
-    more=_SMALLEST_OVER_MINUS_ONE,
     signed_zero=True,
     aliases=["floor_div"],
     open_points="An integer divided by 0, and the smallest integer divided by -1.",
@@ -80,11 +81,8 @@ def _truncated_quotient(a: int, b: int) -> int:
     return int(gmpy2.t_div(a, b)) if b else 0
 
 
-@elementwise(
+@_dividing(
     ROUNDED_IN_STEPS,
-    dtypes=REALS,
-    domain={"y": Draw.nonzero},
-    more=_SMALLEST_OVER_MINUS_ONE,
     aliases=["truncate_div", "trunc_divide"],
     open_points="An integer divided by 0, the smallest integer divided by -1, and the sign of 0.",
     conventions=[
@@ -120,11 +118,8 @@ _remainder = Function(
 )
 
 
-@elementwise(
+@_dividing(
     ROUNDED,
-    dtypes=REALS,
-    domain={"y": Draw.nonzero},
-    more=_SMALLEST_OVER_MINUS_ONE,
     signed_zero=True,
     aliases=["floor_mod"],
     open_points="The remainder of an integer divided by 0.",
@@ -140,11 +135,8 @@ def remainder(x: Value, y: Value) -> Value | Output:
     return _remainder(x, y)
 
 
-@elementwise(
+@_dividing(
     EXACT,
-    dtypes=REALS,
-    domain={"y": Draw.nonzero},
-    more=_SMALLEST_OVER_MINUS_ONE,
     signed_zero=True,
     aliases=["truncate_mod"],
     open_points="The remainder of an integer divided by 0.",

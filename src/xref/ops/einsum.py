@@ -11,7 +11,8 @@ import numpy as np
 from xref.numerics.arithmetic import current
 from xref.numerics.value import added, computed, weighted
 from xref.ops._products import COMPLEX_LIMITS, product_output
-from xref.spec import NUMBERS, Example, Input, Output, Sample, Value, m, operator, require
+from xref.ops._specimens import MANY_ONES
+from xref.spec import NUMBERS, Example, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import ACCUMULATED
 
 # A letter, or the place from the end of an axis that "..." stands for.
@@ -101,7 +102,7 @@ def _contracted(inputs: Sequence[Labelled], output: Labels, sizes: dict[str | in
         Sample([(5, 1), (19, 7)], equation="ij,jk->ik").edge("a subscript that broadcasts"),
         Sample([(3, 0), (0, 2)], equation="ij,jk").edge("empty inner axis"),
         Sample([(), (5,)], equation=",i").edge("scalar"),
-        Sample([Input((4099,), fill=1)] * 2, equation="i,i").edge("long sum"),
+        Sample([MANY_ONES] * 2, equation="i,i").edge("long sum"),
         Sample([(5, 19), (18, 7)], equation="ij,jk").invalid("sizes that differ"),
         Sample([(5, 19)], equation="ij->k").invalid("an unknown output subscript"),
     ],

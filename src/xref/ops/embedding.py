@@ -6,16 +6,10 @@ from typing import Literal
 import numpy as np
 
 from xref.ops._groups import NAN_EXTREMES, Reduce
-from xref.ops._indices import checked, within
-from xref.ops._moving import (
-    MATRIX,
-    UNFIT_CONSTANT,
-    constant,
-    fits,
-    linear_backward,
-    moving,
-    result_shape,
-)
+from xref.ops._indices import valid_indices, within
+from xref.ops._moving import backward_of_linear, moving, result_shape
+from xref.ops._scalars import UNFIT_CONSTANT, constant, dtype_asked_for, fits
+from xref.ops._specimens import MANY_ONES, MATRIX
 from xref.ops.segments import by_segment
 from xref.spec import (
     NUMBERS,
@@ -36,7 +30,6 @@ from xref.spec.accuracy import ACCUMULATED
 
 _TABLE = [[1.0, 2.0], [3.0, -4.0], [5.0, 6.0]]
 _OFFSETS = Input((3,), values=(0, 4, 5))
-_CROWDED = Input((4099,), fill=1)
 
 
 @moving(
@@ -45,7 +38,7 @@ _CROWDED = Input((4099,), fill=1)
         Sample(MATRIX, Input((9,), "int32")),
         Sample(MATRIX, ()).edge("a scalar index"),
         Sample(MATRIX, (2, 0)).edge("no indices"),
-        Sample((2, 1), _CROWDED).edge("one crowded row"),
+        Sample((2, 1), MANY_ONES).edge("one crowded row"),
         Sample(MATRIX, Input((2,), fill=5)).invalid("an index past the end"),
     ],
     domain={"indices": within("weight", 0)},
@@ -54,10 +47,10 @@ _CROWDED = Input((4099,), fill=1)
 def embedding(weight: Value, indices: Index) -> Value:
     """The row of a matrix for each index."""
     require(weight.ndim == 2, "weight must be a matrix")
-    return weight[checked(indices, weight.shape[0])]
+    return weight[valid_indices(indices, weight.shape[0])]
 
 
-embedding_backward = linear_backward(embedding)
+embedding_backward = backward_of_linear(embedding)
 
 
 @operator(
@@ -67,7 +60,7 @@ embedding_backward = linear_backward(embedding)
         Sample((9, 7), Input((9,), "int32"), num_weights=3, padding_idx=1),
         Sample((9, 7), (9,), num_weights=4, scale_grad_by_freq=True),
         Sample((0, 7), (0,), num_weights=2).edge("no indices"),
-        Sample(Input((4099, 1), fill=1), _CROWDED, num_weights=2).edge("one crowded row"),
+        Sample(Input((4099, 1), fill=1), MANY_ONES, num_weights=2).edge("one crowded row"),
     ],
     domain={"indices": lambda draw: draw.below(draw.attrs["num_weights"])},
     aliases=["embedding_dense_grad"],
@@ -90,7 +83,7 @@ def embedding_dense_backward(
     """
     require(grad.ndim and grad.shape[:-1] == indices.shape, "grad needs a row for each index")
     counted = indices != padding_idx
-    ids = checked(indices[counted], max(num_weights, 0))
+    ids = valid_indices(indices[counted], max(num_weights, 0))
     return by_segment(grad[counted], ids, num_weights, "mean" if scale_grad_by_freq else "sum")
 
 
@@ -179,7 +172,7 @@ def _encodings(dtype: str) -> Iterator[Sample]:
 
 @moving(
     _encodings,
-    works_in=lambda common, attrs: attrs["dtype"],
+    works_in=dtype_asked_for,
     domain={"indices": lambda draw: draw.below(max(draw.attrs["num_classes"], 0) or 5)},
     open_points=f"What an index that names no class gives. {UNFIT_CONSTANT}",
     examples=[

@@ -1,5 +1,6 @@
 """Exponentials and logarithms."""
 
+from functools import partial
 from math import inf, nan
 
 import gmpy2
@@ -81,10 +82,10 @@ def exp10(x: Value) -> Value:
     return _exp10(x)
 
 
-@elementwise(
-    dtypes=INEXACT,
-    domain=real_range(0.01, 8),
-    signed_zero=True,
+_logarithm = partial(elementwise, dtypes=INEXACT, domain=real_range(0.01, 8), signed_zero=True)
+
+
+@_logarithm(
     aliases=["ln"],
     open_points=FUNCTION_OPEN_POINTS,
     examples=[
@@ -118,10 +119,7 @@ def _log_to_base(base: int, x: Value) -> Output:
     return arithmetic_result(result, x)
 
 
-@elementwise(
-    dtypes=INEXACT,
-    domain=real_range(0.01, 8),
-    signed_zero=True,
+@_logarithm(
     open_points=ARITHMETIC_OPEN_POINTS,
     examples=[Example([8.0, 1.0, 0.0, -1.0], gives=[3.0, 0.0, -inf, nan])],
 )
@@ -130,10 +128,7 @@ def log2(x: Value) -> Output:
     return _log_to_base(2, x)
 
 
-@elementwise(
-    dtypes=INEXACT,
-    domain=real_range(0.01, 8),
-    signed_zero=True,
+@_logarithm(
     open_points=ARITHMETIC_OPEN_POINTS,
     examples=[Example([1000.0, 1.0, 0.0, -1.0], gives=[3.0, 0.0, -inf, nan])],
 )

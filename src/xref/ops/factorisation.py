@@ -22,12 +22,13 @@ from xref.ops._matrices import (
     backward_unless_open,
     differentiable,
     hermitian,
+    identity_like,
     positive_definite,
     rectangular_samples,
     scale_of,
     square_samples,
-    value_of,
 )
+from xref.ops._outputs import value_of
 from xref.spec import (
     REALS,
     Array,
@@ -50,7 +51,7 @@ _REPEATED = Sample(Input((5, 5), fill=1)).edge("repeated eigenvalues")
 _ANTIDIAGONAL, _SYMMETRIC = [[0.0, 2.0], [-3.0, 0.0]], [[2.0, 1.0], [1.0, 2.0]]
 
 
-class _Check:
+class _Properties:
     """Measures the properties of an answer, on the matrices whose own factors are finite.
 
     A stable method's factors are within its backward error of orthonormal ones, which are exact
@@ -98,7 +99,7 @@ def _one_answer(matrices: Matrices, factor: Array) -> Output:
 def _is_an_svd(
     answer: Sequence[Array], expected: Sequence[Array], x: Array, **attrs: object
 ) -> Iterator[Claim]:
-    check, count = _Check(answer, expected, x), min(x.shape[-2:])
+    check, count = _Properties(answer, expected, x), min(x.shape[-2:])
     u, s, vh = check.answer
     yield check.orthonormal("U", u)
     yield check.orthonormal("Vh", adjoint(vh))
@@ -139,7 +140,7 @@ def svd(x: Value, *, full_matrices: bool = True) -> list[Output]:
 def _is_a_qr(
     answer: Sequence[Array], expected: Sequence[Array], x: Array, **attrs: object
 ) -> Iterator[Claim]:
-    check = _Check(answer, expected, x)
+    check = _Properties(answer, expected, x)
     q, r = check.answer
     yield Claim("R is upper triangular", np.abs(np.tril(r, -1)).max(initial=0))
     yield check.orthonormal("Q", q)
@@ -190,7 +191,7 @@ def cholesky(x: Value, *, upper: bool = False) -> Output:
 
     def pullback(g: Value) -> Value:
         """The Hermitian part of L^-H P L^-1, where P is L^H g's lower half."""
-        identity = m.exactly(np.broadcast_to(np.eye(x.shape[-1]), x.shape)).data
+        identity = identity_like(x).data
         exact = Value(elimination.solve(factor.data, identity), is_complex=x.is_complex)
         # L^-1 moves by |L^-1|^2 times L's own move.
         inverse = value_of(matrices.conditioned(exact, condition, condition / norm * triangle))
@@ -217,7 +218,7 @@ def _eigenpairs(x: Value, step: int) -> list[Output]:
 
 
 def _diagonalises(answer: Sequence[Array], expected: Sequence[Array], x: Array) -> Iterator[Claim]:
-    check = _Check(answer, expected, x)
+    check = _Properties(answer, expected, x)
     w, v = check.answer
     asymmetry = np.abs((check.x - adjoint(check.x)) / check.norm).max(initial=0)
     yield check.orthonormal("V", v)
@@ -269,7 +270,7 @@ def _is_the_spectrum(
     """Each value must be an eigenvalue of some x + E, and none may be missing or repeated."""
     from scipy.optimize import linear_sum_assignment
 
-    check = _Check(answer, expected, x)
+    check = _Properties(answer, expected, x)
     w = check.scaled(check.answer[0])
     if not np.isfinite(w).all():
         yield Claim("the eigenvalues are finite", np.inf)

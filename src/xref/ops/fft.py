@@ -10,6 +10,9 @@ from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.fourier import dft
 from xref.ops._matrices import WIDE, WIDE_REALS
+from xref.ops._moving import along
+from xref.ops._outputs import value_of
+from xref.ops._scalars import dtype_asked_for
 from xref.spec import (
     ALL,
     COMPLEX,
@@ -57,7 +60,7 @@ def _errors(signal: Value, axes: Sequence[int], count: int, gain: float) -> tupl
 
 
 def _resized(x: Value, axis: int, length: int) -> Value:
-    kept = x[(slice(None),) * axis + (slice(length),)]
+    kept = x[along(axis, slice(length))]
     missing = (*x.shape[:axis], length - kept.shape[axis], *x.shape[axis + 1 :])
     return m.concat([kept, m.zeros(missing)], axis)
 
@@ -122,9 +125,7 @@ def _transform(
 
     def pullback(g: Value) -> Value:
         """The adjoint is the transform in the other direction, with the same divisor."""
-        adjoint = _transform(g, None, list(over), _OPPOSITE[norm], inverse=not inverse).value
-        assert isinstance(adjoint, Value)
-        return adjoint
+        return value_of(_transform(g, None, list(over), _OPPOSITE[norm], inverse=not inverse))
 
     y = m.make_complex(real, cleaned(arrays.imag(data)))
     y = Value(y.data, y.errors, [(x, pullback)] if form == "complex" else [], is_complex=True)
@@ -320,7 +321,7 @@ def _frequency_samples(dtype: str) -> list[Sample]:
     ]
 
 
-_FREQUENCIES: dict[str, Any] = {"dtypes": FLOATS, "works_in": lambda common, attrs: attrs["dtype"]}
+_FREQUENCIES: dict[str, Any] = {"dtypes": FLOATS, "works_in": dtype_asked_for}
 
 
 def _frequencies(cycles: Array, n: int, d: float, dtype: str) -> Output:

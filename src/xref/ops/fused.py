@@ -74,7 +74,7 @@ def divide_scalar(x: Value, *, value: float) -> Output:
 
 @_with_number("alpha", 2)(examples=[Example([1.0, 2.0], [4.0, -2.0], alpha=0.5, gives=[3.0, 1.0])])
 def axpy(x: Value, y: Value, *, alpha: float = 1.0) -> Output:
-    """x + alpha y, as PyTorch's add with `alpha`. Integers wrap."""
+    """x + alpha y. Integers wrap."""
     return arithmetic_result(x + scalar("alpha", alpha) * y, x, y)
 
 

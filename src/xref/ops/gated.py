@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from xref.ops._moving import along
 from xref.ops.activation import Approximation, gelu, logistic, silu
 from xref.ops.rectifier import relu
 from xref.spec import Array, Example, Latitude, Sample, Value, axis_of, backward, operator, require
@@ -25,8 +26,7 @@ def _halves(x: Value, axis: int) -> tuple[Value, Value]:
     axis = axis_of(axis, x.ndim)
     half, odd = divmod(x.shape[axis], 2)
     require(not odd, f"the axis must have an even size, not {x.shape[axis]}")
-    before = (slice(None),) * axis
-    return x[*before, :half], x[*before, half:]
+    return x[along(axis, slice(half))], x[along(axis, slice(half, None))]
 
 
 @operator(

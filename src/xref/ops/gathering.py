@@ -14,7 +14,8 @@ from xref.ops._indices import (
     within,
     within_every_axis,
 )
-from xref.ops._moving import BOX, MATRIX, RANK_9, along, flat, linear_backward, moving, places
+from xref.ops._moving import along, backward_of_linear, flat, moving, places
+from xref.ops._specimens import BOX, MANY_ONES, MATRIX, RANK_9, TWO_BY_THREE
 from xref.spec import (
     Array,
     Example,
@@ -30,12 +31,10 @@ from xref.spec import (
     require,
 )
 
-_WIDE = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]
 _OUTSIDE = "What an index outside its axis gives."
-_CROWDED = Input((4099,), fill=1)
 
 
-def _clamped(index: Array, size: int, *, from_end: bool) -> tuple[Array, Array]:
+def _made_safe(index: Array, size: int, *, from_end: bool) -> tuple[Array, Array]:
     """Indices that are safe to use, and where they were outside the axis."""
     require(size or not index.size, "an empty axis has nothing to index")
     outside = (index < (-size if from_end else 0)) | (index >= size)
@@ -58,15 +57,15 @@ def _picked(x: Value, subscript: Sequence[Any], outside: Array, first_axis: int 
         Sample(BOX, (), axis=1).edge("a scalar index"),
         Sample(BOX, (0,), axis=1).edge("no indices"),
         Sample(RANK_9, (2,), axis=4).edge("rank 9"),
-        Sample((2,), _CROWDED).edge("one crowded position"),
+        Sample((2,), MANY_ONES).edge("one crowded position"),
         Sample((3,), Input((2,), values=(1, 3))).edge("an index past the end"),
         Sample(BOX, Input((2,), fill=0), axis=3).invalid("axis out of range"),
     ],
     domain={"indices": within("x")},
     open_points=_OUTSIDE,
     examples=[
-        Example(_WIDE, [-1, 0], axis=1, gives=[[3.0, 1.0], [6.0, 4.0]]),
-        Example(_WIDE, [4, 6], gives=[5.0, None]),
+        Example(TWO_BY_THREE, [-1, 0], axis=1, gives=[[3.0, 1.0], [6.0, 4.0]]),
+        Example(TWO_BY_THREE, [4, 6], gives=[5.0, None]),
     ],
 )
 def take(x: Value, indices: Index, *, axis: int | None = None) -> Output:
@@ -75,7 +74,7 @@ def take(x: Value, indices: Index, *, axis: int | None = None) -> Output:
     The axes of indices take that axis's place. A negative index counts from the end.
     """
     x, axis = (flat(x), 0) if axis is None else (x, axis_of(axis, x.ndim))
-    safe, outside = _clamped(indices, x.shape[axis], from_end=True)
+    safe, outside = _made_safe(indices, x.shape[axis], from_end=True)
     return _picked(x, along(axis, safe), outside, axis)
 
 
@@ -92,7 +91,7 @@ def take(x: Value, indices: Index, *, axis: int | None = None) -> Output:
     domain={"indices": within("x")},
     aliases=["take_along_dim"],
     open_points=_OUTSIDE,
-    examples=[Example(_WIDE, [[-1, 0], [1, 1]], gives=[[3.0, 1.0], [5.0, 5.0]])],
+    examples=[Example(TWO_BY_THREE, [[-1, 0], [1, 1]], gives=[[3.0, 1.0], [5.0, 5.0]])],
 )
 def take_along_axis(x: Value, indices: Index, *, axis: int = -1) -> Output:
     """For each place in indices, the element of x there but with that index along axis.
@@ -103,7 +102,7 @@ def take_along_axis(x: Value, indices: Index, *, axis: int = -1) -> Output:
     axis = axis_of(axis, x.ndim)
     broadcast(*((*shape[:axis], 1, *shape[axis + 1 :]) for shape in (x.shape, indices.shape)))
     coordinates: list[Array] = list(np.indices(x.shape, sparse=True))
-    coordinates[axis], outside = _clamped(indices, x.shape[axis], from_end=True)
+    coordinates[axis], outside = _made_safe(indices, x.shape[axis], from_end=True)
     return _picked(x, coordinates, outside)
 
 
@@ -114,13 +113,13 @@ def take_along_axis(x: Value, indices: Index, *, axis: int = -1) -> Output:
         Sample(BOX, Input(BOX, "int32"), axis=-1),
         Sample(MATRIX, (0, 7)).edge("no indices"),
         Sample(RANK_9, RANK_9, axis=4).edge("rank 9"),
-        Sample((2,), _CROWDED).edge("one crowded position"),
+        Sample((2,), MANY_ONES).edge("one crowded position"),
         Sample((3,), Input((2,), fill=3)).invalid("an index past the end"),
         Sample(MATRIX, (5, 8)).invalid("an index larger than x"),
     ],
     domain={"index": within("x")},
     aliases=["gather_elements"],
-    examples=[Example(_WIDE, [[1, 0], [1, 1]], gives=[[4.0, 2.0], [4.0, 5.0]])],
+    examples=[Example(TWO_BY_THREE, [[1, 0], [1, 1]], gives=[[4.0, 2.0], [4.0, 5.0]])],
 )
 def gather(x: Value, index: Index, *, axis: int = 0) -> Value:
     """For each place in index, the element of x there but with that index along axis.
@@ -140,7 +139,7 @@ def gather(x: Value, index: Index, *, axis: int = 0) -> Value:
         Sample((3,), Input((2,), fill=3)).invalid("an index past the end"),
     ],
     domain={"index": within("x")},
-    examples=[Example(_WIDE, [2, 2, 0], axis=1, gives=[[3.0, 3.0, 1.0], [6.0, 6.0, 4.0]])],
+    examples=[Example(TWO_BY_THREE, [2, 2, 0], axis=1, gives=[[3.0, 3.0, 1.0], [6.0, 6.0, 4.0]])],
 )
 def index_select(x: Value, index: Index, *, axis: int = 0) -> Value:
     """The slices along an axis that a vector of indices names."""
@@ -166,7 +165,7 @@ def _require_same_batch(x: Value, indices: Array, batch_dims: int) -> None:
     ],
     domain={"indices": within("x")},
     open_points=_OUTSIDE,
-    examples=[Example(_WIDE, [[2], [0]], axis=1, batch_dims=1, gives=[[3.0], [4.0]])],
+    examples=[Example(TWO_BY_THREE, [[2], [0]], axis=1, batch_dims=1, gives=[[3.0], [4.0]])],
 )
 def gather_v2(x: Value, indices: Index, *, axis: int = 0, batch_dims: int = 0) -> Output:
     """The slices at these indices along an axis, apart for each place on the first batch_dims axes.
@@ -179,7 +178,7 @@ def gather_v2(x: Value, indices: Index, *, axis: int = 0, batch_dims: int = 0) -
     require(0 <= batch_dims <= most, f"batch_dims must name at most {most} axes")
     _require_same_batch(x, indices, batch_dims)
     spread = np.expand_dims(indices, tuple(range(batch_dims, axis)))
-    safe, outside = _clamped(spread, x.shape[axis], from_end=False)
+    safe, outside = _made_safe(spread, x.shape[axis], from_end=False)
     before = np.indices(x.shape[:axis] + (1,) * (spread.ndim - axis), sparse=True)[:axis]
     return _picked(x, [*before, safe], outside)
 
@@ -200,8 +199,8 @@ def gather_v2(x: Value, indices: Index, *, axis: int = 0, batch_dims: int = 0) -
     },
     open_points=_OUTSIDE,
     examples=[
-        Example(_WIDE, [[1, 2], [0, 0], [0, 3]], gives=[6.0, 1.0, None]),
-        Example(_WIDE, [[2], [0]], batch_dims=1, gives=[3.0, 4.0]),
+        Example(TWO_BY_THREE, [[1, 2], [0, 0], [0, 3]], gives=[6.0, 1.0, None]),
+        Example(TWO_BY_THREE, [[2], [0]], batch_dims=1, gives=[3.0, 4.0]),
     ],
 )
 def gather_nd(x: Value, indices: Index, *, batch_dims: int = 0) -> Output:
@@ -215,7 +214,7 @@ def gather_nd(x: Value, indices: Index, *, batch_dims: int = 0) -> Output:
     # A new axis gives the result its shape even when the rows are empty.
     coordinates = [outside.astype(int), *np.indices(outside.shape, sparse=True)[:batch_dims]]
     for column, size in zip(np.moveaxis(indices, -1, 0), x.shape[batch_dims:], strict=False):
-        safe, beyond = _clamped(column, size, from_end=False)
+        safe, beyond = _made_safe(column, size, from_end=False)
         coordinates.append(safe)
         outside |= beyond
     return _picked(x[None], coordinates, outside)
@@ -231,7 +230,7 @@ def gather_nd(x: Value, indices: Index, *, batch_dims: int = 0) -> Output:
         Sample(BOX, [(2,), (3,)]).invalid("indices that do not broadcast"),
     ],
     domain={"indices": within_every_axis},
-    examples=[Example(_WIDE, ([[0], [1]], [-1, 0]), gives=[[3.0, 1.0], [6.0, 4.0]])],
+    examples=[Example(TWO_BY_THREE, ([[0], [1]], [-1, 0]), gives=[[3.0, 1.0], [6.0, 4.0]])],
 )
 def index_(x: Value, indices: list[Index]) -> Value:
     """x[indices[0], indices[1], ...]. The indices broadcast, and count from the end if negative."""
@@ -260,12 +259,12 @@ def _lenient_backward(op: Operator) -> Operator:
     def any_outside(*inputs: Any, **attrs: Any) -> Any:
         return np.any(op.formula(*inputs, **attrs).open)
 
-    return linear_backward(
+    return backward_of_linear(
         op, kinks=any_outside, open_points="The gradient, once an index is outside its axis."
     )
 
 
 GRADIENTS = [
     *map(_lenient_backward, (take, take_along_axis, gather_v2, gather_nd)),
-    *map(linear_backward, (gather, index_select, masked_select)),
+    *map(backward_of_linear, (gather, index_select, masked_select)),
 ]

@@ -29,7 +29,7 @@ _MOST_STEPS = 200_000
 _LEAST_IN_FLOAT64, _MOST_IN_FLOAT64 = 1e-3, 1e3
 
 
-def _fraction(first: Real, step: Callable[[int], tuple[Real, Real]], bits: float) -> Real:
+def _continued_fraction(first: Real, step: Callable[[int], tuple[Real, Real]], bits: float) -> Real:
     """first + a(1) / (b(1) + a(2) / (b(2) + ...)) to so many bits, by Lentz's method."""
     negligible = gmpy2.exp2(-bits)
     total, above, below, before = first, first, gmpy2.mpfr(0), gmpy2.inf()
@@ -98,7 +98,9 @@ def _precise_igamma(upper: bool, a: Real, x: Real) -> Real:
         if a > 2 * bits and abs(x - a) < a / 2:
             return _near_the_mean(a, x, 1 if upper else -1)
         if x > a + 24:
-            tail = weight() / _fraction(x + 1 - a, lambda k: (k * (a - k), x + 2 * k + 1 - a), bits)
+            tail = weight() / _continued_fraction(
+                x + 1 - a, lambda k: (k * (a - k), x + 2 * k + 1 - a), bits
+            )
             return tail if upper else 1 - tail
     with more_bits(40 + _bits_below_one(a) if upper else 0):
         head = weight() / a * series(lambda k: x / (a + k))
@@ -126,13 +128,13 @@ _upper = Function(
 )
 
 
-def _check_parameters(*parameters: Value) -> None:
+def _doubt_extreme_parameters(*parameters: Value) -> None:
     for parameter in parameters:
         beyond_float64((parameter < _LEAST_IN_FLOAT64) | (parameter > _MOST_IN_FLOAT64))
 
 
 def _incomplete_gamma(share: Value, a: Value, x: Value) -> Output:
-    _check_parameters(a)
+    _doubt_extreme_parameters(a)
     result = through_exp(share, _exponent_of_igamma(a, x))
     return Output(result, customary=(a == 0) | m.isinf(a))
 
@@ -188,7 +190,7 @@ _betaln = Function(from_scipy("betaln"), _precise_betaln, terms=_terms_of_betaln
 
 
 def _log_beta(a: Value, b: Value) -> Value:
-    _check_parameters(a, b)
+    _doubt_extreme_parameters(a, b)
     return _betaln(a, b)
 
 
@@ -231,7 +233,7 @@ def _head_of_beta(a: Real, b: Real, x: Real, bits: float) -> Real:
         return top * x / ((a + (k - 1)) * (a + k)), 1
 
     weight = gmpy2.exp(a * gmpy2.log(x) + b * gmpy2.log1p(-x) - _precise_betaln(a, b))
-    return weight and weight / a / _fraction(gmpy2.mpfr(1), step, bits)
+    return weight and weight / a / _continued_fraction(gmpy2.mpfr(1), step, bits)
 
 
 @remembered
@@ -260,7 +262,7 @@ _betainc = Function(from_scipy("betainc"), _precise_betainc)
 )
 def betainc(a: Value, b: Value, x: Value) -> Output:
     """The integral of t^(a - 1) (1 - t)^(b - 1) from 0 to x, over beta(a, b)."""
-    _check_parameters(a, b)
+    _doubt_extreme_parameters(a, b)
     logarithms = abs(a * m.log(x)) + abs(b * m.log1p(-x)) + abs(m.log(a)) + abs(m.log(b))
     share = through_exp(_betainc(a, b, x), logarithms + 8 * _terms_of_betaln(a, b))
     # Past the mean, the textbook form subtracts from 1.

@@ -8,15 +8,10 @@ import numpy as np
 
 from xref.ops._groups import COMPLEX_PRODUCTS, Reduce
 from xref.ops._indices import elements_named, slices_named, subscripted, within, within_every_axis
-from xref.ops._moving import (
-    BOX,
-    MATRIX,
-    UNFIT_CONSTANT,
-    filled_in,
-    linear_backward,
-    moving,
-    places,
-)
+from xref.ops._moving import backward_of_linear, filled_in, moving, places
+from xref.ops._outputs import nonfinite_complex, value_of
+from xref.ops._scalars import UNFIT_CONSTANT, scaled_by
+from xref.ops._specimens import BOX, MANY_ONES, MATRIX, TWO_BY_THREE
 from xref.ops._writes import CONTESTED, Writes, combined, one_update_stays, overwritten
 from xref.spec import (
     FLOATS,
@@ -38,8 +33,6 @@ from xref.spec import (
 )
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED
 
-_WIDE = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]
-_CROWDED = Input((4099,), fill=1)
 _DISTINCT = Input((3,), values=(3, 0, 2))
 _DISTINCT_ROWS = Input((2, 3), values=(3, 0, 2, 1, 2, 0))
 _PAST_THE_END = Sample((3,), Input((2,), fill=3), (2,)).invalid("an index past the end")
@@ -86,7 +79,9 @@ def _by_subscript(
     verify=one_update_stays(_by_element),
     aliases=["scatter_elements", "put_along_axis"],
     open_points=CONTESTED,
-    examples=[Example(_WIDE, [[1, 0]], [[8.0, 9.0]], gives=[[1.0, 9.0, 3.0], [8.0, 5.0, 6.0]])],
+    examples=[
+        Example(TWO_BY_THREE, [[1, 0]], [[8.0, 9.0]], gives=[[1.0, 9.0, 3.0], [8.0, 5.0, 6.0]])
+    ],
 )
 def scatter(x: Value, index: Index, src: Value, *, axis: int = 0) -> Output:
     """x with each element of src written at its own place, which along axis is given by index."""
@@ -100,7 +95,7 @@ def scatter(x: Value, index: Index, src: Value, *, axis: int = 0) -> Output:
         Sample(BOX, Input((2, 6, 5), "int32"), (2, 6, 5), axis=-2),
         Sample(BOX, (2, 6, 5), (3, 6, 5), axis=1).edge("an index smaller than src"),
         Sample((3,), (0,), (0,)).edge("nothing to add"),
-        Sample((2,), _CROWDED, _CROWDED).edge("one crowded position"),
+        Sample((2,), MANY_ONES, MANY_ONES).edge("one crowded position"),
         _PAST_THE_END,
     ],
     dtypes=NUMBERS,
@@ -117,7 +112,7 @@ def _reductions(index: tuple[int, ...], *modes: str) -> list[Sample]:
         *(Sample(MATRIX, index, (6, 7), reduce=mode) for mode in modes),
         *(Sample(MATRIX, index, (6, 7), reduce=mode, include_self=False) for mode in modes),
         Sample((3,), (0,), (0,), reduce="mean", include_self=False).edge("nothing to reduce"),
-        Sample((2,), _CROWDED, _CROWDED, reduce="mean").edge("one crowded position").only(FLOATS),
+        Sample((2,), MANY_ONES, MANY_ONES, reduce="mean").edge("one crowded position").only(FLOATS),
         _PAST_THE_END.but(attrs={"reduce": "prod"}),
     ]
 
@@ -129,8 +124,7 @@ def _reduced_into(
     result = combined(x, updates, writes, reduce, include_self)
     if not (m.is_integer() and reduce == "mean"):
         return result
-    totals = combined(x, updates, writes, "sum", include_self).value
-    assert isinstance(totals, Value)
+    totals = value_of(combined(x, updates, writes, "sum", include_self))
     return Output(result.value, open=m.overflows(totals))
 
 
@@ -200,7 +194,7 @@ def index_reduce(
         Sample(BOX, Input((6,), "int32"), (3, 4, 6), axis=-1, alpha=3),
         Sample(BOX, (6,), (3, 6, 5), axis=1, alpha=-0.7).only(INEXACT),
         Sample((3,), (0,), (0,)).edge("nothing to add"),
-        Sample((2,), _CROWDED, _CROWDED).edge("one crowded position"),
+        Sample((2,), MANY_ONES, MANY_ONES).edge("one crowded position"),
         _PAST_THE_END,
         Sample(MATRIX, (9,), (9, 6)).invalid("slices of another shape"),
     ],
@@ -214,13 +208,9 @@ def index_add(
     x: Value, index: Index, source: Value, *, axis: int = 0, alpha: int | float = 1
 ) -> Output:
     """x with alpha times slice n of source added to slice index[n] along axis."""
-    if m.is_integer():
-        require(float(alpha).is_integer(), "alpha must be whole for integers")
-        alpha = int(alpha)
     writes = _by_slice(x, index, source, axis=axis)
-    total = combined(x, source if alpha == 1 else source * alpha, writes, "sum").value
-    assert isinstance(total, Value)
-    return Output(total, limit=total.is_complex and ~m.isfinite(total))
+    total = value_of(combined(x, scaled_by("alpha", alpha, source), writes, "sum"))
+    return Output(total, limit=nonfinite_complex(total))
 
 
 @moving(
@@ -234,7 +224,7 @@ def index_add(
     domain=_ALONG_AXIS,
     verify=one_update_stays(_by_slice),
     open_points=CONTESTED,
-    examples=[Example(_WIDE, [2], [[8.0], [9.0]], axis=1, gives=[[1, 2, 8], [4, 5, 9]])],
+    examples=[Example(TWO_BY_THREE, [2], [[8.0], [9.0]], axis=1, gives=[[1, 2, 8], [4, 5, 9]])],
 )
 def index_copy(x: Value, index: Index, source: Value, *, axis: int = 0) -> Output:
     """x with slice index[n] along axis replaced by slice n of source."""
@@ -252,7 +242,7 @@ def index_copy(x: Value, index: Index, source: Value, *, axis: int = 0) -> Outpu
     ],
     domain=_ALONG_AXIS,
     open_points=UNFIT_CONSTANT,
-    examples=[Example(_WIDE, [-1, 0], axis=1, value=9, gives=[[9, 2, 9], [9, 5, 9]])],
+    examples=[Example(TWO_BY_THREE, [-1, 0], axis=1, value=9, gives=[[9, 2, 9], [9, 5, 9]])],
 )
 def index_fill(x: Value, index: Index, *, value: int | float, axis: int = 0) -> Output:
     """x with value in these slices along axis. A negative index counts from the end."""
@@ -268,7 +258,7 @@ def index_fill(x: Value, index: Index, *, value: int | float, axis: int = 0) -> 
         Sample(BOX, [(2, 1), Input((4,), range=(-4, 3))], (5,)),
         Sample(MATRIX, [Input((9,), "int32")], (), accumulate=True),
         Sample((3,), [(0,)], (0,)).edge("nothing to write"),
-        Sample((2,), [_CROWDED], _CROWDED, accumulate=True).edge("one crowded position"),
+        Sample((2,), [MANY_ONES], MANY_ONES, accumulate=True).edge("one crowded position"),
         Sample((3,), [Input((2,), fill=3)], (2,)).invalid("an index past the end"),
         Sample(MATRIX, [(3,)], (3, 6)).invalid("values that do not broadcast"),
     ],
@@ -277,7 +267,7 @@ def index_fill(x: Value, index: Index, *, value: int | float, axis: int = 0) -> 
     verify=one_update_stays(_by_subscript),
     open_points=CONTESTED,
     examples=[
-        Example(_WIDE, ([0, 1], [-1, 0]), 9.0, gives=[[1, 2, 9], [9, 5, 6]]),
+        Example(TWO_BY_THREE, ([0, 1], [-1, 0]), 9.0, gives=[[1, 2, 9], [9, 5, 6]]),
         Example([1.0, 1.0], ([1, 1],), [2.0, 4.0], accumulate=True, gives=[1.0, 7.0]),
     ],
 )
@@ -295,7 +285,9 @@ def index_put(x: Value, indices: list[Index], values: Value, *, accumulate: bool
         Sample((), Input((), fill=True), (2,)).edge("scalar"),
         Sample(MATRIX, Input(MATRIX, fill=True), (34,)).invalid("too few elements in source"),
     ],
-    examples=[Example(_WIDE, [True, False, True], [7, 8, 9, 0, 1], gives=[[7, 2, 8], [9, 5, 0]])],
+    examples=[
+        Example(TWO_BY_THREE, [True, False, True], [7, 8, 9, 0, 1], gives=[[7, 2, 8], [9, 5, 0]])
+    ],
 )
 def masked_scatter(x: Value, mask: Mask, source: Value) -> Output:
     """x with the first elements of source, in turn, wherever the mask holds. The two broadcast."""
@@ -305,16 +297,16 @@ def masked_scatter(x: Value, mask: Mask, source: Value) -> Output:
     return overwritten(x.broadcast_to(shape), source, Writes(targets, np.arange(len(targets))))
 
 
-def _collide(locate: Any, *inputs: Any, **attrs: Any) -> Any:
+def _writes_collide(locate: Any, *inputs: Any, **attrs: Any) -> Any:
     return locate(*inputs, **attrs).collide()
 
 
 GRADIENTS = [
-    *map(linear_backward, (scatter_add, index_add, index_fill, masked_scatter)),
+    *map(backward_of_linear, (scatter_add, index_add, index_fill, masked_scatter)),
     *(
-        linear_backward(
+        backward_of_linear(
             op,
-            kinks=partial(_collide, locate),
+            kinks=partial(_writes_collide, locate),
             open_points="The gradients, once several updates go to one element.",
         )
         for op, locate in ((scatter, _by_element), (index_copy, _by_slice))

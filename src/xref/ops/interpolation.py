@@ -1,4 +1,4 @@
-"""Resizing and resampling of images, with PyTorch's attributes."""
+"""Resizing and resampling of images."""
 
 import math
 from fractions import Fraction
@@ -10,7 +10,7 @@ import numpy as np
 from xref.numerics import arrays
 from xref.numerics.value import added, check_size
 from xref.ops._conventions import gradient_conventions
-from xref.ops._registers import in_registers, kept
+from xref.ops._registers import in_registers, out_of_registers
 from xref.ops._windows import DataFormat, Windows, channels_first
 from xref.spec import (
     Array,
@@ -38,7 +38,7 @@ _NEIGHBOURS = np.arange(-1, 3)
 _CUBIC_SLOPE = -0.75
 
 
-def _either(chosen: Value, other: Value, doubtful: Array) -> Value:
+def _or_else(chosen: Value, other: Value, doubtful: Array) -> Value:
     """`chosen`, with errors that reach as far as `other` wherever a kernel may take that."""
     if not doubtful.any():
         return chosen
@@ -69,7 +69,7 @@ def _nearest(x: Value, count: int, factor: float | None, centred: bool) -> Value
         for way in ways:
             rounded = np.where(np.floor(way) != exact, np.floor(way).astype(np.int64), rounded)
     exact, rounded = np.minimum(exact, size - 1), np.minimum(rounded, size - 1)
-    return _either(x[..., exact], x[..., rounded], exact != rounded)
+    return _or_else(x[..., exact], x[..., rounded], exact != rounded)
 
 
 def _coordinates(size: int, count: int, factor: float | None, align_corners: bool) -> Value:
@@ -102,11 +102,15 @@ def _blended(x: Value, count: int, factor: float | None, align_corners: bool, cu
         below = np.floor(coordinates.nearest()).astype(np.int64)
         fraction = coordinates - below
         weights = _cubic(fraction - _NEIGHBOURS) if cubic else None
-    weights = _tent(kept(fraction) - _NEIGHBOURS) if weights is None else kept(weights)
+    weights = (
+        _tent(out_of_registers(fraction) - _NEIGHBOURS)
+        if weights is None
+        else out_of_registers(weights)
+    )
     return _weighted(x[..., np.clip(below + _NEIGHBOURS, 0, x.shape[-1] - 1)], weights).sum(-1)
 
 
-def _targets(
+def _sizes_and_factors(
     sizes: tuple[int, ...], size: Sizes | None, scale_factor: float | list[float] | None
 ) -> tuple[tuple[int, ...], list[float | None]]:
     require((size is None) != (scale_factor is None), "give one of size and scale_factor")
@@ -185,11 +189,10 @@ def interpolate(
     require(_RANK_OF_MODE.get(mode, rank) == rank, f"{mode} is not for {rank} spatial axes")
     require(not align_corners or mode in _RANK_OF_MODE, f"{mode} has no align_corners")
     x, restored = channels_first(x, rank, data_format)
-    counts, factors = _targets(x.shape[2:], size, scale_factor)
+    counts, factors = _sizes_and_factors(x.shape[2:], size, scale_factor)
     check_size([*x.shape[:2], *counts])
     if mode == "area":
-        windows = Windows.adaptive(x.shape[2:], counts)
-        return restored(windows.of(x, padding=0).sum(-1) / windows.count_within([0] * rank))
+        return restored(Windows.adaptive(x.shape[2:], counts).means(x))
     for count, given in zip(counts, factors, strict=True):
         rows, factor = x.moveaxis(2, -1), None if recompute_scale_factor else given
         if mode in _RANK_OF_MODE:

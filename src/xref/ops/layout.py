@@ -5,17 +5,8 @@ from math import nan
 
 import numpy as np
 
-from xref.ops._moving import (
-    BOX,
-    EMPTY,
-    MATRIX,
-    RANK_9,
-    along,
-    flat,
-    linear_backward,
-    moving,
-    result_shape,
-)
+from xref.ops._moving import along, backward_of_linear, flat, moving, result_shape
+from xref.ops._specimens import BOX, EMPTY, MATRIX, RANK_9, TWO_BY_THREE
 from xref.spec import (
     Array,
     Axis,
@@ -33,8 +24,7 @@ from xref.spec import (
     require,
 )
 
-_WIDE = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]
-_TALL = [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]
+_TRANSPOSED = [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]
 
 
 @moving(
@@ -99,7 +89,7 @@ def broadcast_arrays(tensors: list[Value]) -> list[Value]:
         Sample(BOX, shape=[-1, -1]).invalid("two sizes to infer"),
     ],
     aliases=["view"],
-    examples=[Example(_WIDE, shape=[-1, 2], gives=[[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])],
+    examples=[Example(TWO_BY_THREE, shape=[-1, 2], gives=[[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])],
 )
 def reshape(x: Value, *, shape: list[int]) -> Value:
     """The elements of x, in row-major order, in another shape. One size may be -1, to infer."""
@@ -120,7 +110,7 @@ def reshape(x: Value, *, shape: list[int]) -> Value:
         Sample(BOX, start_dim=2, end_dim=1).invalid("an end before the start"),
     ],
     aliases=["ravel"],
-    examples=[Example([_WIDE], start_dim=1, gives=[[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]])],
+    examples=[Example([TWO_BY_THREE], start_dim=1, gives=[[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]])],
 )
 def flatten(x: Value, *, start_dim: int = 0, end_dim: int = -1) -> Value:
     """x with the axes from start_dim to end_dim merged into one. A scalar becomes a vector."""
@@ -177,7 +167,7 @@ def squeeze(x: Value, *, axis: Axis = None) -> Value:
         Sample(BOX, axes=[0, 1, 1]).invalid("an axis twice"),
     ],
     aliases=["transpose", "permute"],
-    examples=[Example([_WIDE], axes=[2, 0, 1], gives=[[row] for row in _TALL])],
+    examples=[Example([TWO_BY_THREE], axes=[2, 0, 1], gives=[[row] for row in _TRANSPOSED])],
 )
 def permute_dims(x: Value, *, axes: list[int]) -> Value:
     """x with its axes reordered: axis n of the result is axis axes[n] of x."""
@@ -195,7 +185,9 @@ def permute_dims(x: Value, *, axes: list[int]) -> Value:
         Sample(BOX, source=[0, 1], destination=[2, 2]).invalid("a destination twice"),
     ],
     aliases=["movedim"],
-    examples=[Example([_WIDE], source=-1, destination=0, gives=[[row] for row in _TALL])],
+    examples=[
+        Example([TWO_BY_THREE], source=-1, destination=0, gives=[[row] for row in _TRANSPOSED])
+    ],
 )
 def moveaxis(x: Value, *, source: Sizes, destination: Sizes) -> Value:
     """x with the source axes moved to their destinations and the others left in order."""
@@ -212,7 +204,7 @@ def moveaxis(x: Value, *, source: Sizes, destination: Sizes) -> Value:
         Sample(BOX, axis1=0, axis2=3).invalid("axis out of range"),
     ],
     aliases=["swapdims"],
-    examples=[Example(_WIDE, axis1=0, axis2=1, gives=_TALL)],
+    examples=[Example(TWO_BY_THREE, axis1=0, axis2=1, gives=_TRANSPOSED)],
 )
 def swapaxes(x: Value, *, axis1: int, axis2: int) -> Value:
     """x with two axes exchanged."""
@@ -227,7 +219,7 @@ def swapaxes(x: Value, *, axis1: int, axis2: int) -> Value:
         Sample(RANK_9).edge("rank 9"),
         Sample((5,)).invalid("a vector"),
     ],
-    examples=[Example(_WIDE, gives=_TALL)],
+    examples=[Example(TWO_BY_THREE, gives=_TRANSPOSED)],
 )
 def matrix_transpose(x: Value) -> Value:
     """x with its last two axes exchanged, and not conjugated."""
@@ -247,7 +239,7 @@ def matrix_transpose(x: Value) -> Value:
         Sample(BOX, axis=3).invalid("axis out of range"),
     ],
     aliases=["reverse", "reverse_v2"],
-    examples=[Example(_WIDE, axis=1, gives=[[3.0, 2.0, 1.0], [6.0, 5.0, 4.0]])],
+    examples=[Example(TWO_BY_THREE, axis=1, gives=[[3.0, 2.0, 1.0], [6.0, 5.0, 4.0]])],
 )
 def flip(x: Value, *, axis: Axis = None) -> Value:
     """x in reverse order along these axes, or along all."""
@@ -267,8 +259,8 @@ def flip(x: Value, *, axis: Axis = None) -> Value:
         Sample(BOX, shift=[1, 2], axis=[0, 1, 2]).invalid("fewer shifts than axes"),
     ],
     examples=[
-        Example(_WIDE, shift=1, gives=[[6.0, 1.0, 2.0], [3.0, 4.0, 5.0]]),
-        Example(_WIDE, shift=-1, axis=1, gives=[[2.0, 3.0, 1.0], [5.0, 6.0, 4.0]]),
+        Example(TWO_BY_THREE, shift=1, gives=[[6.0, 1.0, 2.0], [3.0, 4.0, 5.0]]),
+        Example(TWO_BY_THREE, shift=-1, axis=1, gives=[[2.0, 3.0, 1.0], [5.0, 6.0, 4.0]]),
     ],
 )
 def roll(x: Value, *, shift: Sizes, axis: Axis = None) -> Value:
@@ -291,7 +283,7 @@ def roll(x: Value, *, shift: Sizes, axis: Axis = None) -> Value:
         Sample(EMPTY).edge("empty"),
         Sample(BOX, axes=[1, 1]).invalid("an axis twice"),
     ],
-    examples=[Example(_WIDE, gives=[[3.0, 6.0], [2.0, 5.0], [1.0, 4.0]])],
+    examples=[Example(TWO_BY_THREE, gives=[[3.0, 6.0], [2.0, 5.0], [1.0, 4.0]])],
 )
 def rot90(x: Value, *, k: int = 1, axes: list[int] | None = None) -> Value:
     """x turned by k right angles from the first of two axes towards the second, 0 and 1 if none."""
@@ -357,7 +349,7 @@ def _sequence_lengths(draw: Draw) -> Array:
         Sample(BOX, Input((3,), fill=5)).invalid("a length above the size"),
     ],
     domain={"lengths": _sequence_lengths},
-    examples=[Example(_WIDE, [2, 3], gives=[[2.0, 1.0, 3.0], [6.0, 5.0, 4.0]])],
+    examples=[Example(TWO_BY_THREE, [2, 3], gives=[[2.0, 1.0, 3.0], [6.0, 5.0, 4.0]])],
 )
 def reverse_sequence(x: Value, lengths: Index, *, seq_axis: int = 1, batch_axis: int = 0) -> Value:
     """x with the first lengths[n] elements along seq_axis reversed in slice n of batch_axis."""
@@ -371,4 +363,4 @@ def reverse_sequence(x: Value, lengths: Index, *, seq_axis: int = 1, batch_axis:
     return front[np.arange(batch)[:, None], sources].moveaxis((0, 1), axes)
 
 
-GRADIENTS = [linear_backward(op) for op in (broadcast_to, tile, repeat, roll)]
+GRADIENTS = [backward_of_linear(op) for op in (broadcast_to, tile, repeat, roll)]

@@ -19,12 +19,13 @@ from xref.ops._matrices import (
     backward_unless_open,
     differentiable,
     dominant,
-    open_in,
+    identity_like,
     positive_determinant,
     square_samples,
-    value_of,
     well_conditioned,
 )
+from xref.ops._outputs import open_in, value_of
+from xref.ops._specimens import TWO_BY_TWO
 from xref.spec import (
     INEXACT,
     NUMBERS,
@@ -48,7 +49,6 @@ _REGULAR: dict[str, Any] = {
     "domain": {"x": well_conditioned},
     "open_points": _SINGULAR,
 }
-_SQUARE = [[1.0, 2.0], [3.0, 4.0]]
 _ANY = Sample(Input((5, 5), range=(-4, 4)))
 _ONES = Input((5, 5), fill=1)
 _EXTREMES = (
@@ -58,11 +58,6 @@ _EXTREMES = (
     Sample(Input((5, 5), range=(-1e-10, 1e-10))).edge("small").only(["float32", "complex64"]),
 )
 _SQUARES = square_samples(_ANY, *_EXTREMES)
-
-
-def _identity(x: Value) -> Value:
-    eye = np.broadcast_to(np.eye(x.shape[-1], dtype=np.int8), x.shape)
-    return m.exactly(eye.astype(complex) if x.is_complex else eye)
 
 
 def _lengths(x: Value, axis: int) -> Array:
@@ -121,7 +116,7 @@ def _solve_for_vectors(x: Value, b: Value) -> Output:
     ],
     aliases=["linalg_solve", "matrix_solve"],
     examples=[
-        Example(_SQUARE, [17.0, 39.0], gives=[5.0, 6.0]),
+        Example(TWO_BY_TWO, [17.0, 39.0], gives=[5.0, 6.0]),
         Example([[1.0, 2.0], [2.0, 4.0]], [1.0, 1.0], gives=[None, None]),
     ],
     **_REGULAR,
@@ -149,7 +144,7 @@ def solve(x: Value, b: Value) -> Output:
     domain={"x": dominant},
     aliases=["linalg_solve_triangular"],
     open_points=_SINGULAR,
-    examples=[Example(_SQUARE, [[5.0], [8.0]], upper=True, gives=[[1.0], [2.0]])],
+    examples=[Example(TWO_BY_TWO, [[5.0], [8.0]], upper=True, gives=[[1.0], [2.0]])],
 )
 def solve_triangular(
     x: Value, b: Value, *, upper: bool, left: bool = True, unitriangular: bool = False
@@ -159,7 +154,7 @@ def solve_triangular(
     require(min(x.ndim, b.ndim) >= 2, "x and b must have at least two axes")
     require(x.shape[-1] == x.shape[-2], "the matrices must be square")
     lower = np.tri(x.shape[-1], k=-unitriangular, dtype=bool)
-    triangle = m.where(lower.T if upper else lower, x, _identity(x))
+    triangle = m.where(lower.T if upper else lower, x, identity_like(x))
     if left:
         return _solution(triangle, b)
     transposed = _solution(triangle.swapaxes(-1, -2), b.swapaxes(-1, -2))
@@ -170,14 +165,16 @@ def solve_triangular(
     NORMWISE,
     _SQUARES,
     aliases=["inverse", "linalg_inv", "matrix_inverse"],
-    examples=[Example(_SQUARE, gives=[[-2.0, 1.0], [1.5, -0.5]])],
+    examples=[Example(TWO_BY_TWO, gives=[[-2.0, 1.0], [1.5, -0.5]])],
     **_REGULAR,
 )
 def inv(x: Value) -> Output:
     """The inverse of each matrix."""
     # Methods that invert the factors are stable by rows and not by columns, so the norm is whole.
     matrices = Matrices.of(x, square=True)
-    inverse = Value(elimination.solve(matrices.x.data, _identity(x).data), is_complex=x.is_complex)
+    inverse = Value(
+        elimination.solve(matrices.x.data, identity_like(x).data), is_complex=x.is_complex
+    )
     size = matrices.condition / matrices.norm / matrices.scale
     output = matrices.conditioned(inverse, matrices.condition, size)
     y = adjoint_of(value_of(output))
@@ -214,7 +211,7 @@ def _log_errors(matrices: Matrices) -> list[Array]:
     aliases=["linalg_det", "matrix_determinant"],
     open_points="A matrix that is not finite.",
     examples=[
-        Example(_SQUARE, gives=-2.0),
+        Example(TWO_BY_TWO, gives=-2.0),
         Example([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]], gives=0.0, of="float64"),
     ],
 )
@@ -265,7 +262,7 @@ def _sign_and_logarithm(x: Value) -> tuple[Value, Value, Array]:
     _SQUARES,
     aliases=["linalg_slogdet", "log_matrix_determinant"],
     examples=[
-        Example(_SQUARE, gives=(-1.0, 0.69314718)),
+        Example(TWO_BY_TWO, gives=(-1.0, 0.69314718)),
         Example([[1.0, 2.0], [0.0, 0.0]], gives=(0.0, -inf)),
     ],
     **_REGULAR,
@@ -286,7 +283,7 @@ def slogdet(x: Value) -> list[Output]:
     dtypes=WIDE_REALS,
     domain=positive_determinant,
     open_points=_SINGULAR,
-    examples=[Example([[2.0, 1.0], [4.0, 3.0]], gives=0.69314718), Example(_SQUARE, gives=nan)],
+    examples=[Example([[2.0, 1.0], [4.0, 3.0]], gives=0.69314718), Example(TWO_BY_TWO, gives=nan)],
 )
 def logdet(x: Value) -> Output:
     """The logarithm of each determinant, which is NaN for a negative one."""
@@ -311,8 +308,8 @@ def _inverse_if_positive(x: Value) -> Output:
     open_points="A matrix that is not finite, a negative power of a nearly singular one, and a "
     "power that cancellation leaves no digits of.",
     examples=[
-        Example(_SQUARE, n=3, gives=[[37.0, 54.0], [81.0, 118.0]]),
-        Example(_SQUARE, n=-2, gives=[[5.5, -2.5], [-3.75, 1.75]]),
+        Example(TWO_BY_TWO, n=3, gives=[[37.0, 54.0], [81.0, 118.0]]),
+        Example(TWO_BY_TWO, n=-2, gives=[[5.5, -2.5], [-3.75, 1.75]]),
     ],
 )
 def matrix_power(x: Value, *, n: int) -> Output:
@@ -320,7 +317,7 @@ def matrix_power(x: Value, *, n: int) -> Output:
     require(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "the matrices must be square")
     require(n >= 0 or not m.is_integer(), "an integer matrix has no negative powers")
     if n in (0, 1):
-        return Output(x if n else _identity(x))
+        return Output(x if n else identity_like(x))
     base = inv.formula(x) if n < 0 else Output(x)
     power = value_of(base)
     for bit in f"{abs(n):b}"[1:]:

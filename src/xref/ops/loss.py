@@ -56,6 +56,12 @@ def _gap(x: Value, target: Value) -> Value:
     return x - target
 
 
+def _reduced_unless(stray: Array, losses: Value, reduction: Reduction) -> Output:
+    """The reduced losses, open wherever a stray input takes part."""
+    is_open = stray if reduction == "none" else bool(stray.any())
+    return Output(reduced(losses, reduction), open=is_open)
+
+
 def _at_zero(x: Value, target: Value, **attrs: object) -> Array:
     return x == target
 
@@ -182,10 +188,7 @@ def binary_cross_entropy(
     misses = m.through(_floored(m.log1p(-x)), 1)
     losses = -(target * _floored(m.log(x)) + (1 - target) * misses)
     stray = ~((x >= 0) & (x <= 1) & (target >= 0) & (target <= 1))
-    return Output(
-        reduced(losses if weight is None else losses * weight, reduction),
-        open=stray if reduction == "none" else bool(stray.any()),
-    )
+    return _reduced_unless(stray, losses if weight is None else losses * weight, reduction)
 
 
 def _nearly_certain(x: Value, target: Value, *weight: Value | None, **attrs: object) -> Array:
@@ -348,10 +351,7 @@ def hinge_embedding_loss(
     """x where target is 1 and max(0, margin - x) where it is -1, reduced."""
     broadcast(x.shape, target.shape)
     losses = m.where(target == 1, x, m.maximum(margin - x, 0))
-    stray = abs(target) != 1
-    return Output(
-        reduced(losses, reduction), open=stray if reduction == "none" else bool(stray.any())
-    )
+    return _reduced_unless(abs(target) != 1, losses, reduction)
 
 
 @_loss(

@@ -5,20 +5,9 @@ from math import inf, nan
 
 import numpy as np
 
-from xref.ops._moving import (
-    BOX,
-    EMPTY,
-    MATRIX,
-    RANK_9,
-    filled_in,
-    flat,
-    linear_backward,
-    moving,
-    result_shape,
-)
+from xref.ops._moving import backward_of_linear, filled_in, flat, moving, result_shape
+from xref.ops._specimens import BOX, EMPTY, MATRIX, RANK_9, TWO_BY_THREE
 from xref.spec import Array, Example, Output, Sample, Value, axes_of, m, require
-
-_WIDE = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]
 
 
 def _offsets(x: Value) -> Array:
@@ -56,7 +45,10 @@ def _embedded(x: Value, offset: int, axes: Sequence[int] = (-2, -1)) -> Output:
         Sample((5,)).invalid("a vector"),
     ],
     aliases=["matrix_diag_part"],
-    examples=[Example(_WIDE, offset=1, gives=[2.0, 6.0]), Example(_WIDE, offset=-1, gives=[4.0])],
+    examples=[
+        Example(TWO_BY_THREE, offset=1, gives=[2.0, 6.0]),
+        Example(TWO_BY_THREE, offset=-1, gives=[4.0]),
+    ],
 )
 def diagonal(x: Value, *, offset: int = 0, axis1: int = -2, axis2: int = -1) -> Value:
     """The elements whose index on axis2 is that on axis1 plus offset, along a new last axis."""
@@ -96,7 +88,7 @@ def triu(x: Value, *, k: int = 0) -> Value:
         Sample((5,), num_lower=0, num_upper=0).invalid("a vector"),
     ],
     aliases=["band_part"],
-    examples=[Example(_WIDE, num_lower=0, num_upper=1, gives=[[1, 2, 0], [0, 5, 6]])],
+    examples=[Example(TWO_BY_THREE, num_lower=0, num_upper=1, gives=[[1, 2, 0], [0, 5, 6]])],
 )
 def matrix_band_part(x: Value, *, num_lower: int, num_upper: int) -> Value:
     """Each matrix with zeros beyond so many diagonals below and above. A negative count is all."""
@@ -114,7 +106,10 @@ def matrix_band_part(x: Value, *, num_lower: int, num_upper: int) -> Value:
         Sample(BOX).invalid("three axes"),
     ],
     aliases=["diag_v2"],
-    examples=[Example([7.0], offset=1, gives=[[0, 7], [0, 0]]), Example(_WIDE, gives=[1.0, 5.0])],
+    examples=[
+        Example([7.0], offset=1, gives=[[0, 7], [0, 0]]),
+        Example(TWO_BY_THREE, gives=[1.0, 5.0]),
+    ],
 )
 def diag(x: Value, *, offset: int = 0) -> Value | Output:
     """The square matrix with a vector on this diagonal, or this diagonal of a matrix."""
@@ -189,7 +184,7 @@ def tensor_diag_part(x: Value) -> Value:
         Sample(MATRIX, (7,)).invalid("a diagonal of another length"),
     ],
     aliases=["set_diag", "diagonal_scatter"],
-    examples=[Example(_WIDE, [8.0, 9.0], k=1, gives=[[1.0, 8.0, 3.0], [4.0, 5.0, 9.0]])],
+    examples=[Example(TWO_BY_THREE, [8.0, 9.0], k=1, gives=[[1.0, 8.0, 3.0], [4.0, 5.0, 9.0]])],
 )
 def matrix_set_diag(x: Value, diagonal: Value, *, k: int = 0) -> Value:
     """Each matrix of x with diagonal k replaced."""
@@ -205,4 +200,4 @@ def matrix_set_diag(x: Value, diagonal: Value, *, k: int = 0) -> Value:
     return m.move(replaced, x, diagonal)
 
 
-GRADIENTS = [linear_backward(op) for op in (diagonal, tril, triu)]
+GRADIENTS = [backward_of_linear(op) for op in (diagonal, tril, triu)]

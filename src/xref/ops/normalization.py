@@ -8,7 +8,8 @@ import numpy as np
 
 from xref import dtypes
 from xref.ops._conventions import gradient_conventions
-from xref.ops._registers import complement
+from xref.ops._reducing import as_rows
+from xref.ops._registers import complement, register_dtype
 from xref.ops._windows import DataFormat, has_channels_last
 from xref.spec import (
     Array,
@@ -276,10 +277,6 @@ def _machine_epsilon(dtype: str) -> float:
     return 2 * dtypes.format_of(dtype).roundoff
 
 
-def _register_dtype() -> str:
-    return "float64" if m.dtype() == "float64" else "float32"
-
-
 def _rms_norm_with_own_epsilon(x: Value, weight: Value | None, **attrs: Any) -> Any:
     eps = _machine_epsilon(m.dtype()) if attrs["eps"] is None else attrs["eps"]
     return rms_norm.formula(x, weight, **{**attrs, "eps": eps})
@@ -317,7 +314,7 @@ def rms_norm(
     """x / sqrt(mean(x^2) + eps) * weight over the trailing axes of normalized_shape, which defaults
     as in layer_norm. eps defaults to float32's machine epsilon, or float64's for that dtype."""
     axes = _trailing_axes(x, normalized_shape, weight)
-    eps = _machine_epsilon(_register_dtype()) if eps is None else eps
+    eps = _machine_epsilon(register_dtype()) if eps is None else eps
     return _affine(x / _root_mean_square(x, axes, eps), weight, None)
 
 
@@ -342,15 +339,7 @@ def add_rms_norm(
     require(x1.shape == x2.shape, "x1 and x2 must have one shape")
     total = x1 + x2
     root = _root_mean_square(total, _trailing_axes(total, None, weight), eps)
-    return total / root * weight, Output(1 / root, dtype=_register_dtype()), total
-
-
-def _rows(x: Value, axis: Axis) -> tuple[Value, list[int]]:
-    """x with the axes joined into a last one, and the shape of a result that keeps them."""
-    axes = axes_of(axis, x.ndim) if x.ndim else axes_of(axis, 1)[:0]
-    kept = [1 if n in axes else size for n, size in enumerate(x.shape)]
-    last = x.moveaxis(axes, range(x.ndim - len(axes), x.ndim))
-    return last.reshape(math.prod(kept), math.prod(x.shape[n] for n in axes)), kept
+    return total / root * weight, Output(1 / root, dtype=register_dtype()), total
 
 
 @operator(
@@ -374,7 +363,7 @@ def _rows(x: Value, axis: Axis) -> tuple[Value, list[int]]:
 )
 def normalize(x: Value, *, p: float = 2.0, axis: Axis = 1, eps: float = 1e-12) -> Value:
     """x divided by its p-norm along axis, or by eps where that is larger."""
-    rows, kept = _rows(x, axis)
+    rows, kept = as_rows(x if x.ndim else x[None], axis, keepdims=True)
     sizes = abs(rows)
     if not x.size:
         return x
@@ -386,7 +375,7 @@ def normalize(x: Value, *, p: float = 2.0, axis: Axis = 1, eps: float = 1e-12) -
         norms = sizes.sum(1) if p == 1 else m.sqrt((rows * rows).sum(1))
     else:
         norms = m.power(m.power(sizes, p).sum(1), 1 / m.lift(p))
-    return x / m.maximum(norms.reshape(*kept), eps)
+    return x / m.maximum(norms.reshape(*kept[: x.ndim]), eps)
 
 
 def _normalize_kinks(x: Value, *, p: float, axis: Axis, eps: float) -> Array:

@@ -1,8 +1,8 @@
-"""One step of an optimizer, with PyTorch's meanings. Each returns the tensors that it updates."""
+"""One step of an optimizer. Each returns the tensors that it updates."""
 
 from collections.abc import Iterator
 
-from xref.ops._registers import complement, in_registers, kept
+from xref.ops._registers import complement, in_registers, out_of_registers
 from xref.spec import (
     Example,
     Input,
@@ -22,29 +22,29 @@ _SQUARES = (0.25, 4)
 _OVERFLOWING_STATE = "What is computed from a new state that is too large for the dtype."
 
 
-def _check(*tensors: Value | None, **rates: float) -> None:
+def _check_arguments(*tensors: Value | None, **rates: float) -> None:
     shapes = {tensor.shape for tensor in tensors if tensor is not None}
     require(len(shapes) == 1, "all tensors must have one shape")
     for name, rate in rates.items():
         require(rate >= 0, f"{name} must be at least 0")
 
 
-def _slope(param: Value, grad: Value, weight_decay: float, maximize: bool) -> Value:
+def _descent_gradient(param: Value, grad: Value, weight_decay: float, maximize: bool) -> Value:
     grad = -grad if maximize else grad
     return grad + param * weight_decay if weight_decay else grad
 
 
-def _moved(average: Value, latest: Value, decay: float) -> Value:
+def _moving_average(average: Value, latest: Value, decay: float) -> Value:
     # Kernels also write this as average + (latest - average) * (1 - decay).
     return m.through(average * decay + latest * complement(decay), average * complement(decay))
 
 
-def _following(result: Value, squares: Value) -> Output:
+def _unless_overflowed(result: Value, squares: Value) -> Output:
     """A step may read the squares that it has just stored, which by then may be infinite."""
     return Output(result, customary=m.isinf(m.as_stored(squares)))
 
 
-def _edges(count: int, **attrs: float) -> Iterator[Sample]:
+def _edge_samples(count: int, **attrs: float) -> Iterator[Sample]:
     yield Sample(*[()] * count, **attrs).edge("scalars")
     yield Sample(*[(0, 3)] * count, **attrs).edge("empty")
     yield Sample(_SHAPE, *[(5, 34)] * (count - 1), **attrs).invalid("shapes that differ")
@@ -58,7 +58,7 @@ def _edges(count: int, **attrs: float) -> Iterator[Sample]:
         Sample(*[_SHAPE] * 2, lr=0.1, momentum=0.9, dampening=0.25, maximize=True),
         Sample(*[_SHAPE] * 3, lr=0.1, momentum=0.9, dampening=0.25, weight_decay=0.1),
         Sample(*[_SHAPE] * 3, lr=0.1, momentum=0.9, nesterov=True),
-        *_edges(2),
+        *_edge_samples(2),
     ],
     nonfinite=Latitude.LIMIT,
     aliases=["sgd"],
@@ -82,11 +82,13 @@ def sgd_step(
     """With g = grad + weight_decay * param, the buffer becomes momentum * buffer + (1 - dampening)
     * g, or g where there is none yet. param moves against the buffer, against g + momentum * buffer
     with nesterov, or against g without momentum, times lr. Returns param and any buffer."""
-    _check(param, grad, momentum_buffer, lr=lr, momentum=momentum, weight_decay=weight_decay)
+    _check_arguments(
+        param, grad, momentum_buffer, lr=lr, momentum=momentum, weight_decay=weight_decay
+    )
     require(
         not nesterov or (momentum and not dampening), "nesterov needs momentum and no dampening"
     )
-    slope = _slope(param, grad, weight_decay, maximize)
+    slope = _descent_gradient(param, grad, weight_decay, maximize)
     if not momentum:
         return [param - slope * lr, *([] if momentum_buffer is None else [momentum_buffer])]
     buffer = slope
@@ -111,7 +113,7 @@ def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Oper
             Sample(*[_SHAPE] * 4, step=3, lr=0.5, beta1=0.5, beta2=0.9, eps=0.25, weight_decay=0.1),
             Sample(*[_SHAPE] * 5, step=1000, lr=0.1, maximize=True),
             Sample(_SHAPE, zeros, zeros, zeros).edge("no gradient yet"),
-            *_edges(4),
+            *_edge_samples(4),
         ],
         name=f"{name}_step",
         definition=definition,
@@ -137,19 +139,24 @@ def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Oper
         maximize: bool = False,
     ) -> list[Value | Output]:
         tensors = param, grad, exp_avg, exp_avg_sq, max_exp_avg_sq
-        _check(*tensors, lr=lr, eps=eps, weight_decay=weight_decay)
+        _check_arguments(*tensors, lr=lr, eps=eps, weight_decay=weight_decay)
         require(0 <= beta1 < 1 and 0 <= beta2 < 1, "beta1 and beta2 must be from 0 to below 1")
         require(0 < step < 2**63, "step counts from 1")
         with in_registers():
             rate, root = lr / _bias_correction(beta1, step), m.sqrt(_bias_correction(beta2, step))
             shrink = 1 - m.lift(lr) * weight_decay
-        slope = _slope(param, grad, 0 if decoupled else weight_decay, maximize)
-        state = [_moved(exp_avg, slope, beta1), _moved(exp_avg_sq, slope * slope, beta2)]
+        slope = _descent_gradient(param, grad, 0 if decoupled else weight_decay, maximize)
+        state = [
+            _moving_average(exp_avg, slope, beta1),
+            _moving_average(exp_avg_sq, slope * slope, beta2),
+        ]
         if max_exp_avg_sq is not None:
             state.append(m.maximum(max_exp_avg_sq, state[1]))
-        start = param * kept(shrink) if decoupled and weight_decay else param
-        move = state[0] / (m.sqrt(state[-1]) / kept(root) + eps) * kept(rate)
-        return [_following(start - move, state[-1]), *state]
+        start = param * out_of_registers(shrink) if decoupled and weight_decay else param
+        move = (
+            state[0] / (m.sqrt(state[-1]) / out_of_registers(root) + eps) * out_of_registers(rate)
+        )
+        return [_unless_overflowed(start - move, state[-1]), *state]
 
     return adam
 
@@ -189,7 +196,7 @@ adamw_step = _adam(
         Sample(
             *[_SHAPE] * 3, step=5, lr=1, lr_decay=0.1, weight_decay=0.1, eps=0.25, maximize=True
         ),
-        *_edges(3),
+        *_edge_samples(3),
     ],
     domain={"state_sum": _SQUARES},
     nonfinite=Latitude.LIMIT,
@@ -211,13 +218,18 @@ def adagrad_step(
 ) -> list[Value | Output]:
     """With g = grad + weight_decay * param and s = state_sum + g^2, param moves by
     -lr / (1 + (step - 1) * lr_decay) * g / (sqrt(s) + eps). Returns param and s."""
-    _check(param, grad, state_sum, lr=lr, lr_decay=lr_decay, weight_decay=weight_decay, eps=eps)
+    _check_arguments(
+        param, grad, state_sum, lr=lr, lr_decay=lr_decay, weight_decay=weight_decay, eps=eps
+    )
     require(0 < step < 2**63, "step counts from 1")
     with in_registers():
         rate = lr / (1 + m.lift(lr_decay) * (step - 1))
-    slope = _slope(param, grad, weight_decay, maximize)
+    slope = _descent_gradient(param, grad, weight_decay, maximize)
     total = state_sum + slope * slope
-    return [_following(param - slope / (m.sqrt(total) + eps) * kept(rate), total), total]
+    return [
+        _unless_overflowed(param - slope / (m.sqrt(total) + eps) * out_of_registers(rate), total),
+        total,
+    ]
 
 
 @operator(
@@ -226,7 +238,7 @@ def adagrad_step(
         Sample(*[_SHAPE] * 3, lr=0.1),
         Sample(*[_SHAPE] * 4, lr=0.1, alpha=0.9, eps=0.25, momentum=0.9, weight_decay=0.1),
         Sample(*[_SHAPE] * 3, None, _SHAPE, lr=0.1, maximize=True),
-        *_edges(3),
+        *_edge_samples(3),
     ],
     domain={"square_avg": _SQUARES, "grad_avg": (-0.25, 0.25)},
     nonfinite=Latitude.LIMIT,
@@ -252,15 +264,15 @@ def rmsprop_step(
     moves by -lr * g / (sqrt(v) + eps), through a buffer if there is momentum. A grad_avg follows g
     as v does g^2, and its square is taken from v under the root. Returns param and each state."""
     rates = {"lr": lr, "alpha": alpha, "eps": eps, "weight_decay": weight_decay}
-    _check(param, grad, square_avg, momentum_buffer, grad_avg, momentum=momentum, **rates)
+    _check_arguments(param, grad, square_avg, momentum_buffer, grad_avg, momentum=momentum, **rates)
     require(not momentum or momentum_buffer is not None, "momentum needs a momentum_buffer")
-    slope = _slope(param, grad, weight_decay, maximize)
-    squares = _moved(square_avg, slope * slope, alpha)
-    mean = None if grad_avg is None else _moved(grad_avg, slope, alpha)
+    slope = _descent_gradient(param, grad, weight_decay, maximize)
+    squares = _moving_average(square_avg, slope * slope, alpha)
+    mean = None if grad_avg is None else _moving_average(grad_avg, slope, alpha)
     move = slope / (m.sqrt(squares if mean is None else squares - mean * mean) + eps)
     buffer: Value | Output | None = momentum_buffer
     if momentum and momentum_buffer is not None:
         move = momentum_buffer * momentum + move
-        buffer = _following(move, squares)
+        buffer = _unless_overflowed(move, squares)
     state = (x for x in (squares, buffer, mean) if x is not None)
-    return [_following(param - move * lr, squares), *state]
+    return [_unless_overflowed(param - move * lr, squares), *state]

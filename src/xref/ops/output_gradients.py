@@ -1,4 +1,4 @@
-"""Gradients that take a function's output y, and not its input, as TensorFlow's kernels do."""
+"""Gradients that take a function's output y, and not its input."""
 
 from functools import partial
 

@@ -5,18 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from xref.ops._moving import (
-    BOX,
-    EMPTY,
-    MATRIX,
-    RANK_9,
-    UNFIT_CONSTANT,
-    along,
-    filled_in,
-    linear_backward,
-    moving,
-    result_shape,
-)
+from xref.ops._moving import along, backward_of_linear, filled_in, moving, result_shape
+from xref.ops._scalars import UNFIT_CONSTANT
+from xref.ops._specimens import BOX, EMPTY, MATRIX, RANK_9
 from xref.spec import FLOATS, INEXACT, Array, Example, Output, Sample, Value, require
 
 _THREE = [1.0, 2.0, 3.0]
@@ -153,4 +144,4 @@ def mirror_pad(
     return _padded(x, _for_each_axis(x, paddings), mode.lower())
 
 
-GRADIENTS = [linear_backward(op) for op in (pad, constant_pad, mirror_pad)]
+GRADIENTS = [backward_of_linear(op) for op in (pad, constant_pad, mirror_pad)]

@@ -1,4 +1,4 @@
-"""Pooling, with PyTorch's attributes and a `data_format`."""
+"""Means, maxima and norms of the windows of a batch of images."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from xref.ops._conventions import gradient_conventions
-from xref.ops._maxima import indices_fit_maxima, maxima, ties
+from xref.ops._maxima import indices_fit_maxima, maxima, tied_maxima
+from xref.ops._specimens import one_row
 from xref.ops._windows import DataFormat, Windows, channels_first
 from xref.spec import (
     REALS,
@@ -42,11 +43,6 @@ _ALIASES = {
 
 def _image(rank: int) -> tuple[int, ...]:
     return (3, 4, 5) if rank > 2 else (7, 11)[-rank:]
-
-
-def _row(rank: int, *values: float) -> object:
-    """One channel whose only row holds these values, for an example."""
-    return np.reshape(values, (*[1] * rank, -1)).tolist()
 
 
 def _along_row(rank: int, last: int, others: int = 1) -> list[int]:
@@ -164,7 +160,9 @@ def _adaptive_avg_pool(rank: int) -> Operator:
         [*_adaptive_samples(rank), Sample(ones, output_size=1).edge("one large window")],
         name=f"adaptive_avg_pool{rank}d",
         examples=[
-            Example(_row(rank, 1, 2, 4, 6, 9), output_size=thirds, gives=_row(rank, 1.5, 4, 7.5))
+            Example(
+                one_row(rank, 1, 2, 4, 6, 9), output_size=thirds, gives=one_row(rank, 1.5, 4, 7.5)
+            )
         ],
     )
     def adaptive_avg_pool(
@@ -173,13 +171,12 @@ def _adaptive_avg_pool(rank: int) -> Operator:
         """The mean of each window. Of n windows on an axis of size s, number i runs from
         floor(i s / n) up to ceil((i + 1) s / n). An output_size of None keeps that axis."""
         x, restored = channels_first(x, rank, data_format)
-        windows = _adaptive(x.shape[2:], output_size)
-        return restored(windows.of(x, padding=0).sum(-1) / windows.count_within([0] * rank))
+        return restored(_adaptive(x.shape[2:], output_size).means(x))
 
     return adaptive_avg_pool
 
 
-def _of_maxima(
+def _traits_of_maxima(
     definition: str, rank: int, find: Callable[..., Windows], indexed: bool
 ) -> dict[str, Any]:
     traits = Traits(
@@ -198,7 +195,7 @@ def _of_maxima(
 def _max_pool(rank: int, indexed: bool) -> Operator:
     name = f"max_pool{rank}d" + "_with_indices" * indexed
     dilated = Sample((2, 3, *_image(rank)), kernel_size=2, stride=1, padding=1, dilation=2)
-    values, indices = _row(rank, 3, 5, 4), _row(rank, 0, 3, 4)
+    values, indices = one_row(rank, 3, 5, 4), one_row(rank, 0, 3, 4)
 
     @operator(
         SELECTED,
@@ -207,13 +204,13 @@ def _max_pool(rank: int, indexed: bool) -> Operator:
         aliases=_ALIASES.get(name, ()),
         examples=[
             Example(
-                _row(rank, 3, 1, 2, 5, 4),
+                one_row(rank, 3, 1, 2, 5, 4),
                 kernel_size=_along_row(rank, 2),
                 ceil_mode=True,
                 gives=(values, indices) if indexed else values,
             )
         ],
-        **_of_maxima(
+        **_traits_of_maxima(
             "The largest element of each window. The padding never wins.", rank, _sliding, indexed
         ),
     )
@@ -236,7 +233,7 @@ def _max_pool(rank: int, indexed: bool) -> Operator:
 
 
 def _adaptive_max_pool(rank: int, indexed: bool) -> Operator:
-    values, indices = _row(rank, 3, 5), _row(rank, 0, 3)
+    values, indices = one_row(rank, 3, 5), one_row(rank, 0, 3)
     definition = f"The largest element of each of adaptive_avg_pool{rank}d's windows."
 
     @operator(
@@ -245,12 +242,12 @@ def _adaptive_max_pool(rank: int, indexed: bool) -> Operator:
         name=f"adaptive_max_pool{rank}d" + "_with_indices" * indexed,
         examples=[
             Example(
-                _row(rank, 3, 1, 2, 5, 4),
+                one_row(rank, 3, 1, 2, 5, 4),
                 output_size=_along_row(rank, 2),
                 gives=(values, indices) if indexed else values,
             )
         ],
-        **_of_maxima(definition, rank, _adaptive, indexed),
+        **_traits_of_maxima(definition, rank, _adaptive, indexed),
     )
     def adaptive_max_pool(
         x: Value, *, output_size: int | list[int | None], data_format: DataFormat = "channels_first"
@@ -310,7 +307,10 @@ def _lp_pool(rank: int) -> Operator:
         ],
         examples=[
             Example(
-                _row(rank, 3, -4), norm_type=2, kernel_size=_along_row(rank, 2), gives=_row(rank, 5)
+                one_row(rank, 3, -4),
+                norm_type=2,
+                kernel_size=_along_row(rank, 2),
+                gives=one_row(rank, 5),
             )
         ],
     )
@@ -334,7 +334,7 @@ def _lp_kinks(rank: int, x: Value, *, norm_type: float, **attrs: Any) -> Array:
     if abs(norm_type) < inf:
         return x == 0
     sizes = abs(x) if norm_type > 0 else -abs(x)
-    return np.asarray((x == 0) | ties(rank, _sliding, sizes, padding=0, **attrs))
+    return np.asarray((x == 0) | tied_maxima(rank, _sliding, sizes, padding=0, **attrs))
 
 
 _SQUARE = [[1.0, 2.0], [3.0, 6.0]]
@@ -364,5 +364,5 @@ MAXIMA = [
     for declare, find in ((_max_pool, _sliding), (_adaptive_max_pool, _adaptive))
     for rank in _RANKS
     for op in [declare(rank, False)]
-    for form in (op, declare(rank, True), backward(op, kinks=partial(ties, rank, find)))
+    for form in (op, declare(rank, True), backward(op, kinks=partial(tied_maxima, rank, find)))
 ]

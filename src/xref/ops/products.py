@@ -5,8 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from xref.ops._products import COMPLEX_LIMITS, inner_product, product_output, require_ranks
+from xref.ops._products import (
+    COMPLEX_LIMITS,
+    batched_product,
+    inner_product,
+    product_output,
+    require_ranks,
+)
 from xref.ops._reducing import INTEGER_TOTALS, widened_integer
+from xref.ops._specimens import MANY_ONES, TWO_BY_TWO
 from xref.spec import (
     NUMBERS,
     Example,
@@ -26,13 +33,11 @@ from xref.spec.accuracy import ACCUMULATED, ROUNDED
 
 _PRODUCT: dict[str, Any] = {"dtypes": NUMBERS, "open_points": COMPLEX_LIMITS}
 _STANDARD: dict[str, Any] = {**_PRODUCT, "promotes": True}
-_SQUARE = [[1.0, 2.0], [3.0, 4.0]]
-_ONES = Input((4099,), fill=1)
 _VECTORS = [
     Sample((19,), (19,)),
     Sample((259,), (259,)),
     Sample((0,), (0,)).edge("empty"),
-    Sample(_ONES, _ONES).edge("long vectors"),
+    Sample(MANY_ONES, MANY_ONES).edge("long vectors"),
     Sample((19,), (18,)).invalid("lengths that differ"),
     Sample((5, 19), (19,)).invalid("a matrix"),
 ]
@@ -55,7 +60,7 @@ _VECTORS = [
     ],
     aliases=["mat_mul", "batch_mat_mul", "mat_mul_v3", "batch_mat_mul_v3"],
     examples=[
-        Example(_SQUARE, [5.0, 6.0], gives=[17.0, 39.0]),
+        Example(TWO_BY_TWO, [5.0, 6.0], gives=[17.0, 39.0]),
         Example([[True, True], [False, False]], [True, True], gives=[True, False], of="bool"),
     ],
     **_STANDARD,
@@ -96,12 +101,12 @@ def vdot(x: Value, y: Value) -> Output:
     [
         Sample((5, 19), (19,)),
         Sample((3, 0), (0,)).edge("empty inner axis"),
-        Sample(Input((2, 4099), fill=1), _ONES).edge("long inner axis"),
+        Sample(Input((2, 4099), fill=1), MANY_ONES).edge("long inner axis"),
         Sample((5, 19), (18,)).invalid("inner sizes that differ"),
         Sample((5, 19), (19, 7)).invalid("two matrices"),
     ],
     aliases=["matvec"],
-    examples=[Example(_SQUARE, [5.0, 6.0], gives=[17.0, 39.0])],
+    examples=[Example(TWO_BY_TWO, [5.0, 6.0], gives=[17.0, 39.0])],
     **_PRODUCT,
 )
 def mv(x: Value, vec: Value) -> Output:
@@ -118,7 +123,7 @@ def mv(x: Value, vec: Value) -> Output:
         Sample((5, 19), (18, 7)).invalid("inner sizes that differ"),
         Sample((5, 19), (19,)).invalid("a vector"),
     ],
-    examples=[Example(_SQUARE, [[5.0], [6.0]], gives=[[17.0], [39.0]])],
+    examples=[Example(TWO_BY_TWO, [[5.0], [6.0]], gives=[[17.0], [39.0]])],
     **_PRODUCT,
 )
 def mm(x: Value, y: Value) -> Output:
@@ -142,9 +147,7 @@ def mm(x: Value, y: Value) -> Output:
 )
 def bmm(x: Value, y: Value) -> Output:
     """The products of two batches of matrices, which do not broadcast."""
-    require_ranks(x=(x, 3), y=(y, 3))
-    require(x.shape[0] == y.shape[0], "the batches differ in size")
-    return product_output(inner_product(x, y))
+    return product_output(batched_product(x=x, y=y))
 
 
 @operator(
@@ -203,12 +206,12 @@ def _vectors_along(x: Value, y: Value, axis: int) -> tuple[Value, Value]:
         Sample((5, 19), (5, 19), axis=-2),
         Sample((3, 0), (0,)).edge("empty vectors"),
         Sample((2, 1, 2, 1, 2, 1, 2, 1, 3), (1, 2, 1, 2, 1, 2, 1, 2, 3)).edge("rank 9"),
-        Sample(Input((2, 4099), fill=1), _ONES).edge("long vectors"),
+        Sample(Input((2, 4099), fill=1), MANY_ONES).edge("long vectors"),
         Sample((5, 19), (5, 1)).invalid("vectors of different lengths"),
     ],
     aliases=["linalg_vecdot"],
     examples=[
-        Example(_SQUARE, [5.0, 6.0], gives=[17.0, 39.0]),
+        Example(TWO_BY_TWO, [5.0, 6.0], gives=[17.0, 39.0]),
         Example([1j], [1j], gives=1, of="complex64"),
     ],
     **_STANDARD,
@@ -249,14 +252,14 @@ def cross(x: Value, y: Value, *, axis: int = -1) -> Output:
         Sample((2, 3), (4, 5), axes=0),
         Sample((2, 3, 4), (3, 4, 2), axes=[[0, -2], [2, 0]]),
         Sample((3, 0), (0, 2), axes=1).edge("empty inner axis"),
-        Sample(_ONES, _ONES, axes=1).edge("long inner axis"),
+        Sample(MANY_ONES, MANY_ONES, axes=1).edge("long inner axis"),
         Sample((5, 19), (18, 7), axes=1).invalid("sizes that differ"),
         Sample((5, 19), (19, 7), axes=-1).invalid("a negative count of axes"),
     ],
     aliases=["linalg_tensordot"],
     examples=[
-        Example(_SQUARE, _SQUARE, gives=30.0),
-        Example(_SQUARE, [5.0, 6.0], axes=[[0], [0]], gives=[23.0, 34.0]),
+        Example(TWO_BY_TWO, TWO_BY_TWO, gives=30.0),
+        Example(TWO_BY_TWO, [5.0, 6.0], axes=[[0], [0]], gives=[23.0, 34.0]),
     ],
     **_STANDARD,
 )
@@ -295,7 +298,7 @@ def tensordot(x: Value, y: Value, *, axes: int | list[list[int]] = 2) -> Output:
     works_in=widened_integer,
     conventions=INTEGER_TOTALS,
     aliases=["linalg_trace"],
-    examples=[Example(_SQUARE, gives=5.0), Example(_SQUARE, offset=-1, gives=3.0)],
+    examples=[Example(TWO_BY_TWO, gives=5.0), Example(TWO_BY_TWO, offset=-1, gives=3.0)],
 )
 def trace(x: Value, *, offset: int = 0) -> Value:
     """The sum of a diagonal of the last two axes, `offset` places above the main one."""

@@ -1,4 +1,4 @@
-"""Linear quantization, with ONNX's meanings."""
+"""Linear quantization: integers that count steps of a scale from a zero point."""
 
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from xref import dtypes
+from xref.ops._moving import along
 from xref.spec import (
     Array,
     Convention,
@@ -32,7 +33,7 @@ _ONE = Input((), fill=1)
 _NEAR_TIES = "A quotient within rounding of a tie may go either way, unless it is exact."
 
 
-def _spread(
+def _for_each_element(
     shape: tuple[int, ...], scale: Value, zero_point: Array | None, axis: int, block_size: int
 ) -> tuple[Value, Array]:
     """The scale and zero point of each element, from those of the tensor, an axis or blocks."""
@@ -45,7 +46,7 @@ def _spread(
     index: Any
     if block_size:
         wanted = (*shape[:axis], -(-shape[axis] // block_size), *shape[axis + 1 :])
-        index = (*[slice(None)] * axis, np.arange(shape[axis]) // block_size)
+        index = along(axis, np.arange(shape[axis]) // block_size)
     else:
         wanted, index = (shape[axis],), (slice(None), *[None] * (len(shape) - axis - 1))
     require(scale.shape == wanted, f"scale must be one number or have the shape {list(wanted)}")
@@ -81,7 +82,7 @@ def _quantized(
     dtype: Quantized,
     shifts_first: bool = False,
 ) -> Output:
-    scale, offset = _spread(x.shape, scale, zero_point, axis, block_size)
+    scale, offset = _for_each_element(x.shape, scale, zero_point, axis, block_size)
     steps = _steps(x, scale, offset, *dtypes.integer_range(dtype), shifts_first)
     undefined = m.isnan(steps)
     steps = m.where(undefined, 0, steps)
@@ -149,7 +150,7 @@ def dequantize_linear(
     x: Index, scale: Value, zero_point: Index | None = None, *, axis: int = 1, block_size: int = 0
 ) -> Value:
     """(x - zero_point) * scale, in scale's dtype. Both are laid out as for quantize_linear."""
-    scale, offset = _spread(x.shape, scale, zero_point, axis, block_size)
+    scale, offset = _for_each_element(x.shape, scale, zero_point, axis, block_size)
     return m.exactly(np.asarray(x - offset)) * scale
 
 
@@ -180,5 +181,5 @@ def fake_quantize(
 ) -> Value:
     """x quantized to the integers from quant_min to quant_max, and dequantized again."""
     require(-(2**53) < quant_min <= quant_max < 2**53, "quant_min to quant_max is no usable range")
-    scale, offset = _spread(x.shape, scale, zero_point, axis, 0)
+    scale, offset = _for_each_element(x.shape, scale, zero_point, axis, 0)
     return _steps(x, scale, offset, quant_min, quant_max) * scale

@@ -1,8 +1,8 @@
 """Activation functions made of straight pieces, or of those times x."""
 
-from math import inf, isnan, nan
+from math import inf, nan
 
-from xref import dtypes
+from xref.ops._scalars import UNFIT_FOR_INTEGERS, saturated, unfit_for_integers
 from xref.ops._shaping import with_slope, within_rounding
 from xref.spec import (
     FLOATS,
@@ -24,23 +24,10 @@ from xref.spec.accuracy import EXACT, ROUNDED, SELECTED
 
 _ZERO_SIGN = "The sign of a zero result."
 _ROUNDED_LIMIT = "Which side of a limit that the dtype cannot hold its rounded value falls on."
-_FRACTIONS = "An attribute that an integer dtype cannot hold."
-
-
-def _held(constant: float) -> float:
-    """An attribute as the kernel's dtype holds it."""
-    if not m.is_integer():
-        return m.stored(constant)
-    low, high = dtypes.integer_range(m.dtype())
-    return 0 if isnan(constant) else int(min(max(constant, low), high))
-
-
-def _no_integers(*constants: float) -> bool:
-    return m.is_integer() and any(_held(constant) != constant for constant in constants)
 
 
 def _at_rounded(x: Value, limit: float) -> Array:
-    return (x == _held(limit)) & (_held(limit) != limit)
+    return (x == saturated(limit)) & (saturated(limit) != limit)
 
 
 def _clamped(x: Value, low: float, high: float) -> Value:
@@ -77,27 +64,27 @@ def relu6(x: Value) -> Value:
     dtypes=FLOATS + SIGNED,
     variants=[{}, {"min_val": -2.0, "max_val": 3.0}],
     more=[Sample((4, 16), min_val=1.0, max_val=-1.0).invalid("limits in the wrong order")],
-    open_points=f"{_ZERO_SIGN} {_FRACTIONS}",
+    open_points=f"{_ZERO_SIGN} {UNFIT_FOR_INTEGERS}",
     examples=[Example([-2.0, 0.5, 3.0, nan], max_val=2.0, gives=[-1.0, 0.5, 2.0, nan])],
 )
 def hardtanh(x: Value, *, min_val: float = -1.0, max_val: float = 1.0) -> Output:
     """x limited to the range from min_val to max_val. NaN stays NaN."""
     require(min_val <= max_val, "min_val cannot be above max_val")
-    clamped = _clamped(x, _held(min_val), _held(max_val))
-    return Output(clamped, customary=_no_integers(min_val, max_val))
+    clamped = _clamped(x, saturated(min_val), saturated(max_val))
+    return Output(clamped, customary=unfit_for_integers(min_val, max_val))
 
 
 @elementwise(
     EXACT,
     dtypes=FLOATS + SIGNED,
     variants=[{"threshold": 1.0, "value": -2.0}, {"threshold": -2.0, "value": 0.0}],
-    open_points=f"{_ROUNDED_LIMIT} {_FRACTIONS}",
+    open_points=f"{_ROUNDED_LIMIT} {UNFIT_FOR_INTEGERS}",
     examples=[Example([1.0, 1.5, nan], threshold=1.0, value=7.0, gives=[7.0, 1.5, nan])],
 )
 def threshold(x: Value, *, threshold: float, value: float) -> Output:
     """value where x is at most the threshold, and x elsewhere. NaN stays NaN."""
-    unfixed = _at_rounded(x, threshold) | _no_integers(threshold, value)
-    return Output(m.where(x <= _held(threshold), _held(value), x), customary=unfixed)
+    unfixed = _at_rounded(x, threshold) | unfit_for_integers(threshold, value)
+    return Output(m.where(x <= saturated(threshold), saturated(value), x), customary=unfixed)
 
 
 @elementwise(
@@ -142,7 +129,7 @@ def prelu(x: Value, weight: Value) -> Value:
 )
 def hardshrink(x: Value, *, lambd: float = 0.5) -> Output:
     """0 where |x| is at most lambd, and x elsewhere. NaN stays NaN."""
-    return Output(m.where(abs(x) <= _held(lambd), 0, x), customary=_at_rounded(abs(x), lambd))
+    return Output(m.where(abs(x) <= saturated(lambd), 0, x), customary=_at_rounded(abs(x), lambd))
 
 
 @elementwise(
@@ -213,17 +200,19 @@ GRADIENTS = [
     backward(
         hardtanh,
         accuracy=EXACT,
-        kinks=lambda x, *, min_val, max_val: (x == _held(min_val)) | (x == _held(max_val)),
+        kinks=lambda x, *, min_val, max_val: (x == saturated(min_val)) | (x == saturated(max_val)),
     ),
-    backward(threshold, accuracy=EXACT, kinks=lambda x, *, threshold, value: x == _held(threshold)),
+    backward(
+        threshold, accuracy=EXACT, kinks=lambda x, *, threshold, value: x == saturated(threshold)
+    ),
     backward(leaky_relu, kinks=lambda x, *, negative_slope: x == 0, aliases=["leaky_relu_grad"]),
     backward(prelu, kinks=lambda x, weight: x == 0),
-    backward(hardshrink, accuracy=EXACT, kinks=lambda x, *, lambd: abs(x) == _held(lambd)),
+    backward(hardshrink, accuracy=EXACT, kinks=lambda x, *, lambd: abs(x) == saturated(lambd)),
     backward(
         softshrink,
         derivative=lambda x, *, lambd: m.where(abs(x) > lambd, 1, 0),
         accuracy=EXACT,
-        kinks=lambda x, *, lambd: abs(x) == _held(lambd),
+        kinks=lambda x, *, lambd: abs(x) == saturated(lambd),
     ),
     backward(hardsigmoid, derivative=_slope_of_hardsigmoid, kinks=_at_corners),
     backward(hardswish, kinks=_at_corners, aliases=["hard_swish_grad_v2"]),

@@ -1,11 +1,13 @@
 """Totals, means and truth tests along axes."""
 
 from collections.abc import Callable
+from functools import partial
 from math import inf, nan
 
 import numpy as np
 
 from xref.ops._multiplying import FACTOR_SAMPLES, FACTORS, complex_overflow, product
+from xref.ops._outputs import nonfinite_complex
 from xref.ops._reducing import (
     DTYPE_SAMPLES,
     INTEGER_TOTALS,
@@ -120,7 +122,7 @@ prod_backward = backward_of_total(
 def mean(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Output:
     """The arithmetic mean along the axes. The mean of nothing is NaN."""
     average = m.mean(x, axes_of(axis, x.ndim), keepdims)
-    return Output(average, limit=x.is_complex and ~m.isfinite(average))
+    return Output(average, limit=nonfinite_complex(average))
 
 
 mean_backward = backward(
@@ -134,6 +136,7 @@ mean_backward = backward(
 # Seeded values are hardly ever zero. These rows have no zero, only zeros, and one of either.
 _ZEROS = Input((5, 35), values=(*[1] * 35, *[0] * 69, *[1] * 35, 0, *[0, 1] * 17, 1))
 _WITH_ZEROS = [Sample(_ZEROS, axis=1), Sample(_ZEROS, axis=0, keepdims=True)]
+_of_truths = partial(reduction, SELECTED, dtypes=ALL, more=_WITH_ZEROS)
 
 
 def _over_nonzeros(fold: Callable[..., Array], x: Value, axis: Axis, keepdims: bool) -> Array:
@@ -149,10 +152,7 @@ def _as_bytes(fold: Callable[..., Array]) -> Convention:
     )
 
 
-@reduction(
-    SELECTED,
-    dtypes=ALL,
-    more=_WITH_ZEROS,
+@_of_truths(
     conventions=[_as_bytes(np.all)],
     aliases=["reduce_all"],
     examples=[
@@ -165,10 +165,7 @@ def all_(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Array:
     return _over_nonzeros(np.all, x, axis, keepdims)
 
 
-@reduction(
-    SELECTED,
-    dtypes=ALL,
-    more=_WITH_ZEROS,
+@_of_truths(
     conventions=[_as_bytes(np.any)],
     aliases=["reduce_any"],
     examples=[
@@ -181,10 +178,7 @@ def any_(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Array:
     return _over_nonzeros(np.any, x, axis, keepdims)
 
 
-@reduction(
-    SELECTED,
-    dtypes=ALL,
-    more=_WITH_ZEROS,
+@_of_truths(
     examples=[Example([[nan, 2.0, 0.0], [0.0, -0.0, 0.0]], axis=1, gives=[2, 0])],
 )
 def count_nonzero(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Output:

@@ -6,6 +6,7 @@ from math import nan
 
 import numpy as np
 
+from xref.ops._moving import joined
 from xref.ops._multiplying import FACTOR_SAMPLES, FACTORS, complex_overflow, running_product
 from xref.ops._ordering import claims_of_indices
 from xref.ops._reducing import (
@@ -17,6 +18,7 @@ from xref.ops._reducing import (
     widened_integer,
     with_late_cast,
 )
+from xref.ops._specimens import RANK_9
 from xref.spec import (
     INEXACT,
     NUMBERS,
@@ -188,7 +190,7 @@ def cummin(x: Value, *, axis: int = -1) -> tuple[Value, Output]:
         Sample((5, 35), n=0).edge("n of 0"),
         Sample((5, 35), axis=0, n=5).edge("n equal to the size"),
         Sample((0, 3)).edge("empty batch"),
-        Sample((2, 1, 2, 1, 3, 1, 2, 1, 2), axis=4).edge("rank 9"),
+        Sample(RANK_9, axis=4).edge("rank 9"),
         Sample((5, 35), n=-1).invalid("a negative n"),
         Sample((5, 35), (3, 35)).invalid("prepend of another shape"),
         Sample((5, 35), axis=2).invalid("axis out of range"),
@@ -212,10 +214,8 @@ def diff(
     """x[i + 1] - x[i] along an axis, taken n times, after prepend and append are joined to x."""
     axis = axis_of(axis, x.ndim)
     require(n >= 0, "n must not be negative")
-    parts = [part for part in (prepend, x, append) if part is not None]
-    others = {(part.ndim, part.shape[:axis], part.shape[axis + 1 :]) for part in parts}
-    require(len(others) == 1, "prepend and append must have x's shape, except along the axis")
-    lanes = (m.concat(parts, axis) if n else x).moveaxis(axis, -1)
+    whole = joined([part for part in (prepend, x, append) if part is not None], axis)
+    lanes = (whole if n else x).moveaxis(axis, -1)
     length = lanes.shape[-1]
     for _ in range(min(n, length)):
         lanes = lanes[..., 1:] - lanes[..., :-1]

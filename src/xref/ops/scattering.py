@@ -6,9 +6,11 @@ from typing import Unpack
 
 import numpy as np
 
-from xref.ops._groups import COMPLEX_PRODUCTS, NAN_EXTREMES, Reduce, reduced
-from xref.ops._indices import Shape, coordinates_in, subscripted, within
-from xref.ops._moving import BOX, MATRIX, flat, linear_backward, result_shape
+from xref.ops._groups import COMPLEX_PRODUCTS, NAN_EXTREMES, Reduce, reduced_by_target
+from xref.ops._indices import coordinates_in, subscripted, within
+from xref.ops._moving import backward_of_linear, flat, result_shape
+from xref.ops._outputs import value_of
+from xref.ops._specimens import BOX, MANY_ONES, MATRIX
 from xref.ops._writes import CONTESTED, Writes, combined, one_update_stays, overwritten
 from xref.spec import (
     ALL,
@@ -27,10 +29,10 @@ from xref.spec import (
 )
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED, Rule
 from xref.spec.declare import Declare, Traits
+from xref.spec.sample import Shape
 
 _ROWS = [2.0, 3.0, 5.0], [0, 0, 1], [4.0, 0.5, -1.0]
 _POINTS = [[2.0, 3.0], [5.0, 7.0]], [[0, 1], [0, 1], [1, 0]], [4.0, 0.5, -1.0]
-_ONES = Input((4099,), fill=1)
 
 
 def _to_rows(x: Value | Array, indices: Array, updates: Value | Array) -> Writes:
@@ -74,7 +76,7 @@ def _by_points(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample(MATRIX, (9, 1), (9, 7)),
         Sample(BOX, Input((2, 9, 3), "int32"), (2, 9)),
         Sample((3,), (0, 1), (0,)).edge("no updates"),
-        Sample((2,), Input((4099, 1), fill=1), _ONES).edge("one crowded position"),
+        Sample((2,), Input((4099, 1), fill=1), MANY_ONES).edge("one crowded position"),
         Sample((3,), Input((2, 1), fill=3), (2,)).invalid("an index past the end"),
         Sample(MATRIX, (3, 1), (3, 6)).invalid("slices of another shape"),
     ]
@@ -82,7 +84,7 @@ def _by_points(rule: Rule, **traits: Unpack[Traits]) -> Declare:
     return operator(rule, samples, **traits)
 
 
-def _extreme(family: Callable[..., Declare], example: Example, *aliases: str) -> Declare:
+def _declare_extreme(family: Callable[..., Declare], example: Example, *aliases: str) -> Declare:
     return family(
         SELECTED,
         dtypes=REALS,
@@ -94,10 +96,8 @@ def _extreme(family: Callable[..., Declare], example: Example, *aliases: str) ->
 
 
 def _extremes(x: Value, updates: Value, writes: Writes, how: Reduce) -> Output:
-    result = combined(x, updates, writes, how).value
-    assert isinstance(result, Value)
-    updated = np.isin(np.arange(x.size), writes.targets).reshape(x.shape)
-    return Output(result, customary=m.isnan(result) & updated)
+    result = value_of(combined(x, updates, writes, how))
+    return Output(result, customary=m.isnan(result) & writes.reached(x.shape))
 
 
 @_by_rows(
@@ -133,18 +133,17 @@ def scatter_mul(x: Value, indices: Index, updates: Value) -> Output:
 def scatter_div(x: Value, indices: Index, updates: Value) -> Value:
     """x with row indices[i] divided by updates[i], for every place i in indices."""
     writes = _to_rows(x, indices, updates)
-    divisors = reduced(flat(updates)[writes.sources], writes.targets, x.size, "prod", 1)
-    updated = np.isin(np.arange(x.size), writes.targets)
-    return m.where(updated, flat(x) / divisors, flat(x)).reshape(*x.shape)
+    divisors = reduced_by_target(flat(updates)[writes.sources], writes.targets, x.size, "prod", 1)
+    return m.where(writes.reached(x.shape), x / divisors.reshape(*x.shape), x)
 
 
-@_extreme(_by_rows, Example(*_ROWS, gives=[4.0, 3.0, 5.0]))
+@_declare_extreme(_by_rows, Example(*_ROWS, gives=[4.0, 3.0, 5.0]))
 def scatter_max(x: Value, indices: Index, updates: Value) -> Output:
     """x with row indices[i] raised to at least updates[i], for every place i in indices."""
     return _extremes(x, updates, _to_rows(x, indices, updates), "amax")
 
 
-@_extreme(_by_rows, Example(*_ROWS, gives=[0.5, -1.0, 5.0]))
+@_declare_extreme(_by_rows, Example(*_ROWS, gives=[0.5, -1.0, 5.0]))
 def scatter_min(x: Value, indices: Index, updates: Value) -> Output:
     """x with row indices[i] lowered to at most updates[i], for every place i in indices."""
     return _extremes(x, updates, _to_rows(x, indices, updates), "amin")
@@ -185,13 +184,17 @@ def scatter_nd_sub(x: Value, indices: Index, updates: Value) -> Output:
     return combined(x, -updates, _to_points(x, indices, updates), "sum")
 
 
-@_extreme(_by_points, Example(*_POINTS, gives=[[2.0, 4.0], [5.0, 7.0]]), "tensor_scatter_nd_max")
+@_declare_extreme(
+    _by_points, Example(*_POINTS, gives=[[2.0, 4.0], [5.0, 7.0]]), "tensor_scatter_nd_max"
+)
 def scatter_nd_max(x: Value, indices: Index, updates: Value) -> Output:
     """x raised to at least updates[i] at the coordinates indices[i], a row of the last axis."""
     return _extremes(x, updates, _to_points(x, indices, updates), "amax")
 
 
-@_extreme(_by_points, Example(*_POINTS, gives=[[2.0, 0.5], [-1.0, 7.0]]), "tensor_scatter_nd_min")
+@_declare_extreme(
+    _by_points, Example(*_POINTS, gives=[[2.0, 0.5], [-1.0, 7.0]]), "tensor_scatter_nd_min"
+)
 def scatter_nd_min(x: Value, indices: Index, updates: Value) -> Output:
     """x lowered to at most updates[i] at the coordinates indices[i], a row of the last axis."""
     return _extremes(x, updates, _to_points(x, indices, updates), "amin")
@@ -203,7 +206,7 @@ def scatter_nd_min(x: Value, indices: Index, updates: Value) -> Output:
         Sample((9, 2), (9, 5), shape=list(BOX)),
         Sample(Input((2, 9, 2), "int32"), (2, 9), shape=list(MATRIX)),
         Sample((0, 1), (0,), shape=[3]).edge("no updates"),
-        Sample(Input((4099, 1), fill=1), _ONES, shape=[2]).edge("one crowded position"),
+        Sample(Input((4099, 1), fill=1), MANY_ONES, shape=[2]).edge("one crowded position"),
         Sample(Input((2, 1), fill=3), (2,), shape=[3]).invalid("an index past the end"),
     ],
     dtypes=NUMBERS,
@@ -213,7 +216,9 @@ def scatter_nd_min(x: Value, indices: Index, updates: Value) -> Output:
 def scatter_nd(indices: Index, updates: Value, *, shape: list[int]) -> Value:
     """Zeros with updates[i] added at the coordinates indices[i], a row of the last axis."""
     writes = _points_in(result_shape(shape), indices, updates.shape)
-    return reduced(flat(updates), writes.targets, int(np.prod(shape)), "sum").reshape(*shape)
+    return reduced_by_target(flat(updates), writes.targets, int(np.prod(shape)), "sum").reshape(
+        *shape
+    )
 
 
-GRADIENTS = [linear_backward(op) for op in (scatter_nd, scatter_nd_add)]
+GRADIENTS = [backward_of_linear(op) for op in (scatter_nd, scatter_nd_add)]

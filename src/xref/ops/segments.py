@@ -7,9 +7,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from xref import dtypes
-from xref.ops._groups import COMPLEX_PRODUCTS, NAN_EXTREMES, Reduce, beyond_complex, reduced
-from xref.ops._indices import checked, within
-from xref.ops._moving import BOX, MATRIX, flat, linear_backward, places, result_shape
+from xref.ops._groups import COMPLEX_PRODUCTS, NAN_EXTREMES, Reduce, reduced_by_target
+from xref.ops._indices import valid_indices, within
+from xref.ops._moving import backward_of_linear, flat, places, result_shape
+from xref.ops._outputs import nonfinite_complex
+from xref.ops._specimens import BOX, MANY_ONES, MATRIX
 from xref.spec import (
     FLOATS,
     INEXACT,
@@ -34,7 +36,6 @@ from xref.spec.declare import Declare, Traits
 _SORTED = [2.0, -3.0, 5.0], [0, 0, 2]
 _UNSORTED = [2.0, 5.0, -3.0, 7.0], [0, 2, 0, -1]
 _SPARSE = [2.0, -3.0, 5.0], [2, 0, 1], [0, 0, 2]
-_ONES = Input((4099,), fill=1)
 _LARGEST = 3.4028235e38
 
 
@@ -43,12 +44,12 @@ def by_segment(x: Value, ids: Array, count: int, how: Reduce, empty: float = 0) 
     require(x.shape[: ids.ndim] == ids.shape, "the shape of x must begin with that of segment_ids")
     shape = result_shape([count, *x.shape[ids.ndim :]])
     kept = ids >= 0
-    targets = places(shape)[checked(ids[kept], count)].ravel()
-    result = reduced(flat(x[kept]), targets, math.prod(shape), how, empty).reshape(*shape)
+    targets = places(shape)[valid_indices(ids[kept], count)].ravel()
+    result = reduced_by_target(flat(x[kept]), targets, math.prod(shape), how, empty).reshape(*shape)
     return Output(
         result,
         customary=how in ("amax", "amin") and m.isnan(result),
-        limit=how in ("prod", "mean") and beyond_complex(result),
+        limit=how in ("prod", "mean") and nonfinite_complex(result),
     )
 
 
@@ -73,7 +74,7 @@ def _from_identity(how: Reduce, x: Value, ids: Array, num_segments: int | None =
     return by_segment(x, ids, num_segments, how, empty)
 
 
-def _extreme(how: Reduce) -> dict[str, Any]:
+def _traits_of_extreme(how: Reduce) -> dict[str, Any]:
     meaning = "an empty segment holds infinity, or the end of an integer dtype's range"
     return {
         "dtypes": REALS,
@@ -93,7 +94,7 @@ def _sorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample(BOX, Input((3,), "int32", values=(0, 1, 1))),
         Sample((5,), Input((5,), values=(1, 1, 4, 4, 4))).edge("empty segments"),
         Sample((0, 3), (0,)).edge("no rows"),
-        Sample(_ONES, Input((4099,), fill=0)).edge("one long segment"),
+        Sample(MANY_ONES, Input((4099,), fill=0)).edge("one long segment"),
         Sample((3,), Input((3,), values=(1, 0, 1))).invalid("ids out of order"),
         Sample(MATRIX, (4,)).invalid("fewer ids than rows"),
     ]
@@ -108,7 +109,7 @@ def _unsorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample((9, 2), Input((9,), range=(-2, 1)), num_segments=2).edge("negative ids"),
         Sample(MATRIX, (5,), num_segments=9).edge("empty segments"),
         Sample((0, 3), (0,), num_segments=2).edge("no rows"),
-        Sample(_ONES, Input((4099,), fill=0), num_segments=1).edge("one long segment"),
+        Sample(MANY_ONES, Input((4099,), fill=0), num_segments=1).edge("one long segment"),
         Sample((3,), Input((3,), fill=2), num_segments=2).invalid("an id past the end"),
     ]
     traits["domain"] = {"segment_ids": lambda draw: draw.below(draw.attrs["num_segments"])}
@@ -121,7 +122,7 @@ def _sparse(**traits: Unpack[Traits]) -> Declare:
         Sample(BOX, Input((3,), "int32"), Input((3,), "int32", values=(0, 1, 1))),
         Sample((5,), (3,), Input((3,), values=(1, 1, 4))).edge("empty segments"),
         Sample(MATRIX, (0,), (0,)).edge("no rows"),
-        Sample((2,), _ONES, Input((4099,), fill=0)).edge("one long segment"),
+        Sample((2,), MANY_ONES, Input((4099,), fill=0)).edge("one long segment"),
         Sample((3,), Input((2,), fill=3), (2,)).invalid("an index past the end"),
     ]
     traits["domain"] = {"indices": within("x", 0), "segment_ids": _ascending}
@@ -156,13 +157,17 @@ def segment_prod(x: Value, segment_ids: Index) -> Output:
     return _in_order(x, segment_ids, "prod", 1)
 
 
-@_sorted(SELECTED, **_extreme("amax"), examples=[Example(*_SORTED, gives=[2.0, 0.0, 5.0])])
+@_sorted(
+    SELECTED, **_traits_of_extreme("amax"), examples=[Example(*_SORTED, gives=[2.0, 0.0, 5.0])]
+)
 def segment_max(x: Value, segment_ids: Index) -> Output:
     """Row n is the maximum of the rows of x whose id is n, or 0 if none is. The ids are sorted."""
     return _in_order(x, segment_ids, "amax")
 
 
-@_sorted(SELECTED, **_extreme("amin"), examples=[Example(*_SORTED, gives=[-3.0, 0.0, 5.0])])
+@_sorted(
+    SELECTED, **_traits_of_extreme("amin"), examples=[Example(*_SORTED, gives=[-3.0, 0.0, 5.0])]
+)
 def segment_min(x: Value, segment_ids: Index) -> Output:
     """Row n is the minimum of the rows of x whose id is n, or 0 if none is. The ids are sorted."""
     return _in_order(x, segment_ids, "amin")
@@ -191,7 +196,7 @@ def unsorted_segment_prod(x: Value, segment_ids: Index, *, num_segments: int) ->
 
 @_unsorted(
     SELECTED,
-    **_extreme("amax"),
+    **_traits_of_extreme("amax"),
     examples=[Example(*_UNSORTED, num_segments=3, gives=[2.0, -_LARGEST, 5.0])],
 )
 def unsorted_segment_max(x: Value, segment_ids: Index, *, num_segments: int) -> Output:
@@ -202,7 +207,7 @@ def unsorted_segment_max(x: Value, segment_ids: Index, *, num_segments: int) -> 
 
 @_unsorted(
     SELECTED,
-    **_extreme("amin"),
+    **_traits_of_extreme("amin"),
     examples=[
         Example(*_UNSORTED, num_segments=3, gives=[-3.0, _LARGEST, 5.0]),
         Example([7], [1], num_segments=2, gives=[2**64 - 1, 7], of="uint64"),
@@ -216,7 +221,7 @@ def unsorted_segment_min(x: Value, segment_ids: Index, *, num_segments: int) -> 
 
 def _rows(x: Value, indices: Array) -> Value:
     require(x.ndim >= 1 and indices.ndim == 1, "x must have rows, and indices must be a vector")
-    return x[checked(indices, x.shape[0])]
+    return x[valid_indices(indices, x.shape[0])]
 
 
 @_sparse(dtypes=REALS, examples=[Example(*_SPARSE, gives=[7.0, 0.0, -3.0])])
@@ -232,6 +237,6 @@ def sparse_segment_mean(x: Value, indices: Index, segment_ids: Index) -> Output:
 
 
 GRADIENTS = [
-    linear_backward(op)
+    backward_of_linear(op)
     for op in (segment_sum, unsorted_segment_sum, sparse_segment_sum, sparse_segment_mean)
 ]

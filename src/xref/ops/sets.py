@@ -6,6 +6,7 @@ from math import nan
 
 import numpy as np
 
+from xref.ops._moving import flat
 from xref.ops._ordering import TIES, comparable, count_unequal
 from xref.spec import (
     ALL,
@@ -42,7 +43,7 @@ def _distinct(x: Value, parts: Sequence[str]) -> list[Output]:
     found = {"indices": first, "inverse": inverse.reshape(x.shape), "counts": counts}
     any_order = len(first) > 1
     return [
-        Output(x.reshape(x.size)[first], by_property=any_order),
+        Output(flat(x)[first], by_property=any_order),
         *(Output(found[part], is_index=True, by_property=any_order) for part in parts),
     ]
 
@@ -123,12 +124,12 @@ def unique_all(x: Value) -> list[Output]:
 def unique_consecutive(x: Value) -> tuple[Value, Output, Output]:
     """One element of each run of equal ones in the flattened x, the run that each element of x
     belongs to, and the length of each run."""
-    flat = x.reshape(x.size)
+    elements = flat(x)
     starts = np.ones(x.size, bool)
-    starts[1:] = flat[1:] != flat[:-1]
+    starts[1:] = elements[1:] != elements[:-1]
     runs = np.cumsum(starts) - 1
     return (
-        flat[starts],
+        elements[starts],
         Output(runs.reshape(x.shape), is_index=True),
         Output(np.bincount(runs), is_index=True),
     )

@@ -6,17 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from xref.ops._moving import (
-    BOX,
-    EMPTY,
-    MATRIX,
-    RANK_9,
-    along,
-    flat,
-    linear_backward,
-    moving,
-    result_shape,
-)
+from xref.ops._moving import along, backward_of_linear, flat, joined, moving, result_shape
+from xref.ops._specimens import BOX, EMPTY, MATRIX, RANK_9
 from xref.spec import Example, Input, Invalid, Sample, Sizes, Value, axis_of, m, require
 
 _FIVE = [0.0, 1.0, 2.0, 3.0, 4.0]
@@ -42,10 +33,7 @@ def concat(tensors: list[Value], *, axis: int | None = 0) -> Value:
     """The tensors joined along an axis that they have. With no axis they are flattened first."""
     if axis is None:
         return m.concat([flat(x) for x in tensors])
-    axis = axis_of(axis, tensors[0].ndim)
-    others = {(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in tensors}
-    require(len(others) == 1, f"the shapes may differ only on axis {axis}")
-    return m.concat(tensors, axis)
+    return joined(tensors, axis_of(axis, tensors[0].ndim))
 
 
 @moving(
@@ -256,4 +244,4 @@ def as_strided(x: Value, *, size: list[int], stride: list[int], storage_offset: 
     return flat(x)[storage_offset + sum(np.ix_(*offsets))]
 
 
-GRADIENTS = [linear_backward(op) for op in (slice_, strided_slice)]
+GRADIENTS = [backward_of_linear(op) for op in (slice_, strided_slice)]

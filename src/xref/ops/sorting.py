@@ -144,7 +144,7 @@ def topk(x: Value, *, k: int, axis: int = -1, largest: bool = True) -> tuple[Out
     return values, Output(indices, is_index=True, by_property=True)
 
 
-def _index_fits_value(
+def _lane_index_fits_value(
     answer: Sequence[Array],
     expected: Sequence[Array],
     x: Array,
@@ -169,7 +169,7 @@ def _one_of_each_lane(x: Value, indices: Array, axis: int, keepdims: bool) -> tu
 @_selecting(
     variants=[{"k": 1}, {"k": 7}, {"k": 35}],
     more=[Sample(TIES, k=9), Sample((5, 35), k=0).invalid("k of 0"), _TOO_MANY],
-    verify=_index_fits_value,
+    verify=_lane_index_fits_value,
     examples=[Example([4.0, 8.0, 6.0], k=2, gives=(6.0, 2))],
 )
 def kthvalue(x: Value, *, k: int, axis: int = -1, keepdims: bool = False) -> tuple[Output, Output]:
@@ -181,7 +181,7 @@ def kthvalue(x: Value, *, k: int, axis: int = -1, keepdims: bool = False) -> tup
 
 @_selecting(
     more=[Sample(TIES), Sample(TIES, axis=0)],
-    verify=_index_fits_value,
+    verify=_lane_index_fits_value,
     open_points="Which of equally frequent elements is taken, and which copy. A row with a NaN.",
     examples=[Example([4.0, 8.0, 6.0, 8.0], gives=(8.0, 3))],
 )

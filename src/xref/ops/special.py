@@ -13,6 +13,7 @@ from xref.spec import (
     INEXACT,
     Array,
     Convention,
+    Draw,
     Example,
     Function,
     Latitude,
@@ -141,7 +142,7 @@ def xlog1py(x: Value, y: Value) -> Value:
 
 @elementwise(
     ROUNDED,
-    domain={"y": lambda draw: draw.nonzero()},
+    domain={"y": Draw.nonzero},
     examples=[Example([1.0, 0.0, 0.0, 1.0], [4.0, 0.0, nan, 0.0], gives=[0.25, 0.0, 0.0, inf])],
 )
 def xdivy(x: Value, y: Value) -> Value:

@@ -9,6 +9,7 @@ import numpy as np
 from xref.numerics import arrays, spectra
 from xref.numerics.arithmetic import current
 from xref.ops._matrices import WIDE, Matrices, rectangular_samples
+from xref.ops._specimens import TWO_BY_TWO
 from xref.spec import (
     INEXACT,
     Array,
@@ -23,10 +24,8 @@ from xref.spec import (
 )
 from xref.spec.accuracy import EXACT_IN_STEPS, NORMWISE
 
-_SQUARE = [[1.0, 2.0], [3.0, 4.0]]
 
-
-def _ranked(matrices: Matrices, rtol: float | None) -> tuple[Array, Array, Array, Array]:
+def _rank_at_cutoff(matrices: Matrices, rtol: float | None) -> tuple[Array, Array, Array, Array]:
     """The singular values, how many pass the cutoff, and where that is open or only customary.
 
     The default cutoff, 2 n u, is meant to lie above the noise in a zero singular value, so a value
@@ -64,12 +63,12 @@ _TRUNCATED = rectangular_samples(
     EXACT_IN_STEPS,
     _TRUNCATED,
     aliases=["linalg_matrix_rank"],
-    examples=[Example([[1.0, 2.0], [2.0, 4.0]], gives=1), Example(_SQUARE, rtol=0.1, gives=1)],
+    examples=[Example([[1.0, 2.0], [2.0, 4.0]], gives=1), Example(TWO_BY_TWO, rtol=0.1, gives=1)],
     **_CUTOFF,
 )
 def matrix_rank(x: Value, *, rtol: float | None = None) -> Output:
     """How many singular values exceed rtol times the largest. By default rtol is max(M, N) eps."""
-    _, rank, is_open, near = _ranked(Matrices.of(x), rtol)
+    _, rank, is_open, near = _rank_at_cutoff(Matrices.of(x), rtol)
     return Output(rank, open=is_open, customary=near, is_index=True)
 
 
@@ -87,7 +86,7 @@ def pinv(x: Value, *, rtol: float | None = None) -> Output:
     """The Moore-Penrose inverse, with the singular values up to rtol times the largest taken as
     zero. By default rtol is max(M, N) eps."""
     matrices = Matrices.of(x)
-    values, ranks, is_open, near = _ranked(matrices, rtol)
+    values, ranks, is_open, near = _rank_at_cutoff(matrices, rtol)
     inverse = matrices.x.data.swapaxes(-1, -2).copy()
     condition, size = np.zeros((2, *ranks.shape, 1, 1))
     for index in np.ndindex(ranks.shape):
@@ -122,8 +121,8 @@ _ORDERS = ("nuc", 1, -1, 2, -2, inf, -inf)
     examples=[
         Example([[3.0, 0.0], [0.0, -4.0]], gives=5.0),
         Example([[3.0, 0.0], [0.0, -4.0]], ord="nuc", gives=7.0),
-        Example(_SQUARE, ord=1, gives=6.0),
-        Example(_SQUARE, ord=-inf, gives=3.0),
+        Example(TWO_BY_TWO, ord=1, gives=6.0),
+        Example(TWO_BY_TWO, ord=-inf, gives=3.0),
     ],
 )
 def matrix_norm(

@@ -5,6 +5,7 @@ from math import inf, isinf, isnan, nan
 
 import numpy as np
 
+from xref.ops._outputs import nonfinite_complex
 from xref.ops._reducing import (
     as_rows,
     extreme,
@@ -41,17 +42,17 @@ _spread = partial(
 )
 _CORRECTIONS = [{"correction": 0}, {"correction": 1}, {"correction": 1.5}]
 _NO_FREEDOM = [Sample((5, 35), axis=0, correction=5).edge("correction equal to the count")]
-_from_the_standard = partial(_spread, variants=_CORRECTIONS, more=_NO_FREEDOM)
-_with_mean = partial(_spread, variants=_CORRECTIONS[1::-1])
+_spread_alone = partial(_spread, variants=_CORRECTIONS, more=_NO_FREEDOM)
+_spread_and_mean = partial(_spread, variants=_CORRECTIONS[1::-1])
 
 
 def _moments(x: Value, axis: Axis, keepdims: bool, correction: float) -> tuple[Value, Output]:
     rows, shape = as_rows(x, axis, keepdims)
     spread, centre = (column.reshape(*shape) for column in variance(rows, correction))
-    return spread, Output(centre, limit=x.is_complex and ~m.isfinite(centre))
+    return spread, Output(centre, limit=nonfinite_complex(centre))
 
 
-@_from_the_standard(
+@_spread_alone(
     aliases=["reduce_variance"],
     examples=[
         Example([1.0, 3.0, 8.0], gives=26 / 3),
@@ -65,7 +66,7 @@ def var(x: Value, *, axis: Axis = None, keepdims: bool = False, correction: floa
     return _moments(x, axis, keepdims, correction)[0]
 
 
-@_from_the_standard(
+@_spread_alone(
     aliases=["reduce_std"],
     examples=[Example([1.0, 7.0], gives=3.0), Example([2e38, -2e38], gives=2e38)],
 )
@@ -106,7 +107,7 @@ def _with_its_mean(
 
 
 @samples_up_to(2_000_000)
-@_with_mean(aliases=["reduce_var"], examples=[Example([1.0, 3.0, 8.0], gives=(13.0, 4.0))])
+@_spread_and_mean(aliases=["reduce_var"], examples=[Example([1.0, 3.0, 8.0], gives=(13.0, 4.0))])
 def var_mean(
     x: Value, *, axis: Axis = None, keepdims: bool = False, correction: float = 1
 ) -> tuple[Output, Output]:
@@ -115,7 +116,7 @@ def var_mean(
 
 
 @samples_up_to(2_000_000)
-@_with_mean(aliases=["reduce_std_v2"], examples=[Example([1.0, 4.0, 7.0], gives=(3.0, 4.0))])
+@_spread_and_mean(aliases=["reduce_std_v2"], examples=[Example([1.0, 4.0, 7.0], gives=(3.0, 4.0))])
 def std_mean(
     x: Value, *, axis: Axis = None, keepdims: bool = False, correction: float = 1
 ) -> tuple[Output, Output]:
