@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from xref.ops._moving import places
-from xref.spec import Array, Draw, axis_of, broadcast, require
+from xref.ops._moving import along, picked, places
+from xref.spec import Array, Draw, axis_of, require
 from xref.spec.sample import Shape
 
 
@@ -37,18 +37,16 @@ def slices_named(shape: Shape, index: Array, axis: int, *, from_end: bool = Fals
     if not shape:
         require(index.size == 1, "a scalar takes one index")
         return valid_indices(index, 1, from_end=from_end).reshape(()) * 0
-    return np.take(
-        places(shape), valid_indices(index.ravel(), shape[axis], from_end=from_end), axis
-    )
+    rows = valid_indices(index.ravel(), shape[axis], from_end=from_end)
+    return picked(places(shape), along(axis, rows))
 
 
 def subscripted(shape: Shape, indices: Sequence[Array], *, from_end: bool = False) -> Array:
     """The flat positions of x[indices[0], indices[1], ...]."""
     require(len(indices) <= len(shape), f"{len(indices)} indices are too many for x")
-    broadcast((), *(index.shape for index in indices))
     pairs = zip(indices, shape, strict=False)
     subscript = tuple(valid_indices(index, size, from_end=from_end) for index, size in pairs)
-    return np.asarray(places(shape)[subscript])
+    return np.asarray(picked(places(shape), subscript))
 
 
 def within(name: str, axis: int | None = None) -> Callable[[Draw], Array]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from xref.ops._moving import along, picked
 from xref.ops._windows import DataFormat, Layout, Windows, channels_first
 from xref.spec import Array, Claim, Output, Value, m
 
@@ -23,7 +24,7 @@ def maxima(
     places = find(x.shape[2:]).positions()
     # A tap in the padding repeats one inside, as integers have no -inf to pad with.
     places = np.where(places < 0, places.max(axis=-1, keepdims=True), places)
-    taps = x.reshape(*x.shape[:2], math.prod(x.shape[2:]))[..., places]
+    taps = picked(x.reshape(*x.shape[:2], math.prod(x.shape[2:])), along(2, places))
     best = m.argmax(taps, -1, keepdims=True)
     indices = np.take_along_axis(np.broadcast_to(places, taps.shape), best, -1)[..., 0]
     largest, nans = m.take_along_axis(taps, best, -1)[..., 0], m.isnan(taps)

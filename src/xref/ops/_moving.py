@@ -2,18 +2,32 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
 from xref.limits import check_rank
 from xref.numerics.value import check_size
 from xref.ops._scalars import constant, fits
-from xref.spec import ALL, Array, Latitude, Operator, Output, Value, backward, m, operator, require
+from xref.spec import (
+    ALL,
+    Array,
+    Latitude,
+    Operator,
+    Output,
+    Value,
+    backward,
+    broadcast,
+    m,
+    operator,
+    require,
+)
 from xref.spec.accuracy import SELECTED
 from xref.spec.declare import Declare, Traits
 from xref.spec.operator import Formula
 from xref.spec.sample import Samples
+
+_Tensor = TypeVar("_Tensor", Value, Array)
 
 
 def moving(samples: Samples, **traits: Unpack[Traits]) -> Declare:
@@ -36,6 +50,14 @@ def result_shape(sizes: Sequence[int]) -> tuple[int, ...]:
     check_size([size for size in sizes if size])
     check_rank(len(sizes))
     return tuple(sizes)
+
+
+def picked(x: _Tensor, subscript: Sequence[Any]) -> _Tensor:
+    """x[subscript] for index arrays and whole slices, once the size of the result is checked."""
+    indices = [entry.shape for entry in subscript if not isinstance(entry, slice)]
+    sliced = [x.shape[n] for n, entry in enumerate(subscript) if isinstance(entry, slice)]
+    check_size([*broadcast((), *indices), *sliced, *x.shape[len(subscript) :]])
+    return x[tuple(subscript)]
 
 
 def flat(x: Value) -> Value:

@@ -53,5 +53,5 @@ def series(ratio: Callable[[int], Real]) -> Real:
 
 
 def beyond_float64(mask: Array) -> None:
-    """Sends elements to MPFR, where SciPy's function is not accurate enough."""
+    """Sends elements to MPFR, where the float64 function is not good enough."""
     current().doubt(mask)

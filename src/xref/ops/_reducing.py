@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from xref.numerics.value import summed
+from xref.ops._precise import beyond_float64
 from xref.spec import (
     BOOL,
     COMPLEX,
@@ -184,6 +185,13 @@ def sum_of_sizes(size_of: Callable[[slice], Value], rows: Value) -> Value:
 
 def squared_size(x: Value) -> Value:
     return m.square(x.real) + m.square(x.imag) if x.is_complex else m.square(x)
+
+
+def powers_to_sum(x: Value, order: float) -> Value:
+    """The terms of a norm, whose root brings back powers that are too small for float64."""
+    powers = m.power(x, order)
+    beyond_float64((abs(powers) < 2.0**-900) & (x != 0) & m.isfinite(x))
+    return powers
 
 
 def held_at_zero(x: Value) -> Value:

@@ -8,7 +8,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from xref.errors import XrefError
 from xref.numerics.value import check_size
+from xref.ops._moving import result_shape
 from xref.spec import Array, Value, m, require
 
 DataFormat: TypeAlias = Literal[
@@ -56,6 +58,13 @@ def channels_first(
     return batch, lambda result: m.move(layout.outward, result)
 
 
+def spaced_taps(count: int, length: int, step: int, gap: int, before: int) -> Array:
+    """The coordinates of `count` windows a step apart, each of `length` taps a gap apart."""
+    if max(step, gap, before, (count - 1) * step + (length - 1) * gap) >= 2**63:
+        raise XrefError("a stride, dilation or padding this large does not fit 64-bit coordinates")
+    return np.arange(count)[:, None] * step + np.arange(length) * gap - before
+
+
 @dataclass(frozen=True)
 class Windows:
     """For each spatial axis, the coordinate of every tap of every window. Padding lies outside."""
@@ -86,7 +95,7 @@ class Windows:
         check_size([*counts, *kernel])
         axes = zip(counts, kernel, stride, padding, dilation, strict=True)
         taps = [
-            np.arange(count)[:, None] * step + np.arange(length) * gap - before
+            spaced_taps(count, length, step, gap, before)
             for count, length, step, (before, _), gap in axes
         ]
         return cls(sizes, taps)
@@ -95,7 +104,7 @@ class Windows:
     def adaptive(cls, sizes: Sequence[int], counts: Sequence[int]) -> "Windows":
         """So many windows that cover each axis evenly. The shorter ones end in padding."""
         taps = []
-        for size, count in zip(sizes, counts, strict=True):
+        for size, count in zip(sizes, result_shape(counts), strict=True):
             edges = np.arange(count + 1)[:, None] * size
             starts, ends = edges[:-1] // max(count, 1), -(-edges[1:] // max(count, 1))
             places = starts + np.arange((ends - starts).max(initial=1))
@@ -134,6 +143,7 @@ class Windows:
 
     def overlaid(self, taps: Value) -> Value:
         """The adjoint of `of`: images in which each tap has been added at its place."""
+        result_shape([*taps.shape[:2], *self.sizes])
         batch, channels, area = *taps.shape[:2], math.prod(self.sizes)
         images = np.arange(batch * channels).reshape(batch, channels, *[1] * (taps.ndim - 2))
         places = images * (area + 1) + self.positions() % (area + 1)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from xref.ops._moving import picked
 from xref.spec import (
     Array,
     Draw,
@@ -192,7 +193,7 @@ def rotary_embedding(
         require(cos.ndim == 2, "with position_ids the caches must have two axes")
         inside = (position_ids >= 0) & (position_ids < cos.shape[0])
         require(inside.all(), "a position is outside the caches")
-        cos, sin = cos[position_ids], sin[position_ids]
+        cos, sin = picked(cos, [position_ids]), picked(sin, [position_ids])
     wanted = (*heads.shape[:2], width // 2)
     fits = cos.shape in (wanted, (1, *wanted[1:]))
     require(fits, f"the caches must give angles of shape {list(wanted)}")

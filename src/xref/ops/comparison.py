@@ -7,7 +7,13 @@ import numpy as np
 
 from xref import dtypes
 from xref.numerics.rounding import widest
-from xref.ops._scalars import stored_scalar
+from xref.ops._scalars import (
+    UNFIT_FOR_INTEGERS,
+    saturated,
+    scalar,
+    stored_scalar,
+    unfit_for_integers,
+)
 from xref.spec import (
     ALL,
     FLOATS,
@@ -141,7 +147,7 @@ def fmin(x: Value, y: Value) -> Output:
 
 def _bound(tensor: Value | None, name: str, number: float | None) -> Value | None:
     require(tensor is None or number is None, f"{name} is given both as a tensor and as a number")
-    return tensor if number is None else stored_scalar(name, number)
+    return tensor if number is None else scalar(name, saturated(number))
 
 
 @elementwise(
@@ -157,11 +163,13 @@ def _bound(tensor: Value | None, name: str, number: float | None) -> Value | Non
     ],
     signed_zero=False,
     aliases=["clamp", "clip_by_value", "clip_by_value_v2"],
-    open_points="A lower bound above the upper one, and the sign of a zero result.",
+    open_points="A lower bound above the upper one, and the sign of a zero result. "
+    + UNFIT_FOR_INTEGERS,
     examples=[
         Example([-2.0, 0.5, 9.0, nan], 0.0, 1.0, gives=[0.0, 0.5, 1.0, nan]),
         Example([1.0, 1.0], [nan, 3.0], [2.0, 2.0], gives=[nan, None]),
         Example([-5, 5], max=2, gives=[-5, 2], of="int32"),
+        Example([-5, 5], min=0, max=255, gives=[0, 5], of="int8"),
     ],
 )
 def clip(
@@ -176,7 +184,8 @@ def clip(
     low, high = _bound(lower, "min", min), _bound(upper, "max", max)
     raised = x if low is None else m.maximum(x, low)
     crossed = low is not None and high is not None and low > high
-    return Output(raised if high is None else m.minimum(raised, high), open=crossed)
+    clipped = raised if high is None else m.minimum(raised, high)
+    return Output(clipped, open=crossed, customary=unfit_for_integers(min, max))
 
 
 def _clip_kinks(

@@ -11,7 +11,7 @@ from xref.numerics import arrays
 from xref.numerics.arithmetic import current
 from xref.numerics.value import weighted
 from xref.ops._specimens import one_row
-from xref.ops._windows import DataFormat, Windows, channels_first
+from xref.ops._windows import DataFormat, Windows, channels_first, spaced_taps
 from xref.spec import (
     Array,
     Example,
@@ -209,7 +209,7 @@ def _conv_transpose(rank: int, examples: Sequence[Example]) -> Operator:
         ):
             require(extra < max(step, gap), "output_padding must be below the stride or dilation")
             sizes.append((count - 1) * step + (length - 1) * gap + 1 - 2 * margin + extra)
-            taps.append(np.arange(count)[:, None] * step + np.arange(length) * gap - margin)
+            taps.append(spaced_taps(count, length, step, gap, margin))
         require(min(sizes) > 0, "the padding leaves no output")
         total = _scattered(x, weight, Windows(sizes, taps), groups)
         return restored(_biased(total, bias, channels // groups * math.prod(kernel)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from xref.ops._groups import NAN_EXTREMES, Reduce
 from xref.ops._indices import valid_indices, within
-from xref.ops._moving import backward_of_linear, moving, result_shape
+from xref.ops._moving import backward_of_linear, moving, picked, result_shape
 from xref.ops._scalars import UNFIT_CONSTANT, constant, dtype_asked_for, fits
 from xref.ops._specimens import MANY_ONES, MATRIX
 from xref.ops.segments import by_segment
@@ -47,7 +47,7 @@ _OFFSETS = Input((3,), values=(0, 4, 5))
 def embedding(weight: Value, indices: Index) -> Value:
     """The row of a matrix for each index."""
     require(weight.ndim == 2, "weight must be a matrix")
-    return weight[valid_indices(indices, weight.shape[0])]
+    return picked(weight, [valid_indices(indices, weight.shape[0])])
 
 
 embedding_backward = backward_of_linear(embedding)

@@ -10,7 +10,7 @@ from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.fourier import dft
 from xref.ops._matrices import WIDE, WIDE_REALS
-from xref.ops._moving import along
+from xref.ops._moving import along, result_shape
 from xref.ops._outputs import value_of
 from xref.ops._scalars import dtype_asked_for
 from xref.spec import (
@@ -89,6 +89,7 @@ def _transform(
 ) -> Output:
     lengths = _lengths(x, s, axes, form)
     over, count = tuple(lengths), math.prod(lengths.values())
+    result_shape([lengths.get(axis, size) for axis, size in enumerate(x.shape)])
     for axis, length in lengths.items():
         x = _resized(x, axis, length // 2 + 1 if form == "to real" and axis == over[-1] else length)
     nonfinite = np.asarray(~m.isfinite(x).all(over, keepdims=True))
@@ -324,9 +325,12 @@ def _frequency_samples(dtype: str) -> list[Sample]:
 _FREQUENCIES: dict[str, Any] = {"dtypes": FLOATS, "works_in": dtype_asked_for}
 
 
-def _frequencies(cycles: Array, n: int, d: float, dtype: str) -> Output:
+def _frequencies(count: int, n: int, d: float, dtype: str, *, signed: bool) -> Output:
+    """The first `count` of n. If `signed`, those from half a turn onwards are negative."""
     require(n > 0, "n must be positive")
     require(dtype in FLOATS, "dtype must be a real floating type")
+    cycles = np.arange(*result_shape([count]))
+    cycles = np.where(2 * cycles < n, cycles, cycles - n) if signed else cycles
     return Output(m.lift(cycles) / (m.lift(n) * d), open=d == 0)
 
 
@@ -339,7 +343,7 @@ def _frequencies(cycles: Array, n: int, d: float, dtype: str) -> Output:
 )
 def fftfreq(*, n: int, d: float = 1.0, dtype: DType = "float32") -> Output:
     """The frequency of each element of the fft of n points that are d apart."""
-    return _frequencies(np.roll(np.arange(n) - n // 2, -(n // 2)), n, d, dtype)
+    return _frequencies(n, n, d, dtype, signed=True)
 
 
 @operator(
@@ -351,4 +355,4 @@ def fftfreq(*, n: int, d: float = 1.0, dtype: DType = "float32") -> Output:
 )
 def rfftfreq(*, n: int, d: float = 1.0, dtype: DType = "float32") -> Output:
     """The frequency of each element of the rfft of n points that are d apart."""
-    return _frequencies(np.arange(n // 2 + 1), n, d, dtype)
+    return _frequencies(n // 2 + 1, n, d, dtype, signed=False)

@@ -129,6 +129,11 @@ def sign_of_gamma(x: Value) -> Array:
     return np.where((x < 0) & _is_odd(m.floor(Value(x.data))), -1, 1)
 
 
+def _valid_order(n: int) -> int:
+    require(n >= 0, "n cannot be negative")
+    return n
+
+
 def _polygamma(x: Value, n: int) -> Value:
     if n == 0:
         return psi(x)
@@ -187,8 +192,7 @@ def digamma(x: Value) -> Output:
 )
 def polygamma(x: Value, *, n: int) -> Output:
     """The n-th derivative of digamma."""
-    require(n >= 0, "n cannot be negative")
-    return Output(_polygamma(x, n), customary=_at_poles(x))
+    return Output(_polygamma(x, _valid_order(n)), customary=_at_poles(x))
 
 
 def _outside_mvlgamma(x: Value, *, p: int) -> Array:
@@ -244,7 +248,7 @@ GRADIENTS = [
     backward(digamma, kinks=_at_poles),
     backward(
         polygamma,
-        derivative=lambda x, *, n: _polygamma(x, n + 1),
+        derivative=lambda x, *, n: _polygamma(x, _valid_order(n) + 1),
         kinks=lambda x, *, n: _at_poles(x),
     ),
     backward(mvlgamma, kinks=_outside_mvlgamma),

@@ -14,7 +14,7 @@ from xref.ops._indices import (
     within,
     within_every_axis,
 )
-from xref.ops._moving import along, backward_of_linear, flat, moving, places
+from xref.ops._moving import along, backward_of_linear, flat, moving, picked, places, result_shape
 from xref.ops._specimens import BOX, MANY_ONES, MATRIX, RANK_9, TWO_BY_THREE
 from xref.spec import (
     Array,
@@ -41,11 +41,13 @@ def _made_safe(index: Array, size: int, *, from_end: bool) -> tuple[Array, Array
     return np.where(outside, 0, index), np.asarray(outside)
 
 
-def _picked(x: Value, subscript: Sequence[Any], outside: Array, first_axis: int = 0) -> Output:
+def _picked_or_open(
+    x: Value, subscript: Sequence[Any], outside: Array, first_axis: int = 0
+) -> Output:
     """x[subscript], open wherever `outside`, whose axes start at first_axis of the result."""
-    picked = x[tuple(subscript)]
-    trailing = picked.ndim - first_axis - outside.ndim
-    return Output(picked, open=outside.reshape(outside.shape + (1,) * trailing))
+    result = picked(x, subscript)
+    trailing = result.ndim - first_axis - outside.ndim
+    return Output(result, open=outside.reshape(outside.shape + (1,) * trailing))
 
 
 @moving(
@@ -75,7 +77,7 @@ def take(x: Value, indices: Index, *, axis: int | None = None) -> Output:
     """
     x, axis = (flat(x), 0) if axis is None else (x, axis_of(axis, x.ndim))
     safe, outside = _made_safe(indices, x.shape[axis], from_end=True)
-    return _picked(x, along(axis, safe), outside, axis)
+    return _picked_or_open(x, along(axis, safe), outside, axis)
 
 
 @moving(
@@ -103,7 +105,7 @@ def take_along_axis(x: Value, indices: Index, *, axis: int = -1) -> Output:
     broadcast(*((*shape[:axis], 1, *shape[axis + 1 :]) for shape in (x.shape, indices.shape)))
     coordinates: list[Array] = list(np.indices(x.shape, sparse=True))
     coordinates[axis], outside = _made_safe(indices, x.shape[axis], from_end=True)
-    return _picked(x, coordinates, outside)
+    return _picked_or_open(x, coordinates, outside)
 
 
 @moving(
@@ -180,7 +182,7 @@ def gather_v2(x: Value, indices: Index, *, axis: int = 0, batch_dims: int = 0) -
     spread = np.expand_dims(indices, tuple(range(batch_dims, axis)))
     safe, outside = _made_safe(spread, x.shape[axis], from_end=False)
     before = np.indices(x.shape[:axis] + (1,) * (spread.ndim - axis), sparse=True)[:axis]
-    return _picked(x, [*before, safe], outside)
+    return _picked_or_open(x, [*before, safe], outside)
 
 
 @moving(
@@ -217,7 +219,7 @@ def gather_nd(x: Value, indices: Index, *, batch_dims: int = 0) -> Output:
         safe, beyond = _made_safe(column, size, from_end=False)
         coordinates.append(safe)
         outside |= beyond
-    return _picked(x[None], coordinates, outside)
+    return _picked_or_open(x[None], coordinates, outside)
 
 
 @moving(
@@ -251,7 +253,7 @@ def index_(x: Value, indices: list[Index]) -> Value:
 )
 def masked_select(x: Value, mask: Mask) -> Value:
     """The vector of the elements where the mask holds, in row-major order. The two broadcast."""
-    shape = broadcast(x.shape, mask.shape)
+    shape = result_shape(broadcast(x.shape, mask.shape))
     return flat(x)[np.broadcast_to(places(x.shape), shape)[np.broadcast_to(mask, shape)]]
 
 

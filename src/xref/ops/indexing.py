@@ -8,7 +8,13 @@ import numpy as np
 
 from xref.ops._groups import COMPLEX_PRODUCTS, Reduce
 from xref.ops._indices import elements_named, slices_named, subscripted, within, within_every_axis
-from xref.ops._moving import backward_of_linear, filled_in, moving, places
+from xref.ops._moving import (
+    backward_of_linear,
+    filled_in,
+    moving,
+    places,
+    result_shape,
+)
 from xref.ops._outputs import nonfinite_complex, value_of
 from xref.ops._scalars import UNFIT_CONSTANT, scaled_by
 from xref.ops._specimens import BOX, MANY_ONES, MATRIX, TWO_BY_THREE
@@ -291,7 +297,7 @@ def index_put(x: Value, indices: list[Index], values: Value, *, accumulate: bool
 )
 def masked_scatter(x: Value, mask: Mask, source: Value) -> Output:
     """x with the first elements of source, in turn, wherever the mask holds. The two broadcast."""
-    shape = broadcast(x.shape, mask.shape)
+    shape = result_shape(broadcast(x.shape, mask.shape))
     targets = np.flatnonzero(np.broadcast_to(mask, shape))
     require(len(targets) <= source.size, f"source needs at least {len(targets)} elements")
     return overwritten(x.broadcast_to(shape), source, Writes(targets, np.arange(len(targets))))

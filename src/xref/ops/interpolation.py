@@ -8,8 +8,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from xref.numerics import arrays
-from xref.numerics.value import added, check_size
+from xref.numerics.value import added
 from xref.ops._conventions import gradient_conventions
+from xref.ops._moving import picked, result_shape
 from xref.ops._registers import in_registers, out_of_registers
 from xref.ops._windows import DataFormat, Windows, channels_first
 from xref.spec import (
@@ -190,11 +191,12 @@ def interpolate(
     require(not align_corners or mode in _RANK_OF_MODE, f"{mode} has no align_corners")
     x, restored = channels_first(x, rank, data_format)
     counts, factors = _sizes_and_factors(x.shape[2:], size, scale_factor)
-    check_size([*x.shape[:2], *counts])
+    result_shape([*x.shape[:2], *counts])
     if mode == "area":
         return restored(Windows.adaptive(x.shape[2:], counts).means(x))
     for count, given in zip(counts, factors, strict=True):
         rows, factor = x.moveaxis(2, -1), None if recompute_scale_factor else given
+        result_shape([*rows.shape[:-1], count])  # one axis may grow before another shrinks
         if mode in _RANK_OF_MODE:
             x = _blended(rows, count, factor, bool(align_corners), cubic=mode == "bicubic")
         else:
@@ -220,7 +222,9 @@ def _sampled(x: Value, places: list[Array]) -> Value:
     pairs = list(zip(places, x.shape[2:], strict=True))
     inside = np.all(np.broadcast_arrays(*((p >= 0) & (p < size) for p, size in pairs)), axis=0)
     batch = np.arange(x.shape[0]).reshape(-1, *[1] * (inside.ndim - 1))
-    taps = x.moveaxis(1, -1)[(batch, *(np.where(inside, p, 0).astype(np.int64) for p in places))]
+    taps = picked(
+        x.moveaxis(1, -1), [batch, *(np.where(inside, p, 0).astype(np.int64) for p in places)]
+    )
     return m.where(inside[:, None], taps.moveaxis(-1, 1), 0)
 
 
@@ -303,7 +307,8 @@ def affine_grid(theta: Value, *, size: list[int], align_corners: bool = False) -
     require(rank in (2, 3) and min(size) > 0, "size must be 4 or 5 positive numbers")
     wanted = (size[0], rank, rank + 1)
     require(theta.shape == wanted, f"theta must have the shape {list(wanted)}")
-    shape, columns = size[2:], [m.lift(np.ones(size[2:]))]
+    shape = result_shape([size[0], *size[2:], rank])[1:-1]
+    columns = [m.lift(np.ones(shape))]
     for index, length in zip(np.indices(shape), shape, strict=True):
         # Kernels step from an end of the axis, so the middle has the ends' rounding errors too.
         span = max(length - align_corners, 1)

@@ -1,6 +1,7 @@
 """Operators that reshape, reorder or repeat the elements of a tensor."""
 
 import math
+from itertools import zip_longest
 from math import nan
 
 import numpy as np
@@ -308,7 +309,8 @@ def rot90(x: Value, *, k: int = 1, axes: list[int] | None = None) -> Value:
 def tile(x: Value, *, repetitions: list[int]) -> Value:
     """Copies of x side by side. The shorter of its shape and repetitions gains leading ones."""
     require(min(repetitions, default=0) >= 0, "repetitions must not be negative")
-    result_shape([x.size, *repetitions])
+    pairs = zip_longest(x.shape[::-1], repetitions[::-1], fillvalue=1)
+    result_shape([size * count for size, count in pairs][::-1])
     return m.move(lambda array: np.tile(array, repetitions), x)
 
 

@@ -24,6 +24,7 @@ from xref.ops._matrices import (
     square_samples,
     well_conditioned,
 )
+from xref.ops._moving import result_shape
 from xref.ops._outputs import open_in, value_of
 from xref.ops._specimens import TWO_BY_TWO
 from xref.spec import (
@@ -70,6 +71,7 @@ def _solution(a: Value, b: Value) -> Output:
     matrices = Matrices.of(a, square=True)
     require(b.ndim >= 2 and b.shape[-2] == a.shape[-1], "the right-hand sides do not fit")
     batch = broadcast(a.shape[:-2], b.shape[:-2])
+    result_shape([*batch, a.shape[-1], max(a.shape[-1], b.shape[-1])])
     nonfinite = ~m.isfinite(b).all(-2, keepdims=True)
     left, right = (np.broadcast_to(t.data, batch + t.shape[-2:]) for t in (matrices.x, b))
     x = Value(elimination.solve(left, right), is_complex=a.is_complex or b.is_complex)

@@ -5,6 +5,7 @@ from math import inf, log, nan, pi
 from typing import Any, Literal, Unpack
 
 from xref.ops._losing import Reduction, log1p_exp, reduced, signs
+from xref.ops._moving import result_shape
 from xref.spec import (
     Array,
     Example,
@@ -349,7 +350,7 @@ def hinge_embedding_loss(
     x: Value, target: Value, *, margin: float = 1.0, reduction: Reduction = "mean"
 ) -> Output:
     """x where target is 1 and max(0, margin - x) where it is -1, reduced."""
-    broadcast(x.shape, target.shape)
+    result_shape(broadcast(x.shape, target.shape))
     losses = m.where(target == 1, x, m.maximum(margin - x, 0))
     return _reduced_unless(abs(target) != 1, losses, reduction)
 

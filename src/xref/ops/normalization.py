@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from xref import dtypes
+from xref.numerics.value import check_size
 from xref.ops._conventions import gradient_conventions
-from xref.ops._reducing import as_rows
+from xref.ops._reducing import as_rows, powers_to_sum
 from xref.ops._registers import complement, register_dtype
 from xref.ops._windows import DataFormat, has_channels_last
 from xref.spec import (
@@ -358,11 +359,13 @@ def add_rms_norm(
     aliases=["lp_normalization"],
     examples=[
         Example([[3.0, -4.0], [0.0, 0.0]], gives=[[0.6, -0.8], [0, 0]]),
+        Example([[1e-5, 0.0]], p=100, gives=[[1, 0]]),
         Example([[3.0, -1.0]], p=1, eps=8.0, gives=[[0.375, -0.125]]),
     ],
 )
 def normalize(x: Value, *, p: float = 2.0, axis: Axis = 1, eps: float = 1e-12) -> Value:
     """x divided by its p-norm along axis, or by eps where that is larger."""
+    require(not math.isnan(p), "p must be a number")
     rows, kept = as_rows(x if x.ndim else x[None], axis, keepdims=True)
     sizes = abs(rows)
     if not x.size:
@@ -374,7 +377,7 @@ def normalize(x: Value, *, p: float = 2.0, axis: Axis = 1, eps: float = 1e-12) -
     elif p in (1, 2):
         norms = sizes.sum(1) if p == 1 else m.sqrt((rows * rows).sum(1))
     else:
-        norms = m.power(m.power(sizes, p).sum(1), 1 / m.lift(p))
+        norms = m.power(powers_to_sum(sizes, p).sum(1), 1 / m.lift(p))
     return x / m.maximum(norms.reshape(*kept[: x.ndim]), eps)
 
 
@@ -419,6 +422,7 @@ def local_response_norm(
     require(size > 0, "size must be at least 1")
     channels, squares = x.shape[axis], (x * x).moveaxis(axis, -1)
     reach = np.arange(max(-(size // 2), -channels), min((size + 1) // 2, channels))
+    check_size([*x.shape, len(reach)])
     near = np.arange(channels)[:, None] + reach
     inside = (near >= 0) & (near < channels)
     sums = m.where(inside, squares[..., near * inside], 0).sum(-1).moveaxis(-1, axis)

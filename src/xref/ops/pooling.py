@@ -9,6 +9,7 @@ import numpy as np
 
 from xref.ops._conventions import gradient_conventions
 from xref.ops._maxima import indices_fit_maxima, maxima, tied_maxima
+from xref.ops._reducing import powers_to_sum
 from xref.ops._specimens import one_row
 from xref.ops._windows import DataFormat, Windows, channels_first
 from xref.spec import (
@@ -276,7 +277,7 @@ def _lp_pool(rank: int) -> Operator:
         if abs(norm_type) == inf:
             sign = 1 if norm_type > 0 else -1
             return restored(abs(m.amax(windows.of(abs(x) * sign, padding=-inf), -1))[..., 0])
-        sums = windows.of(m.power(x, norm_type), padding=0).sum(-1)
+        sums = windows.of(powers_to_sum(x, norm_type), padding=0).sum(-1)
         if whole_windows:
             sums = sums / windows.count_within([0] * rank) * windows.length
         return restored(m.power(sums, 1 / m.lift(norm_type)))
@@ -311,7 +312,8 @@ def _lp_pool(rank: int) -> Operator:
                 norm_type=2,
                 kernel_size=_along_row(rank, 2),
                 gives=one_row(rank, 5),
-            )
+            ),
+            Example(one_row(rank, 1e-5), norm_type=100, kernel_size=1, gives=one_row(rank, 1e-5)),
         ],
     )
     def lp_pool(

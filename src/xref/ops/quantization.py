@@ -46,7 +46,7 @@ def _for_each_element(
     index: Any
     if block_size:
         wanted = (*shape[:axis], -(-shape[axis] // block_size), *shape[axis + 1 :])
-        index = along(axis, np.arange(shape[axis]) // block_size)
+        index = along(axis, np.arange(shape[axis]) // min(block_size, shape[axis] + 1))
     else:
         wanted, index = (shape[axis],), (slice(None), *[None] * (len(shape) - axis - 1))
     require(scale.shape == wanted, f"scale must be one number or have the shape {list(wanted)}")

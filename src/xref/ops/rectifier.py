@@ -139,8 +139,17 @@ def hardshrink(x: Value, *, lambd: float = 0.5) -> Output:
 )
 def softshrink(x: Value, *, lambd: float = 0.5) -> Value:
     """x moved towards 0 by lambd, and no further than 0. NaN stays NaN."""
-    require(lambd >= 0, "lambd cannot be negative")
+    _check_lambd(lambd)
     return m.maximum(x - lambd, 0) + m.minimum(x + lambd, 0)
+
+
+def _slope_of_softshrink(x: Value, *, lambd: float) -> Value:
+    _check_lambd(lambd)
+    return m.where(abs(x) > lambd, 1, 0)
+
+
+def _check_lambd(lambd: float) -> None:
+    require(lambd >= 0, "lambd cannot be negative")
 
 
 def _steepness(alpha: float) -> Value:
@@ -210,7 +219,7 @@ GRADIENTS = [
     backward(hardshrink, accuracy=EXACT, kinks=lambda x, *, lambd: abs(x) == saturated(lambd)),
     backward(
         softshrink,
-        derivative=lambda x, *, lambd: m.where(abs(x) > lambd, 1, 0),
+        derivative=_slope_of_softshrink,
         accuracy=EXACT,
         kinks=lambda x, *, lambd: abs(x) == saturated(lambd),
     ),

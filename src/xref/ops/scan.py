@@ -25,6 +25,7 @@ from xref.spec import (
     REALS,
     Array,
     Claim,
+    Convention,
     DType,
     Example,
     Latitude,
@@ -180,6 +181,21 @@ def cummin(x: Value, *, axis: int = -1) -> tuple[Value, Output]:
     return _running_extreme(x, axis, np.minimum)
 
 
+def _differences(
+    x: Value, prepend: Value | None, append: Value | None, *, axis: int, n: int, keeps_ends: bool
+) -> Output:
+    axis = axis_of(axis, x.ndim)
+    require(n >= 0, "n must not be negative")
+    whole = joined([part for part in (prepend, x, append) if part is not None], axis)
+    lanes = (whole if n or keeps_ends else x).moveaxis(axis, -1)
+    length = lanes.shape[-1]
+    for _ in range(min(n, length)):
+        lanes = lanes[..., 1:] - lanes[..., :-1]
+    if m.dtype() == "bool":
+        lanes = m.on_integers(lambda difference: difference % 2, lanes)
+    return Output(lanes.moveaxis(-1, axis), customary=n > length)
+
+
 @operator(
     ACCUMULATED,
     [
@@ -196,6 +212,13 @@ def cummin(x: Value, *, axis: int = -1) -> tuple[Value, Output]:
         Sample((5, 35), axis=2).invalid("axis out of range"),
     ],
     dtypes=NUMBERS,
+    conventions=[
+        Convention(
+            "output_shape",
+            "an n of 0 keeps prepend and append",
+            partial(_differences, keeps_ends=True),
+        )
+    ],
     open_points="An n above the size of the axis. Whether an n of 0 keeps prepend and append.",
     examples=[
         Example([1.0, 4.0, 9.0, 16.0], n=2, gives=[2.0, 2.0]),
@@ -212,16 +235,7 @@ def diff(
     n: int = 1,
 ) -> Output:
     """x[i + 1] - x[i] along an axis, taken n times, after prepend and append are joined to x."""
-    axis = axis_of(axis, x.ndim)
-    require(n >= 0, "n must not be negative")
-    whole = joined([part for part in (prepend, x, append) if part is not None], axis)
-    lanes = (whole if n else x).moveaxis(axis, -1)
-    length = lanes.shape[-1]
-    for _ in range(min(n, length)):
-        lanes = lanes[..., 1:] - lanes[..., :-1]
-    if m.dtype() == "bool":
-        lanes = m.on_integers(lambda difference: difference % 2, lanes)
-    return Output(lanes.moveaxis(-1, axis), customary=n > length)
+    return _differences(x, prepend, append, axis=axis, n=n, keeps_ends=False)
 
 
 diff_backward = backward(

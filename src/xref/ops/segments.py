@@ -9,7 +9,7 @@ import numpy as np
 from xref import dtypes
 from xref.ops._groups import COMPLEX_PRODUCTS, NAN_EXTREMES, Reduce, reduced_by_target
 from xref.ops._indices import valid_indices, within
-from xref.ops._moving import backward_of_linear, flat, places, result_shape
+from xref.ops._moving import backward_of_linear, flat, picked, places, result_shape
 from xref.ops._outputs import nonfinite_complex
 from xref.ops._specimens import BOX, MANY_ONES, MATRIX
 from xref.spec import (
@@ -221,7 +221,7 @@ def unsorted_segment_min(x: Value, segment_ids: Index, *, num_segments: int) -> 
 
 def _rows(x: Value, indices: Array) -> Value:
     require(x.ndim >= 1 and indices.ndim == 1, "x must have rows, and indices must be a vector")
-    return x[valid_indices(indices, x.shape[0])]
+    return picked(x, [valid_indices(indices, x.shape[0])])
 
 
 @_sparse(dtypes=REALS, examples=[Example(*_SPARSE, gives=[7.0, 0.0, -3.0])])
