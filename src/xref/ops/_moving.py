@@ -25,7 +25,7 @@ from xref.spec import (
 from xref.spec.accuracy import SELECTED
 from xref.spec.declare import Declare, Traits
 from xref.spec.operator import Formula
-from xref.spec.sample import Samples
+from xref.spec.sample import Samples, Shape
 
 _Tensor = TypeVar("_Tensor", Value, Array)
 
@@ -54,10 +54,13 @@ def result_shape(sizes: Sequence[int]) -> tuple[int, ...]:
 
 def picked(x: _Tensor, subscript: Sequence[Any]) -> _Tensor:
     """x[subscript] for index arrays and whole slices, once the size of the result is checked."""
-    indices = [entry.shape for entry in subscript if not isinstance(entry, slice)]
-    sliced = [x.shape[n] for n, entry in enumerate(subscript) if isinstance(entry, slice)]
+    indices: list[Shape] = [entry.shape for entry in subscript if not isinstance(entry, slice)]
+    sliced: list[int] = [
+        x.shape[n] for n, entry in enumerate(subscript) if isinstance(entry, slice)
+    ]
     check_size([*broadcast((), *indices), *sliced, *x.shape[len(subscript) :]])
-    return x[tuple(subscript)]
+    result: _Tensor = x[tuple(subscript)]
+    return result
 
 
 def flat(x: Value) -> Value:
