@@ -67,6 +67,13 @@ def test_a_bad_waiver_is_refused(script, fields, words):
         Waivers(script(f"[[waiver]]\n{fields}", "waivers.toml"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
+def test_waivers_are_read_in_the_encodings_of_case_files(tmp_path, encoding):
+    (tmp_path / "w.toml").write_text("[[waiver]]\nop = 'asin'\nreason = '已知'", encoding)
+
+    assert [waiver.reason for waiver in Waivers(tmp_path / "w.toml").unused] == ["已知"]
+
+
 def test_strict_fails_on_a_note(script):
     golden = script("def negative(x): return (-x).ravel()")
 

@@ -21,6 +21,7 @@ from xref.audit.findings import Audit
 from xref.audit.ledger import Ledger
 from xref.audit.meaning import meaning_of, named_operators
 from xref.audit.replies import found
+from xref.audit.rows import run_rows
 from xref.audit.runner import Blocked, Reply, Runner, Servers
 from xref.audit.source import Source
 from xref.audit.support import support_of
@@ -146,12 +147,12 @@ def _examined(audit: Audit, bench: Bench, settings: Settings) -> Audit:
     except Unmapped as error:
         reason = str(error)
     examination.run_again()
-    examination.run_rows(settings.dtypes)
+    rows = run_rows(bench, ledger, settings.dtypes)
     examination.run_in_graph_mode(settings.switcher)
     findings = ledger.findings(audit.op)
     return replace(
         audit,
-        cases=examination.cases,
+        cases=examination.cases + rows,
         dtypes=examination.required,
         findings=findings,
         reason=reason,

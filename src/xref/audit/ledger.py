@@ -16,6 +16,7 @@ from xref.model.result import Status
 
 # Each try at one of these costs a new worker or a whole --timeout.
 _TOO_DEAR_TO_REPEAT = (Status.TIMEOUT, Status.MEMORY)
+_MOST_STOPS = {Status.TIMEOUT: 1, Status.MEMORY: 2, Status.CRASH: 12}
 _MOST_TRIES, _FEW_TRIES = 80, 8  # to shrink a defect, and a note
 
 
@@ -39,8 +40,13 @@ class Ledger:
         entry.dtypes |= dict.fromkeys(finding.dtypes)
         entry.count += 1
 
-    def count(self, *statuses: Status) -> int:
-        return sum(e.count for e in self._entries.values() if e.finding.status in statuses)
+    @property
+    def is_spent(self) -> bool:
+        """Whether the golden has cost so many workers that no more cases are put to it."""
+        return any(self._count(status) >= most for status, most in _MOST_STOPS.items())
+
+    def _count(self, status: Status) -> int:
+        return sum(e.count for e in self._entries.values() if e.finding.status is status)
 
     def findings(self, op: str | None) -> list[Finding]:
         """Defects first. This runs the golden again, for smaller cases and exact lines."""

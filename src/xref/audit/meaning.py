@@ -9,12 +9,11 @@ from xref.audit.dialects import Dialect, KernelDialect, PlainDialect
 from xref.audit.discovery import Golden, Level
 from xref.audit.runner import Parameter
 from xref.audit.source import Source
-from xref.catalogue import spelling_key
 from xref.errors import XrefError
 from xref.spec import Operator
 from xref.ttk import Kernel, Unmapped, kernels_for, lookup
 from xref.ttk.context import context_keywords
-from xref.ttk.table.uncertain import UNCERTAIN
+from xref.ttk.table import is_listed
 
 
 @dataclass(frozen=True)
@@ -50,10 +49,7 @@ def meaning_of(golden: Golden, source: Source, parameters: Sequence[Parameter] |
     try:
         return _from_table(kernels_for(golden.op) if golden.op else lookup(golden.name), parameters)
     except Unmapped as error:
-        is_listed = spelling_key(golden.name) in map(spelling_key, UNCERTAIN)
-        with suppress(Unmapped):
-            is_listed = is_listed or bool(lookup(golden.name))
-        if not (names := named_operators(golden)) or (is_listed and not golden.op):
+        if not (names := named_operators(golden)) or (is_listed(golden.name) and not golden.op):
             raise
         dialect = PlainDialect(
             catalogue.find(names[0]), parameters, for_ttk=True, wants_context=True

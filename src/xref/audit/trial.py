@@ -12,7 +12,7 @@ from xref.audit import replies
 from xref.audit.dialects import Dialect, Posed, accepted, passed
 from xref.audit.discovery import Golden, Level
 from xref.audit.duties import Duty
-from xref.audit.findings import Finding
+from xref.audit.findings import GLARING, Finding, Severity
 from xref.audit.grading import Graded, graded, is_fine
 from xref.audit.replies import found
 from xref.audit.runner import Reply, Runner, arrays_in
@@ -63,6 +63,22 @@ class Observed:
     posed: Posed
     reply: Reply
     findings: Sequence[Finding]
+
+    @property
+    def has_defect(self) -> bool:
+        return any(finding.severity is Severity.DEFECT for finding in self.findings)
+
+    @property
+    def is_right(self) -> bool:
+        """Whether it gave an answer that is not wrong, whatever else it did."""
+        wrong = (f.status is Status.WRONG and f.kind != "input_changed" for f in self.findings)
+        return self.reply.returned and not any(wrong)
+
+    @property
+    def is_astray(self) -> bool:
+        """Whether it gave no answer, or one that is nowhere near."""
+        glaring = (f.kind == "wrong_value" and f.gravity == GLARING for f in self.findings)
+        return not self.reply.returned or any(glaring)
 
 
 class Trial:

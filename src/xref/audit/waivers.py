@@ -1,6 +1,5 @@
 """Defects that a project has decided to live with, each for a stated reason."""
 
-import tomllib
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,8 +8,11 @@ from typing import Annotated
 import msgspec
 
 from xref import dtypes
+from xref.audit import complex32
 from xref.audit.findings import Audit, Finding, Severity
 from xref.errors import XrefError
+from xref.files.cases import parse_toml
+from xref.files.text import text_of
 
 WAIVER_FORMAT = 1
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
@@ -24,20 +26,17 @@ class Waiver(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     dtypes: tuple[str, ...] | None = None
 
     def covers(self, audit: Audit, finding: Finding) -> bool:
-        path = Path(audit.file).absolute().as_posix()
-        allowed = self.dtypes and {
-            d if d == "complex32" else dtypes.canonical(d) for d in self.dtypes
-        }
+        path, allowed = Path(audit.file).absolute().as_posix(), self.allowed_dtypes()
+        patterns = [self.file, f"*/{self.file}"] if self.file else ["*"]
         return (
-            (
-                self.file is None
-                or fnmatchcase(path, self.file)
-                or fnmatchcase(path, f"*/{self.file}")
-            )
+            any(fnmatchcase(path, pattern) for pattern in patterns)
             and self.op in (None, audit.op, audit.name)
             and self.kind in (None, finding.kind)
             and (not allowed or bool(finding.dtypes and allowed.issuperset(finding.dtypes)))
         )
+
+    def allowed_dtypes(self) -> set[str]:
+        return {d if d == complex32.NAME else dtypes.canonical(d) for d in self.dtypes or ()}
 
     def __str__(self) -> str:
         named = {"file": self.file, "op": self.op, "kind": self.kind}
@@ -69,17 +68,16 @@ class Waivers:
 
 def _read(file: Path) -> list[Waiver]:
     try:
-        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        document = parse_toml(text_of(file))
         if (version := document.get("schema", WAIVER_FORMAT)) != WAIVER_FORMAT:
             raise XrefError(f"waiver format {version!r} is not known to this xref, which reads 1")
         waivers = msgspec.convert(document, _File).waiver
         for number, waiver in enumerate(waivers, 1):
             if not (waiver.file or waiver.op):
                 raise XrefError(f"waiver {number} names neither a file nor an op")
-            for dtype in set(waiver.dtypes or ()) - {"complex32"}:
-                dtypes.canonical(dtype)
+            waiver.allowed_dtypes()  # raises for a misspelt one
     except OSError as error:
         raise XrefError(f"{file}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise XrefError(f"{file}: {error}") from None
     return waivers

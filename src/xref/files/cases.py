@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from xref.errors import XrefError, unknown
-from xref.files.text import bytes_of, decoded
+from xref.files.text import bytes_from, decoded, text_of
 from xref.limits import DEEPEST, check_nesting, too_deep
 from xref.model.case import CASE_FORMAT, Case, check_format, field_name, with_plain_names
 
 STANDARD_INPUT = Path("-")
-_SUFFIXES = (".toml", ".json", ".jsonl")
+SUFFIXES = (".toml", ".json", ".jsonl")
 # tomllib takes quadratic time and memory over a key with many dots.
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{DEEPEST}}}")
@@ -55,7 +55,7 @@ def read_cases(
     tell: Callable[[str], None] = lambda message: None,
 ) -> Iterator[Entry]:
     """`others` are the readers of further formats, by suffix. `tell` hears of skipped files."""
-    readers = {**dict.fromkeys(_SUFFIXES, _entries), **(others or {})}
+    readers = {**dict.fromkeys(SUFFIXES, _entries), **(others or {})}
     for path in paths:
         if not path.is_dir():
             yield from _read(path, readers)[0]
@@ -63,11 +63,12 @@ def read_cases(
         files = [file for file in sorted(path.rglob("*")) if _is_case_file(file, path, readers)]
         read = {file: _read(file, readers) for file in files}
         # Another tool's folder has JSON and TOML of its own. Among xref's, such a file is a slip.
-        theirs = {file for file in files if file.suffix.lower() not in _SUFFIXES}
+        theirs = {file for file in files if file.suffix.lower() not in SUFFIXES}
         foreign = {file for file, (_, is_foreign) in read.items() if is_foreign}
-        skipped = sorted(foreign if theirs - foreign else foreign & theirs)
+        skipped = foreign if theirs - foreign else foreign & theirs
         if skipped:
-            tell(f"{path}: skipped files that hold no cases: {len(skipped)}, such as {skipped[0]}")
+            count = len(skipped)
+            tell(f"{path}: skipped files that hold no cases: {count}, such as {min(skipped)}")
         if len(skipped) == len(files):
             yield Entry(path, str(path), error=f"{path}: no {', '.join(readers)} case files in it")
         for file, (entries, _) in read.items():
@@ -101,12 +102,11 @@ def _is_case_file(file: Path, folder: Path, suffixes: Mapping[str, Reader]) -> b
 
 def _entries(file: Path) -> Iterator[Entry]:
     if file == STANDARD_INPUT:
-        tables = _json(decoded(bytes_of(sys.stdin.buffer)))
+        tables = _json(decoded(bytes_from(sys.stdin.buffer)))
     else:
-        with file.open("rb") as opened:
-            text = decoded(bytes_of(opened))
+        text = text_of(file)
         parse = {".toml": _toml, ".json": _json, ".jsonl": _json_lines}[file.suffix.lower()]
-        tables = parse(re.sub("\r\n?", "\n", text)) if text.strip() else []
+        tables = parse(text) if text.strip() else []
     fields = [set(map(field_name, t)) if isinstance(t, dict) else {"op"} for t in tables]
     if tables and not any(names & {"op", "inputs"} for names in fields):
         raise NotCases("a case needs the fields 'op' and 'inputs'")
@@ -122,10 +122,16 @@ def _entries(file: Path) -> Iterator[Entry]:
             yield entry.failed(error)
 
 
-def _toml(text: str) -> list[object]:
+def parse_toml(text: str) -> dict[str, Any]:
+    """Within the limit on nesting."""
     if _DEEP_KEY.search(text):
         raise too_deep()
-    document = with_plain_names(_parsed(tomllib.loads, text))
+    document: dict[str, Any] = _parsed(tomllib.loads, text)
+    return document
+
+
+def _toml(text: str) -> list[object]:
+    document = with_plain_names(parse_toml(text))
     check_format(document.pop("schema", CASE_FORMAT))
     tables = document.pop("case", [])
     if document:

@@ -2,20 +2,33 @@
 
 import json
 import os
+import re
+from pathlib import Path
 from typing import BinaryIO
 
 from xref.errors import XrefError
 from xref.limits import CASE_FILE
 
 
-def bytes_of(file: BinaryIO) -> bytes:
+def bytes_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return bytes_from(file)
+
+
+def text_of(path: Path) -> str:
+    return re.sub("\r\n?", "\n", decoded(bytes_of(path)))
+
+
+def bytes_from(file: BinaryIO) -> bytes:
     if file.seekable():
         start = file.tell()
         CASE_FILE.check(file.seek(0, os.SEEK_END) - start)
         file.seek(start)
-    data = file.read(CASE_FILE.bytes + 1)  # a pipe does not tell its size
-    CASE_FILE.check(len(data))
-    return data
+    data = bytearray()
+    while piece := file.read(2**18):  # a pipe does not tell its size
+        data += piece
+        CASE_FILE.check(len(data))
+    return bytes(data)
 
 
 def decoded(data: bytes) -> str:

@@ -53,8 +53,7 @@ class Line:
 
 def read_lines(path: Path) -> Iterator[Line]:
     """The lines below the header. In a workbook they are those of the first sheet that has one."""
-    with path.open("rb") as file:
-        data = bytes_of(file)
+    data = bytes_of(path)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise XrefError("it is an old or encrypted Excel file; save it as .xlsx or CSV")
     for lines in _sheets(data) if data.startswith(b"PK\x03\x04") else _splittings(decoded(data)):
@@ -133,6 +132,12 @@ def _records(physical: list[str], delimiter: str) -> Iterator[tuple[int, list[st
         start += length
 
 
+def _as_text(row: Sequence[object]) -> list[str]:
+    """Without the empty cells at its end, of which a formatted row has thousands."""
+    end = max((n for n, cell in enumerate(row, 1) if cell is not None), default=0)
+    return ["" if cell is None else str(cell) for cell in row[:end]]
+
+
 def _sheets(data: bytes) -> Iterator[_Lines]:
     from openpyxl import load_workbook
 
@@ -145,7 +150,7 @@ def _sheets(data: bytes) -> Iterator[_Lines]:
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some writers state a wrong extent
                 rows = enumerate(islice(sheet.iter_rows(values_only=True), _MOST_ROWS), 1)
-                sheets.append([(n, ["" if c is None else str(c) for c in row]) for n, row in rows])
+                sheets.append([(number, _as_text(row)) for number, row in rows])
     except XrefError:
         raise
     except (AttributeError, OSError, *DAMAGE) as error:

@@ -35,20 +35,25 @@ _FAMILIES = (
 KERNELS: tuple[Kernel, ...] = tuple(kernel for family in _FAMILIES for kernel in family.KERNELS)
 
 
-def spelling_key(name: str) -> str:
+def _key(name: str) -> str:
     """`ReduceSum` is `reduce_sum`, but `aclnnAdd` and `torch.add` are not the kernel `add`."""
     return name.strip().lower().replace("_", "")
 
 
 def lookup(name: str) -> list[Kernel]:
     """The entries of an operator, the usual one first. Raises `Unmapped`, with the reason."""
-    key = spelling_key(name)
+    key = _key(name)
     if kernels := _by_name().get(key):
         return list(kernels)
     for uncertain, reason in UNCERTAIN.items():
-        if spelling_key(uncertain) == key:
+        if _key(uncertain) == key:
             raise Unmapped(f"the operator {name} is outside xref's catalogue: {reason}")
     raise Unmapped(f"the operator {name} is outside xref's catalogue")
+
+
+def is_listed(name: str) -> bool:
+    """Whether the table says what the operator is, or why it is none of the catalogue's."""
+    return _key(name) in _by_name() or _key(name) in map(_key, UNCERTAIN)
 
 
 def kernels_for(op: str) -> list[Kernel]:
@@ -60,5 +65,5 @@ def kernels_for(op: str) -> list[Kernel]:
 def _by_name() -> Mapping[str, list[Kernel]]:
     found: dict[str, list[Kernel]] = {}
     for kernel in KERNELS:
-        found.setdefault(spelling_key(kernel.name), []).append(kernel)
+        found.setdefault(_key(kernel.name), []).append(kernel)
     return found

@@ -1,7 +1,6 @@
 """Loads one golden and calls it on request. Whatever it raises is an answer, not an error."""
 
 import contextlib
-import importlib.util
 import inspect
 import os
 import socket
@@ -19,6 +18,7 @@ import numpy as np
 from xref import wire
 from xref.wire import Tensor
 from xref.worker import blame
+from xref.worker.boot import load_from
 from xref.worker.golden import guard, kit, values, watch
 
 Reply = tuple[dict[str, Any], list[Tensor]]
@@ -103,11 +103,7 @@ class _Session:
     def _module(self, file: str) -> ModuleType:
         if self._setup["module"]:
             return import_module(self._setup["module"])
-        spec = importlib.util.spec_from_file_location("xref_golden", file)
-        assert spec and spec.loader
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
+        return load_from("xref_golden", file)
 
     def _failure(self, error: BaseException) -> dict[str, Any]:
         ending = "raised"
