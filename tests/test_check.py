@@ -11,11 +11,14 @@ import numpy as np
 import pytest
 
 from support import case, exact, judge_of, xref
+from ttk_tables import row, written
 from xref.check import blame, dumps
-from xref.check.methods import Trial, ruling
+from xref.check.methods import Trial, ruling, ruling_on_outputs
+from xref.cli import exit_code_of
 from xref.errors import XrefError
 from xref.files.tensors import stored_tensors
 from xref.model.case import Input
+from xref.report.check_page import check_page
 
 POOL_ATTRS = {"kernel_size": 2, "stride": [2, 4], "divisor_override": 50}
 POOL = case("avg_pool2d", Input((5, 5, 28, 38), "float32", permute=(2, 1, 3, 0)), **POOL_ATTRS)
@@ -141,6 +144,58 @@ def test_a_narrow_dump_is_read_however_it_was_saved(tmp_path, save, dtype):
     (outputs,) = dumps.read_runs(list(tmp_path.iterdir()), judge.expectation.outputs)
 
     assert blame.judged(judge, outputs).verdict.max_ulp == 0
+
+
+def test_numbered_outputs_are_taken_by_number(tmp_path):
+    judge = judge_of(case("var_mean", Input((3, 5), "float32"), axis=[1]))
+    variance, mean = (output.array for output in judge.expectation.outputs)
+    np.savez(tmp_path / "x.npz", output_1=mean, output_0=variance)
+
+    (outputs,) = dumps.read_runs([tmp_path / "x.npz"], judge.expectation.outputs)
+
+    assert blame.judged(judge, outputs).verdict.status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("cells", "dump", "status"),
+    [
+        (row("sign", "(2,)", ranges="(nan, nan)"), [0, 0], "differs"),
+        (row("sign", "(2,)", ranges="(nan, nan)"), [1, 1], "wrong"),
+        (row("apply_adagrad", "((2,),(2,),(1,),(2,))", ranges="(1, 1)"), [1 - 0.5**0.5] * 2, "ok"),
+    ],
+)
+def test_a_row_is_judged_as_canns_operator(tmp_path, capsys, cells, dump, status):
+    """CANN's sign gives 0 for a NaN, and its Adagrad returns no accumulator."""
+    np.array(dump, np.float32).tofile(tmp_path / "out.bin")
+    files = ["--case", str(written(tmp_path, cells)), "--actual", str(tmp_path / "out.bin")]
+
+    exit_code_of(["check", *files, "--json"])
+
+    assert json.loads(capsys.readouterr().out)["actual"]["status"] == status
+
+
+def test_cross_check_measures_against_the_unrounded_answer():
+    expected = judge_of(case("tanh", Input((1000,), "float32", range=(1, 2)))).expectation.outputs
+    rounded = expected[0].array
+
+    def ruled(actual, third=None):
+        return ruling_on_outputs("cross_check", expected, [actual], None, third, (None, None))
+
+    assert ruled(rounded).passed and "errors 0, " not in ruled(rounded).detail
+    assert not ruled(rounded * np.float32(1.001)).passed
+    assert ruled(rounded, [np.zeros((2, 3), np.float32)]).passed is None
+
+
+def test_the_page_shows_one_wrong_element_among_many_and_names_its_output():
+    made = case("foreach_abs", (Input((2,), "float32"), Input((100_003,), "float32")))
+    judge = judge_of(made)
+    answer = [output.array.copy() for output in judge.expectation.outputs]
+    answer[1][-1] = -1
+
+    page = check_page(blame.check(made, judge, [answer], None))
+
+    assert "Output 1, [100003]" in page and page.count("<rect") == 2
+    assert '<rect x="34" y="31"' in page and '<rect x="127.05"' in page
 
 
 def test_a_dump_of_the_wrong_size_is_named(tmp_path):

@@ -122,6 +122,13 @@ def test_shapes_and_dtypes_are_dealt_to_the_inputs(op, shapes, dtypes, wanted):
     assert [(tensor.shape, tensor.dtype) for tensor in case.tensors()] == wanted
 
 
+def test_typed_attributes_mean_what_they_say():
+    loss = typed_case("mse_loss", ["2"], None, None, ["reduction=none"], 0)
+    counting = typed_case("arange", None, None, None, ["start=3"], 0)
+
+    assert (loss.attrs, counting.attrs) == ({"reduction": "none"}, {"start": 3})
+
+
 def test_run_reports_a_bad_case_and_runs_the_rest(tmp_path):
     good = {"op": "exp", "inputs": [{"shape": [2], "dtype": "f32"}]}
     lines = [{**good, "name": "bad", "attrs": {"x": 1}}, {**good, "name": "good"}]

@@ -3,6 +3,7 @@
 The examples are the same in every run. `XREF_FUZZ=5000` tries that many new ones for each test.
 """
 
+import csv
 import io
 import json
 import math
@@ -10,6 +11,7 @@ import os
 import pickle
 import zipfile
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -19,8 +21,12 @@ from hypothesis import strategies as st
 
 from support import case, judge_of
 from torch_files import saved_tensor, torch_file
-from xref import dtypes
+from xref import config, dtypes
+from xref.audit import Waivers, discover
+from xref.audit.support import support_of
 from xref.check.dumps import read_runs
+from xref.cli.options import parse_attributes, parse_duration, parse_size
+from xref.cli.typed_case import typed_tensors
 from xref.engine import checked, pose
 from xref.errors import XrefError
 from xref.files import tensors
@@ -29,8 +35,11 @@ from xref.files.pickled import unpickled
 from xref.model.case import Case, Input
 from xref.model.literals import array_of, parse_scalar, scalars_of, spell
 from xref.model.shapes import parse_shape
+from xref.report.repeat import attribute_text
+from xref.sweep.baseline import read_baseline
 from xref.ttk.cells import parse_cell
 from xref.ttk.entries import entries_in
+from xref.ttk.sheets import read_lines
 from xref.ttk.table import KERNELS
 
 FUZZ = int(os.environ.get("XREF_FUZZ", "0"))
@@ -82,10 +91,10 @@ def test_a_cell_reads_what_python_writes(value):
 
 
 @seeded
-@given(st.text() | spliced(*"()[]{},:-*/.'\" 019ej", "**", "inf", "float", "np", "None", "lambda"))
+@given(st.text() | spliced(*"()[]{},:-*/.'\" 019ejx", "**", "inf", "float", "np", "None", "lambda"))
 def test_any_cell_is_read_or_refused(text):
     with suppress(XrefError):
-        parse_cell(text, words=True, signed_zero=True)
+        parse_cell(text, words=True, signed_zero=True, shapes=True)
 
 
 @seeded
@@ -122,6 +131,48 @@ def test_a_shape_reads_however_it_is_typed(shape, between, around):
 def test_a_shape_is_refused_or_keeps_every_digit(text):
     with suppress(XrefError):
         assert "".join(map(str, parse_shape(text))) == "".join(filter(str.isdigit, text))
+
+
+@seeded
+@given(st.none() | st.booleans() | numbers | st.lists(st.lists(st.integers()) | st.integers()))
+def test_an_attribute_reads_as_it_is_shown(value):
+    assert repr(parse_attributes([f"a={attribute_text(value)}"])) == repr({"a": value})
+
+
+@seeded
+@given(st.integers(0, 99), st.integers(1, 999))
+def test_sizes_and_durations_read_as_they_are_typed(a, b):
+    assert parse_duration(f"{a}h{b}M") == 3600 * a + 60 * b
+    assert parse_size(f"{b}GiB") == parse_size(f"{1024 * b}") == b << 30
+
+
+@seeded
+@given(spliced(*'()[]{},.-="e 019hmgk', "9" * 400, "[" * 400, "]" * 400, "nan", "none"))
+def test_any_flags_value_is_read_or_refused(text):
+    for parse in (
+        parse_size,
+        parse_duration,
+        lambda text: spell(parse_attributes([f"a={text}"])),
+        lambda text: typed_tensors((), [text]),
+    ):
+        with suppress(XrefError):
+            parse(text)
+
+
+@seeded
+@given(
+    st.lists(spliced(*'a,;|\t" \n中'), min_size=1, max_size=4),
+    st.sampled_from(",;|\t"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "gb18030"]),
+)
+def test_a_table_reads_what_the_csv_module_writes(folder, cells, delimiter, encoding):
+    with (folder / "a.csv").open("w", encoding=encoding, newline="") as file:
+        rows = [("op_name", "input_shapes"), *(("neg", cell) for cell in cells)]
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+
+    read = [line.cells.get("input_shapes", "") for line in read_lines(folder / "a.csv")]
+
+    assert read == [cell.strip() for cell in cells]
 
 
 @seeded
@@ -203,6 +254,46 @@ def test_a_damaged_case_file_is_read_or_refused(folder, name, data):
     (folder / name).write_bytes(data.draw(damaged(CASE_FILES[name])))
 
     assert all(entry.case or entry.error for entry in entries_in([folder / name]))
+
+
+def _definition(file):
+    (golden,) = discover(str(file.parents[1] / "tests" / "golden.py"))
+    return support_of(golden).definition
+
+
+STORED = Path(__file__).parent / "data" / "stored" / "0.1"
+SCRIPT = b'import os.path\n__golden__ = {"kernel": {"neg": "f"}}\nclass AbsTestSpec: golden = 1'
+DEFINITION = b"""class Neg : public OpDef { /* a */ T = {ge::DT_FLOAT, ge::DT_BF16};
+    this->Input("x").DataType(T); this->Output("y").DataType({ge::DT_INT8}); };"""
+OTHER_FILES = {
+    "xref.toml": ((STORED / "xref.toml").read_bytes(), config.find),
+    "pyproject.toml": (b"tool.xref = {references.a.env = {A = 1}}", config.find),
+    "waivers.toml": ((STORED / "waivers.toml").read_bytes(), lambda file: Waivers(file).unused),
+    "accepted.json": ((STORED / "accepted.json").read_bytes(), read_baseline),
+    "script/golden.py": (SCRIPT, lambda file: discover(str(file))),
+    "neg/op_host/neg_def.cpp": (DEFINITION, _definition),
+}
+
+
+@pytest.fixture(scope="module", params=OTHER_FILES)
+def other_file(request, folder):
+    (folder / "neg/tests").mkdir(parents=True, exist_ok=True)
+    (folder / "neg/tests/golden.py").write_text('__golden__ = {"kernel": {"neg": "f"}}')
+    file, (whole, read) = folder / request.param, OTHER_FILES[request.param]
+    file.parent.mkdir(exist_ok=True)
+    file.write_bytes(whole)
+    assert read(file)
+    return file, whole, read
+
+
+@seeded
+@given(data=st.data())
+def test_any_other_damaged_file_is_read_or_refused(other_file, data):
+    file, whole, read = other_file
+    file.write_bytes(data.draw(damaged(whole)))
+
+    with suppress(XrefError):
+        read(file)
 
 
 @pytest.mark.parametrize("name", DUMPS)

@@ -2,8 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from xref.engine import pose
 from xref.engine.machine import describe_machine
 from xref.errors import XrefError
 from xref.files import tensors
+from xref.files.output import check_can_fill, exists_already, made_for_use
 from xref.model.case import CASE_FORMAT, Case, Input
 from xref.model.result import EXACT, Comparison, Status
 from xref.numerics.rounding import Array, convert
@@ -39,11 +39,10 @@ def promoted(case: Case) -> Case:
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise XrefError(f"{folder} is a file, not a folder")
+    check_can_fill(folder)
     ours = ("input_*", "output_*", MANIFEST, "case.json", _SHARED_FILE, TABLE, "ttk_*.bin")
     if not overwrite and (taken := next((f for name in ours for f in folder.glob(name)), None)):
-        raise XrefError(f"{taken} exists already; pass --force to replace it")
+        raise exists_already(taken)
 
 
 def write_bundle(
@@ -73,6 +72,7 @@ def write_bundle(
         return {"shape": list(array.shape), "dtype": array.dtype.name, **place}
 
     source = result.references.get(result.best.reference)
+    machine = describe_machine()
     manifest: dict[str, Any] = {
         "schema": BUNDLE_FORMAT,
         "case": case.to_json(),
@@ -87,11 +87,11 @@ def write_bundle(
             for (name, array), mask in zip(outputs.items(), result.open_elements, strict=True)
         ],
         "versions": {
-            EXACT: describe_machine()["xref"],
+            EXACT: machine["xref"],
             **{name: standing.version for name, standing in result.references.items()},
         },
         "rejected": _rejected(result),
-        "machine": describe_machine(),
+        "machine": machine,
     }
     arrays, texts = inputs | outputs, {}
     if file_format == "bin":
@@ -108,10 +108,7 @@ def write_bundle(
             arrays, texts = arrays | row.arrays, {TABLE: row.table}
     for name, document in (("case.json", _replay(case, manifest["inputs"])), (MANIFEST, manifest)):
         texts[name] = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-    try:
-        _write_together(folder, arrays, file_format, texts)
-    except OSError as error:
-        raise XrefError(f"cannot write to {folder}: {error.strerror or error}") from None
+    _write_together(folder, arrays, file_format, texts)
     return manifest
 
 
@@ -144,7 +141,7 @@ def _write_together(
     folder: Path, arrays: dict[str, Array], file_format: str, texts: dict[str, str]
 ) -> None:
     """Moves the files in only once all are written. A folder with a manifest is always whole."""
-    with _made(folder), tempfile.TemporaryDirectory(prefix=".xref-", dir=folder) as made:
+    with made_for_use(folder), tempfile.TemporaryDirectory(prefix=".xref-", dir=folder) as made:
         scratch = Path(made)
         if file_format == "safetensors":
             tensors.write_safetensors(scratch / _SHARED_FILE, arrays)
@@ -163,17 +160,3 @@ def _write_together(
             (folder / name).unlink(missing_ok=True)
         for file in files:
             file.replace(folder / file.name)
-
-
-@contextmanager
-def _made(folder: Path) -> Iterator[None]:
-    """Makes the folder, and takes back what it made if nothing comes of it."""
-    new = [each for each in (folder, *folder.parents) if not each.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except BaseException:
-        for each in new:
-            with suppress(OSError):
-                each.rmdir()
-        raise

@@ -87,8 +87,11 @@ def _read(path: Path, required: bool) -> Config | None:
         if not (required or b"tool.xref" in raw):  # another tool's mistakes are not ours to report
             return None
         table = tomllib.loads(raw.decode("utf-8-sig"))
-        if path.name == "pyproject.toml" and (table := table.get("tool", {}).get("xref")) is None:
-            return Config(path) if required else None
+        if path.name == "pyproject.toml":
+            tools = table.get("tool")
+            if not (isinstance(tools, dict) and "xref" in tools):
+                return Config(path) if required else None
+            table = tools["xref"]
         return _config(path, _checked(table, _KEYS, "setting"))
     except OSError as error:
         raise XrefError(f"{path}: {error.strerror}") from None

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import tracemalloc
 
 import numpy as np
 import openpyxl
@@ -80,6 +81,9 @@ def test_ranges_follow_ttks_rules(tmp_path, cell, dtype, low, high):
     [
         ("neg", "(4,5)", [(4, 5)]),
         ("neg", "[[0,5]]", [(0, 5)]),
+        ("neg", "4,5", [(4, 5)]),
+        ("neg", "4x5", [(4, 5)]),
+        ("add", "(4 X -1, 1\u00d77)", [(4, 7), (1, 7)]),
         ("add", "((4,5),())", [(4, 5), ()]),
         ("add", "\uff08(4\uff0c5), (5,)\uff09", [(4, 5), (5,)]),
         ("add_n", "(((2,),(2,)),)", [(2,), (2,)]),
@@ -232,6 +236,22 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, name):
     )
 
     assert saved == clean
+
+
+def test_a_formatted_cell_far_to_the_right_takes_no_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["op_name", "input_shapes", "input_dtypes"])
+    for number in range(2, 42):
+        book.active.append(["neg", "(2,)", "f32"])
+        book.active.cell(number, 16384).number_format = "@"
+    book.save(tmp_path / "a.xlsx")
+
+    tracemalloc.start()
+    try:
+        assert len(list(read_rows(tmp_path / "a.xlsx"))) == 40
+        assert tracemalloc.get_traced_memory()[1] < 40 * 16384 * 8 / 2
+    finally:
+        tracemalloc.stop()
 
 
 def test_an_unclosed_quote_spoils_only_its_own_row(tmp_path):

@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
 from xref.check.dumps import in_output_dtype
-from xref.check.methods import Ruling, Trial, ruling
+from xref.check.methods import Ruling
 from xref.check.patterns import Pattern, pattern_of
 from xref.diff import Judge
 from xref.model.case import Case
 from xref.model.result import RESULT_FORMAT, Status, Verdict
 from xref.numerics.rounding import Array
-from xref.oracle import Reading, expect
 
 _GRAVITY = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
 
@@ -43,7 +41,6 @@ class Subject:
 @dataclass(frozen=True)
 class Check:
     case: Case
-    expected: Sequence[Array]
     actual: Subject  # the worst of the runs
     golden: Subject | None = None
     runs: int = 1
@@ -101,41 +98,11 @@ def check(
     subjects = [judged(judge, outputs) for outputs in runs]
     return Check(
         case,
-        expected=[output.array for output in judge.expectation.outputs],
         actual=max(subjects, key=lambda subject: _GRAVITY.index(subject.verdict.status)),
         golden=None if golden is None else judged(judge, golden, may_be_wider=True),
         runs=len(runs),
         unsteady_elements=sum(map(_unsteady, zip(*runs, strict=True))),
     )
-
-
-def rulings(
-    methods: Sequence[str],
-    judge: Judge,
-    actual: Sequence[Array],
-    golden: Sequence[Array] | None,
-    third_party: Sequence[Array] | None,
-    tolerances: tuple[float | None, float | None],
-) -> dict[str, Ruling]:
-    """Each method's ruling on its first failing output. The exact answer fills any gap."""
-    expectation = judge.expectation
-    exact = [output.array for output in expectation.outputs]
-
-    def golden_for(method: str) -> Sequence[Array]:
-        if golden is not None or method != "cross_check":
-            return exact if golden is None else golden
-        promoted = Reading(working=dtypes.widened(expectation.typing.working))
-        return [output.array for output in expect(expectation.problem, promoted).outputs]
-
-    def ruled(method: str) -> Ruling:
-        sides = zip(exact, actual, golden_for(method), third_party or exact, strict=True)
-        each = [
-            ruling(method, Trial(want.dtype.name, got.ravel(), a.ravel(), b.ravel(), *tolerances))
-            for want, got, a, b in sides
-        ]
-        return next((one for one in each if not one.passed), each[0])
-
-    return {method: ruled(method) for method in methods}
 
 
 def _unsteady(arrays: Sequence[Array]) -> int:

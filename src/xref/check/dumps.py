@@ -1,5 +1,6 @@
 """A device's or a golden's dump, read as the outputs of one case."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 
 from xref import catalogue, dtypes
 from xref.errors import XrefError
-from xref.files.tensors import from_bytes, is_opaque, naming, stored_tensors
+from xref.files.tensors import from_bytes, is_opaque, naming, other_size, stored_tensors
 from xref.model.case import Case, Input
 from xref.numerics.rounding import Array, convert, widest
 from xref.oracle import Expected
@@ -47,6 +48,14 @@ def read_runs(files: Sequence[Path], expected: Sequence[Expected]) -> list[list[
     return [arrays[start : start + count] for start in range(0, len(arrays), count)]
 
 
+def read_answer(files: Sequence[Path], expected: Sequence[Expected]) -> list[Array] | None:
+    """The outputs of a golden or a third party, if there are files."""
+    runs = read_runs(files, expected) if files else []
+    if len(runs) > 1:
+        raise XrefError("--golden and --third-party each take one file for each output")
+    return runs[0] if runs else None
+
+
 def in_output_dtype(array: Array, expected: Array, *, rounding: bool) -> Array:
     """A wider array in the output's dtype: always if `rounding`, else only if nothing is lost."""
     ours, theirs = expected.dtype.name, array.dtype.name
@@ -66,11 +75,12 @@ def in_output_dtype(array: Array, expected: Array, *, rounding: bool) -> Array:
 def _outputs_in(file: Path, count: int) -> list[Array]:
     stored = stored_tensors(file)
     # A golden bundle keeps the inputs in the same file.
-    outputs = [array for name, array in stored.items() if name.startswith("output")]
-    chosen = outputs or list(stored.values())
-    if len(chosen) > count:
+    names = [name for name in stored if name.startswith("output")] or list(stored)
+    if all(re.fullmatch(r"output_?\d+", name) for name in names):
+        names.sort(key=lambda name: (len(name), name))  # by number, however they were saved
+    if len(names) > count:
         raise XrefError(f"{file}: holds {', '.join(stored)}, but the case has {count} output(s)")
-    return chosen
+    return [stored[name] for name in names]
 
 
 def _fitted(array: Array, expected: Expected) -> Array:
@@ -82,9 +92,7 @@ def _fitted(array: Array, expected: Expected) -> Array:
         candidates = [dtype, "int32"] if expected.is_index else [dtype, once, dtypes.widened(once)]
         sizes = {numpy_dtype(name).itemsize * want.size: name for name in reversed(candidates)}
         if array.nbytes not in sizes:
-            raise XrefError(
-                f"holds {array.nbytes} bytes, but {dtype}{list(want.shape)} takes {want.nbytes}"
-            )
+            raise other_size(array, want.shape, dtype)
         array = from_bytes(array, sizes[array.nbytes])
     elif dtype in dtypes.ML_DTYPES and array.dtype.kind in "iu" and array.itemsize == want.itemsize:
         array = array.view(want.dtype)

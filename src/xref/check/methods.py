@@ -1,14 +1,17 @@
 """The verdicts that users' own harnesses would give, to stand beside xref's."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from xref import dtypes
+from xref.errors import unknown
 from xref.numerics.rounding import Array, widest
+from xref.oracle import Expected
 
+_CHUNK = 1 << 16
 # By dtype: mixed's rtol, atol and cap; stat_rel_err's limit; cross_check's small value and error.
 _MIXED = {
     "float16": (2**-9, 2**-9, 0.1),
@@ -90,9 +93,8 @@ def _stat_rel_err(trial: Trial) -> Ruling:
     relative = np.abs(actual - golden) / (np.abs(golden) + 1e-7) if actual.size else np.zeros(1)
     limit = trial.tolerances(_STATISTICAL.get(trial.dtype, 2**-13), 0)[0]
     mean, largest = float(relative.mean()), float(relative.max())
-    detail = (
-        f"relative error: mean {mean:.3g} (limit {limit:.3g}), max {largest:.3g} (10 times that)"
-    )
+    detail = f"relative error: mean {mean:.3g} (limit {limit:.3g}), "
+    detail += f"max {largest:.3g} (limit {10 * limit:.3g})"
     return Ruling(mean < limit and largest < 10 * limit, detail)
 
 
@@ -125,6 +127,8 @@ def _binary_equal(trial: Trial) -> Ruling:
 def _cross_check(trial: Trial) -> Ruling:
     if trial.dtype not in _CROSS_CHECK:
         return Ruling(None, f"not defined for {trial.dtype}")
+    if trial.third_party.size != trial.golden.size:
+        return Ruling(None, f"the third party has {trial.third_party.size} elements")
     small, small_error = _CROSS_CHECK[trial.dtype]
     (actual, golden), third = trial.wide(), widest(trial.third_party)
     finite = np.isfinite(actual) & np.isfinite(golden) & np.isfinite(third)
@@ -138,9 +142,8 @@ def _cross_check(trial: Trial) -> Ruling:
         if not large.any():
             return np.zeros(3), strays
         relative = error[large] / (np.abs(golden[large]) + 1e-7)
-        return np.array(
-            [relative.max(), relative.mean(), math.sqrt(np.mean(error[large] ** 2))]
-        ), strays
+        root_mean_square = math.sqrt(np.mean(error[large] ** 2))
+        return np.array([relative.max(), relative.mean(), root_mean_square]), strays
 
     (ours, our_strays), (theirs, their_strays) = statistics(actual), statistics(third)
     ratios = [*(ours / np.maximum(theirs, small)), our_strays / max(their_strays, 1)]
@@ -190,6 +193,43 @@ _TTK: Mapping[str, Callable[[Trial], Ruling]] = {
     "cross_check": _cross_check,
 }
 METHODS = {**_TTK, "numpy": _numpy, "torch": _torch, "mindspore": _mindspore}
+
+
+def methods_named(names: Sequence[str]) -> list[str]:
+    lowered = [name.lower() for name in names]
+    for name in lowered:
+        if name not in (*METHODS, "all"):
+            raise unknown("method", name, [*METHODS, "all"])
+    return list(METHODS) if "all" in lowered else lowered
+
+
+def ruling_on_outputs(
+    method: str,
+    expected: Sequence[Expected],
+    actual: Sequence[Array],
+    golden: Sequence[Array] | None,
+    third_party: Sequence[Array] | None,
+    tolerances: tuple[float | None, float | None],
+) -> Ruling:
+    """The ruling on the first output that does not pass. The exact answer fills any gap."""
+    exact = [output.array for output in expected]
+    if golden is None:
+        golden = list(map(_unrounded, expected)) if method == "cross_check" else exact
+    each = [
+        ruling(method, Trial(want.dtype.name, got.ravel(), a.ravel(), b.ravel(), *tolerances))
+        for want, got, a, b in zip(exact, actual, golden, third_party or exact, strict=True)
+    ]
+    return next((one for one in each if not one.passed), each[0])
+
+
+def _unrounded(expected: Expected) -> Array:
+    """What stands for the golden of higher precision that `cross_check` wants."""
+    size = expected.array.size
+    if expected.array.dtype.name not in _CROSS_CHECK or not size:
+        return expected.array
+    chunks = (np.arange(start, min(start + _CHUNK, size)) for start in range(0, size, _CHUNK))
+    with np.errstate(all="ignore"):
+        return np.concatenate([expected.detail(chunk).exact for chunk in chunks])
 
 
 def ruling(method: str, trial: Trial) -> Ruling:

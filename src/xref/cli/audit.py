@@ -64,10 +64,8 @@ def audit(
     xref audit ops-math/ --waivers waivers.toml --json
     """
     asked = _dtypes_in(only_dtypes)
-    target, limits = (
-        options.target_with(max_rank, allow_dtypes),
-        options.limits_with(timeout, max_memory),
-    )
+    target = options.target_with(max_rank, allow_dtypes)
+    limits = options.limits_with(timeout, max_memory)
     if names and not cases:
         raise XrefError("-t picks among the cases of --cases")
     from xref import catalogue

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from xref import dtypes
+from xref.cli import options
 from xref.cli.typed_case import typed_tensors
 from xref.errors import XrefError
 from xref.model.shapes import parse_shape
@@ -34,7 +34,7 @@ def typed_inputs(
 ) -> list["Array"]:
     """One for each shape or list of values, since a callable has no signature to go by."""
     shapes = list(map(parse_shape, shape_texts))
-    names = [dtypes.canonical(part) for text in dtype_texts for part in text.split(",")]
+    names = options.dtypes_in(dtype_texts)
     if not (shapes or value_texts):
         raise XrefError("--call needs a --shape or --values for each input")
     from xref.model.literals import array_of

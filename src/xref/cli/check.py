@@ -8,8 +8,8 @@ import typer
 
 from xref.cli import options
 from xref.cli.output import complain, print_json
-from xref.cli.run import only_case
-from xref.errors import Invalid, XrefError, unknown
+from xref.cli.run import only_entry
+from xref.errors import Invalid
 
 Files = list[Path] | None
 
@@ -59,40 +59,38 @@ def check(
     xref check --case cases.csv -t t1 --input in0.bin --actual out.bin --method mixed
     """
     from xref.check import blame, dumps
-    from xref.check.methods import METHODS
+    from xref.check.methods import methods_named, ruling_on_outputs
     from xref.diff import Judge
     from xref.engine import pose
-    from xref.files.output import write_text
+    from xref.files.output import check_writable, write_text
     from xref.oracle import expect
     from xref.report.check import show_check
-    from xref.report.check_page import check_page
+    from xref.report.check_page import MARK, check_page
     from xref.report.screen import Screen
+    from xref.ttk.entries import kernel_of
 
-    methods = [name for text in method or () for name in options.listed(text)]
-    methods = list(METHODS) if "all" in methods else methods
-    for name in methods:
-        if name not in METHODS:
-            raise unknown("method", name, METHODS)
-    posed = dumps.with_input_files(only_case(case, names or []), inputs or [])
+    methods = methods_named([name for text in method or () for name in options.listed(text)])
+    if html:
+        check_writable(html, replacing=force or MARK)
+    entry = only_entry(case, names or [])
+    assert entry.case
+    posed, kernel = dumps.with_input_files(entry.case, inputs or []), kernel_of(entry)
     try:
-        judge = Judge(expect(pose(posed)))
+        judge = Judge((kernel.expectation if kernel else expect)(pose(posed)))
     except Invalid as invalid:
         complain(f"the case is invalid, so no output is right: {invalid}")
         raise typer.Exit(1) from None
-    runs = dumps.read_runs(actual, judge.expectation.outputs)
-    given = [
-        dumps.read_runs(f, judge.expectation.outputs) if f else [] for f in (golden, third_party)
-    ]
-    if any(len(answers) > 1 for answers in given):
-        raise XrefError("--golden and --third-party each take one file for each output")
-    golden_outputs, third = (answers[0] if answers else None for answers in given)
-    result = blame.check(posed, judge, runs, golden_outputs)
-    ruled = blame.rulings(
-        methods, judge, result.actual.outputs, golden_outputs, third, (rtol, atol)
-    )
-    result = replace(result, rulings=ruled)
+    expected = judge.expectation.outputs
+    runs = dumps.read_runs(actual, expected)
+    theirs, third = (dumps.read_answer(files or (), expected) for files in (golden, third_party))
+    result = blame.check(posed, judge, runs, theirs)
+    rulings = {
+        name: ruling_on_outputs(name, expected, result.actual.outputs, theirs, third, (rtol, atol))
+        for name in methods
+    }
+    result = replace(result, rulings=rulings)
     if html:
-        write_text(html, check_page(result), replacing=force or "<title>xref check: ")
+        write_text(html, check_page(result), replacing=force or MARK)
     if as_json:
         print_json(result.to_json())
     else:

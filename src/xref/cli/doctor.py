@@ -30,10 +30,9 @@ def doctor(refs: options.Refs = None, as_json: options.Json = False) -> None:
         for name, facts in found.items():
             screen.blank()
             screen.say(f"{name} {facts['version'] or 'is unavailable'}", style="bold")
-            for title in [
-                t for t in facts if t not in ("version", "available", "install", "title")
-            ]:
-                screen.say(f"{title.replace('_', ' ')}: {_plainly(facts[title])}", indent=2, hang=2)
+            for title, fact in facts.items():
+                if title not in ("version", "available", "install", "title"):
+                    screen.say(f"{title.replace('_', ' ')}: {_plainly(fact)}", indent=2, hang=2)
             if "install" in facts:
                 screen.command(["install:", facts["install"]])
     raise typer.Exit(0 if any(facts["available"] for facts in found.values()) else 1)

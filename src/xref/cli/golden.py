@@ -12,9 +12,6 @@ from xref.cli.run import MaxElements, only_entry
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
 
-_SUFFIXES = (".toml", ".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".xlsm")
-_NO_ROW = "No row for TTK is written: {ttk[reason]}."
-
 
 class FileFormat(StrEnum):
     NPY = "npy"
@@ -80,15 +77,17 @@ def golden(
         return
     if out is None:
         raise XrefError("say what to write: --out DIR or --ttk-plugin FILE")
+    from xref.ttk.entries import is_case_file_name, kernel_of
+
     kernel = None
-    if "/" in op or Path(op).suffix.lower() in _SUFFIXES:
+    if "/" in op or is_case_file_name(op):
         if shape or dtype or values or attr or seed:
             raise XrefError(
                 "a case file gives the inputs: drop --shape, --dtype, --values, --attr and --seed"
             )
         entry = only_entry(Path(op), names or [], max_elements)
         assert entry.case
-        case, kernel = entry.case, getattr(entry, "kernel", None)
+        case, kernel = entry.case, kernel_of(entry)
     elif names or max_elements:
         raise XrefError("-t and --max-elements go with a case file, not with an operator")
     else:
@@ -119,9 +118,10 @@ def golden(
         print_json(manifest)
     else:
         Screen().say(f"Wrote {out / bundle.MANIFEST} and its tensors.")
-        if "ttk" in manifest:
-            table = manifest["ttk"].get("table")
-            Screen().say(f"TTK's row is {out / table}." if table else _NO_ROW.format(**manifest))
+        if "table" in (row := manifest.get("ttk", {})):
+            Screen().say(f"TTK's row is {out / row['table']}.")
+        elif row:
+            Screen().say(f"No row for TTK is written: {row['reason']}.")
     raise typer.Exit(int(strict and result.has_finding))
 
 

@@ -24,7 +24,7 @@ def ops(
     """
     from xref import catalogue
     from xref.engine.survey import routes_by_reference
-    from xref.report.operators import open_points, show_catalogue, show_operator
+    from xref.report.operators import operator_json, show_catalogue, show_operator
     from xref.report.screen import Screen
 
     chosen = [catalogue.find(op)] if op else list(catalogue.operators().values())
@@ -34,25 +34,11 @@ def ops(
         return
     with options.engine_with() as engine:
         listings = routes_by_reference(engine, references, chosen)
-    described = []
-    for one in chosen:
-        routes = {
-            name: listing[one.name] if listing else None for name, listing in listings.items()
-        }
-        if not as_json:
-            show_operator(Screen(), one, routes)
-            return
-        described.append(
-            {
-                "name": one.name,
-                "family": catalogue.family_of(one),
-                "aliases": list(one.aliases),
-                "references": [name for name, found in routes.items() if found],
-                "signature": str(one.signature),
-                "definition": one.definition,
-                "dtypes": list(one.dtypes),
-                "bound": one.accuracy.summary,
-                "open_points": open_points(one),
-            }
-        )
-    print_json(described)
+    routes = [
+        {name: listing[one.name] if listing else None for name, listing in listings.items()}
+        for one in chosen
+    ]
+    if as_json:
+        print_json(list(map(operator_json, chosen, routes)))
+    else:
+        show_operator(Screen(), chosen[0], routes[0])

@@ -3,17 +3,20 @@
 import json
 import math
 import re
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from xref import dtypes
 from xref.errors import XrefError
+from xref.limits import check_nesting
 
 if TYPE_CHECKING:
     from xref.adapter import Reference
     from xref.engine import Engine, Target
     from xref.pool import Limits
+    from xref.spec import Operator
 
 
 def _option(flag: str, metavar: str | None, text: str, *more_flags: str) -> Any:
@@ -68,6 +71,10 @@ def listed(text: str | None) -> list[str]:
     return [item.strip() for item in (text or "").split(",") if item.strip()]
 
 
+def dtypes_in(texts: Sequence[str] | None) -> list[str]:
+    return [dtypes.canonical(part) for text in texts or () for part in text.split(",")]
+
+
 def parse_attributes(settings: list[str] | None) -> dict[str, Any]:
     attrs = {}
     for setting in settings or ():
@@ -77,7 +84,16 @@ def parse_attributes(settings: list[str] | None) -> dict[str, Any]:
         if name in attrs:
             raise XrefError(f"the attribute {name} is given twice")
         attrs[name] = _attribute_value(text)
+    check_nesting(attrs)
     return attrs
+
+
+def none_as_word(op: "Operator", attrs: dict[str, Any]) -> dict[str, Any]:
+    """`none` is no value, unless it is among the attribute's choices, as in `reduction=none`."""
+    worded = [a.name for a in op.signature.attributes.values() if "none" in get_args(a.annotation)]
+    return attrs | {
+        name: "none" for name in attrs if attrs[name] is None and name.lower() in worded
+    }
 
 
 def _attribute_value(text: str) -> Any:
@@ -100,15 +116,16 @@ def _attribute_value(text: str) -> Any:
 
 def parse_size(text: str) -> int:
     """Bytes from 512M, 4G or 1.5GiB. A bare number is in MiB."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?b?)?", text.strip().lower())
+    match = re.fullmatch(r"(\d{1,19}(?:\.\d+)?)\s*(?:([kmgt])i?b?)?", text.strip().lower())
     if not match or float(match[1]) == 0:
         raise XrefError(f"bad size {text!r}: write it as 512M or 4G")
     return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or "m"))
 
 
 def parse_duration(text: str) -> float:
-    parts = re.findall(r"(\d+(?:\.\d+)?)([hms]?)", text)
-    if not parts or "".join(map("".join, parts)) != text.strip():
+    plain = text.strip().lower()
+    parts = re.findall(r"(\d+(?:\.\d+)?)([hms]?)", plain)
+    if not parts or "".join(map("".join, parts)) != plain:
         raise XrefError(f"bad duration {text!r}: write it as 90s, 30m or 1h30m")
     return sum(float(number) * {"h": 3600, "m": 60}.get(unit, 1) for number, unit in parts)
 

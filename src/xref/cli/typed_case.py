@@ -23,23 +23,32 @@ def typed_case(
     seed: int,
 ) -> "Case":
     shapes = [parse_shape(text) for text in shape_texts or ()]
-    names = [dtypes.canonical(part) for text in dtype_texts or () for part in text.split(",")]
+    names = options.dtypes_in(dtype_texts)
     attrs = options.parse_attributes(settings)
 
     from xref import catalogue
     from xref.model.case import Case
     from xref.spec import cases
+    from xref.spec.signature import REQUIRED
 
     op = catalogue.find(name)
+    attrs = options.none_as_word(op, attrs)
     dtype = names[0] if len(names) == 1 else None
     if not shapes and not value_texts:
         example = cases.example(op, names[0] if names else None)
-        case = replace(example, attrs={**example.attrs, **attrs}, seed=seed)
+        kept = example.attrs
+        if attrs and not op.signature.tensors:  # the attributes are the whole case
+            needed = {a.name for a in op.signature.attributes.values() if a.default is REQUIRED}
+            needed |= {"dtype"} if names else set()
+            kept = {name: value for name, value in kept.items() if name in needed}
+        case = replace(example, attrs={**kept, **attrs}, seed=seed)
     else:
         tensors = _tensors(op, shapes, value_texts or (), attrs)
         case = Case(op.name, _arguments(op, tensors), attrs, seed)
-    if len(names) > 1:
-        if len(names) != (count := len(list(case.tensors()))):
+    count = len(list(case.tensors()))
+    # One dtype is the data's, and so leaves indices alone unless they are the only input.
+    if len(names) > 1 or (count == 1 and dtype in dtypes.INTEGERS):
+        if len(names) != count:
             raise XrefError(f"{len(names)} dtypes for {count} inputs: give one, or one for each")
         remaining = iter(names)
         case = cases.each_input(op, case, lambda _, tensor: replace(tensor, dtype=next(remaining)))

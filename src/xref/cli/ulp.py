@@ -54,6 +54,8 @@ def ulp(
     name, written = dtypes.canonical(dtype), options.parse_attributes(attr)
     if name not in dtypes.FLOATS or name == "float64":
         raise XrefError(f"{name} has no list of inputs to walk; use float32 or a narrower float")
+    if state and not exhaustive:
+        raise XrefError("--state goes with --exhaustive")
     from xref import catalogue
     from xref.files.output import check_writable, write_text
     from xref.report import ulp as views
@@ -63,12 +65,16 @@ def ulp(
     operator, references = catalogue.find(op), options.references_in(refs)
     if not operator.elementwise or len(operator.signature.tensors) != 1:
         raise XrefError(f"{operator.name} is not an elementwise operator of one tensor")
-    attrs = operator.signature.read_attributes(written)
+    attrs = operator.signature.read_attributes(options.none_as_word(operator, written))
     survey = Survey(operator.name, name, attrs, exhaustive, {r.name: Errors() for r in references})
     if plot:
         check_writable(plot, replacing=force or views.MARK)
-    state = (state or Path(f"xref-ulp-{operator.name}.json")) if exhaustive else None
-    survey = _resumed(survey, state) if state and state.exists() else survey
+    # A narrower dtype is done in one step, and has no progress to keep.
+    is_long = exhaustive and name == "float32"
+    state = (state or Path(f"xref-ulp-{operator.name}.json")) if is_long else None
+    if state:
+        check_writable(state, replacing=True)
+        survey = _resumed(survey, state) if state.exists() else survey
     saved = time.monotonic()
     with options.engine_with(timeout, max_memory) as engine:
         for _ in survey.proceed(engine, operator, references):
@@ -96,7 +102,7 @@ def _resumed(fresh: "Survey", state: Path) -> "Survey":
 
     try:
         stored = msgspec.convert(json.loads(state.read_text()), type(fresh))
-    except (OSError, ValueError, msgspec.ValidationError) as error:
+    except (OSError, RecursionError, ValueError, msgspec.ValidationError) as error:
         raise XrefError(f"{state}: not the progress of an xref ulp run: {error}") from None
     asked = [(s.schema, s.op, s.dtype, s.attrs, list(s.references)) for s in (fresh, stored)]
     if asked[0] != asked[1]:

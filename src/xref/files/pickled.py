@@ -49,9 +49,11 @@ def unpickled(data: bytes, find: Callable[[str, str], Any], stored: Callable[[An
                 list.extend(stack[-1], items)
             case "SETITEM" | "SETITEMS":
                 items = taken(name)
-                dict.update(stack[-1], zip(map(plain, items[::2]), items[1::2], strict=True))
+                dict.update(
+                    stack[-1], zip(map(name_or_number, items[::2]), items[1::2], strict=True)
+                )
             case "GLOBAL" | "STACK_GLOBAL":
-                module, member = given.split(" ") if given else map(plain, taken(name))
+                module, member = given.split(" ") if given else map(name_or_number, taken(name))
                 stack.append(find(str(module), str(member)))
             case "REDUCE":
                 function, arguments = taken(name)
@@ -67,8 +69,8 @@ def unpickled(data: bytes, find: Callable[[str, str], Any], stored: Callable[[An
     return stack.pop()
 
 
-def plain(value: Any) -> str | int:
-    """A name or a number. Hashing or printing a nest of tuples could take for ever."""
+def name_or_number(value: Any) -> str | int:
+    """Hashing or printing a nest of tuples could take for ever."""
     if not isinstance(value, str | int):
         raise TypeError(f"a {type(value).__name__} stands for a name or a number")
     return value

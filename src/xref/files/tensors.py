@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from xref.limits import TENSOR_FILE
 from xref.numerics.rounding import Array
 from xref.wire import numpy_dtype
 
-_T = TypeVar("_T")
 _SAFETENSORS_NAMES = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
 
 
@@ -29,10 +28,8 @@ def read_tensor(path: Path, shape: tuple[int, ...], dtype: str, key: str | None 
     with naming(path):
         array = _chosen(stored, key)
         if is_opaque(array):
-            if array.nbytes != (size := math.prod(shape) * numpy_dtype(dtype).itemsize):
-                raise XrefError(
-                    f"holds {array.nbytes} bytes, but {dtype}{list(shape)} takes {size}"
-                )
+            if array.nbytes != math.prod(shape) * numpy_dtype(dtype).itemsize:
+                raise other_size(array, shape, dtype)
             array = from_bytes(array, dtype)
         if array.dtype.name != dtype:
             raise XrefError(f"holds {array.dtype.name}, not {dtype}")
@@ -58,6 +55,11 @@ def stored_tensors(path: Path) -> dict[str, Array]:
         if not path.is_file():
             raise XrefError("not a regular file")
         return reader(path)
+
+
+def other_size(opaque: Array, shape: tuple[int, ...], dtype: str) -> XrefError:
+    size = math.prod(shape) * numpy_dtype(dtype).itemsize
+    return XrefError(f"holds {opaque.nbytes} bytes, but {dtype}{list(shape)} takes {size}")
 
 
 def is_opaque(array: Array) -> bool:
@@ -88,7 +90,9 @@ def write_npy(path: Path, array: Array) -> None:
     """bfloat16 and float8 go as opaque items, which `np.load(path).view(dtype)` restores."""
     opaque = array.dtype.name in dtypes.ML_DTYPES
     plain = np.asarray(array, order="C")
-    np.save(path, plain.view(f"V{array.itemsize}") if opaque else plain, allow_pickle=False)
+    stream = io.BytesIO()  # given a file, NumPy overlooks a write that fails as it is closed
+    np.save(stream, plain.view(f"V{array.itemsize}") if opaque else plain, allow_pickle=False)
+    path.write_bytes(stream.getbuffer())
 
 
 def write_bin(path: Path, array: Array) -> None:
@@ -142,7 +146,7 @@ def _safetensors(path: Path) -> dict[str, Array]:
     return {name: array(entries[name]) for name in sorted(entries, key=lambda n: (len(n), n))}
 
 
-def _chosen(tensors: Mapping[str, _T], key: str | None) -> _T:
+def _chosen(tensors: Mapping[str, Array], key: str | None) -> Array:
     if key is None and len(tensors) != 1:
         raise XrefError(f"holds {len(tensors)} tensors ({', '.join(tensors)}); name one with key")
     if key is not None and key not in tensors:

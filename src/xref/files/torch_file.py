@@ -10,7 +10,7 @@ import numpy as np
 
 from xref import dtypes
 from xref.errors import XrefError
-from xref.files.pickled import plain, unpickled
+from xref.files.pickled import name_or_number, unpickled
 from xref.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
 from xref.numerics.rounding import Array
 from xref.numerics.value import check_size
@@ -82,7 +82,8 @@ class _Saved:
         raise XrefError(f"it holds pickled code ({module:.40}.{name:.40}), which xref does not run")
 
     def _storage(self, reference: Any) -> Array:
-        dtype, name = str(plain(reference[1])), f"{self._folder}data/{plain(reference[2])}"
+        dtype, key = (str(name_or_number(reference[n])) for n in (1, 2))
+        name = f"{self._folder}data/{key}"
         if name not in self._storages:
             self._storages[name] = np.frombuffer(self._archive.read(name), np.uint8)
         return self._storages[name].view(numpy_dtype(dtypes.canonical(dtype)))

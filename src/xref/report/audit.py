@@ -8,7 +8,7 @@ from xref.model.case import Case
 from xref.model.result import Worst
 from xref.report.comparison import describe_case
 from xref.report.screen import Screen
-from xref.report.verdict import number
+from xref.report.verdict import counted, number, telling_digits
 
 _MOST_VALUES_SHOWN = 12
 _COLOURS = {Outcome.PASS: "bold green", Outcome.FAIL: "bold red", Outcome.NOT_JUDGED: "bold yellow"}
@@ -19,9 +19,9 @@ def show_audit(screen: Screen, audit: Audit, notes_in_full: bool) -> None:
     screen.say(f"{audit.verdict.upper()} {place}", hang=2, style=_COLOURS[audit.verdict])
     if audit.op and audit.cases:
         held_to = f", required in {', '.join(audit.dtypes)}" if audit.dtypes else ""
-        screen.say(f"{audit.op}: {_counted(audit.cases, 'case')}{held_to}", indent=2, hang=2)
+        screen.say(f"{audit.op}: {counted(audit.cases, 'case')}{held_to}", indent=2, hang=2)
     elif audit.cases:
-        screen.say(f"Run for crashes on {_counted(audit.cases, 'row')} of its CSV.", indent=2)
+        screen.say(f"Run for crashes on {counted(audit.cases, 'row')} of its CSV.", indent=2)
     if audit.reason:
         screen.say(f"Values not judged: {audit.reason.rstrip('.')}.", indent=2, hang=2)
     brief = [f for f in audit.findings if f.severity is Severity.NOTE and not notes_in_full]
@@ -37,7 +37,7 @@ def show_summary(screen: Screen, audits: Sequence[Audit], notes_in_full: bool) -
     verdicts = Counter(audit.verdict for audit in audits)
     counts = ", ".join(f"{verdicts[outcome]} {outcome}" for outcome in Outcome)
     screen.blank()
-    screen.say(f"{_counted(len(audits), 'golden')}: {counts}.", style="bold")
+    screen.say(f"{counted(len(audits), 'golden')}: {counts}.", style="bold")
     if not notes_in_full and any(f.severity is Severity.NOTE for a in audits for f in a.findings):
         screen.say("Add --notes to read the notes in full.")
 
@@ -47,7 +47,7 @@ def _show_finding(screen: Screen, audit: Audit, finding: Finding) -> None:
         screen.say(f"{label:<8}{text}", indent=4, hang=8)
 
     screen.blank()
-    spread = f", in {_counted(finding.count, 'case')}" if finding.case else ""
+    spread = f", in {counted(finding.count, 'case')}" if finding.case else ""
     spread += f" ({', '.join(finding.dtypes)})" if finding.dtypes else ""
     style = "red" if finding.severity is Severity.DEFECT else "yellow"
     screen.say(f"{finding.severity}: {finding.status}, {finding.kind}{spread}", 2, 2, style)
@@ -62,11 +62,10 @@ def _show_finding(screen: Screen, audit: Audit, finding: Finding) -> None:
             say("", values)
     for line in [*finding.evidence, *([_element(finding.worst)] if finding.worst else [])]:
         say("seen", line)
-    if finding.excuse:
-        say(
-            "waived" if finding.severity is Severity.WAIVED else "a note",
-            f"as {finding.excuse}" if finding.severity is Severity.NOTE else finding.excuse,
-        )
+    if finding.severity is Severity.WAIVED and finding.excuse:
+        say("waived", finding.excuse)
+    elif finding.excuse:
+        say("a note", f"as {finding.excuse}")
     say("advice", finding.advice)
 
 
@@ -85,12 +84,8 @@ def _values(case: Case) -> str:
 
 
 def _element(worst: Worst) -> str:
-    digits = 9 if number(worst.expected) != number(worst.actual) else 17
+    digits = telling_digits(worst)
     place = f"output {worst.output} " * bool(worst.output) + f"at {list(worst.index)}"
     return (
         f"{number(worst.actual, digits)} {place}, where {number(worst.expected, digits)} is right"
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

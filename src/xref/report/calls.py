@@ -3,6 +3,7 @@
 import math
 
 from xref.engine.calls import Evidence
+from xref.report.comparison import show_identical
 from xref.report.screen import Screen
 
 
@@ -23,7 +24,7 @@ def show_evidence(screen: Screen, evidence: Evidence) -> None:
     if pairs:
         screen.table(("pair", "apart", "apart when run in float64"), pairs)
         screen.blank()
-        screen.say("Bit-identical: " + " | ".join(" = ".join(g) for g in evidence.groups), hang=2)
+        show_identical(screen, evidence.groups)
     screen.say("This is evidence, not a verdict.", style="bold")
     screen.say(
         "xref has no exact answer here, and those that agree may be wrong together. One that moves "

@@ -7,6 +7,7 @@ from xref.report.comparison import describe_case
 from xref.report.screen import Screen, status_text
 from xref.report.verdict import describe_verdict, error_in_ulps
 
+RULING_COLUMNS = ("method", "verdict", "on the actual output")
 _RULINGS = {True: "passes", False: "fails", None: "-"}
 
 
@@ -64,7 +65,7 @@ def show_check(screen: Screen, check: Check) -> None:
             screen.section(name, lines)
     if check.rulings:
         screen.blank()
-        screen.table(("method", "verdict", "on the actual output"), ruling_rows(check))
+        screen.table(RULING_COLUMNS, ruling_rows(check))
     screen.blank()
     screen.say(determinism(check))
     screen.say(conclusion(check), style="bold")

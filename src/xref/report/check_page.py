@@ -6,83 +6,115 @@ from html import escape
 
 import numpy as np
 
-from xref.check.blame import Check
+from xref.check.blame import Check, Subject
 from xref.numerics.rounding import Array
 from xref.report import check as words
 from xref.report.comparison import describe_case
+from xref.report.screen import harmless
 from xref.report.verdict import error_in_ulps
 
-_MOST_CELLS = 96  # along each side of a drawing
+MARK = "<!-- xref check -->"  # begins the page, so that the next one may replace it
+_MOST_ROWS, _MOST_COLUMNS = 32, 128  # of a drawing, so that one cell can still be seen
+_VECTOR = 64  # elements to a row of a 1-D output, so that a bad lane shows as a column
+_MOST_TICKS = 16
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem;
-  color: #1c1c1c; background: #fff }
-h1 { font-size: 1.4rem } h2 { font-size: 1.1rem; margin-top: 2rem }
-code, pre { font: 13px ui-monospace, monospace; white-space: pre-wrap; overflow-wrap: anywhere }
-td, th { text-align: left; padding: .15rem 1.2rem .15rem 0; vertical-align: top }
-figure { margin: 1rem 0 } figcaption { color: #555; font-size: 13px }
+  color: #1c1c1c; background: #fff; overflow-wrap: break-word }
+h1 { font-size: 1.4rem } h2 { font-size: 1.1rem; margin: 1.8rem 0 .5rem }
+code, pre { font: 13px/1.45 ui-monospace, monospace; white-space: pre-wrap }
+table { border-collapse: collapse }
+td, th { text-align: left; padding: .2rem 1rem .2rem 0; vertical-align: top;
+  border-bottom: 1px solid #d5dae0 }
+figure { margin: 1rem 0; color: #555; font-size: 13px } figcaption { margin-bottom: .2rem }
 svg { display: block; width: 100%; background: #eef1f4; fill: #a11212; shape-rendering: crispEdges }
+.ends, .ticks { display: flex; justify-content: space-between }
+.ticks span { flex: 1; text-align: center }
 """
 
 
 def check_page(check: Check) -> str:
-    body = [f"<h1>{escape(words.conclusion(check))}</h1>"]
+    body = [_element("h1", words.conclusion(check))]
     body.append(
-        f"<p>{escape(check.case.name or '')} <code>{escape(describe_case(check.case))}</code></p>"
+        f"<p>{_element('b', check.case.name)} {_element('code', describe_case(check.case))}</p>"
     )
-    body.append(f"<p>{escape(words.determinism(check))}</p>")
+    body.append(_element("p", words.determinism(check)))
     for name, subject in words.subjects_of(check):
-        verdict = subject.verdict
-        heading = ", ".join(filter(None, [f"{name}: {verdict.status}", error_in_ulps(verdict)]))
-        body.append(f"<h2>{escape(heading)}</h2>")
-        body.append(f"<pre>{escape(chr(10).join(words.diagnosis(subject)))}</pre>")
-        if subject.pattern and subject.pattern.off is not None:
-            body += _drawings(subject.pattern.off)
+        body += _section(name, subject)
     if check.rulings:
         body.append("<h2>Other harnesses</h2>")
-        body.append(_table(words.ruling_rows(check)))
-    head = f'<meta charset="utf-8"><title>xref check: {escape(check.case.op)}</title>'
-    return f'<!doctype html>\n<html lang="en">{head}<style>{_STYLE}</style>\n' + "\n".join(body)
+        body.append(_table(words.RULING_COLUMNS, words.ruling_rows(check)))
+    head = (
+        f'{MARK}\n<!doctype html>\n<html lang="en"><meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"{_element('title', f'xref check: {check.case.op}')}<style>{_STYLE}</style>"
+    )
+    return "\n".join(filter(None, [head, *body])) + "\n"
 
 
-def _table(rows: Iterable[Sequence[str]]) -> str:
-    lines = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows)
+def _element(tag: str, text: str | None) -> str:
+    return f"<{tag}>{escape(harmless(text))}</{tag}>" if text else ""
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = ["".join(_element("th", title) for title in header)]
+    lines += ["".join(_element("td", cell) for cell in row) for row in rows]
     return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
 
-def _drawings(off: Array) -> Iterator[str]:
-    if off.size < 2:
-        return
+def _section(name: str, subject: Subject) -> Iterator[str]:
+    verdict, pattern = subject.verdict, subject.pattern
+    heading = ", ".join(filter(None, [f"{name}: {verdict.status}", error_in_ulps(verdict)]))
+    yield _element("h2", heading)
+    yield _element("pre", "\n".join(words.diagnosis(subject)))
+    if pattern and pattern.off is not None and pattern.off.size > 1:
+        off = pattern.off
+        yield _map(off, f"Output {pattern.output}" if len(subject.outputs) > 1 else "The output")
+        yield from (_bars(off, axis) for axis in range(off.ndim) if off.shape[axis] > 1)
+
+
+def _map(off: Array, output: str) -> str:
     # Rows of a whole number of the last axes, chosen to come out nearest to a square.
-    widths = [math.prod(off.shape[axis:]) for axis in range(1, off.ndim)] or [64]
-    width = min(widths, key=lambda w: abs(math.log(w * w / off.size)))
-    padded = np.pad(off.reshape(-1), (0, -off.size % width))
-    shares = _pooled(_pooled(padded.reshape(-1, width), 0), 1)
+    widths = [math.prod(off.shape[axis:]) for axis in range(1, off.ndim)]
+    width = min(widths or [min(off.size, _VECTOR)], key=lambda w: abs(math.log(w * w / off.size)))
+    grid = np.pad(off.reshape(-1), (0, -off.size % width)).reshape(-1, width)
+    shares = _pooled(_pooled(grid, _MOST_ROWS).T, _MOST_COLUMNS).T
     cells = (
-        f'<rect x="{x}" y="{y}" width="1" height="1" opacity="{0.3 + 0.7 * shares[y, x]:.2f}"/>'
+        f'<rect x="{x}" y="{y}" width="1" height="1" opacity="{0.5 + 0.5 * shares[y, x]:.2f}"/>'
         for y, x in np.argwhere(shares)
     )
-    caption = f"The output in row-major order, {width} elements to a row. Dark is wrong."
-    yield _figure(shares.shape, min(12 * len(shares), 360), cells, caption)
-    for axis, size in enumerate(off.shape):
-        if size > 1 and off.ndim > 1:
-            others = tuple(other for other in range(off.ndim) if other != axis)
-            heights = _pooled(off.mean(axis=others), 0)
-            bars = (
-                f'<rect x="{x + 0.05}" y="{1 - h:.3f}" width="0.9" height="{h:.3f}"/>'
-                for x, h in enumerate(np.where(heights > 0, np.maximum(heights, 0.04), 0))
-            )
-            caption = f"The share that is wrong at each index of axis {axis}, from 0 to {size - 1}."
-            yield _figure((1, len(heights)), 48, bars, caption)
+    caption = f"{output}, {list(off.shape)}, in row-major order with {width} elements to a row. "
+    caption += "Red is wrong."
+    if shares.size < grid.size:
+        caption += " A cell stands for several elements, and is paler if only some are."
+    return _figure(caption, shares.shape, max(8 * len(shares), 24), cells, _scale(width))
 
 
-def _pooled(values: Array, axis: int) -> Array:
-    size = values.shape[axis]
-    starts = np.unique(np.arange(_MOST_CELLS) * size // _MOST_CELLS)
-    counts = np.diff(starts, append=size).reshape(-1, *[1] * (values.ndim - axis - 1))
-    return np.asarray(np.add.reduceat(values, starts, axis, dtype=float) / counts)
+def _bars(off: Array, axis: int) -> str:
+    shares = off.mean(axis=tuple(set(range(off.ndim)) - {axis})) if off.ndim > 1 else off
+    pooled = _pooled(shares, _MOST_COLUMNS)
+    heights = np.maximum(pooled / (pooled.max() or 1), 0.06)
+    bars = (
+        f'<rect x="{x + 0.05}" y="{1 - heights[x]:.3f}" width="0.9" height="{heights[x]:.3f}"/>'
+        for x in np.flatnonzero(pooled)
+    )
+    caption = f"The share that is wrong along axis {axis}: up to {100 * pooled.max():.3g}%."
+    return _figure(caption, (1, len(pooled)), 36, bars, _scale(len(shares)))
 
 
-def _figure(cells: Sequence[int], pixels: int, shapes: Iterable[str], caption: str) -> str:
+def _pooled(values: Array, most: int) -> Array:
+    """The means of at most so many runs along the first axis."""
+    starts = np.unique(np.arange(most) * len(values) // most)
+    return np.array([run.mean(axis=0) for run in np.split(values, starts[1:])])
+
+
+def _scale(size: int) -> str:
+    kind, places = ("ticks", range(size)) if size <= _MOST_TICKS else ("ends", [0, size - 1])
+    return f'<div class="{kind}">{"".join(f"<span>{place}</span>" for place in places)}</div>'
+
+
+def _figure(
+    caption: str, cells: Sequence[int], pixels: int, shapes: Iterable[str], scale: str
+) -> str:
     frame = f'viewBox="0 0 {cells[1]} {cells[0]}" height="{pixels}" preserveAspectRatio="none"'
     picture = f'<svg {frame} role="img" aria-label="{escape(caption)}">{"".join(shapes)}</svg>'
-    return f"<figure>{picture}<figcaption>{escape(caption)}</figcaption></figure>"
+    return f"<figure>{_element('figcaption', caption)}{picture}{scale}</figure>"

@@ -41,7 +41,7 @@ def show_comparison(screen: Screen, result: Comparison, repeat: Sequence[str]) -
         )
         screen.blank()
     if result.valid and result.groups:
-        screen.say("Bit-identical: " + " | ".join(" = ".join(g) for g in result.groups), hang=2)
+        show_identical(screen, result.groups)
     for line in _between_versions(result):
         screen.say(line, hang=2)
     if result.best:
@@ -53,6 +53,10 @@ def show_comparison(screen: Screen, result: Comparison, repeat: Sequence[str]) -
     if any(explained) and repeat:
         screen.say("To repeat:")
         screen.command(repeat)
+
+
+def show_identical(screen: Screen, groups: Sequence[Sequence[str]]) -> None:
+    screen.say("Bit-identical: " + " | ".join(" = ".join(group) for group in groups), hang=2)
 
 
 def show_in_brief(screen: Screen, result: Comparison) -> None:

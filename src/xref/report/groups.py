@@ -6,7 +6,7 @@ from xref.engine.grouping import Groups
 from xref.model.result import Status
 from xref.report.comparison import describe_case
 from xref.report.screen import Screen, option
-from xref.report.verdict import describe_verdict
+from xref.report.verdict import counted, describe_verdict
 
 
 def show_groups(screen: Screen, op: str, groups: Groups) -> None:
@@ -20,7 +20,7 @@ def show_groups(screen: Screen, op: str, groups: Groups) -> None:
     for group in groups.ranked():
         verdict, case = group.verdict, group.smallest
         screen.blank()
-        count = f"{group.count} case{'s' * (group.count != 1)}"
+        count = counted(group.count, "case")
         heading = f"{group.reference}: {verdict.status}, {verdict.kind}"
         screen.say(f"{heading} ({count}; {', '.join(group.dtypes)})", hang=2, style="bold")
         screen.say(f"Smallest: {describe_case(case)}", indent=2, hang=2)

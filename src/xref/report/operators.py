@@ -29,6 +29,20 @@ def open_points(op: Operator) -> str:
     return " ".join(filter(None, points)) or "None."
 
 
+def operator_json(op: Operator, routes: Mapping[str, Sequence[Route] | None]) -> dict[str, object]:
+    return {
+        "name": op.name,
+        "family": catalogue.family_of(op),
+        "aliases": list(op.aliases),
+        "references": [name for name, found in routes.items() if found],
+        "signature": str(op.signature),
+        "definition": op.definition,
+        "dtypes": list(op.dtypes),
+        "bound": op.accuracy.summary,
+        "open_points": open_points(op),
+    }
+
+
 def show_operator(
     screen: Screen, op: Operator, routes: Mapping[str, Sequence[Route] | None]
 ) -> None:

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
+from xref import catalogue
 from xref.model.case import Case, Input
 from xref.model.literals import spell
 from xref.report.screen import option
@@ -24,6 +25,13 @@ def _spelled(tensor: Input) -> Input:
     return replace(tensor, fill=None, values=(tensor.fill,) * tensor.size)
 
 
+def _dtypes(case: Case) -> list[str]:
+    """One serves all the data, but indices and masks have to be given theirs."""
+    each, op = [tensor.dtype for tensor in case.tensors()], catalogue.operators().get(case.op)
+    is_all_data = op and all(tensor.role.is_data for tensor in op.signature.tensors[: len(each)])
+    return each[:1] if is_all_data and len(set(each)) == 1 else each
+
+
 def repeat_command(case: Case) -> list[str]:
     """The words of a shell line, each already quoted."""
     tensors = [_spelled(argument) for argument in case.inputs if isinstance(argument, Input)]
@@ -39,13 +47,14 @@ def repeat_command(case: Case) -> list[str]:
         written = {name: value for name, value in case.to_json().items() if value}
         written.pop("name", None)
         text = json.dumps(written, separators=(",", ":"))
-        return ["echo", shlex.quote(text), "| xref run -"]
+        return [
+            "printf %s",
+            shlex.quote(text),
+            "| xref run -",
+        ]  # some shells' echo eats backslashes
     words = ["xref compare", case.op]
     words += [option("--shape", ",".join(map(str, tensor.shape))) for tensor in tensors]
-    dtypes = [tensor.dtype for tensor in tensors]
-    words += [
-        option("--dtype", dtype) for dtype in (dtypes if len(set(dtypes)) > 1 else dtypes[:1])
-    ]
+    words += [option("--dtype", dtype) for dtype in _dtypes(case)]
     words += [option("--values", ",".join(map(str, spell(t.values)))) for t in literal]
     words += [option("--attr", f"{name}={attribute_text(v)}") for name, v in case.attrs.items()]
     return words + ([option("--seed", case.seed)] if case.seed else [])

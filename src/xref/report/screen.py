@@ -1,7 +1,9 @@
 """Text on a terminal or in a pipe. Nothing that passes through is read as markup."""
 
+import io
 import re
 import shlex
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +13,10 @@ from rich.text import Text
 from xref.model.result import Status
 
 _WIDEST = 100
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Control characters, those that reorder a line, and what is no character at all.
+_UNSAFE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 _COLOURS = {
     Status.OK: "green",
     Status.IMPRECISE: "yellow",
@@ -26,12 +31,14 @@ def status_text(status: Status) -> Text:
 
 
 def harmless(text: str) -> str:
-    """The text with control characters spelled out, so that it cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    """The text with control characters spelled out, which drive a terminal and break XML."""
+    return _UNSAFE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 class Screen:
     def __init__(self) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a name's characters
+            sys.stdout.reconfigure(errors="backslashreplace")
         self._console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
         if self._console.no_color:
             self._console = Console(color_system=None, markup=False, emoji=False, soft_wrap=True)

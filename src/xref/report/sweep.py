@@ -13,7 +13,8 @@ from xref.report.screen import Screen, harmless, option
 from xref.sweep.baseline import Changes
 from xref.sweep.summary import Finding, Summary
 
-MARK = "xref sweep"  # near the top of each report, so that the next one may replace it
+TITLE = "xref sweep"
+MARK = f"<!-- {TITLE} -->"  # begins each report, so that the next one may replace it
 _MOST_ON_SCREEN = 15
 _MOST_IN_MARKDOWN = 40
 
@@ -21,9 +22,8 @@ _MOST_IN_MARKDOWN = 40
 def headline(summary: Summary, changes: Changes | None) -> str:
     by_status = Counter(finding.status for finding in summary.findings)
     counts = ", ".join(f"{count} {status}" for status, count in by_status.items())
-    text = f"{summary.cases:,} cases, {len(summary.findings)} findings" + f" ({counts})" * bool(
-        counts
-    )
+    text = f"{summary.cases:,} cases, {len(summary.findings)} findings"
+    text += f" ({counts})" if counts else ""
     if changes:
         text += f". Against the baseline: {len(changes.new)} new, {len(changes.fixed)} fixed, "
         text += f"{len(changes.changed)} changed, {len(changes.not_run)} not run"
@@ -127,7 +127,7 @@ def markdown(summary: Summary, changes: Changes | None) -> str:
     def plain(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&#~!$@])", r"\\\1", " ".join(harmless(text).split()))
 
-    lines = [f"## {MARK}", "", plain(headline(summary, changes)), ""]
+    lines = [MARK, f"## {TITLE}", "", plain(headline(summary, changes)), ""]
     lines += [f"- {plain(caveat)}" for caveat in caveats(summary)]
     for title, header, rows in _sections(summary, changes):
         if rows:
@@ -139,8 +139,8 @@ def markdown(summary: Summary, changes: Changes | None) -> str:
 
 def junit(summary: Summary, changes: Changes | None) -> str:
     """One test for each finding, which fails if it is new and is skipped if not."""
-    root = ElementTree.Element("testsuites", name=MARK)
-    suite = ElementTree.SubElement(root, "testsuite", name=MARK)
+    root = ElementTree.Element("testsuites", name=TITLE)
+    suite = ElementTree.SubElement(root, "testsuite", name=TITLE)
     ElementTree.SubElement(suite, "testcase", classname="sweep", name=f"{summary.cases} cases ran")
     new = set(changes.new) if changes else set()
     for finding in summary.findings:
@@ -148,10 +148,10 @@ def junit(summary: Summary, changes: Changes | None) -> str:
             suite, "testcase", classname=finding.example.reference, name=finding.id
         )
         outcome = ElementTree.SubElement(test, "failure" if finding.id in new else "skipped")
-        outcome.set("message", _xml_text(f"{finding.status} in {reach(finding)}"))
-        outcome.text = _xml_text("\n".join([*evidence(finding), command_for(finding)]))
+        outcome.set("message", f"{finding.status} in {reach(finding)}")
+        outcome.text = "\n".join([*evidence(finding), command_for(finding)])
     for name in changes.fixed if changes else ():
-        ElementTree.SubElement(suite, "testcase", classname="fixed", name=_xml_text(name))
+        ElementTree.SubElement(suite, "testcase", classname="fixed", name=name)
     counts = {
         "tests": len(suite),
         "failures": len(new),
@@ -159,8 +159,4 @@ def junit(summary: Summary, changes: Changes | None) -> str:
     }
     suite.attrib.update({name: str(count) for name, count in counts.items()})
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="unicode") + "\n"
-
-
-def _xml_text(text: str) -> str:
-    return re.sub("[\ud800-\udfff\ufffe\uffff]", "\ufffd", harmless(text))
+    return harmless(f"{MARK}\n{ElementTree.tostring(root, encoding='unicode')}\n")

@@ -42,7 +42,8 @@ def sweep_page(summary: Summary, changes: Changes | None) -> str:
     assets = files("xref.report") / "assets"
     style, script = ((assets / name).read_text("utf-8") for name in ("sweep.css", "sweep.js"))
     return (
-        f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{words.MARK}</title>\n'
+        f'{words.MARK}\n<!doctype html>\n<html lang="en"><meta charset="utf-8">\n'
+        f"<title>{words.TITLE}</title>\n"
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<style>{style}</style>\n<body><noscript>This report needs JavaScript.</noscript>\n"
         f'<script type="application/json" id="data">{stored}</script>\n<script>{script}</script>\n'

@@ -3,10 +3,10 @@
 import math
 from html import escape
 
-from xref.report.screen import Screen
+from xref.report.screen import Screen, harmless
 from xref.ulp.survey import BINS, Survey
 
-MARK = "xref ulp"
+MARK = "<!-- xref ulp -->"  # begins the plot, so that the next one may replace it
 _LEVELS = "▁▂▃▄▅▆▇█"  # up to 1, 2, 4 ... 64 ULP, and beyond
 
 
@@ -23,7 +23,7 @@ def show_survey(screen: Screen, survey: Survey) -> None:
     which = "all" if survey.step == 1 else "an even sample of"
     screen.say(f"{survey.op} on {which} {survey.inputs:,} {survey.dtype} inputs", style="bold")
     screen.blank()
-    answered = {name: errors for name, errors in survey.references.items() if not errors.failure}
+    answered = survey.answered
     rows = [
         [
             name,
@@ -57,7 +57,7 @@ def show_survey(screen: Screen, survey: Survey) -> None:
 
 def plot(survey: Survey) -> str:
     """An SVG with one panel for each reference, on a logarithmic scale of error."""
-    answered = {name: errors for name, errors in survey.references.items() if not errors.failure}
+    answered = survey.answered
     highest = max([math.log2(1 + errors.max_ulp) for errors in answered.values()] + [2])
     heading = f"{survey.op}, {survey.dtype}: the largest error by input"
     parts = [f'<text x="20" y="22" font-weight="bold">{escape(heading)}</text>']
@@ -77,4 +77,4 @@ def plot(survey: Survey) -> str:
             parts.append(f'<text {place} font-size="11">{label}</text>')
     size = f'width="{40 + 12 * BINS}" height="{45 + 125 * len(answered)}"'
     top = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
-    return "\n".join([top, f"<title>{MARK}</title>", *parts, "</svg>\n"])
+    return harmless("\n".join([MARK, top, "<title>xref ulp</title>", *parts, "</svg>\n"]))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from xref.model.literals import Scalar, spell
-from xref.model.result import Status, Verdict
+from xref.model.result import Status, Verdict, Worst
 
 
 def number(value: Scalar, digits: int = 9) -> str:
@@ -15,7 +15,18 @@ def number(value: Scalar, digits: int = 9) -> str:
     return repr(float(f"{value:.{digits}g}")) if isinstance(value, float) else str(value)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def telling_digits(worst: Worst) -> int:
+    """Enough to tell the actual value from the expected one."""
+    return 9 if number(worst.expected) != number(worst.actual) else 17
+
+
 def error_in_ulps(verdict: Verdict) -> str:
+    if verdict.status is Status.WRONG and verdict.worst is None:
+        return ""  # its form or a property is at fault, and no element
     if verdict.max_ulp is None:
         return "NaN or inf" if verdict.worst and not math.isfinite(verdict.worst.error) else ""
     # Beside a root many ULP can be a small error, which only the bound makes plain.
@@ -28,7 +39,7 @@ def describe_verdict(verdict: Verdict, sizes: Sequence[int]) -> list[str]:
     lines = [text for text in (verdict.cause, verdict.message) if text]
     if (worst := verdict.worst) is None:
         return lines
-    digits = 9 if number(worst.expected) != number(worst.actual) else 17
+    digits = telling_digits(worst)
     place = f"output {worst.output} " * (len(sizes) > 1) + f"at {list(worst.index)}"
     count = f"{verdict.mismatches} of {sum(sizes)} elements"
     lines.append(f"{count} {'is' if verdict.mismatches == 1 else 'are'} off; the worst is {place}:")

@@ -12,7 +12,7 @@ from xref import dtypes
 from xref.errors import Invalid, XrefError
 from xref.model.literals import array_of, scalars_of
 from xref.numerics.rounding import Array
-from xref.oracle import Expectation, expect
+from xref.oracle import Expectation
 from xref.spec.operator import Attrs
 from xref.spec.problem import Given, Problem
 from xref.ttk.context import Described, context_keywords, each_tensor
@@ -42,12 +42,7 @@ class Call:
 
     @cached_property
     def expectation(self) -> Expectation:
-        """The exact answer, less the outputs that CANN lacks. Raises `Invalid` if there is none."""
-        whole = expect(self.problem)
-        if self.kernel.outputs is None:
-            return whole
-        kept = 1 + max(n for n in self.kernel.outputs if n is not None)
-        return replace(whole, outputs=whole.outputs[:kept])
+        return self.kernel.expectation(self.problem)
 
     @property
     def excuse(self) -> str | None:

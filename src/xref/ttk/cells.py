@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import re
 import unicodedata
 import warnings
 from collections.abc import Callable
@@ -33,21 +34,33 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
 }
 # What a word processor or an input method makes of quotes and minus signs.
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2212\u2013", "''\"\"--", "\u200b\ufeff")
+_CROSS = "[xX\u00d7]"
+_CROSSED_SIZES = re.compile(rf"(?<![\w.-])-?\d++(?: *+{_CROSS} *+-?\d++)++")
 
 
-def parse_cell(text: str, *, words: bool = False, signed_zero: bool = False) -> Any:
+def parse_cell(
+    text: str, *, words: bool = False, signed_zero: bool = False, shapes: bool = False
+) -> Any:
     """The cell's value, or None for a blank one.
 
     With `words` a bare name is text, as in `(ND, NCHW)`. With `signed_zero`, `-0` is -0.0.
+    With `shapes`, `2x3` is (2, 3) in a cell that is not Python as it stands.
     """
     if len(text) > _MOST_CHARACTERS:
         raise XrefError(f"the cell has more than {_MOST_CHARACTERS} characters")
     if not (text := text.strip()):
         return None
-    tree = _syntax(text) or _syntax(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY))
+    tree = _syntax(text) or _syntax(_retyped(text, shapes))
     if tree is None:
         raise XrefError(f"{text!r:.80} is not a Python literal")
     return _Reader(words, signed_zero, NESTING.value).value(tree, 0)
+
+
+def _retyped(text: str, shapes: bool) -> str:
+    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    if not shapes:
+        return text
+    return _CROSSED_SIZES.sub(lambda sizes: f"({re.sub(_CROSS, ',', sizes[0])})", text)
 
 
 def _syntax(text: str) -> ast.expr | None:

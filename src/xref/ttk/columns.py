@@ -27,7 +27,7 @@ class Columns:
 
     def shapes(self, column: str) -> tuple[Argument, ...]:
         """The tensors of a column of shapes, with nothing else known of them yet."""
-        return tuple(self.read(column, _arguments))
+        return tuple(self.read(column, _arguments, shapes=True))
 
     def add(self, tensors: Sequence[Argument], field: str, column: str) -> tuple[Argument, ...]:
         """The tensors with one more field, from a column that nests as their shapes do."""
@@ -36,8 +36,9 @@ class Columns:
         def filled(written: Any) -> tuple[Argument, ...]:
             return tuple(_spread(tensors, written, field, kind))
 
-        how = {"signed_zero": True} if field == "range" else {"words": kind.is_one is _is_word}
-        result: tuple[Argument, ...] = self.read(column, filled, **how)
+        result: tuple[Argument, ...] = self.read(
+            column, filled, **dict.fromkeys(kind.spelling, True)
+        )
         return result
 
 
@@ -104,16 +105,17 @@ def _format(written: Any) -> str:
 class _Kind:
     is_one: Callable[[Any], bool]  # whether this is one tensor's value, not a nesting of them
     read: Callable[[Any], Any]
+    spelling: Sequence[str] = ()  # the options of `parse_cell` that apply
     required: bool = False
 
 
 _KINDS = {
-    "dtype": _Kind(_is_word, dtype_named, required=True),
-    "format": _Kind(_is_word, _format),
-    "ori_format": _Kind(_is_word, _format),
-    "ori_shape": _Kind(_is_shape, _shape),
+    "dtype": _Kind(_is_word, dtype_named, ["words"], required=True),
+    "format": _Kind(_is_word, _format, ["words"]),
+    "ori_format": _Kind(_is_word, _format, ["words"]),
+    "ori_shape": _Kind(_is_shape, _shape, ["shapes"]),
     "strides": _Kind(_is_shape, whole_numbers),
-    "range": _Kind(_is_flat, _range),
+    "range": _Kind(_is_flat, _range, ["signed_zero"]),
 }
 
 
@@ -152,18 +154,17 @@ def is_dynamic(tensor: Tensor | None) -> bool:
 def with_concrete_sizes(arguments: Sequence[Argument]) -> tuple[Argument, ...]:
     """An unknown size or rank follows the other inputs, as broadcasting aligns them."""
     shapes = [t.shape for t in tensors_in(arguments) if t and t.shape != (UNKNOWN_RANK,)]
-
-    def size_at(axis: int) -> int:
-        known = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] > 1]
-        return known[0] if known else _STAND_IN_SIZE
+    # Of several sizes on an axis, the first input's counts.
+    known = {-n: size for s in shapes[::-1] for n, size in enumerate(s[::-1], 1) if size > 1}
+    ranked = [shape for shape in shapes if len(shape) > 1 or min(shape, default=0) < 0]
+    longest = max(ranked, key=len, default=_STAND_IN_SHAPE)
 
     def concrete(tensor: Tensor) -> Tensor:
-        shape = tensor.shape
-        if shape == (UNKNOWN_RANK,):
-            shape = max([s for s in shapes if len(s) > 1 or min(s, default=0) < 0] or [()], key=len)
-            shape = shape or _STAND_IN_SHAPE
-        axes = range(-len(shape), 0)
-        sizes = tuple(size_at(n) if shape[n] == UNKNOWN_SIZE else shape[n] for n in axes)
+        shape = longest if tensor.shape == (UNKNOWN_RANK,) else tensor.shape
+        sizes = tuple(
+            known.get(axis, _STAND_IN_SIZE) if size == UNKNOWN_SIZE else size
+            for axis, size in enumerate(shape, -len(shape))
+        )
         return replace(tensor, shape=sizes, ori_shape=None) if is_dynamic(tensor) else tensor
 
     return each_tensor(arguments, concrete)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from xref.engine.scaling import scaled_down
 from xref.errors import XrefError, unknown
+from xref.files.cases import SUFFIXES as OWN_SUFFIXES
 from xref.files.cases import Entry, read_cases
 from xref.ttk.convert import case_for
 from xref.ttk.data import stray_attributes, visible_attributes
@@ -17,7 +18,7 @@ from xref.ttk.sheets import SUFFIXES
 
 @dataclass(frozen=True)
 class RowEntry(Entry):
-    """A row of a TTK table. `kernel` gives CANN's order of outputs and their dtypes."""
+    """A row of a TTK table. `kernel` gives CANN's outputs, and the device's conventions."""
 
     row: Row | None = None
     kernel: Kernel | None = None
@@ -46,6 +47,14 @@ def entries_in(
         for note in entry.notes:
             tell(f"{entry.name}: {note}")
     return entries
+
+
+def is_case_file_name(name: str) -> bool:
+    return name.lower().endswith(OWN_SUFFIXES + SUFFIXES)
+
+
+def kernel_of(entry: Entry) -> Kernel | None:
+    return entry.kernel if isinstance(entry, RowEntry) else None
 
 
 def _rows(file: Path) -> Iterator[Entry]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from xref import catalogue, dtypes
 from xref.errors import XrefError
+from xref.oracle import Expectation, expect
 from xref.spec import Convention, Operator, Sample
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -128,9 +129,8 @@ class Kernel:
     @cached_property
     def positions(self) -> set[int]:
         """Which of the catalogue's inputs it has."""
-        return {slot.position for slot in self.slots if slot.position is not None} | {
-            *self.stand_ins
-        }
+        placed = {slot.position for slot in self.slots if slot.position is not None}
+        return placed | set(self.stand_ins)
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
@@ -144,6 +144,14 @@ class Kernel:
         conventions = (*self.conventions, *inherited)
         works_in, samples = self.works_in or op.works_in, self.samples or op.samples
         return replace(op, works_in=works_in, conventions=conventions, samples=samples)
+
+    def expectation(self, problem: Problem) -> Expectation:
+        """The exact answer, less the outputs that CANN lacks. Raises `Invalid` if there is none."""
+        whole = expect(replace(problem, op=self.operator))
+        if self.outputs is None:
+            return whole
+        kept = 1 + max(n for n in self.outputs if n is not None)
+        return replace(whole, outputs=whole.outputs[:kept])
 
     @property
     def is_complete(self) -> bool:

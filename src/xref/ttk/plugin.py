@@ -11,7 +11,7 @@ import numpy as np
 
 from xref import catalogue, dtypes
 from xref.errors import Invalid, XrefError
-from xref.files.output import write_text
+from xref.files.output import made_for_use, write_text
 from xref.numerics.rounding import Array, complex_from, convert
 from xref.ttk.call import Call
 from xref.ttk.context import each_tensor, tensors_in
@@ -51,7 +51,9 @@ def kernels_named(name: str) -> list[Kernel]:
     if known := [kernel for kernel in kernels_for(op.name) if kernel.is_complete]:
         return lookup(known[0].name)
     inputs = " ".join(tensor.name + "?" * tensor.optional for tensor in op.signature.tensors)
-    links = [same(name, known.default) for name, known in op.signature.attributes.items()]
+    links = [
+        same(attribute.name, attribute.default) for attribute in op.signature.attributes.values()
+    ]
     return [Kernel(op.name, op.name, inputs, links, gives_list=op.is_foreach)]
 
 
@@ -72,11 +74,8 @@ def write_plugin(
         parameters=", ".join([*names[:1], *(f"{name}=None" for name in names[1:]), "**kwargs"]),
         inputs=", ".join(names),
     )
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise XrefError(f"cannot write {file}: {error.strerror or error}") from None
-    write_text(file, text, replacing=overwrite)
+    with made_for_use(file.parent):
+        write_text(file, text, replacing=overwrite)
     return kernel
 
 

@@ -13,7 +13,8 @@ from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.row import Argument, BadRow, Row, Tensor
 from xref.ttk.sheets import Line, read_lines
 
-_SWITCHES = {"": True, "true": True, "1": True, "1.0": True, "false": False, "0": False}
+_SWITCHES = dict.fromkeys(("", "true", "1", "1.0"), True)
+_SWITCHES |= dict.fromkeys(("false", "0", "0.0"), False)
 
 
 def read_rows(path: Path) -> Iterator[Row | BadRow]:

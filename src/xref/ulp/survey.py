@@ -70,6 +70,10 @@ class Survey:
     def total(self) -> int:
         return len(range(0, 2 ** dtypes.bits_of(self.dtype), self.step))
 
+    @property
+    def answered(self) -> dict[str, Errors]:
+        return {name: errors for name, errors in self.references.items() if not errors.failure}
+
     def bin_edges(self) -> Array:
         """The input at the start of each bin."""
         half = 2 ** (dtypes.bits_of(self.dtype) - 1)
@@ -91,7 +95,7 @@ class Survey:
                 judge = Judge(expect(problem))
             except Invalid as invalid:
                 raise XrefError(f"the case is invalid: {invalid}") from None
-            working = [r for r in references if not self.references[r.name].failure]
+            working = [r for r in references if r.name in self.answered]
             answers = engine.on_workers(working, _asking(problem, judge))
             for name, (version, route, outputs) in answers.items():
                 errors = self.references[name]
@@ -112,9 +116,8 @@ class Survey:
         expected = judge.expectation.outputs[0]
         grades = judge.grades(0, actual)
         for grade, count in zip(Grade, np.bincount(grades, minlength=len(Grade)), strict=True):
-            errors.counts[grade.name.lower()] = errors.counts.get(grade.name.lower(), 0) + int(
-                count
-            )
+            name = grade.name.lower()
+            errors.counts[name] = errors.counts.get(name, 0) + int(count)
         with np.errstate(all="ignore"):
             ulps = np.where(grades == Grade.DIFFERS, 0, ulps_apart(expected.array, actual))
         if expected.open_elements is not None:
