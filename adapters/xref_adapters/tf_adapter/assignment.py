@@ -11,12 +11,10 @@ from xref.adapter import need
 from xref_adapters.common.indexing import reduce_at
 from xref_adapters.common.segments import by_scatter
 from xref_adapters.tf_adapter import xp
-from xref_adapters.tf_adapter.arguments import scalar
 
 _SCATTERS = {
     "set": tf.tensor_scatter_nd_update,
     "add": tf.tensor_scatter_nd_add,
-    "subtract": tf.tensor_scatter_nd_sub,
     "max": tf.tensor_scatter_nd_max,
     "min": tf.tensor_scatter_nd_min,
 }
@@ -33,7 +31,10 @@ def update(how: str, x: Any, coordinates: Sequence[Any], values: Any) -> Any:
     need(None not in (size for part in coordinates for size in part.shape))  # unknown if compiled
     indices, depth = stacked(coordinates), len(coordinates)
     shape = [*indices.shape[:-1], *x.shape[depth:]]
-    values = tf.broadcast_to(tf.convert_to_tensor(values, x.dtype), tf.constant(shape, tf.int32))
+    values = tf.convert_to_tensor(values, x.dtype)
+    while len(values.shape) > len(shape) and values.shape[0] == 1:
+        values = tf.squeeze(values, 0)
+    values = tf.broadcast_to(values, tf.constant(shape, tf.int32))
     if how in _SCATTERS:
         points, rows = tf.reshape(indices, [-1, depth]), _as_rows(values, x, depth)
         result = _SCATTERS[how](x, points, rows)
@@ -51,4 +52,4 @@ def _as_rows(values: Any, x: Any, depth: int) -> Any:
     return tf.reshape(values, [int(np.prod(leading)), *x.shape[depth:]])
 
 
-reduce_rows = by_scatter(scalar, partial(reduce_at, xp, update))
+reduce_rows = by_scatter(xp.asarray, partial(reduce_at, xp, update))

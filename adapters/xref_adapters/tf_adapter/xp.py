@@ -5,7 +5,10 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+
+from xref_adapters.common.layout import from_front
 
 abs, exp, log, log1p, sqrt, tanh = tf.abs, tf.exp, tf.math.log, tf.math.log1p, tf.sqrt, tf.tanh
 sum, mean, max, min = tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_min
@@ -17,8 +20,13 @@ int64 = tf.int64
 
 
 def asarray(values: Any, dtype: Any = None) -> Any:
-    tensor = tf.convert_to_tensor(values, dtype_hint=dtype)
-    return tensor if dtype is None else tf.cast(tensor, dtype)
+    if dtype is None:
+        return tf.convert_to_tensor(values)
+    if tf.is_tensor(values):
+        return tf.cast(values, dtype)
+    # TensorFlow caches Python numbers by equality, so that -0.0 may come back as 0.0, and takes
+    # one that is not of the dtype's kind through 32 bits.
+    return tf.convert_to_tensor(np.asarray(values).astype(tf.as_dtype(dtype).as_numpy_dtype))
 
 
 def concatenate(tensors: Any, axis: int = 0) -> Any:
@@ -31,7 +39,8 @@ def take(x: Any, indices: Any, axis: int) -> Any:
 
 def moveaxis(x: Any, source: int, destination: int) -> Any:
     order = list(range(len(x.shape)))
-    order.insert(destination % len(x.shape), order.pop(source))
+    moved = order.pop(from_front(source, len(x.shape)))
+    order.insert(from_front(destination, len(x.shape)), moved)
     return tf.transpose(x, order)
 
 

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 
 from xref.adapter import Bindings, need
 from xref_adapters.common.attention import attention, rotary_embedding
+from xref_adapters.jax_adapter.guards import reading_values
 
 
 def _dot_product_attention(
@@ -17,10 +18,13 @@ def _dot_product_attention(
     return jax.nn.dot_product_attention(*operands, bias, mask, **attrs).swapaxes(1, 2)
 
 
-BINDINGS: Bindings = {
-    "scaled_dot_product_attention": [
-        _dot_product_attention,
-        attention(jnp, jnp.matmul, jax.nn.softmax, "it spells attention out, for any shapes"),
-    ],
-    "rotary_embedding": rotary_embedding(jnp, jnp.take),
-}
+BINDINGS: Bindings = reading_values(
+    {
+        "scaled_dot_product_attention": [
+            _dot_product_attention,
+            attention(jnp, jnp.matmul, jax.nn.softmax, "it spells attention out, for any shapes"),
+        ],
+        "rotary_embedding": rotary_embedding(jnp, jnp.take),
+    },
+    "rotary_embedding",
+)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from xref.adapter import Bindings, Route, composite, need
 from xref_adapters.common.segments import routes
 from xref_adapters.jax_adapter.assignment import reduce_rows
+from xref_adapters.jax_adapter.guards import reading_values
 
 
 def _unsorted(name: str, x: Any, ids: Any, **options: Any) -> Any:
@@ -28,6 +29,6 @@ def _routes(name: str, composed: Any) -> Route | list[Any]:
     return [native, composite(composed, "its own function treats empty segments differently")]
 
 
-BINDINGS: Bindings = {
-    name: _routes(name, route) for name, route in routes(jnp, reduce_rows).items()
-}
+BINDINGS: Bindings = reading_values(
+    {name: _routes(name, route) for name, route in routes(jnp, reduce_rows).items()}
+)

@@ -31,7 +31,7 @@ BINDINGS: Bindings = {
     **from_numpy_api("isclose"),
     "fmax": composite(lambda x, y: tf.where((x >= y) | (y != y), x, y)),
     "fmin": composite(lambda x, y: tf.where((x <= y) | (y != y), x, y)),
-    "clip": [_clip, composite(_clip_by_extremes)],
+    "clip": [_clip, composite(_clip_by_extremes, "its own takes two bounds, no larger than x")],
     "masked_fill": masked_fill(xp),
     "heaviside": [_heaviside, heaviside(xp)],
 }

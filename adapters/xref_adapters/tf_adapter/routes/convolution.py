@@ -4,10 +4,10 @@ from typing import Any
 import tensorflow as tf
 
 from xref.adapter import Bindings, Compute, need
-from xref_adapters.common.attributes import per_axis
 from xref_adapters.common.convolution import Transposition, convolutions, in_batches
 from xref_adapters.common.windows import convolution_margins, in_layout
 from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.arguments import window_sizes
 
 
 def _convolve(
@@ -21,12 +21,12 @@ def _convolve(
     dilation: Any,
     groups: int,
 ) -> Any:
-    kernel = weight.shape.as_list()[2:]
-    rank = len(kernel)
+    kernel, rank = weight.shape.as_list()[2:], x.shape.rank - 2
+    steps, gaps = window_sizes(rank, stride, dilation)
+    need(len(kernel) == rank and (padding != "same" or set(steps) == {1}))
     need(x.shape[-1] == weight.shape[1] * groups)  # TensorFlow takes the groups from the shapes
     padded = tf.pad(x, [(0, 0), *convolution_margins(padding, kernel, dilation), (0, 0)])
     filters = tf.transpose(weight, [*range(2, rank + 2), 1, 0])
-    steps, gaps = ([1, *per_axis(value, rank), 1] for value in (stride, dilation))
     result = function(padded, filters, steps, "VALID", dilations=gaps)
     return result if bias is None else tf.nn.bias_add(result, bias)
 
@@ -39,7 +39,7 @@ def _transposed(
     way = Transposition([batch, channels, *sizes], weight.shape, groups, **geometry)
     whole = [size + sum(pair) for size, pair in zip(way.sizes, way.margins, strict=True)]
     filters = tf.transpose(weight, [*range(2, rank + 2), 1, 0])
-    steps, gaps = [1, *way.stride, 1], [1, *way.dilation, 1]
+    steps, gaps = window_sizes(rank, way.stride, way.dilation)
     result = function(x, filters, [batch, *whole, weight.shape[1]], steps, "VALID", dilations=gaps)
     result = tf.pad(result, [(0, 0), *((0, max(-after, 0)) for _, after in way.margins), (0, 0)])
     result = tf.slice(result, [0, *(before for before, _ in way.margins), 0], [-1, *way.sizes, -1])
@@ -47,13 +47,12 @@ def _transposed(
 
 
 def _patches(x: Any, *, kernel_size: Any, dilation: Any, padding: Any, stride: Any) -> Any:
-    kernel = per_axis(kernel_size, 2)
-    margins = convolution_margins(padding, kernel, dilation)
+    window, steps, gaps = window_sizes(2, kernel_size, stride, dilation)
+    margins = convolution_margins(padding, window[1:-1], dilation)
     padded = tf.pad(tf.transpose(x, [0, 2, 3, 1]), [(0, 0), *margins, (0, 0)])
-    window, steps, gaps = ([1, *per_axis(value, 2), 1] for value in (kernel, stride, dilation))
     patches = tf.image.extract_patches(padded, window, steps, gaps, "VALID")
     batch, height, width, rows = patches.shape
-    taps = tf.reshape(patches, [batch, height * width, kernel[0] * kernel[1], x.shape[1]])
+    taps = tf.reshape(patches, [batch, height * width, window[1] * window[2], x.shape[1]])
     return tf.reshape(tf.transpose(taps, [0, 3, 2, 1]), [batch, rows, height * width])
 
 

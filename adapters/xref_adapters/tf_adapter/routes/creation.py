@@ -4,11 +4,13 @@ import tensorflow as tf
 
 from xref.adapter import Bindings, composite, need
 from xref_adapters.common.creation import span
-from xref_adapters.tf_adapter.arguments import integers, scalar
+from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.arguments import integers
+from xref_adapters.tf_adapter.guards import native_if
 
 
 def _full(*, shape: Any, fill_value: float, dtype: Any) -> Any:
-    return tf.fill(integers(shape), scalar(fill_value, dtype))
+    return tf.fill(integers(shape), xp.asarray(fill_value, dtype))
 
 
 def _eye(*, n_rows: int, n_cols: int | None, k: int, dtype: str) -> Any:
@@ -25,12 +27,14 @@ def _arange(*, start: float, stop: float | None, step: float, dtype: str) -> Any
     arguments = (*span(start, stop), step)
     if (kind := tf.as_dtype(dtype)).is_integer:  # the arguments must be of the result's dtype
         need(all(kind.min <= number <= kind.max for number in arguments))
-    return tf.range(*(scalar(number, dtype) for number in arguments))
+    return tf.range(*(xp.asarray(number, dtype) for number in arguments))
 
 
 def _linspace(*, start: float, stop: float, num: int, endpoint: bool, dtype: str) -> Any:
     need(tf.as_dtype(dtype).is_floating and (endpoint or num >= 0))
-    return tf.linspace(scalar(start, dtype), scalar(stop, dtype), num + (not endpoint))[:num]
+    return tf.linspace(xp.asarray(start, dtype), xp.asarray(stop, dtype), num + (not endpoint))[
+        :num
+    ]
 
 
 BINDINGS: Bindings = {
@@ -45,5 +49,7 @@ BINDINGS: Bindings = {
     "eye": [_eye, composite(_shifted_eye, "its eye has only the main diagonal")],
     "meshgrid": lambda vectors, *, indexing: tf.meshgrid(*vectors, indexing=indexing),
     "arange": _arange,
-    "linspace": _linspace,
+    "linspace": native_if(
+        lambda *, endpoint, **_: endpoint, _linspace, "its linspace always reaches the stop"
+    ),
 }

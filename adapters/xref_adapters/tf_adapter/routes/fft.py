@@ -102,8 +102,9 @@ def _ihfft(x: Any, *, s: Any, axes: Any, norm: str) -> Any:
 
 
 def _frequencies(cycles: Any, n: int, d: float, dtype: str) -> Any:
-    need(n > 0)
-    return tf.cast(cycles, dtype) / tf.constant(n * d, dtype)
+    need(n > 0 and tf.as_dtype(dtype).is_floating)
+    # A long transform's n, and the counts, do not fit a narrow dtype.
+    return tf.cast(tf.cast(cycles, tf.float64) / xp.asarray(n * d, tf.float64), dtype)
 
 
 def _fftfreq(*, n: int, d: float, dtype: str) -> Any:

@@ -34,11 +34,16 @@ def _ldexp(x: Any, exponent: Any) -> Any:
 
 
 def _frexp(x: Any) -> Any:
-    wide = tf.cast(x, tf.float64)
-    bits = tf.bitcast(wide, tf.int64)
+    bits = tf.bitcast(tf.cast(x, tf.float64), tf.int64)
+    # A subnormal's bits count its steps of 2^-1074, and any arithmetic would flush it.
+    steps = bits & (2**63 - 1)
+    subnormal = (steps > 0) & (steps < 2**52)
+    counted = tf.bitcast(tf.cast(tf.where(bits < 0, -steps, steps), tf.float64), tf.int64)
+    bits = tf.where(subnormal, counted, bits)
     biased = tf.bitwise.right_shift(bits, 52) & 0x7FF
     exponent = tf.where((biased == 0) | (biased == 0x7FF), tf.zeros_like(biased), biased - 1022)
     mantissa = tf.bitcast(bits - tf.bitwise.left_shift(exponent, 52), tf.float64)
+    exponent = tf.where(subnormal, exponent - 1074, exponent)
     return mantissa if is_whole(x) else tf.cast(mantissa, x.dtype), tf.cast(exponent, tf.int32)
 
 

@@ -16,11 +16,6 @@ def _take(x: Any, indices: Any, *, axis: int | None) -> Any:
     return tf.gather(x, from_end(xp, indices, x.shape[axis]), axis=axis)
 
 
-def _take_along_axis(x: Any, indices: Any, *, axis: int) -> Any:
-    counted = from_end(xp, indices, x.shape[from_front(axis, len(x.shape))])
-    return tf.experimental.numpy.take_along_axis(x, counted, axis)
-
-
 def _gather(x: Any, index: Any, *, axis: int) -> Any:
     return tf.gather_nd(x, stacked(element_coordinates(x, index, axis)))
 
@@ -42,7 +37,7 @@ def _masked_select(x: Any, mask: Any) -> Any:
 
 BINDINGS: Bindings = {
     "take": _take,
-    "take_along_axis": _take_along_axis,
+    "take_along_axis": tf.experimental.numpy.take_along_axis,
     "gather": composite(_gather),
     "index_select": _index_select,
     "gather_v2": tf.gather,

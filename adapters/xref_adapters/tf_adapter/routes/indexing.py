@@ -1,7 +1,6 @@
 from xref.adapter import Bindings
 from xref_adapters.common.indexing import routes
 from xref_adapters.tf_adapter import xp
-from xref_adapters.tf_adapter.arguments import scalar
 from xref_adapters.tf_adapter.assignment import update
 
-BINDINGS: Bindings = routes(xp, update, scalar)
+BINDINGS: Bindings = routes(xp, update, xp.asarray)

@@ -3,10 +3,10 @@ from typing import Any
 import tensorflow as tf
 
 from xref.adapter import Bindings, composite, need
+from xref_adapters.tf_adapter.guards import native_if
 
 
 def _solve(x: Any, b: Any) -> Any:
-    """tf.linalg.solve takes no vectors and does not broadcast."""
     if b.shape.rank == 1:
         return _solve(x, b[:, None])[..., 0]
     batch = tf.broadcast_static_shape(x.shape[:-2], b.shape[:-2])
@@ -50,7 +50,11 @@ def _matrix_power(x: Any, *, n: int) -> Any:
 
 
 BINDINGS: Bindings = {
-    "solve": _solve,
+    "solve": native_if(
+        lambda x, b: b.shape.rank > 1 and x.shape[:-2] == b.shape[:-2],
+        _solve,
+        "its solve takes no vectors and does not broadcast",
+    ),
     "solve_triangular": [
         _solve_triangular,
         composite(_any_triangular, "it solves from the left, and reads the diagonal"),

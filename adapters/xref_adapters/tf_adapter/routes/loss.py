@@ -5,6 +5,7 @@ import tensorflow as tf
 from xref.adapter import Bindings
 from xref_adapters.common.loss import compositions, fitting, reduced
 from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.guards import native_if
 
 
 def _with_logits(x: Any, target: Any, weight: Any, pos_weight: Any, *, reduction: str) -> Any:
@@ -18,6 +19,10 @@ def _with_logits(x: Any, target: Any, weight: Any, pos_weight: Any, *, reduction
 
 BINDINGS: Bindings = {
     **compositions(xp, tf.nn.softplus),
-    "binary_cross_entropy_with_logits": _with_logits,
+    "binary_cross_entropy_with_logits": native_if(
+        lambda x, target, weight, pos_weight, *, reduction: weight is None and reduction == "none",
+        _with_logits,
+        "its own neither weights nor reduces",
+    ),
     "l2_loss": tf.nn.l2_loss,
 }

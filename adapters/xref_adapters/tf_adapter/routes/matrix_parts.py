@@ -3,14 +3,14 @@ from typing import Any
 import tensorflow as tf
 
 from xref.adapter import Bindings, need
-from xref_adapters.tf_adapter.arguments import scalar
+from xref_adapters.tf_adapter import xp
 
 tnp = tf.experimental.numpy
 
 
 def _diag_embed(x: Any, *, offset: int, axis1: int, axis2: int) -> Any:
     need((axis1 - axis2) % (len(x.shape) + 1))
-    matrices = tf.linalg.diag(x, k=offset, padding_value=scalar(0, x.dtype))
+    matrices = tf.linalg.diag(x, k=offset, padding_value=xp.asarray(0, x.dtype))
     return tnp.moveaxis(matrices, (-2, -1), (axis1, axis2))
 
 

@@ -1,6 +1,7 @@
 from functools import partial
 from typing import Any
 
+import ml_dtypes
 import tensorflow as tf
 
 from xref.adapter import Bindings, need
@@ -17,8 +18,11 @@ def _batch_norm(
 
 
 def _normalize(x: Any, *, p: float, axis: Any, eps: float) -> Any:
-    need(p == 2)
-    return tf.math.l2_normalize(x, axis, epsilon=eps * eps)  # it bounds the sum of squares
+    need(p == 2 and eps >= 0 and x.dtype.is_floating)
+    # It bounds the sum of squares, so the dtype must hold the square of any eps that it holds.
+    form = ml_dtypes.finfo(x.dtype.as_numpy_dtype)
+    need(eps < float(form.smallest_subnormal) or float(form.tiny) <= eps * eps <= float(form.max))
+    return tf.math.l2_normalize(x, axis, epsilon=eps * eps)
 
 
 def _local_response(x: Any, *, size: int, alpha: float, beta: float, k: float) -> Any:

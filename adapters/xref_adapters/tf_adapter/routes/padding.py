@@ -6,13 +6,12 @@ import tensorflow as tf
 from xref.adapter import Bindings, composite, need
 from xref_adapters.common.padding import NUMPY_MODES, by_index, torch_style
 from xref_adapters.tf_adapter import xp
-from xref_adapters.tf_adapter.arguments import scalar
 
 
 def _pad(x: Any, paddings: list[list[int]], mode: str = "constant", value: float = 0) -> Any:
     need(mode not in ("replicate", "circular"))
     widths = tf.constant(paddings, tf.int32) if paddings else tf.zeros([0, 2], tf.int32)
-    return tf.pad(x, widths, mode, scalar(value, x.dtype))
+    return tf.pad(x, widths, mode, xp.asarray(value, x.dtype))
 
 
 def _copied(x: Any, widths: list[list[int]], mode: str, value: float) -> Any:

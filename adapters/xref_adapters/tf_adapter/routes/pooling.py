@@ -2,46 +2,47 @@ from typing import Any
 
 import tensorflow as tf
 
-from xref.adapter import Bindings, need
-from xref_adapters.common.attributes import per_axis
+from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.pooling import RANKS, poolings
 from xref_adapters.common.windows import in_layout
 from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.arguments import window_sizes
 
 
-def _average(
-    x: Any,
-    *,
-    kernel_size: Any,
-    stride: Any,
-    padding: Any,
-    ceil_mode: bool,
-    count_include_pad: bool,
-    divisor_override: int | None,
-) -> Any:
-    rank = x.shape.rank - 2
-    need(not any(per_axis(padding, rank)) and not ceil_mode and divisor_override is None)
-    pool = {1: tf.nn.avg_pool1d, 2: tf.nn.avg_pool2d, 3: tf.nn.avg_pool3d}[rank]
-    return pool(x, per_axis(kernel_size, rank), per_axis(stride or kernel_size, rank), "VALID")
-
-
-def _window_and_steps(
-    rank: int, *, kernel_size: Any, stride: Any, padding: Any, dilation: Any, ceil_mode: bool
-) -> tuple[list[int], list[int]]:
-    need(
-        not any(per_axis(padding, rank)) and set(per_axis(dilation, rank)) == {1} and not ceil_mode
+def _geometry(
+    x: Any, *, kernel_size: Any, stride: Any, padding: Any, ceil_mode: bool, dilation: Any = 1
+) -> tuple[list[int], list[int], Any]:
+    """The window, the strides and the padding, as its pooling functions take them."""
+    stride = kernel_size if stride in (None, []) else stride
+    window, steps, margins, gaps = window_sizes(
+        x.shape.rank - 2, kernel_size, stride, padding, dilation
     )
-    return [1, *per_axis(kernel_size, rank), 1], [1, *per_axis(stride or kernel_size, rank), 1]
+    need(set(gaps) == {1} and not ceil_mode)
+    pairs = [[margin, margin] for margin in (0, *margins[1:-1], 0)]
+    return window, steps, pairs if any(margins[1:-1]) else "VALID"
+
+
+def _unpadded(pool: Compute, x: Any, **geometry: Any) -> Any:
+    window, steps, padding = _geometry(x, **geometry)
+    need(padding == "VALID")
+    return pool(x, window, steps, padding)
+
+
+def _average(x: Any, *, count_include_pad: bool, divisor_override: Any, **geometry: Any) -> Any:
+    need(divisor_override is None)
+    pool = {3: tf.nn.avg_pool1d, 4: tf.nn.avg_pool2d, 5: tf.nn.avg_pool3d}[x.shape.rank]
+    return _unpadded(pool, x, **geometry)
 
 
 def _maximum(x: Any, **geometry: Any) -> Any:
-    rank = x.shape.rank - 2
-    pool = {1: tf.nn.max_pool1d, 2: tf.nn.max_pool2d, 3: tf.nn.max_pool3d}[rank]
-    return pool(x, *_window_and_steps(rank, **geometry), "VALID")
+    if x.shape.rank == 5:
+        return _unpadded(tf.nn.max_pool3d, x, **geometry)
+    pool = tf.nn.max_pool1d if x.shape.rank == 3 else tf.nn.max_pool2d
+    return pool(x, *_geometry(x, **geometry))
 
 
 def _maximum_with_indices(x: Any, **geometry: Any) -> Any:
-    values, indices = tf.nn.max_pool_with_argmax(x, *_window_and_steps(2, **geometry), "VALID")
+    values, indices = _unpadded(tf.nn.max_pool_with_argmax, x, **geometry)
     return values, indices // x.shape[-1]  # its indices count through the channels too
 
 

@@ -2,9 +2,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from xref.adapter import Bindings, composite, need
+from xref.adapter import Bindings, composite
 from xref_adapters.common.products import batched, need_equal_vectors, of_ranks
 from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.guards import native_if
 
 
 def matmul(x: Any, y: Any) -> Any:
@@ -15,13 +16,9 @@ def matmul(x: Any, y: Any) -> Any:
     return tf.squeeze(product, added) if added else product
 
 
-def _conj(x: Any) -> Any:
-    return tf.math.conj(x) if x.dtype.is_complex else x
-
-
 def _vecdot(x: Any, y: Any, *, axis: int) -> Any:
     need_equal_vectors(x, y, axis)
-    rows, columns = xp.moveaxis(_conj(x), axis, -1), xp.moveaxis(y, axis, -1)
+    rows, columns = xp.moveaxis(tf.math.conj(x), axis, -1), xp.moveaxis(y, axis, -1)
     return tf.matmul(rows[..., None, :], columns[..., None])[..., 0, 0]
 
 
@@ -33,26 +30,24 @@ def _cross(x: Any, y: Any, *, axis: int) -> Any:
 
 
 def _trace(x: Any, *, offset: int) -> Any:
-    need(offset == 0)
-    return tf.linalg.trace(x)
-
-
-def _trace_of_corner(x: Any, *, offset: int) -> Any:
-    need(offset)
-    return tf.linalg.trace(x[..., max(-offset, 0) :, max(offset, 0) :])
+    return tf.linalg.trace(x[..., max(-offset, 0) :, max(offset, 0) :] if offset else x)
 
 
 BINDINGS: Bindings = {
-    "matmul": matmul,
+    "matmul": native_if(
+        lambda x, y: 1 not in (x.shape.rank, y.shape.rank), matmul, "its matmul takes no vectors"
+    ),
     "dot": of_ranks(lambda x, y: tf.tensordot(x, y, 1), 1, 1),
-    "vdot": composite(of_ranks(lambda x, y: tf.tensordot(_conj(x), y, 1), 1, 1)),
+    "vdot": composite(of_ranks(lambda x, y: tf.tensordot(tf.math.conj(x), y, 1), 1, 1)),
     "mv": of_ranks(tf.linalg.matvec, 2, 1),
     "mm": of_ranks(tf.matmul, 2, 2),
     "bmm": batched(tf.matmul),
     "outer": of_ranks(tf.experimental.numpy.outer, 1, 1),
     "kron": tf.experimental.numpy.kron,
     "vecdot": composite(_vecdot),
-    "cross": _cross,
+    "cross": native_if(
+        lambda x, y, *, axis: x.shape == y.shape, _cross, "its cross does not broadcast"
+    ),
     "tensordot": tf.tensordot,
-    "trace": [_trace, composite(_trace_of_corner, "tf.linalg.trace has no offset")],
+    "trace": native_if(lambda x, *, offset: not offset, _trace, "its trace has no offset"),
 }

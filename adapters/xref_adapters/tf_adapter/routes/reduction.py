@@ -2,22 +2,31 @@ from typing import Any
 
 import tensorflow as tf
 
-from xref.adapter import Bindings, Compute, Route, composite, need
+from xref.adapter import Bindings, Compute, Route, need
+from xref_adapters.tf_adapter.guards import native_if
 
 
-def _in_dtype(total: Compute) -> Compute:
-    return lambda x, *, dtype=None, **along: total(tf.cast(x, dtype) if dtype else x, **along)
+def cast_first(x: Any, dtype: str | None) -> Any:
+    """What the `dtype` of a total asks for, and no total of TensorFlow's takes."""
+    if dtype is None:
+        return x
+    need(not x.dtype.is_complex or tf.as_dtype(dtype).is_complex)
+    return tf.cast(x, dtype)
+
+
+def _in_dtype(total: Compute) -> list[Compute | Route]:
+    return native_if(
+        lambda x, *, dtype=None, **_: dtype is None,
+        lambda x, *, dtype=None, **along: total(cast_first(x, dtype), **along),
+        "its function takes no dtype",
+    )
 
 
 def _of_truth_values(fold: Compute) -> list[Compute | Route]:
-    def of_booleans(x: Any, **along: Any) -> Any:
-        need(x.dtype == tf.bool)
-        return fold(x, **along)
+    def route(x: Any, **along: Any) -> Any:
+        return fold(x if x.dtype.is_bool else tf.not_equal(x, tf.zeros([], x.dtype)), **along)
 
-    def of_numbers(x: Any, **along: Any) -> Any:
-        return fold(tf.not_equal(x, tf.zeros([], x.dtype)), **along)
-
-    return [of_booleans, composite(of_numbers, "its function takes only booleans")]
+    return native_if(lambda x, **_: x.dtype.is_bool, route, "its function takes only booleans")
 
 
 BINDINGS: Bindings = {

@@ -11,8 +11,7 @@ def _trunc(x: Any) -> Any:
 
 
 def _round(x: Any, *, decimals: int) -> Any:
-    need(decimals == 0)
-    return tf.round(x)
+    return tf.experimental.numpy.round(x, decimals) if decimals else tf.round(x)
 
 
 def _round_to_places(x: Any, *, decimals: int) -> Any:
@@ -32,6 +31,6 @@ BINDINGS: Bindings = {
     "floor": [tf.floor, _UNCHANGED],
     "ceil": [tf.math.ceil, _UNCHANGED],
     "trunc": composite(_trunc),
-    "round": [_round, composite(_round_to_places)],
+    "round": [_round, composite(_round_to_places, "scales in float64")],
     "frac": composite(lambda x: x - _trunc(x)),
 }

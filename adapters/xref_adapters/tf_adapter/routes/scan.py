@@ -3,12 +3,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from xref.adapter import Bindings, Compute, need
+from xref.adapter import Bindings, Compute, Route, need
 from xref_adapters.common.scan import running_extreme
 from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.guards import native_if
+from xref_adapters.tf_adapter.routes.reduction import cast_first
 
 
-def _running_total(scan: Compute, identity: Compute) -> Compute:
+def _running_total(scan: Compute, identity: Compute) -> list[Compute | Route]:
     def route(
         x: Any,
         *,
@@ -19,7 +21,7 @@ def _running_total(scan: Compute, identity: Compute) -> Compute:
         dtype: str | None = None,
     ) -> Any:
         need((axis is not None or x.shape.rank == 1) and not (include_initial and exclusive))
-        totals = scan(tf.cast(x, dtype) if dtype else x, axis or 0, exclusive, reverse)
+        totals = scan(cast_first(x, dtype), axis or 0, exclusive, reverse)
         if not include_initial:
             return totals
         shape = totals.shape.as_list()
@@ -27,7 +29,11 @@ def _running_total(scan: Compute, identity: Compute) -> Compute:
         start = identity(shape, totals.dtype)
         return tf.concat([totals, start] if reverse else [start, totals], axis or 0)
 
-    return route
+    return native_if(
+        lambda x, *, include_initial, dtype=None, **_: not (include_initial or dtype),
+        route,
+        "its scans have neither dtype nor include_initial",
+    )
 
 
 def _by_doubling(fold: Compute, lanes: Any) -> Any:
@@ -40,7 +46,8 @@ def _by_doubling(fold: Compute, lanes: Any) -> Any:
 
 def _diff(x: Any, prepend: Any, append: Any, *, axis: int, n: int) -> Any:
     parts = [part for part in (prepend, x, append) if part is not None]
-    return tf.experimental.numpy.diff(tf.concat(parts, axis) if n else x, n, axis)
+    joined = tf.concat(parts, axis)
+    return tf.experimental.numpy.diff(joined if n else x, n, axis)
 
 
 _running_max = partial(_by_doubling, tf.maximum)
@@ -50,5 +57,9 @@ BINDINGS: Bindings = {
     "cumulative_prod": _running_total(tf.math.cumprod, tf.ones),
     "cummax": running_extreme(xp, _running_max, _running_max),
     "cummin": running_extreme(xp, partial(_by_doubling, tf.minimum), _running_max),
-    "diff": _diff,
+    "diff": native_if(
+        lambda x, prepend, append, **_: prepend is None and append is None,
+        _diff,
+        "its diff has neither prepend nor append",
+    ),
 }

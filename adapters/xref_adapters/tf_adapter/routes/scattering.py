@@ -3,11 +3,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from xref.adapter import Bindings, need
+from xref.adapter import Bindings
+from xref_adapters.tf_adapter.guards import eagerly
 
 
 def _on_variable(name: str, x: Any, indices: Any, updates: Any) -> Any:
-    need(tf.executing_eagerly())  # a compiled function cannot make variables
     variable = tf.Variable(x)
     getattr(variable, name)(tf.IndexedSlices(updates, indices))
     return variable.read_value()
@@ -15,7 +15,7 @@ def _on_variable(name: str, x: Any, indices: Any, updates: Any) -> Any:
 
 BINDINGS: Bindings = {
     **{
-        f"scatter_{how}": partial(_on_variable, f"scatter_{how}")
+        f"scatter_{how}": eagerly(partial(_on_variable, f"scatter_{how}"))
         for how in ("update", "sub", "mul", "div", "max", "min")
     },
     **{

@@ -1,8 +1,11 @@
+import math
 from typing import Any
 
 import tensorflow as tf
 
 from xref.adapter import Bindings, composite, need
+from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.guards import native_if
 
 
 def _searchsorted(x1: Any, x2: Any, sorter: Any, *, side: str) -> Any:
@@ -31,20 +34,25 @@ def _bincount(x: Any, weights: Any, *, minlength: int) -> Any:
 
 
 def _histc(x: Any, *, bins: int, min: float, max: float) -> Any:
-    need(x.dtype.is_floating and min < max)
-    # Its function would count what lies outside in the outermost bins.
-    inside = x[(x >= min) & (x <= max)]
-    return tf.cast(
-        tf.histogram_fixed_width(inside, tf.constant([min, max], x.dtype), bins), x.dtype
-    )
+    need(x.dtype.is_floating and min <= max and math.isfinite(max - min))
+    flat = tf.reshape(x, [-1])
+    if min == max and flat.shape[0]:
+        need(tf.executing_eagerly())
+        min, max = float(tf.reduce_min(flat)), float(tf.reduce_max(flat))
+        need(math.isfinite(max - min))
+    ends = xp.asarray([min - 1, max + 1] if min == max else [min, max], x.dtype)
+    inside = flat[(flat >= ends[0]) & (flat <= ends[1])]
+    return tf.cast(tf.histogram_fixed_width(inside, ends, bins), x.dtype)
 
 
 BINDINGS: Bindings = {
-    "searchsorted": _searchsorted,
+    "searchsorted": native_if(
+        lambda x1, x2, sorter, **_: sorter is None, _searchsorted, "its own takes no sorter"
+    ),
     "bucketize": _bucketize,
     "nonzero": _nonzero,
     "argwhere": tf.where,
     "isin": composite(_isin),
     "bincount": _bincount,
-    "histc": _histc,
+    "histc": composite(_histc, "its histogram counts what lies outside in the outermost bins"),
 }

@@ -11,6 +11,7 @@ from xref_adapters.tf_adapter import xp
 
 def _rescaled(spread: Compute, power: float) -> Compute:
     def route(x: Any, *, axis: Any, keepdims: bool, correction: float) -> Any:
+        need(math.isfinite(correction))
         count = count_along(x, axis)
         factor = (count / (count - correction)) ** power if count > correction else math.nan
         return spread(x, axis, keepdims) * factor
@@ -35,7 +36,7 @@ def _norm(x: Any, *, axis: Any, keepdims: bool, ord: float) -> Any:
     return tf.math.real(tf.norm(x, ord, axis, keepdims))
 
 
-def _low_order_norm(x: Any, *, ord: float, **along: Any) -> Any:
+def low_order_norm(x: Any, *, ord: float, **along: Any) -> Any:
     need(ord <= 0 and not x.dtype.is_integer)
     sizes = tf.abs(x)
     if ord == 0:
@@ -50,5 +51,5 @@ BINDINGS: Bindings = {
     "std": _spread(tf.math.reduce_std, 0.5),
     "var_mean": composite(with_mean(_rescaled(tf.math.reduce_variance, 1), tf.reduce_mean)),
     "std_mean": composite(with_mean(_rescaled(tf.math.reduce_std, 0.5), tf.reduce_mean)),
-    "vector_norm": [_norm, composite(_low_order_norm, "its norm takes only positive orders")],
+    "vector_norm": [_norm, composite(low_order_norm, "its norm takes only positive orders")],
 }
