@@ -1,5 +1,7 @@
 """Cases that no generator makes, where NumPy or PyTorch could get the verdict for its adapter."""
 
+from math import inf
+
 import pytest
 
 from support import case, literal, trail
@@ -108,6 +110,8 @@ CASES = {
         {"kernel_size": 2, "stride": 0, "divisor_override": 3},
     ),
     "one size of two": ("numpy", NO_ROUTE, "adaptive_avg_pool2d", [IMAGES], {"output_size": [1]}),
+    "endless correction": ("torch", NO_ROUTE, "nanvar", [MATRIX], {"correction": inf}),
+    "empty rows": ("numpy", NO_ROUTE, "conv_transpose1d", [Input((2, 3, 0)), BOX], {}),
     "classes for shares": (
         "torch",
         NO_ROUTE,

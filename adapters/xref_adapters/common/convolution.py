@@ -27,6 +27,7 @@ class Transposition:
         lists = [per_axis(geometry[name], len(self.counts)) for name in names]
         need(all(len(values) == len(self.counts) for values in (self.kernel, *lists)))
         need(groups > 0 and x_shape[1] == weight_shape[0] and x_shape[1] % groups == 0)
+        need(all(x_shape[1:]))
         self.stride, self.dilation = lists[:2]
         self.spans, self.margins, self.sizes = [], [], []
         for count, k, step, gap, pad, extra in zip(self.counts, self.kernel, *lists, strict=True):

@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 from xref.adapter import Bindings, Compute, composite, need
@@ -22,6 +23,7 @@ def compositions(xp: Any, cast: Compute, argmax: Compute) -> Bindings:
         return xp.where(rows == rows, rows, xp.zeros_like(rows) + stand_in)
 
     def variance(rows: Any, *, correction: float) -> Any:
+        need(math.isfinite(correction))
         count = cast(xp.sum(xp.where(rows == rows, 1, 0), 1), rows.dtype)
         deviations = rows - (xp.sum(filled(rows, 0), 1) / count)[:, None]
         squares = xp.sum(xp.where(rows == rows, deviations * deviations, xp.zeros_like(rows)), 1)
