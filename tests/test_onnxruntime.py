@@ -4,6 +4,7 @@ import pytest
 
 from adapter_checks import KNOWN, covered, on_an_absent_device, run_script_of, standing
 from support import case, literal
+from xref.model.case import Input
 from xref.pool import references_named
 
 
@@ -49,3 +50,62 @@ def test_the_script_of_a_finding_fails_without_xref(engine, runtime):
     ran = run_script_of(engine, runtime, KNOWN["mean_int32"])
 
     assert ran.returncode == 1 and "AssertionError" in ran.stderr, ran.stderr
+
+
+def half(value):
+    return literal([value], "float16")
+
+
+def trail_of(engine, runtime, made):
+    found = standing(engine, runtime, made)
+    assert not found.adapter_errors
+    return [(attempt.route, attempt.status) for attempt in found.attempts]
+
+
+INEXPRESSIBLE = [
+    case("multiply_scalar", half(1e-3), value=1e5),
+    case("multiply_scalar", half(1e4), value=1e-8),
+    case("divide_scalar", half(100), value=1e5),
+    case("add_scalar", half(-6e4), value=1e5),
+    case("nonzero", literal(1.0)),
+    case("pad", Input((1, 2, 3)), pad=[4, 0], mode="circular"),
+]
+
+
+@pytest.mark.parametrize("made", INEXPRESSIBLE, ids=lambda made: made.op)
+def test_it_is_not_blamed_where_the_node_would_mean_something_else(engine, runtime, made):
+    assert trail_of(engine, runtime, made) == []
+
+
+ONE_NODE = [
+    case("multiply_scalar", half(3), value=0.1),
+    case("pow_scalar", half(-1), exponent=2049),
+    case("group_norm", Input((2, 4, 5), "float64"), num_groups=2, eps=2**-16),
+    case("max_pool1d", Input((1, 2, 5)), kernel_size=2, stride=0),  # invalid, and so refused
+    case("full", shape=[2], fill_value=1.5, dtype="bfloat16"),
+    case("all", literal([True, False], "bool")),
+    case("sum", literal([1, 2], "int32"), dtype="int32"),
+]
+
+
+@pytest.mark.parametrize("made", ONE_NODE, ids=lambda made: made.op)
+def test_attributes_reach_the_node_unchanged(engine, runtime, made):
+    assert trail_of(engine, runtime, made) == [("native", "ok")]
+
+
+INTEGERS = literal([1, 2], "int32")
+
+
+@pytest.mark.parametrize(
+    ("made", "native"),
+    [
+        *((case(op, INTEGERS), ["differs"]) for op in ("sum", "prod", "cumulative_sum")),
+        (case("add_n", (INTEGERS, INTEGERS)), ["unsupported"]),
+        (case("sum", INTEGERS, dtype="float32"), []),
+        *((case(op, INTEGERS), []) for op in ("all", "any", "logical_not")),
+    ],
+)
+def test_several_nodes_are_a_composition(engine, runtime, made, native):
+    expected = [*(("native", status) for status in native), ("composite", "ok")]
+
+    assert trail_of(engine, runtime, made) == expected

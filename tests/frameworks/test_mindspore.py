@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from adapter_checks import KNOWN
+from adapter_checks import KNOWN, standing
+from support import case, literal
 from xref.pool import references_named
 
 
@@ -18,4 +19,42 @@ def test_it_runs_beside_the_four_main_references(engine, mindspore, name):
 
     found = result.references[mindspore.name]
     assert (found.version, found.attempts[0].route, found.status) == ("2.10.0", "native", "ok")
-    assert [standing.usable for standing in result.references.values()] == [True] * 5
+    assert [each.usable for each in result.references.values()] == [True] * 5
+
+
+ROW, ONE = literal([5.0, 6.0]), literal([1.0])
+OTHER_MEANINGS = [
+    case("gather", ROW, literal([-1], "int64")),
+    *(case(op, ROW, literal([2], "int64"), ONE) for op in ("scatter", "scatter_add")),
+    case("searchsorted", literal([[1.0, 2.0]]), literal([[1.5]])),
+]
+
+
+@pytest.mark.parametrize("made", OTHER_MEANINGS, ids=lambda made: made.op)
+def test_it_is_not_blamed_where_its_function_means_something_else(engine, mindspore, made):
+    found = standing(engine, mindspore, made)
+
+    assert found.status == "missing" and not found.adapter_errors
+
+
+BEYOND_FLOAT32 = literal([2**24 + 1], "int32")
+WITH_NUMBERS = [
+    case("hardtanh", BEYOND_FLOAT32, min_val=0, max_val=2**30),
+    case("threshold", BEYOND_FLOAT32, threshold=2**24, value=7),
+    case("addcmul", *[literal([1.5], "float64")] * 3, value=0.3),
+    case("addcmul", *[literal([3], "int8")] * 3, value=2),
+]
+
+
+@pytest.mark.parametrize("made", WITH_NUMBERS, ids=lambda made: made.op)
+def test_a_number_does_not_narrow_the_tensor_beside_it(engine, mindspore, made):
+    assert standing(engine, mindspore, made).status == "ok"
+
+
+@pytest.mark.parametrize(("weight", "route"), [(ROW, "native"), (ONE, "composite")])
+def test_a_weight_that_the_adapter_broadcasts_is_a_composition(engine, mindspore, weight, route):
+    made = case("binary_cross_entropy", literal([0.25, 0.5]), literal([1.0, 0.0]), weight)
+
+    first = standing(engine, mindspore, made).attempts[0]
+
+    assert (first.route, first.status) == (route, "ok")

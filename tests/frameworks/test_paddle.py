@@ -1,5 +1,8 @@
+import pytest
+
 from adapter_checks import KNOWN, standing
 from support import case, literal
+from xref.model.case import Input
 
 
 def test_the_mean_of_no_integers_is_the_smallest_integer(engine, paddle):
@@ -25,4 +28,57 @@ def test_a_gradient_that_it_lacks_is_a_refusal_and_not_a_zero(engine, paddle):
 def test_operands_are_broadcast_for_a_function_that_would_read_past_them(engine, paddle):
     made = case("igammac", literal([[1.0, 2.0], [3.0, 1.5]]), literal([1.0, 2.0]))
 
-    assert standing(engine, paddle, made).status in ("ok", "imprecise")
+    first = standing(engine, paddle, made).attempts[0]
+
+    assert first.route == "composite" and first.status in ("ok", "imprecise")
+
+
+SCORES, ONE, LAST = literal([[1.0, 2.0], [4.0, 3.0]]), literal([1.0]), literal([-1], "int64")
+ROW, POINT = literal([5.0, 6.0]), literal([[-1]], "int64")
+OTHER_MEANINGS = [
+    case("cross_entropy", SCORES, literal([0, -100], "int64")),
+    case("cross_entropy", SCORES, literal([[0], [1]], "int64")),
+    case("huber_loss", ONE, ONE, delta=-1),
+    case("smooth_l1_loss", ONE, ONE, beta=-1),
+    case("cross", Input((3,)), Input((3,)), axis=9),
+    *(case(op, ROW, LAST) for op in ("gather", "index_select")),
+    *(case(op, ROW, LAST, ONE) for op in ("scatter", "scatter_add", "index_add")),
+    case("scatter_nd_add", ROW, POINT, ONE),
+    case("scatter_nd", POINT, ONE, shape=[2]),
+]
+
+
+@pytest.mark.parametrize("made", OTHER_MEANINGS, ids=lambda made: made.op)
+def test_it_is_not_blamed_where_its_function_means_something_else(engine, paddle, made):
+    found = standing(engine, paddle, made)
+
+    assert found.status == "missing" and not found.adapter_errors
+
+
+IMAGES = Input((2, 5, 7, 4))
+ITS_OWN = [
+    case("cross_entropy", SCORES, literal([0, 1], "int64"), ignore_index=1),
+    case("meshgrid", (ONE, ROW), indexing="xy"),
+    case("avg_pool2d", IMAGES, kernel_size=[2, 3], padding=1, data_format="NHWC"),
+    case("max_pool1d", Input((2, 5, 4)), kernel_size=2, data_format="NWC"),
+    case("adaptive_avg_pool2d", IMAGES, output_size=[None, 3], data_format="NHWC"),
+    case("conv2d", IMAGES, Input((3, 4, 2, 3)), padding="same", data_format="NHWC"),
+    case("conv_transpose2d", IMAGES, Input((4, 3, 2, 3)), stride=2, data_format="NHWC"),
+]
+
+
+@pytest.mark.parametrize("made", ITS_OWN, ids=lambda made: made.op)
+def test_attributes_are_translated(engine, paddle, made):
+    first = standing(engine, paddle, made).attempts[0]
+
+    assert (first.route, first.status) == ("native", "ok")
+
+
+def test_its_channels_last_kernels_are_the_ones_that_run(engine, paddle):
+    affine = Input((4,)), Input((4,))
+    made = [
+        case("group_norm_backward", x, x, *affine, num_groups=2, data_format=layout)
+        for x, layout in ((Input((2, 4, 5, 7)), "NCHW"), (IMAGES, "NHWC"))
+    ]
+
+    assert [standing(engine, paddle, each).status for each in made] == ["ok", "wrong"]

@@ -5,11 +5,12 @@ import os
 from functools import partial
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
 
-from xref.adapter import Compute, need
+from xref.adapter import Compute, Route, composite, need
 from xref_adapters.common.naming import renaming
 from xref_adapters.common.scalars import is_whole, number
 
@@ -105,10 +106,33 @@ def like(x: Any, value: float) -> Any:
     return np.array(number(x, value), x.dtype)
 
 
+def operand(x: Any, value: float) -> Any:
+    """As `like`, for arithmetic: a number that the dtype has no range for would be another one."""
+    held = like(x, value)
+    if not is_whole(x) and np.isfinite(value) and held.item() != value:
+        limits = ml_dtypes.finfo(x.dtype)
+        need(float(limits.smallest_normal) <= abs(value) <= float(limits.max))
+    return held
+
+
 def cast(x: Any, dtype: Any) -> Any:
     # By default a float8 result saturates, which makes it another operator.
     overflow = {"saturate": 0} if "float8" in str(dtype) else {}
     return run("Cast", x, to=element_type(dtype), **overflow)
+
+
+def on_truths(compute: Compute) -> list[Compute | Route]:
+    """The routes for a node that means this operator only on bool."""
+
+    def as_given(*tensors: Any, **attrs: Any) -> Any:
+        need(all(x.dtype == bool for x in tensors))
+        return compute(*tensors, **attrs)
+
+    def after_cast(*tensors: Any, **attrs: Any) -> Any:
+        need(any(x.dtype != bool for x in tensors))
+        return compute(*(cast(x, bool) for x in tensors), **attrs)
+
+    return [as_given, composite(after_cast, "casts to bool first")]
 
 
 def reshape(x: Any, shape: Any) -> Any:

@@ -2,14 +2,19 @@ from typing import Any
 
 from mindspore import ops
 
-from xref.adapter import Bindings, Compute, need
+from xref.adapter import Bindings, need
 from xref_adapters.common.activation import only_with
 from xref_adapters.common.naming import own, renaming
+from xref_adapters.common.scalars import number
 
 
-def _with_floats(function: Compute) -> Compute:
-    """Its float attributes refuse a Python integer."""
-    return lambda x, **attrs: function(x, **{name: float(value) for name, value in attrs.items()})
+def _hardtanh(x: Any, *, min_val: float, max_val: float) -> Any:
+    # Beside a Python float, an integer tensor would pass through float32.
+    return ops.hardtanh(x, number(x, min_val), number(x, max_val))
+
+
+def _threshold(x: Any, *, threshold: float, value: float) -> Any:
+    return ops.threshold(x, number(x, threshold), number(x, value))
 
 
 def _prelu(x: Any, weight: Any) -> Any:
@@ -20,14 +25,12 @@ def _prelu(x: Any, weight: Any) -> Any:
 BINDINGS: Bindings = {
     **own(ops, "sigmoid logsigmoid gelu mish softsign tanhshrink selu relu relu6 hardswish"),
     **own(ops, "glu softmax softmin log_softmax"),
-    **{
-        op: _with_floats(function)
-        for op, function in own(ops, "softplus celu hardtanh hardshrink softshrink").items()
-    },
+    **own(ops, "softplus celu hardshrink softshrink"),
+    "hardtanh": _hardtanh,
     "silu": only_with(ops.silu, beta=1),
-    "elu": only_with(_with_floats(ops.elu), scale=1, input_scale=1),
+    "elu": only_with(ops.elu, scale=1, input_scale=1),
     "leaky_relu": renaming(ops.leaky_relu, negative_slope="alpha"),
-    "threshold": lambda x, *, threshold, value: ops.threshold(x, threshold, value),
+    "threshold": _threshold,
     "hardsigmoid": only_with(ops.hardsigmoid, alpha=1 / 6, beta=0.5),
     "prelu": _prelu,
     "logcumsumexp": only_with(ops.logcumsumexp, exclusive=False, reverse=False),

@@ -23,7 +23,14 @@ def _clip(x: Any, lower: Any, upper: Any, *, min: float | None, max: float | Non
 
 
 def _fused(function: Compute) -> Compute:
-    return lambda x, y, z, *, value: function(x, y, z, mindspore.Tensor(number(x, value), x.dtype))
+    def route(x: Any, y: Any, z: Any, *, value: float) -> Any:
+        # It holds a plain number in float32, which is too narrow only for float64.
+        factor = (
+            mindspore.Tensor(value, x.dtype) if x.dtype == mindspore.float64 else number(x, value)
+        )
+        return function(x, y, z, value=factor)
+
+    return route
 
 
 BINDINGS: Bindings = {

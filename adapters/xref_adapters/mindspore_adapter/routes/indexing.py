@@ -7,9 +7,16 @@ from xref_adapters.common.activation import only_with
 from xref_adapters.common.naming import own
 
 
+def _gather(x: Any, index: Any, *, axis: int) -> Any:
+    need((index.asnumpy() >= 0).all())  # it counts others from the end
+    return ops.gather_elements(x, axis, index)
+
+
 def _scattering(reduction: str) -> Compute:
     def route(x: Any, index: Any, src: Any, *, axis: int) -> Any:
         need(index.shape == src.shape)
+        if -x.ndim <= axis < x.ndim:  # it documents that it skips an index past the end
+            need((index.asnumpy() < x.shape[axis]).all())
         return ops.tensor_scatter_elements(x, index, src, axis, reduction)
 
     return route
@@ -19,7 +26,7 @@ BINDINGS: Bindings = {
     **own(ops, "masked_select"),
     **own(ops, scatter_nd_add="tensor_scatter_add", scatter_nd_sub="tensor_scatter_sub"),
     **own(ops, scatter_nd_max="tensor_scatter_max", scatter_nd_min="tensor_scatter_min"),
-    "gather": lambda x, index, *, axis: ops.gather_elements(x, axis, index),
+    "gather": _gather,
     "gather_v2": lambda x, indices, *, axis, batch_dims: ops.gather(x, indices, axis, batch_dims),
     "gather_nd": only_with(ops.gather_nd, batch_dims=0),
     "index_select": lambda x, index, *, axis: ops.index_select(x, axis, index),

@@ -24,10 +24,6 @@ def _concat(tensors: list[Any], *, axis: int | None) -> Any:
     return ops.cat([x.reshape(x.size) for x in tensors] if axis is None else tensors, axis or 0)
 
 
-def _narrow(x: Any, *, start: int, length: int, axis: int) -> Any:
-    return ops.narrow(x, axis, start, length)
-
-
 def _pad(x: Any, *, pad: list[int], mode: str, value: float) -> Any:
     need(mode == "constant" or value == 0)
     return ops.pad(x, pad, mode, value if mode == "constant" else None)
@@ -56,7 +52,7 @@ BINDINGS: Bindings = {
     ),
     "concat": _concat,
     "split": lambda x, *, sizes, axis: ops.split(x, piece_sizes(x, sizes, axis), axis),
-    "narrow": _narrow,
+    "narrow": lambda x, *, start, length, axis: ops.narrow(x, axis, start, length),
     "slice": lambda x, *, begin, size: ops.slice(x, tuple(begin), tuple(size)),
     "tril": lambda x, *, k: ops.tril(x, k),
     "triu": lambda x, *, k: ops.triu(x, k),

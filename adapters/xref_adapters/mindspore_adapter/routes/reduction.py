@@ -45,6 +45,11 @@ def _logsumexp(x: Any, axis: Any, keepdims: bool) -> Any:
     return ops.logsumexp(x, tuple(range(x.ndim)) if axis is None else axis, keepdims)
 
 
+def _searchsorted(x1: Any, x2: Any, sorter: Any, *, side: str) -> Any:
+    need(x1.ndim == 1)  # it takes more axes as a batch
+    return ops.searchsorted(x1, x2, side=side, sorter=sorter)
+
+
 BINDINGS: Bindings = {
     **{
         op: _along(function)
@@ -60,7 +65,5 @@ BINDINGS: Bindings = {
     "topk": lambda x, *, k, axis, largest: ops.topk(x, k, axis, largest),
     "sort": lambda x, *, axis, descending, stable: ops.sort(x, axis, descending)[0],
     "argsort": only_with(ops.argsort, stable=False),
-    "searchsorted": lambda x1, x2, sorter, *, side: ops.searchsorted(
-        x1, x2, side=side, sorter=sorter
-    ),
+    "searchsorted": _searchsorted,
 }

@@ -2,7 +2,7 @@ from typing import Any
 
 from xref.adapter import Bindings, composite, need
 from xref_adapters.common.activation import only_with
-from xref_adapters.onnxruntime_adapter.session import like, node, nodes, reshape, run
+from xref_adapters.onnxruntime_adapter.session import like, node, nodes, operand, reshape, run
 
 
 def _elu(x: Any, *, alpha: float, scale: float, input_scale: float) -> Any:
@@ -39,7 +39,7 @@ BINDINGS: Bindings = {
     "log_softmax": node("LogSoftmax"),
     "softplus": only_with(node("Softplus"), beta=1, threshold=20),
     "silu": composite(
-        lambda x, *, beta: run("Mul", x, run("Sigmoid", run("Mul", x, like(x, beta))))
+        lambda x, *, beta: run("Mul", x, run("Sigmoid", run("Mul", x, operand(x, beta))))
     ),
     "elu": _elu,
     "celu": lambda x, *, alpha: run("Celu", x, alpha=float(alpha)),

@@ -1,20 +1,25 @@
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from xref.adapter import Bindings, Compute, composite, need
 from xref_adapters.common.activation import only_with
 from xref_adapters.common.scalars import is_whole
-from xref_adapters.onnxruntime_adapter.session import cast, like, node, nodes, run
+from xref_adapters.onnxruntime_adapter.session import (
+    cast,
+    like,
+    node,
+    nodes,
+    on_truths,
+    operand,
+    run,
+)
 
 
-def _fractional(op_type: str) -> Compute:
-    """For a node that means another operator on integers."""
-
-    def route(*tensors: Any) -> Any:
-        need(not all(map(is_whole, tensors)))
-        return run(op_type, *tensors)
-
-    return route
+def _divide(x: Any, y: Any) -> Any:
+    need(not (is_whole(x) and is_whole(y)))  # Div truncates integers
+    return run("Div", x, y)
 
 
 def _truncate_divide(x: Any, y: Any) -> Any:
@@ -22,23 +27,18 @@ def _truncate_divide(x: Any, y: Any) -> Any:
     return run("Div", x, y)
 
 
-def _divide_scalar(x: Any, *, value: float) -> Any:
-    need(not is_whole(x))
-    return run("Div", x, like(x, value))
+def _with_number(compute: Compute) -> Compute:
+    return lambda x, *, value: compute(x, operand(x, value))
 
 
-def _masked(op_type: str) -> Compute:
-    def route(x: Any, y: Any) -> Any:
-        result = run(op_type, x, y)
-        return run("Where", run("Equal", y, like(y, 0)), like(result, 0), result)
-
-    return route
+def _pow_scalar(x: Any, *, exponent: float) -> Any:
+    """Pow's exponent has a dtype of its own, and so need not be rounded to x's."""
+    return run("Pow", x, like(x, exponent) if is_whole(x) else np.float64(exponent))
 
 
-def _logical(op_type: str) -> Compute:
-    return lambda *tensors: run(
-        op_type, *(x if x.dtype == bool else cast(x, bool) for x in tensors)
-    )
+def _mul_no_nan(x: Any, y: Any) -> Any:
+    product = run("Mul", x, y)
+    return run("Where", run("Equal", y, like(y, 0)), like(product, 0), product)
 
 
 def _bitwise(op_type: str) -> Compute:
@@ -55,9 +55,12 @@ def _clip(x: Any, lower: Any, upper: Any, *, min: float | None, max: float | Non
 
 def _add_n(tensors: list[Any]) -> Any:
     need(len({x.shape for x in tensors}) == 1)  # Sum would broadcast
-    if is_whole(tensors[0]):
-        return reduce(node("Add"), tensors, like(tensors[0], 0))
     return run("Sum", *tensors)
+
+
+def _add_in_turn(tensors: list[Any]) -> Any:
+    need(len({x.shape for x in tensors}) == 1)
+    return reduce(node("Add"), tensors, like(tensors[0], 0))
 
 
 BINDINGS: Bindings = {
@@ -67,17 +70,17 @@ BINDINGS: Bindings = {
     **nodes("Equal Less Greater Where", less_equal="LessOrEqual", greater_equal="GreaterOrEqual"),
     **nodes(maximum="Max", minimum="Min"),
     "not_equal": composite(lambda x, y: run("Not", run("Equal", x, y))),
-    "divide": _fractional("Div"),
+    "divide": _divide,
     "truncate_divide": _truncate_divide,
     "remainder": lambda x, y: run("Mod", x, y, fmod=0),
     "fmod": lambda x, y: run("Mod", x, y, fmod=1),
     "square": composite(lambda x: run("Mul", x, x)),
     "rsqrt": composite(lambda x: run("Reciprocal", run("Sqrt", x))),
-    "mul_no_nan": composite(_masked("Mul"), "multiplies and masks"),
+    "mul_no_nan": composite(_mul_no_nan, "multiplies and masks"),
     "round": only_with(node("Round"), decimals=0),
     "isposinf": lambda x: run("IsInf", x, detect_negative=0),
     "isneginf": lambda x: run("IsInf", x, detect_positive=0),
-    **{f"logical_{name.lower()}": _logical(name) for name in ("And", "Or", "Xor", "Not")},
+    **{f"logical_{name.lower()}": on_truths(node(name)) for name in ("And", "Or", "Xor", "Not")},
     **{f"bitwise_{name.lower()}": _bitwise(name) for name in ("And", "Or", "Xor")},
     "bitwise_invert": _bitwise("Not"),
     "bitwise_left_shift": lambda x, count: run("BitShift", x, count, direction="LEFT"),
@@ -85,10 +88,10 @@ BINDINGS: Bindings = {
     "clip": _clip,
     "masked_fill": composite(lambda x, mask, *, value: run("Where", mask, like(x, value), x)),
     "cast": cast,
-    "add_scalar": lambda x, *, value: run("Add", x, like(x, value)),
-    "subtract_scalar": lambda x, *, value: run("Sub", x, like(x, value)),
-    "multiply_scalar": lambda x, *, value: run("Mul", x, like(x, value)),
-    "divide_scalar": _divide_scalar,
-    "pow_scalar": lambda x, *, exponent: run("Pow", x, like(x, exponent)),
-    "add_n": _add_n,
+    "add_scalar": _with_number(node("Add")),
+    "subtract_scalar": _with_number(node("Sub")),
+    "multiply_scalar": _with_number(node("Mul")),
+    "divide_scalar": _with_number(_divide),
+    "pow_scalar": _pow_scalar,
+    "add_n": [_add_n, composite(_add_in_turn, "Sum takes no integers")],
 }

@@ -1,6 +1,7 @@
 from typing import Any
 
 import numpy as np
+from onnx import numpy_helper
 
 from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.attributes import listed
@@ -85,6 +86,8 @@ def _narrow(x: Any, *, start: int, length: int, axis: int) -> Any:
 def _padded(x: Any, pairs: list[list[int]], mode: str, value: float = 0) -> Any:
     need(len(pairs) == x.ndim and all(len(pair) == 2 for pair in pairs))
     need(mode == "constant" or value == 0)
+    if mode == "wrap":  # ONNX gives more than one turn a meaning
+        need(all(max(pair) <= size for pair, size in zip(pairs, x.shape, strict=True)))
     return run("Pad", x, ints(pairs).T.ravel(), like(x, value), mode=mode)
 
 
@@ -119,7 +122,8 @@ def _pixel_shuffle(x: Any, *, upscale_factor: int) -> Any:
 
 
 def _full(shape: Any, value: float, dtype: Any) -> Any:
-    return run("Expand", like(np.empty(0, dtype), value), ints(shape))
+    element = numpy_helper.from_array(like(np.empty(0, dtype), value).reshape(1))
+    return run("ConstantOfShape", ints(shape), value=element)
 
 
 def _eye(*, n_rows: int, n_cols: int | None, k: int, dtype: str) -> Any:

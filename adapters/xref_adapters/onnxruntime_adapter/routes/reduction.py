@@ -1,10 +1,8 @@
 from typing import Any
 
-import numpy as np
-
-from xref.adapter import Bindings, Compute, need
+from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common.attributes import listed
-from xref_adapters.onnxruntime_adapter.session import cast, ints, reshape, run
+from xref_adapters.onnxruntime_adapter.session import cast, ints, on_truths, reshape, run
 
 
 def _reduce(op_type: str, x: Any, axis: Any, keepdims: bool) -> Any:
@@ -15,20 +13,19 @@ def _along(op_type: str) -> Compute:
     return lambda x, *, axis, keepdims: _reduce(op_type, x, axis, keepdims)
 
 
-def _summand(x: Any, dtype: str | None) -> Any:
-    """x in the result's dtype, as a node's output always has its input's."""
-    wide = {"b": "int64", "i": "int64", "u": "uint64"}.get(x.dtype.kind, x.dtype)
-    return x if x.dtype == np.dtype(dtype or wide) else cast(x, dtype or wide)
+def _totalling(compute: Compute) -> list[Compute | Route]:
+    """A node's output always has its input's dtype."""
 
+    def as_given(x: Any, *, dtype: str | None, **attrs: Any) -> Any:
+        need(dtype in (None, x.dtype.name))
+        return compute(x, **attrs)
 
-def _total(op_type: str) -> Compute:
-    return lambda x, *, axis, keepdims, dtype=None: _reduce(
-        op_type, _summand(x, dtype), axis, keepdims
-    )
+    def after_cast(x: Any, *, dtype: str | None, **attrs: Any) -> Any:
+        dtype = dtype or {"b": "int64", "i": "int64", "u": "uint64"}.get(x.dtype.kind)
+        need(dtype not in (None, x.dtype.name))
+        return compute(cast(x, dtype), **attrs)
 
-
-def _of_truths(op_type: str) -> Compute:
-    return lambda x, *, axis, keepdims: _reduce(op_type, cast(x, bool), axis, keepdims)
+    return [as_given, composite(after_cast, "casts to the result's dtype first")]
 
 
 def _position(op_type: str) -> Compute:
@@ -45,26 +42,29 @@ def _vector_norm(x: Any, *, axis: Any, keepdims: bool, ord: float) -> Any:
     return _reduce(f"ReduceL{ord:.0f}", x, axis, keepdims)
 
 
-def _cumulative_sum(
-    x: Any, *, axis: int | None, include_initial: bool, dtype: str | None = None, **way: bool
-) -> Any:
+def _cumulative_sum(x: Any, *, axis: int | None, include_initial: bool, **way: bool) -> Any:
     need(not include_initial and (axis is not None or x.ndim == 1))
-    return run("CumSum", _summand(x, dtype), ints(axis or 0), **way)
+    return run("CumSum", x, ints(axis or 0), **way)
+
+
+def _nonzero(x: Any) -> Any:
+    need(x.ndim)  # ONNX gives a scalar a meaning
+    return list(run("NonZero", x))
 
 
 BINDINGS: Bindings = {
-    "sum": _total("ReduceSum"),
-    "prod": _total("ReduceProd"),
+    "sum": _totalling(_along("ReduceSum")),
+    "prod": _totalling(_along("ReduceProd")),
     "mean": _along("ReduceMean"),
     "max": _along("ReduceMax"),
     "min": _along("ReduceMin"),
-    "all": _of_truths("ReduceMin"),
-    "any": _of_truths("ReduceMax"),
+    "all": on_truths(_along("ReduceMin")),
+    "any": on_truths(_along("ReduceMax")),
     "logsumexp": _along("ReduceLogSumExp"),
     "vector_norm": _vector_norm,
     "argmax": _position("ArgMax"),
     "argmin": _position("ArgMin"),
-    "cumulative_sum": _cumulative_sum,
-    "nonzero": lambda x: list(run("NonZero", x)),
+    "cumulative_sum": _totalling(_cumulative_sum),
+    "nonzero": _nonzero,
     "topk": lambda x, *, k, **attrs: run("TopK", x, ints([k]), outputs=2, **attrs),
 }

@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Bindings, Compute, need
-from xref_adapters.common.attributes import per_axis
+from xref_adapters.common.attributes import adaptive_counts, per_axis
 from xref_adapters.common.normalization import on_channels, trailing_axes
 from xref_adapters.common.pooling import RANKS
 from xref_adapters.common.windows import convolution_margins, in_layout
@@ -22,7 +22,9 @@ def _pool(op_type: str, x: Any, kernel_size: Any, stride: Any, padding: Any, **a
     kernel, pads = per_axis(kernel_size, rank), per_axis(padding, rank)
     # ONNX gives wider padding a meaning.
     need(len(kernel) == len(pads) and all(2 * p <= k for p, k in zip(pads, kernel, strict=True)))
-    geometry = _geometry(rank, stride or kernel, pads, attrs.pop("dilation", 1))
+    geometry = _geometry(
+        rank, kernel if stride in (None, []) else stride, pads, attrs.pop("dilation", 1)
+    )
     return run(op_type, x, kernel_shape=kernel, **geometry, **attrs)
 
 
@@ -33,7 +35,7 @@ def _average(x: Any, *, divisor_override: int | None, **attrs: Any) -> Any:
 
 def _global(op_type: str) -> Compute:
     def route(x: Any, *, output_size: Any) -> Any:
-        need(per_axis(output_size, x.ndim - 2) == [1] * (x.ndim - 2))
+        need(set(adaptive_counts(x, output_size)) == {1})
         return run(op_type, x)
 
     return route
@@ -91,8 +93,10 @@ def _instance_norm(x: Any, *affine: Any, eps: float) -> Any:
 
 
 def _group_norm(x: Any, *affine: Any, num_groups: int, eps: float) -> Any:
-    weight, bias = _affine(x, *affine)
-    return run("GroupNormalization", x, weight, bias, num_groups=num_groups, epsilon=float(eps))
+    # By default it casts to float32, even from float64.
+    working = session.element_type("float64" if x.dtype == "float64" else "float32")
+    attrs: dict[str, Any] = {"num_groups": num_groups, "epsilon": float(eps), "stash_type": working}
+    return run("GroupNormalization", x, *_affine(x, *affine), **attrs)
 
 
 def _local_response_norm(x: Any, *, size: int, alpha: float, beta: float, k: float) -> Any:

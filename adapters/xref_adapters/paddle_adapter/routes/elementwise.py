@@ -2,7 +2,7 @@ from typing import Any
 
 import paddle
 
-from xref.adapter import Bindings, Compute, need
+from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common.arithmetic import masked_arithmetic, squared_difference
 from xref_adapters.common.naming import own
 from xref_adapters.common.scalars import is_whole, number
@@ -14,14 +14,19 @@ def _clip(x: Any, lower: Any, upper: Any, *, min: float | None, max: float | Non
     return paddle.clip(x, *(None if bound is None else number(x, bound) for bound in (min, max)))
 
 
-def _of_one_shape(function: Compute) -> Compute:
+def _of_one_shape(function: Compute) -> list[Compute | Route]:
     """For a function that neither broadcasts nor checks its operands' shapes."""
 
-    def route(x: Any, y: Any) -> Any:
+    def as_given(x: Any, y: Any) -> Any:
+        need(x.shape == y.shape)
+        return function(x, y)
+
+    def spread(x: Any, y: Any) -> Any:
+        need(x.shape != y.shape)
         shape = paddle.broadcast_shape(x.shape, y.shape)
         return function(*(t if t.shape == shape else t.broadcast_to(shape) for t in (x, y)))
 
-    return route
+    return [as_given, composite(spread, "its own does not broadcast")]
 
 
 def _frexp(x: Any) -> Any:
@@ -37,7 +42,7 @@ def _lerp_scalar(x: Any, end: Any, *, weight: float) -> Any:
 BINDINGS: Bindings = {
     **own(paddle, "add subtract multiply divide positive negative abs sign square reciprocal"),
     **own(paddle, "floor_divide remainder gcd lcm pow sqrt rsqrt hypot floor ceil trunc frac"),
-    **own(paddle, "exp expm1 log log1p log2 log10 logaddexp erf erfinv sinc logit lerp"),
+    **own(paddle, "exp expm1 log log1p log2 log10 logaddexp erf erfinv sinc logit lerp add_n"),
     **own(paddle, "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
     **own(paddle, "deg2rad rad2deg lgamma digamma polygamma i0 i0e i1 i1e"),
     **own(paddle, mvlgamma="multigammaln"),
@@ -64,5 +69,4 @@ BINDINGS: Bindings = {
     "divide_scalar": lambda x, *, value: x / value,
     "pow_scalar": lambda x, *, exponent: paddle.pow(x, number(x, exponent)),
     "lerp_scalar": _lerp_scalar,
-    **own(paddle, "add_n"),
 }

@@ -67,11 +67,6 @@ def _on_images(function: Compute, x: Any, **attrs: Any) -> Any:
     return function(x, *attrs.values())
 
 
-def _meshgrid(vectors: list[Any], *, indexing: str) -> Any:
-    need(indexing == "ij")
-    return paddle.meshgrid(*vectors)
-
-
 def _eye(*, n_rows: int, n_cols: int | None, k: int, dtype: str) -> Any:
     need(k == 0)
     return paddle.eye(n_rows, n_cols, dtype=named(dtype))
@@ -84,7 +79,6 @@ def _linspace(*, start: float, stop: float, num: int, endpoint: bool, dtype: str
 
 BINDINGS: Bindings = {
     **fills(paddle, named),
-    "meshgrid": _meshgrid,
     **own(paddle, "moveaxis matrix_transpose stack diagonal diag diagflat", asarray="clone"),
     **own(paddle, expand_dims="unsqueeze", unstack="unbind"),
     "broadcast_to": _broadcast_to,

@@ -10,7 +10,7 @@ from xref_adapters.common.products import by_equation, of_ranks
 
 
 def _cross(x: Any, y: Any, *, axis: int) -> Any:
-    need(x.shape == y.shape)
+    need(x.shape == y.shape and axis != 9)  # 9 is its way to say the first axis of size 3
     return paddle.cross(x, y, axis)
 
 
