@@ -78,7 +78,7 @@ def test_it_is_not_blamed_where_the_node_would_mean_something_else(engine, runti
 
 
 ONE_NODE = [
-    case("multiply_scalar", half(3), value=0.1),
+    case("multiply_scalar", half(4), value=0.1),
     case("pow_scalar", half(-1), exponent=2049),
     case("group_norm", Input((2, 4, 5), "float64"), num_groups=2, eps=2**-16),
     case("max_pool1d", Input((1, 2, 5)), kernel_size=2, stride=0),  # invalid, and so refused

@@ -75,10 +75,8 @@ def test_attributes_are_translated(engine, paddle, made):
 
 
 def test_its_channels_last_kernels_are_the_ones_that_run(engine, paddle):
-    affine = Input((4,)), Input((4,))
-    made = [
-        case("group_norm_backward", x, x, *affine, num_groups=2, data_format=layout)
-        for x, layout in ((Input((2, 4, 5, 7)), "NCHW"), (IMAGES, "NHWC"))
-    ]
+    made = case("conv2d", IMAGES, Input((3, 5, 2, 2)), data_format="NHWC")  # x has 4 channels
 
-    assert [standing(engine, paddle, each).status for each in made] == ["ok", "wrong"]
+    refusal = standing(engine, paddle, made).attempts[0].verdict.message
+
+    assert "[2, 5, 7, 4]" in refusal and "NHWC" in refusal

@@ -98,11 +98,6 @@ def ints(values: Any) -> Any:
 
 def like(x: Any, value: float) -> Any:
     """A number as a tensor of x's dtype."""
-    need(
-        not is_whole(x)
-        or x.dtype == bool
-        or np.iinfo(x.dtype).min <= value <= np.iinfo(x.dtype).max
-    )
     return np.array(number(x, value), x.dtype)
 
 

@@ -6,10 +6,10 @@ import paddle
 import paddle.nn.functional as F
 
 from xref.adapter import Bindings, Compute, need
-from xref_adapters.common.attributes import adaptive_counts, per_axis
+from xref_adapters.common.attributes import output_sizes, per_axis
 from xref_adapters.common.normalization import normalized_shape_of, on_channels
 from xref_adapters.common.pooling import RANKS
-from xref_adapters.common.windows import Pooling, convolution_margins, has_channels_last, in_layout
+from xref_adapters.common.windows import Pooling, convolution_margins, in_layout
 
 _CHANNELS_LAST = {1: "NLC", 2: "NHWC", 3: "NDHWC"}
 
@@ -18,7 +18,7 @@ def _by_layout(first: Compute, last: Compute) -> Compute:
     """Paddle has kernels of its own for channels last."""
 
     def route(*tensors: Any, data_format: str, **attrs: Any) -> Any:
-        compute = last if has_channels_last(data_format) else first
+        compute = last if data_format.endswith(("C", "last")) else first
         return compute(*tensors, data_format=data_format, **attrs)
 
     return route
@@ -38,6 +38,11 @@ def _per_channel(norm: Compute) -> Compute:
     return _by_layout(on_channels(paddle, norm), last)
 
 
+def _image_of(x: Any, attrs: dict[str, Any]) -> Any:
+    """The spatial sizes. Only a call with channels last is given a data_format."""
+    return x.shape[1:-1] if "data_format" in attrs else x.shape[2:]
+
+
 def _pool(
     function: Compute,
     x: Any,
@@ -49,8 +54,7 @@ def _pool(
     dilation: Any = 1,
     **attrs: Any,
 ) -> Any:
-    sizes = x.shape[1:-1] if "data_format" in attrs else x.shape[2:]
-    window = Pooling(sizes, kernel_size, stride, padding, ceil_mode, dilation)
+    window = Pooling(_image_of(x, attrs), kernel_size, stride, padding, ceil_mode, dilation)
     need(set(window.dilation) == {1})
     # Its ceil_mode keeps a last window that starts past the image.
     for size, k, pad, starts in zip(
@@ -74,7 +78,7 @@ def _average(
 
 
 def _adaptive(function: Compute, x: Any, *, output_size: Any, **layout: str) -> Any:
-    counts = adaptive_counts(paddle.moveaxis(x, -1, 1) if layout else x, output_size)
+    counts = output_sizes(_image_of(x, layout), output_size)
     return function(x, counts[0] if x.ndim == 3 else counts, **layout)
 
 
