@@ -73,8 +73,9 @@ def _average(
     **attrs: Any,
 ) -> Any:
     need(divisor_override is None or x.ndim > 3)
-    divisor = {} if divisor_override is None else {"divisor_override": divisor_override}
-    return _pool(function, x, exclusive=not count_include_pad, **divisor, **attrs)
+    if divisor_override is not None:
+        attrs["divisor_override"] = divisor_override
+    return _pool(function, x, exclusive=not count_include_pad, **attrs)
 
 
 def _adaptive(function: Compute, x: Any, *, output_size: Any, **layout: str) -> Any:
