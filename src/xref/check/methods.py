@@ -107,7 +107,8 @@ def _close(trial: Trial) -> Ruling:
 def _cosine(trial: Trial) -> Ruling:
     actual, golden = trial.wide()
     norms = np.linalg.norm(actual) * np.linalg.norm(golden)
-    distance, limit = float(1 - np.vdot(actual, golden).real / norms), trial.tolerances(0.01, 0)[0]
+    distance = abs(float(1 - np.vdot(actual, golden).real / norms))  # rounding can go below 0
+    limit = trial.tolerances(0.01, 0)[0]
     return Ruling(distance <= limit, f"cosine distance {distance:.3g} (limit {limit:g})")
 
 
@@ -121,7 +122,9 @@ def _binary_equal(trial: Trial) -> Ruling:
         bytes_differ = actual.view(np.uint8) != golden.view(np.uint8)
         different = bytes_differ.reshape(actual.size, -1).any(axis=1)
         different &= ~(np.isnan(actual) & np.isnan(golden))
-    return Ruling(not different.any(), f"{np.count_nonzero(different)} elements differ")
+    return Ruling(
+        not different.any(), f"{np.count_nonzero(different)} of {actual.size} elements differ"
+    )
 
 
 def _cross_check(trial: Trial) -> Ruling:
