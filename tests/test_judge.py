@@ -145,5 +145,12 @@ def test_counting_bit_patterns_measures_what_arithmetic_does(dtype):
     with np.errstate(all="ignore"):
         counted = elements._by_counting(expected, want, got)
         measured = elements._by_measuring(expected, want, got)
+        finite = np.flatnonzero(np.isfinite(elements.ulps_apart(want, got)))
+        pieces = [(want[piece], got[piece]) for piece in np.array_split(finite, 500)]
+        largest = [
+            [way(expected, *piece)[0] for piece in pieces]
+            for way in (elements._by_counting, elements._by_measuring)
+        ]
 
-    np.testing.assert_array_equal(counted, measured)
+    np.testing.assert_array_equal(counted[1], measured[1])
+    assert (counted[0], largest[0]) == (measured[0], largest[1])

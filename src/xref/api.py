@@ -22,7 +22,7 @@ from xref.pool import references_named
 from xref.report.check import diagnosis
 from xref.report.comparison import describe_case
 from xref.spec.signature import Parameter, Role
-from xref.wire import numpy_dtype
+from xref.wire import dtype_of, numpy_dtype
 
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -62,7 +62,7 @@ def golden(
     if result.golden is None or result.expected is None:
         raise XrefError(f"invalid case: {result.reason}")
     pairs = zip(result.golden, result.expected, strict=True)
-    outputs = [convert(array, expected.dtype.name) for array, expected in pairs]
+    outputs = [convert(array, dtype_of(expected)) for array, expected in pairs]
     return outputs if len(outputs) != 1 or catalogue.find(op).is_foreach else outputs[0]
 
 
@@ -106,7 +106,7 @@ def _case(name: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case:
 
     def tensor(given: Any) -> Input:
         array = _to_numpy(given)
-        return Input(array.shape, array.dtype.name, array=array)
+        return Input(array.shape, dtype_of(array), array=array)
 
     def argument(parameter: Parameter, given: Any) -> Argument:
         if parameter.is_list and isinstance(given, list | tuple):
@@ -145,7 +145,7 @@ def _to_numpy(given: Any) -> Array:
         array = np.asarray(given)
     except (TypeError, ValueError) as error:
         raise XrefError(f"cannot read {type(given).__name__} as an array: {error}") from None
-    if array.dtype.name not in dtypes.ALL:
+    if dtype_of(array) not in dtypes.ALL:
         raise XrefError(f"cannot read {type(given).__name__} of dtype {array.dtype} as a tensor")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 

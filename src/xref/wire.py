@@ -21,9 +21,13 @@ _FILE_BYTES = 1 << 23
 _BIT_PATTERNS = {"bfloat16": "uint16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
 
 
+def dtype_of(array: NDArray[Any]) -> str:
+    """NumPy works `dtype.name` out anew on every use, at the cost of a small operator."""
+    return _name_of(array.dtype)
+
+
 @cache
-def name_of(dtype: np.dtype[Any]) -> str:
-    """NumPy works a dtype's name out anew on every use, at the cost of a small operator."""
+def _name_of(dtype: np.dtype[Any]) -> str:
     return dtype.name
 
 
@@ -45,7 +49,7 @@ class Tensor:
 
     @classmethod
     def of(cls, array: NDArray[Any]) -> "Tensor":
-        name = name_of(array.dtype)
+        name = dtype_of(array)
         return cls(name, array.view(_BIT_PATTERNS[name]) if name in _BIT_PATTERNS else array)
 
     @property

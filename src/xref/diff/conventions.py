@@ -13,6 +13,7 @@ from xref.errors import Invalid
 from xref.numerics.rounding import Array, flush_subnormals
 from xref.oracle import Detail, Expectation, Expected, Reading, expect
 from xref.spec import Latitude
+from xref.wire import dtype_of
 
 
 @dataclass
@@ -41,7 +42,7 @@ def alternatives(expectation: Expectation) -> Iterator[Alternative]:
         working = convention.works_in and convention.works_in(typing.common, problem.attrs)
         reading = Reading(working=working or expectation.working, formula=convention.formula)
         yield Alternative(convention.kind, convention.meaning, partial(expect, problem, reading))
-    if any(array.dtype.name in dtypes.INEXACT for array in problem.data()):
+    if any(dtype_of(array) in dtypes.INEXACT for array in problem.data()):
         meaning = "subnormal numbers are flushed to zero"
         for steps, inputs in ((False, False), (True, True), (False, True), (True, False)):
             flushed = partial(_flushed, expectation, steps, inputs)
@@ -66,7 +67,7 @@ def _flushed(plain: Expectation, steps: bool, inputs: bool) -> Expectation:
 
 
 def _flushed_output(expected: Expected, plain: Expected, any_zero: bool) -> Expected:
-    if expected.array.dtype.name not in dtypes.INEXACT:
+    if dtype_of(expected.array) not in dtypes.INEXACT:
         return expected
     array = flush_subnormals(expected.array)
 

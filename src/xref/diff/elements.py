@@ -11,9 +11,11 @@ from xref.numerics.rounding import Array, rounded, ulp, widest
 from xref.oracle import Expected
 from xref.oracle.expect import CHUNK, size_of
 from xref.spec.answer import Latitude
+from xref.wire import dtype_of
 
 _FEW = 4096
 _COUNTABLE = ("float16", "bfloat16", "float32", "float64")
+_BIT_PATTERNS = {n: (np.dtype(f"uint{n}"), np.dtype(f"int{n}")) for n in (16, 32, 64)}
 
 
 class Grade(IntEnum):
@@ -42,20 +44,24 @@ def scan(expected: Expected, actual: Array) -> Iterator[Scanned]:
     wanted = expected.array.reshape(-1)
     given = actual.reshape(-1) if actual.flags.c_contiguous else actual.flat
     found: list[Scanned] = []  # bounds are dear by the call, so scattered suspects go together
+    suspects = 0
     for start in range(0, wanted.size, CHUNK):
         want, got = wanted[start : start + CHUNK], given[start : start + CHUNK]
         if _have_equal_bits(want, got):
             continue
-        counted = want.size > _FEW and want.dtype == got.dtype and want.dtype.name in _COUNTABLE
-        ulps, suspect = (_by_counting if counted else _by_measuring)(expected, want, got)
         if expected.open_elements is not None:
-            fixed = ~expected.open_elements.reshape(-1)[start : start + CHUNK]
-            ulps, suspect = np.where(fixed, ulps, 0), suspect & fixed
-        positions = np.flatnonzero(suspect)
-        found.append(Scanned(float(ulps.max()), positions + start, got[positions]))
-        if sum(part.suspects.size for part in found) >= _FEW or len(found) == 512:
+            fixed = np.flatnonzero(~expected.open_elements.reshape(-1)[start : start + CHUNK])
+            max_ulp, among_fixed = _by_measuring(expected, want[fixed], got[fixed])
+            positions = fixed[among_fixed]
+        elif want.dtype == got.dtype and dtype_of(want) in _COUNTABLE:
+            max_ulp, positions = _by_counting(expected, want, got)
+        else:
+            max_ulp, positions = _by_measuring(expected, want, got)
+        found.append(Scanned(max_ulp, positions + start, got[positions]))
+        suspects += positions.size
+        if suspects >= _FEW or len(found) == 512:
             yield _joined(found)
-            found = []
+            found, suspects = [], 0
     if found:
         yield _joined(found)
 
@@ -75,46 +81,55 @@ def _have_equal_bits(want: Array, got: Array) -> bool:
     return not (want.view(np.uint64) != got.view(np.uint64)).any()
 
 
-def _by_measuring(expected: Expected, want: Array, got: Array) -> tuple[Array, Array]:
-    """How many ULP each element is off, and whether it needs its bounds to be judged."""
+def _by_measuring(expected: Expected, want: Array, got: Array) -> tuple[float, Array]:
+    """The largest error in ULP, and the positions that need their bounds to be judged."""
     ulps = ulps_apart(want, got)
     suspect = ulps > expected.free_ulps
-    if expected.signed_zero and want.dtype.name in dtypes.INEXACT:
+    if expected.signed_zero and dtype_of(want) in dtypes.INEXACT:
         suspect |= _zeros_of_other_sign(want, got).any(axis=1)
-    return ulps, suspect
+    return float(ulps.max(initial=0)), suspect.nonzero()[0]
 
 
-def _by_counting(expected: Expected, want: Array, got: Array) -> tuple[Array, Array]:
+def _by_counting(expected: Expected, want: Array, got: Array) -> tuple[float, Array]:
     """The same. Under one sign and one finite exponent, bit patterns lie 1 ULP apart."""
-    form = dtypes.format_of(want.dtype.name)
+    form = dtypes.format_of(dtype_of(want))
+    unsigned, signed = _BIT_PATTERNS[form.bits]
     unit = 1 << (form.precision - 1)
     exponent = (1 << (form.bits - 1)) - unit
-    ours, theirs = want.view(f"uint{form.bits}"), got.view(f"uint{form.bits}")
-    apart = np.flatnonzero(((ours ^ theirs) >= unit) | (ours & exponent == exponent))
-    ulps = np.abs((ours - theirs).view(f"int{form.bits}"))
-    suspect = ulps > expected.free_ulps
-    if apart.size:
-        ulps = ulps.astype(np.float64)
-        ulps[apart], suspect[apart] = _by_measuring(expected, want[apart], got[apart])
-    return ulps, suspect
+    ours, theirs = want.view(unsigned), got.view(unsigned)
+    scratch = ours ^ theirs
+    is_apart = scratch >= unit
+    if np.bitwise_and(ours, exponent, out=scratch).max() == exponent:
+        is_apart |= scratch == exponent
+    apart = is_apart.nonzero()[0]
+    ulps = np.subtract(ours, theirs, out=scratch).view(signed)
+    ulps[apart] = 0
+    most = float(np.abs(ulps, out=ulps).max())
+    suspects = (ulps > expected.free_ulps).nonzero()[0] if most > expected.free_ulps else apart[:0]
+    if not apart.size:
+        return most, suspects
+    furthest, among_apart = _by_measuring(expected, want[apart], got[apart])
+    return max(most, furthest), np.sort(np.concatenate([suspects, apart[among_apart]]))
 
 
 def grade(expected: Expected, positions: Array, values: Array) -> Graded:
     detail = expected.detail(positions)
     wanted = expected.array.reshape(-1)[positions]
-    dtype = wanted.dtype.name
+    dtype = dtype_of(wanted)
     want, got, exact = parts(wanted), parts(values), parts(detail.exact)
 
     def has(flag: Latitude) -> Array:
         return np.asarray(detail.latitude & np.uint8(flag) != 0)
 
+    lost_sign = np.zeros(want.shape, bool)
     if dtype in dtypes.INEXACT:
-        got = np.where(has(Latitude.ANY_SIGN), np.copysign(got, want), got)
+        any_sign = has(Latitude.ANY_SIGN)
+        got = np.where(any_sign, np.copysign(got, want), got)
         same = (got == want) | (np.isnan(got) & np.isnan(want))
-        lost_sign = _zeros_of_other_sign(wanted, values) & ~has(Latitude.ANY_SIGN)
-        lost_sign &= expected.signed_zero
+        if expected.signed_zero:
+            lost_sign = _zeros_of_other_sign(wanted, values) & ~any_sign
     else:
-        same, lost_sign = (wanted == values)[:, None], np.zeros(want.shape, bool)
+        same = (wanted == values)[:, None]
 
     def within(bound: Array) -> Array:
         low, high = exact - bound[:, None], exact + bound[:, None]
@@ -123,14 +138,17 @@ def grade(expected: Expected, positions: Array, values: Array) -> Graded:
         near = (got >= low) & (got <= high) & np.isfinite(exact) & (bound[:, None] > 0)
         return np.asarray((same | near) & ~lost_sign)
 
+    is_right, error = within(detail.tight) | has(Latitude.OPEN), _distance(wanted, values)
+    if is_right.all():
+        return Graded(np.zeros(len(positions), np.int64), error, detail.tight)
     nonfinite = ~np.isfinite(got).all(axis=1, keepdims=True)
     excused = has(Latitude.CUSTOMARY) | (has(Latitude.LIMIT) & nonfinite)
     grades = np.select(
-        [within(detail.tight) | has(Latitude.OPEN), within(detail.loose), excused],
+        [is_right, within(detail.loose), excused],
         [Grade.OK, Grade.IMPRECISE, Grade.DIFFERS],
         Grade.WRONG,
     )
-    return Graded(grades.max(axis=1), _distance(wanted, values), detail.tight)
+    return Graded(grades.max(axis=1), error, detail.tight)
 
 
 def parts(array: Array) -> Array:
@@ -140,7 +158,7 @@ def parts(array: Array) -> Array:
 
 
 def _distance(wanted: Array, values: Array) -> Array:
-    if wanted.dtype.name not in dtypes.INEXACT:
+    if dtype_of(wanted) not in dtypes.INEXACT:
         different = np.flatnonzero(wanted != values)
         distance = np.zeros(wanted.shape)  # float64 cannot tell large integers apart
         distance[different] = abs(
@@ -157,11 +175,11 @@ def _distance(wanted: Array, values: Array) -> Array:
 
 def ulps_apart(wanted: Array, values: Array) -> Array:
     distance = _distance(wanted, values)
-    if wanted.dtype.name not in dtypes.INEXACT:
+    if dtype_of(wanted) not in dtypes.INEXACT:
         return distance
     wide = widest(wanted)
     return np.asarray(
-        distance / ulp(size_of(wide) if wide.dtype.kind == "c" else wide, wanted.dtype.name)
+        distance / ulp(size_of(wide) if wide.dtype.kind == "c" else wide, dtype_of(wanted))
     )
 
 

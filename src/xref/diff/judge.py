@@ -16,6 +16,7 @@ from xref.model.result import Status, Verdict, Worst
 from xref.numerics.rounding import Array, flush_subnormals, widest
 from xref.oracle import Expectation, Expected, Reading, expect
 from xref.spec.answer import Claim
+from xref.wire import dtype_of
 
 _STATUSES = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
 
@@ -115,14 +116,16 @@ class Judge:
                 continue
             graded = grade(expected, chunk.suspects, chunk.values)
             grades = graded.grades.copy()
-            explained_by = self._explain(number, chunk.suspects, chunk.values, grades)
-            tally.counts += np.bincount(grades, minlength=len(Grade))
-            severity = Grade(grades.max())
             excess = np.where(graded.bound > 0, graded.error / graded.bound, graded.error)
             bounded = excess[(graded.bound > 0) & np.isfinite(excess)]
             tally.bound_share = max(tally.bound_share, float(bounded.max(initial=0)))
+            if not grades.any():
+                continue
+            explained_by = self._explain(number, chunk.suspects, chunk.values, grades)
+            tally.counts += np.bincount(grades, minlength=len(Grade))
+            severity = Grade(grades.max())
             here = int(np.argmax(np.where(grades == severity, np.nan_to_num(excess), -1)))
-            if severity and (not tally.worst or (severity, excess[here]) > tally.rank):
+            if not tally.worst or (severity, excess[here]) > tally.rank:
                 tally.rank = severity, float(excess[here])
                 tally.position = position = int(chunk.suspects[here])
                 tally.explanation = explained_by[here]
@@ -141,8 +144,10 @@ class Judge:
         """Regrades the elements that a convention predicts, and says which convention that is."""
         explained_by = np.full(len(positions), None, object)
         off = np.flatnonzero(grades != Grade.OK)
+        if not off.size:
+            return explained_by
         expected, others = self.expectation.outputs[number], self._alternatives
-        if expected.part and off.size:  # these elements alone are worked out again
+        if expected.part:  # these elements alone are worked out again
             reading = Reading(working=self.expectation.working)
             local = expect(expected.part(positions[off]), reading)
             positions = np.cumsum(grades != Grade.OK) - 1
@@ -179,7 +184,7 @@ class Judge:
         expectation = self.expectation
         pairs = zip(expectation.outputs, answer, strict=True)
         expected, actual = next(pair for pair in pairs if not _same_dtype(*pair))
-        dtype, wanted = actual.dtype.name, expected.array.dtype.name
+        dtype, wanted = dtype_of(actual), dtype_of(expected.array)
         if dtype not in dtypes.ALL:
             return None
         if wanted in dtypes.FLOATS and dtype not in dtypes.INEXACT:

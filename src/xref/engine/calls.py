@@ -1,6 +1,5 @@
 """Callables outside the catalogue. There is no exact answer, so this is evidence and no verdict."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -11,14 +10,14 @@ import numpy as np
 from xref import dtypes
 from xref.adapter import Reference
 from xref.diff.elements import ulps_apart
+from xref.diff.fingerprints import fingerprint_of
 from xref.engine.engine import Engine
-from xref.engine.trial import fingerprint_of
+from xref.engine.routes import request_for_callable
 from xref.errors import XrefError
 from xref.model.literals import spell
-from xref.model.result import Status, described_array
+from xref.model.result import Status, described_array, grouped
 from xref.numerics.rounding import Array, convert
 from xref.pool import Stopped, Unavailable, Worker
-from xref.wire import Tensor
 
 
 @dataclass(frozen=True)
@@ -62,10 +61,7 @@ class Evidence:
 
     @property
     def groups(self) -> list[list[str]]:
-        alike: dict[str, list[str]] = {}
-        for label, answer in self.answered.items():
-            alike.setdefault(fingerprint_of(answer.outputs), []).append(label)
-        return list(alike.values())
+        return grouped({label: fingerprint_of(a.outputs) for label, a in self.answered.items()})
 
     def distances(self) -> Iterator[tuple[str, str, float | None, float | None]]:
         """For each pair, how far apart they are as they ran, and when both run in float64."""
@@ -137,17 +133,9 @@ def _answer(
 ) -> Answer:
     greeting = worker.greeting()
     has_bits = any(array.dtype.name in dtypes.ML_DTYPES for array in inputs)
-    request = {
-        "do": "run",
-        "callable": [target, os.getcwd()],
-        "derive": None,
-        "arguments": list(range(len(inputs))),
-        "attrs": dict(attrs),
-        "bit_view": has_bits and greeting["bit_view"],
-        "mode": None,
-    }
+    request = request_for_callable(target, inputs, attrs, has_bits and greeting["bit_view"])
     try:
-        reply, outputs = worker.ask(request, list(map(Tensor.of, inputs)))
+        reply, outputs = worker.ask(*request)
     except Stopped as stopped:
         return Answer(target, greeting["version"], stopped.status, str(stopped))
     if reply["ending"] == "not_found":

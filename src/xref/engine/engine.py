@@ -16,6 +16,7 @@ from xref.model.case import Case
 from xref.model.result import EXACT, Comparison, Standing
 from xref.oracle import expect
 from xref.pool import Limits, Stopped, Unavailable, Worker, ask_all, references_named
+from xref.pool.process import Reply
 
 _T = TypeVar("_T")
 _MOST_IN_A_BATCH = 64
@@ -36,8 +37,12 @@ class _Posed:
 class Engine:
     """For one thread at a time. A worker starts when a comparison first asks for it."""
 
-    def __init__(self, limits: Limits | None = None, unattended: bool = False) -> None:
-        self.limits, self._unattended = limits or Limits(), unattended
+    def __init__(
+        self,
+        limits: Limits | None = None,
+        new_worker: Callable[[Reference, Limits], Worker] = Worker,
+    ) -> None:
+        self.limits, self._new_worker = limits or Limits(), new_worker
         self._workers: dict[str, Worker] = {}
 
     def __enter__(self) -> Self:
@@ -65,8 +70,7 @@ class Engine:
             if worker is None or worker.reference != reference:
                 if worker:
                     worker.close()
-                worker = Worker(reference, self.limits, self._unattended)
-                self._workers[reference.name] = worker
+                worker = self._workers[reference.name] = self._new_worker(reference, self.limits)
             worker.limits = self.limits
             worker.start()
         return [self._workers[reference.name] for reference in references]
@@ -98,9 +102,7 @@ class Engine:
         for batch in _batches(_caught(_posed, case, target, started) for case in cases):
             small = [p for p in batch if isinstance(p, _Posed) and p.size <= _LARGE_BYTES]
             if small:
-                _run_first_routes(
-                    {w: [p.trials[w.reference.name] for p in small] for w in started()}
-                )
+                _run_first_routes(started(), small)
             for posed in batch:
                 if isinstance(posed, Exception):
                     yield posed
@@ -161,19 +163,24 @@ def _batches(problems: Iterable[_Posed | Exception]) -> Iterator[list[_Posed | E
         yield batch
 
 
-def _run_first_routes(trials: dict[Worker, Sequence[Trial]]) -> None:
+def _run_first_routes(workers: Sequence[Worker], batch: Sequence[_Posed]) -> None:
     """All workers at once. A trial that is left unanswered asks again by itself."""
     asked = {}
-    for worker, own in trials.items():
+    for worker in workers:
         with contextlib.suppress(Unavailable):
-            greeting = worker.greeting()
+            greeting, own = worker.greeting(), (p.trials[worker.reference.name] for p in batch)
             asked[worker] = [(t, request) for t in own if (request := t.first_request(greeting))]
+    # No worker's memory is watched while the host judges, so only quick work goes in between.
+    is_quick = sum(posed.size for posed in batch) <= _BATCH_BYTES
+
+    def take(worker: Worker, number: int, reply: Reply | Stopped) -> None:
+        trial = asked[worker][number][0]
+        trial.take_first_reply(reply)
+        if is_quick:
+            _caught(trial.judge_first_reply)  # an error comes again when the case is concluded
+
     with contextlib.suppress(Unavailable):
-        batches = {worker: [request for _, request in pairs] for worker, pairs in asked.items()}
-        for worker, replies in ask_all(batches).items():
-            for (trial, _), reply in zip(asked[worker], replies, strict=False):
-                if not (worker.unattended and isinstance(reply, Stopped) and reply.is_from_outside):
-                    trial.take_first_reply(reply)
+        ask_all({w: [request for _, request in pairs] for w, pairs in asked.items()}, take)
 
 
 def _concluded(posed: _Posed, prefer: Sequence[str], workarounds: bool) -> Comparison:

@@ -15,6 +15,7 @@ from xref.numerics.value import check_size
 from xref.spec.cases import completed, seeded
 from xref.spec.problem import Given, Problem
 from xref.spec.signature import Parameter
+from xref.wire import dtype_of
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Target:
             if self.max_rank is not None and array.ndim > self.max_rank:
                 return f"rank {array.ndim} is above the target's limit of {self.max_rank}"
         for array in problem.data():
-            if self.dtypes is not None and array.dtype.name not in self.dtypes:
-                return f"{array.dtype.name} is not among the target's dtypes"
+            if self.dtypes is not None and dtype_of(array) not in self.dtypes:
+                return f"{dtype_of(array)} is not among the target's dtypes"
         return None
 
 

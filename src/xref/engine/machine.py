@@ -5,10 +5,9 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
 import xref
 from xref.adapter import usable_cpus
+from xref.pool.compile_cache import cpu_features
 
 _VARIABLES = (
     "ATEN_CPU_CAPABILITY",
@@ -24,13 +23,12 @@ _VARIABLES = (
 
 
 def describe_machine() -> dict[str, Any]:
-    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
     return {
         "xref": xref.__version__,
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
         "cpus": usable_cpus(),
-        "cpu_features": [name for name, present in features.items() if present],
+        "cpu_features": cpu_features(),
         "libraries": {n: version(n) for n in ("numpy", "ml_dtypes", "gmpy2", "mpmath", "scipy")},
         "environment": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
     }

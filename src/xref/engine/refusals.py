@@ -62,15 +62,16 @@ def diagnose(
         return "no_gradient", f"{title} cannot differentiate this operator."
     if answers(rewrites.PROMOTE):
         return "mixed_dtypes", f"{title} does not promote {listed} to one dtype."
-    if rank > 5 and "of rank >" in message:
-        return "rank_limit", f"{title} refused a valid tensor of rank {rank}."
+    rank_limit = "rank_limit", f"{title} refused a valid tensor of rank {rank}."
+    if rank > 5 and "of rank >" in message:  # its wording would also pass for a missing kernel
+        return rank_limit
     if _NO_KERNEL.search(message):
         return "no_kernel", f"{title} has no CPU kernel of {problem.op.name} for {listed}."
     flat = answers(rewrites.FLATTEN)
     if (flat and len(shapes) > 1) or re.search("[Bb]roadcast between", message):
         return "broadcast_rank", f"{title} refused a valid broadcast: it has too many dimensions."
     if flat or (rank > 5 and re.search("rank|dim", message, re.IGNORECASE)):
-        return "rank_limit", f"{title} refused a valid tensor of rank {rank}."
+        return rank_limit
     # A wider dtype also cures what extreme values cause.
     if all(map(_is_everyday, problem.data())) and answers(rewrites.WIDEN):
         return (

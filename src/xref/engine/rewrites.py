@@ -9,7 +9,7 @@ from xref import dtypes
 from xref.numerics.rounding import Array, convert
 from xref.oracle import Expectation
 from xref.spec.problem import Problem
-from xref.wire import is_plain
+from xref.wire import dtype_of, is_plain
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def _contiguous(problem: Problem, expectation: Expectation) -> Problem | None:
 
 
 def _promoted(problem: Problem, expectation: Expectation) -> Problem | None:
-    if problem.op.is_foreach or len({array.dtype.name for array in problem.data()}) < 2:
+    if problem.op.is_foreach or len({dtype_of(array) for array in problem.data()}) < 2:
         return None
     return problem.with_data(lambda array: convert(array, expectation.typing.common))
 
@@ -46,7 +46,7 @@ def _widened(problem: Problem, expectation: Expectation, to_the_top: bool) -> Pr
     floating = typing.working in dtypes.INEXACT
 
     def wider(array: Array) -> Array:
-        dtype = array.dtype.name
+        dtype = dtype_of(array)
         if dtype in dtypes.INEXACT:
             once = dtypes.widened(dtype)
             return convert(array, dtypes.widened(once) if to_the_top else once)
@@ -55,7 +55,7 @@ def _widened(problem: Problem, expectation: Expectation, to_the_top: bool) -> Pr
         too_large = dtype == "uint64" and array.max(initial=0) >= 2**63
         return array if too_large else convert(array, "int64")
 
-    narrow = [a.dtype.name for a in problem.data() if dtypes.bits_of(a.dtype.name) < 32]
+    narrow = [dtype_of(a) for a in problem.data() if dtypes.bits_of(dtype_of(a)) < 32]
     if not problem.op.widens or (to_the_top and not set(narrow) & set(dtypes.FLOATS)):
         return None
     widened = problem.with_data(wider)
@@ -65,9 +65,9 @@ def _widened(problem: Problem, expectation: Expectation, to_the_top: bool) -> Pr
 
 def _narrowed(output: Array, expected: Array) -> Array:
     def sort(array: Array) -> tuple[bool, bool]:
-        return array.dtype.name in dtypes.INEXACT, array.dtype.name in dtypes.COMPLEX
+        return dtype_of(array) in dtypes.INEXACT, dtype_of(array) in dtypes.COMPLEX
 
-    return convert(output, expected.dtype.name) if sort(output) == sort(expected) else output
+    return convert(output, dtype_of(expected)) if sort(output) == sort(expected) else output
 
 
 def _reshaped(output: Array, expected: Array) -> Array:

@@ -1,11 +1,14 @@
 """An adapter's routes for an operator, and the request that runs one."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from xref.engine.rewrites import Rewrite
+from xref.numerics.rounding import Array
+from xref.pool.process import Message
 from xref.spec import Operator
 from xref.spec.problem import Problem
 from xref.wire import Tensor
@@ -63,3 +66,19 @@ def request_for(step: Step, problem: Problem) -> tuple[dict[str, Any], list[Tens
         "mode": step.mode,
     }
     return request, [Tensor.of(array) for _, array in problem.tensors()]
+
+
+def request_for_callable(
+    target: str, inputs: Sequence[Array], attrs: Mapping[str, Any], bit_view: bool
+) -> Message:
+    """The same for a function of the user's."""
+    request = {
+        "do": "run",
+        "callable": [target, os.getcwd()],
+        "derive": None,
+        "arguments": list(range(len(inputs))),
+        "attrs": dict(attrs),
+        "bit_view": bit_view,
+        "mode": None,
+    }
+    return request, list(map(Tensor.of, inputs))

@@ -1,14 +1,12 @@
 """One reference on one problem: its first route, then workarounds until one is right."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from xref import dtypes
 from xref.diff import Judge
+from xref.diff.fingerprints import fingerprint_of
 from xref.engine import refusals
 from xref.engine.rewrites import (
     CONTIGUOUS,
@@ -23,11 +21,10 @@ from xref.engine.rewrites import (
 from xref.engine.routes import Binding, Step, bindings_of, request_for
 from xref.model.result import Attempt, Standing, Status, Verdict
 from xref.numerics.rounding import Array
-from xref.oracle.expect import CHUNK
 from xref.pool import Stopped, Unavailable, Worker
 from xref.pool.process import Message, Reply
 from xref.spec.problem import Problem
-from xref.wire import name_of
+from xref.wire import dtype_of
 
 _BIT_VIEW = "passes bfloat16 and float8 as unsigned integers"
 _STOPPED = {
@@ -44,6 +41,7 @@ class _Outcome:
     phase: str = "call"
     outputs: Sequence[Array] = ()
     device: str | None = None
+    fingerprint: str | None = None
 
 
 class Trial:
@@ -72,6 +70,12 @@ class Trial:
     def take_first_reply(self, reply: Reply | Stopped) -> None:
         self._probed[self._first] = self._outcome_of(self._first, reply)
 
+    def judge_first_reply(self) -> None:
+        """Gets ahead with `run` without asking the worker anything. The judge remembers."""
+        outcome = self._probed[self._first]
+        if self._judge and outcome and outcome.fingerprint:
+            self._judge.verdict(outcome.outputs, outcome.fingerprint)
+
     def first_answer(self) -> tuple[str, Sequence[Array] | None]:
         """The first route that returns anything, unjudged; or why there is none."""
         self._greeting = self._worker.greeting()
@@ -94,13 +98,11 @@ class Trial:
             return Standing(self._title, None, Status.UNAVAILABLE, message=message)
 
     def _standing(self) -> Standing:
-        first_fingerprint = kept = device = None
+        fingerprint = kept = device = None
         attempts = self._attempts
         for step, outcome in self._outcomes():
-            returned = outcome.ending == "returned"
-            fingerprint = fingerprint_of(outcome.outputs, self._judge) if returned else None
-            attempts.append(self._attempt(step, outcome, fingerprint))
-            first_fingerprint, device = first_fingerprint or fingerprint, outcome.device or device
+            attempts.append(self._attempt(step, outcome))
+            fingerprint, device = fingerprint or outcome.fingerprint, outcome.device or device
             if attempts[-1].status is Status.OK:
                 kept = outcome.outputs
                 break
@@ -111,7 +113,7 @@ class Trial:
             tuple(attempts),
             message=None if attempts else f"the adapter has no route for this {self._what()}",
             adapter_errors=self._adapter_errors,
-            fingerprint=first_fingerprint,
+            fingerprint=fingerprint,
             outputs=kept,
             output_dtypes=[output.dtype for output in kept or ()],
             device=device,
@@ -161,7 +163,7 @@ class Trial:
     def _step(self, binding: Binding, *rewrites: Rewrite) -> Step:
         assert self._judge
         arrays = [] if {WIDEN, WIDEN64} & set(rewrites) else self._problem.data()
-        names = {array.dtype.name for array in arrays} | {self._problem.attrs.get("dtype")}
+        names = {dtype_of(array) for array in arrays} | {self._problem.attrs.get("dtype")}
         needed = self._greeting["bit_view"] and bool(names & set(dtypes.ML_DTYPES))
         return Step(binding, rewrites, bit_view=needed)
 
@@ -189,10 +191,14 @@ class Trial:
             self._adapter_errors.append(f"{self._name(step)}: {reply['message']}")
         if reply["ending"] in ("adapter_error", "no_route"):
             return None
+        if reply["ending"] != "returned":
+            return _Outcome(**reply)
         outputs: Sequence[Array] = [tensor.array() for tensor in tensors]
         if self._judge and step.rewrites:
             outputs = restored(outputs, self._judge.expectation, step.rewrites)
-        return _Outcome(**reply, outputs=outputs)
+        expected = self._judge.expectation.outputs if self._judge else ()
+        indices = [number for number, output in enumerate(expected) if output.is_index]
+        return _Outcome(**reply, outputs=outputs, fingerprint=fingerprint_of(outputs, indices))
 
     def _answers(self, rewrite: Rewrite) -> bool:
         layout = () if rewrite in (CONTIGUOUS, FLATTEN) else self._layout()
@@ -209,16 +215,16 @@ class Trial:
             return "+".join(workarounds)
         return "+".join([step.binding.name, *workarounds])
 
-    def _attempt(self, step: Step, outcome: _Outcome, fingerprint: str | None) -> Attempt:
+    def _attempt(self, step: Step, outcome: _Outcome) -> Attempt:
         reasons = [rewrite.why for rewrite in step.rewrites] + [_BIT_VIEW] * step.bit_view
         reasons += [self._greeting["modes"][step.mode]] if step.mode else []
         why = "; ".join(reasons) or step.binding.why
         same_route = step.binding == self._first.binding and not step.mode
         plain = same_route and step.rewrites in ((), (CONTIGUOUS,))
-        verdict = self._verdict(outcome, fingerprint, plain)
+        verdict = self._verdict(outcome, plain)
         return Attempt(self._name(step), verdict, why, is_workaround=not plain)
 
-    def _verdict(self, outcome: _Outcome, fingerprint: str | None, is_plain: bool) -> Verdict:
+    def _verdict(self, outcome: _Outcome, is_plain: bool) -> Verdict:
         if outcome.ending in _STOPPED:
             status = Status(outcome.ending)
             return Verdict(
@@ -232,7 +238,7 @@ class Trial:
             cause = f"{self._title} returned a value for a case that the specification forbids."
             return Verdict(Status.ACCEPTS_INVALID, "accepts_invalid", cause=cause)
         if outcome.ending == "returned":
-            return self._judge.verdict(outcome.outputs, fingerprint)
+            return self._judge.verdict(outcome.outputs, outcome.fingerprint)
         # A workaround is not probed, being itself such a probe.
         answers = self._answers if is_plain else lambda rewrite: False
         kind, cause = refusals.diagnose(
@@ -244,32 +250,3 @@ class Trial:
             cause = f"{self._title} refused a case that the specification leaves open."
             return Verdict(Status.DIFFERS, "open_refusal", outcome.message, cause)
         return Verdict(Status.UNSUPPORTED, kind, outcome.message, cause)
-
-
-def fingerprint_of(outputs: Sequence[Array], judge: Judge | None = None) -> str:
-    """Equal for bit-identical answers. A NaN's payload and an index's width do not count."""
-    digest = hashlib.sha256()
-    indices = (
-        {n for n, out in enumerate(judge.expectation.outputs) if out.is_index} if judge else ()
-    )
-    for number, output in enumerate(outputs):
-        is_index = number in indices and output.dtype.kind in "iu"
-        array = output.astype(np.int64) if is_index else output
-        dtype = name_of(array.dtype)
-        digest.update(f"{dtype}{array.shape}".encode())
-        flat = np.ascontiguousarray(array).reshape(-1)
-        flat = flat.view(flat.real.dtype) if flat.dtype.kind == "c" else flat
-        for start in range(0, flat.size, CHUNK):
-            chunk = flat[start : start + CHUNK]
-            if dtype in dtypes.INEXACT and (nans := _nans(chunk)).any():
-                chunk = chunk.copy()
-                chunk[nans] = np.nan
-            digest.update(chunk.tobytes())
-    return digest.hexdigest()
-
-
-def _nans(array: Array) -> Array:
-    if array.dtype.kind == "f" and array.itemsize > 1:
-        return np.asarray(np.isnan(array))
-    with np.errstate(invalid="ignore"):  # ml_dtypes warns of a signalling NaN
-        return np.asarray(np.isnan(array))

@@ -8,6 +8,7 @@ from typing import Any
 from xref.model.case import MOST_VALUES_SHOWN, Case
 from xref.model.literals import Scalar, scalars_of, spell
 from xref.numerics.rounding import Array
+from xref.wire import dtype_of
 
 RESULT_FORMAT = 1
 EXACT = "exact"
@@ -56,7 +57,8 @@ class Verdict:
     bound_share: float | None = None  # the largest error against its tight bound, if it has one
 
     def to_json(self) -> dict[str, Any]:
-        return {name: spell(value) for name, value in asdict(self).items() if value is not None}
+        facts = {**vars(self), "worst": self.worst and asdict(self.worst)}
+        return {name: spell(value) for name, value in facts.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -138,11 +140,7 @@ class Comparison:
 
     @property
     def groups(self) -> list[list[str]]:
-        alike: dict[str, list[str]] = {}
-        for name, standing in self.references.items():
-            if standing.fingerprint:
-                alike.setdefault(standing.fingerprint, []).append(name)
-        return list(alike.values())
+        return grouped({name: standing.fingerprint for name, standing in self.references.items()})
 
     @property
     def has_finding(self) -> bool:
@@ -181,8 +179,17 @@ class Comparison:
         }
 
 
+def grouped(fingerprints: Mapping[str, str | None]) -> list[list[str]]:
+    """The names of those that gave an answer, together where it is the same."""
+    alike: dict[str, list[str]] = {}
+    for name, fingerprint in fingerprints.items():
+        if fingerprint:
+            alike.setdefault(fingerprint, []).append(name)
+    return list(alike.values())
+
+
 def described_array(array: Array, open_elements: Array | None) -> dict[str, Any]:
-    described: dict[str, Any] = {"shape": list(array.shape), "dtype": array.dtype.name}
+    described: dict[str, Any] = {"shape": list(array.shape), "dtype": dtype_of(array)}
     if array.size <= MOST_VALUES_SHOWN:
         described["values"] = [
             None if open_elements is not None and open_elements.flat[position] else spell(value)

@@ -1,5 +1,6 @@
 """The arithmetic that a formula runs in, and what each of its steps may cost a kernel."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -38,6 +39,7 @@ class Arithmetic:
     tracks_errors: bool = True
     flushes_subnormals: bool = False
     narrow_accumulator: bool = False
+    only_sums: bool = False  # and products: no library function has been called
     longest_sum: int = 0
     # Masks of where float64 overflowed, or could not tell which side of a step it is on.
     doubts: list[Array] = field(default_factory=list)
@@ -67,7 +69,7 @@ class Arithmetic:
 
     def summing_cost(self, terms: Array | int) -> Weights:
         """A sum of so many terms, against the sum of their magnitudes."""
-        self.longest_sum = max(self.longest_sum, int(np.max(terms, initial=0)))
+        self.longest_sum = max(self.longest_sum, most_of(terms))
         if self.narrow_accumulator:
             worst = terms * self.format.roundoff
         else:
@@ -78,11 +80,13 @@ class Arithmetic:
         """A bound on this evaluation's error, given the tight bound on a kernel's.
 
         Both come from the same steps at different roundoffs. The margin of 2^13 roundoffs covers
-        SciPy's special functions and the worst case of a sum of 10^9 terms.
+        SciPy's special functions and the worst case of a sum of 10^9 terms. That of n terms is
+        sqrt(n) / 4 times the tight bound, and is taken eightfold where there are only sums.
         """
         if self.tier is Tier.MPFR:
             return tight * (gmpy2.exp2(13 - self.precision) / self.roundoff)
-        return tight * (2.0**-40 / self.roundoff)
+        margin = 8 + 2 * math.sqrt(self.longest_sum) if self.only_sums else 2.0**13
+        return tight * (margin * 2.0**-53 / self.roundoff)
 
     def represent(self, array: Array) -> Array:
         """Machine numbers as this tier holds them, unchanged in value."""
@@ -118,6 +122,10 @@ class Arithmetic:
 
 
 _CURRENT: ContextVar[Arithmetic] = ContextVar("arithmetic")
+
+
+def most_of(terms: Array | int) -> int:
+    return terms if isinstance(terms, int) else int(np.max(terms, initial=0))
 
 
 def current() -> Arithmetic:

@@ -42,6 +42,7 @@ class Function:
 
     def __call__(self, *operands: Operand) -> Value:
         arithmetic = current()
+        arithmetic.only_sums = False
         arguments = [lift(operand) for operand in operands]
         data = self._evaluate(arguments)
         is_complex = any(argument.is_complex for argument in arguments)

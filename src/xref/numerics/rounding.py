@@ -6,15 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xref import dtypes
-from xref.wire import numpy_dtype
+from xref.wire import dtype_of, numpy_dtype
 
 Array: TypeAlias = NDArray[Any]
+_WIDEST = (np.dtype("float64"), np.dtype("complex128"))
 
 
 def widest(array: Array) -> Array:
     """The array in float64 or complex128."""
+    if array.dtype in _WIDEST:
+        return array
     with np.errstate(invalid="ignore"):  # a signalling NaN
-        return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
+        return array.astype(_WIDEST[array.dtype.kind == "c"])
 
 
 def complex_from(real: Array, imag: Array) -> Array:
@@ -62,7 +65,7 @@ def to_odd(nearest: Array, above: Array, below: Array) -> Array:
 
 def convert(array: Array, dtype: str) -> Array:
     """Converts with at most one rounding. Integers wrap, and floats truncate to integers."""
-    source = array.dtype.name
+    source = dtype_of(array)
     if source == dtype:
         return array
     if dtype == "bool":
@@ -77,7 +80,9 @@ def convert(array: Array, dtype: str) -> Array:
         wide = widest(array)
         if source in ("int64", "uint64") and dtypes.real_part(dtype) != "float64":
             wide = _integers_to_odd(array, wide)
-        return np.asarray(rounded(wide, dtype)).astype(numpy_dtype(dtype))
+        if dtype != "float32":  # to which the hardware rounds
+            wide = rounded(wide, dtype)
+        return np.asarray(wide).astype(numpy_dtype(dtype))
 
 
 def _integers_to_odd(integers: Array, nearest: Array) -> Array:
@@ -89,7 +94,7 @@ def _integers_to_odd(integers: Array, nearest: Array) -> Array:
 
 def flush_subnormals(array: Array) -> Array:
     """The array with subnormal numbers turned into zeros of their sign; itself if it has none."""
-    dtype = array.dtype.name
+    dtype = dtype_of(array)
     if dtype not in dtypes.INEXACT:
         return array
     if dtype in dtypes.COMPLEX:

@@ -17,13 +17,14 @@ from xref import dtypes
 from xref.errors import XrefError
 from xref.limits import ELEMENTS
 from xref.numerics import arrays
-from xref.numerics.arithmetic import Tier, Weights, current
+from xref.numerics.arithmetic import Tier, Weights, current, most_of
 from xref.numerics.rounding import Array, rounded
 
 Errors: TypeAlias = tuple[Array, ...] | None  # the tight and the loose bound; None when exact
 Pullback: TypeAlias = Callable[["Value"], "Value"]
 Operand: TypeAlias = "Value | Array | complex"
 Axes: TypeAlias = int | Sequence[int] | None
+_OF_OBJECTS = (Tier.MPFR, Tier.INTEGER)
 
 
 class Value:
@@ -38,13 +39,14 @@ class Value:
         *,
         is_complex: bool = False,
     ) -> None:
-        held = object if current().tier in (Tier.MPFR, Tier.INTEGER) else None
+        arithmetic = current()
+        held = object if arithmetic.tier in _OF_OBJECTS else None
         self.data: Array = np.asarray(data, dtype=held)
         self.errors: Errors = None
-        if errors is not None and current().tracks_errors:
-            self.errors = tuple(_spread(np.asarray(e, dtype=held), self.shape) for e in errors)
+        if errors is not None and arithmetic.tracks_errors:
+            self.errors = tuple([_spread(np.asarray(e, held), self.data.shape) for e in errors])
         self.is_complex = is_complex
-        self.sources = tuple(source for source in sources if source[0].traced)
+        self.sources = [source for source in sources if source[0].traced]
         self.traced: bool = bool(self.sources)
 
     @property
@@ -185,7 +187,7 @@ class Value:
             tuple(range(self.ndim)) if axis is None else axis, self.ndim
         )
         kept = [1 if position in axes else size for position, size in enumerate(self.shape)]
-        terms = int(np.prod([self.shape[position] for position in axes]))
+        terms = math.prod(self.shape[position] for position in axes)
         return summed(
             lambda array: np.sum(array, axis=axes, keepdims=keepdims),
             self,
@@ -261,7 +263,7 @@ def summed(add_up: Callable[[Array], Any], x: Value, terms: Array | int, back: P
     if not arithmetic.tracks_errors:
         return computed(data, None, [(x, back)])
     inherited = tuple(add_up(error) for error in x.errors) if x.errors else None
-    if np.max(terms, initial=0) <= 1:
+    if most_of(terms) <= 1:
         return Value(data, inherited, [(x, back)], is_complex=x.is_complex)
     own = weighted(arithmetic.summing_cost(terms), add_up(arrays.magnitude(x.data)))
     return computed(data, added(inherited, own), [(x, back)])

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from operator import itemgetter
+from functools import reduce
+from operator import itemgetter, or_
 from typing import Any
 
 import gmpy2
@@ -20,6 +21,7 @@ from xref.spec.answer import Latitude, Output, outputs_of
 from xref.spec.operator import Formula
 from xref.spec.problem import Problem
 from xref.spec.signature import Parameter, Role
+from xref.wire import dtype_of
 
 # The last is enough for cancellation across the whole range of float64.
 _PRECISIONS = (192, 768, 2400)
@@ -60,7 +62,7 @@ def evaluate(problem: Problem, working: str, reading: Reading) -> list[Evaluated
     outputs, doubted = _run(problem, next(tiers), reading)
     for arithmetic in tiers:
         if problem.op.elementwise:
-            again = np.flatnonzero(np.any([doubted, *(out.unsettled for out in outputs)], axis=0))
+            again = reduce(or_, (out.unsettled for out in outputs), doubted).nonzero()[0]
             if not again.size:
                 break
             part = problem.with_tensors(itemgetter(again))
@@ -88,6 +90,7 @@ def _tiers(problem: Problem, working: str, reading: Reading) -> Iterator[Arithme
         tracks_errors=not rule.float64_suffices,
         flushes_subnormals=reading.flushes_subnormals,
         narrow_accumulator=reading.narrow_accumulator,
+        only_sums=rule is accuracy.ACCUMULATED,
     )
     if rule.float64_suffices and not reading.only_mpfr:
         yield first
@@ -109,7 +112,7 @@ def _run(
         if parameter.role is not Role.VALUE:
             return array.astype(np.int64) if parameter.role is Role.INDEX else array
         # Floats are taken as they are; an integer first becomes the dtype that it is promoted to.
-        inexact = array.dtype.name in dtypes.INEXACT
+        inexact = dtype_of(array) in dtypes.INEXACT
         return exactly(array if inexact else convert(array, arithmetic.dtype))
 
     _check_memory(sum(array.size for array in problem.data()), arithmetic.tier)
@@ -144,7 +147,7 @@ def _finished(output: Output, arithmetic: Arithmetic) -> Evaluated:
     if not isinstance(value, Value):
         exact = np.asarray(value)
         exact = exact.astype(np.int64) if output.is_index else exact
-        dtype = exact.dtype.name
+        dtype = dtype_of(exact)
     elif arithmetic.is_integer:
         dtype = output.dtype or arithmetic.dtype
         exact = convert(value.data, dtype)

@@ -17,7 +17,7 @@ from xref.spec.accuracy import Estimate
 from xref.spec.answer import Latitude
 from xref.spec.checks import broadcast, require
 from xref.spec.problem import Problem, Typing
-from xref.wire import numpy_dtype
+from xref.wire import dtype_of, numpy_dtype
 
 CHUNK = 1 << 16
 
@@ -201,7 +201,7 @@ def _described(
 
 def _beyond_the_source(problem: Problem, array: Array) -> Array:
     """The input elements at which the operator's source stops fixing the result."""
-    if problem.op.nonfinite is Latitude.FIXED or array.dtype.name not in dtypes.INEXACT:
+    if problem.op.nonfinite is Latitude.FIXED or dtype_of(array) not in dtypes.INEXACT:
         return np.zeros(array.shape if problem.op.elementwise else (), bool)
     only_limits = problem.op.nonfinite is Latitude.LIMIT
     return np.asarray(np.isinf(array) if only_limits else ~np.isfinite(array))

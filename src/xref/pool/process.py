@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import re
 import signal
 import socket
 import subprocess
@@ -42,14 +41,14 @@ STARTING = Limits(300.0, sys.maxsize)
 class Stopped(Exception):
     """The worker died, or was stopped at a limit."""
 
-    def __init__(self, status: Status, message: str) -> None:
+    def __init__(self, status: Status, message: str, by_signal: int | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self._signal = status, by_signal
 
     @property
     def is_from_outside(self) -> bool:
         """No fault of a program's own raises these signals."""
-        return self.status is Status.CRASH and bool(re.search("by SIG(KILL|TERM)", str(self)))
+        return self._signal in (signal.SIGKILL, signal.SIGTERM)
 
 
 class Child(Protocol):
@@ -111,13 +110,13 @@ class Process:
             for request, tensors in batch:
                 wire.send(self._write, request, tensors, self._files if as_files else None)
         except (EOFError, ConnectionError):
-            raise Stopped(Status.CRASH, self._how_it_died()) from None
+            raise self._death() from None
 
     def receive(self) -> Reply:
         try:
             reply = wire.receive(self._read_into, self._files)
         except (EOFError, ConnectionError):
-            raise Stopped(Status.CRASH, self._how_it_died()) from None
+            raise self._death() from None
         self._begin()
         return reply
 
@@ -154,7 +153,7 @@ class Process:
         except psutil.Error:
             return 0
 
-    def _how_it_died(self) -> str:
+    def _death(self) -> Stopped:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._child.wait(2)
         self.kill()
@@ -165,7 +164,8 @@ class Process:
         ending = f"exited with code {code}"
         if code < 0:
             ending = f"was killed by {signal.Signals(-code).name}"
-        return f"the process {ending}" + (f": {telling[-1][:300]}" if telling else "")
+        message = f"the process {ending}" + (f": {telling[-1][:300]}" if telling else "")
+        return Stopped(Status.CRASH, message, -code if code < 0 else None)
 
     def _begin(self) -> None:
         """Starts the clock, and the count of memory, for the next reply."""

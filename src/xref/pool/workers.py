@@ -1,24 +1,18 @@
 """A reference's worker: started on demand, and replaced when it is lost."""
 
 import contextlib
-import select
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
 from xref import plugins
 from xref.adapter import Reference
-from xref.model.result import Status
+from xref.pool import compile_cache
 from xref.pool.forks import ForkServer
-from xref.pool.process import POLL_SECONDS, STARTING, Limits, Message, Process, Reply, Stopped
+from xref.pool.process import STARTING, Limits, Message, Process, Reply, Stopped
 from xref.pool.registry import install_line
 from xref.wire import Tensor
-
-_MOST_TRIES = 6
-_SHARE_AFTER_A_HANG = 0.05
 
 
 class Unavailable(Exception):
@@ -30,20 +24,17 @@ class Unavailable(Exception):
 
 
 class Worker:
-    """An `unattended` one is asked again when something else has killed it, and is given less
-    time for an operator on which it has hung before.
-    """
+    _tries_to_start = 2  # what killed it the first time may have come from outside
 
-    def __init__(self, reference: Reference, limits: Limits, unattended: bool = False) -> None:
+    def __init__(self, reference: Reference, limits: Limits, preloaded: Sequence[str] = ()) -> None:
         self.reference = reference
         self.limits = limits
-        self.unattended = unattended
         self._adapter_module = reference.adapter.partition(":")[0]
         self._needed = [*reference.imports, self._adapter_module]
         self._server = ForkServer(
             "serve",
-            [*self._needed, *(reference.late_imports if unattended else ())],
-            reference.environment,
+            [*self._needed, *preloaded],
+            {**compile_cache.variables(), **reference.environment},
             python=reference.python,
             variables=reference.variables,
             locations=_locations([reference.adapter, *reference.more_routes]),
@@ -52,9 +43,6 @@ class Worker:
         self._greeting: dict[str, Any] | None = None
         self._unavailable: tuple[str, str | None] | None = None
         self._warned = False
-        self.hung_on: set[str | None] = set()
-        self._slowest: dict[str | None, float] = defaultdict(float)  # of each operator's answers
-        self._op: str | None = None
 
     def start(self) -> None:
         """Begins the framework's import without waiting for it."""
@@ -68,53 +56,37 @@ class Worker:
         """The adapter's description of itself. Raises `Unavailable`."""
         if self._process and self._process.has_ended:
             self.discard()  # it died while idle, which is no case's fault
-        for tries_left in reversed(
-            range(_MOST_TRIES if self.unattended else 2)
-        ):  # what killed it may have come from outside
+        tries_left = self._tries_to_start
+        while self._greeting is None:
             self.start()
-            if self._greeting is None and self._unavailable is None:
-                try:
-                    self._greet()
-                except Stopped as stopped:
-                    if not tries_left:
-                        self._give_up(f"while it was imported, {stopped}", can_install=True)
-        if self._unavailable:
-            raise Unavailable(*self._unavailable)
-        assert self._greeting
+            if self._unavailable:
+                raise Unavailable(*self._unavailable)
+            try:
+                self._greet()
+            except Stopped as stopped:
+                if not (tries_left := tries_left - 1):
+                    self._give_up(f"while it was imported, {stopped}", can_install=True)
         return self._greeting
 
     def ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor] = ()) -> Reply:
         """The worker's reply. Raises `Stopped`, after which the next request gets a new worker."""
-        tries = _MOST_TRIES if self.unattended else 1
-        while True:
-            try:
-                self.send([(request, tensors)])
-                return self.receive()
-            except Stopped as stopped:
-                if not (stopped.is_from_outside and (tries := tries - 1)):
-                    raise
+        self.send([(request, tensors)])
+        return self.receive()
 
     def send(self, batch: Sequence[Message]) -> None:
         """The worker reads the whole batch, and then replies to one request after another."""
         self.greeting()
         marked = [({**request, "more": True}, tensors) for request, tensors in batch[:-1]]
-        self._op, limits = batch[0][0].get("op"), self.limits
-        if self._op in self.hung_on:
-            enough = limits.seconds * _SHARE_AFTER_A_HANG + 2 * self._slowest[self._op]
-            limits = replace(limits, seconds=round(min(enough, limits.seconds), 1) or enough)
         with self._discarding_on_error():
-            self.process.send([*marked, batch[-1]], limits, as_files=True)
+            self.process.send([*marked, batch[-1]], self._limits_now(), as_files=True)
 
     def receive(self) -> Reply:
-        try:
-            with self._discarding_on_error():
-                began, reply = self.process.began, self.process.receive()
-        except Stopped as stopped:
-            if self.unattended and stopped.status is Status.TIMEOUT:
-                self.hung_on.add(self._op)
-            raise
-        self._slowest[self._op] = max(self._slowest[self._op], self.process.began - began)
-        return reply
+        with self._discarding_on_error():
+            return self.process.receive()
+
+    def would_retry(self, stopped: Stopped) -> bool:
+        """Whether such a loss says nothing about the request that was in hand."""
+        return False
 
     @property
     def is_running(self) -> bool:
@@ -135,9 +107,16 @@ class Worker:
         if process:
             process.close()
 
+    def start_afresh(self) -> None:
+        """Nothing that it was asked so far bears on the next request."""
+        self.discard()
+
     def close(self) -> None:
         self.discard()
         self._server.close()
+
+    def _limits_now(self) -> Limits:
+        return self.limits
 
     def _greet(self) -> None:
         reference = self.reference
@@ -169,36 +148,6 @@ class Worker:
         except BaseException:
             self.discard()  # half a message leaves the channel useless
             raise
-
-
-def ask_all(batches: Mapping[Worker, Sequence[Message]]) -> dict[Worker, list[Reply | Stopped]]:
-    """Has all the workers answer at once. A lost one's replies end with the request in hand."""
-    replies: dict[Worker, list[Reply | Stopped]] = {worker: [] for worker in batches}
-    busy: dict[Worker, int] = {}
-    channels = select.poll()
-    try:
-        for worker, batch in batches.items():
-            try:
-                if batch:
-                    worker.send(batch)
-                    busy[worker] = worker.process.channel.fileno()
-                    channels.register(busy[worker], select.POLLIN)
-            except Stopped as stopped:
-                replies[worker].append(stopped)
-        while busy:
-            ready = {channel for channel, _ in channels.poll(POLL_SECONDS * 1000)}
-            for worker in [w for w, fd in busy.items() if fd in ready or w.process.is_in_trouble()]:
-                answered = replies[worker]
-                try:
-                    answered.append(worker.receive())
-                except Stopped as stopped:
-                    answered.append(stopped)
-                if isinstance(answered[-1], Stopped) or len(answered) == len(batches[worker]):
-                    channels.unregister(busy.pop(worker))
-    finally:
-        for worker in busy:
-            worker.discard()  # its replies must not meet the next requests
-    return replies
 
 
 def _locations(targets: Sequence[str]) -> dict[str, str]:

@@ -25,6 +25,8 @@ _MOST_LITERAL_VALUES = 4096
 class Generated:
     case: Case
     sort: Sort
+    label: str
+    is_minor: bool = False
 
 
 def usual_dtype(op: Operator) -> str:
@@ -48,8 +50,8 @@ def completed(op: Operator, case: Case, dtype: str | None = None) -> Case:
     by_role = {Role.INDEX: "int64", Role.MASK: "bool"}
 
     def typed(parameter: Parameter, tensor: Input) -> Input:
-        chosen = tensor.dtype or by_role.get(parameter.role) or dtype or usual_dtype(op)
-        return replace(tensor, dtype=chosen)
+        chosen = by_role.get(parameter.role) or dtype or usual_dtype(op)
+        return tensor if tensor.dtype else replace(tensor, dtype=chosen)
 
     attrs = op.signature.read_attributes(case.attrs)
     return each_input(op, replace(case, op=op.name, attrs=attrs), typed)
@@ -103,16 +105,17 @@ def example(op: Operator, dtype: str | None = None) -> Case:
 def generate(op: Operator, dtype: str, seed: int = 0) -> Iterator[Generated]:
     """Every generated case of an operator in one dtype, ordinary ones included."""
     taken: Counter[str] = Counter()
-    for label, case, sort in _labelled(op, dtype, seed):
-        taken[label] += 1
-        name = f"{dtype}: {label}" + (f" #{taken[label]}" if taken[label] > 1 else "")
-        yield Generated(replace(case, name=name), sort)
+    for made in _unnamed(op, dtype, seed):
+        taken[made.label] += 1
+        number = f" #{taken[made.label]}" if taken[made.label] > 1 else ""
+        yield replace(made, case=replace(made.case, name=f"{dtype}: {made.label}{number}"))
 
 
-def _labelled(op: Operator, dtype: str, seed: int) -> Iterator[tuple[str, Case, Sort]]:
+def _unnamed(op: Operator, dtype: str, seed: int) -> Iterator[Generated]:
     samples = samples_for(op.samples, dtype)
     for sample in samples:
-        yield sample.label or "ordinary", case_of(op, sample, dtype, seed), sample.sort
+        case = case_of(op, sample, dtype, seed)
+        yield Generated(case, sample.sort, sample.label or "ordinary", sample.is_minor)
     if not samples:
         return
     base = case_of(op, samples[0], dtype, seed)
@@ -120,7 +123,7 @@ def _labelled(op: Operator, dtype: str, seed: int) -> Iterator[tuple[str, Case, 
     # The samples of an elementwise operator try every sort of value already.
     if not (op.derivation.base if op.derivation else op).elementwise:
         variations += [*_planted(op, base), *_scaled(op, base, dtype)]
-    yield from ((label, case, Sort.EDGE) for label, case in variations)
+    yield from (Generated(case, Sort.EDGE, label) for label, case in variations)
 
 
 def _views(op: Operator, base: Case) -> Iterator[tuple[str, Case]]:

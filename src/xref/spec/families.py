@@ -35,7 +35,8 @@ def elementwise_samples(
         yield shaped((4, 16), ()).edge("scalar operand")
         for rank in (5, 6, 9):
             first, second = ((2, 1) * 5)[:rank], ((1, 2) * 5)[:rank]
-            yield shaped(first, second).edge(f"alternating broadcast of rank {rank}")
+            mark = Sample.minor if rank == 5 else Sample.edge
+            yield mark(shaped(first, second), f"alternating broadcast of rank {rank}")
         yield shaped((2, 3), (4,)).invalid("shapes that do not broadcast")
     if len(data) == 2 == count and (other := _MIXED_WITH.get(dtype)):
         yield shaped((4, 16), Input((4, 16), other)).edge("mixed dtypes")
@@ -44,10 +45,12 @@ def elementwise_samples(
             shape = next(column.shape for column in columns if column)
             given = dict(zip(data, columns, strict=True))
             inputs = [given.get(n) or Input(shape) for n in range(count)]
-            yield Sample(*inputs, **attrs).edge(label)
+            mark = Sample.minor if math.prod(shape) in _TAIL_LENGTHS else Sample.edge
+            yield mark(Sample(*inputs, **attrs), label)
     yield from more
 
 
+_TAIL_LENGTHS = (1, 9, 19, 35)  # just past each width of a vector
 _MIXED_WITH = {"float32": "float16", "int32": "int16", "complex64": "float32"}
 
 
@@ -86,7 +89,7 @@ def _value_columns(dtype: str, count: int) -> Iterator[tuple[str, Sequence[Input
         yield "small against large", (extremes * count)[1 : count + 1]
     if dtype in dtypes.FLOATS:
         edge = math.log(2) * math.frexp(dtypes.format_of(dtype).largest)[1] + 0.0625
-        for length in (1, 9, 19, 35):
+        for length in _TAIL_LENGTHS:
             yield f"one value {length} times", [Input((length,), fill=edge)] * count
         if count == 1:
             yield "dense sweep", [Input((2051,), values=tuple(n / 32 - 32 for n in range(2051)))]

@@ -9,6 +9,7 @@ from xref.numerics.rounding import Array
 from xref.spec.checks import require
 from xref.spec.operator import Attrs, Operator
 from xref.spec.signature import Parameter, Role
+from xref.wire import dtype_of
 
 Given: TypeAlias = Array | list[Array] | None
 
@@ -58,9 +59,9 @@ class Problem:
             require(not isinstance(given, list) or given, f"the list {parameter.name} is empty")
         for parameter, array in self.tensors():
             allowed = {Role.INDEX: dtypes.INTEGERS, Role.MASK: dtypes.BOOL}.get(parameter.role)
-            dtype = array.dtype.name
+            dtype = dtype_of(array)
             require(not allowed or dtype in allowed, f"{parameter.name} cannot be of dtype {dtype}")
-        names = [array.dtype.name for array in self.data()] or [op.dtypes[0]]
+        names = [dtype_of(array) for array in self.data()] or [op.dtypes[0]]
         common = working = dtypes.promote(names)
         is_open = len(set(names)) > 1 and not (op.promotes and dtypes.promotion_is_specified(names))
         if common not in op.dtypes:

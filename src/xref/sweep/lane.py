@@ -1,22 +1,20 @@
 """The work of a sweep, done on one set of workers. A process has one such lane."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, groupby
+from itertools import groupby
 from threading import RLock
 
-from xref import cache, config
+from xref import config
 from xref.adapter import Reference
 from xref.config import Config
 from xref.engine import Engine
 from xref.engine.machine import describe_machine
 from xref.engine.survey import greetings
 from xref.errors import XrefError
-from xref.limits import SizeLimit
 from xref.model.case import Case
 from xref.model.result import Attempt, Comparison, Status, Verdict
-from xref.pool import Limits, references_named
+from xref.pool import Limits, UnattendedWorker, compile_cache, references_named
 from xref.spec.cases import Generated
 from xref.spec.sample import Sort
 from xref.sweep.plan import Settings, Unit, cases_of, is_lesser, shape_kind
@@ -47,8 +45,6 @@ _UNSTEADY = {
 _SHRINK_STEPS = 24
 _SLOW_STEPS = 2
 _ONE_JOB = RLock()  # a Dask worker may have several threads
-_COMPILE_CACHE = SizeLimit("XREF_COMPILE_CACHE_MIB", 1024)
-_UNITS_BETWEEN_PRUNINGS = 2000
 _current: list["Lane"] = []
 
 
@@ -74,23 +70,17 @@ class Lane:
         config.activate(setup.config)
         self.setup, self._settings = setup, setup.settings
         self._engines: dict[int | None, Engine] = {}
-        self._units = count()
-        # Code that was compiled for one processor may not run on another.
-        processor = zlib.crc32(" ".join(describe_machine()["cpu_features"]).encode())
-        self._compiled = cache.folder() / "compiled" / f"{processor:08x}"
 
     def close(self) -> None:
         while self._engines:
             self._engines.popitem()[1].close()
 
     def environment(self) -> Json:
-        settings = self._settings
-        found = greetings(*self._engine_and_references(settings.references, *settings.threads[:1]))
+        found = greetings(*self._engine_and_references(self._settings.references))
         return {**describe_machine(), "references": found}
 
     def run(self, unit: Unit) -> UnitResult:
-        if next(self._units) % _UNITS_BETWEEN_PRUNINGS == 0:
-            cache.prune(self._compiled.parent, _COMPILE_CACHE.bytes)
+        compile_cache.prune_if_due()
         result = UnitResult(unit)
         sightings: dict[str, Sighting] = {}
         coverage: dict[tuple[str, str], Coverage] = {}
@@ -118,13 +108,12 @@ class Lane:
         case, name = Case.from_json(sighting.case), sighting.reference
         for worker in (worker for engine in self._engines.values() for worker in engine.workers):
             if worker.reference.name == name:
-                worker.discard()
-                worker.hung_on.clear()
+                worker.start_afresh()
         if sighting.kind in _UNSTEADY:
             again = self._unsteady(self._compare(case, [name]))
             found = any(attempt.kind == sighting.kind for _, attempt in again)
             return FollowUp(found, sighting.case, sighting.verdict)
-        engine, (reference,) = self._engine_and_references([name], *self._settings.threads[:1])
+        engine, (reference,) = self._engine_and_references([name])
         failure = Failure(engine, reference, Status(sighting.status), sighting.kind)
         shown = failure.shown_by(case)
         if shown is None:
@@ -157,15 +146,14 @@ class Lane:
     def _compare_each(
         self, cases: Sequence[Case], names: Sequence[str]
     ) -> Iterator[Comparison | Exception]:
-        engine, references = self._engine_and_references(names, *self._settings.threads[:1])
+        engine, references = self._engine_and_references(names)
         for case, outcome in zip(cases, engine.compare_each(cases, references), strict=True):
             # What ended a worker may be the doing of an earlier case.
             again = isinstance(outcome, Comparison) and _lost_a_worker(outcome)
             yield next(engine.compare_each([case], references)) if again else outcome
 
     def _compare(self, case: Case, names: Sequence[str], threads: int | None = None) -> Comparison:
-        counts = [threads] if threads else self._settings.threads[:1]
-        engine, references = self._engine_and_references(names, *counts)
+        engine, references = self._engine_and_references(names, threads)
         return engine.compare(case, references)
 
     def _unsteady(self, first: Comparison) -> Iterator[tuple[str, Attempt]]:
@@ -185,16 +173,13 @@ class Lane:
     def _engine_and_references(
         self, names: Sequence[str], threads: int | None = None
     ) -> tuple[Engine, list[Reference]]:
+        threads = threads or next(iter(self._settings.threads), None)
         counts = dict.fromkeys(_THREAD_VARIABLES, str(threads)) if threads else {}
-        caching = {"XREF_COMPILE_CACHE": str(self._compiled)}
         references = [
-            replace(
-                r, environment={**r.environment, **caching}, variables={**r.variables, **counts}
-            )
-            for r in references_named(names)
+            replace(r, variables={**r.variables, **counts}) for r in references_named(names)
         ]
         if threads not in self._engines:
-            self._engines[threads] = Engine(self.setup.limits, unattended=True)
+            self._engines[threads] = Engine(self.setup.limits, UnattendedWorker)
         return self._engines[threads], references
 
 

@@ -81,8 +81,7 @@ def is_lesser(unit: Unit, made: Generated, settings: Settings) -> bool:
     if unit.dtype != usual_dtype(op):
         is_plain = op.elementwise and not op.derivation
         return op.is_foreach or (unit.dtype in _SECOND_OF_ITS_SORT and not is_plain)
-    is_a_length = op.elementwise and _label(made).startswith("one value")
-    return is_a_length or shape_kind(made.case) == "scalar" or "rank 5" in _label(made)
+    return made.is_minor or shape_kind(made.case) == "scalar"
 
 
 @lru_cache(1)
@@ -117,8 +116,7 @@ def shape_kind(case: Case) -> str:
 
 def _dtypes_of(op: Operator) -> list[str]:
     """Goldens take the mean of integers too, although its source leaves that open."""
-    is_reduction = "keepdims" in op.signature.attributes and not op.derivation
-    tolerated = ("int32", "int64") if is_reduction and "float32" in op.dtypes else ()
+    tolerated = ("int32", "int64") if _is_reduction(op) and "float32" in op.dtypes else ()
     return list(dict.fromkeys([*op.dtypes, *tolerated]))
 
 
@@ -157,20 +155,19 @@ def _worth_compiling(
             return group[0].sort is Sort.ORDINARY or kind in ("empty", "scalar")
         if kind == "long" and dtype in ("float16", "bfloat16"):
             return op is base
-        is_reduction = "keepdims" in op.signature.attributes and op is base
-        is_its_own = any(_label(made) not in _usual_labels(op) for made in group)
-        return dtype in _COMMON and ((kind == "empty" and is_reduction) or is_its_own)
+        is_its_own = any(made.label not in _usual_labels(op) for made in group)
+        return dtype in _COMMON and ((kind == "empty" and _is_reduction(op)) or is_its_own)
 
     return list(filter(is_kept, groups))
 
 
 @cache
 def _usual_labels(op: Operator) -> set[str]:
-    return {_label(made) for made in generate(op, usual_dtype(op))}
+    return {made.label for made in generate(op, usual_dtype(op))}
 
 
-def _label(made: Generated) -> str:
-    return (made.case.name or "").partition(": ")[2].partition(" #")[0]
+def _is_reduction(op: Operator) -> bool:
+    return "keepdims" in op.signature.attributes and not op.derivation
 
 
 def _reseeded(generated: list[Generated], dtype: str) -> Iterator[Generated]:

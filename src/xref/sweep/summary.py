@@ -1,7 +1,6 @@
 """A stored run as a whole: its findings by cause, gravest first, and its coverage."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -214,31 +213,22 @@ class Summary:
         }
 
 
-def summarise(
-    run: Run, results: Iterable[UnitResult], follow_ups: Mapping[str, FollowUp]
-) -> Summary:
-    summary = Summary(run)
-    for result in results:
+def summary_of(store: Store, run: Run) -> Summary:
+    summary, follow_ups = Summary(run), store.follow_ups(run)
+    for result in store.results(run):
         summary.add(result)
     for name, finding in summary.everything.items():
         finding.follow_up = follow_ups.get(name)
     return summary
 
 
-def summary_of(store: Store, run: Run) -> Summary:
-    return summarise(run, store.results(run), store.follow_ups(run))
-
-
-def latest_run(store: Store, path: Path, finished: bool = False) -> Run:
-    runs = [run for run in store.runs() if run.finished or not finished]
-    if not runs:
-        raise XrefError(f"{path}: it holds no {'finished ' * finished}sweep")
-    return runs[-1]
-
-
 def read_summary(path: Path, finished: bool = False) -> Summary:
+    """Of the latest run."""
     with opened(path) as store:
-        return summary_of(store, latest_run(store, path, finished))
+        runs = [run for run in store.runs() if run.finished or not finished]
+        if not runs:
+            raise XrefError(f"{path}: it holds no {'finished ' * finished}sweep")
+        return summary_of(store, runs[-1])
 
 
 def _is_composed(sighting: Sighting) -> bool:

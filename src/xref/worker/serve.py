@@ -125,6 +125,7 @@ class _Server:
             phase = "call"
             compute = self._function(request, inputs)
             results = routes.flatten(compute(*tensors))
+            del tensors  # large copies of the inputs go before the outputs are copied
             phase = "output"
             outputs = []
             for result in results:

@@ -1,0 +1,37 @@
+"""Which answers are the same, bit for bit."""
+
+import hashlib
+from collections.abc import Container, Sequence
+
+import numpy as np
+
+from xref import dtypes
+from xref.numerics.rounding import Array
+from xref.oracle.expect import CHUNK
+from xref.wire import dtype_of
+
+
+def fingerprint_of(outputs: Sequence[Array], indices: Container[int] = ()) -> str:
+    """A NaN's payload does not count, nor the width of the outputs numbered in `indices`."""
+    digest = hashlib.sha256()
+    for number, output in enumerate(outputs):
+        is_index = number in indices and output.dtype.kind in "iu"
+        array = output.astype(np.int64) if is_index else output
+        dtype = dtype_of(array)
+        digest.update(f"{dtype}{array.shape}".encode())
+        flat = np.ascontiguousarray(array).reshape(-1)
+        flat = flat.view(flat.real.dtype) if flat.dtype.kind == "c" else flat
+        for start in range(0, flat.size, CHUNK):
+            chunk = flat[start : start + CHUNK]
+            if dtype in dtypes.INEXACT and np.count_nonzero(nans := _nans(chunk)):
+                chunk = chunk.copy()
+                chunk[nans] = np.nan
+            digest.update(chunk.tobytes())
+    return digest.hexdigest()
+
+
+def _nans(array: Array) -> Array:
+    if array.dtype.kind == "f" and array.itemsize > 1:
+        return np.asarray(np.isnan(array))
+    with np.errstate(invalid="ignore"):  # ml_dtypes warns of a signalling NaN
+        return np.asarray(np.isnan(array))
