@@ -100,7 +100,7 @@ def many(options):
             inputs = [{"shape": shape, "dtype": "float32"} for shape in shapes]
             for seed in range(50):
                 print(json.dumps({"op": op, "seed": seed, "inputs": inputs}), file=file)
-    command = ["env", f"XREF_COMPILE_CACHE={os.getcwd()}", *XREF, "run", "cases.jsonl", "--json"]
+    command = [*XREF, "run", "cases.jsonl", "--json"]
     for cached, target in (("empty", 10), ("filled", 20)):
         each = seconds(command) / options.cases
         row(

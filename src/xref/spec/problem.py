@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from xref import dtypes
+from xref.errors import XrefError
 from xref.numerics.rounding import Array
 from xref.spec.checks import require
 from xref.spec.operator import Attrs, Operator
@@ -68,6 +69,9 @@ class Problem:
             tolerated = common not in dtypes.INEXACT and "float32" in op.dtypes
             narrow = common in dtypes.FLOATS and "float32" in op.dtypes
             defined = tolerated or narrow or common in op.tolerates
+            if not defined and op.derivation and common in op.derivation.base.dtypes:
+                # Such a case is not invalid, so a framework that answers it is not at fault.
+                raise XrefError(f"xref has no exact answer for {op.name} in {common}")
             require(defined, f"{op.name} is not defined for {common}")
             is_open = True
             if tolerated and "int32" not in op.dtypes:

@@ -1,6 +1,7 @@
 """An operator's signature, read from its formula: tensors by position, attributes by keyword."""
 
 import inspect
+import re
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -72,7 +73,8 @@ class Attribute:
                 written = [written]
             if DType in _alternatives(self.annotation) and written is not None:
                 return dtypes.canonical(str(written))
-            return msgspec.convert(written, self.annotation, strict=False)
+            value = msgspec.convert(written, self.annotation, strict=False)
+            return _unrounded(value, written) if isinstance(value, float) else value
         except msgspec.ValidationError:
             wanted = _spelled(self.annotation)
             raise XrefError(f"attribute {self.name} must be {wanted}, not {written!r}") from None
@@ -128,6 +130,12 @@ class Signature:
     def __str__(self) -> str:
         attributes = ["*", *map(str, self.attributes.values())] if self.attributes else []
         return f"({', '.join([*map(str, self.tensors), *attributes])})"
+
+
+def _unrounded(value: float, written: Any) -> float:
+    """A 64-bit integer keeps the digits that a float would lose."""
+    is_whole = 2**53 <= abs(value) <= 2**64 and re.fullmatch(r"[-+]?\d+", str(written))
+    return int(written) if is_whole and int(written) != value else value
 
 
 def _alternatives(annotation: Any) -> tuple[Any, ...]:
