@@ -1,6 +1,7 @@
 """Verdicts on answers made by hand."""
 
 import tracemalloc
+from dataclasses import replace
 from math import inf, nan
 
 import numpy as np
@@ -143,14 +144,9 @@ def test_counting_bit_patterns_measures_what_arithmetic_does(dtype):
     (expected,) = judge_of(case("tanh", literal([1.0], dtype))).expectation.outputs
 
     with np.errstate(all="ignore"):
-        counted = elements._by_counting(expected, want, got)
-        measured = elements._by_measuring(expected, want, got)
-        finite = np.flatnonzero(np.isfinite(elements.ulps_apart(want, got)))
-        pieces = [(want[piece], got[piece]) for piece in np.array_split(finite, 500)]
-        largest = [
-            [way(expected, *piece)[0] for piece in pieces]
-            for way in (elements._by_counting, elements._by_measuring)
-        ]
+        for ours, theirs in zip(np.split(want, 2500), np.split(got, 2500), strict=True):
+            scanned = list(elements.scan(replace(expected, array=ours), theirs))
+            max_ulp, suspects = elements._by_measuring(expected, ours, theirs)
 
-    np.testing.assert_array_equal(counted[1], measured[1])
-    assert (counted[0], largest[0]) == (measured[0], largest[1])
+            assert max((part.max_ulp for part in scanned), default=0) == max_ulp
+            assert [n for part in scanned for n in part.suspects] == suspects.tolist()

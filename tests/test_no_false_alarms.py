@@ -86,3 +86,34 @@ def test_sixteen_bit_roundings_of_the_textbook_formula_are_not_wrong(compare):
 
     assert not wrong_in(compare(slope))
     assert not wrong_in(compare(case("sinc", literal([-3.006], "float16"))))
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs"),
+    [
+        ("scatter_update", [Input((5, 7)), Input((3,), fill=-1), Input((3, 7))]),
+        ("scatter_nd_add", [Input((5, 7)), Input((3, 1)), Input((1, 7))]),
+        ("quick_gelu", [Input((3,), "complex64")]),
+    ],
+)
+def test_a_composition_that_answers_an_invalid_case_is_no_finding(compare, op, inputs):
+    result = compare(case(op, *inputs), ["torch"])
+
+    assert result.reason and result.references["torch"].status == "missing"
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs"),
+    [
+        ("layer_norm", [Input((5, 35), "float16"), Input((35,), "float32")]),
+        ("addcmul", [Input((35,), "float32"), Input((35,), "float32"), Input((35,), "float64")]),
+        ("rms_norm", [Input((5, 35), "uint8", range=(100, 200))]),
+    ],
+)
+def test_a_composition_gets_its_inputs_in_one_dtype(compare, op, inputs):
+    assert compare(case(op, *inputs), ["numpy"]).references["numpy"].status == "ok"
+
+
+@pytest.mark.parametrize(("op", "attrs"), [("polygamma", {"n": -2}), ("softshrink", {"lambd": -1})])
+def test_a_gradient_is_invalid_where_its_operator_is(compare, op, attrs):
+    assert compare(case(f"{op}_backward", Input((3,)), Input((3,)), **attrs), ["numpy"]).reason

@@ -1,8 +1,9 @@
 """Grades the elements of one output, a chunk at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from xref.spec.answer import Latitude
 from xref.wire import dtype_of
 
 _FEW = 4096
+_NONE = np.zeros(0, np.intp)
 _COUNTABLE = ("float16", "bfloat16", "float32", "float64")
 _BIT_PATTERNS = {n: (np.dtype(f"uint{n}"), np.dtype(f"int{n}")) for n in (16, 32, 64)}
 
@@ -43,34 +45,39 @@ def scan(expected: Expected, actual: Array) -> Iterator[Scanned]:
     """Sets aside every element that is plainly right. Equal bits yield nothing."""
     wanted = expected.array.reshape(-1)
     given = actual.reshape(-1) if actual.flags.c_contiguous else actual.flat
-    found: list[Scanned] = []  # bounds are dear by the call, so scattered suspects go together
-    suspects = 0
+    is_countable = wanted.dtype == actual.dtype and dtype_of(wanted) in _COUNTABLE
+    # Measuring and bounds are dear by the call, so scattered elements go together.
+    max_ulp, suspects, unmeasured, count = 0.0, [_NONE], [], 0
     for start in range(0, wanted.size, CHUNK):
         want, got = wanted[start : start + CHUNK], given[start : start + CHUNK]
         if _have_equal_bits(want, got):
             continue
         if expected.open_elements is not None:
-            fixed = np.flatnonzero(~expected.open_elements.reshape(-1)[start : start + CHUNK])
-            max_ulp, among_fixed = _by_measuring(expected, want[fixed], got[fixed])
-            positions = fixed[among_fixed]
-        elif want.dtype == got.dtype and dtype_of(want) in _COUNTABLE:
-            max_ulp, positions = _by_counting(expected, want, got)
+            most, far = 0.0, _NONE
+            rest = np.flatnonzero(~expected.open_elements.reshape(-1)[start : start + CHUNK])
+        elif is_countable:
+            most, far, rest = _by_counting(expected, want, got)
         else:
-            max_ulp, positions = _by_measuring(expected, want, got)
-        found.append(Scanned(max_ulp, positions + start, got[positions]))
-        suspects += positions.size
-        if suspects >= _FEW or len(found) == 512:
-            yield _joined(found)
-            found, suspects = [], 0
-    if found:
-        yield _joined(found)
+            (most, far), rest = _by_measuring(expected, want, got), _NONE
+        max_ulp, count = max(max_ulp, most), count + far.size + rest.size
+        suspects += [far + start] if far.size else []
+        unmeasured += [rest + start] if rest.size else []
+        if count >= _FEW:
+            yield _scanned(expected, given, max_ulp, suspects, unmeasured)
+            max_ulp, suspects, unmeasured, count = 0.0, [_NONE], [], 0
+    if count or max_ulp:
+        yield _scanned(expected, given, max_ulp, suspects, unmeasured)
 
 
-def _joined(parts: Sequence[Scanned]) -> Scanned:
-    if len(parts) == 1:
-        return parts[0]
-    suspects, values = zip(*((part.suspects, part.values) for part in parts), strict=True)
-    return Scanned(max(p.max_ulp for p in parts), np.concatenate(suspects), np.concatenate(values))
+def _scanned(
+    expected: Expected, given: Any, max_ulp: float, suspects: list[Array], unmeasured: list[Array]
+) -> Scanned:
+    positions = np.concatenate(suspects)
+    if unmeasured:
+        rest = np.concatenate(unmeasured)
+        most, far = _by_measuring(expected, expected.array.reshape(-1)[rest], given[rest])
+        max_ulp, positions = max(max_ulp, most), np.sort(np.concatenate([positions, rest[far]]))
+    return Scanned(max_ulp, positions, given[positions])
 
 
 def _have_equal_bits(want: Array, got: Array) -> bool:
@@ -90,8 +97,11 @@ def _by_measuring(expected: Expected, want: Array, got: Array) -> tuple[float, A
     return float(ulps.max(initial=0)), suspect.nonzero()[0]
 
 
-def _by_counting(expected: Expected, want: Array, got: Array) -> tuple[float, Array]:
-    """The same. Under one sign and one finite exponent, bit patterns lie 1 ULP apart."""
+def _by_counting(expected: Expected, want: Array, got: Array) -> tuple[float, Array, Array]:
+    """The same, and the positions that it leaves to be measured.
+
+    Under one sign and one finite exponent, bit patterns lie 1 ULP apart.
+    """
     form = dtypes.format_of(dtype_of(want))
     unsigned, signed = _BIT_PATTERNS[form.bits]
     unit = 1 << (form.precision - 1)
@@ -105,11 +115,8 @@ def _by_counting(expected: Expected, want: Array, got: Array) -> tuple[float, Ar
     ulps = np.subtract(ours, theirs, out=scratch).view(signed)
     ulps[apart] = 0
     most = float(np.abs(ulps, out=ulps).max())
-    suspects = (ulps > expected.free_ulps).nonzero()[0] if most > expected.free_ulps else apart[:0]
-    if not apart.size:
-        return most, suspects
-    furthest, among_apart = _by_measuring(expected, want[apart], got[apart])
-    return max(most, furthest), np.sort(np.concatenate([suspects, apart[among_apart]]))
+    suspects = (ulps > expected.free_ulps).nonzero()[0] if most > expected.free_ulps else _NONE
+    return most, suspects, apart
 
 
 def grade(expected: Expected, positions: Array, values: Array) -> Graded:

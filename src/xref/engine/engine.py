@@ -188,8 +188,11 @@ def _concluded(posed: _Posed, prefer: Sequence[str], workarounds: bool) -> Compa
     expected = [output.array for output in outputs]
     standings: dict[str, Standing] = {}
     for name in list(posed.trials):
-        standings[name] = posed.trials.pop(name).run(workarounds)
+        trial = posed.trials.pop(name)
+        standings[name] = trial.run(workarounds)
         if posed.size > _LARGE_BYTES:
+            trial.worker.discard()  # a framework keeps what it has once allocated
+            del trial
             best = choose(standings, expected, prefer).reference
             standings = {
                 other: standing if other == best else replace(standing, outputs=None)

@@ -7,7 +7,8 @@ from itertools import count
 from typing import Any
 
 from xref.engine.rewrites import Rewrite
-from xref.numerics.rounding import Array
+from xref.errors import Invalid
+from xref.numerics.rounding import Array, convert
 from xref.pool.process import Message
 from xref.spec import Operator
 from xref.spec.problem import Problem
@@ -23,6 +24,10 @@ class Binding:
     op: str
     number: int
     derive: str | None = None
+
+    @property
+    def is_composite(self) -> bool:
+        return self.name == "composite"
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,21 @@ def bindings_of(op: Operator, greeting: Mapping[str, Any]) -> list[Binding]:
     return own + [Binding(name, why, base, n, way) for n, (name, why) in bound(base)]
 
 
+def in_one_dtype(problem: Problem) -> Problem:
+    """Where a composition promoted would depend on the order in which the adapter wrote it."""
+    if problem.op.is_foreach:
+        return problem
+    try:
+        typing = problem.typing()
+    except Invalid:
+        return problem
+    dtype = typing.common if problem.op.works_in else typing.working
+    return problem.with_data(lambda array: convert(array, dtype))
+
+
 def request_for(step: Step, problem: Problem) -> tuple[dict[str, Any], list[Tensor]]:
+    if step.binding.is_composite:
+        problem = in_one_dtype(problem)
     positions, derivation = count(), problem.op.derivation
     differentiable = derivation.differentiable if derivation else ()
     request = {

@@ -50,7 +50,7 @@ class Trial:
     def __init__(
         self, worker: Worker, problem: Problem, judge: Judge | None, may_accept: bool = False
     ) -> None:
-        self._worker, self._problem, self._judge = worker, problem, judge
+        self.worker, self._problem, self._judge = worker, problem, judge
         self._may_accept = may_accept
         self._may_work_around = True
         self._title = worker.reference.title
@@ -78,7 +78,7 @@ class Trial:
 
     def first_answer(self) -> tuple[str, Sequence[Array] | None]:
         """The first route that returns anything, unjudged; or why there is none."""
-        self._greeting = self._worker.greeting()
+        self._greeting = self.worker.greeting()
         for step, outcome in self._outcomes():
             if outcome.ending == "returned":
                 return self._name(step), outcome.outputs
@@ -91,7 +91,7 @@ class Trial:
         """Without `workarounds`, only a conversion that failed is tried again another way."""
         self._may_work_around = workarounds
         try:
-            self._greeting = self._greeting or self._worker.greeting()
+            self._greeting = self._greeting or self.worker.greeting()
             return self._standing()
         except Unavailable as error:
             message = f"{error}. Install it with: {error.install}" if error.install else str(error)
@@ -117,7 +117,7 @@ class Trial:
             outputs=kept,
             output_dtypes=[output.dtype for output in kept or ()],
             device=device,
-            mode=self._worker.reference.mode,
+            mode=self.worker.reference.mode,
             tf32=bool(self._greeting["settings"]["tf32"]),
         )
 
@@ -179,7 +179,7 @@ class Trial:
         if problem is None:
             return None
         try:
-            return self._outcome_of(step, self._worker.ask(*request_for(step, problem)))
+            return self._outcome_of(step, self.worker.ask(*request_for(step, problem)))
         except Stopped as stopped:
             return self._outcome_of(step, stopped)
 
@@ -191,6 +191,9 @@ class Trial:
             self._adapter_errors.append(f"{self._name(step)}: {reply['message']}")
         if reply["ending"] in ("adapter_error", "no_route"):
             return None
+        is_invalid = self._judge is None and not self._may_accept
+        if is_invalid and reply["ending"] == "returned" and step.binding.is_composite:
+            return None  # the check that it lacks would be the adapter's, not the framework's
         if reply["ending"] != "returned":
             return _Outcome(**reply)
         outputs: Sequence[Array] = [tensor.array() for tensor in tensors]

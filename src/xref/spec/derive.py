@@ -49,6 +49,7 @@ def backward(
 
     def formula(grad: Value, *inputs: Any, **attrs: Any) -> list[Output]:
         if derivative:
+            op.formula(*(x.reshape(x.size)[:0] for x in inputs), **attrs)  # checks the attributes
             gradients = [grad * derivative(*inputs, **attrs).conj()]
         else:
             gradients = _chain_rule(op, differentiable, grad, inputs, attrs)

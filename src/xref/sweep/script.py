@@ -13,7 +13,7 @@ import numpy as np
 from xref import dtypes
 from xref.adapter import Reference
 from xref.engine import Engine, pose
-from xref.engine.routes import Step, bindings_of, request_for
+from xref.engine.routes import Step, bindings_of, in_one_dtype, request_for
 from xref.model.case import Input
 from xref.model.literals import scalars_of
 from xref.model.result import Attempt, Comparison, Status, Worst
@@ -46,6 +46,8 @@ def script_for(
         return None
     workarounds = attempt.route.split("+")
     standing = result.references[reference.name]
+    if standing.attempts[0].route == "composite":
+        problem = in_one_dtype(problem)
     names = _tensor_names(problem)
 
     def ask(worker: Worker) -> tuple[dict[str, Any], dict[str, Any], list[Array]]:
@@ -120,7 +122,7 @@ def _data(name: str, given: Input, view: Array, contiguous: bool) -> str:
         view if contiguous else view.transpose(np.argsort(given.permute)) if given.permute else view
     )
     base = base if contiguous or not given.flip else np.flip(base, given.flip)
-    dtype = _dtype(given.dtype)
+    dtype = _dtype(view.dtype.name)
     if given.fill is not None and base.size:
         made = f"np.full({base.shape}, {_literal(scalars_of(base.flat[:1])[0])}, {dtype})"
     elif base.size <= _MOST_LISTED:
