@@ -221,3 +221,9 @@ def test_a_closed_pipe_or_a_full_disk_ends_without_a_traceback():
 
     assert [ran.stderr for ran in runs] == ["", "", "xref: [Errno 28] No space left on device\n"]
     assert [ran.returncode for ran in runs] == [141, 141, 2]
+
+
+def test_an_attribute_in_another_spelling_replaces_the_examples():
+    ran = xref("compare", "sum", "--attr", "dim=0", "--refs", "numpy", "--json")
+
+    assert json.loads(ran.stdout)["case"]["attrs"] == {"axis": 0}

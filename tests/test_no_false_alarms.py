@@ -5,7 +5,8 @@ from math import nan
 import numpy as np
 import pytest
 
-from support import case, judge_of, literal, wrong_in
+from support import case, exact, judge_of, literal, wrong_in
+from xref.errors import XrefError
 from xref.model.case import Input
 
 
@@ -117,3 +118,12 @@ def test_a_composition_gets_its_inputs_in_one_dtype(compare, op, inputs):
 @pytest.mark.parametrize(("op", "attrs"), [("polygamma", {"n": -2}), ("softshrink", {"lambd": -1})])
 def test_a_gradient_is_invalid_where_its_operator_is(compare, op, attrs):
     assert compare(case(f"{op}_backward", Input((3,)), Input((3,)), **attrs), ["numpy"]).reason
+
+
+def test_a_complex_gradient_that_xref_lacks_is_not_called_invalid(compare):
+    with pytest.raises(XrefError, match="no exact answer for exp_backward in complex64"):
+        compare(case("exp_backward", *[Input((3,), "complex64")] * 2))
+
+
+def test_a_64_bit_attribute_keeps_every_digit():
+    assert exact("add_scalar", [0], value=2**53 + 1).tolist() == [2**53 + 1]

@@ -97,3 +97,12 @@ def test_promotion(pair, common):
 @pytest.mark.parametrize("spelling", ["f32", "FP32", "float", "DT_FLOAT", "torch.float32"])
 def test_dtype_spellings(spelling):
     assert dtypes.canonical(spelling) == "float32"
+
+
+@pytest.mark.parametrize("terms", [3, 40, 2000])
+def test_a_sum_that_float64_puts_on_a_midpoint_is_still_rounded_once(terms):
+    values = np.zeros(terms, np.float32)
+    values[:3] = 1, 2.0**-24, 2.0**-70
+
+    assert exact("sum", values) == np.float32(1 + 2.0**-23)
+    assert exact("matmul", values[None], np.ones((terms, 1), np.float32)) > 1

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -83,6 +85,32 @@ def test_a_changed_plugin_or_configuration_is_noticed(tmp_path):
         assert (verdict(), status()["commands"]) == ("unavailable", 2)
     finally:
         xref("warm", "stop")
+
+
+def test_a_broken_plugin_is_named_by_every_command(tmp_path):
+    (tmp_path / "kernels.py").write_text("1 / 0")
+    (tmp_path / "xref.toml").write_text('plugins = ["kernels.py"]')
+    try:
+        xref("warm", "start", "--refs", "numpy", cwd=tmp_path)
+        assert "ZeroDivisionError" in xref(*COMMAND, cwd=tmp_path).stderr
+    finally:
+        xref("warm", "stop")
+
+
+def test_an_installation_with_no_bytecode_yet_is_not_taken_for_a_changed_one(tmp_path):
+    for package in map(find_spec, ("xref", "xref_adapters")):
+        shutil.copytree(
+            Path(package.origin).parent,
+            tmp_path / package.name,
+            ignore=shutil.ignore_patterns("__pycache__"),
+        )
+    env = {**os.environ, "PYTHONPATH": str(tmp_path), "PYTHONDONTWRITEBYTECODE": ""}
+    try:
+        xref("warm", "start", "--refs", "numpy", env=env)
+        assert "running cold" not in xref(*COMMAND, env=env).stderr
+        assert json.loads(xref("warm", "status", "--json", env=env).stdout)["commands"] == 1
+    finally:
+        xref("warm", "stop", env=env)
 
 
 @pytest.mark.parametrize(("whom", "sent"), [(0, "SIGKILL"), (0, "SIGSTOP"), (-1, "SIGSTOP")])

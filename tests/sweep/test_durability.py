@@ -69,7 +69,8 @@ def test_a_full_disk_ends_in_one_line_and_the_sweep_resumes(quiet, tmp_path):
     def with_little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
-    ran = xref("sweep", *SMALL, cwd=tmp_path, preexec_fn=with_little_room)
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # or Python would store half a module
+    ran = xref("sweep", *SMALL, cwd=tmp_path, env=env, preexec_fn=with_little_room)
 
     assert ran.returncode == 2 and "resumes" in ran.stderr and len(ran.stderr.splitlines()) == 1
     assert essence(sweep(tmp_path, *SMALL)) == essence(quiet[0])

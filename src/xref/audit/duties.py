@@ -94,7 +94,7 @@ def _becomes_float(op: Operator, dtype: str) -> bool:
 
 def cases_for(op: Operator, duty: Duty, with_invalid: bool) -> list[Generated]:
     if duty.dtype == complex32.NAME:
-        return [Generated(case, Sort.EDGE) for case in complex32.cases_of(op)]
+        return [Generated(case, Sort.EDGE, complex32.NAME) for case in complex32.cases_of(op)]
     cases = (
         made
         for made in generate(op, duty.dtype)
@@ -120,8 +120,10 @@ def _partial_results(
         return
     bases = [made.case for made in ordinary if made.case.attrs.get("axis") in (0, [0])]
     for base in bases[:1]:
-        for label, column in (("product", (300, 300, 0.001)), ("sum", (4e4, 4e4, -4e4))):
+        for partial, column in (("product", (300, 300, 0.001)), ("sum", (4e4, 4e4, -4e4))):
             values = tuple(value for entry in column for value in (entry, 1))
-            name = f"{dtype}: a partial {label} that overflows"
-            case = Case(op.name, (Input((3, 2), dtype, values),), base.attrs, name=name)
-            yield Generated(case, Sort.EDGE)
+            label = f"a partial {partial} that overflows"
+            case = Case(
+                op.name, (Input((3, 2), dtype, values),), base.attrs, name=f"{dtype}: {label}"
+            )
+            yield Generated(case, Sort.EDGE, label)

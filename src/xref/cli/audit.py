@@ -8,8 +8,8 @@ import typer
 
 from xref import dtypes
 from xref.cli import options
+from xref.cli.case_files import MaxElements, entries_in
 from xref.cli.output import complain, print_json, with_progress
-from xref.cli.run import MaxElements, entries_in
 from xref.errors import XrefError
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from xref.cli import options
+from xref.cli.case_files import only_entry
 from xref.cli.output import complain, print_json
-from xref.cli.run import only_entry
 from xref.errors import Invalid
 
 Files = list[Path] | None

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from xref import dtypes
 from xref.cli import options
 from xref.cli.calls import typed_calls, typed_inputs
 from xref.cli.output import print_json, with_progress
@@ -117,7 +116,7 @@ def _compare_calls(
 def _generated(
     op: str, dtype_texts: Sequence[str], seed: int, names: Sequence[str]
 ) -> list["Case"]:
-    chosen = [dtypes.canonical(part) for text in dtype_texts for part in text.split(",")]
+    chosen = options.dtypes_in(dtype_texts)
     from xref import catalogue
     from xref.spec.cases import generate
 

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import io
 import json
+import logging
 import os
 import queue
 import select
@@ -73,7 +74,8 @@ class Daemon:
         self._running: _Job | None = None
         self._files: set[str] = set()
         self._commands = 0
-        self._is_ready = False
+        self._is_ready = self._has_warned = False
+        logging.getLogger("xref").addFilter(self._note_warning)
 
     def serve(self) -> None:
         signal.signal(signal.SIGINT, self._interrupt)
@@ -128,6 +130,8 @@ class Daemon:
             self._start_over(job, f"{file} has changed")
         elif variable or request["cpus"] != client.cpus():
             job.reply(cold=f"{variable or 'the set of CPUs'} is not as at `xref warm start`")
+        elif self._has_warned:
+            job.reply(cold="a plugin is broken")  # a cold run says how, each time
         elif not self._workers_answer():
             self._start_over(job, "a warm worker did not answer")
         else:
@@ -163,6 +167,10 @@ class Daemon:
                     worker.process.ask({"do": "ping"}, (), _PING)
         except Stopped:
             return False
+        return True
+
+    def _note_warning(self, record: logging.LogRecord) -> bool:
+        self._has_warned = True
         return True
 
     def _note_files(self) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from xref.cli import options
+from xref.cli.case_files import MaxElements, only_entry
 from xref.cli.output import complain, print_json
-from xref.cli.run import MaxElements, only_entry
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
 

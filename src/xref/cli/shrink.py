@@ -31,7 +31,7 @@ def shrink(
     \b
     xref shrink big_case.toml --ref tf --script bug.py
     """
-    from xref.cli.run import only_case
+    from xref.cli.case_files import only_case
     from xref.files.output import check_writable, write_text
     from xref.pool import references_named
     from xref.report.comparison import show_comparison

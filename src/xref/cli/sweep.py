@@ -162,6 +162,7 @@ def merge(
 
     if db.resolve() in {shard.resolve() for shard in shards}:
         raise XrefError(f"--db {db} is one of the shards")
+    _check_reports(html, junit, markdown, force)
     known, summaries = _known(baseline), runner.shards_in(shards)
     with store.opened(db, writing=True) as opened:
         summary = runner.merge(summaries, opened)

@@ -36,7 +36,8 @@ def typed_case(
     dtype = names[0] if len(names) == 1 else None
     if not shapes and not value_texts:
         example = cases.example(op, names[0] if names else None)
-        kept = example.attrs
+        given = set(map(op.signature.own_name, attrs))
+        kept = {name: value for name, value in example.attrs.items() if name not in given}
         if attrs and not op.signature.tensors:  # the attributes are the whole case
             needed = {a.name for a in op.signature.attributes.values() if a.default is REQUIRED}
             needed |= {"dtype"} if names else set()

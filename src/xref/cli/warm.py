@@ -15,7 +15,7 @@ from xref import cache, config
 from xref.cli import options
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
-from xref.warm import client
+from xref.warm import client, staleness
 
 _LONGEST_ADDRESS = 100  # of a Unix socket, on any system
 
@@ -77,6 +77,7 @@ def _start(idle_seconds: float, refs: str | None) -> None:
     Path(client.folder()).mkdir(0o700, exist_ok=True)
     _check_folder()
     client.kill()  # one that runs already may have other settings
+    staleness.make_bytecode_folders()
     settings = config.active()
     flags = [f"--plugin={plugin}" for plugin in settings.plugins]
     flags += [f"--config={settings.path}"] * bool(settings.path) + [f"--refs={refs}"] * bool(refs)

@@ -191,11 +191,11 @@ class Trial:
             self._adapter_errors.append(f"{self._name(step)}: {reply['message']}")
         if reply["ending"] in ("adapter_error", "no_route"):
             return None
-        is_invalid = self._judge is None and not self._may_accept
-        if is_invalid and reply["ending"] == "returned" and step.binding.is_composite:
-            return None  # the check that it lacks would be the adapter's, not the framework's
         if reply["ending"] != "returned":
             return _Outcome(**reply)
+        is_invalid = self._judge is None and not self._may_accept
+        if is_invalid and step.binding.is_composite:
+            return None  # the check that it lacks would be the adapter's, not the framework's
         outputs: Sequence[Array] = [tensor.array() for tensor in tensors]
         if self._judge and step.rewrites:
             outputs = restored(outputs, self._judge.expectation, step.rewrites)

@@ -105,7 +105,7 @@ class Signature:
 
     def read_attributes(self, written: Mapping[str, Any]) -> dict[str, Any]:
         """The attributes given, checked and converted."""
-        spellings = {self._own_name(name): name for name in written}
+        spellings = {self.own_name(name): name for name in written}
         if len(spellings) < len(written):
             raise XrefError(f"an attribute is given twice among {', '.join(written)}")
         written = {name: written[spelling] for name, spelling in spellings.items()}
@@ -119,7 +119,7 @@ class Signature:
                 raise XrefError(f"the attribute {attribute} is required")
         return {name: self.attributes[name].read(value) for name, value in written.items()}
 
-    def _own_name(self, name: str) -> str:
+    def own_name(self, name: str) -> str:
         name = name if name in self.attributes else name.strip().lower()
         own = _OTHER_SPELLINGS.get(name, name)
         return own if name not in self.attributes and own in self.attributes else name

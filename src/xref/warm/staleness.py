@@ -1,9 +1,11 @@
 """Whether warm workers would answer as cold ones do."""
 
+import contextlib
 import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 
 # Any other variable may steer some library.
 _OF_THE_SHELL = re.compile(
@@ -27,10 +29,27 @@ def changed_file(paths: Iterable[str], since_ns: int) -> str | None:
     return None
 
 
+def make_bytecode_folders() -> None:
+    """Now, since Python's making one later would pass for a change to the folder around it."""
+    ours = {os.path.dirname(os.path.dirname(__file__))}
+    if spec := find_spec("xref_adapters"):
+        ours.update(spec.submodule_search_locations or ())
+    folders = [
+        parent for top in ours for parent, _, names in os.walk(top) if "__init__.py" in names
+    ]
+    for folder in folders + _site_folders():
+        with contextlib.suppress(OSError):
+            os.mkdir(os.path.join(folder, "__pycache__"))
+
+
+def _site_folders() -> list[str]:
+    return [path for path in sys.path if path.endswith("-packages") and os.path.isdir(path)]
+
+
 def files_in_use() -> list[str]:
     """This process's code. An installed package is stood for by the folder that pip changes."""
     installed = tuple({os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix)})
-    found = [p for p in sys.path if p.endswith("-packages") and os.path.isdir(p)]
+    found = _site_folders()
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and (name.startswith("xref") or not file.startswith(installed)):

@@ -1,0 +1,54 @@
+"""The cases in the files that a command names."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from xref.cli.output import complain
+from xref.errors import XrefError
+
+if TYPE_CHECKING:
+    from xref.files.cases import Entry
+    from xref.model.case import Case
+
+MaxElements = Annotated[
+    int | None,
+    typer.Option(
+        min=1, metavar="N", help="Scale a file's case down until no tensor has more elements."
+    ),
+]
+
+
+def entries_in(
+    files: Sequence[Path], names: Sequence[str], max_elements: int | None = None
+) -> list["Entry"]:
+    """The cases of some files. Whatever is skipped or scaled down is said on standard error."""
+    from xref.ttk import entries
+
+    return entries.entries_in(files, names, max_elements, complain)
+
+
+def only_entry(file: Path, names: Sequence[str], max_elements: int | None = None) -> "Entry":
+    """The file's one case, or the one of that name, checked. Anything else is an error."""
+    from xref.engine import checked
+    from xref.ttk import entries
+
+    # Counted first, so that a thousand cases are not scaled down only to be refused.
+    if (count := len(entries.entries_in([file], names))) != 1:
+        raise XrefError(f"{file} holds {count} cases to run; pick one with -t NAME")
+    (entry,) = entries_in([file], names, max_elements)
+    try:
+        if entry.case:
+            return replace(entry, case=checked(entry.case))
+    except XrefError as error:
+        entry = entry.failed(error)
+    raise XrefError(entry.error)
+
+
+def only_case(file: Path, names: Sequence[str]) -> "Case":
+    case = only_entry(file, names).case
+    assert case
+    return case
