@@ -10,8 +10,9 @@ import numpy as np
 from xref import dtypes
 from xref.diff.elements import parts
 from xref.errors import Invalid
-from xref.numerics.rounding import Array, flush_subnormals
+from xref.numerics.rounding import Array, flush_subnormals, ulp
 from xref.oracle import Detail, Expectation, Expected, Reading, expect
+from xref.oracle.expect import size_of
 from xref.spec import Latitude
 from xref.wire import dtype_of
 
@@ -50,6 +51,43 @@ def alternatives(expectation: Expectation) -> Iterator[Alternative]:
     if typing.is_open and typing.working in dtypes.FLOATS and typing.working != "float64":
         in_float64 = partial(expect, problem, Reading(working="float64"))
         yield Alternative("promotion", "mixed dtypes are promoted to float64", in_float64)
+    given = {dtype_of(array) for array in problem.data()}
+    if typing.is_open and len(given) > 1 and not problem.op.is_foreach:
+        for dtype in (name for name in dtypes.INEXACT if name in given):
+            if any(_is_coarser(dtype, output) for output in expectation.outputs):
+                meaning = f"an operand of {dtype} is worked on in that dtype before it is promoted"
+                yield Alternative("promotion", meaning, partial(_partly_in, dtype, expectation))
+
+
+def _is_coarser(dtype: str, expected: Expected) -> bool:
+    own = dtype_of(expected.array)
+    return (
+        own in dtypes.INEXACT
+        and dtypes.format_of(dtype).precision < dtypes.format_of(own).precision
+    )
+
+
+def _partly_in(dtype: str, plain: Expectation) -> Expectation:
+    """The same answer, with the loose bounds that it would have in a coarser dtype."""
+    working = dtypes.complex_of(dtype) if plain.typing.working in dtypes.COMPLEX else dtype
+    coarse = expect(plain.problem, Reading(working=working))
+    return replace(plain, outputs=list(map(_loosened, plain.outputs, coarse.outputs)))
+
+
+def _loosened(expected: Expected, coarse: Expected) -> Expected:
+    dtype = dtype_of(coarse.array)
+    is_alike = dtype in dtypes.INEXACT and coarse.array.shape == expected.array.shape
+    if not (is_alike and _is_coarser(dtype, expected)):
+        return expected
+
+    def detail(positions: Array) -> Detail:
+        found, loose = expected.detail(positions), coarse.detail(positions).loose
+        # Where nothing may be lost in the coarse dtype, as in a copy, nothing may be here.
+        last_rounding = np.where(loose > 0, ulp(size_of(found.exact), dtype) / 2, 0)
+        # The tight bound stays, so that an answer which is only imprecise is not called different.
+        return replace(found, loose=np.maximum(found.loose, loose + last_rounding))
+
+    return replace(expected, detail=detail)
 
 
 def _flushed(plain: Expectation, steps: bool, inputs: bool) -> Expectation:
