@@ -21,8 +21,10 @@ def valid_indices(index: Array, size: int, *, from_end: bool = False) -> Array:
 def elements_named(shape: Shape, index: Array, axis: int) -> Array:
     """The flat position of each place in index, once its coordinate on axis is the value there."""
     shape, spread = shape or (1,), np.atleast_1d(index)
-    require(len(shape) == spread.ndim, "x and index must have the same rank")
     axis = axis_of(axis, len(shape))
+    if not index.size:  # the source checks nothing more
+        return np.zeros(index.shape, np.int64)
+    require(len(shape) == spread.ndim, "x and index must have the same rank")
     for n, size in enumerate(spread.shape):
         require(n == axis or size <= shape[n], f"index is larger than x on axis {n}")
     coordinates: list[Array] = list(np.indices(spread.shape, sparse=True))

@@ -131,6 +131,7 @@ def kinks_by_row(in_rows: Callable[..., Array]) -> Formula:
     """The `kinks` of a reduction, from a mask over `as_rows(x)`."""
 
     def kinks(x: Value, *, axis: Axis, keepdims: bool, **attrs: Any) -> Array | bool:
+        x = x if x.ndim else x.reshape(1)
         rows, _ = as_rows(x, axis, keepdims)
         if rows.shape[1] == 0:
             return True

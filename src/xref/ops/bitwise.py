@@ -80,6 +80,8 @@ def population_count(x: Raw) -> Array:
 
 def _shift_samples(usual: Samples, dtype: str) -> Iterator[Sample]:
     """The usual samples with counts that are not negative, and then one whose counts are."""
+    if dtype in dtypes.INEXACT:
+        return
     for sample in samples_for(usual, dtype):
         x, count = sample.inputs
         assert isinstance(count, Input)

@@ -175,7 +175,7 @@ cross_entropy_backward = backward(
 
 def _distributions(draw: Draw) -> Array:
     """Rows whose shares sum to 1 in every dtype."""
-    ranks = np.argsort(draw.usual().astype(float), -1, kind="stable")
+    ranks = np.argsort(draw.usual().real.astype(float), -1, kind="stable")
     return np.asarray((ranks == 0) * 0.75 + (ranks == draw.shape[-1] - 1) * 0.25)
 
 

@@ -60,7 +60,8 @@ def angle(x: Value) -> Output:
 )
 def complex_(real: Value, imag: Value) -> Value:
     """The complex number with these parts."""
-    return m.make_complex(real, imag)
+    # Integers arrive as complex numbers when an answer is judged in its own dtype.
+    return m.make_complex(real.real, imag.real)
 
 
 @elementwise(
@@ -74,5 +75,6 @@ def complex_(real: Value, imag: Value) -> Value:
 )
 def polar(magnitude: Value, angle: Value) -> Output:
     """The complex number with this magnitude and this angle."""
+    magnitude, angle = magnitude.real, angle.real  # as in complex
     number = m.make_complex(magnitude * m.cos(angle), magnitude * m.sin(angle))
     return Output(number, customary=magnitude < 0)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from xref import dtypes
+from xref.numerics.rounding import convert
 from xref.ops._moving import moving, result_shape
 from xref.ops._scalars import UNFIT_CONSTANT, constant, dtype_asked_for, fits
 from xref.ops._specimens import BOX, EMPTY, RANK_9
@@ -19,6 +20,7 @@ from xref.spec import (
     NUMBERS,
     REALS,
     SIGNED,
+    Array,
     Convention,
     DType,
     Example,
@@ -149,6 +151,17 @@ def eye(*, n_rows: int, n_cols: int | None = None, k: int = 0, dtype: DType = "f
     return m.where(columns - rows == k, constant(1), constant(0))
 
 
+def _grids(vectors: Sequence[Array], indexing: str) -> list[Array]:
+    require(all(x.ndim == 1 for x in vectors), "each tensor must be a vector")
+    shape = result_shape([x.size for x in vectors])
+    grids = [x[steps] for x, steps in zip(vectors, np.indices(shape), strict=True)]
+    return [x.swapaxes(0, 1) for x in grids] if indexing == "xy" and len(shape) > 1 else grids
+
+
+def _promoted_grids(vectors: Sequence[Array], *, indexing: str) -> list[Array]:
+    return _grids([convert(x, m.dtype()) for x in vectors], indexing)
+
+
 @moving(
     [
         Sample([(3,), (4,), (5,)]),
@@ -157,14 +170,13 @@ def eye(*, n_rows: int, n_cols: int | None = None, k: int = 0, dtype: DType = "f
         Sample([(3,), (0,)]).edge("empty"),
     ],
     dtypes=NUMBERS,
+    conventions=[Convention("promotion", "the vectors are promoted to one dtype", _promoted_grids)],
     examples=[Example(([1.0, -0.0], [3.0]), gives=([[1.0, -0.0]], [[3.0, 3.0]]))],
 )
-def meshgrid(vectors: list[Value], *, indexing: Literal["xy", "ij"] = "xy") -> list[Value]:
-    """Each vector spread over the grid of them all. xy exchanges the first two axes of ij."""
-    require(all(x.ndim == 1 for x in vectors), "each tensor must be a vector")
-    shape = result_shape([x.size for x in vectors])
-    grids = [x[steps] for x, steps in zip(vectors, np.indices(shape), strict=True)]
-    return [x.swapaxes(0, 1) for x in grids] if indexing == "xy" and len(shape) > 1 else grids
+def meshgrid(vectors: list[Raw], *, indexing: Literal["xy", "ij"] = "xy") -> list[Array]:
+    """Each vector, in its own dtype, spread over the grid of them all. xy exchanges the first two
+    axes of ij."""
+    return _grids(vectors, indexing)
 
 
 def _in_kind(real: Value) -> Value:

@@ -3,6 +3,7 @@
 from functools import partial
 from math import nan
 
+from xref.ops._rank_zero import scalar_has_an_axis
 from xref.ops._reducing import as_rows, extreme, extreme_at, kinks_by_row, ties
 from xref.spec import (
     REALS,
@@ -69,6 +70,7 @@ max_backward = _gradient(max_, True, [[0.0, 2.0, 2.0], [6.0, 0.0, 0.0]])
 min_backward = _gradient(min_, False, [[4.0, 0.0, 0.0], [0.0, 3.0, 3.0]])
 
 
+@scalar_has_an_axis
 @_selection(empty=False, examples=[Example(_ROWS, axis=1, gives=([1.0, 0.0], [7.0, 9.0]))])
 def aminmax(x: Value, *, axis: int | None = None, keepdims: bool = False) -> list[Value]:
     """The smallest and the largest element along an axis or of all, or NaN if there is one."""
@@ -99,12 +101,14 @@ def argmin(x: Value, *, axis: int | None = None, keepdims: bool = False) -> Outp
 _with_position = partial(_selection, empty=False, open_points="The position where there is a NaN.")
 
 
+@scalar_has_an_axis
 @_with_position(aliases=["max_dim"], examples=[Example(_ROWS, gives=([7.0, 9.0], [1, 0]))])
 def max_with_indices(x: Value, *, axis: int = -1, keepdims: bool = False) -> tuple[Value, Output]:
     """The largest element along an axis, or NaN if there is one, and then its first position."""
     return _located(x, axis, keepdims, largest=True)
 
 
+@scalar_has_an_axis
 @_with_position(aliases=["min_dim"], examples=[Example(_ROWS, gives=([1.0, 0.0], [0, 1]))])
 def min_with_indices(x: Value, *, axis: int = -1, keepdims: bool = False) -> tuple[Value, Output]:
     """The smallest element along an axis, or NaN if there is one, and then its first position."""
@@ -115,12 +119,14 @@ max_with_indices_backward = _gradient(max_with_indices, True, [[0.0, 4.0, 0.0], 
 min_with_indices_backward = _gradient(min_with_indices, False, [[4.0, 0.0, 0.0], [0.0, 6.0, 0.0]])
 
 
+@scalar_has_an_axis
 @_with_position(examples=[Example(_ROWS, gives=([1, 0], [7.0, 9.0]))])
 def arg_max_with_value(x: Value, *, axis: int = -1, keepdims: bool = False) -> tuple[Output, Value]:
     """The outputs of max_with_indices with the position first."""
     return _located(x, axis, keepdims, largest=True)[::-1]
 
 
+@scalar_has_an_axis
 @_with_position(examples=[Example(_ROWS, gives=([0, 1], [1.0, 0.0]))])
 def arg_min_with_value(x: Value, *, axis: int = -1, keepdims: bool = False) -> tuple[Output, Value]:
     """The outputs of min_with_indices with the position first."""

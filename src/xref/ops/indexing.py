@@ -46,6 +46,9 @@ _ALONG_AXIS = {"index": within("x")}
 
 
 def _by_element(x: Value | Array, index: Array, src: Value | Array, *, axis: int) -> Writes:
+    if not index.size:
+        nowhere = elements_named(x.shape, index, axis).ravel()
+        return Writes(nowhere, nowhere)
     shape, sizes = src.shape or (1,), index.shape or (1,)
     require(len(shape) == len(sizes), "index and src must have the same rank")
     require(all(np.less_equal(sizes, shape)), "index is larger than src")

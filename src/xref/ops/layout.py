@@ -15,6 +15,7 @@ from xref.spec import (
     Example,
     Index,
     Input,
+    Raw,
     Sample,
     Sizes,
     Value,
@@ -74,10 +75,10 @@ def broadcast_to(x: Value, *, shape: list[int]) -> Value:
     aliases=["broadcast_tensors"],
     examples=[Example(([1.0, 2.0], 3.0), gives=([1.0, 2.0], [3.0, 3.0]))],
 )
-def broadcast_arrays(tensors: list[Value]) -> list[Value]:
-    """Each tensor broadcast to the shape that they have together."""
+def broadcast_arrays(tensors: list[Raw]) -> list[Array]:
+    """Each tensor, in its own dtype, broadcast to the shape that they have together."""
     shape = result_shape(broadcast(*(x.shape for x in tensors)))
-    return [x.broadcast_to(shape) for x in tensors]
+    return [np.broadcast_to(x, shape) for x in tensors]
 
 
 @moving(
@@ -209,6 +210,8 @@ def moveaxis(x: Value, *, source: Sizes, destination: Sizes) -> Value:
 )
 def swapaxes(x: Value, *, axis1: int, axis2: int) -> Value:
     """x with two axes exchanged."""
+    if not x.ndim and {axis1, axis2} <= {0, -1}:
+        return x
     return x.swapaxes(axis_of(axis1, x.ndim), axis_of(axis2, x.ndim))
 
 

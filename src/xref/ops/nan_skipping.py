@@ -7,6 +7,7 @@ import numpy as np
 
 from xref.ops._multiplying import FACTORS, product
 from xref.ops._ordering import NAN_SAMPLES
+from xref.ops._rank_zero import scalar_has_an_axis
 from xref.ops._reducing import as_rows, extreme, extreme_at, samples_up_to, variance
 from xref.spec import (
     Array,
@@ -30,6 +31,7 @@ def _filled(x: Value, stand_in: float) -> Value:
     return m.where(m.isnan(x), stand_in, x)
 
 
+@scalar_has_an_axis
 @samples_up_to(2_000_000)
 @_total(aliases=["reduce_nansum"], examples=[Example(_ROWS, axis=1, gives=[8.0, 0.0])])
 def nansum(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
@@ -37,6 +39,7 @@ def nansum(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
     return _filled(x, 0).sum(axes_of(axis, x.ndim), keepdims)
 
 
+@scalar_has_an_axis
 @samples_up_to(5000)
 @_total(domain=FACTORS, examples=[Example(_ROWS, axis=1, gives=[7.0, 1.0])])
 def nanprod(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
@@ -45,6 +48,7 @@ def nanprod(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
     return product(rows).reshape(*shape)
 
 
+@scalar_has_an_axis
 @samples_up_to(2_000_000)
 @_total(examples=[Example(_ROWS, axis=1, gives=[4.0, nan])])
 def nanmean(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
@@ -75,6 +79,7 @@ def _variance(x: Value, axis: Axis, keepdims: bool, correction: float, root: boo
     return Output(m.sqrt(spread) if root else spread, customary=infinite)
 
 
+@scalar_has_an_axis
 @samples_up_to(200_000)
 @_spread(examples=[Example(_ROWS, axis=1, correction=1, gives=[18.0, nan])])
 def nanvar(x: Value, *, axis: Axis = None, keepdims: bool = False, correction: float = 0) -> Output:
@@ -82,6 +87,7 @@ def nanvar(x: Value, *, axis: Axis = None, keepdims: bool = False, correction: f
     return _variance(x, axis, keepdims, correction, root=False)
 
 
+@scalar_has_an_axis
 @samples_up_to(200_000)
 @_spread(examples=[Example(_ROWS, axis=1, gives=[3.0, nan])])
 def nanstd(x: Value, *, axis: Axis = None, keepdims: bool = False, correction: float = 0) -> Output:
@@ -105,12 +111,14 @@ def _located(x: Value, axis: Axis, keepdims: bool, largest: bool) -> tuple[Value
     )
 
 
+@scalar_has_an_axis
 @_selection(examples=[Example(_ROWS, axis=1, gives=[7.0, nan])])
 def nanmax(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
     """The largest element along the axes that is not NaN, or NaN if there is none."""
     return _located(x, axis, keepdims, largest=True)[0]
 
 
+@scalar_has_an_axis
 @_selection(examples=[Example(_ROWS, axis=1, gives=[1.0, nan])])
 def nanmin(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
     """The smallest element along the axes that is not NaN, or NaN if there is none."""
@@ -120,12 +128,14 @@ def nanmin(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
 _position = partial(_selection, open_points="A row without a finite element.")
 
 
+@scalar_has_an_axis
 @_position(examples=[Example(_ROWS, axis=1, gives=[2, None])])
 def nanargmax(x: Value, *, axis: int | None = None, keepdims: bool = False) -> Output:
     """The first position of nanmax along an axis, or in the flattened tensor."""
     return _located(x, axis, keepdims, largest=True)[1]
 
 
+@scalar_has_an_axis
 @_position(examples=[Example(_ROWS, axis=1, gives=[0, None])])
 def nanargmin(x: Value, *, axis: int | None = None, keepdims: bool = False) -> Output:
     """The first position of nanmin along an axis, or in the flattened tensor."""

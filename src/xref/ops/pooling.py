@@ -9,7 +9,7 @@ import numpy as np
 
 from xref.ops._conventions import gradient_conventions
 from xref.ops._maxima import indices_fit_maxima, maxima, tied_maxima
-from xref.ops._reducing import powers_to_sum
+from xref.ops._reducing import held_at_zero, powers_to_sum
 from xref.ops._specimens import one_row
 from xref.ops._windows import DataFormat, Windows, channels_first
 from xref.spec import (
@@ -280,7 +280,9 @@ def _lp_pool(rank: int) -> Operator:
         sums = windows.of(powers_to_sum(x, norm_type), padding=0).sum(-1)
         if whole_windows:
             sums = sums / windows.count_within([0] * rank) * windows.length
-        return restored(m.power(sums, 1 / m.lift(norm_type)))
+        # The source sets the gradient of a zero sum's root to zero.
+        roots = m.power(sums if norm_type == 1 else held_at_zero(sums), 1 / m.lift(norm_type))
+        return restored(roots)
 
     @operator(
         PROPAGATED,
@@ -332,9 +334,20 @@ def _lp_pool(rank: int) -> Operator:
     return lp_pool
 
 
+def _in_zero_sums(
+    rank: int, x: Value, norm_type: float, *, data_format: DataFormat, **geometry: Any
+) -> Array:
+    """The elements of the windows whose powers cancel."""
+    x, restored = channels_first(x, rank, data_format)
+    windows = _sliding(x.shape[2:], padding=0, **geometry)
+    powers = windows.of(m.power(x, norm_type), padding=0)
+    cancels = np.broadcast_to(powers.sum(-1, keepdims=True) == 0, powers.shape)
+    return restored(windows.overlaid(m.exactly(cancels.astype(np.int8)))) != 0
+
+
 def _lp_kinks(rank: int, x: Value, *, norm_type: float, **attrs: Any) -> Array:
     if abs(norm_type) < inf:
-        return x == 0
+        return np.asarray((x == 0) | _in_zero_sums(rank, x, norm_type, **attrs))
     sizes = abs(x) if norm_type > 0 else -abs(x)
     return np.asarray((x == 0) | tied_maxima(rank, _sliding, sizes, padding=0, **attrs))
 

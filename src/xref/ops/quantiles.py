@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from xref.ops._ordering import NAN_SAMPLES, order_of
+from xref.ops._rank_zero import scalar_has_an_axis
 from xref.ops._reducing import as_rows, samples_up_to
 from xref.spec import (
     FLOATS,
@@ -74,6 +75,7 @@ _median = partial(
 _EVEN = Sample((5, 36), axis=1)
 
 
+@scalar_has_an_axis
 @_median(
     more=[_EVEN],
     conventions=_midpoints(skips_nan=False),
@@ -84,6 +86,7 @@ def median(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Output:
     return _middle(x, axis=axis, keepdims=keepdims, skips_nan=False)
 
 
+@scalar_has_an_axis
 @_median(
     more=[_EVEN, *NAN_SAMPLES],
     conventions=_midpoints(skips_nan=True),
@@ -143,6 +146,7 @@ _at_a_share = partial(
 _BEYOND_ONE = Sample((5, 35), q=1.5).invalid("q above 1")
 
 
+@scalar_has_an_axis
 @samples_up_to(5000)
 @_at_a_share(
     more=[_BEYOND_ONE],
@@ -164,6 +168,7 @@ def quantile(
     return _quantile(x, q, axis, keepdims, interpolation, skips_nan=False)
 
 
+@scalar_has_an_axis
 @samples_up_to(5000)
 @_at_a_share(
     more=[_BEYOND_ONE, *(sample.but(attrs={**sample.attrs, "q": 0.3}) for sample in NAN_SAMPLES)],

@@ -9,6 +9,7 @@ import numpy as np
 from xref.ops._moving import joined
 from xref.ops._multiplying import FACTOR_SAMPLES, FACTORS, complex_overflow, running_product
 from xref.ops._ordering import claims_of_indices
+from xref.ops._rank_zero import scalar_has_an_axis
 from xref.ops._reducing import (
     DTYPE_SAMPLES,
     INTEGER_TOTALS,
@@ -165,6 +166,7 @@ _running_selection = partial(
 )
 
 
+@scalar_has_an_axis
 @_running_selection(
     examples=[
         Example([2.0, 1.0, 3.0, nan, 9.0], gives=([2.0, 2.0, 3.0, nan, nan], [0, 0, 2, 3, 3]))
@@ -175,6 +177,7 @@ def cummax(x: Value, *, axis: int = -1) -> tuple[Value, Output]:
     return _running_extreme(x, axis, np.maximum)
 
 
+@scalar_has_an_axis
 @_running_selection(examples=[Example([2.0, 3.0, 1.0], gives=([2.0, 2.0, 1.0], [0, 0, 2]))])
 def cummin(x: Value, *, axis: int = -1) -> tuple[Value, Output]:
     """The smallest element so far along an axis, or NaN after a NaN, and its position."""

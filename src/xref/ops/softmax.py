@@ -6,6 +6,7 @@ import numpy as np
 
 from xref.numerics.arithmetic import current
 from xref.numerics.value import added
+from xref.ops._rank_zero import scalar_has_an_axis
 from xref.ops._reducing import as_rows
 from xref.ops._shaping import at_most, through_exp
 from xref.spec import Array, Axis, Example, Output, Sample, Value, axis_of, backward, m, reduction
@@ -23,6 +24,7 @@ def _normalized(x: Value, axis: int) -> Output:
     return Output(weights / weights.sum(axis, keepdims=True), customary=m.isinf(peak))
 
 
+@scalar_has_an_axis
 @reduction(
     PROPAGATED,
     aliases=["softmax_v2"],
@@ -34,6 +36,7 @@ def softmax(x: Value, *, axis: int = -1) -> Output:
     return _normalized(x, axis)
 
 
+@scalar_has_an_axis
 @reduction(
     PROPAGATED,
     open_points="A row that holds -inf, or nothing but +inf.",
@@ -78,6 +81,7 @@ def _log_of_total(shifted: Value, axis: int) -> Value:
     return Value(stable.data, errors, [(textbook, lambda g: g)])
 
 
+@scalar_has_an_axis
 @reduction(
     PROPAGATED,
     aliases=["log_softmax_v2"],
@@ -103,6 +107,7 @@ def _reused_in_gradient(total: Value) -> Value:
     return Value(total.data, total.errors, [(total, lambda g: through_exp(g, plain))])
 
 
+@scalar_has_an_axis
 @reduction(
     PROPAGATED,
     aliases=["reduce_log_sum_exp"],
@@ -166,6 +171,7 @@ def _running_logsumexp(x: Value) -> Value:
     return _reused_in_gradient(total)
 
 
+@scalar_has_an_axis
 @reduction(
     PROPAGATED,
     variants=[{}, {"reverse": True}],

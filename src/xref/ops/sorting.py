@@ -14,6 +14,7 @@ from xref.ops._ordering import (
     order_of,
     repeated,
 )
+from xref.ops._rank_zero import scalar_has_an_axis
 from xref.spec import (
     REALS,
     Array,
@@ -39,7 +40,7 @@ def _has_nan(x: Value, axis: int) -> Array:
 
 
 def _tied(x: Value, *, axis: int, **attrs: object) -> Array:
-    return repeated(x.nearest(), axis)
+    return repeated(np.atleast_1d(x.nearest()), axis)
 
 
 def _none_twice(indices: Array, axis: int) -> Claim:
@@ -110,6 +111,7 @@ def argsort(x: Value, *, axis: int = -1, descending: bool = False, stable: bool 
     return _sorted(x, axis, descending, stable)[1]
 
 
+@scalar_has_an_axis
 @_sorting(
     verify=_indices_sort, examples=[Example([6.0, -1.0, 4.0], gives=([-1.0, 4.0, 6.0], [1, 2, 0]))]
 )
@@ -128,6 +130,7 @@ _selecting = partial(
 _TOO_MANY = Sample((5, 35), k=36).invalid("k above the size")
 
 
+@scalar_has_an_axis
 @_selecting(
     variants=[{"k": 1}, {"k": 7}, {"k": 3, "largest": False}],
     more=[Sample(TIES, k=9), Sample((5, 35), k=0).edge("k of 0"), _TOO_MANY],
@@ -166,6 +169,7 @@ def _one_of_each_lane(x: Value, indices: Array, axis: int, keepdims: bool) -> tu
     )
 
 
+@scalar_has_an_axis
 @_selecting(
     variants=[{"k": 1}, {"k": 7}, {"k": 35}],
     more=[Sample(TIES, k=9), Sample((5, 35), k=0).invalid("k of 0"), _TOO_MANY],
@@ -179,6 +183,7 @@ def kthvalue(x: Value, *, k: int, axis: int = -1, keepdims: bool = False) -> tup
     return _one_of_each_lane(x, np.take(order_of(x.nearest(), axis), [k - 1], axis), axis, keepdims)
 
 
+@scalar_has_an_axis
 @_selecting(
     more=[Sample(TIES), Sample(TIES, axis=0)],
     verify=_lane_index_fits_value,

@@ -6,6 +6,7 @@ from math import inf, isinf, isnan, nan
 import numpy as np
 
 from xref.ops._outputs import nonfinite_complex
+from xref.ops._rank_zero import scalar_has_an_axis
 from xref.ops._reducing import (
     as_rows,
     extreme,
@@ -106,6 +107,7 @@ def _with_its_mean(
     return Output(m.sqrt(spread) if root else spread, limit=m.isnan(spread)), centre
 
 
+@scalar_has_an_axis
 @samples_up_to(2_000_000)
 @_spread_and_mean(aliases=["reduce_var"], examples=[Example([1.0, 3.0, 8.0], gives=(13.0, 4.0))])
 def var_mean(
@@ -115,6 +117,7 @@ def var_mean(
     return _with_its_mean(x, axis, keepdims, correction, root=False)
 
 
+@scalar_has_an_axis
 @samples_up_to(2_000_000)
 @_spread_and_mean(aliases=["reduce_std_v2"], examples=[Example([1.0, 4.0, 7.0], gives=(3.0, 4.0))])
 def std_mean(

@@ -54,6 +54,11 @@ class Problem:
         inputs = self.arguments(lambda p, array: change(array) if p.role.is_data else array)
         return replace(self, inputs=tuple(inputs))
 
+    @property
+    def keeps_dtypes(self) -> bool:
+        """Whether each tensor of a list is copied to an output of its own dtype."""
+        return any(p.is_list and p.role is Role.RAW for p in self.op.signature.tensors)
+
     def typing(self) -> Typing:
         op = self.op
         for parameter, given in zip(op.signature.tensors, self.inputs, strict=True):
@@ -64,7 +69,8 @@ class Problem:
             require(not allowed or dtype in allowed, f"{parameter.name} cannot be of dtype {dtype}")
         names = [dtype_of(array) for array in self.data()] or [op.dtypes[0]]
         common = working = dtypes.promote(names)
-        is_open = len(set(names)) > 1 and not (op.promotes and dtypes.promotion_is_specified(names))
+        is_mixed = len(set(names)) > 1 and not self.keeps_dtypes
+        is_open = is_mixed and not (op.promotes and dtypes.promotion_is_specified(names))
         if common not in op.dtypes:
             tolerated = common not in dtypes.INEXACT and "float32" in op.dtypes
             narrow = common in dtypes.FLOATS and "float32" in op.dtypes
