@@ -16,6 +16,8 @@ HEADS = [Input((2, 3, 4))] * 3
 SCALAR, BYTES, WHOLE = Input(()), Input((3,), "uint8"), Input((3,), "int32")
 # As a mask, these would be of the right length.
 MASK_LIKE = literal([0, 0, 2], "uint8")
+SHARES, FLAGS = Input((5, 7), "float32", fill=0.5), literal([True, False, True], "bool")
+ATTENTION = "scaled_dot_product_attention"
 BAG = [MATRIX, Input((3,))]
 
 
@@ -81,7 +83,7 @@ CASES = {
     "two masks": (
         "torch",
         COMPOSITE,
-        "scaled_dot_product_attention",
+        ATTENTION,
         [*HEADS, None, Input((3, 3))],
         {"is_causal": True},
     ),
@@ -136,6 +138,10 @@ CASES = {
     "no class": ("numpy", NO_ROUTE, "one_hot", [indices(-1, -1)], {}),
     "no coordinates": ("numpy", NO_ROUTE, "pairwise_distance", [Input((2, 0))] * 2, {"p": -1}),
     "topk of a scalar": ("numpy", NO_ROUTE, "topk", [SCALAR], {"k": 1}),
+    "sorted scalar": ("numpy", NO_ROUTE, "sort_with_indices", [SCALAR], {}),
+    "position in a scalar": ("numpy", NO_ROUTE, "max_with_indices", [SCALAR], {}),
+    "moments of a scalar": ("numpy", NO_ROUTE, "var_mean", [SCALAR], {"axis": 0}),
+    "log_softmax of a scalar": ("numpy", COMPOSITE, "log_softmax", [SCALAR], {}),
     "tril of a scalar": ("numpy", NO_ROUTE, "tril", [SCALAR], {}),
     "scalar logits": (
         "numpy",
@@ -151,6 +157,28 @@ CASES = {
         [Input((1, 1, 3, 4)), SCALAR, SCALAR, Input((1, 3))],
         {},
     ),
+    # A dtype that the framework documents as asking for another operator.
+    "shares for classes": ("torch", NO_ROUTE, "cross_entropy", [MATRIX, SHARES], {}),
+    "shares for sparse classes": (
+        "torch",
+        NO_ROUTE,
+        "sparse_softmax_cross_entropy_with_logits",
+        [MATRIX, SHARES],
+        {},
+    ),
+    "fractional exponent": ("torch", NO_ROUTE, "ldexp", [VECTOR, literal([0.5, 1, 2])], {}),
+    "floating mask": ("torch", NO_ROUTE, ATTENTION, [*HEADS, Input((3,), "float32", fill=1)], {}),
+    "boolean bias": ("torch", NO_ROUTE, ATTENTION, [*HEADS, None, FLAGS], {}),
+    **{
+        f"{op} by a mask in {reference}": (reference, NO_ROUTE, op, [VECTOR, (FLAGS,), *values], {})
+        for reference in ("numpy", "torch")
+        for op, values in (("index", []), ("index_put", [SCALAR]))
+    },
+    # PyTorch documents that an empty index is not checked.
+    "gather nothing": ("torch", NATIVE, "gather", [MATRIX, indices()], {}),
+    "gather no long rows": ("numpy", COMPOSITE, "gather", [MATRIX, Input((0, 9))], {}),
+    "scatter nothing": ("torch", NATIVE, "scatter", [MATRIX, indices(), BOX], {}),
+    "add nothing": ("torch", NATIVE, "scatter_add", [MATRIX, indices(), BOX], {}),
     # PyTorch's own way with a single image.
     "unbatched channels last": (
         "torch",

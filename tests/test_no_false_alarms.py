@@ -5,9 +5,11 @@ from math import nan
 import numpy as np
 import pytest
 
-from support import case, exact, judge_of, literal, wrong_in
-from xref.errors import XrefError
+from support import case, exact, judge_of, literal, trail, wrong_in
+from xref import catalogue, dtypes
+from xref.errors import Invalid, XrefError
 from xref.model.case import Input
+from xref.spec.cases import example
 
 
 @pytest.mark.parametrize("op", ["adagrad_step", "rmsprop_step"])
@@ -127,3 +129,136 @@ def test_a_complex_gradient_that_xref_lacks_is_not_called_invalid(compare):
 
 def test_a_64_bit_attribute_keeps_every_digit():
     assert exact("add_scalar", [0], value=2**53 + 1).tolist() == [2**53 + 1]
+
+
+LARGE_AND_HALF = (literal([2**53 + 1], "int64"), literal([0.5, 1.5], "float16"))
+
+
+@pytest.mark.parametrize(
+    ("op", "reference", "if_promoted"),
+    [("broadcast_arrays", "torch", "wrong"), ("meshgrid", "numpy", "differs")],
+)
+def test_each_copy_keeps_its_own_dtype(compare, op, reference, if_promoted):
+    made = case(op, LARGE_AND_HALF)
+    judge = judge_of(made)
+    whole, halves = (output.array for output in judge.expectation.outputs)
+
+    assert (whole.dtype, halves.dtype) == ("int64", "float16")
+    assert whole.ravel().tolist() == [2**53 + 1] * 2
+    assert trail(compare(made, [reference]), reference) == [("native", "ok")]
+    assert judge.verdict([np.full_like(halves, np.inf), halves]).status == if_promoted
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", ["bool", "int8"])
+@pytest.mark.parametrize("op", ["polar", "complex"])
+def test_integer_parts_are_judged_in_the_answers_dtype(op, dtype):
+    judge = judge_of(case(op, Input((1,), dtype, fill=1), Input((1,), dtype, fill=0)))
+
+    assert judge.verdict([np.array([1], np.complex64)]).status == "ok"
+    assert judge.verdict([np.array([1 + 1j], np.complex64)]).status == "wrong"
+
+
+@pytest.mark.parametrize("dtype", dtypes.INEXACT)
+def test_a_shift_of_floats_is_invalid(dtype):
+    with pytest.raises(Invalid, match="not defined"):
+        judge_of(example(catalogue.find("bitwise_left_shift"), dtype))
+
+
+@pytest.mark.parametrize(("wide", "narrow"), [("float64", "float32"), ("float32", "float16")])
+@pytest.mark.parametrize(
+    ("op", "wide_inputs", "attrs"),
+    [
+        ("cosine_similarity", 1, {}),
+        ("kl_div", 1, {"reduction": "none"}),
+        ("sgd_step", 2, {"lr": 1, "momentum": 0.9}),
+    ],
+)
+def test_a_narrow_operand_may_be_worked_on_in_its_own_dtype(
+    compare, op, wide_inputs, attrs, wide, narrow
+):
+    inputs = [*[Input((5, 35), wide)] * wide_inputs, Input((5, 35), narrow)]
+
+    verdict = compare(case(op, *inputs, **attrs), ["torch"]).references["torch"].attempts[0].verdict
+
+    assert (verdict.status, verdict.kind) == ("differs", "promotion")
+
+
+@pytest.mark.parametrize(
+    ("op", "second", "error", "status"),
+    [
+        ("mse_loss", "float32", 2**-24, "differs"),
+        ("mse_loss", "float32", 2**-12, "wrong"),
+        ("mse_loss", "float64", 2**-24, "wrong"),
+        ("add", "float32", 2**-24, "wrong"),  # its promotion is specified
+        ("clip", "float32", 2**-24, "wrong"),  # a copy loses nothing
+    ],
+)
+def test_only_open_promotion_excuses_a_narrow_rounding(op, second, error, status):
+    judge = judge_of(case(op, literal([3.1], "float64"), literal([1.0], second)))
+    (right,) = (output.array for output in judge.expectation.outputs)
+
+    assert judge.verdict([np.asarray(right * (1 + error))]).status == status
+
+
+@pytest.mark.parametrize(
+    ("x", "norm_type", "gradient", "status"),
+    [
+        # No window holds the last element, so the result does not depend on it. PyTorch gives NaN.
+        ([1.0, 1.0, -5.0], 0.5, [2, 2, 0], "wrong"),
+        ([1.0, -1.0, 5.0], 1.5, [nan, nan, 0], "ok"),
+        # PyTorch documents a gradient of zero wherever the powers sum to zero.
+        ([0.0, 0.0, 5.0], 2, [0, 0, 0], "ok"),
+        ([1.0, -1.0, 5.0], 3, [0, 0, 0], "ok"),
+        ([1.0, -1.0, 5.0], 1, [1, 1, 0], "differs"),
+    ],
+)
+def test_the_gradient_of_lp_pool_at_its_edges(compare, x, norm_type, gradient, status):
+    inputs = literal([[1.0]]), literal([x])
+    made = case("lp_pool1d_backward", *inputs, norm_type=norm_type, kernel_size=2)
+
+    np.testing.assert_array_equal(judge_of(made).expectation.outputs[0].array, [gradient])
+    assert compare(made, ["torch"]).references["torch"].status == status
+
+
+ALONG_A_SCALAR = {
+    "torch": """
+        softmax softmin log_softmax logsumexp logcumsumexp cummax cummin sort_with_indices topk
+        kthvalue mode aminmax max_with_indices min_with_indices arg_max_with_value
+        arg_min_with_value var_mean std_mean median nanmedian quantile nanquantile nansum nanmean
+        softmax_backward topk_backward max_with_indices_backward
+    """,
+    "numpy": "nanprod nanvar nanstd nanmax nanmin nanargmax nanargmin",
+}
+
+
+@pytest.mark.parametrize(
+    ("reference", "op"), [(name, op) for name, ops in ALONG_A_SCALAR.items() for op in ops.split()]
+)
+def test_a_scalar_has_an_axis_where_the_source_gives_it_one(compare, reference, op):
+    signature = catalogue.find(op).signature
+    inputs = [literal(1.5)] * len(signature.tensors)
+    attrs = {name: 1 for name in ("k", "q") if name in signature.attributes}
+
+    for axis in (0, -1):
+        result = compare(case(op, *inputs, axis=axis, **attrs), [reference])
+        assert not result.reason and trail(result, reference) == [("native", "ok")]
+    with pytest.raises(Invalid, match="axis 1 is out of range for rank 0"):
+        judge_of(case(op, *inputs, axis=1, **attrs))
+
+
+def test_a_scalars_axes_can_be_swapped():
+    assert exact("swapaxes", 1.5, axis1=0, axis2=-1).tolist() == 1.5
+
+
+@pytest.mark.parametrize("op", ["sum", "argmax", "sort"])
+def test_the_array_api_gives_a_scalar_no_axis(op):
+    with pytest.raises(Invalid, match="out of range for rank 0"):
+        exact(op, 1.5, axis=0)
+
+
+def test_a_bound_beyond_an_integer_dtype_is_left_open():
+    beyond, inside = (judge_of(case("clip", literal([5], "int8"), max=top)) for top in (255, 127))
+    wrapped = [np.array([-1], np.int8)]
+
+    assert (beyond.verdict(wrapped).status, inside.verdict(wrapped).status) == ("differs", "wrong")

@@ -1,15 +1,20 @@
 from typing import Any
 
-from xref.adapter import Bindings, Compute, composite
+from xref.adapter import Bindings, Compute, composite, need
 from xref_adapters.common.reduction import along_axes
 
 
 def both(first: Compute, second: Compute) -> Compute:
-    return lambda x, **attrs: (first(x, **attrs), second(x, **attrs))
+    def route(x: Any, **attrs: Any) -> Any:
+        need(len(x.shape) or attrs["axis"] is None)
+        return first(x, **attrs), second(x, **attrs)
+
+    return route
 
 
 def _with_position(xp: Any, extreme: Compute, position: Compute) -> Compute:
     def route(x: Any, *, axis: int, keepdims: bool) -> Any:
+        need(len(x.shape))
         indices, values = (find(x, axis=axis, keepdims=True) for find in (position, extreme))
         # Picked by position, so that one element gets the gradient. That may pass over a NaN.
         values = xp.where(values != values, values, xp.take_along_axis(x, indices, axis))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Bindings, composite, need
-from xref_adapters.common.indexing import columns, element_coordinates
+from xref_adapters.common.indexing import columns, element_coordinates, need_no_booleans
 from xref_adapters.common.layout import from_front
 
 
@@ -36,11 +36,15 @@ def numpy_like(xp: Any) -> Bindings:
         x, mask = xp.broadcast_arrays(x, mask)
         return x[mask]
 
+    def index(x: Any, indices: list[Any]) -> Any:
+        need_no_booleans(indices)
+        return x[tuple(indices)]
+
     return {
         "gather": composite(lambda x, index, *, axis: x[element_coordinates(x, index, axis)]),
         "gather_v2": composite(gather_v2),
         "gather_nd": composite(gather_nd),
-        "index": lambda x, indices: x[tuple(indices)],
+        "index": index,
         "take": lambda x, indices, *, axis: xp.take(x, indices, axis),
         "take_along_axis": lambda x, indices, *, axis: xp.take_along_axis(x, indices, axis),
         "index_select": partial(index_select, xp),

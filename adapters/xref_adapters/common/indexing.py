@@ -26,6 +26,11 @@ def element_coordinates(x: Any, index: Any, axis: int) -> tuple[Any, ...]:
     return tuple(coordinates)
 
 
+def need_no_booleans(indices: list[Any]) -> None:
+    """A boolean subscript is a mask, which is another operator."""
+    need(not any("bool" in str(index.dtype) for index in indices))
+
+
 def columns(indices: Any) -> tuple[Any, ...]:
     need(len(indices.shape) >= 1 and indices.shape[-1] >= 1)
     return tuple(indices[..., n] for n in range(indices.shape[-1]))
@@ -95,6 +100,7 @@ def routes(xp: Any, update: Update, constant: Compute) -> Bindings:
 
     def index_put(x: Any, indices: list[Any], values: Any, *, accumulate: bool) -> Any:
         need(len(indices) <= len(x.shape))
+        need_no_booleans(indices)
         coordinates = tuple(map(partial(from_end, xp), indices, x.shape))
         return (add if accumulate else write)(x, coordinates, values)
 

@@ -7,6 +7,7 @@ def compositions(xp: Any, argsort: Compute) -> Bindings:
     """What follows from `argsort(x, axis=, descending=, stable=)`."""
 
     def sort_with_indices(x: Any, *, axis: int, **order: bool) -> Any:
+        need(len(x.shape))
         indices = argsort(x, axis=axis, **order)
         return xp.take_along_axis(x, indices, axis), indices
 

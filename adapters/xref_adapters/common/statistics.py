@@ -1,6 +1,6 @@
 from typing import Any
 
-from xref.adapter import Bindings, Compute, composite
+from xref.adapter import Bindings, Compute, composite, need
 from xref_adapters.common.attributes import axes
 from xref_adapters.common.reduction import along_axes
 
@@ -18,6 +18,7 @@ def with_correction(function: Compute) -> Compute:
 
 def with_mean(spread: Compute, mean: Compute) -> Compute:
     def route(x: Any, *, correction: float, **along: Any) -> Any:
+        need(len(x.shape) or along["axis"] in (None, []))
         return spread(x, correction=correction, **along), along_axes(mean)(x, **along)
 
     return route

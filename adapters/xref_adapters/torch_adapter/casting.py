@@ -32,6 +32,7 @@ def or_with_long_indices(own: Compute, *positions: int) -> list[Compute | Route]
     def cast(*inputs: Any, **attrs: Any) -> Any:
         indices = [index for n in positions for index in _tensors_in(inputs[n])]
         need(any(index.dtype != torch.int64 for index in indices))
+        need(not any(index.is_floating_point() or index.dtype == torch.bool for index in indices))
         return on_long(*inputs, **attrs)
 
     return [own, composite(cast, "casts the indices to int64")]
@@ -42,5 +43,5 @@ def _tensors_in(given: Any) -> list[Any]:
 
 
 def need_no_masks(*subscripts: Any) -> None:
-    """PyTorch reads a subscript of uint8 as a mask, which is another operator."""
-    need(all(index is None or index.dtype != torch.uint8 for index in subscripts))
+    """PyTorch reads a subscript of uint8 or bool as a mask, which is another operator."""
+    need(all(index is None or index.dtype not in (torch.uint8, torch.bool) for index in subscripts))

@@ -20,6 +20,8 @@ def _softmax(x: Any, *, axis: int, sign: int = 1) -> Any:
 
 
 def _log_softmax(x: Any, *, axis: int) -> Any:
+    if not x.ndim and axis in (0, -1):
+        return _log_softmax(x.reshape(1), axis=axis).reshape(())
     shifted = _shifted(x, axis)
     if not x.size:
         return shifted - np.sum(shifted, axis, keepdims=True)

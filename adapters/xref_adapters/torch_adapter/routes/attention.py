@@ -16,6 +16,8 @@ def _count_of_masks(mask: Any, bias: Any, is_causal: bool) -> int:
 
 def _attention(query: Any, key: Any, value: Any, mask: Any, bias: Any, **attrs: Any) -> Any:
     need(_count_of_masks(mask, bias, attrs["is_causal"]) <= 1)
+    # It has one argument for both, and tells them apart by the dtype.
+    need((mask is None or mask.dtype == torch.bool) and (bias is None or bias.dtype != torch.bool))
     given = bias if mask is None else mask
     return functional.scaled_dot_product_attention(query, key, value, given, **attrs)
 
