@@ -128,7 +128,7 @@ def test_a_complex_gradient_that_xref_lacks_is_not_called_invalid(compare):
 
 
 def test_a_64_bit_attribute_keeps_every_digit():
-    assert exact("add_scalar", [0], value=2**53 + 1).tolist() == [2**53 + 1]
+    assert exact("add_scalar", np.array([0]), value=2**53 + 1).tolist() == [2**53 + 1]
 
 
 LARGE_AND_HALF = (literal([2**53 + 1], "int64"), literal([0.5, 1.5], "float16"))
