@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo test test-frameworks lint docs setup
+.PHONY: bench demo test test-frameworks test-oldest lint docs setup
 
 demo: setup
 	$(BIN)/xref compare mul_no_nan --shape 2,3,2,2,2,2 --shape 1,3,1,2,1,2
@@ -15,6 +15,15 @@ test: setup
 
 test-frameworks: setup $(ENVS)/paddle/.installed $(ENVS)/mindspore/.installed
 	ENVS=$(ENVS) $(BIN)/pytest -q -rP tests/frameworks
+
+# Each dependency at the lower bound that pyproject.toml gives it. The extras' bounds are the pins.
+test-oldest:
+	$(PYTHON) -m venv $(ENVS)/oldest
+	$(ENVS)/oldest/bin/pip install --quiet $$(grep '^torch==' constraints.txt)
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml >$(ENVS)/oldest.txt
+	awk -F== '!seen[$$1]++' $(ENVS)/oldest.txt constraints.txt >$(ENVS)/pins.txt
+	$(ENVS)/oldest/bin/pip install --quiet --constraint $(ENVS)/pins.txt --editable '.[all,dev]'
+	$(ENVS)/oldest/bin/pytest -q -n 2 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .
