@@ -42,4 +42,5 @@ if __name__ == "__main__":
         from small_cases import with_arrays
 
         cases = with_arrays(200)
-        print(json.dumps({"new": seconds_for_each(cases), "seen": seconds_for_each(cases * 10)}))
+        new, *seen = (seconds_for_each(cases) for _ in range(21))
+        print(json.dumps({"new": new, "seen": min(seen)}))

@@ -17,15 +17,17 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 import small_cases
 import xref
+from watching import watched
 from xref.diff import Judge
 from xref.engine import Engine, checked, pose
 from xref.model.case import Case, Input
 from xref.oracle import expect
 from xref.pool import references_named
+from xref.sweep.store import opened
+from xref.sweep.summary import summary_of
 
 SCRIPT = [sys.executable, Path(__file__).with_name("naive_script.py").absolute()]
 XREF = [sys.executable, "-m", "xref"]
@@ -49,7 +51,7 @@ def seconds(work, repeats=1):
 def row(work, theirs, ours, target):
     ratio = theirs / ours
     outcome = "met" if ratio >= target else "MISSED"
-    times = f"{theirs * 1000:10.4g} ms {ours * 1000:10.4g} ms"
+    times = " ".join(f"{t:10.4g} s " if t >= 1 else f"{t * 1000:10.4g} ms" for t in (theirs, ours))
     print(f"{work:52}{times} {ratio:7.3g}x   target {target:.3g}x, {outcome}", flush=True)
 
 
@@ -63,7 +65,6 @@ def script_start():
     return seconds(SCRIPT, 3)
 
 
-@cache
 def script_loops():
     return json.loads(run([*SCRIPT, "loops"]).stdout)
 
@@ -91,7 +92,7 @@ def loop(options):
             xref.compare(op, *inputs)
 
     once()
-    row("xref.compare in a loop, a case", script_loops()["seen"], seconds(once, 5) / 200, 1 / 3)
+    row("xref.compare in a loop, a case", script_loops()["seen"], seconds(once, 20) / 200, 1 / 3)
 
 
 def many(options):
@@ -102,19 +103,22 @@ def many(options):
                 print(json.dumps({"op": op, "seed": seed, "inputs": inputs}), file=file)
     command = [*XREF, "run", "cases.jsonl", "--json"]
     for cached, target in (("empty", 10), ("filled", 20)):
-        each = seconds(command) / options.cases
-        row(
-            f"{options.cases} cases, compile cache {cached}, a case",
-            script_loops()["new"],
-            each,
-            target,
-        )
+        theirs, ours = script_loops()["new"], watched(command, every=5)
+        work = f"{options.cases} cases, compile cache {cached}, a case"
+        row(work, theirs, ours.seconds / options.cases, target)
+        print(f"  CPU: {ours.profile()}")
 
 
 def nights(options):
     command = [*XREF, "sweep", "--shard", options.shard]
-    first, second = seconds(command), seconds([*command, "--baseline", "xref-sweep.db"])
-    row(f"sweep, shard {options.shard}: first night and second", first, second, 2)
+    first, second = (watched(command, every=5) for _ in range(2))
+    row(f"sweep, shard {options.shard}: first night and second", first.seconds, second.seconds, 2)
+    print(f"  CPU, first: {first.profile()}\n  CPU, second: {second.profile()}")
+    with opened(Path("xref-sweep.db")) as store:
+        one, other = (summary_of(store, night) for night in store.runs())
+    ids = [{finding.id for finding in night.findings} for night in (one, other)]
+    print(f"  {one.cases} and {other.cases} cases, {len(ids[0])} findings", end="; ")
+    print("in one night only:", ", ".join(ids[0] ^ ids[1]) or "none")
 
 
 def judging(options):
@@ -145,26 +149,15 @@ def judging(options):
     at_most("judging 3e7 elements, extra memory", extra / 1e6, 16, " MB")
 
 
-def peak_and_seconds(command):
-    """Shared pages count once. Files count when they are mapped."""
-    started, peak = time.perf_counter(), 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as host:
-        while host.poll() is None:
-            try:
-                family = [host, *host.children(recursive=True)]
-                peak = max(peak, sum(process.memory_full_info().pss for process in family))
-            except psutil.Error:
-                pass
-            time.sleep(0.05)
-    assert host.returncode == 0
-    return peak, time.perf_counter() - started
-
-
 def large(options):
-    runs = [peak_and_seconds([*XREF, "compare", "tanh", "--shape", str(10**n)]) for n in (1, 7, 8)]
-    (idle, start), (_, tenth), (peak, whole) = runs
-    at_most("tanh on 1e8 elements, peak memory over the input's size", (peak - idle) / 4e8, 8, "x")
-    print(f"{'tanh: start, 1e7 and 1e8 elements':52}{start:.1f}, {tenth:.1f} and {whole:.1f} s")
+    commands = ([*XREF, "compare", "tanh", "--shape", str(n)] for n in (10, 10**7, 10**8))
+    idle, tenth, whole = (watched(command, every=0.05) for command in commands)
+    extra = (whole.peak_bytes - idle.peak_bytes) / 4e8
+    at_most("tanh on 1e8 elements, peak memory over the input's size", extra, 8, "x")
+    at_most("tanh on 1e8 elements, time over that of 1e7", whole.seconds / tenth.seconds, 10, "x")
+    print(
+        f"  10, 1e7, 1e8 elements: {idle.seconds:.1f}, {tenth.seconds:.1f}, {whole.seconds:.1f} s"
+    )
 
 
 def replacing(options):
@@ -187,7 +180,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=", ".join(rows))
     parser.add_argument("--cases", type=int, default=100_000, help="for `many`")
-    parser.add_argument("--shard", default="1/20", help="of the default sweep, for `nights`")
+    parser.add_argument("--shard", default="1/4", help="of the default sweep, for `nights`")
     options = parser.parse_args()
     print(f"{'work':52}{'baseline':>13} {'xref':>13} {'ratio':>8}")
     for name in options.rows or rows:

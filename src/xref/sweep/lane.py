@@ -115,12 +115,11 @@ class Lane:
             return FollowUp(found, sighting.case, sighting.verdict)
         engine, (reference,) = self._engine_and_references([name])
         failure = Failure(engine, reference, Status(sighting.status), sighting.kind)
-        shown = failure.shown_by(case)
+        smallest = _shown_again(failure, job.shrunk_before) if job.shrunk_before else None
+        shown = smallest or failure.shown_by(case)
         if shown is None:
             return FollowUp(False, sighting.case, sighting.verdict)
-        if smallest := job.shrunk_before and _shown_again(failure, job.shrunk_before):
-            shown = smallest
-        elif job.may_shrink:
+        if job.may_shrink and not smallest:
             is_slow = failure.status in (Status.TIMEOUT, Status.MEMORY)
             is_slow |= reference.compiles_each_shape and not job.is_grave
             shown = shrink(failure, shown, _SLOW_STEPS if is_slow else _SHRINK_STEPS)

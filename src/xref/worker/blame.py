@@ -29,6 +29,7 @@ _MISCALL = re.compile(
     r"|argument '\w+'( \(position \d+\))? must be"
 )
 _OUT_OF_MEMORY = re.compile(r"can't allocate memory|Out of memory|OOM when allocating|bad_alloc")
+_CLUTTER = re.compile(r"\{\{\w+ [^}]*\}\}+|The op is created at:.*", re.DOTALL)
 _WORKER_DIRECTORY = os.path.dirname(os.path.abspath(__file__))
 _LONGEST_MESSAGE = 600
 
@@ -56,8 +57,8 @@ def ending_of(error: Exception, our_code: Sequence[str]) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """The error on one line, in the framework's words less its graph-node markers."""
-    text = " ".join(re.sub(r"\{\{\w+ [^}]*\}\}+", "", str(error)).split()).removesuffix(" name:")
+    """The error on one line, in the framework's words less its graph-node markers and stacks."""
+    text = " ".join(_CLUTTER.sub("", str(error)).split()).removesuffix(" name:")
     if len(text) > _LONGEST_MESSAGE:
         text = text[:_LONGEST_MESSAGE] + "..."
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
