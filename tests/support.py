@@ -3,9 +3,11 @@
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
+from packaging.version import Version
 
 from xref import catalogue
 from xref.diff import Judge
@@ -22,6 +24,10 @@ def for_each(operators):
     return pytest.mark.parametrize(
         "op", operators, ids=lambda op: f"{catalogue.family_of(op)}-{op.name}"
     )
+
+
+def is_older(package, than):
+    return Version(version(package)) < Version(than)
 
 
 def literal(values, dtype="float32"):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import trial_adapters
-from support import case, judge_of, trail
+from support import case, is_older, judge_of, trail
 from xref.engine import Target
 from xref.files.cases import read_cases
 from xref.model.case import Input
@@ -59,6 +59,8 @@ OBSERVED = {
 @pytest.mark.parametrize("name", CASES)
 def test_each_failure_is_found_and_a_right_golden_comes_out(compare, name):
     first_attempts, values = OBSERVED[name]
+    if name == "cast_float64_to_bfloat16" and is_older("ml_dtypes", "0.7"):
+        first_attempts = {**first_attempts, "numpy": ("wrong", "double_rounding")}
 
     result = compare(CASES[name])
 

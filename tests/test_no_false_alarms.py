@@ -262,3 +262,25 @@ def test_a_bound_beyond_an_integer_dtype_is_left_open():
     wrapped = [np.array([-1], np.int8)]
 
     assert (beyond.verdict(wrapped).status, inside.verdict(wrapped).status) == ("differs", "wrong")
+
+
+def test_gradients_may_come_in_three_dtypes(compare):
+    inputs = [Input((9,), dtype) for dtype in ("float64", "float16", "float32", "float64")]
+
+    assert not wrong_in(compare(case("addcmul_backward", *inputs), ["torch"]))
+
+
+@pytest.mark.parametrize("op", ["broadcast_arrays", "meshgrid"])
+def test_no_route_promotes_what_keeps_its_dtype(compare, op):
+    assert not wrong_in(compare(case(op, LARGE_AND_HALF)))
+
+
+def test_real_eigenvalues_are_narrowed_after_widening(compare):
+    assert not wrong_in(compare(case("eig", literal([[4.0, 1.0], [0.0, 3.0]])), ["numpy"]))
+
+
+@pytest.mark.parametrize(("op", "attrs"), [("softmin", {}), ("topk", {"k": 1, "largest": False})])
+def test_a_composition_that_needs_an_axis_declines_a_scalar(compare, op, attrs):
+    references = compare(case(op, literal(1.5), **attrs), ["tf", "jax"]).references
+
+    assert {standing.status for standing in references.values()} == {"missing"}

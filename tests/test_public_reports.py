@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support import is_older
 from xref import dtypes
 from xref.files.cases import read_cases
 from xref.model.literals import array_of, parse_scalar
@@ -36,7 +37,9 @@ def test_report(compare, name):
     assert {ref for ref, status in statuses.items() if status == "wrong"} <= allowed
     if label["basis"] == "exact":
         assert_is_truth(result.expected[0], label["truth"])
-        assert [ref for ref in label["culprits"] if statuses[ref] in ("ok", "missing")] == []
+        excused = [ref for ref in label["culprits"] if statuses[ref] in ("ok", "missing")]
+        was_right = name == "pow-f64-minus-inf-half" and is_older("numpy", "2.2")
+        assert excused == ["numpy"] * was_right
 
 
 def assert_is_truth(expected, truth):

@@ -43,7 +43,10 @@ def test_both_parts_are_correctly_rounded_on_either_side_of_every_cut(name):
 
 @pytest.mark.parametrize(
     ("name", "plainly"),
-    [("expm1", lambda z: gmpy2.exp(z) - 1), ("log1p", lambda z: gmpy2.log(z + 1))],
+    [
+        ("expm1", lambda z: gmpy2.exp(z) - 1),
+        ("log1p", lambda z: gmpy2.log(gmpy2.mpc(z.real + 1, z.imag))),
+    ],
 )
 def test_the_forms_for_small_arguments_keep_both_parts(name, plainly):
     points = GRID[np.isfinite(GRID)]

@@ -35,6 +35,8 @@ def test_float64_and_mpfr_give_the_same_answer(op):
             compared += 1
             fixed = ... if ours.open_elements is None else ~ours.open_elements
             a, b = ours.array[fixed], theirs.array[fixed]
+            if a.dtype.name in dtypes.ML_DTYPES:  # an older NumPy does not know their NaNs
+                a, b = widest(a), widest(b)
             if op.accuracy is accuracy.NORMWISE and a.dtype.name in dtypes.INEXACT:
                 # Elements far below the norm have only the digits that the norm leaves them.
                 slack = np.abs(widest(b)[np.isfinite(b)]).max(initial=0) * 2.0**-40

@@ -89,6 +89,6 @@ def test_a_references_name_stays_text_in_markdown_and_on_the_terminal(quiet, tmp
 
     ran = xref("sweep", *flags, cwd=tmp_path)
 
-    written = (tmp_path / "r.md").read_text()
+    written = (tmp_path / "r.md").read_text().removeprefix("<!-- xref sweep -->")
     assert "unavailable" in written and not re.search(r"(?<!\\)[<\[\x1b]", written)
     assert "unavailable" in ran.stdout and "\x1b" not in ran.stdout

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from support import small_cases
+from xref.catalogue import spelling_key
 from xref.diff import Judge
 from xref.engine import pose
 from xref.errors import Invalid
@@ -15,7 +16,7 @@ from xref.spec.sample import Sort
 from xref.spec.signature import REQUIRED
 from xref.ttk import Unmapped, calls_for, lookup
 from xref.ttk.plugin import EXACT_ONLY, answer
-from xref.ttk.table import KERNELS, spelling_key
+from xref.ttk.table import KERNELS
 from xref.ttk.table.uncertain import UNCERTAIN
 
 ONLY_READ = ("avg_pool3_d", "max_pool3_d")

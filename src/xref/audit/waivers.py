@@ -78,6 +78,6 @@ def _read(file: Path) -> list[Waiver]:
             waiver.allowed_dtypes()  # raises for a misspelt one
     except OSError as error:
         raise XrefError(f"{file}: {error.strerror}") from None
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise XrefError(f"{file}: {error}") from None
     return waivers

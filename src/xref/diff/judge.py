@@ -192,19 +192,25 @@ class Judge:
             return _as_integers(expected, actual) if from_integers and len(answer) == 1 else None
         if wanted in dtypes.INEXACT and (dtype in dtypes.COMPLEX) != (wanted in dtypes.COMPLEX):
             return None
-        if dtype not in self._in_dtype:
-            self._in_dtype[dtype] = Judge(expect(expectation.problem, Reading(working=dtype)))
-        other = self._in_dtype[dtype]
-        # Outputs may come in dtypes of their own, as gradients do; each is judged in its own.
-        outputs = [
-            ours if _same_dtype(ours, given) else theirs
-            for ours, theirs, given in zip(
-                expectation.outputs, other.expectation.outputs, answer, strict=True
-            )
-        ]
+        other = self._working_in(dtype)
+
+        def output_for(number: int, given: Array) -> Expected:
+            """Each output is judged in its own dtype: gradients have those of their inputs."""
+            if _same_dtype(expectation.outputs[number], given):
+                return expectation.outputs[number]
+            both_real = {dtype, dtype_of(given)} <= set(dtypes.FLOATS)
+            judge = self._working_in(dtype_of(given)) if both_real else other
+            return judge.expectation.outputs[number]
+
+        outputs = [output_for(number, given) for number, given in enumerate(answer)]
         if len(outputs) > 1:
             other = Judge(replace(other.expectation, outputs=outputs))
         return None if _fault_of_form(other.expectation, answer) else other._of_values(answer)
+
+    def _working_in(self, dtype: str) -> "Judge":
+        if dtype not in self._in_dtype:
+            self._in_dtype[dtype] = Judge(expect(self.expectation.problem, Reading(working=dtype)))
+        return self._in_dtype[dtype]
 
 
 def _fault_of_form(expectation: Expectation, answer: Sequence[Array]) -> Verdict | None:

@@ -28,7 +28,8 @@ def _contiguous(problem: Problem, expectation: Expectation) -> Problem | None:
 
 
 def _promoted(problem: Problem, expectation: Expectation) -> Problem | None:
-    if problem.op.is_foreach or len({dtype_of(array) for array in problem.data()}) < 2:
+    is_mixed = len({dtype_of(array) for array in problem.data()}) > 1
+    if problem.op.is_foreach or problem.keeps_dtypes or not is_mixed:
         return None
     return problem.with_data(lambda array: convert(array, expectation.typing.common))
 
@@ -43,7 +44,7 @@ def _flattened(problem: Problem, expectation: Expectation) -> Problem | None:
 
 def _widened(problem: Problem, expectation: Expectation, to_the_top: bool) -> Problem | None:
     typing = expectation.typing
-    floating = typing.working in dtypes.INEXACT
+    floating = typing.working in dtypes.INEXACT and not problem.keeps_dtypes
 
     def wider(array: Array) -> Array:
         dtype = dtype_of(array)
@@ -67,6 +68,8 @@ def _narrowed(output: Array, expected: Array) -> Array:
     def sort(array: Array) -> tuple[bool, bool]:
         return dtype_of(array) in dtypes.INEXACT, dtype_of(array) in dtypes.COMPLEX
 
+    if dtype_of(output) in dtypes.FLOATS and dtype_of(expected) in dtypes.COMPLEX:
+        return convert(output, dtypes.real_part(dtype_of(expected)))  # as eig may answer
     return convert(output, dtype_of(expected)) if sort(output) == sort(expected) else output
 
 

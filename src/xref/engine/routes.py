@@ -58,7 +58,7 @@ def bindings_of(op: Operator, greeting: Mapping[str, Any]) -> list[Binding]:
 
 def in_one_dtype(problem: Problem) -> Problem:
     """Where a composition promoted would depend on the order in which the adapter wrote it."""
-    if problem.op.is_foreach:
+    if problem.op.is_foreach or problem.keeps_dtypes:
         return problem
     try:
         typing = problem.typing()

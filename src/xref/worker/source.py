@@ -260,7 +260,7 @@ def _public_paths(library: str) -> dict[int, str]:
             for name, member in [pair for base in bases for pair in list(vars(base).items())]:
                 hidden = name.startswith("_") and not name.startswith("_foreach")
                 hidden |= name in ("compat", "python", "keras", "classes")
-                if hidden or (library, name) == ("torch", "ops") or id(member) in paths:
+                if hidden or (prefix, name) == ("torch", "ops") or id(member) in paths:
                     continue
                 if type(member) is type or not issubclass(type(member), ModuleType):
                     paths[id(member)] = f"{prefix}.{name}"

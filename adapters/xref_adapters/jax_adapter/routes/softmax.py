@@ -11,6 +11,7 @@ from xref_adapters.common.softmax import hardmax, in_any_direction
 
 def _softmin(x: Any, *, axis: int) -> Any:
     need(jnp.issubdtype(x.dtype, jnp.floating))  # negating an integer may wrap
+    need(x.ndim)
     return jax.nn.softmax(-x, axis)
 
 

@@ -14,6 +14,7 @@ def _top_k(x: Any, *, k: int, axis: int, largest: bool) -> Any:
 
 def _smallest_k(x: Any, *, k: int, axis: int, largest: bool) -> Any:
     need(k >= 0)  # a slice would count it from the end
+    need(x.ndim)
     indices = jax.lax.slice_in_dim(jnp.argsort(x, axis, descending=largest), 0, k, axis=axis)
     return jnp.take_along_axis(x, indices, axis), indices
 

@@ -1,12 +1,20 @@
+from typing import Any
+
 import tensorflow as tf
 
-from xref.adapter import Bindings, composite
+from xref.adapter import Bindings, composite, need
 from xref_adapters.common.softmax import hardmax
 from xref_adapters.tf_adapter import xp
 
+
+def _softmin(x: Any, *, axis: int) -> Any:
+    need(len(x.shape))
+    return tf.nn.softmax(-x, axis)
+
+
 BINDINGS: Bindings = {
     "softmax": tf.nn.softmax,
-    "softmin": composite(lambda x, *, axis: tf.nn.softmax(-x, axis)),
+    "softmin": composite(_softmin),
     "log_softmax": tf.nn.log_softmax,
     "hardmax": composite(hardmax(xp)),
     "logsumexp": tf.reduce_logsumexp,
