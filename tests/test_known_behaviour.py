@@ -59,14 +59,15 @@ OBSERVED = {
 @pytest.mark.parametrize("name", CASES)
 def test_each_failure_is_found_and_a_right_golden_comes_out(compare, name):
     first_attempts, values = OBSERVED[name]
-    if name == "cast_float64_to_bfloat16" and is_older("ml_dtypes", "0.7"):
+    nobody_is_right = name == "cast_float64_to_bfloat16" and is_older("ml_dtypes", "0.7")
+    if nobody_is_right:
         first_attempts = {**first_attempts, "numpy": ("wrong", "double_rounding")}
 
     result = compare(CASES[name])
 
     found = {ref: (s.status, s.attempts[0].kind) for ref, s in result.references.items()}
     assert {ref: found[ref] for ref in first_attempts} == first_attempts
-    assert result.best.reference != "exact"
+    assert (result.best.reference == "exact") == nobody_is_right
     assert judge_of(result.case).verdict(result.golden).status == "ok"
     if values:
         assert result.to_json()["expected"][0]["values"] == values
