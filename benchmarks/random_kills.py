@@ -41,9 +41,9 @@ def swept(flags, kills, pause):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--pause", type=float, default=0.25, help="mean seconds between kills")
+    parser.add_argument("--pause", type=float, default=0.2, help="mean seconds between kills")
     options, flags = parser.parse_known_args()
-    flags = flags or ["--shard", "1/40"]
+    flags = flags or ["--shard", "2/40"]
     _, findings, totals = swept(flags, 0, 0)
     kills, disturbed, disturbed_totals = swept(flags, options.kills, options.pause)
     print(f"{totals[0]} cases, {len(findings)} findings, {kills} kills")

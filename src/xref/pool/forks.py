@@ -16,6 +16,8 @@ from xref.worker import boot
 from xref.worker.forks import BECOME, NUMBER
 
 _SECONDS_TO_ANSWER = 30.0
+# Idle threads would spin on a core that another worker needs. Their number stays as it is.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
 class _Forked:
@@ -80,7 +82,7 @@ class ForkServer:
             stdout=chatter,
             stderr=chatter,
             pass_fds=(channel, lifeline),
-            env={**environment, **os.environ, **(variables or {})},
+            env={**_NO_SPINNING, **environment, **os.environ, **(variables or {})},
             start_new_session=True,  # Ctrl-C is for the host, which then ends the whole group
         )
         self._parent: Process | None = None
