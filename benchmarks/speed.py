@@ -1,8 +1,8 @@
 """xref against the script that it replaces, as ratios from one run.
 
-python benchmarks/speed.py                  # every row
-python benchmarks/speed.py cold warm        # some of them
-python benchmarks/speed.py nights --shard 1/1
+python benchmarks/speed.py                      # every row
+python benchmarks/speed.py cold warm            # some of them
+python benchmarks/speed.py nights --shard 1/8   # sooner, on a part of the sweep
 """
 
 import argparse
@@ -110,11 +110,13 @@ def many(options):
 
 
 def nights(options):
-    command = [*XREF, "sweep", "--shard", options.shard]
+    database = options.db or Path("xref-sweep.db")
+    command = [*XREF, "sweep", "--shard", options.shard, "--db", database]
     first, second = (watched(command, every=5) for _ in range(2))
     row(f"sweep, shard {options.shard}: first night and second", first.seconds, second.seconds, 2)
-    print(f"  CPU, first: {first.profile()}\n  CPU, second: {second.profile()}")
-    with opened(Path("xref-sweep.db")) as store:
+    for name, night in (("first", first), ("second", second)):
+        print(f"  CPU, {name}: {night.profile()}; peak memory {night.peak_bytes / 1e9:.1f} GB")
+    with opened(database) as store:
         one, other = (summary_of(store, night) for night in store.runs())
     ids = [{finding.id for finding in night.findings} for night in (one, other)]
     print(f"  {one.cases} and {other.cases} cases, {len(ids[0])} findings", end="; ")
@@ -180,8 +182,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=", ".join(rows))
     parser.add_argument("--cases", type=int, default=100_000, help="for `many`")
-    parser.add_argument("--shard", default="1/4", help="of the default sweep, for `nights`")
+    parser.add_argument("--shard", default="1/1", help="of the default sweep, for `nights`")
+    parser.add_argument("--db", type=lambda name: Path(name).absolute(), help="keeps the nights")
     options = parser.parse_args()
+    if options.db and options.db.exists():
+        parser.error(f"{options.db} exists, and a first night needs a new database")
     print(f"{'work':52}{'baseline':>13} {'xref':>13} {'ratio':>8}")
     for name in options.rows or rows:
         with tempfile.TemporaryDirectory() as scratch:
