@@ -77,6 +77,14 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
+def test_the_readmes_dump_is_right_and_its_golden_is_not():
+    (line,) = (line for line in EXAMPLES["README.md"] if line.startswith("xref check"))
+
+    ran = xref(*shlex.split(line, comments=True)[1:], cwd=ROOT)
+
+    assert "The golden is at fault, and the device's output is right." in ran.stdout
+
+
 def test_every_command_has_an_example():
     assert {line.split()[1] for line in EXAMPLES["help"]} == set(parser().commands)
 
