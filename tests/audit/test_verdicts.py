@@ -241,6 +241,28 @@ def test_a_spec_class_and_ttks_helpers_work(audit, script):
     assert audit(golden, "bfloat16").verdict == "pass"
 
 
+@pytest.mark.parametrize(
+    ("level", "name", "body", "verdict"),
+    [
+        ("e2e", "torch.eq", "x == y", "pass"),
+        ("e2e", "torch.equal", "torch.tensor(torch.equal(x, y))", "not_judged"),
+        ("e2e", "torch.Tensor.eq_", "x.clone().eq_(y)", "not_judged"),
+        ("aclnn", "aclnnEqual", "torch.tensor(torch.equal(x, y))", "not_judged"),
+        ("aclnn", "aclnnMaximum", "torch.minimum(x, y)", "fail"),
+    ],
+)
+def test_a_function_is_not_taken_for_an_operator_of_its_name(
+    audit, script, level, name, body, verdict
+):
+    golden = script(f"""
+        import torch
+        __golden__ = {{"{level}": {{"{name}": "golden"}}}}
+        def golden(x, y, *out, **kwargs): return {body}
+    """)
+
+    assert audit(golden).verdict == verdict
+
+
 @pytest.mark.parametrize(("gain", "verdict"), [(2, "not_judged"), (0, "fail")])
 def test_an_unknown_operator_is_still_run_on_its_rows(audit, script, gain, verdict):
     script(row("my_own_fusion", "float32", f"{{'gain': {gain}}}"), "cases.csv")

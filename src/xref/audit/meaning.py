@@ -13,7 +13,7 @@ from xref.errors import XrefError
 from xref.spec import Operator
 from xref.ttk import Kernel, Unmapped, kernels_for, lookup
 from xref.ttk.context import context_keywords
-from xref.ttk.table import is_listed
+from xref.ttk.table import apis, is_listed
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,12 @@ def _of_an_api(golden: Golden, parameters: Sequence[Parameter] | None) -> Dialec
     op: Operator | None = catalogue.find(names[0]) if names else None
     if op is None:
         raise Unmapped(f"the function {golden.name} is outside xref's catalogue")
+    if not golden.op and apis.is_api(golden.name):
+        op = apis.operator_for(golden.name)
     dialect = PlainDialect(op, parameters, as_torch=True, for_ttk=True)
     dialect = replace(dialect, takes_output=golden.level is Level.ACLNN)
     is_simple = op.elementwise and not op.is_backward and not op.signature.attributes
-    if not golden.op and (not is_simple or dialect.strangers or "Inplace" in golden.name):
+    if not golden.op and (not is_simple or dialect.strangers or apis.is_in_place(golden.name)):
         raise Unmapped(f"how the arguments of {golden.name} map onto {op.name} is not known")
     return _fitting(dialect)
 

@@ -67,7 +67,7 @@ def check(
     from xref.report.check import show_check
     from xref.report.check_page import MARK, check_page
     from xref.report.screen import Screen
-    from xref.ttk.entries import kernel_of
+    from xref.ttk.entries import check_declared_outputs, kernel_of
 
     methods = methods_named([name for text in method or () for name in options.listed(text)])
     if html:
@@ -81,6 +81,7 @@ def check(
         complain(f"the case is invalid, so no output is right: {invalid}")
         raise typer.Exit(1) from None
     expected = judge.expectation.outputs
+    check_declared_outputs(entry, [output.array for output in expected])
     runs = dumps.read_runs(actual, expected)
     theirs, third = (dumps.read_answer(files or (), expected) for files in (golden, third_party))
     result = blame.check(posed, judge, runs, theirs)

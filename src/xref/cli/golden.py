@@ -77,9 +77,9 @@ def golden(
         return
     if out is None:
         raise XrefError("say what to write: --out DIR or --ttk-plugin FILE")
-    from xref.ttk.entries import is_case_file_name, kernel_of
+    from xref.ttk.entries import check_declared_outputs, is_case_file_name, kernel_of
 
-    kernel = None
+    entry, kernel = None, None
     if "/" in op or is_case_file_name(op):
         if shape or dtype or values or attr or seed:
             raise XrefError(
@@ -107,6 +107,8 @@ def golden(
             result = engine.compare(bundle.promoted(case), references, preferred, Target(max_rank))
         else:
             result = engine.compare(case, references, preferred, target)
+    if entry and precision is Precision.OUTPUT:
+        check_declared_outputs(entry, result.expected or ())
     if not as_json:
         show_comparison(Screen(), result, [])
     if result.best is None or (source and result.best.reference != preferred[0]):

@@ -55,7 +55,8 @@ def _api_case(row: Row) -> Case:
     written = data.visible_attributes(row)
     if row.scalars > len(written):
         raise Unmapped(f"a scalar argument of {row.op} that is drawn at random is not supported")
-    attrs = apis.attributes_for(row.op, op, written)
+    dtype = next((tensor.dtype for tensor in tensors_in(row.inputs) if tensor), None)
+    attrs = apis.attributes_for(row.op, op, written, dtype)
     try:
         return _case(row, op, row.inputs, attrs)
     except Unmapped:

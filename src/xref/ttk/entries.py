@@ -8,12 +8,15 @@ from xref.engine.scaling import scaled_down
 from xref.errors import XrefError, unknown
 from xref.files.cases import SUFFIXES as OWN_SUFFIXES
 from xref.files.cases import Entry, read_cases
+from xref.numerics.rounding import Array
+from xref.ttk.context import tensors_in
 from xref.ttk.convert import case_for
 from xref.ttk.data import stray_attributes, visible_attributes
 from xref.ttk.kernel import Kernel, Unmapped
 from xref.ttk.row import BadRow, Row
 from xref.ttk.rows import read_rows
 from xref.ttk.sheets import SUFFIXES
+from xref.ttk.table import apis
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,13 @@ def is_case_file_name(name: str) -> bool:
 
 def kernel_of(entry: Entry) -> Kernel | None:
     return entry.kernel if isinstance(entry, RowEntry) else None
+
+
+def check_declared_outputs(entry: Entry, answers: Sequence[Array]) -> None:
+    """Raises `Unmapped` if a function's row asks for other dtypes than these answers have."""
+    if isinstance(entry, RowEntry) and entry.row and not entry.row.is_kernel:
+        declared = [tensor.dtype if tensor else None for tensor in tensors_in(entry.row.outputs)]
+        apis.check_output_dtypes(entry.row.op, declared, [array.dtype.name for array in answers])
 
 
 def _rows(file: Path) -> Iterator[Entry]:

@@ -12,6 +12,7 @@ from xref.ttk.columns import Columns, is_dynamic, is_sequence, whole_numbers, wi
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.row import Argument, BadRow, Row, Tensor
 from xref.ttk.sheets import Line, read_lines
+from xref.ttk.table import apis
 
 _SWITCHES = dict.fromkeys(("", "true", "1", "1.0"), True)
 _SWITCHES |= dict.fromkeys(("false", "0", "0.0"), False)
@@ -166,7 +167,7 @@ def _api(row: Row, columns: Columns) -> Row:
 
     is_aclnn = row.op.startswith("aclnn")
     outputs, both = positions("output_tensor_indexes"), positions("output_inplace_indexes")
-    if "Inplace" in row.op or row.op.endswith("_"):
+    if apis.is_in_place(row.op):
         outputs = both = outputs or [0]
     elif is_aclnn and not outputs:
         outputs = [len(tensors) - 1]

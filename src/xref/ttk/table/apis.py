@@ -5,10 +5,10 @@ any other must be listed as the same, since the order of its tensors and its def
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from xref import catalogue
+from xref import catalogue, dtypes
 from xref.errors import XrefError
 from xref.spec import Operator
 from xref.ttk.kernel import Unmapped
@@ -19,6 +19,7 @@ _DIFFERENT = {
     "aclnnGelu": "its name does not say which form of GELU it is",
     "aclnnPow": "its name does not say which operand is the scalar",
     "torch.equal": "it compares whole tensors",
+    "torch.select": "it takes a slice",
 }
 _SAME = """addbmm addmm addmv addr all amax amin any argmax argmin baddbmm bmm broadcast_to cat
     cdist cosine_similarity cumsum det dot flip group_norm kl_div l1_loss layer_norm linear
@@ -27,6 +28,7 @@ _SAME = """addbmm addmm addmv addr all amax amin any argmax argmin baddbmm bmm b
     avg_pool1d avg_pool2d avg_pool3d avg_pool2d_backward avg_pool3d_backward adaptive_avg_pool2d
     adaptive_avg_pool3d conv1d conv2d conv3d log_softmax gather glu index_select logdet
     masked_select"""
+_GIVE_INDICES = ("argmax", "argmin", "topk")
 _NO_AXES_IS_ALL = ("max", "mean", "min", "roll", "std", "sum", "var")
 # PyTorch's defaults, where the catalogue has the array API's.
 _DEFAULTS = {"std": {"correction": 1}, "var": {"correction": 1}}
@@ -36,13 +38,21 @@ _IDLE = ("cube_math_type", "inplace")
 _NEUTRAL = {"alpha": 1, "dtype": None, "out": None, "rounding_mode": None, "sorted": True}
 
 
+def is_api(name: str) -> bool:
+    return name.startswith(("aclnn", "torch."))
+
+
+def is_in_place(api: str) -> bool:
+    return "Inplace" in api or any(part.endswith("_") for part in api.split("."))
+
+
 def operator_for(api: str) -> Operator:
     """Raises `Unmapped` for a function that is not known to be one of the catalogue's."""
     outside = f"the operator {api} is outside xref's catalogue"
     if api.startswith("aclnn"):
         bare = api.removeprefix("aclnn").removeprefix("Inplace")
         reason = _DIFFERENT.get(f"aclnn{bare}")
-    elif match := _PYTORCH.fullmatch(api):
+    elif (match := _PYTORCH.fullmatch(api)) and not match[3].startswith("__"):
         bare = match[3].removesuffix("_")
         reason = _DIFFERENT.get(f"torch.{bare}")
         if match[1] == "Tensor." and bare == "where":
@@ -63,7 +73,12 @@ def operator_for(api: str) -> Operator:
     return op
 
 
-def attributes_for(api: str, op: Operator, written: Mapping[str, Any]) -> dict[str, Any]:
+def attributes_for(
+    api: str, op: Operator, written: Mapping[str, Any], dtype: str | None
+) -> dict[str, Any]:
+    """The catalogue's attributes for a call whose first tensor has this dtype."""
+    if doubt := _doubt_about(api, op, written, dtype):
+        raise Unmapped(f"this call of {api} is outside xref's catalogue: {doubt}")
     known = op.signature.attributes
     attrs: dict[str, Any] = dict(_DEFAULTS.get(op.name, {}))
     for spelling, value in written.items():
@@ -83,3 +98,30 @@ def attributes_for(api: str, op: Operator, written: Mapping[str, Any]) -> dict[s
         return op.signature.read_attributes(attrs)
     except XrefError as error:
         raise Unmapped(f"this call of {api} is outside xref's catalogue: {error}") from None
+
+
+def check_output_dtypes(api: str, declared: Sequence[str | None], ours: Sequence[str]) -> None:
+    """These functions cast to the tensor that they write to, and the catalogue's do not."""
+    gives_indices = operator_for(api).name in _GIVE_INDICES
+    for theirs, own in zip(declared, ours, strict=False):
+        if theirs not in (own, None) and not (
+            gives_indices and (theirs, own) == ("int32", "int64")
+        ):
+            raise Unmapped(
+                f"this call of {api} is outside xref's catalogue: its output is {theirs}, "
+                f"where the operator gives {own}"
+            )
+
+
+def _doubt_about(
+    api: str, op: Operator, written: Mapping[str, Any], dtype: str | None
+) -> str | None:
+    is_functional = ".functional." in api
+    if op.name in ("softmax", "log_softmax") and is_functional and written.get("dim") is None:
+        return "without dim, it chooses an axis by the rank"
+    if op.name == "kl_div" and api.startswith("torch.") and not is_functional:
+        return "it numbers its reductions, and by default has none"
+    has_float = any(isinstance(written.get(bound), float) for bound in ("min", "max"))
+    if op.name == "clip" and has_float and dtype not in dtypes.INEXACT:
+        return "a float bound makes floats of integers"
+    return None
