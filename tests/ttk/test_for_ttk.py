@@ -62,6 +62,46 @@ def test_a_plugin_keeps_canns_dtypes_and_refuses_what_it_cannot_know(tmp_path):
         golden(x, np.array([0]), input_formats=("FRACTAL_NZ",), input_ori_formats=("ND",))
 
 
+@pytest.mark.parametrize(
+    ("op", "inputs", "output", "own"),
+    [
+        ("neg", ("float16",), "bfloat16", "float16"),
+        ("neg", ("int32",), "float32", "int32"),
+        ("lerp", ("float16", "float16", "float32"), "float16", "float32"),
+    ],
+)
+def test_a_dump_is_not_read_in_another_dtype_than_its_row_declares(
+    tmp_path, op, inputs, output, own
+):
+    table = written(tmp_path, row(op, ((4,),) * len(inputs), inputs, output_dtypes=(output,)))
+    np.zeros(4, output).tofile(tmp_path / "out.bin")
+
+    run = xref("check", "--case", table, "--actual", tmp_path / "out.bin")
+
+    assert run.returncode == 2
+    assert f"its output is {output}, where the operator gives {own}" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("op", "attrs", "dump", "passed"),
+    [
+        ("is_finite", {}, np.int8([1, 0]), True),
+        ("is_finite", {}, np.uint8([1, 1]), False),
+        ("is_finite", {}, np.int8([-1, 0]), False),
+        ("arg_min", {"dimension": 0}, np.int32([0]), True),
+    ],
+)
+def test_a_row_may_hold_truth_in_bytes_and_indices_in_32_bits(tmp_path, op, attrs, dump, passed):
+    shapes, dtypes = ((2,), (1,))[: 1 + len(attrs)], ("float32", "int32")[: 1 + len(attrs)]
+    table = written(tmp_path, row(op, shapes, dtypes, attrs, output_dtypes=(dump.dtype.name,)))
+    np.save(tmp_path / "in.npy", np.float32([1, np.inf]))
+    np.save(tmp_path / "out.npy", dump)
+
+    run = xref("check", "--case", table, "--input", "in.npy", "--actual", "out.npy", cwd=tmp_path)
+
+    assert run.returncode == (0 if passed else 1), run.stderr
+
+
 @pytest.mark.parametrize("name", HOSTILE)
 def test_text_stays_text_in_a_plugin(tmp_path, name):
     write_plugin(tmp_path / "golden.py", "exp", [f"numpy@{name}"], [name], overwrite=False)

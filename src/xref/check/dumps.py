@@ -94,7 +94,7 @@ def _fitted(array: Array, expected: Expected) -> Array:
         if array.nbytes not in sizes:
             raise other_size(array, want.shape, dtype)
         array = from_bytes(array, sizes[array.nbytes])
-    elif dtype in dtypes.ML_DTYPES and array.dtype.kind in "iu" and array.itemsize == want.itemsize:
+    elif _holds_bit_patterns(array, want):
         array = array.view(want.dtype)
     if array.dtype.name not in dtypes.ALL:
         raise XrefError(f"holds {array.dtype}, which is no tensor's dtype")
@@ -103,3 +103,11 @@ def _fitted(array: Array, expected: Expected) -> Array:
             raise XrefError(f"holds {array.size} elements, but {list(want.shape)} has {want.size}")
         return array.reshape(want.shape)
     return array
+
+
+def _holds_bit_patterns(array: Array, want: Array) -> bool:
+    if array.dtype.kind not in "iu" or array.itemsize != want.itemsize:
+        return False
+    if want.dtype == bool:
+        return bool(array.view(np.uint8).max(initial=0) <= 1)
+    return want.dtype.name in dtypes.ML_DTYPES

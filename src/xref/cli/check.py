@@ -63,25 +63,23 @@ def check(
     from xref.diff import Judge
     from xref.engine import pose
     from xref.files.output import check_writable, write_text
-    from xref.oracle import expect
     from xref.report.check import show_check
     from xref.report.check_page import MARK, check_page
     from xref.report.screen import Screen
-    from xref.ttk.entries import check_declared_outputs, kernel_of
+    from xref.ttk.entries import expectation_of
 
     methods = methods_named([name for text in method or () for name in options.listed(text)])
     if html:
         check_writable(html, replacing=force or MARK)
     entry = only_entry(case, names or [])
     assert entry.case
-    posed, kernel = dumps.with_input_files(entry.case, inputs or []), kernel_of(entry)
+    posed = dumps.with_input_files(entry.case, inputs or [])
     try:
-        judge = Judge((kernel.expectation if kernel else expect)(pose(posed)))
+        judge = Judge(expectation_of(entry, pose(posed)))
     except Invalid as invalid:
         complain(f"the case is invalid, so no output is right: {invalid}")
         raise typer.Exit(1) from None
     expected = judge.expectation.outputs
-    check_declared_outputs(entry, [output.array for output in expected])
     runs = dumps.read_runs(actual, expected)
     theirs, third = (dumps.read_answer(files or (), expected) for files in (golden, third_party))
     result = blame.check(posed, judge, runs, theirs)

@@ -9,6 +9,8 @@ from xref.errors import XrefError, unknown
 from xref.files.cases import SUFFIXES as OWN_SUFFIXES
 from xref.files.cases import Entry, read_cases
 from xref.numerics.rounding import Array
+from xref.oracle import Expectation, expect
+from xref.spec.problem import Problem
 from xref.ttk.context import tensors_in
 from xref.ttk.convert import case_for
 from xref.ttk.data import stray_attributes, visible_attributes
@@ -60,11 +62,26 @@ def kernel_of(entry: Entry) -> Kernel | None:
     return entry.kernel if isinstance(entry, RowEntry) else None
 
 
+def expectation_of(entry: Entry, problem: Problem) -> Expectation:
+    """What a device should give. Raises `Unmapped` if a row declares other output dtypes."""
+    if isinstance(entry, RowEntry) and entry.row and entry.kernel:
+        expectation = entry.kernel.expectation(problem)
+        entry.kernel.check_output_dtypes(_declared_dtypes(entry.row), expectation.outputs)
+    else:
+        expectation = expect(problem)
+        check_declared_outputs(entry, [output.array for output in expectation.outputs])
+    return expectation
+
+
 def check_declared_outputs(entry: Entry, answers: Sequence[Array]) -> None:
     """Raises `Unmapped` if a function's row asks for other dtypes than these answers have."""
     if isinstance(entry, RowEntry) and entry.row and not entry.row.is_kernel:
-        declared = [tensor.dtype if tensor else None for tensor in tensors_in(entry.row.outputs)]
-        apis.check_output_dtypes(entry.row.op, declared, [array.dtype.name for array in answers])
+        ours = [array.dtype.name for array in answers]
+        apis.check_output_dtypes(entry.row.op, _declared_dtypes(entry.row), ours)
+
+
+def _declared_dtypes(row: Row) -> list[str | None]:
+    return [tensor.dtype if tensor else None for tensor in tensors_in(row.outputs)]
 
 
 def _rows(file: Path) -> Iterator[Entry]:

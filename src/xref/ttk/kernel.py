@@ -11,7 +11,7 @@ import numpy as np
 
 from xref import catalogue, dtypes
 from xref.errors import XrefError
-from xref.oracle import Expectation, expect
+from xref.oracle import Expectation, Expected, expect
 from xref.spec import Convention, Operator, Sample
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -212,6 +212,19 @@ class Kernel:
             raise Unmapped(f"the dtype {dtype} is outside xref's catalogue")
         if dtype not in self.dtypes:
             raise Unmapped(f"what {self.name} does with {dtype} is not documented")
+
+    def check_output_dtypes(self, declared: Sequence[str | None], ours: Sequence[Expected]) -> None:
+        """An index may have either width, and a truth value may be held in a byte."""
+        for number, theirs in zip(self.outputs or range(len(ours)), declared, strict=False):
+            if number is None or theirs is None:
+                continue
+            own = ours[number].array.dtype.name
+            alike = ("int8", "uint8") if own == "bool" else ()
+            if theirs not in (own, *(("int32", "int64") if ours[number].is_index else alike)):
+                raise Unmapped(
+                    f"this call of {self.name} is outside xref's catalogue: its output is "
+                    f"{theirs}, where the operator gives {own}"
+                )
 
     def doubt_about(self, parameters: Sequence[str]) -> str | None:
         """Why a golden with these positional parameters may not take its inputs as given here."""
