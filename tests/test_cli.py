@@ -194,6 +194,14 @@ def test_ops_shows_a_specification_and_its_routes():
     assert "mul" in multiply["aliases"] and multiply["references"] == ["numpy"]
 
 
+@pytest.mark.parametrize("name", ["aclnnEqual", "torch.equal", "torch.Tensor.equal"])
+def test_a_function_is_not_taken_for_the_operator_that_only_shares_its_name(name):
+    ran = xref("compare", name, "--refs", "numpy")
+
+    assert ran.returncode == 2
+    assert "compares whole tensors" in ran.stderr
+
+
 def test_doctor_probes_by_running(tmp_path):
     (tmp_path / "torch.py").write_text("raise ImportError('libtorch is missing')")
     path = os.pathsep.join([str(tmp_path), *sys.path])

@@ -8,8 +8,15 @@ from importlib import import_module
 from pathlib import Path
 
 from xref import config, ops, plugins
-from xref.errors import unknown
+from xref.errors import XrefError, unknown
 from xref.spec import Operator
+
+# Functions that do something else than the operator of their name.
+NAMESAKES = {
+    "aclnnEqual": "it compares whole tensors",
+    "torch.equal": "it compares whole tensors",
+    "torch.select": "it takes a slice",
+}
 
 
 def operators() -> Mapping[str, Operator]:
@@ -25,6 +32,8 @@ def find(name: str) -> Operator:
     """The operator that `name` spells: `MulNoNan`, `mul`, `aclnnAvgPool3dBackward`, `torch.add`."""
     if op := operators().get(name):
         return op
+    if reason := NAMESAKES.get(re.sub(r"^torch\.(Tensor|ops\.aten)\.", "torch.", name)):
+        raise XrefError(f"the operator {name} is outside xref's catalogue: {reason}")
     key = spelling_key(name)
     if op := _by_spelling(config.active().plugins).get(key):
         return op

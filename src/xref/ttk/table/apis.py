@@ -15,11 +15,9 @@ from xref.ttk.kernel import Unmapped
 
 _PYTORCH = re.compile(r"torch\.((Tensor|nn\.functional|special|linalg|ops\.aten)\.)?(\w+)(\.\w+)?")
 _DIFFERENT = {
-    "aclnnEqual": "it compares whole tensors",
+    **catalogue.NAMESAKES,
     "aclnnGelu": "its name does not say which form of GELU it is",
     "aclnnPow": "its name does not say which operand is the scalar",
-    "torch.equal": "it compares whole tensors",
-    "torch.select": "it takes a slice",
 }
 _SAME = """addbmm addmm addmv addr all amax amin any argmax argmin baddbmm bmm broadcast_to cat
     cdist cosine_similarity cumsum det dot flip group_norm kl_div l1_loss layer_norm linear
