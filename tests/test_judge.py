@@ -55,6 +55,20 @@ def test_status_and_kind(op, inputs, answer, status, kind):
     assert (found.status, found.kind) == (status, kind)
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize("real", [nan, inf])
+def test_the_finite_part_of_a_complex_number_keeps_its_bound(real, dtype):
+    cancelling = case("sum", literal([complex(real, 1), 1e-20j, -1j], dtype))
+    plain = case("sum", literal([complex(real, 1), 1j], dtype))
+    pair = case("add", literal([complex(real, 1)], dtype), literal([1j], dtype))
+
+    assert verdict(cancelling, complex(real, 0)).status == "ok"
+    far = verdict(plain, complex(real, 2.25))
+    assert (far.status, far.kind) == ("wrong", "wrong_value")
+    assert verdict(plain, 2j).kind == "nan_handling"
+    assert verdict(pair, [complex(real, 2.25)]).status == "wrong"
+
+
 def test_a_specified_dtype_binds_and_an_open_one_does_not():
     assert verdict(case("exp", literal([0.0])), [1.0], "float64").kind == "output_dtype"
     integers = case("mean", literal([1, 2], "int32"))

@@ -40,6 +40,8 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
     operands = list(expected.operands(position).values()) or expectation.problem.data()
     if want == got or _on_the_other_side_of_a_cut(want, got, operands):
         return "signed_zero"
+    if not expected.part:
+        want, got = _without_right_nonfinite_parts(want, got)
     finite = cmath.isfinite(want) and cmath.isfinite(got)
     if (expected.part or not finite) and not _all_finite(operands):
         return "nan_handling"
@@ -79,6 +81,15 @@ def kind_of(expectation: Expectation, worst: Worst, position: int, severity: Gra
     if not expected.part and expected.longest_sum > 1 and any(map(_is_huge, operands)):
         return "overflow"
     return "underflow" if tiny and abs(got) < 2 * abs(want) else "wrong_value"
+
+
+def _without_right_nonfinite_parts(want: complex, got: complex) -> tuple[complex, complex]:
+    pairs = [
+        (0.0, 0.0) if (math.isnan(a) and math.isnan(b)) or (math.isinf(a) and a == b) else (a, b)
+        for a, b in ((want.real, got.real), (want.imag, got.imag))
+    ]
+    ours, theirs = (complex(*parts) for parts in zip(*pairs, strict=True))
+    return (want, got) if ours == theirs else (ours, theirs)
 
 
 def _is_huge(array: Array) -> bool:

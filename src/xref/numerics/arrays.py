@@ -18,6 +18,15 @@ def magnitude(array: Array) -> Array:
     return np.asarray(np.abs(array), dtype=object if array.dtype == object else None)
 
 
+def rounding_size(array: Array, *, is_complex: bool) -> Array:
+    """The magnitude that roundoff goes by: beside a NaN or an infinity, the finite part's own."""
+    size = magnitude(array)
+    if is_complex and not (whole := np.asarray(size < np.inf, dtype=bool)).all():
+        for part in (real(array), imag(array)):
+            size = np.where(~whole & isfinite(part), magnitude(part), size)
+    return size
+
+
 def isnan(array: Array) -> Array:
     return np.asarray(array != array, dtype=bool)
 

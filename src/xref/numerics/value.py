@@ -244,8 +244,8 @@ def computed(
         result.data = _flushed(result.data, is_complex)
     if not arithmetic.tracks_errors:
         return result
-    size = arrays.magnitude(result.data)
-    if arithmetic.tier is Tier.FLOAT64 and not np.isfinite(size).all():
+    size = arrays.rounding_size(result.data, is_complex=is_complex)
+    if arithmetic.tier is Tier.FLOAT64 and not np.isfinite(result.data).all():
         _doubt_new_nonfinites(result, [operand for operand, _ in pullbacks])
     # A complex product or quotient is several real steps.
     tight, loose = weighted(cost or arithmetic.rounding_cost, size * 3 if is_complex else size)
@@ -265,7 +265,8 @@ def summed(add_up: Callable[[Array], Any], x: Value, terms: Array | int, back: P
     inherited = tuple(add_up(error) for error in x.errors) if x.errors else None
     if most_of(terms) <= 1:
         return Value(data, inherited, [(x, back)], is_complex=x.is_complex)
-    own = weighted(arithmetic.summing_cost(terms), add_up(arrays.magnitude(x.data)))
+    sizes = arrays.rounding_size(x.data, is_complex=x.is_complex)
+    own = weighted(arithmetic.summing_cost(terms), add_up(sizes))
     return computed(data, added(inherited, own), [(x, back)])
 
 
