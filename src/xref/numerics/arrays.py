@@ -21,7 +21,7 @@ def magnitude(array: Array) -> Array:
 def rounding_size(array: Array, *, is_complex: bool) -> Array:
     """The magnitude that roundoff goes by: beside a NaN or an infinity, the finite part's own."""
     size = magnitude(array)
-    if is_complex and not (whole := np.asarray(size < np.inf, dtype=bool)).all():
+    if is_complex and not (whole := isfinite(size)).all():
         for part in (real(array), imag(array)):
             size = np.where(~whole & isfinite(part), magnitude(part), size)
     return size
