@@ -216,15 +216,13 @@ class Kernel:
     def check_output_dtypes(self, declared: Sequence[str | None], ours: Sequence[Expected]) -> None:
         """An index may have either width, and a truth value may be held in a byte."""
         for number, theirs in zip(self.outputs or range(len(ours)), declared, strict=False):
-            if number is None or theirs is None:
+            if number is None:
                 continue
             own = ours[number].array.dtype.name
             alike = ("int8", "uint8") if own == "bool" else ()
-            if theirs not in (own, *(("int32", "int64") if ours[number].is_index else alike)):
-                raise Unmapped(
-                    f"this call of {self.name} is outside xref's catalogue: its output is "
-                    f"{theirs}, where the operator gives {own}"
-                )
+            if ours[number].is_index:
+                alike = ("int32", "int64")
+            check_declared_dtype(self.name, theirs, own, alike)
 
     def doubt_about(self, parameters: Sequence[str]) -> str | None:
         """Why a golden with these positional parameters may not take its inputs as given here."""
@@ -257,3 +255,12 @@ def _zeros(like: Any, shape: tuple[int, ...]) -> Any:
     if isinstance(like, np.ndarray):
         return np.zeros(shape, like.dtype)
     return Tensor(shape, like.dtype, range=(0, 0))
+
+
+def check_declared_dtype(name: str, declared: str | None, own: str, alike: Sequence[str]) -> None:
+    """Raises `Unmapped` if an output is declared in neither its own dtype nor one of `alike`."""
+    if declared not in (None, own, *alike):
+        raise Unmapped(
+            f"this call of {name} is outside xref's catalogue: its output is {declared}, "
+            f"where the operator gives {own}"
+        )

@@ -11,7 +11,7 @@ from typing import Any
 from xref import catalogue, dtypes
 from xref.errors import XrefError
 from xref.spec import Operator
-from xref.ttk.kernel import Unmapped
+from xref.ttk.kernel import Unmapped, check_declared_dtype
 
 _PYTORCH = re.compile(r"torch\.((Tensor|nn\.functional|special|linalg|ops\.aten)\.)?(\w+)(\.\w+)?")
 _DIFFERENT = {
@@ -102,13 +102,8 @@ def check_output_dtypes(api: str, declared: Sequence[str | None], ours: Sequence
     """These functions cast to the tensor that they write to, and the catalogue's do not."""
     gives_indices = operator_for(api).name in _GIVE_INDICES
     for theirs, own in zip(declared, ours, strict=False):
-        if theirs not in (own, None) and not (
-            gives_indices and (theirs, own) == ("int32", "int64")
-        ):
-            raise Unmapped(
-                f"this call of {api} is outside xref's catalogue: its output is {theirs}, "
-                f"where the operator gives {own}"
-            )
+        alike = ("int32",) if gives_indices and own == "int64" else ()
+        check_declared_dtype(api, theirs, own, alike)
 
 
 def _doubt_about(
