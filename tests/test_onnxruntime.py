@@ -1,5 +1,7 @@
 """The real ONNX Runtime."""
 
+from math import inf, nan
+
 import pytest
 
 from adapter_checks import KNOWN, covered, on_an_absent_device, run_script_of, standing
@@ -69,6 +71,14 @@ INEXPRESSIBLE = [
     case("add_scalar", half(-6e4), value=1e5),
     case("nonzero", literal(1.0)),
     case("pad", Input((1, 2, 3)), pad=[4, 0], mode="circular"),
+    case("mean", Input((0, 3)), axis=0),
+    case("logsumexp", Input((0,), "int32")),
+    *(case(op, literal([nan])) for op in ("hardshrink", "softshrink")),
+    case("threshold", literal([nan]), threshold=1, value=0),
+    case("pow", literal([2], "int32"), literal([40], "int64")),
+    case("pow", half(2), literal([0.3])),
+    case("addmm", *[literal([[3.0]], "float64")] * 3, alpha=0.1),
+    case("batch_norm", Input((3, 1), "float64"), *[literal([1e-4], "float64")] * 2, eps=1e-5),
 ]
 
 
@@ -85,6 +95,13 @@ ONE_NODE = [
     case("full", shape=[2], fill_value=1.5, dtype="bfloat16"),
     case("all", literal([True, False], "bool")),
     case("sum", literal([1, 2], "int32"), dtype="int32"),
+    case("clip", literal([inf, -inf]), min=0),
+    case("clip", literal([inf, -inf], "float16"), max=0),
+    case("clip", literal([inf, -inf]), literal(0.0)),
+    case("mean", Input((0, 3)), axis=1),
+    case("logsumexp", Input((0,))),
+    case("pow", literal([2.0], "float64"), literal([3.0])),
+    case("addmm", *[literal([[3.0]], "float64")] * 3, alpha=0.25),
 ]
 
 

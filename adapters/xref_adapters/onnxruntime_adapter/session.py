@@ -59,6 +59,12 @@ def _to_array(value: Any) -> Any:
     return array
 
 
+def _is_rounded(attribute: Any) -> bool:
+    """A model holds floating attributes in float32, so a float64 node would get another number."""
+    with np.errstate(over="ignore"):
+        return isinstance(attribute, float) and float(np.float32(attribute)) != attribute
+
+
 def run(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
     """The node's output, or a tuple of several. None stands for an absent input or attribute."""
     names = ["" if x is None else f"x{n}" for n, x in enumerate(inputs)]
@@ -78,6 +84,9 @@ def run(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
     )
     feeds = {name: _to_value(array) for name, array in arrays.items()}
     found = tuple(map(_to_array, _session(graph).run_with_ort_values(results, feeds)))
+    if any(array.dtype == np.float64 for array in arrays.values()):
+        # Only now, so that a node without a float64 kernel is still seen to refuse.
+        need(not any(map(_is_rounded, attributes.values())))
     return found[0] if outputs == 1 else found
 
 

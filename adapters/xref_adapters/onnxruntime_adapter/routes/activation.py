@@ -1,5 +1,7 @@
 from typing import Any
 
+import numpy as np
+
 from xref.adapter import Bindings, composite, need
 from xref_adapters.common.activation import only_with
 from xref_adapters.onnxruntime_adapter.session import like, node, nodes, operand, reshape, run
@@ -19,14 +21,20 @@ def _prelu(x: Any, weight: Any) -> Any:
     )
 
 
+def _without_nan(x: Any) -> Any:
+    """ONNX defines these nodes as 0 wherever their comparisons fail, as they do for NaN."""
+    need(not np.isnan(x).any())
+    return x
+
+
 def _shrink(x: Any, lambd: float, bias: float) -> Any:
     need(lambd >= 0)
-    return run("Shrink", x, lambd=float(lambd), bias=float(bias))
+    return run("Shrink", _without_nan(x), lambd=float(lambd), bias=float(bias))
 
 
 def _threshold(x: Any, *, threshold: float, value: float) -> Any:
     need(value == 0)
-    return run("ThresholdedRelu", x, alpha=float(threshold))
+    return run("ThresholdedRelu", _without_nan(x), alpha=float(threshold))
 
 
 def _hardtanh(x: Any, *, min_val: float, max_val: float) -> Any:

@@ -31,6 +31,12 @@ def _with_number(compute: Compute) -> Compute:
     return lambda x, *, value: compute(x, operand(x, value))
 
 
+def _pow(x: Any, y: Any) -> Any:
+    # Pow does not promote: its result has x's dtype.
+    need(np.can_cast(y.dtype, x.dtype) or (is_whole(y) and not is_whole(x)))
+    return run("Pow", x, y)
+
+
 def _pow_scalar(x: Any, *, exponent: float) -> Any:
     """Pow's exponent has a dtype of its own, and so need not be rounded to x's."""
     return run("Pow", x, like(x, exponent) if is_whole(x) else np.float64(exponent))
@@ -50,6 +56,9 @@ def _clip(x: Any, lower: Any, upper: Any, *, min: float | None, max: float | Non
     need((lower is None or min is None) and (upper is None or max is None))
     lower, upper = lower if min is None else like(x, min), upper if max is None else like(x, max)
     need(lower is not None or upper is not None)
+    if not is_whole(x):  # an absent bound means the largest finite number, which clips infinities
+        lower = like(x, -np.inf) if lower is None else lower
+        upper = like(x, np.inf) if upper is None else upper
     return run("Clip", x, lower, upper)
 
 
@@ -66,11 +75,12 @@ def _add_in_turn(tensors: list[Any]) -> Any:
 BINDINGS: Bindings = {
     **nodes("Add Abs Sign Reciprocal", subtract="Sub", multiply="Mul", negative="Neg"),
     **nodes("Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh"),
-    **nodes("Exp Log Sqrt Pow Erf Floor Ceil IsNaN IsInf", positive="Identity"),
+    **nodes("Exp Log Sqrt Erf Floor Ceil IsNaN IsInf", positive="Identity"),
     **nodes("Equal Less Greater Where", less_equal="LessOrEqual", greater_equal="GreaterOrEqual"),
     **nodes(maximum="Max", minimum="Min"),
     "not_equal": composite(lambda x, y: run("Not", run("Equal", x, y))),
     "divide": _divide,
+    "pow": _pow,
     "truncate_divide": _truncate_divide,
     "remainder": lambda x, y: run("Mod", x, y, fmod=0),
     "fmod": lambda x, y: run("Mod", x, y, fmod=1),

@@ -2,6 +2,7 @@ from typing import Any
 
 from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common.attributes import listed
+from xref_adapters.common.scalars import is_whole
 from xref_adapters.onnxruntime_adapter.session import cast, ints, on_truths, reshape, run
 
 
@@ -11,6 +12,18 @@ def _reduce(op_type: str, x: Any, axis: Any, keepdims: bool) -> Any:
 
 def _along(op_type: str) -> Compute:
     return lambda x, *, axis, keepdims: _reduce(op_type, x, axis, keepdims)
+
+
+def _mean(x: Any, *, axis: Any, keepdims: bool) -> Any:
+    result = _reduce("ReduceMean", x, axis, keepdims)
+    need(x.size or not result.size)  # ONNX leaves the mean of nothing undefined
+    return result
+
+
+def _logsumexp(x: Any, *, axis: Any, keepdims: bool) -> Any:
+    result = _reduce("ReduceLogSumExp", x, axis, keepdims)
+    need(x.size or not result.size or not is_whole(x))  # undefined in a dtype without -inf
+    return result
 
 
 def _totalling(compute: Compute) -> list[Compute | Route]:
@@ -55,12 +68,12 @@ def _nonzero(x: Any) -> Any:
 BINDINGS: Bindings = {
     "sum": _totalling(_along("ReduceSum")),
     "prod": _totalling(_along("ReduceProd")),
-    "mean": _along("ReduceMean"),
+    "mean": _mean,
     "max": _along("ReduceMax"),
     "min": _along("ReduceMin"),
     "all": on_truths(_along("ReduceMin")),
     "any": on_truths(_along("ReduceMax")),
-    "logsumexp": _along("ReduceLogSumExp"),
+    "logsumexp": _logsumexp,
     "vector_norm": _vector_norm,
     "argmax": _position("ArgMax"),
     "argmin": _position("ArgMin"),
