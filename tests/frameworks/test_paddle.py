@@ -1,3 +1,5 @@
+from math import inf
+
 import pytest
 
 from adapter_checks import KNOWN, standing
@@ -45,6 +47,10 @@ OTHER_MEANINGS = [
     *(case(op, ROW, LAST, ONE) for op in ("scatter", "scatter_add", "index_add")),
     case("scatter_nd_add", ROW, POINT, ONE),
     case("scatter_nd", POINT, ONE, shape=[2]),
+    *(case("einsum", (SCORES,), equation=equation) for equation in ("aA->Aa", "Ba")),
+    case("logit", literal([-1.0, 2.0]), eps=0),
+    case("searchsorted", ROW, literal([-inf])),
+    case("bucketize", literal([inf]), literal([1.0, inf])),
 ]
 
 
@@ -64,6 +70,10 @@ ITS_OWN = [
     case("adaptive_avg_pool2d", IMAGES, output_size=[None, 3], data_format="NHWC"),
     case("conv2d", IMAGES, Input((3, 4, 2, 3)), padding="same", data_format="NHWC"),
     case("conv_transpose2d", IMAGES, Input((4, 3, 2, 3)), stride=2, data_format="NHWC"),
+    case("einsum", (SCORES,), equation="BA"),
+    case("logit", literal([0.0, 0.5, 1.0]), eps=0),
+    case("bucketize", literal([5.0]), ROW, right=True),
+    case("slogdet", literal([[1j, 2], [3, 1]], "complex64")),
 ]
 
 
@@ -72,6 +82,13 @@ def test_attributes_are_translated(engine, paddle, made):
     first = standing(engine, paddle, made).attempts[0]
 
     assert (first.route, first.status) == ("native", "ok")
+
+
+@pytest.mark.parametrize(("weight", "status"), [(None, "wrong"), (literal([1.0] * 4), "ok")])
+def test_its_gradient_of_group_norm_is_right_only_with_a_weight(engine, paddle, weight, status):
+    made = case("group_norm_backward", Input((2, 4, 3)), Input((2, 4, 3)), weight, num_groups=2)
+
+    assert standing(engine, paddle, made).status == status
 
 
 def test_its_channels_last_kernels_are_the_ones_that_run(engine, paddle):

@@ -34,6 +34,13 @@ def _frexp(x: Any) -> Any:
     return mantissa, exponent.astype("int32")  # it documents a floating exponent
 
 
+def _logit(x: Any, *, eps: float | None) -> Any:
+    if eps == 0:  # its way to say no limits, where the operator's are 0 and 1
+        values = x.astype("float64").numpy()
+        need(not ((values < 0) | (values > 1)).any())
+    return paddle.logit(x, eps)
+
+
 def _lerp_scalar(x: Any, end: Any, *, weight: float) -> Any:
     need(not is_whole(x))
     return paddle.lerp(x, end, float(weight))
@@ -42,7 +49,7 @@ def _lerp_scalar(x: Any, end: Any, *, weight: float) -> Any:
 BINDINGS: Bindings = {
     **own(paddle, "add subtract multiply divide positive negative abs sign square reciprocal"),
     **own(paddle, "floor_divide remainder gcd lcm pow sqrt rsqrt hypot floor ceil trunc frac"),
-    **own(paddle, "exp expm1 log log1p log2 log10 logaddexp erf erfinv sinc logit lerp add_n"),
+    **own(paddle, "exp expm1 log log1p log2 log10 logaddexp erf erfinv sinc lerp add_n"),
     **own(paddle, "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
     **own(paddle, "deg2rad rad2deg lgamma digamma polygamma i0 i0e i1 i1e"),
     **own(paddle, mvlgamma="multigammaln"),
@@ -60,6 +67,7 @@ BINDINGS: Bindings = {
     "igamma": _of_one_shape(paddle.gammainc),
     "igammac": _of_one_shape(paddle.gammaincc),
     "frexp": _frexp,
+    "logit": _logit,
     "clip": _clip,
     "masked_fill": lambda x, mask, *, value: paddle.masked_fill(x, mask, number(x, value)),
     "cast": lambda x, *, dtype: paddle.cast(x, named(dtype)),

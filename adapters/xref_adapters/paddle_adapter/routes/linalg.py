@@ -6,12 +6,23 @@ import paddle.nn.functional as F
 from xref.adapter import Bindings, need
 from xref_adapters.common.fft import transforms
 from xref_adapters.common.naming import own, renaming
-from xref_adapters.common.products import by_equation, of_ranks
+from xref_adapters.common.products import of_ranks
 
 
 def _cross(x: Any, y: Any, *, axis: int) -> Any:
     need(x.shape == y.shape and axis != 9)  # 9 is its way to say the first axis of size 3
     return paddle.cross(x, y, axis)
+
+
+def _einsum(operands: list[Any], *, equation: str) -> Any:
+    need(equation in (equation.lower(), equation.upper()))  # its letters have no case
+    return paddle.einsum(equation, *operands)
+
+
+def _slogdet(x: Any) -> Any:
+    sign, logarithm = paddle.unbind(paddle.linalg.slogdet(x))
+    # The two come in one tensor, which is complex if the sign is.
+    return sign, paddle.real(logarithm) if paddle.is_complex(logarithm) else logarithm
 
 
 def _solve_triangular(a: Any, b: Any, *, upper: bool, left: bool, unitriangular: bool) -> Any:
@@ -28,8 +39,8 @@ BINDINGS: Bindings = {
     "outer": of_ranks(paddle.outer, 1, 1),
     "cross": _cross,
     "trace": lambda x, *, offset: paddle.trace(x, offset, -2, -1),
-    "einsum": by_equation(paddle.einsum),
-    "slogdet": lambda x: paddle.unbind(paddle.linalg.slogdet(x)),
+    "einsum": _einsum,
+    "slogdet": _slogdet,
     "solve_triangular": _solve_triangular,
     "pairwise_distance": renaming(F.pairwise_distance, eps="epsilon", keepdims="keepdim"),
 }

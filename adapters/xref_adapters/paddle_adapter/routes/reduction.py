@@ -1,5 +1,6 @@
 from typing import Any
 
+import numpy as np
 import paddle
 
 from xref.adapter import Bindings, Compute, need
@@ -30,9 +31,15 @@ def _running(function: Compute) -> Compute:
     return route
 
 
+def _without_infinities(x: Any) -> Any:
+    """It documents that an infinity of either sign goes after all boundaries."""
+    need(not np.isinf(x.astype("float64").numpy()).any())
+    return x
+
+
 def _searchsorted(x1: Any, x2: Any, sorter: Any, *, side: str) -> Any:
     need(x1.ndim == 1)
-    return paddle.searchsorted(x1, x2, right=side == "right", sorter=sorter)
+    return paddle.searchsorted(x1, _without_infinities(x2), right=side == "right", sorter=sorter)
 
 
 BINDINGS: Bindings = {
@@ -49,8 +56,11 @@ BINDINGS: Bindings = {
     "vector_norm": _along(paddle.linalg.vector_norm, ord="p"),
     "cumulative_sum": _running(paddle.cumsum),
     "cumulative_prod": _running(paddle.cumprod),
-    **own(paddle, "cummax cummin sort argsort topk bucketize isin bincount", argwhere="nonzero"),
+    **own(paddle, "cummax cummin sort argsort topk isin bincount", argwhere="nonzero"),
     "diff": lambda x, prepend, append, *, axis, n: paddle.diff(x, n, axis, prepend, append),
     "kthvalue": renaming(paddle.kthvalue, keepdims="keepdim"),
     "searchsorted": _searchsorted,
+    "bucketize": lambda x, boundaries, *, right: paddle.bucketize(
+        _without_infinities(x), boundaries, right=right
+    ),
 }
