@@ -19,6 +19,12 @@ def test_its_autodiff_gives_gradients(engine, reference):
     assert {"add_backward", "multiply_backward", "matmul_backward"} <= set(names)
 
 
+def test_its_complex_gradients_are_conjugated_as_specified(engine, reference):
+    made = case("fft_backward", *[literal([1 + 2j, 3 - 1j, 2 + 5j], "complex64")] * 2)
+
+    assert standing(engine, reference, made).status == "ok"
+
+
 def test_bfloat16_goes_in_and_comes_out(engine, reference):
     made = case("reshape", literal([1.5, -0.25], "bfloat16"), shape=[2, 1])
 

@@ -27,6 +27,10 @@ OTHER_MEANINGS = [
     case("gather", ROW, literal([-1], "int64")),
     *(case(op, ROW, literal([2], "int64"), ONE) for op in ("scatter", "scatter_add")),
     case("searchsorted", literal([[1.0, 2.0]]), literal([[1.5]])),
+    *(case(op, ROW, literal([-1], "int64"), ONE) for op in ("scatter", "scatter_add")),
+    case("index_select", ROW, literal([-1], "int64")),
+    case("signbit", literal([-0.0])),
+    case("cast", literal([1j], "complex64"), dtype="bool"),
 ]
 
 
@@ -35,6 +39,18 @@ def test_it_is_not_blamed_where_its_function_means_something_else(engine, mindsp
     found = standing(engine, mindspore, made)
 
     assert found.status == "missing" and not found.adapter_errors
+
+
+SAME_MEANINGS = [
+    case("index_select", ROW, literal([1, 0], "int64")),
+    case("signbit", literal([-1.0, 0.0, 1.0])),
+    case("cast", literal([1 + 1j, 0], "complex64"), dtype="bool"),
+]
+
+
+@pytest.mark.parametrize("made", SAME_MEANINGS, ids=lambda made: made.op)
+def test_it_is_judged_where_the_meanings_agree(engine, mindspore, made):
+    assert standing(engine, mindspore, made).status == "ok"
 
 
 BEYOND_FLOAT32 = literal([2**24 + 1], "int32")

@@ -1,6 +1,7 @@
 from typing import Any
 
 import mindspore
+import numpy as np
 from mindspore import ops
 
 from xref.adapter import Bindings, Compute, need
@@ -20,6 +21,20 @@ def _clip(x: Any, lower: Any, upper: Any, *, min: float | None, max: float | Non
     lower = lower if min is None else number(x, min)
     upper = upper if max is None else number(x, max)
     return ops.clamp(x, lower, upper)
+
+
+def _signbit(x: Any) -> Any:
+    result, values = ops.signbit(x), x.asnumpy()
+    # It documents x < 0, which overlooks the sign of a zero or a NaN.
+    need(not np.signbit(values[(values == 0) | np.isnan(values)].real).any())
+    return result
+
+
+def _cast(x: Any, *, dtype: str) -> Any:
+    if dtype == "bool" and x.is_complex():  # it documents that only the real part counts
+        values = x.asnumpy()
+        need(((values.real != 0) == (values != 0)).all())
+    return ops.cast(x, named(dtype))
 
 
 def _fused(function: Compute) -> Compute:
@@ -47,9 +62,10 @@ BINDINGS: Bindings = {
     **own(ops, modified_bessel_k1="bessel_k1", scaled_modified_bessel_k1="bessel_k1e"),
     **own(ops, "equal not_equal less less_equal greater greater_equal isclose"),
     **own(ops, "maximum minimum fmax fmin where heaviside"),
-    **own(ops, "isnan isinf isfinite isposinf isneginf signbit copysign nextafter ldexp"),
+    **own(ops, "isnan isinf isfinite isposinf isneginf copysign nextafter ldexp"),
     **own(ops, "nan_to_num real imag conj angle population_count", add_n="addn"),
     "polar": _polar,
+    "signbit": _signbit,
     **own(ops, "bitwise_and bitwise_or bitwise_xor", bitwise_invert="invert"),
     **own(ops, "bitwise_left_shift bitwise_right_shift"),
     **own(ops, "logical_and logical_or logical_xor logical_not"),
@@ -62,7 +78,7 @@ BINDINGS: Bindings = {
     "masked_fill": lambda x, mask, *, value: ops.masked_fill(
         x, mask, mindspore.Tensor(number(x, value), x.dtype)
     ),
-    "cast": lambda x, *, dtype: ops.cast(x, named(dtype)),
+    "cast": _cast,
     "add_scalar": lambda x, *, value: ops.add(x, number(x, value)),
     "subtract_scalar": lambda x, *, value: ops.sub(x, number(x, value)),
     "multiply_scalar": lambda x, *, value: ops.mul(x, number(x, value)),

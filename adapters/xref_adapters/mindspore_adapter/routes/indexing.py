@@ -12,12 +12,18 @@ def _gather(x: Any, index: Any, *, axis: int) -> Any:
     return ops.gather_elements(x, axis, index)
 
 
+def _within(x: Any, index: Any, axis: int) -> Any:
+    """It documents no error for an index outside the axis: that is undefined, or skipped."""
+    if -x.ndim <= axis < x.ndim:
+        places = index.asnumpy()
+        need(((places >= 0) & (places < x.shape[axis])).all())
+    return index
+
+
 def _scattering(reduction: str) -> Compute:
     def route(x: Any, index: Any, src: Any, *, axis: int) -> Any:
         need(index.shape == src.shape)
-        if -x.ndim <= axis < x.ndim:  # it documents that it skips an index past the end
-            need((index.asnumpy() < x.shape[axis]).all())
-        return ops.tensor_scatter_elements(x, index, src, axis, reduction)
+        return ops.tensor_scatter_elements(x, _within(x, index, axis), src, axis, reduction)
 
     return route
 
@@ -29,7 +35,7 @@ BINDINGS: Bindings = {
     "gather": _gather,
     "gather_v2": lambda x, indices, *, axis, batch_dims: ops.gather(x, indices, axis, batch_dims),
     "gather_nd": only_with(ops.gather_nd, batch_dims=0),
-    "index_select": lambda x, index, *, axis: ops.index_select(x, axis, index),
+    "index_select": lambda x, index, *, axis: ops.index_select(x, axis, _within(x, index, axis)),
     "scatter": _scattering("none"),
     "scatter_add": _scattering("add"),
     "scatter_nd": lambda indices, updates, *, shape: ops.scatter_nd(indices, updates, tuple(shape)),
