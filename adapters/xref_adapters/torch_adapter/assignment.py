@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from xref.adapter import need
@@ -11,6 +12,8 @@ _REDUCTIONS = {"multiply": "prod", "max": "amax", "min": "amin"}
 
 
 def constant(values: Any, dtype: Any) -> Any:
+    if isinstance(values, np.ndarray):  # a large integer comes as ulonglong, which it does not know
+        values = values.view(values.dtype.name)
     return torch.as_tensor(values, dtype=dtype)
 
 

@@ -11,7 +11,7 @@ _FEW_FORMS = "its own padding copies only on the last axes of some ranks"
 
 
 def _take(x: Any, indices: Any, axis: int) -> Any:
-    return torch.index_select(x, axis, torch.from_numpy(indices))
+    return torch.index_select(x, axis, torch.as_tensor(indices, device=x.device))
 
 
 def _copied(x: Any, widths: list[list[int]], mode: str, value: float) -> Any:
@@ -21,7 +21,8 @@ def _copied(x: Any, widths: list[list[int]], mode: str, value: float) -> Any:
 
 def constant_pad(x: Any, paddings: list[list[int]], value: float = 0) -> Any:
     need(len(paddings) == x.ndim and all(len(pair) == 2 and min(pair) >= 0 for pair in paddings))
-    return functional.pad(x, [width for pair in paddings[::-1] for width in pair], value=value)
+    # functional.pad passes its value through a double, which rounds a large integer.
+    return torch.constant_pad_nd(x, [width for pair in paddings[::-1] for width in pair], value)
 
 
 BINDINGS: Bindings = {

@@ -9,8 +9,14 @@ from xref_adapters.common.quantization import Quantizer, is_per_tensor
 _QUANTIZED = {"int8": torch.qint8, "uint8": torch.quint8}
 
 
-def _offsets(scale: Any, zero_point: Any) -> Any:
-    return torch.zeros(scale.shape, dtype=torch.int32) if zero_point is None else zero_point.int()
+def _offsets(scale: Any, zero_point: Any, dtype: Any = torch.int64) -> Any:
+    """The zero points in the dtype that a function takes, where the cast changes none of them."""
+    if zero_point is None:
+        return torch.zeros(scale.shape, dtype=dtype)
+    need("int" in str(zero_point.dtype) and is_per_tensor(zero_point) == is_per_tensor(scale))
+    offsets = zero_point.to(dtype)
+    need(offsets.tolist() == zero_point.tolist())
+    return offsets
 
 
 def _quantize(
@@ -25,10 +31,12 @@ def _quantize(
 
 def _fake(x: Any, scale: Any, zero_point: Any, *, axis: int, quant_min: int, quant_max: int) -> Any:
     need(x.dtype != torch.float64)  # its scale is float32 by definition
-    parameters, ends = (scale.float(), _offsets(scale, zero_point)), (quant_min, quant_max)
+    scale, ends = scale.float(), (quant_min, quant_max)
     if is_per_tensor(scale):
-        return torch.fake_quantize_per_tensor_affine(x, *(t.item() for t in parameters), *ends)
-    return torch.fake_quantize_per_channel_affine(x, *parameters, from_front(axis, x.ndim), *ends)
+        offset = _offsets(scale, zero_point).item()
+        return torch.fake_quantize_per_tensor_affine(x, scale.item(), offset, *ends)
+    offsets, axis = _offsets(scale, zero_point, torch.int32), from_front(axis, x.ndim)
+    return torch.fake_quantize_per_channel_affine(x, scale, offsets, axis, *ends)
 
 
 _COMPOSED = Quantizer(torch, torch.Tensor.to).routes()
