@@ -37,15 +37,18 @@ def _rotary_embedding(x: Any, cos: Any, sin: Any, position_ids: Any, **attrs: An
     return ops.rotary_embedding(x, cos, sin, position_ids, **attrs)
 
 
+_ROTATION = rotary_embedding(torch, lambda table, rows, axis: table[rows.long()])
+
+
+def _rotated(x: Any, cos: Any, sin: Any, position_ids: Any, **attrs: Any) -> Any:
+    positions = None if position_ids is None else position_ids.cpu()  # NumPy checks their range
+    return _ROTATION.compute(x, cos, sin, positions, **attrs)
+
+
 BINDINGS: Bindings = {
     "scaled_dot_product_attention": [
         _attention,
         composite(_with_one_mask, "it takes one of a boolean mask, a floating one and is_causal"),
     ],
-    "rotary_embedding": [
-        _rotary_embedding,
-        rotary_embedding(
-            torch, lambda table, rows, axis: table[rows.long()], "its own has no gradient"
-        ),
-    ],
+    "rotary_embedding": [_rotary_embedding, composite(_rotated, "its own has no gradient")],
 }

@@ -1,10 +1,11 @@
+from math import copysign
 from typing import Any
 
 import torch
 from torch.nn import functional
 
 from xref.adapter import Bindings, composite, need
-from xref_adapters.common.embedding import one_hot
+from xref_adapters.common.embedding import class_count, one_hot
 from xref_adapters.torch_adapter.assignment import constant
 from xref_adapters.torch_adapter.casting import dtype_named, or_with_long_indices
 
@@ -12,13 +13,15 @@ from xref_adapters.torch_adapter.casting import dtype_named, or_with_long_indice
 def _one_hot(
     indices: Any, *, num_classes: int, axis: int, on_value: float, off_value: float, dtype: str
 ) -> Any:
-    need((on_value, off_value) == (1, 0))
+    need((on_value, off_value) == (1, 0) and copysign(1, off_value) > 0)
     encoded = functional.one_hot(indices, num_classes)
     return encoded.movedim(-1, axis).to(dtype_named(dtype))
 
 
-def _compared(indices: Any, *, dtype: str, **attrs: Any) -> Any:
-    return one_hot(torch, constant, indices.long(), dtype=dtype_named(dtype), **attrs)
+def _compared(indices: Any, *, num_classes: int, dtype: str, **attrs: Any) -> Any:
+    indices = indices.long()
+    count = class_count(indices.cpu(), num_classes)  # NumPy reads them
+    return one_hot(torch, constant, indices, num_classes=count, dtype=dtype_named(dtype), **attrs)
 
 
 def _embedding_bag(weight: Any, indices: Any, offsets: Any, weights: Any, **attrs: Any) -> Any:

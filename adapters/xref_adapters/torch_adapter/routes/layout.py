@@ -1,4 +1,3 @@
-from functools import partial
 from typing import Any
 
 import torch
@@ -27,6 +26,10 @@ def _repeat(x: Any, *, repeats: Any, axis: int | None) -> Any:
     return torch.repeat_interleave(x, counts, axis)
 
 
+def _reverse_sequence(x: Any, lengths: Any, **axes: int) -> Any:
+    return reverse_sequence(torch, x, lengths.cpu(), **axes)  # NumPy reads the lengths
+
+
 BINDINGS: Bindings = {
     "asarray": torch.clone,
     "broadcast_to": lambda x, *, shape: torch.broadcast_to(x, shape),
@@ -44,5 +47,5 @@ BINDINGS: Bindings = {
     "rot90": lambda x, *, k, axes: torch.rot90(x, k, [0, 1] if axes is None else axes),
     "tile": lambda x, *, repetitions: torch.tile(x, repetitions),
     "repeat": _repeat,
-    "reverse_sequence": composite(partial(reverse_sequence, torch)),
+    "reverse_sequence": composite(_reverse_sequence),
 }
