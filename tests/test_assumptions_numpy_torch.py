@@ -1,5 +1,7 @@
 """Cases that no generator makes, where NumPy or PyTorch could get the verdict for its adapter."""
 
+import subprocess
+import sys
 from math import inf
 
 import pytest
@@ -174,6 +176,78 @@ CASES = {
         for reference in ("numpy", "torch")
         for op, values in (("index", []), ("index_put", [SCALAR]))
     },
+    "blended bytes": (
+        "torch",
+        NO_ROUTE,
+        "interpolate",
+        [Input((1, 1, 4, 5), "uint8")],
+        {"size": 7, "mode": "bicubic"},
+    ),
+    # A number that the call would change on its way to the framework.
+    "negative zero off": (
+        "torch",
+        COMPOSITE,
+        "one_hot",
+        [indices(0, 1)],
+        {"off_value": -0.0, "dtype": "float32"},
+    ),
+    "padding beyond a double": (
+        "torch",
+        NATIVE,
+        "constant_pad",
+        [indices(1)],
+        {"paddings": [[1, 0]], "value": 2**53 + 1},
+    ),
+    "zero point beyond int32": (
+        "torch",
+        NO_ROUTE,
+        "fake_quantize",
+        [Input((2, 2)), literal([0.5, 0.5]), indices(2**32 + 1, 1)],
+        {},
+    ),
+    "zero point refused": (
+        "torch",
+        NATIVE,
+        "fake_quantize",
+        [VECTOR, literal(0.5), indices(2**32 + 1)],
+        {},
+    ),
+    "fractional zero point": (
+        "torch",
+        NO_ROUTE,
+        "quantize_linear",
+        [VECTOR, literal(0.5), literal(2.5)],
+        {},
+    ),
+    "two zero points": (
+        "torch",
+        NO_ROUTE,
+        "quantize_linear",
+        [VECTOR, literal(0.5), indices(1, 2)],
+        {},
+    ),
+    # The framework's own reading stands, and a composition gives the specified one.
+    "a matrix that could be vectors": (
+        "torch",
+        [("native", "differs"), *COMPOSITE],
+        "solve",
+        [Input((3, 3, 3)), Input((3, 3))],
+        {},
+    ),
+    "its gradient": (
+        "torch",
+        NATIVE_REFUSES,
+        "solve_backward",
+        [Input((3, 3, 3)), Input((3, 3, 3)), Input((3, 3))],
+        {},
+    ),
+    "values with leading ones": (
+        "numpy",
+        NATIVE_REFUSES,
+        "index_put",
+        [MATRIX, (indices(0, 0),), Input((1, 1, 7))],
+        {"accumulate": True},
+    ),
     # PyTorch documents that an empty index is not checked.
     "gather nothing": ("torch", NATIVE, "gather", [MATRIX, indices()], {}),
     "gather no long rows": ("numpy", COMPOSITE, "gather", [MATRIX, Input((0, 9))], {}),
@@ -198,3 +272,54 @@ def test_the_verdict_is_the_frameworks_own(compare, name):
 
     assert not result.references[reference].adapter_errors
     assert trail(result, reference) == attempts
+
+
+def test_numpy_adds_values_that_broadcast(compare):
+    places, values = literal([[0, 1], [1, 2]], "int64"), literal([1, 10])
+
+    result = compare(case("index_put", VECTOR, (places,), values, accumulate=True), ["numpy"])
+
+    assert trail(result, "numpy")[-1][1] == "ok"  # np.add.at itself reads past the values
+
+
+def test_the_largest_uint64_is_no_reason_to_refuse(compare):
+    made = case("unsorted_segment_min", Input((2,), "uint64"), indices(0, 0), num_segments=2)
+
+    first = compare(made, ["torch"]).references["torch"].attempts[0]
+
+    assert "ulonglong" not in str(first.to_json())
+
+
+# As on an accelerator: NumPy cannot read these tensors, and index_select takes no others.
+ELSEWHERE = """
+import torch
+from xref_adapters.torch_adapter.routes import attention, embedding, layout, padding
+
+class Remote(torch.Tensor):
+    def __array__(self, *args, **kwargs):
+        raise TypeError("not in host memory")
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+def select(x, axis, index, own=torch.index_select):
+    assert index.device == x.device
+    return own(x, axis, index)
+
+torch.index_select = select
+x, table, ids = torch.ones(1, 1, 2, 2), torch.ones(2, 1), torch.tensor([[0, 1]]).as_subclass(Remote)
+attention.BINDINGS["rotary_embedding"][1].compute(
+    x, table, table, ids, interleaved=False, rotary_embedding_dim=0, num_heads=0
+)
+embedding.BINDINGS["one_hot"][1].compute(
+    ids, num_classes=-1, axis=-1, on_value=2, off_value=0, dtype="int64"
+)
+layout.BINDINGS["reverse_sequence"].compute(table, ids[0], seq_axis=1, batch_axis=0)
+padding.BINDINGS["mirror_pad"].compute(table.to("meta"), paddings=[[1, 0], [0, 0]], mode="REFLECT")
+"""
+
+
+def test_compositions_do_not_take_tensors_to_be_on_the_cpu():
+    ran = subprocess.run([sys.executable, "-c", ELSEWHERE], capture_output=True, text=True)
+
+    assert ran.returncode == 0, ran.stderr
