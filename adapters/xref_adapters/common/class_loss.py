@@ -1,6 +1,7 @@
 from typing import Any
 
 from xref.adapter import Bindings, Compute, need
+from xref_adapters.common.indexing import widened
 from xref_adapters.common.loss import of_floats, reduced, unchanged
 
 
@@ -8,6 +9,7 @@ def checked_pick(xp: Any) -> Compute:
     """Each row's score for its class, where indexing would let a stray class through."""
 
     def pick(scores: Any, classes: Any) -> Any:
+        classes = widened(xp, classes)
         need(((classes >= 0) & (classes < scores.shape[-1])).all())
         return xp.take_along_axis(scores, classes[..., None], -1)[..., 0]
 
@@ -32,6 +34,7 @@ def compositions(
         reduction: str,
         label_smoothing: float = 0,
     ) -> Any:
+        target = widened(xp, target)
         count, kept = scores.shape[-1], target != ignore_index
         need(tuple(target.shape) == tuple(scores.shape)[:-1] and 0 <= label_smoothing <= 1)
         need(weight is None or tuple(weight.shape) == (count,))

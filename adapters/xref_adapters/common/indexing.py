@@ -36,6 +36,11 @@ def columns(indices: Any) -> tuple[Any, ...]:
     return tuple(indices[..., n] for n in range(indices.shape[-1]))
 
 
+def widened(xp: Any, index: Any) -> Any:
+    """An index in int64. A size or a marker that is compared with a narrow one would wrap."""
+    return xp.astype(index, xp.int64) if "int" in str(index.dtype) else index
+
+
 def from_end(xp: Any, index: Any, size: int) -> Any:
     index = xp.astype(index, xp.int64)
     return xp.where(index < 0, index + size, index)

@@ -34,7 +34,7 @@ def concatenate(tensors: Any, axis: int = 0) -> Any:
 
 
 def take(x: Any, indices: Any, axis: int) -> Any:
-    return tf.gather(x, indices, axis=axis)
+    return tf.gather(x, tf.cast(indices, tf.int64), axis=axis)  # it takes no 8-bit indices
 
 
 def moveaxis(x: Any, source: int, destination: int) -> Any:
