@@ -35,16 +35,31 @@ def update(how: str, x: Any, coordinates: Sequence[Any], values: Any) -> Any:
     while len(values.shape) > len(shape) and values.shape[0] == 1:
         values = tf.squeeze(values, 0)
     values = tf.broadcast_to(values, tf.constant(shape, tf.int32))
+    points, rows = tf.reshape(indices, [-1, depth]), _as_rows(values, x, depth)
     if how in _SCATTERS:
-        points, rows = tf.reshape(indices, [-1, depth]), _as_rows(values, x, depth)
         result = _SCATTERS[how](x, points, rows)
         if how in ("max", "min") and x.dtype.is_floating:  # these pass over a NaN in the updates
             nans = tf.where(tf.math.is_nan(rows), rows, tf.zeros_like(rows))
             result = tf.tensor_scatter_nd_add(result, points, nans)
         return result
-    count = int(np.prod(x.shape[:depth]))
-    rows = tf.gather_nd(np.arange(count).reshape(x.shape[:depth]), indices)
-    return x * tf.reshape(tf.math.unsorted_segment_prod(values, rows, count), tf.shape(x))
+    return _multiplied(x, points, rows)
+
+
+def _multiplied(x: Any, points: Any, rows: Any) -> Any:
+    """Each product starts from x, as that of the rows alone may overflow."""
+    leading, trailing = x.shape[: points.shape[1]], x.shape[points.shape[1] :]
+    places = np.arange(leading.num_elements())
+    ids, own = (
+        tf.gather_nd(places.reshape(leading), points),
+        tf.reshape(x, [len(places), *trailing]),
+    )
+    products = tf.math.unsorted_segment_prod(
+        tf.concat([own, rows], 0), tf.concat([places, ids], 0), len(places)
+    )
+    # Even a factor of 1 would flush a subnormal, or spoil a complex infinity.
+    named = tf.math.unsorted_segment_sum(tf.ones_like(ids), ids, len(places)) > 0
+    named = tf.reshape(named, [len(places), *[1] * len(trailing)])
+    return tf.reshape(tf.where(named, products, own), tf.shape(x))
 
 
 def _as_rows(values: Any, x: Any, depth: int) -> Any:
