@@ -75,6 +75,36 @@ CASES = {
         case("adam_step", ROW, ROW, ROW, ROW, beta2=1 - 1e-9),
         COMPOSED,
     ),
+    "a product whose updates alone overflow": (
+        "tf",
+        case("index_reduce", literal([1e-30]), indices([0, 0]), literal([1e30] * 2), reduce="prod"),
+        COMPOSED,
+    ),
+    "a subnormal that no product names": (
+        "tf",
+        case("scatter_reduce", literal([1e-40, 2]), indices([1]), literal([3]), reduce="prod"),
+        COMPOSED,
+    ),
+    "integers up to a fraction": ("tf", case("arange", start=4.5, dtype="int32"), NOT_ASKED),
+    "a float that NumPy lacks": ("tf", case("sinc", literal([0.5], "bfloat16")), COMPOSED),
+    "a bag of 8-bit indices": (
+        "tf",
+        case("embedding_bag", MATRIX, literal([[0, 2]], "uint8")),
+        COMPOSED,
+    ),
+    **{
+        f"a class that is -100 in 8 bits in {name}": (
+            name,
+            case("nll_loss", floats(2, 200), literal([156, 3], "uint8")),
+            COMPOSED,
+        )
+        for name in ("tf", "jax")
+    },
+    "more classes than the labels' dtype counts": (
+        "jax",
+        case("sparse_softmax_cross_entropy_with_logits", floats(1, 200), literal([100], "int8")),
+        COMPOSED,
+    ),
     # Invalid cases, which the route turned into valid calls.
     "a pooling with padding for no axis": (
         "tf",
@@ -159,6 +189,13 @@ def test_the_verdict_is_the_frameworks_own(compare, name):
 
     assert trail(result, reference) == attempts
     assert not result.references[reference].adapter_errors
+
+
+def test_a_scatter_that_kills_tensorflow_is_a_crash(compare):
+    # The case is invalid: the rows of the updates are longer than those of the variable.
+    made = case("scatter_update", floats(5, 0), indices([1, 2]), floats(2, 3))
+
+    assert trail(compare(made, ["tf"]), "tf") == [("native", "crash")]
 
 
 def test_a_zero_attribute_keeps_its_sign_after_the_other_zero(compare):

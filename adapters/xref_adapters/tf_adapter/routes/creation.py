@@ -26,7 +26,7 @@ def _shifted_eye(*, n_rows: int, n_cols: int | None, k: int, dtype: str) -> Any:
 def _arange(*, start: float, stop: float | None, step: float, dtype: str) -> Any:
     arguments = (*span(start, stop), step)
     if (kind := tf.as_dtype(dtype)).is_integer:  # the arguments must be of the result's dtype
-        need(all(kind.min <= number <= kind.max for number in arguments))
+        need(all(kind.min <= number <= kind.max and number % 1 == 0 for number in arguments))
     return tf.range(*(xp.asarray(number, dtype) for number in arguments))
 
 

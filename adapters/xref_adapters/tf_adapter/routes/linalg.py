@@ -62,6 +62,6 @@ BINDINGS: Bindings = {
     "inv": tf.linalg.inv,
     "det": tf.linalg.det,
     "slogdet": _slogdet,
-    "logdet": composite(_logdet, "tf.linalg.logdet is for positive definite matrices"),
+    "logdet": composite(_logdet, "tf.linalg.logdet is not NaN for every negative determinant"),
     "matrix_power": composite(_matrix_power),
 }

@@ -15,7 +15,7 @@ def _top_k(x: Any, *, k: int, axis: int, largest: bool) -> Any:
 def _smallest_k(x: Any, *, k: int, axis: int, largest: bool) -> Any:
     need(not largest and -x.shape.rank <= axis < x.shape.rank and 0 <= k <= x.shape[axis])
     rows = xp.moveaxis(x, axis, -1)
-    indices = tf.argsort(rows)[..., :k]
+    indices = tf.argsort(rows, stable=True)[..., :k]
     values = tf.gather(rows, indices, batch_dims=x.shape.rank - 1)
     return xp.moveaxis(values, -1, axis), xp.moveaxis(indices, -1, axis)
 

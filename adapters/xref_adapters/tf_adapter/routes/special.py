@@ -6,6 +6,7 @@ import tensorflow as tf
 from xref.adapter import Bindings, composite
 from xref_adapters.common.special import clamped_logit
 from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.numpy_api import from_numpy_api
 
 
 def _entr(x: Any) -> Any:
@@ -13,7 +14,7 @@ def _entr(x: Any) -> Any:
 
 
 BINDINGS: Bindings = {
-    "sinc": tf.experimental.numpy.sinc,
+    **from_numpy_api("sinc"),
     "logit": composite(clamped_logit(xp, lambda x: tf.math.log(x / (1 - x)))),
     "xlogy": tf.math.xlogy,
     "xlog1py": tf.math.xlog1py,
