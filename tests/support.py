@@ -3,9 +3,12 @@
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from importlib.metadata import version
 
 import numpy as np
+import psutil
 import pytest
 from packaging.version import Version
 
@@ -85,3 +88,19 @@ def wrong_in(result):
 def interruptible():
     """For `preexec_fn`: what a shell starts in the background is deaf to Ctrl-C."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def eventually(holds, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return holds()
+
+
+def still_alive(processes):
+    def is_alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    eventually(lambda: not any(map(is_alive, processes)))
+    return list(filter(is_alive, processes))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import trial_adapters
-from support import case, interruptible, literal, trail
+from support import case, interruptible, literal, still_alive, trail
 from xref.engine import Engine
 from xref.model.case import Input
 from xref.pool import Limits, references_named
@@ -125,7 +125,7 @@ def test_a_framework_that_does_not_import_is_unavailable(limited, name, words):
 
 HOST = """
 import trial_adapters
-from support import case, literal
+from support import still_alive, case, literal
 from xref.engine import Engine
 with Engine() as engine:
     faulty = [trial_adapters.reference("faulty")]
@@ -147,13 +147,4 @@ def test_no_worker_outlives_its_host(sent):
         time.sleep(0.3)
         host.send_signal(sent)
 
-    def gone():
-        try:
-            return worker.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    deadline = time.monotonic() + 30
-    while not gone() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert gone()
+    assert not still_alive([worker])

@@ -1,7 +1,6 @@
 """Golden bundles: a case's inputs and verified outputs in a folder, with their origin."""
 
 import json
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from xref.engine.machine import describe_machine
 from xref.errors import XrefError
 from xref.files import tensors
 from xref.files.output import check_can_fill, exists_already, made_for_use
+from xref.files.scratch import scratch_folder
 from xref.model.case import CASE_FORMAT, Case, Input
 from xref.model.result import EXACT, Comparison, Status
 from xref.numerics.rounding import Array, convert
@@ -141,8 +141,7 @@ def _write_together(
     folder: Path, arrays: dict[str, Array], file_format: str, texts: dict[str, str]
 ) -> None:
     """Moves the files in only once all are written. A folder with a manifest is always whole."""
-    with made_for_use(folder), tempfile.TemporaryDirectory(prefix=".xref-", dir=folder) as made:
-        scratch = Path(made)
+    with made_for_use(folder), scratch_folder(".xref-", folder) as scratch:
         if file_format == "safetensors":
             tensors.write_safetensors(scratch / _SHARED_FILE, arrays)
         else:

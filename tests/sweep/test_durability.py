@@ -13,7 +13,7 @@ import psutil
 import pytest
 from sweeping import SMALL, essence, started, sweep
 
-from support import xref
+from support import still_alive, xref
 
 
 def stored_units(database):
@@ -31,18 +31,9 @@ def wait_for_units(database, count, running):
     assert running.poll() is None
 
 
-def still_alive(processes):
-    def is_alive(process):
-        with suppress(psutil.NoSuchProcess):
-            return process.status() != psutil.STATUS_ZOMBIE
-
-    deadline = time.monotonic() + 30
-    while any(map(is_alive, processes)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return list(filter(is_alive, processes))
-
-
-@pytest.mark.parametrize(("sent", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(
+    ("sent", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)]
+)
 def test_a_killed_sweep_leaves_nothing_behind_and_resumes(quiet, tmp_path, sent, code):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
@@ -52,12 +43,13 @@ def test_a_killed_sweep_leaves_nothing_behind_and_resumes(quiet, tmp_path, sent,
         running.send_signal(signal.SIGSTOP)
         second = xref("sweep", *SMALL, cwd=tmp_path)
         children = psutil.Process(running.pid).children(recursive=True)
-        (os.killpg if sent == signal.SIGINT else os.kill)(running.pid, sent)
+        (os.kill if sent == signal.SIGKILL else os.killpg)(running.pid, sent)
         running.send_signal(signal.SIGCONT)
         errors = running.communicate()[1]
 
     assert second.returncode == 2 and "another sweep" in second.stderr
     assert running.returncode == code and "Traceback" not in errors
+    assert sent == signal.SIGKILL or not errors
     assert children and not still_alive(children) and not list(scratch.iterdir())
     assert essence(sweep(tmp_path, *SMALL)) == essence(quiet[0])
     assert stored_units(tmp_path / "xref-sweep.db") == stored_units(quiet[1] / "xref-sweep.db")

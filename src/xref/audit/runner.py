@@ -1,8 +1,8 @@
 """One golden in a worker of its own, with a scratch directory."""
 
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from xref.audit.discovery import Golden, Level
 from xref.audit.source import Source
+from xref.files.scratch import scratch_folder
 from xref.numerics.rounding import Array
 from xref.pool import Limits, Stopped
 from xref.pool.forks import ForkServer
@@ -105,7 +106,7 @@ class Runner:
         self._imports_late = not wanted.isdisjoint(_SLOW_TO_IMPORT - set(self._preloaded))
         self._calls = 0  # in the present worker
         self._process: Process | None = None
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._scratch, self._leftovers = "", ExitStack()
         self._graph_mode = False
         self.parameters: Mapping[str, Sequence[Parameter] | None] = {}
 
@@ -120,13 +121,12 @@ class Runner:
         process, self._process, self._graph_mode = self._process, None, graph_mode
         if process:
             process.close()
-        if self._scratch:
-            self._scratch.cleanup()
+        self._leftovers.close()
 
     def load(self, trace: bool = False) -> Reply:
         self.restart(self._graph_mode)
         golden, self._calls = self._golden, 0
-        self._scratch = tempfile.TemporaryDirectory(prefix="xref-", ignore_cleanup_errors=True)
+        self._scratch = str(self._leftovers.enter_context(scratch_folder("xref-")))
         functions = {"golden": golden.function, "make_inputs": golden.make_inputs}
         file = golden.file.absolute()
         # A module is found from the folder above its top package.
@@ -135,7 +135,7 @@ class Runner:
             "functions": {r: [str(f.file.absolute()), f.name] for r, f in functions.items() if f},
             "module": golden.module,
             "import_path": [str(file.parents[depth])],
-            "scratch": self._scratch.name,
+            "scratch": self._scratch,
             "trust": self._servers.trust,
             "graph_mode": self._graph_mode,
             "watch_environment": self._sets_environment,
@@ -179,9 +179,7 @@ class Runner:
         try:
             header, outputs = self._process.ask(request, tensors, limits)
         except Stopped as stopped:
-            line = (
-                self._scratch and watch.last_line(self._scratch.name) if request["trace"] else None
-            )
+            line = watch.last_line(self._scratch) if request["trace"] else None
             self.restart(self._graph_mode)
             return Reply(stopped.status, str(stopped), line or None)
         if header["ending"] == "blocked":

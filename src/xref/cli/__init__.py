@@ -13,6 +13,7 @@ from xref import __version__, config
 from xref.cli import audit, check, compare, doctor, golden, ops, run, shrink, sweep, ulp, warm
 from xref.cli.defaults import defaults_for
 from xref.cli.output import complain
+from xref.cli.termination import Termination
 from xref.errors import XrefError
 from xref.warm import client
 
@@ -88,11 +89,11 @@ def exit_code_of(arguments: Sequence[str]) -> int:
 
 
 def run_cold(arguments: Sequence[str]) -> int:
-    started = time.monotonic()
+    started, termination = time.monotonic(), Termination()
     code = exit_code_of(arguments)
     if code < 2 and time.monotonic() - started > _SLOW_SECONDS and arguments[0] in client.COMMANDS:
         warm.mention_once()
-    return code
+    return termination.exit_code or code
 
 
 def _shared_flags_first(arguments: Sequence[str]) -> list[str]:
