@@ -21,11 +21,17 @@ from hypothesis import strategies as st
 
 from support import case, judge_of
 from torch_files import saved_tensor, torch_file
-from xref import config, dtypes
+from xref import config, dtypes, wire
 from xref.audit import Waivers, discover
 from xref.audit.support import support_of
 from xref.check.dumps import read_runs
-from xref.cli.options import parse_attributes, parse_duration, parse_size
+from xref.cli.options import (
+    parse_attributes,
+    parse_duration,
+    parse_shard,
+    parse_size,
+    parse_thread_counts,
+)
 from xref.cli.typed_case import typed_tensors
 from xref.engine import checked, pose
 from xref.errors import XrefError
@@ -36,11 +42,14 @@ from xref.model.case import Case, Input
 from xref.model.literals import array_of, parse_scalar, scalars_of, spell
 from xref.model.shapes import parse_shape
 from xref.report.repeat import attribute_text
+from xref.report.ulp import plot
 from xref.sweep.baseline import read_baseline
 from xref.ttk.cells import parse_cell
 from xref.ttk.entries import entries_in
 from xref.ttk.sheets import read_lines
 from xref.ttk.table import KERNELS
+from xref.ulp import progress
+from xref.ulp.survey import Errors, Survey
 
 FUZZ = int(os.environ.get("XREF_FUZZ", "0"))
 seeded = settings(
@@ -147,11 +156,15 @@ def test_sizes_and_durations_read_as_they_are_typed(a, b):
 
 
 @seeded
-@given(spliced(*'()[]{},.-="e 019hmgk', "9" * 400, "[" * 400, "]" * 400, "nan", "none"))
+@given(
+    spliced(*'()[]{},.-="e 019hmgk/²', "9" * 400, "9" * 5000, "[" * 400, "]" * 400, "nan", "none")
+)
 def test_any_flags_value_is_read_or_refused(text):
     for parse in (
         parse_size,
         parse_duration,
+        parse_shard,
+        parse_thread_counts,
         lambda text: spell(parse_attributes([f"a={text}"])),
         lambda text: typed_tensors((), [text]),
     ):
@@ -343,3 +356,59 @@ def test_a_damaged_index_of_tensors_is_read_or_refused(folder, data):
 
     with suppress(XrefError):
         tensors.stored_tensors(folder / "x.pt")
+
+
+@seeded
+@given(st.lists(st.integers(1, 999), min_size=2, unique=True))
+def test_shards_and_thread_counts_are_read_as_written(counts):
+    part, whole = sorted(counts[:2])
+
+    assert parse_thread_counts(", ".join(map(str, counts))) == tuple(counts)
+    assert parse_shard(f" {part}/{whole} ") == (part, whole)
+    with pytest.raises(XrefError, match="bad shard"):
+        parse_shard(f"{whole}/{part}")
+
+
+def _survey(limit):
+    counts = {"ok": 7, "imprecise": 1, "differs": 0, "wrong": 0}
+    errors = Errors("1", "native", None, 2.0, "-inf", counts, by_bin=[2.0] + [0.0] * 63)
+    return Survey("hardtanh", "float32", {"max_val": limit}, True, {"numpy": errors}, inputs=8)
+
+
+@seeded
+@given(st.floats(), st.data())
+def test_a_surveys_progress_is_read_back_or_if_damaged_refused(folder, limit, data):
+    file, survey = folder / "progress.json", _survey(limit)
+    progress.save(survey, file)
+    assert repr(progress.resumed(survey, file)) == repr(survey)
+
+    file.write_bytes(data.draw(damaged(file.read_bytes())))
+    with suppress(XrefError):
+        assert plot(progress.resumed(survey, file)).count("<rect") == 64
+
+
+@st.composite
+def views(draw):
+    dtype, shape = wire.numpy_dtype(draw(st.sampled_from(dtypes.ALL))), draw(shapes)
+    count = math.prod(shape) * dtype.itemsize
+    array = np.frombuffer(draw(st.binary(min_size=count, max_size=count)), dtype).reshape(shape)
+    steps = [slice(None, None, draw(st.sampled_from([1, 2, -1]))) for _ in shape]
+    return array[(*steps, ...)].transpose(draw(st.permutations(range(len(shape)))))
+
+
+@seeded
+@given(st.text(), st.lists(views(), max_size=3), st.data())
+def test_a_message_arrives_whole_or_not_at_all(text, arrays, data):
+    channel = io.BytesIO()
+    wire.send(channel.write, {"text": text}, list(map(wire.Tensor.of, arrays)))
+    sent = channel.getvalue()
+
+    def essence(array):
+        return array.dtype, array.shape, wire.Tensor.of(array).storage.tobytes()
+
+    header, received = wire.receive(io.BytesIO(sent).readinto)
+
+    assert header == {"text": text}
+    assert [essence(tensor.array()) for tensor in received] == list(map(essence, arrays))
+    with pytest.raises(EOFError):
+        wire.receive(io.BytesIO(sent[: data.draw(st.integers(0, len(sent) - 1))]).readinto)

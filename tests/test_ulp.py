@@ -49,12 +49,13 @@ def test_an_exhaustive_run_resumes_where_it_was_killed(tmp_path):
         running.kill()
     saved = json.loads(state.read_text())
     assert 0 < saved["inputs"] == saved["references"]["numpy"]["counts"]["ok"]
-    state.write_text(json.dumps(saved | {"inputs": 2**32 - 1000}))
+    saved["inputs"] = 2**32 - 1000
+    state.write_text(json.dumps(saved))
+    assert "is damaged" in xref(*flags, cwd=tmp_path).stderr
+    saved["references"]["numpy"]["counts"]["ok"] = saved["inputs"]
+    state.write_text(json.dumps(saved))
 
     survey = json.loads(xref(*flags, cwd=tmp_path).stdout)
 
-    assert (survey["inputs"], survey["references"]["numpy"]["ok"]) == (
-        2**32,
-        saved["inputs"] + 1000,
-    )
+    assert survey["inputs"] == survey["references"]["numpy"]["ok"] == 2**32
     assert not state.exists()

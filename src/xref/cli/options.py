@@ -130,6 +130,22 @@ def parse_duration(text: str) -> float:
     return sum(float(number) * {"h": 3600, "m": 60}.get(unit, 1) for number, unit in parts)
 
 
+def parse_shard(shard: str | None) -> tuple[int, int] | None:
+    if shard is None:
+        return None
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise XrefError(f"bad shard {shard!r}: write it as I/N, with I from 1 to N")
+    return int(match[1]), int(match[2])
+
+
+def parse_thread_counts(threads: str | None) -> tuple[int, ...]:
+    counts = listed(threads)
+    if not all(count.isdecimal() and len(count) < 10 and int(count) > 0 for count in counts):
+        raise XrefError(f"bad thread counts {threads!r}: write them as 1,2")
+    return tuple(dict.fromkeys(map(int, counts)))
+
+
 def operator_names(incomplete: str) -> list[str]:
     """For shell completion."""
     from xref import catalogue

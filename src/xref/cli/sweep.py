@@ -1,7 +1,6 @@
 """`xref sweep`, and the commands on its databases: `report`, `merge` and `accept`."""
 
 import math
-import re
 import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -70,7 +69,7 @@ def sweep(
     xref sweep --ops reduction,tanh --dtypes float16,bf16 --refs numpy,torch
     """
     seconds = math.inf if budget is None else options.parse_duration(budget)
-    part, counts = _shard(shard), _thread_counts(threads)
+    part, counts = options.parse_shard(shard), options.parse_thread_counts(threads)
     chosen_dtypes = tuple(sorted({dtypes.canonical(name) for name in options.listed(dtype_names)}))
     if seed is not None and not explore:
         raise XrefError("--seed is for --explore: the plan itself is always the same")
@@ -243,19 +242,3 @@ def _operators(names: list[str]) -> tuple[str, ...] | None:
         is_family = family and name not in catalogue.operators()
         chosen |= set(family if is_family else [catalogue.find(name).name])
     return tuple(sorted(chosen)) or None
-
-
-def _shard(shard: str | None) -> tuple[int, int] | None:
-    if shard is None:
-        return None
-    match = re.fullmatch(r"(\d+)/(\d+)", shard.strip())
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise XrefError(f"bad shard {shard!r}: write it as I/N, with I from 1 to N")
-    return int(match[1]), int(match[2])
-
-
-def _thread_counts(threads: str | None) -> tuple[int, ...]:
-    counts = options.listed(threads)
-    if not all(count.isdecimal() and int(count) > 0 for count in counts):
-        raise XrefError(f"bad thread counts {threads!r}: write them as 1,2")
-    return tuple(dict.fromkeys(map(int, counts)))

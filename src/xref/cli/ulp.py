@@ -1,11 +1,9 @@
 """`xref ulp`."""
 
-import json
 import sys
 import time
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,9 +11,6 @@ from xref import dtypes
 from xref.cli import options
 from xref.cli.output import print_json
 from xref.errors import XrefError
-
-if TYPE_CHECKING:
-    from xref.ulp.survey import Survey
 
 _SECONDS_BETWEEN_SAVES = 5
 
@@ -60,6 +55,7 @@ def ulp(
     from xref.files.output import check_writable, write_text
     from xref.report import ulp as views
     from xref.report.screen import Screen
+    from xref.ulp.progress import resumed, save
     from xref.ulp.survey import Errors, Survey
 
     operator, references = catalogue.find(op), options.references_in(refs)
@@ -74,12 +70,12 @@ def ulp(
     state = (state or Path(f"xref-ulp-{operator.name}.json")) if is_long else None
     if state:
         check_writable(state, replacing=True)
-        survey = _resumed(survey, state) if state.exists() else survey
+        survey = resumed(survey, state) if state.exists() else survey
     saved = time.monotonic()
     with options.engine_with(timeout, max_memory) as engine:
         for _ in survey.proceed(engine, operator, references):
             if state and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
-                write_text(state, json.dumps(asdict(survey)), replacing=True)
+                save(survey, state)
                 end = "\r" if sys.stderr.isatty() else "\n"
                 print(f"xref: {survey.inputs / survey.total:.1%} done", end=end, file=sys.stderr)
                 saved = time.monotonic()
@@ -95,16 +91,3 @@ def ulp(
         e.counts.get("wrong") or e.counts.get("differs") for e in survey.references.values()
     )
     raise typer.Exit(int(strict and found))
-
-
-def _resumed(fresh: "Survey", state: Path) -> "Survey":
-    import msgspec
-
-    try:
-        stored = msgspec.convert(json.loads(state.read_text()), type(fresh))
-    except (OSError, RecursionError, ValueError, msgspec.ValidationError) as error:
-        raise XrefError(f"{state}: not the progress of an xref ulp run: {error}") from None
-    asked = [(s.schema, s.op, s.dtype, s.attrs, list(s.references)) for s in (fresh, stored)]
-    if asked[0] != asked[1]:
-        raise XrefError(f"{state} belongs to another run; remove it, or name another --state")
-    return stored

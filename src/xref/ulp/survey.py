@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,7 @@ STATE_FORMAT = 1
 BINS = 64  # of the number line, from the most negative input to the most positive
 _CHUNK = 1 << 20
 _SAMPLE_STEP = 4099  # a prime, so that a sample of float32 meets every pattern of low bits
+_Number: TypeAlias = float | Literal["nan", "inf", "-inf"]
 
 
 @dataclass
@@ -35,9 +36,9 @@ class Errors:
     route: str | None = None
     failure: str | None = None
     max_ulp: float = 0
-    worst_input: float | str | None = None
+    worst_input: _Number | None = None
     counts: dict[str, int] = field(default_factory=dict)
-    first_wrong_class: float | str | None = None
+    first_wrong_class: _Number | None = None
     wrong_class: int = 0
     by_bin: list[float] = field(default_factory=lambda: [0.0] * BINS)
 
@@ -73,6 +74,18 @@ class Survey:
     @property
     def answered(self) -> dict[str, Errors]:
         return {name: errors for name, errors in self.references.items() if not errors.failure}
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether the counts and errors of a stored survey fit together."""
+        names = {grade.name.lower() for grade in Grade}
+        return 0 < self.inputs <= self.total and all(
+            errors.counts.keys() == names
+            and sum(errors.counts.values()) == self.inputs
+            and len(errors.by_bin) == BINS
+            and 0 <= min(errors.by_bin) <= max(errors.by_bin) == errors.max_ulp < np.inf
+            for errors in self.answered.values()
+        )
 
     def bin_edges(self) -> Array:
         """The input at the start of each bin."""
