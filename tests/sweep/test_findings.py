@@ -7,7 +7,7 @@ import sys
 from sweeping import SMALL, sweep
 
 from support import xref
-from xref.sweep.plan import Settings, Stage, cases_of, units_of
+from xref.sweep.plan import Settings, Stage, cases_of, likely_sizes, units_of
 
 
 def ids(report, key="findings"):
@@ -20,6 +20,16 @@ def test_the_plan_goes_breadth_first_and_shards_divide_it():
 
     assert [unit.stage for unit in whole] == sorted(unit.stage for unit in whole)
     assert sorted(unit for shard in shards for unit in shard) == sorted(whole)
+
+
+def test_the_time_left_goes_by_cases_and_not_by_units():
+    settings = Settings(("numpy",), ops=("sum",))
+    units = units_of(settings)
+
+    sizes = likely_sizes(units, settings)
+
+    assert sizes == {unit: len(cases_of(unit, settings)) for unit in units}
+    assert max(sizes.values()) > 10 * min(sizes.values())
 
 
 def test_exploring_adds_cases_that_follow_from_the_seed():

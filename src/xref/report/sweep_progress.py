@@ -14,17 +14,17 @@ from xref.sweep.summary import Summary
 def watching() -> Iterator[Watcher]:
     """One line that is rewritten on a terminal, and a line each half minute in a log."""
     on_terminal = sys.stderr.isatty()
-    beginnings: dict[str, tuple[float, int, int]] = {}
+    beginnings: dict[str, tuple[float, float, int]] = {}
     shown = time.monotonic()
 
-    def watch(phase: str, done: int, total: int, summary: Summary) -> None:
+    def watch(phase: str, done: float, total: float, summary: Summary) -> None:
         nonlocal shown
         now = time.monotonic()
         began, done_then, cases_then = beginnings.setdefault(phase, (now, done, summary.cases))
         if done == done_then or now - shown < (0.2 if on_terminal else 30):
             return
         shown, elapsed = now, now - began
-        left = elapsed * (total - done) / (done - done_then)
+        left = elapsed * max(total - done, 0) / (done - done_then)
         state = f"confirmed {done} of {total}"
         if phase == "cases":
             state = f"{summary.cases} cases, {(summary.cases - cases_then) / elapsed:.0f} a second"

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache, lru_cache
+from statistics import fmean
 
 from xref import catalogue, dtypes
 from xref.model.case import Case
@@ -18,6 +19,7 @@ from xref.spec.sample import Sort
 _SEEDS = dict.fromkeys(("float64", "complex64", "complex128", *dtypes.FLOAT8), 2)
 _SEEDS_OTHERWISE = 6
 _LONG = 4000
+_SAMPLE_STEP = 40
 _SECOND_OF_ITS_SORT = ("int16", "uint16", "uint32", "uint64", "float8_e5m2", "complex128")
 _COMMON = ("float16", "bfloat16", "float64", "int32", "int64", "complex64")
 
@@ -71,6 +73,19 @@ def jobs_of(units: list[Unit], breadth_first: bool) -> list[list[Unit]]:
     for unit in units:
         jobs[unit.op, unit.dtype, unit.stage if breadth_first else None].append(unit)
     return list(jobs.values())
+
+
+def likely_sizes(units: list[Unit], settings: Settings) -> dict[Unit, float]:
+    """About how many cases each has, from a sample: to make them all would take long."""
+    alike = defaultdict(list)
+    for unit in units:
+        is_usual = unit.dtype == usual_dtype(catalogue.find(unit.op))
+        alike[unit.stage, unit.dtype, is_usual].append(unit)
+    sizes: dict[Unit, float] = {}
+    for group in alike.values():
+        sample = [len(cases_of(unit, settings)) for unit in group[::_SAMPLE_STEP]]
+        sizes |= dict.fromkeys(group, max(1, fmean(sample)))
+    return sizes
 
 
 def is_lesser(unit: Unit, made: Generated, settings: Settings) -> bool:

@@ -11,13 +11,13 @@ from pathlib import Path
 from xref.errors import XrefError
 from xref.sweep import lane
 from xref.sweep.executors import Lanes
-from xref.sweep.plan import Settings, jobs_of, units_of
+from xref.sweep.plan import Settings, jobs_of, likely_sizes, units_of
 from xref.sweep.records import Json
 from xref.sweep.store import Run, Store, opened
 from xref.sweep.summary import Summary, read_summary, summary_of
 
 # Told the name of the phase, how much of it is done and how much there is, and the run so far.
-Watcher = Callable[[str, int, int, Summary], None]
+Watcher = Callable[[str, float, float, Summary], None]
 _GRAVE = 50  # so many findings are shrunk at any cost
 _SHARE_FOR_CASES = 0.85  # of a budget; the rest is for confirming and shrinking
 
@@ -48,11 +48,14 @@ def sweep(
     cut_off = started + budget * _SHARE_FOR_CASES
     planned = jobs_of(units, breadth_first=budget < math.inf)
     in_time = takewhile(lambda _: time.monotonic() < cut_off or not summary.units, planned)
+    sizes = likely_sizes(units, run.settings)
+    covered, total = 0.0, sum(sizes.values())
     for _, results in lanes.results(partial(lane.run_units, setup), in_time):
         store.add(run, *results)
         for result in results:
             summary.add(result)
-        watch("cases", summary.units, run.planned_units, summary)
+            covered += sizes[result.unit]
+        watch("cases", covered, total, summary)
     pending = [finding.example for finding in summary.findings if finding.follow_up is None]
     shrunk, end = store.shrunk_cases(), started + budget
     gravest = {finding.id for finding in summary.ranked()[:_GRAVE]}
