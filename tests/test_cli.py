@@ -194,7 +194,7 @@ def test_ops_shows_a_specification_and_its_routes():
     assert "mul" in multiply["aliases"] and multiply["references"] == ["numpy"]
 
 
-@pytest.mark.parametrize("name", ["aclnnEqual", "torch.equal", "torch.Tensor.equal"])
+@pytest.mark.parametrize("name", ["aclnnEqual", "torch.equal", "torch.ops.aten.equal.default"])
 def test_a_function_is_not_taken_for_the_operator_that_only_shares_its_name(name):
     ran = xref("compare", name, "--refs", "numpy")
 

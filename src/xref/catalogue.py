@@ -12,7 +12,7 @@ from xref.errors import XrefError, unknown
 from xref.spec import Operator
 
 # Functions that do something else than the operator of their name.
-NAMESAKES = {
+_NAMESAKES = {
     "aclnnEqual": "it compares whole tensors",
     "torch.equal": "it compares whole tensors",
     "torch.select": "it takes a slice",
@@ -32,12 +32,18 @@ def find(name: str) -> Operator:
     """The operator that `name` spells: `MulNoNan`, `mul`, `aclnnAvgPool3dBackward`, `torch.add`."""
     if op := operators().get(name):
         return op
-    if reason := NAMESAKES.get(re.sub(r"^torch\.(Tensor|ops\.aten)\.", "torch.", name)):
+    if reason := why_a_namesake(name):
         raise XrefError(f"the operator {name} is outside xref's catalogue: {reason}")
     key = spelling_key(name)
     if op := _by_spelling(config.active().plugins).get(key):
         return op
     raise unknown("operator", name, operators())
+
+
+def why_a_namesake(function: str) -> str | None:
+    """Its methods and its forms that work in place count too."""
+    plain = re.sub(r"^torch\.(?:Tensor\.|ops\.aten\.)?(\w+?)_?(\.\w+)?$", r"torch.\1", function)
+    return _NAMESAKES.get(plain.replace("aclnnInplace", "aclnn"))
 
 
 def spelling_key(name: str) -> str:

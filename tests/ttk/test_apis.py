@@ -93,6 +93,7 @@ def test_an_output_of_another_dtype_is_neither_judged_nor_written(tmp_path, api,
     for run in (
         xref("check", "--case", table, "--actual", tmp_path / "out.bin"),
         xref("golden", table, "--from", "exact", "--out", tmp_path / "golden"),
+        xref("golden", table, "--from=exact", "--precision=promoted", "--out", tmp_path / "golden"),
     ):
         assert run.returncode == 2
         assert cause in run.stderr

@@ -1,8 +1,9 @@
 """`xref golden`."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +12,10 @@ from xref.cli.case_files import MaxElements, only_entry
 from xref.cli.output import complain, print_json
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
+
+if TYPE_CHECKING:
+    from xref.model.case import Case
+    from xref.numerics.rounding import Array
 
 
 class FileFormat(StrEnum):
@@ -107,8 +112,9 @@ def golden(
             result = engine.compare(bundle.promoted(case), references, preferred, Target(max_rank))
         else:
             result = engine.compare(case, references, preferred, target)
-    if entry and precision is Precision.OUTPUT:
-        check_declared_outputs(entry, result.expected or ())
+    if entry and result.valid:
+        is_own = precision is Precision.OUTPUT
+        check_declared_outputs(entry, result.expected or () if is_own else _own_outputs(case))
     if not as_json:
         show_comparison(Screen(), result, [])
     if result.best is None or (source and result.best.reference != preferred[0]):
@@ -125,6 +131,14 @@ def golden(
         elif row:
             Screen().say(f"No row for TTK is written: {row['reason']}.")
     raise typer.Exit(int(strict and result.has_finding))
+
+
+def _own_outputs(case: "Case") -> Iterator["Array"]:
+    """Worked out only if they are asked for."""
+    from xref.engine import pose
+    from xref.oracle import expect
+
+    yield from (output.array for output in expect(pose(case)).outputs)
 
 
 def _write_plugin(

@@ -1,6 +1,6 @@
 """The cases of some files, xref's own and TTK's, for every command that takes them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def expectation_of(entry: Entry, problem: Problem) -> Expectation:
     return expectation
 
 
-def check_declared_outputs(entry: Entry, answers: Sequence[Array]) -> None:
+def check_declared_outputs(entry: Entry, answers: Iterable[Array]) -> None:
     """Raises `Unmapped` if a function's row asks for other dtypes than these answers have."""
     if isinstance(entry, RowEntry) and entry.row and not entry.row.is_kernel:
         ours = [array.dtype.name for array in answers]

@@ -15,7 +15,6 @@ from xref.ttk.kernel import Unmapped, check_declared_dtype
 
 _PYTORCH = re.compile(r"torch\.((Tensor|nn\.functional|special|linalg|ops\.aten)\.)?(\w+)(\.\w+)?")
 _DIFFERENT = {
-    **catalogue.NAMESAKES,
     "aclnnGelu": "its name does not say which form of GELU it is",
     "aclnnPow": "its name does not say which operand is the scalar",
 }
@@ -52,12 +51,12 @@ def operator_for(api: str) -> Operator:
         reason = _DIFFERENT.get(f"aclnn{bare}")
     elif (match := _PYTORCH.fullmatch(api)) and not match[3].startswith("__"):
         bare = match[3].removesuffix("_")
-        reason = _DIFFERENT.get(f"torch.{bare}")
+        reason = None
         if match[1] == "Tensor." and bare == "where":
             reason = "as a method it takes its tensors in another order"
     else:
         raise Unmapped(outside)
-    if reason:
+    if reason := reason or catalogue.why_a_namesake(api):
         raise Unmapped(f"{outside}: {reason}")
     try:
         op = catalogue.find({"SWhere": "where"}.get(bare, bare))
