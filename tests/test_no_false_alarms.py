@@ -96,7 +96,6 @@ def test_sixteen_bit_roundings_of_the_textbook_formula_are_not_wrong(compare):
     [
         ("scatter_update", [Input((5, 7)), Input((3,), fill=-1), Input((3, 7))]),
         ("scatter_nd_add", [Input((5, 7)), Input((3, 1)), Input((1, 7))]),
-        ("quick_gelu", [Input((3,), "complex64")]),
     ],
 )
 def test_a_composition_that_answers_an_invalid_case_is_no_finding(compare, op, inputs):
@@ -122,9 +121,18 @@ def test_a_gradient_is_invalid_where_its_operator_is(compare, op, attrs):
     assert compare(case(f"{op}_backward", Input((3,)), Input((3,)), **attrs), ["numpy"]).reason
 
 
-def test_a_complex_gradient_that_xref_lacks_is_not_called_invalid(compare):
-    with pytest.raises(XrefError, match="no exact answer for exp_backward in complex64"):
-        compare(case("exp_backward", *[Input((3,), "complex64")] * 2))
+@pytest.mark.parametrize("op", ["exp_backward", "conv1d", "tanh_grad", "xlogy", "silu_backward"])
+def test_a_complex_case_that_xref_lacks_is_not_called_invalid(compare, op):
+    with pytest.raises(XrefError, match=f"no exact answer for {op} in complex64"):
+        compare(case(op, *[Input((2, 2, 2), "complex64")] * 2))
+
+
+def test_complex_numbers_can_be_equal_but_have_no_order(compare):
+    pair = literal([1j, 2, 1], "complex64"), literal([2, 1j, 3], "complex64")
+
+    assert exact("isin", *(np.complex64(each.values) for each in pair)).tolist() == [1, 1, 0]
+    assert compare(case("isin", *pair), ["numpy"]).references["numpy"].status == "ok"
+    assert compare(case("less", *pair), ["numpy"]).references["numpy"].status == "accepts_invalid"
 
 
 def test_a_64_bit_attribute_keeps_every_digit():
@@ -284,3 +292,62 @@ def test_a_composition_that_needs_an_axis_declines_a_scalar(compare, op, attrs):
     references = compare(case(op, literal(1.5), **attrs), ["tf", "jax"]).references
 
     assert {standing.status for standing in references.values()} == {"missing"}
+
+
+IMAGE, TENTH = Input((1, 1, 4, 5)), literal(0.1, "float64")
+OTHER_CONVENTIONS = [
+    ("torch", "promotion", case("add", Input((3,)), TENTH)),
+    ("torch", "promotion", case("equal", literal([0.1]), TENTH)),
+    ("torch", "promotion", case("multiply", literal([1e-3], "float16"), literal(1e6))),
+    ("torch", "promotion", case("add", literal([100], "int8"), literal(100, "int64"))),
+    ("torch", "output_dtype", case("conv1d", Input((1, 3, 9), "int8"), Input((2, 3, 3), "int8"))),
+    ("numpy", "output_dtype", case("nanmax", Input((5,), "int32"))),
+    ("numpy", "output_dtype", case("nansum", literal([2**60 + 127] * 3 + [5], "int64"))),
+    ("tf", "limit", case("cast", literal([1j], "complex64"), dtype="bool")),
+    *(
+        ("torch", "recomputed_scale", case("interpolate", IMAGE, scale_factor=factors, mode=mode))
+        for factors, mode in [([1.1, 1.5], "bilinear"), ([2.2, 1.5], "nearest")]
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "kind", "made"), OTHER_CONVENTIONS)
+def test_a_frameworks_own_convention_differs(compare, name, kind, made):
+    first = compare(made, [name]).references[name].attempts[0]
+
+    assert (first.route, first.status, first.kind) == ("native", "differs", kind)
+
+
+@pytest.mark.parametrize(
+    ("made", "answer"),
+    [
+        (case("add", literal([1.0]), TENTH), np.float32([1.2])),
+        (case("add", literal([1.0]), literal([0.1], "float64")), np.float32([1.1])),
+        (case("add", literal([1], "int8"), TENTH), np.int8([1])),
+        (case("nansum", literal([100, 100], "int8")), np.int8(127)),
+        (case("nansum", literal([2**60, 2**60], "int64")), np.int64(2**60)),
+        (case("mean", literal([100, 100], "int8")), np.int8(-28)),
+    ],
+)
+def test_those_conventions_excuse_nothing_else(made, answer):
+    assert judge_of(made).verdict([np.asarray(answer)]).status == "wrong"
+
+
+BIG, UNIT, BYTES = literal([2**24 + 1], "int32"), literal(1.0), Input((2, 2), "uint8")
+WHOLE_NUMBERS = [
+    case("dequantize_linear", BIG, UNIT, literal(2**24, "int32")),
+    case("fake_quantize", literal([3.0]), UNIT, literal(2**30, "int32"), quant_max=2**31 - 1),
+    case("addmm", BYTES, BYTES, BYTES, alpha=-1),
+]
+
+
+@pytest.mark.parametrize("made", WHOLE_NUMBERS, ids=lambda made: made.op)
+def test_a_composition_keeps_whole_numbers_whole(compare, made):
+    assert trail(compare(made, ["numpy"]), "numpy") == [("composite", "ok")]
+
+
+@pytest.mark.parametrize("op", ["unsorted_segment_min", "unsorted_segment_max"])
+def test_what_depends_on_the_dtypes_range_is_not_widened(compare, op):
+    made = case(op, literal([7], "uint64"), literal([1], "int64"), num_segments=2)
+
+    assert not wrong_in(compare(made, ["torch"]))

@@ -30,7 +30,6 @@ OTHER_MEANINGS = [
     *(case(op, ROW, literal([-1], "int64"), ONE) for op in ("scatter", "scatter_add")),
     case("index_select", ROW, literal([-1], "int64")),
     case("signbit", literal([-0.0])),
-    case("cast", literal([1j], "complex64"), dtype="bool"),
 ]
 
 

@@ -1,6 +1,8 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from xref.adapter import Bindings, Compute, composite, need
 from xref_adapters.common.products import batched, of_ranks
 
@@ -14,7 +16,9 @@ def _plus(product: Any, addend: Any) -> Any:
 
 
 def _times(xp: Any, factor: float, x: Any) -> Any:
-    need(factor % 1 == 0 or "int" not in x.dtype.name)
+    if "int" in x.dtype.name:  # the product wraps, so the factor may
+        need(factor % 1 == 0 and abs(factor) < 2**63)
+        factor = np.int64(factor).astype(x.dtype.name).item()
     return x if factor == 1 else x * xp.asarray(factor, x.dtype)
 
 

@@ -35,36 +35,37 @@ class Quantizer:
         return whole[(*[slice(None)] * axis, slice(shape[axis]))]
 
     def _parameters(self, x: Any, scale: Any, zero_point: Any, *layout: int) -> tuple[Any, Any]:
-        """Both in a shape that broadcasts, and in a dtype that holds every 16-bit integer."""
+        """Both in a shape that broadcasts. The zero point stays whole: a float would round it."""
         wide = self.xp.float64 if "float64" in str(scale.dtype) else self.xp.float32
         offset = self.xp.zeros_like(scale) if zero_point is None else zero_point
-        scale, offset = (self._spread(x, self.astype(t, wide), *layout) for t in (scale, offset))
+        scale = self._spread(x, self.astype(scale, wide), *layout)
+        offset = self._spread(x, self.astype(offset, self.xp.int64), *layout)
         need(scale.shape == offset.shape)
         return scale, offset
 
-    def _levels(self, x: Any, scale: Any, offset: Any, low: int, high: int) -> Any:
-        levels = self.xp.round(self.astype(x, scale.dtype) / scale) + offset
-        ends = (self.xp.asarray(end, dtype=scale.dtype) for end in (low, high))
-        return self.xp.clip(levels, *ends)
+    def _steps(self, x: Any, scale: Any, offset: Any, low: int, high: int) -> Any:
+        """From the zero point."""
+        ends = (self.astype(end - offset, scale.dtype) for end in (low, high))
+        return self.xp.clip(self.xp.round(self.astype(x, scale.dtype) / scale), *ends)
 
     def quantize(
         self, x: Any, scale: Any, zero_point: Any, *, axis: int, block_size: int, dtype: str
     ) -> Any:
         scale, offset = self._parameters(x, scale, zero_point, axis, block_size)
-        levels = self._levels(x, scale, offset, int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
-        return self.astype(levels, getattr(self.xp, dtype))
+        steps = self._steps(x, scale, offset, int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+        return self.astype(steps + self.astype(offset, scale.dtype), getattr(self.xp, dtype))
 
     def dequantize(self, x: Any, scale: Any, zero_point: Any, *, axis: int, block_size: int) -> Any:
         step, offset = self._parameters(x, scale, zero_point, axis, block_size)
-        return self.astype((self.astype(x, step.dtype) - offset) * step, scale.dtype)
+        steps = self.astype(x, offset.dtype) - offset
+        return self.astype(self.astype(steps, step.dtype) * step, scale.dtype)
 
     def fake(
         self, x: Any, scale: Any, zero_point: Any, *, axis: int, quant_min: int, quant_max: int
     ) -> Any:
         need(quant_min <= quant_max and "float" in str(x.dtype))
         scale, offset = self._parameters(x, scale, zero_point, axis, 0)
-        levels = self._levels(x, scale, offset, quant_min, quant_max)
-        return self.astype((levels - offset) * scale, x.dtype)
+        return self.astype(self._steps(x, scale, offset, quant_min, quant_max) * scale, x.dtype)
 
     def routes(self) -> dict[str, Route]:
         return {

@@ -10,7 +10,7 @@ import numpy as np
 from xref import dtypes
 from xref.diff.elements import parts
 from xref.errors import Invalid
-from xref.numerics.rounding import Array, flush_subnormals, ulp
+from xref.numerics.rounding import Array, convert, flush_subnormals, ulp
 from xref.oracle import Detail, Expectation, Expected, Reading, expect
 from xref.oracle.expect import size_of
 from xref.spec import Latitude
@@ -51,12 +51,28 @@ def alternatives(expectation: Expectation) -> Iterator[Alternative]:
     if typing.is_open and typing.working in dtypes.FLOATS and typing.working != "float64":
         in_float64 = partial(expect, problem, Reading(working="float64"))
         yield Alternative("promotion", "mixed dtypes are promoted to float64", in_float64)
+    yield from alternatives_by_rank(expectation)
     given = {dtype_of(array) for array in problem.data()}
     if typing.is_open and len(given) > 1 and not problem.op.is_foreach:
         for dtype in (name for name in dtypes.INEXACT if name in given):
             if any(_is_coarser(dtype, output) for output in expectation.outputs):
                 meaning = f"an operand of {dtype} is worked on in that dtype before it is promoted"
                 yield Alternative("promotion", meaning, partial(_partly_in, dtype, expectation))
+
+
+def alternatives_by_rank(expectation: Expectation) -> Iterator[Alternative]:
+    """These show in a whole answer only: elements that are taken out have lost their rank."""
+    problem, common = expectation.problem, expectation.typing.common
+    ranked = [dtype_of(array) for array in problem.data() if array.ndim]
+    if not ranked or not problem.op.elementwise or problem.op.is_foreach:
+        return
+    narrower, sorts = dtypes.promote(ranked), (dtypes.INTEGERS, dtypes.FLOATS, dtypes.COMPLEX)
+    if narrower != common and any(common in sort and narrower in sort for sort in sorts):
+        meaning = "a tensor of rank 0 does not widen the other operands"
+        cast_first = problem.with_data(lambda x: x if x.ndim else convert(x, narrower))
+        yield Alternative("promotion", meaning, partial(expect, cast_first))
+        if narrower in dtypes.INEXACT:
+            yield Alternative("promotion", meaning, partial(expect, problem, Reading(narrower)))
 
 
 def _is_coarser(dtype: str, expected: Expected) -> bool:

@@ -1,7 +1,7 @@
 """The verdict on an answer: its form first, then each element's class, then its error."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from xref import dtypes
 from xref.diff import causes
-from xref.diff.conventions import Alternative, alternatives
+from xref.diff.conventions import Alternative, alternatives, alternatives_by_rank
 from xref.diff.elements import Grade, grade, scan
 from xref.model.literals import scalars_of
 from xref.model.result import Status, Verdict, Worst
@@ -58,10 +58,13 @@ class Judge:
         with np.errstate(all="ignore"):
             fault = _fault_of_form(self.expectation, answer)
             if fault is None:
-                return self._of_values(answer)
+                verdict = self._of_values(answer)
+                is_wrong = verdict.status is Status.WRONG
+                others = alternatives_by_rank(self.expectation) if is_wrong else ()
+                return _by_convention(others, answer, verdict) or verdict
             if fault.kind == "output_dtype" and self.expectation.typing.is_open:
                 return self._in_other_dtype(answer) or fault
-            return self._by_convention(answer, fault) or fault
+            return _by_convention(self._alternatives, answer, fault) or fault
 
     def off_elements(self, number: int, actual: Array) -> Array:
         return np.asarray(self.grades(number, actual) == Grade.WRONG)
@@ -106,7 +109,8 @@ class Judge:
         finite = all(np.isfinite(array).all() for array in self.expectation.problem.data())
         verdict = replace(verdict, status=_STATUSES[missed], message=message, worst=None)
         verdict = _of_kind(verdict, "property" if finite else "nan_handling")
-        return (missed is Grade.WRONG and self._by_convention(answer, verdict)) or verdict
+        others = self._alternatives if missed is Grade.WRONG else ()
+        return _by_convention(others, answer, verdict) or verdict
 
     def _tally(self, tally: _Tally, number: int, actual: Array) -> None:
         expected = self.expectation.outputs[number]
@@ -170,15 +174,6 @@ class Judge:
             off = np.setdiff1d(off, predicted, assume_unique=True)
         return explained_by
 
-    def _by_convention(self, answer: Sequence[Array], fault: Verdict) -> Verdict | None:
-        """The verdict on an answer that is right as a whole under another reading."""
-        for alternative in self._alternatives:
-            other = alternative.expectation
-            given = list(map(flush_subnormals, answer)) if alternative.flushes else answer
-            if other and not _fault_of_form(other, given) and _conforms(other, given):
-                return _explained(replace(fault, status=Status.DIFFERS), alternative)
-        return None
-
     def _in_other_dtype(self, answer: Sequence[Array]) -> Verdict | None:
         """The verdict where the specification leaves the result's dtype open."""
         expectation = self.expectation
@@ -213,6 +208,18 @@ class Judge:
         return self._in_dtype[dtype]
 
 
+def _by_convention(
+    others: Iterable[Alternative], answer: Sequence[Array], fault: Verdict
+) -> Verdict | None:
+    """The verdict on an answer that is right as a whole under another reading."""
+    for alternative in others:
+        other = alternative.expectation
+        given = list(map(flush_subnormals, answer)) if alternative.flushes else answer
+        if other and not _fault_of_form(other, given) and _conforms(other, given):
+            return _explained(replace(fault, status=Status.DIFFERS), alternative)
+    return None
+
+
 def _fault_of_form(expectation: Expectation, answer: Sequence[Array]) -> Verdict | None:
     def fault(kind: str, message: str) -> Verdict:
         return _of_kind(Verdict(Status.WRONG, message=message, mismatches=0), kind)
@@ -241,15 +248,21 @@ def _same_dtype(expected: Expected, actual: Array) -> bool:
 
 def _as_integers(expected: Expected, actual: Array) -> Verdict:
     """The verdict on an integer answer to integer inputs, where a float was expected."""
-    want, got = widest(expected.array).reshape(-1), widest(actual).reshape(-1)
-    bad = np.flatnonzero((got != np.trunc(want)) & (got != np.floor(want)))
+    want, got = widest(expected.array).reshape(-1), actual.astype(np.float64).reshape(-1)
+    # Beyond 2^53 the expected value is itself rounded, and says nothing about the low bits.
+    is_whole = (want == np.trunc(want)) & (np.abs(want) < 2**53)
+    wrapped = np.where(is_whole, want, 0).astype(np.int64).astype(actual.dtype)
+    is_kept = (got == want) | (is_whole & (wrapped == actual.reshape(-1)))
+    if (large := np.flatnonzero(np.isfinite(want) & (np.abs(want) >= 2**53))).size:
+        is_kept[large] = np.abs(got[large] - want[large]) <= expected.detail(large).loose
+    bad = np.flatnonzero(~is_kept & (got != np.trunc(want)) & (got != np.floor(want)))
     message = f"dtype {actual.dtype}, not {expected.array.dtype}"
     if not bad.size:
-        cause = (
-            "It follows another convention: integers give an integer, with the fraction cut off."
-        )
-        mismatches = int((got != want).sum())
-        return Verdict(Status.DIFFERS, "truncation", message, cause, mismatches=mismatches)
+        kind, how = "truncation", "with the fraction cut off"
+        if is_kept.all():
+            kind, how = "output_dtype", "which wraps where it does not fit"
+        cause = f"It follows another convention: integers give an integer, {how}."
+        return Verdict(Status.DIFFERS, kind, message, cause, mismatches=int((got != want).sum()))
     first = int(bad[0])
     index = tuple(map(int, np.unravel_index(first, actual.shape)))
     error = float(np.nan_to_num(abs(got[first] - want[first]), nan=math.inf, posinf=math.inf))

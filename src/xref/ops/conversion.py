@@ -43,7 +43,8 @@ def _beside_midpoints(dtype: str) -> Sample:
     signed_zero=True,
     aliases=["astype", "to"],
     open_points="A NaN or an out-of-range float cast to an integer; a complex number cast to a "
-    "real one; a value beyond float8_e4m3fn, which has no infinity.",
+    "real one, or an imaginary one to bool; a value beyond float8_e4m3fn, which has no "
+    "infinity.",
     examples=[
         Example([1 + 2**-8 + 2**-40], dtype="bfloat16", gives=[1.0078125], of="float64"),
         Example([-2.9, 2.9, nan, 3e9], dtype="int32", gives=[-2, 2, None, None]),
@@ -62,7 +63,8 @@ def cast(x: Raw, *, dtype: DType) -> Output:
         beyond = dtype == "float8_e4m3fn" and np.abs(widest(x)) > dtypes.format_of(dtype).largest
         return Output(exact, customary=loses_a_part | beyond)
     if source not in INEXACT or dtype == "bool":
-        return Output(convert(x, dtype))
+        is_imaginary = source in COMPLEX and (x.real == 0) & (x.imag != 0)
+        return Output(convert(x, dtype), customary=is_imaginary)
     low, high = dtypes.integer_range(dtype)
     whole = np.trunc(widest(x))
     fits = (whole >= low) & (whole < float(high + 1))

@@ -129,6 +129,18 @@ def _with_recomputed_scale(x: Value, **attrs: Any) -> Any:
     return interpolate.formula(x, **{**attrs, "recompute_scale_factor": True})
 
 
+def _with_shortcuts(x: Value, **attrs: Any) -> Any:
+    sizes = channels_first(x, x.ndim - 2, attrs["data_format"])[0].shape[2:]
+    counts, factors = _sizes_and_factors(sizes, attrs["size"], attrs["scale_factor"])
+    whole = (1, 2) if attrs["mode"] == "nearest" else (1,)
+    taken = [
+        count / size if count / size in whole else factor
+        for size, count, factor in zip(sizes, counts, factors, strict=True)
+        if factor
+    ]
+    return interpolate.formula(x, **{**attrs, "scale_factor": taken or None})
+
+
 _IMAGES = (1, 2, 4, 5)
 
 
@@ -159,7 +171,12 @@ _IMAGES = (1, 2, 4, 5)
             "recomputed_scale",
             "the scale is the ratio of the sizes, and not the scale_factor given",
             _with_recomputed_scale,
-        )
+        ),
+        Convention(
+            "recomputed_scale",
+            "scale_factor is ignored on an axis that keeps its size, or for nearest doubles it",
+            _with_shortcuts,
+        ),
     ],
     open_points="How far an infinity or a NaN reaches, as a weight of zero is multiplied or "
     "skipped. Which pixel is nearest where rounding the coordinate decides it.",

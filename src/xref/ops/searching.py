@@ -10,6 +10,7 @@ from xref.numerics.value import check_size
 from xref.ops._ordering import TIES, comparable
 from xref.spec import (
     ALL,
+    COMPLEX,
     FLOATS,
     NUMBERS,
     REALS,
@@ -158,6 +159,7 @@ def argwhere(x: Value) -> Output:
         .edge("NaN and zeros"),
     ],
     dtypes=REALS,
+    tolerates=COMPLEX,
     examples=[Example([1.0, nan, -0.0], [0.0, nan], gives=[False, False, True])],
 )
 def isin(x1: Value, x2: Value, *, invert: bool = False) -> Array:

@@ -197,6 +197,7 @@ def unsorted_segment_prod(x: Value, segment_ids: Index, *, num_segments: int) ->
 @_unsorted(
     SELECTED,
     **_traits_of_extreme("amax"),
+    widens=False,
     examples=[Example(*_UNSORTED, num_segments=3, gives=[2.0, -_LARGEST, 5.0])],
 )
 def unsorted_segment_max(x: Value, segment_ids: Index, *, num_segments: int) -> Output:
@@ -208,6 +209,7 @@ def unsorted_segment_max(x: Value, segment_ids: Index, *, num_segments: int) -> 
 @_unsorted(
     SELECTED,
     **_traits_of_extreme("amin"),
+    widens=False,
     examples=[
         Example(*_UNSORTED, num_segments=3, gives=[-3.0, _LARGEST, 5.0]),
         Example([7], [1], num_segments=2, gives=[2**64 - 1, 7], of="uint64"),

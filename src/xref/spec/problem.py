@@ -75,7 +75,7 @@ class Problem:
             tolerated = common not in dtypes.INEXACT and "float32" in op.dtypes
             narrow = common in dtypes.FLOATS and "float32" in op.dtypes
             defined = tolerated or narrow or common in op.tolerates
-            if not defined and op.derivation and common in op.derivation.base.dtypes:
+            if not defined and _has_a_meaning(op, common):
                 # Such a case is not invalid, so a framework that answers it is not at fault.
                 raise XrefError(f"xref has no exact answer for {op.name} in {common}")
             require(defined, f"{op.name} is not defined for {common}")
@@ -85,3 +85,10 @@ class Problem:
         if op.works_in:
             working = op.works_in(working, self.attrs)
         return Typing(common, working, is_open)
+
+
+def _has_a_meaning(op: Operator, dtype: str) -> bool:
+    """Most functions of floats extend to complex numbers. Those of all reals need an order."""
+    base = op.derivation.base if op.derivation else op
+    is_of_floats = "float32" in base.dtypes and "int32" not in base.dtypes
+    return dtype in base.dtypes or (dtype in dtypes.COMPLEX and is_of_floats)

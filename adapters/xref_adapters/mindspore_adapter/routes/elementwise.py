@@ -30,13 +30,6 @@ def _signbit(x: Any) -> Any:
     return result
 
 
-def _cast(x: Any, *, dtype: str) -> Any:
-    if dtype == "bool" and x.is_complex():  # it documents that only the real part counts
-        values = x.asnumpy()
-        need(((values.real != 0) == (values != 0)).all())
-    return ops.cast(x, named(dtype))
-
-
 def _fused(function: Compute) -> Compute:
     def route(x: Any, y: Any, z: Any, *, value: float) -> Any:
         # It holds a plain number in float32, which is too narrow only for float64.
@@ -78,7 +71,7 @@ BINDINGS: Bindings = {
     "masked_fill": lambda x, mask, *, value: ops.masked_fill(
         x, mask, mindspore.Tensor(number(x, value), x.dtype)
     ),
-    "cast": _cast,
+    "cast": lambda x, *, dtype: ops.cast(x, named(dtype)),
     "add_scalar": lambda x, *, value: ops.add(x, number(x, value)),
     "subtract_scalar": lambda x, *, value: ops.sub(x, number(x, value)),
     "multiply_scalar": lambda x, *, value: ops.mul(x, number(x, value)),
