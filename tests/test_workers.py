@@ -8,12 +8,14 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 import trial_adapters
 from support import case, interruptible, literal, still_alive, trail
 from xref.engine import Engine
+from xref.errors import XrefError
 from xref.model.case import Input
 from xref.pool import Limits, references_named
 
@@ -42,6 +44,28 @@ def test_a_lost_worker_is_replaced_and_the_rest_go_on(limited, op, status, words
     assert trail(result, "faulty") == [("native", status), ("composite", "ok")]
     assert words in result.references["faulty"].attempts[0].verdict.message
     assert trail(result, "numpy") == [("native", "ok")]
+
+
+def test_a_form_seen_before_is_judged_on_its_new_values(limited):
+    def statuses(x, y):
+        result = limited.compare(case("pow", literal([x]), literal([y])), [FAULTY, NUMPY])
+        return [standing.status for standing in result.references.values()]
+
+    assert statuses(2.0, 2.0) == ["ok", "ok"]
+    assert statuses(2.0, 3.0) == ["wrong", "ok"]
+
+
+def test_a_form_seen_before_may_be_invalid_or_refused(limited, monkeypatch):
+    def shifted(count):
+        operands = literal([1], "int32"), literal([count], "int32")
+        return limited.compare(case("bitwise_left_shift", *operands), [NUMPY]).references["numpy"]
+
+    assert [shifted(count).status for count in (1, -1)] == ["ok", "accepts_invalid"]
+    with monkeypatch.context() as patched:
+        patched.setattr("xref.engine.posed.expect", lambda problem: np.empty(2**60, np.uint8))
+        with pytest.raises(XrefError, match="too large"):
+            shifted(2)
+    assert shifted(3).outputs[0].item() == 8
 
 
 def workers_of(adapter, host=None):

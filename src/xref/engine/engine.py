@@ -1,37 +1,25 @@
 """`Engine`: a set of workers, and comparisons on them."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Self, TypeVar
 
 from xref.adapter import Reference
-from xref.diff import Judge
-from xref.engine.choice import choose
-from xref.engine.inputs import Target, checked, pose
-from xref.engine.trial import Trial
-from xref.errors import Invalid, XrefError
+from xref.engine.inputs import Target
+from xref.engine.posed import Posed
+from xref.errors import XrefError
 from xref.model.case import Case
-from xref.model.result import EXACT, Comparison, Standing
-from xref.oracle import expect
+from xref.model.result import EXACT, Comparison
 from xref.pool import Limits, Stopped, Unavailable, Worker, ask_all, references_named
 from xref.pool.process import Reply
 
 _T = TypeVar("_T")
 _MOST_IN_A_BATCH = 64
 _BATCH_BYTES = 1 << 20
-# Above this, the references take turns, and only the best answer so far is kept.
-_LARGE_BYTES = 64 << 20
-
-
-@dataclass(frozen=True)
-class _Posed:
-    case: Case
-    judge: Judge | None
-    reason: str | None  # why it is invalid
-    trials: dict[str, Trial]
-    size: int  # of its inputs and outputs, in bytes
+# Once a form is known to be this small, the workers need not wait for the limits to be checked.
+_TINY_BYTES = 64 << 10
+_MOST_FORMS = 1 << 14
 
 
 class Engine:
@@ -44,6 +32,7 @@ class Engine:
     ) -> None:
         self.limits, self._new_worker = limits or Limits(), new_worker
         self._workers: dict[str, Worker] = {}
+        self._tiny_forms: set[Hashable] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -83,10 +72,20 @@ class Engine:
         target: Target | None = None,
         workarounds: bool = True,
     ) -> Comparison:
-        (outcome,) = self.compare_each([case], references, prefer, target, workarounds)
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+        prefer = self.preferred(prefer, references)
+        with _within_memory():
+            posed = Posed(case, target, partial(self.started, references))
+            form = posed.form
+            if form not in self._tiny_forms:
+                posed.work_out()
+            if not posed.is_large:
+                _run_first_routes([trial.worker for trial in posed.trials.values()], [posed])
+            result = posed.concluded(prefer, workarounds)
+        if form and result.valid and posed.size <= _TINY_BYTES:
+            if len(self._tiny_forms) == _MOST_FORMS:
+                self._tiny_forms.clear()
+            self._tiny_forms.add(form)
+        return result
 
     def compare_each(
         self,
@@ -99,15 +98,15 @@ class Engine:
         """Small cases travel in batches, though each is run alone, and fails alone."""
         prefer = self.preferred(prefer, references)
         started = cache(partial(self.started, references))
-        for batch in _batches(_caught(_posed, case, target, started) for case in cases):
-            small = [p for p in batch if isinstance(p, _Posed) and p.size <= _LARGE_BYTES]
+        for batch in _batches(_caught(_worked_out, case, target, started) for case in cases):
+            small = [p for p in batch if isinstance(p, Posed) and not p.is_large]
             if small:
                 _run_first_routes(started(), small)
             for posed in batch:
                 if isinstance(posed, Exception):
                     yield posed
                 else:
-                    yield _caught(_concluded, posed, prefer, workarounds)
+                    yield _caught(posed.concluded, prefer, workarounds)
 
     @staticmethod
     def preferred(prefer: Sequence[str], references: Sequence[Reference]) -> list[str]:
@@ -120,37 +119,33 @@ class Engine:
         return names
 
 
+@contextlib.contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise XrefError("this case is too large for this machine's memory") from None
+
+
 def _caught(work: Callable[..., _T], *arguments: object) -> _T | Exception:
     try:
-        return work(*arguments)
-    except MemoryError:
-        return XrefError("this case is too large for this machine's memory")
+        with _within_memory():
+            return work(*arguments)
     except Exception as error:
         return error
 
 
-def _posed(case: Case, target: Target | None, started: Callable[[], list[Worker]]) -> _Posed:
-    case = checked(case)
-    problem = pose(case)
-    workers = started()  # they import while the exact answer is worked out
-    judge, reason, objection = None, None, None
-    try:
-        expectation = expect(problem)
-        outputs = [output.array for output in expectation.outputs]
-        objection = target.objection(problem, outputs) if target else None
-        judge = None if objection else Judge(expectation)
-    except Invalid as invalid:
-        reason, outputs = str(invalid), []
-    trials = {w.reference.name: Trial(w, problem, judge, bool(objection)) for w in workers}
-    size = sum(array.nbytes for array in (*(x for _, x in problem.tensors()), *outputs))
-    return _Posed(case, judge, reason or objection, trials, size)
+def _worked_out(case: Case, target: Target | None, started: Callable[[], list[Worker]]) -> Posed:
+    posed = Posed(case, target, started)
+    posed.work_out()
+    return posed
 
 
-def _batches(problems: Iterable[_Posed | Exception]) -> Iterator[list[_Posed | Exception]]:
-    batch: list[_Posed | Exception] = []
+def _batches(problems: Iterable[Posed | Exception]) -> Iterator[list[Posed | Exception]]:
+    batch: list[Posed | Exception] = []
     size = 0
     for posed in problems:
-        own = posed.size if isinstance(posed, _Posed) else 0
+        own = posed.size if isinstance(posed, Posed) else 0
         if batch and size + own > _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -163,7 +158,7 @@ def _batches(problems: Iterable[_Posed | Exception]) -> Iterator[list[_Posed | E
         yield batch
 
 
-def _run_first_routes(workers: Sequence[Worker], batch: Sequence[_Posed]) -> None:
+def _run_first_routes(workers: Sequence[Worker], batch: Sequence[Posed]) -> None:
     """All workers at once. A trial that is left unanswered asks again by itself."""
     asked = {}
     for worker in workers:
@@ -179,31 +174,10 @@ def _run_first_routes(workers: Sequence[Worker], batch: Sequence[_Posed]) -> Non
         if is_quick:
             _caught(trial.judge_first_reply)  # an error comes again when the case is concluded
 
+    def meanwhile() -> None:
+        for posed in batch:
+            posed.work_out()
+
+    requests = {worker: [request for _, request in pairs] for worker, pairs in asked.items()}
     with contextlib.suppress(Unavailable):
-        ask_all({w: [request for _, request in pairs] for w, pairs in asked.items()}, take)
-
-
-def _concluded(posed: _Posed, prefer: Sequence[str], workarounds: bool) -> Comparison:
-    outputs = posed.judge.expectation.outputs if posed.judge else ()
-    expected = [output.array for output in outputs]
-    standings: dict[str, Standing] = {}
-    for name in list(posed.trials):
-        trial = posed.trials.pop(name)
-        standings[name] = trial.run(workarounds)
-        if posed.size > _LARGE_BYTES:
-            trial.worker.discard()  # a framework keeps what it has once allocated
-            del trial
-            best = choose(standings, expected, prefer).reference
-            standings = {
-                other: standing if other == best else replace(standing, outputs=None)
-                for other, standing in standings.items()
-            }
-    if posed.judge is None:
-        return Comparison(posed.case, standings, reason=posed.reason)
-    return Comparison(
-        posed.case,
-        standings,
-        expected=expected,
-        open_elements=[output.open_elements for output in outputs],
-        best=choose(standings, expected, prefer),
-    )
+        ask_all(requests, meanwhile, take)

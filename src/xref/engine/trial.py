@@ -45,19 +45,21 @@ class _Outcome:
 
 
 class Trial:
-    """`judge` is None for an invalid problem; `may_accept` then says that only a target objects."""
+    """Without a judge the problem is invalid."""
 
-    def __init__(
-        self, worker: Worker, problem: Problem, judge: Judge | None, may_accept: bool = False
-    ) -> None:
+    def __init__(self, worker: Worker, problem: Problem, judge: Judge | None = None) -> None:
         self.worker, self._problem, self._judge = worker, problem, judge
-        self._may_accept = may_accept
+        self._may_accept = False
         self._may_work_around = True
         self._title = worker.reference.title
         self._attempts: list[Attempt] = []
         self._adapter_errors: list[str] = []
         self._probed: dict[Step, _Outcome | None] = {}
         self._greeting: Mapping[str, Any] = {}
+
+    def judge_by(self, judge: Judge | None, may_accept: bool) -> None:
+        """`may_accept` says that only a target objects to the problem."""
+        self._judge, self._may_accept = judge, may_accept
 
     def first_request(self, greeting: Mapping[str, Any]) -> Message | None:
         """What it would ask first, for a caller that sends many requests at once."""
