@@ -46,6 +46,8 @@ BY_PROCESSOR = {"reciprocal_large", "fmod_huge_quotient", "conv2d_empty_batch"}
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_culprits_are_wrong(compare, name):
+    if name == "eigvals_large":  # the LAPACK of SciPy 1.14 is right
+        pytest.importorskip("scipy", "1.17")
     wrong = wrong_in(compare(CASES[name]))
 
     if name in CULPRITS:
