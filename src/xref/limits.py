@@ -1,7 +1,13 @@
-"""How large a tensor or a file may be. An environment variable moves each limit."""
+"""How large a tensor or a file may be, and how much memory there is.
 
+An environment variable moves each `Limit`.
+"""
+
+import contextlib
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from xref.errors import XrefError
@@ -10,6 +16,8 @@ if TYPE_CHECKING:
     from zipfile import ZipFile
 
 DEEPEST = 100  # Python's own parsers give out not far above this
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -68,3 +76,54 @@ def check_nesting(document: object) -> None:
             return
         level = [x for c in containers for x in (c.values() if isinstance(c, dict) else c)]
     raise too_deep()
+
+
+def total_memory() -> int:
+    """In bytes: the machine's, or less where a cgroup says so."""
+    import psutil
+
+    return min([psutil.virtual_memory().total, *(limit for limit, _ in _cgroup_memory())])
+
+
+def available_memory() -> int:
+    """The bytes that this process can take now, of the machine's and within each of its cgroups."""
+    import psutil
+
+    left = (max(limit - used, 0) for limit, used in _cgroup_memory())
+    return min([psutil.virtual_memory().available, *left])
+
+
+def _cgroup_memory() -> Iterator[tuple[int, int]]:
+    """The limit and the use of each cgroup, from this process's own up to the root.
+
+    A container may see its cgroup's path on the host, with only the cgroup itself mounted.
+    """
+    try:
+        lines = _OWN_CGROUPS.read_text(errors="surrogateescape").splitlines()
+    except OSError:
+        return
+    for line in lines:
+        _, controllers, path = line.split(":", 2)
+        if not controllers:  # version 2
+            limit_file, use_file, prefix = "memory.max", "memory.current", ""
+        elif "memory" in controllers.split(","):
+            limit_file, use_file, prefix = (
+                "memory.limit_in_bytes",
+                "memory.usage_in_bytes",
+                "total_",
+            )
+        else:
+            continue
+        own = PurePosixPath(path.lstrip("/"))
+        for folder in (_CGROUP_ROOT / controllers / group for group in (own, *own.parents)):
+            try:
+                limit = int((folder / limit_file).read_text())
+            except (OSError, ValueError):  # "max" is no limit
+                continue
+            used = 0
+            with contextlib.suppress(OSError, ValueError):
+                used = int((folder / use_file).read_text())
+                stat = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                # The kernel drops cached files before it kills.
+                used -= sum(int(stat.get(f"{prefix}{s}_file", 0)) for s in ("active", "inactive"))
+            yield limit, max(used, 0)

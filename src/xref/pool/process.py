@@ -17,6 +17,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import psutil
 
 from xref import wire
+from xref.limits import total_memory
 from xref.model.result import Status
 from xref.wire import Tensor
 
@@ -32,7 +33,7 @@ class Limits:
     """What one attempt may take. Memory is counted beyond the idle framework's own."""
 
     seconds: float = 60.0
-    memory: int = field(default_factory=lambda: psutil.virtual_memory().total // 2)
+    memory: int = field(default_factory=lambda: total_memory() // 2)
 
 
 STARTING = Limits(300.0, sys.maxsize)
