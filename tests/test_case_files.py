@@ -155,7 +155,7 @@ def test_a_file_of_another_size_or_dtype_or_with_objects_is_refused(tmp_path):
     (tmp_path / "twice.npy").write_bytes((tmp_path / "x.npy").read_bytes() * 2)
     with pytest.raises(XrefError, match="bytes follow its array"):
         tensors.read_tensor(tmp_path / "twice.npy", (4,), "float64")
-    with pytest.raises(XrefError, match="Object arrays"):
+    with pytest.raises(XrefError, match="pickled objects"):
         tensors.read_tensor(tmp_path / "objects.npy", (1,), "float64")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xref.check.dumps import in_output_dtype
+from xref.check.dumps import in_chunks, in_output_dtype
 from xref.check.methods import Ruling
 from xref.check.patterns import Pattern, pattern_of
 from xref.diff import Judge
@@ -109,5 +109,8 @@ def _unsteady(arrays: Sequence[Array]) -> int:
     first = arrays[0]
     if any((array.shape, array.dtype) != (first.shape, first.dtype) for array in arrays):
         return max(first.size, 1)
-    bits = [np.ravel(array).view(f"V{first.itemsize}") for array in arrays]
-    return int(np.count_nonzero(np.any([other != bits[0] for other in bits], axis=0)))
+    bits = [array.view(f"V{first.itemsize}") for array in arrays]
+    return sum(
+        int(np.count_nonzero(np.any([other != chunk for other in others], axis=0)))
+        for chunk, *others in (in_chunks(*bits) if len(bits) > 1 else ())
+    )

@@ -1,7 +1,7 @@
 """A device's or a golden's dump, read as the outputs of one case."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from xref.oracle import Expected
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
 from xref.wire import numpy_dtype
+
+_CHUNK = 1 << 16
 
 
 def with_input_files(case: Case, files: Sequence[Path]) -> Case:
@@ -63,13 +65,27 @@ def in_output_dtype(array: Array, expected: Array, *, rounding: bool) -> Array:
         theirs in dtypes.COMPLEX,
         theirs in dtypes.FLOATS,
     )
-    if not same_sort or array.itemsize < expected.itemsize:
+    if not same_sort or ours == theirs or array.itemsize < expected.itemsize:
         return array
-    narrowed = convert(array, ours)
-    lossless = np.array_equal(widest(narrowed), widest(array), equal_nan=True)
     # NumPy has no bfloat16, so a dump of one often comes as float32.
-    excused = rounding or ours in dtypes.ML_DTYPES
-    return narrowed if (rounding and ours in dtypes.INEXACT) or (excused and lossless) else array
+    if not (rounding or ours in dtypes.ML_DTYPES):
+        return array
+    may_lose = rounding and ours in dtypes.INEXACT
+    narrowed, start = np.empty(array.size, expected.dtype), 0
+    for (chunk,) in in_chunks(array):
+        part = convert(chunk, ours)
+        if not (may_lose or np.array_equal(widest(part), widest(chunk), equal_nan=True)):
+            return array
+        narrowed[start : start + part.size] = part
+        start += part.size
+    return narrowed.reshape(array.shape)
+
+
+def in_chunks(*arrays: Array) -> Iterator[tuple[Array, ...]]:
+    """The same flat piece of each array, piece after piece, so that no whole copy is made."""
+    flat = [array.reshape(-1) if array.flags.c_contiguous else array.flat for array in arrays]
+    for start in range(0, arrays[0].size, _CHUNK):
+        yield tuple(each[start : start + _CHUNK] for each in flat)
 
 
 def _outputs_in(file: Path, count: int) -> list[Array]:

@@ -1,6 +1,7 @@
 """Tensors in `.npy`, `.npz`, `.safetensors`, `.pt` and raw `.bin` files. No file can run code."""
 
 import io
+import json
 import math
 import warnings
 import zipfile
@@ -14,12 +15,14 @@ import numpy as np
 from xref import dtypes
 from xref.errors import XrefError, unknown
 from xref.files.damage import DAMAGE, first_line
+from xref.files.mapped import for_keeping, mapped
 from xref.files.torch_file import read_torch_file
 from xref.limits import TENSOR_FILE
 from xref.numerics.rounding import Array
 from xref.wire import numpy_dtype
 
 _SAFETENSORS_NAMES = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
+_NPY_HEADER_BYTES = 1 << 14  # NumPy reads none above 10,000
 
 
 def read_tensor(path: Path, shape: tuple[int, ...], dtype: str, key: str | None = None) -> Array:
@@ -35,18 +38,18 @@ def read_tensor(path: Path, shape: tuple[int, ...], dtype: str, key: str | None 
             raise XrefError(f"holds {array.dtype.name}, not {dtype}")
         if array.shape not in (shape, (math.prod(shape),)):
             raise XrefError(f"holds {dtype} of shape {list(array.shape)}, not {list(shape)}")
-    return np.asarray(array.reshape(shape), dtype=numpy_dtype(dtype), order="C")
+    return np.asarray(for_keeping(array).reshape(shape), dtype=numpy_dtype(dtype))
 
 
 def stored_tensors(path: Path) -> dict[str, Array]:
-    """A file's tensors by name. They are opaque where the file does not tell their dtype."""
+    """A file's tensors by name, read-only. They are opaque where it does not tell their dtype."""
     readers: dict[str, Callable[[Path], dict[str, Array]]] = {
         ".npy": _npy,
         ".npz": _npz,
         ".safetensors": _safetensors,
         ".pt": read_torch_file,
         ".pth": read_torch_file,
-        ".bin": lambda raw: {raw.stem: np.fromfile(raw, "V1")},
+        ".bin": lambda raw: {raw.stem: mapped(raw).view("V1")},
     }
     with naming(path):
         if (reader := readers.get(path.suffix.lower())) is None:
@@ -92,11 +95,11 @@ def write_npy(path: Path, array: Array) -> None:
     plain = np.asarray(array, order="C")
     stream = io.BytesIO()  # given a file, NumPy overlooks a write that fails as it is closed
     np.save(stream, plain.view(f"V{array.itemsize}") if opaque else plain, allow_pickle=False)
-    path.write_bytes(stream.getbuffer())
+    _write(path, stream.getbuffer())
 
 
 def write_bin(path: Path, array: Array) -> None:
-    path.write_bytes(array.tobytes())
+    _write(path, array.tobytes())
 
 
 def write_safetensors(path: Path, arrays: Mapping[str, Array]) -> None:
@@ -104,46 +107,67 @@ def write_safetensors(path: Path, arrays: Mapping[str, Array]) -> None:
 
     if any(array.dtype.name == "complex128" for array in arrays.values()):
         raise XrefError("safetensors cannot hold complex128; use --format npy or bin")
-    path.write_bytes(save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
+    _write(path, save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
+
+
+def _write(path: Path, data: bytes | memoryview) -> None:
+    path.unlink(missing_ok=True)  # an input that is mapped from it keeps the old bytes
+    path.write_bytes(data)
 
 
 def _npy(path: Path) -> dict[str, Array]:
-    return {path.stem: _from_npy_bytes(path.read_bytes())}
+    return {path.stem: _from_npy_bytes(mapped(path))}
 
 
 def _npz(path: Path) -> dict[str, Array]:
     with zipfile.ZipFile(path) as archive:
         TENSOR_FILE.check_unpacked(archive)
         return {
-            n.removesuffix(".npy"): _from_npy_bytes(archive.read(n)) for n in archive.namelist()
+            name.removesuffix(".npy"): _from_npy_bytes(np.frombuffer(archive.read(name), np.uint8))
+            for name in archive.namelist()
         }
 
 
-def _from_npy_bytes(stored: bytes) -> Array:
-    if not stored.startswith(b"\x93NUMPY"):
+def _from_npy_bytes(stored: Array) -> Array:
+    head = stored[:_NPY_HEADER_BYTES].tobytes()
+    if not head.startswith(b"\x93NUMPY"):
         raise XrefError("not a NumPy file")
-    if b"'<f1'" in stored[:64]:  # as NumPy saves float8_e5m2, and then cannot load it
-        stored = stored.replace(b"'<f1'", b"'|V1'", 1)
-    stream = io.BytesIO(stored)
+    # As NumPy saves float8_e5m2, and then cannot load it.
+    stream = io.BytesIO(head.replace(b"'<f1'", b"'|V1'", 1))
+    npy = np.lib.format
+    is_short = npy.read_magic(stream) == (1, 0)
     with warnings.catch_warnings(action="ignore"):
-        array: Array = np.load(stream, allow_pickle=False)
-    if surplus := len(stored) - stream.tell():
+        read_header = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
+        shape, by_column, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise XrefError("it holds pickled objects, which xref does not load")
+    data = stored[stream.tell() :]
+    if (surplus := data.size - math.prod(shape) * dtype.itemsize) < 0:
+        raise XrefError(f"it is cut short: {-surplus} bytes of its array are missing")
+    if surplus:
         raise XrefError(f"{surplus} bytes follow its array; were several saved to one file?")
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+    array: Array = np.ndarray(shape, dtype, data, order="F" if by_column else "C")
+    return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
 
 
 def _safetensors(path: Path) -> dict[str, Array]:
-    from safetensors import SafetensorError, deserialize
+    from safetensors import SafetensorError, safe_open
+
+    try:  # the library checks the header, but would copy each tensor
+        with safe_open(path, "numpy") as checked:
+            names = checked.keys()
+    except SafetensorError as error:
+        raise XrefError(str(error)) from None
+    stored = mapped(path)
+    start = 8 + int.from_bytes(stored[:8].tobytes(), "little")
+    entries = json.loads(stored[8:start].tobytes())
 
     def array(entry: Mapping[str, Any]) -> Array:
         dtype = dtypes.canonical(_SAFETENSORS_NAMES.get(entry["dtype"], entry["dtype"]))
-        return from_bytes(np.frombuffer(entry["data"], "V1"), dtype).reshape(entry["shape"])
+        data = stored[start:][slice(*entry["data_offsets"])]
+        return data.view(numpy_dtype(dtype)).reshape(entry["shape"])
 
-    try:
-        entries = dict(deserialize(path.read_bytes()))
-    except SafetensorError as error:
-        raise XrefError(str(error)) from None
-    return {name: array(entries[name]) for name in sorted(entries, key=lambda n: (len(n), n))}
+    return {name: array(entries[name]) for name in sorted(names, key=lambda n: (len(n), n))}
 
 
 def _chosen(tensors: Mapping[str, Array], key: str | None) -> Array:

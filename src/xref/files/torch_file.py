@@ -1,7 +1,9 @@
 """Tensors from a `torch.save` file, read without PyTorch and without running any of its code."""
 
 import math
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 
 from xref import dtypes
 from xref.errors import XrefError
+from xref.files.mapped import for_keeping, mapped
 from xref.files.pickled import name_or_number, unpickled
 from xref.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
 from xref.numerics.rounding import Array
@@ -24,6 +27,7 @@ _STORAGES = {
     "UntypedStorage": "uint8",
 }
 _MOST_DIMENSIONS = 64  # NumPy's
+_MEMBER_HEADER = struct.Struct("<26xHH")  # ends in the lengths of the two fields that follow it
 
 
 def read_torch_file(path: Path) -> dict[str, Array]:
@@ -32,7 +36,7 @@ def read_torch_file(path: Path) -> dict[str, Array]:
     with zipfile.ZipFile(path) as archive:
         TENSOR_FILE.check_unpacked(archive)
         try:
-            saved = _Saved(archive)
+            saved = _Saved(archive, mapped(path))
             return dict(saved.named(saved.load()))
         except (ArithmeticError, AttributeError, LookupError, TypeError) as error:
             raise XrefError(f"its tensors cannot be read: {error!s:.100}") from None
@@ -41,13 +45,13 @@ def read_torch_file(path: Path) -> dict[str, Array]:
 class _Saved:
     """Resolves the few names that a tensor is saved with, to stand-ins of ours, and no other."""
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
+    def __init__(self, archive: zipfile.ZipFile, file: Array) -> None:
         index = next((name for name in archive.namelist() if name.endswith("/data.pkl")), None)
         if index is None:
             raise XrefError("not a file of torch.save: it has no data.pkl")
         CASE_FILE.check(archive.getinfo(index).file_size, "has an index that is")
         self._archive, self._folder = archive, index.removesuffix("data.pkl")
-        self._index = archive.read(index)
+        self._file, self._index = file, archive.read(index)
         self._storages: dict[str, Array] = {}
         self._bytes = self._visits = 0
 
@@ -85,8 +89,19 @@ class _Saved:
         dtype, key = (str(name_or_number(reference[n])) for n in (1, 2))
         name = f"{self._folder}data/{key}"
         if name not in self._storages:
-            self._storages[name] = np.frombuffer(self._archive.read(name), np.uint8)
+            self._storages[name] = self._member(self._archive.getinfo(name))
         return self._storages[name].view(numpy_dtype(dtypes.canonical(dtype)))
+
+    def _member(self, member: zipfile.ZipInfo) -> Array:
+        if member.compress_type != zipfile.ZIP_STORED:
+            return np.frombuffer(self._archive.read(member), np.uint8)
+        fields = _MEMBER_HEADER.unpack_from(self._file.data, member.header_offset)
+        start = member.header_offset + _MEMBER_HEADER.size + sum(fields)
+        data = self._file[start : start + member.file_size]
+        # torch.save can be told to leave the checksums at 0.
+        if data.size != member.file_size or member.CRC not in (0, zlib.crc32(data.data)):
+            raise XrefError(f"it is damaged: {member.filename!r:.60} fails its checksum")
+        return data
 
     def _tensor(self, storage: Array, offset: int, shape: Any, strides: Any, *rest: Any) -> Array:
         numbers = (offset, *shape, *strides)
@@ -108,4 +123,4 @@ class _Saved:
         view: Array = np.ndarray(shape, storage.dtype, storage.view(np.uint8), offset * item, steps)
         lazily = next((extra for extra in rest[2:] if isinstance(extra, dict)), {})
         view = np.conj(view) if lazily.get("conj") else view
-        return np.array(-view if lazily.get("neg") else view, order="C")
+        return for_keeping(np.asarray(-view if lazily.get("neg") else view))
