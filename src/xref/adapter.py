@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 Compute: TypeAlias = Callable[..., Any]
+REDUCED_PRECISION = "XREF_REDUCED_PRECISION"
 
 
 class NoRoute(Exception):
@@ -75,6 +76,8 @@ class Adapter:
     before_call: Callable[[], None] | None = None
     device_of: Callable[[Any], str] = lambda tensor: "cpu"
     script_setup: Sequence[str] = ()  # lines that a standalone script must begin with
+    # Returns once a device has computed these tensors, and raises what went wrong there.
+    wait_for: Callable[[Sequence[Any]], object] | None = None
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,11 @@ def _stand_in(why: str) -> Compute:
         raise AttributeError(why)
 
     return absent
+
+
+def wants_reduced_precision() -> bool:
+    """In a worker: whether its reference asks for TF32, HF32 and reductions in 16 bits."""
+    return os.environ.get(REDUCED_PRECISION) == "1"
 
 
 def usable_cpus() -> int:

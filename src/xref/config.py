@@ -18,8 +18,15 @@ _REFERENCE_KEYS = {
     "import": list,
     "mode": str,
     "env": dict,
+    "reduced_precision": bool,
 }
-_KINDS = {int: "a whole number", str: "a string", list: "a list of strings", dict: "a table"}
+_KINDS = {
+    int: "a whole number",
+    str: "a string",
+    list: "a list of strings",
+    dict: "a table",
+    bool: "true or false",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class Named:
     imports: tuple[str, ...] = ()
     mode: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
+    reduced_precision: bool = False
 
 
 @dataclass(frozen=True)
@@ -126,6 +134,7 @@ def _named(name: str, entry: Mapping[str, Any], folder: Path) -> Named:
         imports=tuple(entry.get("import", ())),
         mode=entry.get("mode"),
         variables={variable: str(value) for variable, value in variables.items()},
+        reduced_precision=entry.get("reduced_precision", False),
     )
 
 

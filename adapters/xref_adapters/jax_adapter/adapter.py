@@ -9,7 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xref.adapter import Adapter, Compute, Mode, collect_bindings, usable_cpus
+from xref.adapter import (
+    Adapter,
+    Compute,
+    Mode,
+    collect_bindings,
+    usable_cpus,
+    wants_reduced_precision,
+)
 
 jax.config.update("jax_enable_x64", True)
 
@@ -54,7 +61,9 @@ def adapter(device: str) -> Adapter:
         index = int(number or 0)
         jax.config.update("jax_default_device", jax.devices(platform)[index])
         setup += [f'jax.config.update("jax_default_device", jax.devices({platform!r})[{index}])']
-    reduced = jax.config.jax_default_matmul_precision in (None, "default", "high", "tensorfloat32")
+        precision = "default" if wants_reduced_precision() else "highest"
+        jax.config.update("jax_default_matmul_precision", precision)
+        setup += [f'jax.config.update("jax_default_matmul_precision", {precision!r})']
     return Adapter(
         version=jax.__version__,
         bindings=_BINDINGS,
@@ -66,8 +75,9 @@ def adapter(device: str) -> Adapter:
         settings=lambda: {
             "threads": int(os.environ.get("PJRT_NPROC") or usable_cpus()),
             "x64": jax.config.jax_enable_x64,
-            "tf32": platform in ("cuda", "gpu") and reduced,
+            "tf32": platform != "cpu" and jax.config.jax_default_matmul_precision != "highest",
         },
         before_call=_bound_memory,
         script_setup=setup,
+        wait_for=jax.block_until_ready,
     )

@@ -1,5 +1,6 @@
 """Paddle in a worker."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,6 +61,10 @@ def adapter(device: str) -> Adapter:
         # Otherwise it runs on the CPU whatever the device has no kernel for.
         paddle.set_flags({"FLAGS_enable_api_kernel_fallback": False})
         setup += ['paddle.set_flags({"FLAGS_enable_api_kernel_fallback": False})']
+    # Its convolutions use TF32 by default. The host sets this variable, which also binds gradients.
+    tf32 = place.startswith("gpu") and os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"
+    if place.startswith("gpu") and not tf32:
+        setup[1:1] = ["import os", 'os.environ["NVIDIA_TF32_OVERRIDE"] = "0"']
     return Adapter(
         version=paddle.__version__,
         bindings=_BINDINGS,
@@ -70,7 +75,7 @@ def adapter(device: str) -> Adapter:
         device_of=_device_of,
         settings=lambda: {
             "threads": paddle.get_flags("FLAGS_paddle_num_threads")["FLAGS_paddle_num_threads"],
-            "tf32": place.startswith("gpu"),  # its convolutions' default
+            "tf32": tf32,
         },
         script_setup=setup,
     )

@@ -5,7 +5,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from xref.adapter import Adapter, Compute, Mode, collect_bindings, usable_cpus
+from xref.adapter import (
+    Adapter,
+    Compute,
+    Mode,
+    collect_bindings,
+    usable_cpus,
+    wants_reduced_precision,
+)
 
 _BINDINGS = collect_bindings(f"{__package__}.routes")
 
@@ -40,6 +47,9 @@ def adapter(device: str) -> Adapter:
         tf.device(name).__enter__()
         setup = ["import tensorflow as tf", "tf.config.set_soft_device_placement(False)"]
         setup += [f"tf.device({name!r}).__enter__()"]
+        reduced = wants_reduced_precision()
+        tf.config.experimental.enable_tensor_float_32_execution(reduced)
+        setup += [f"tf.config.experimental.enable_tensor_float_32_execution({reduced})"]
     return Adapter(
         version=tf.__version__,
         bindings=_BINDINGS,
@@ -50,7 +60,7 @@ def adapter(device: str) -> Adapter:
         device_of=_device_of,
         settings=lambda: {
             "threads": tf.config.threading.get_intra_op_parallelism_threads() or usable_cpus(),
-            "tf32": kind == "GPU" and tf.config.experimental.tensor_float_32_execution_enabled(),
+            "tf32": kind != "CPU" and tf.config.experimental.tensor_float_32_execution_enabled(),
         },
         script_setup=setup,
     )

@@ -5,7 +5,9 @@ from typing import Any
 
 import torch
 
-from xref.adapter import Adapter, BitView, Compute, Mode, collect_bindings
+from xref.adapter import Adapter, BitView, Compute, Mode, collect_bindings, wants_reduced_precision
+from xref_adapters.torch_adapter.fallback import forbid_cpu_fallback
+from xref_adapters.torch_adapter.precision import precision_on, set_precision
 
 _BINDINGS = collect_bindings(f"{__package__}.routes")
 _BITS = {
@@ -42,12 +44,18 @@ def adapter(device: str) -> Adapter:
     def from_bits(bits: Any, name: str) -> Any:
         return torch.from_numpy(bits).view(getattr(torch, name)).to(device)
 
-    setup = []
+    kind, setup, synchronize = device.partition(":")[0], [], None
     if device != "cpu":
         torch.ones(1, device=device).cpu()
         torch.set_default_device(device)
         setup = ["import torch", f"torch.set_default_device({device!r})"]
-    may_use_tf32 = torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32
+        if kind != "cpu":
+            setup += set_precision(kind, wants_reduced_precision())
+            forbid_cpu_fallback(kind)
+            module = getattr(torch, kind, None)
+            if ":" in device and (select := getattr(module, "set_device", None)):
+                select(device)  # or it would wait for device 0, and take memory there
+            synchronize = getattr(module, "synchronize", None)
     return Adapter(
         version=torch.__version__,
         bindings=_BINDINGS,
@@ -60,7 +68,8 @@ def adapter(device: str) -> Adapter:
         settings=lambda: {
             "threads": torch.get_num_threads(),
             "cpu_capability": torch.backends.cpu.get_cpu_capability(),
-            "tf32": device.startswith("cuda") and may_use_tf32,
+            **precision_on(kind),
         },
         script_setup=setup,
+        wait_for=synchronize and (lambda tensors: synchronize()),
     )

@@ -66,7 +66,7 @@ def diagnose(
     if rank > 5 and "of rank >" in message:  # its wording would also pass for a missing kernel
         return rank_limit
     if _NO_KERNEL.search(message):
-        return "no_kernel", f"{title} has no CPU kernel of {problem.op.name} for {listed}."
+        return "no_kernel", f"{title} has no kernel of {problem.op.name} for {listed}."
     flat = answers(rewrites.FLATTEN)
     if (flat and len(shapes) > 1) or re.search("[Bb]roadcast between", message):
         return "broadcast_rank", f"{title} refused a valid broadcast: it has too many dimensions."

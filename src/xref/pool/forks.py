@@ -18,6 +18,8 @@ from xref.worker.forks import BECOME, NUMBER
 _SECONDS_TO_ANSWER = 30.0
 # Idle threads would spin on a core that another worker needs. Their number stays as it is.
 _NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
+# JAX and TensorFlow would take most of a GPU at start, whoever else uses it.
+_NO_PREALLOCATION = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 
 
 class _Forked:
@@ -82,7 +84,13 @@ class ForkServer:
             stdout=chatter,
             stderr=chatter,
             pass_fds=(channel, lifeline),
-            env={**_NO_SPINNING, **environment, **os.environ, **(variables or {})},
+            env={
+                **_NO_SPINNING,
+                **_NO_PREALLOCATION,
+                **environment,
+                **os.environ,
+                **(variables or {}),
+            },
             start_new_session=True,  # Ctrl-C is for the host, which then ends the whole group
         )
         self._parent: Process | None = None

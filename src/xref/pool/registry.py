@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from xref import config, plugins
-from xref.adapter import Reference, Routes
+from xref.adapter import REDUCED_PRECISION, Reference, Routes
 from xref.errors import XrefError, unknown
 
 
@@ -56,6 +56,10 @@ def _resolved(
         raise unknown("reference", name, [*adapters, *named])
     if variant:
         how = {key: value for key, value in vars(variant).items() if key != "adapter"}
+        if how.pop("reduced_precision"):
+            how["variables"] = {REDUCED_PRECISION: "1", **variant.variables}
+        elif variant.device != "cpu":  # cuBLAS, cuDNN and TensorRT obey it under any adapter
+            how["variables"] = {"NVIDIA_TF32_OVERRIDE": "0", **variant.variables}
         reference = replace(reference, name=name, **how)
     if at and not python:
         raise XrefError(f"{spelling} names no interpreter: write {name}@/path/to/python")

@@ -28,7 +28,10 @@ _MISCALL = re.compile(
     r"|positional arguments? but|invalid combination of arguments|only takes keyword args"
     r"|argument '\w+'( \(position \d+\))? must be"
 )
-_OUT_OF_MEMORY = re.compile(r"can't allocate memory|Out of memory|OOM when allocating|bad_alloc")
+_OUT_OF_MEMORY = re.compile(
+    r"can't allocate memory|[Oo]ut of (\w+ )?memory|OutOfMemory|OOM when allocating|bad_alloc"
+    r"|OUT_OF_MEMORY|_ALLOC(ATION)?_FAILED|Failed to allocate (memory|request)|[Mm]emory not enough"
+)
 _CLUTTER = re.compile(r"\{\{\w+ [^}]*\}\}+|The op is created at:.*", re.DOTALL)
 _WORKER_DIRECTORY = os.path.dirname(os.path.abspath(__file__))
 _LONGEST_MESSAGE = 600
@@ -42,7 +45,7 @@ def code_of(target: str) -> str:
 
 
 def ending_of(error: Exception, our_code: Sequence[str]) -> str:
-    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(f"{type(error)} {error}"):
         return "memory"
     if isinstance(error, TypeError) and _MISCALL.search(str(error)):
         return "adapter_error"

@@ -3,7 +3,6 @@
 import dis
 import os
 import pkgutil
-import runpy
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -48,7 +47,7 @@ def _found(target: str, folder: str) -> Compute:
     top, dot, rest = target.partition(".")
     try:
         if file.endswith(".py"):
-            found: Any = runpy.run_path(os.path.join(folder, file))[attribute]
+            found: Any = getattr(_module_at(os.path.join(folder, file)), attribute)
         else:
             found = pkgutil.resolve_name(_NICKNAMES.get(top, top) + dot + rest)
     except (Exception, SystemExit) as error:
@@ -56,6 +55,18 @@ def _found(target: str, folder: str) -> Compute:
     if not callable(found):
         raise NotFound("it is not callable")
     return partial(found)
+
+
+def _module_at(file: str) -> ModuleType:
+    """Run afresh, and left where a compiler can import it by name to see its globals."""
+    beside = os.path.dirname(file)
+    sys.path += [beside] * (beside not in sys.path)
+    name = os.path.basename(file).partition(".")[0] + "_called"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = file
+    with open(file, "rb") as source:  # not imported, as bytecode can outlive a quick edit
+        exec(compile(source.read(), file, "exec", dont_inherit=True), vars(module))
+    return module
 
 
 def _regrouped(positions: Any, tensors: Sequence[Any]) -> Any:

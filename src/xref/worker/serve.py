@@ -102,7 +102,7 @@ class _Server:
             return routes.prepare(self._adapter, request)
         forms = [(t.dtype, t.storage.shape, t.storage.strides) for t in inputs]
         key = repr([{**request, "more": None}, forms])
-        if key not in self._compiled:
+        if key not in self._compiled or "callable" in request:  # its file may have been edited
             wrap = self._adapter.modes[request["mode"]].wrap
             self._compiled = {key: wrap(routes.prepare(self._adapter, request))}
         return self._compiled[key]
@@ -125,6 +125,8 @@ class _Server:
             phase = "call"
             compute = self._function(request, inputs)
             results = routes.flatten(compute(*tensors))
+            if adapter.wait_for:
+                adapter.wait_for(results)
             del tensors  # large copies of the inputs go before the outputs are copied
             phase = "output"
             outputs = []
