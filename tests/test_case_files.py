@@ -143,7 +143,7 @@ def test_every_dtype_survives_every_file_format(tmp_path, dtype, suffix):
 
 
 def test_a_file_of_another_size_or_dtype_or_with_objects_is_refused(tmp_path):
-    np.save(tmp_path / "x.npy", np.zeros(4))
+    np.save(tmp_path / "x.npy", np.full(4, 0.1))
     np.save(tmp_path / "objects.npy", np.array([{}]))
     with pytest.raises(XrefError, match="holds float64, not float32"):
         tensors.read_tensor(tmp_path / "x.npy", (4,), "float32")

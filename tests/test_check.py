@@ -136,12 +136,12 @@ def test_a_zeroed_pool_fails_at_the_prompt_and_is_drawn(tmp_path):
         lambda path, x: np.savez(path / "x.npz", out=x.astype(np.float32)),
     ],
 )
-@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e5m2"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float8_e5m2"])
 def test_a_narrow_dump_is_read_however_it_was_saved(tmp_path, save, dtype):
     judge = judge_of(case("tanh", Input((3, 5), dtype)))
     save(tmp_path, right(judge))
 
-    (outputs,) = dumps.read_runs(list(tmp_path.iterdir()), judge.expectation.outputs)
+    (outputs,) = dumps.read_runs(list(tmp_path.iterdir()), judge.expectation)
 
     assert blame.judged(judge, outputs).verdict.max_ulp == 0
 
@@ -151,7 +151,7 @@ def test_numbered_outputs_are_taken_by_number(tmp_path):
     variance, mean = (output.array for output in judge.expectation.outputs)
     np.savez(tmp_path / "x.npz", output_1=mean, output_0=variance)
 
-    (outputs,) = dumps.read_runs([tmp_path / "x.npz"], judge.expectation.outputs)
+    (outputs,) = dumps.read_runs([tmp_path / "x.npz"], judge.expectation)
 
     assert blame.judged(judge, outputs).verdict.status == "ok"
 
@@ -204,24 +204,65 @@ def test_a_dump_of_the_wrong_size_is_named(tmp_path):
     with pytest.raises(
         XrefError, match=r"x.bin: holds 4 bytes, but float32\[4, 6, 35\] takes 3360"
     ):
-        dumps.read_runs([tmp_path / "x.bin"], judge_of(TANH).expectation.outputs)
+        dumps.read_runs([tmp_path / "x.bin"], judge_of(TANH).expectation)
 
 
-def test_a_torch_file_is_read_without_torch(tmp_path):
-    script = (
-        "import torch; x = torch.arange(12.).reshape(3, 4);"
-        "more = [x.to(torch.float8_e5m2)[0], x[0] > 1];"
-        "torch.save({'view': x.bfloat16()[1:].T, 'more': more}, 'x.pt')"
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+SAVES = """
+import collections, sys, types, numpy as np, torch
+x = torch.arange(12.).reshape(3, 4)
+marked, weight = x[0].clone(), torch.nn.Parameter(x[0].clone())
+marked.note, weight.note = {"step": 3}, 1
 
-    stored = stored_tensors(tmp_path / "x.pt")
+# What torch_npu before 2.1 pickles, by its source.
+sys.modules["torch_npu"] = sys.modules["torch_npu.utils"] = npu = types.ModuleType("npu")
+sys.modules["torch_npu.utils.storage"] = npu
+def _rebuild_npu_tensor(): pass
+_rebuild_npu_tensor.__module__ = "torch_npu.utils.storage"
+npu._rebuild_npu_tensor = _rebuild_npu_tensor
+class Saved:
+    def __init__(self, *reduced): self.reduced = reduced
+    def __reduce__(self): return self.reduced
+hooks = collections.OrderedDict()
+saved = {
+    "view": x.bfloat16()[1:].T,
+    "more": [x.to(torch.float8_e5m2)[0], None, x[0] > 1],
+    "topk": x[0].topk(1), "max": x.max(1), "sort": x[0, :2].sort(descending=True),
+    "marked": marked, "weight": weight,
+    "npu": Saved(_rebuild_npu_tensor, (x._typed_storage(), 4, (2,), (1,), False, hooks, 2)),
+    "xla": Saved(torch._utils._rebuild_device_tensor_from_cpu_tensor,
+                 (x[2], x.dtype, "npu:0", False)),
+    "array": np.asfortranarray(np.arange(4, dtype=np.int16).reshape(2, 2)), "empty": np.zeros(0),
+    "others": [x.device, x.dtype, x.shape, x.layout, torch.__version__,
+               np.float32(1), np.array(["a"]), {1}, 1j, b"a", slice(2)],
+}
+for protocol in (2, 5):
+    torch.save(saved, f"{protocol}.pt", pickle_protocol=protocol)
+"""
 
-    assert {name: (x.dtype.name, x.tolist()) for name, x in stored.items()} == {
-        "view": ("bfloat16", [[4, 8], [5, 9], [6, 10], [7, 11]]),
-        "more.0": ("float8_e5m2", [0, 1, 2, 3]),
-        "more.1": ("bool", [False, False, True, True]),
-    }
+
+def test_ordinary_torch_files_are_read_without_torch(tmp_path):
+    subprocess.run([sys.executable, "-c", SAVES], cwd=tmp_path, check=True)
+
+    for file in ("2.pt", "5.pt"):
+        stored = stored_tensors(tmp_path / file)
+
+        assert {name: (x.dtype.name, x.tolist()) for name, x in stored.items()} == {
+            "view": ("bfloat16", [[4, 8], [5, 9], [6, 10], [7, 11]]),
+            "more.0": ("float8_e5m2", [0, 1, 2, 3]),
+            "more.2": ("bool", [False, False, True, True]),
+            "topk.0": ("float32", [3]),
+            "topk.1": ("int64", [3]),
+            "max.0": ("float32", [3, 7, 11]),
+            "max.1": ("int64", [3, 3, 3]),
+            "sort.0": ("float32", [1, 0]),
+            "sort.1": ("int64", [1, 0]),
+            "marked": ("float32", [0, 1, 2, 3]),
+            "weight": ("float32", [0, 1, 2, 3]),
+            "npu": ("float32", [4, 5]),
+            "xla": ("float32", [8, 9, 10, 11]),
+            "array": ("int16", [[0, 1], [2, 3]]),
+            "empty": ("float64", []),
+        }
 
 
 def test_pickled_code_in_a_torch_file_is_refused_and_never_run(tmp_path):

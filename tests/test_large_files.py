@@ -3,6 +3,7 @@
 import json
 import tracemalloc
 from contextlib import contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -10,11 +11,13 @@ import numpy as np
 import psutil
 import pytest
 
+from support import case, judge_of
 from torch_files import saved_tensor, torch_file
 from xref.check import blame, dumps
 from xref.cli import exit_code_of
 from xref.errors import XrefError
 from xref.files import tensors
+from xref.model.case import Input
 
 X = np.arange(2**22, dtype=np.float32).reshape(4, -1) % 251
 WRITERS = {
@@ -73,12 +76,13 @@ def test_dumps_are_narrowed_and_compared_without_a_wide_copy(tmp_path):
     other = want.copy()
     other[3, -2:] = -1
 
+    output = SimpleNamespace(array=want, is_index=False)
+    expectation = replace(
+        judge_of(case("neg", Input((2,), "bfloat16"))).expectation, outputs=[output]
+    )
+
     with allocating_at_most(want.nbytes * 1.5):
-        ((wide,),) = dumps.read_runs(
-            [tmp_path / "wide.npy"], [SimpleNamespace(array=want, is_index=False)]
-        )
-        narrowed = dumps.in_output_dtype(wide, want, rounding=False)
-        assert dumps.in_output_dtype(want, want, rounding=True) is want
+        ((narrowed,),) = dumps.read_runs([tmp_path / "wide.npy"], expectation)
         assert blame._unsteady([narrowed, want, other]) == 2
 
     assert narrowed.tobytes() == want.tobytes()

@@ -257,7 +257,7 @@ DUMPS = {
     + b'{"x":{"dtype":"F32","shape":[6],"data_offsets":[0,24]}}'
     + X.tobytes(),
 }
-OUTPUTS = judge_of(case("exp", Input((2, 3), "float32"))).expectation.outputs
+OUTPUTS = judge_of(case("exp", Input((2, 3), "float32"))).expectation
 
 
 @pytest.mark.parametrize("name", CASE_FILES)

@@ -3,7 +3,7 @@
 import atexit
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 
 from xref import catalogue, dtypes
 from xref.check.blame import judged
+from xref.check.dumps import matcher_for
+from xref.check.matching import Answer
 from xref.diff import Judge
 from xref.engine import Engine, checked, pose
 from xref.errors import Invalid, XrefError
@@ -71,6 +73,7 @@ def assert_matches(
 ) -> None:
     """Raises AssertionError, with the diagnosis of `xref check`, if `actual` is wrong.
 
+    Several outputs go in a list, with None for one that is left out, or in a dict by name.
     With `strict`, an answer that only follows another convention fails too. No framework runs.
     """
     __tracebackhide__ = True
@@ -79,12 +82,19 @@ def assert_matches(
         judge = Judge(expect(pose(case)))
     except Invalid as invalid:
         raise XrefError(f"invalid case: {invalid}") from None
-    given = actual if isinstance(actual, list | tuple) else [actual]
-    subject = judged(judge, [_to_numpy(output) for output in given])
+    subject = judged(judge, _answer(actual, judge))
     verdict = subject.verdict
     if subject.at_fault or (strict and verdict.status.is_finding):
         heading = f"{describe_case(case)}: {verdict.status} ({verdict.kind})"
         raise AssertionError("\n  ".join([heading, *diagnosis(subject)]))
+
+
+def _answer(actual: Any, judge: Judge) -> Answer:
+    if isinstance(actual, Mapping):
+        named = {str(key): _to_numpy(given) for key, given in actual.items() if given is not None}
+        return matcher_for(judge.expectation).by_key(named)
+    outputs = actual if isinstance(actual, list | tuple) else [actual]
+    return [None if output is None else _to_numpy(output) for output in outputs]
 
 
 @cache

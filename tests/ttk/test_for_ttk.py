@@ -139,7 +139,8 @@ def test_golden_and_check_take_a_row_by_name(tmp_path):
     out = tmp_path / "out"
 
     wrote = xref("golden", table, "-t", "m", "--from", "exact", "--format", "bin", "--out", out)
-    ran = xref("check", "--case", table, "-t", "m", "--actual", out / "output_0.bin", "--json")
+    files = ("--input", out / "input_0.bin", "--actual", out / "output_0.bin")
+    ran = xref("check", "--case", table, "-t", "m", *files, "--json")
 
     assert wrote.returncode == 0 and json.loads(ran.stdout)["passed"]
     assert (

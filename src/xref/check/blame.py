@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from xref.check.dumps import in_chunks, in_output_dtype
+from xref import dtypes
+from xref.check.likeness import is_unrelated
+from xref.check.matching import Answer
 from xref.check.methods import Ruling
 from xref.check.patterns import Pattern, pattern_of
 from xref.diff import Judge
+from xref.errors import XrefError
+from xref.files.narrowing import in_chunks, narrowed
 from xref.model.case import Case
 from xref.model.result import RESULT_FORMAT, Status, Verdict
 from xref.numerics.rounding import Array
@@ -21,7 +25,7 @@ _GRAVITY = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
 class Subject:
     """One answer as judged."""
 
-    outputs: Sequence[Array]
+    outputs: Answer
     verdict: Verdict
     pattern: Pattern | None
 
@@ -29,13 +33,17 @@ class Subject:
     def at_fault(self) -> bool:
         return self.verdict.status is Status.WRONG
 
+    @property
+    def judged_outputs(self) -> list[int]:
+        return [number for number, output in enumerate(self.outputs) if output is not None]
+
     def to_json(self) -> dict[str, Any]:
         pattern = (
             {"pattern": self.pattern.name, "pattern_detail": self.pattern.sentence}
             if self.pattern
             else {}
         )
-        return {**self.verdict.to_json(), **pattern}
+        return {**self.verdict.to_json(), **pattern, "judged_outputs": self.judged_outputs}
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ class Check:
     runs: int = 1
     unsteady_elements: int = 0  # whose bits are not the same in every run
     rulings: Mapping[str, Ruling] = field(default_factory=dict)
+    inputs_may_differ: bool = False  # they are seeded, and nothing shows that the device had them
+    unjudged: int = 0  # how many further outputs the kernel has, which xref has no answer for
 
     @property
     def passed(self) -> bool:
@@ -72,6 +82,7 @@ class Check:
             "case": self.case.to_json(),
             "passed": self.passed,
             "blame": self.blame,
+            "inputs_may_differ": self.inputs_may_differ,
             "pattern": self.pattern,
             "max_ulp": verdict.max_ulp,
             "mismatches": verdict.mismatches if verdict.status.is_finding else 0,
@@ -82,35 +93,82 @@ class Check:
         }
 
 
-def judged(judge: Judge, outputs: Sequence[Array], *, may_be_wider: bool = False) -> Subject:
+def judged(judge: Judge, outputs: Answer, *, may_be_wider: bool = False) -> Subject:
     """A golden `may_be_wider` than the output, and is then judged as the harness would round it."""
-    expected = [output.array for output in judge.expectation.outputs]
+    expected = judge.expectation.outputs
+    if outputs and all(output is None for output in outputs):
+        raise XrefError("every output is left out, so there is nothing to judge")
     if len(outputs) == len(expected):
-        pairs = zip(outputs, expected, strict=True)
-        outputs = [in_output_dtype(array, want, rounding=may_be_wider) for array, want in pairs]
-    verdict = judge.verdict(outputs)
-    return Subject(outputs, verdict, pattern_of(judge, outputs, verdict))
+        outputs = [
+            None if array is None else _in_output_dtype(array, want.array, may_be_wider)
+            for array, want in zip(outputs, expected, strict=True)
+        ]
+    whole = _made_whole(judge, outputs)
+    verdict = judge.verdict(whole)
+    if verdict.kind == "property" and verdict.status is Status.WRONG:
+        _check_none_is_needed(judge, outputs)
+    return Subject(outputs, verdict, pattern_of(judge, whole, verdict))
 
 
-def check(
-    case: Case, judge: Judge, runs: Sequence[Sequence[Array]], golden: Sequence[Array] | None
-) -> Check:
+def _made_whole(judge: Judge, outputs: Answer) -> list[Array]:
+    """The exact answer stands in for an output that is left out."""
+    exact = dict(enumerate(output.array for output in judge.expectation.outputs))
+    return [exact.get(n, np.empty(0)) if a is None else a for n, a in enumerate(outputs)]
+
+
+def _check_none_is_needed(judge: Judge, outputs: Answer) -> None:
+    """Factors such as Q and R are right only together, and each is one right answer of many."""
+    free = [n for n, output in enumerate(judge.expectation.outputs) if output.by_property]
+    absent = [number for number in free if outputs[number] is None]
+    if absent and absent != free:
+        raise XrefError(f"the other outputs cannot be judged without output {absent[0]}")
+
+
+def _in_output_dtype(array: Array, want: Array, may_be_wider: bool) -> Array:
+    # NumPy has no bfloat16, so one often comes as float32.
+    is_excused = may_be_wider or want.dtype.name in dtypes.ML_DTYPES
+    return narrowed(array, want.dtype.name, rounding=may_be_wider) if is_excused else array
+
+
+def check(case: Case, judge: Judge, runs: Sequence[Answer], golden: Answer | None) -> Check:
     subjects = [judged(judge, outputs) for outputs in runs]
+    actual = max(subjects, key=lambda subject: _GRAVITY.index(subject.verdict.status))
+    theirs = None if golden is None else judged(judge, golden, may_be_wider=True)
+    is_seeded = any(tensor.is_seeded or tensor.range for tensor in case.tensors())
+    given = [*subjects, *filter(None, [theirs])]
     return Check(
         case,
-        actual=max(subjects, key=lambda subject: _GRAVITY.index(subject.verdict.status)),
-        golden=None if golden is None else judged(judge, golden, may_be_wider=True),
+        actual,
+        theirs,
         runs=len(runs),
-        unsteady_elements=sum(map(_unsteady, zip(*runs, strict=True))),
+        unsteady_elements=sum(
+            _unsteady([array for array in arrays if array is not None])
+            for arrays in zip(*runs, strict=True)
+        ),
+        inputs_may_differ=is_seeded and all(_bears_no_relation(judge, each) for each in given),
     )
 
 
+def _bears_no_relation(judge: Judge, subject: Subject) -> bool:
+    if not (subject.at_fault and subject.pattern):
+        return False
+    number, name = subject.pattern.output, subject.pattern.name
+    got, want = subject.outputs[number], judge.expectation.outputs[number].array
+    if got is None or got.shape != want.shape:
+        return False
+    # A few values fit some pattern by chance.
+    is_unexplained = name in ("scattered", "property") or (want.size < 8 and name != "zeros")
+    return is_unexplained and is_unrelated(got, want)
+
+
 def _unsteady(arrays: Sequence[Array]) -> int:
+    if len(arrays) < 2:
+        return 0
     first = arrays[0]
     if any((array.shape, array.dtype) != (first.shape, first.dtype) for array in arrays):
         return max(first.size, 1)
     bits = [array.view(f"V{first.itemsize}") for array in arrays]
     return sum(
         int(np.count_nonzero(np.any([other != chunk for other in others], axis=0)))
-        for chunk, *others in (in_chunks(*bits) if len(bits) > 1 else ())
+        for chunk, *others in in_chunks(*bits)
     )

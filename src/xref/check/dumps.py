@@ -1,26 +1,48 @@
 """A device's or a golden's dump, read as the outputs of one case."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
-import numpy as np
-
 from xref import catalogue, dtypes
+from xref.check.likeness import is_mostly_near
+from xref.check.matching import Answer, Matcher
 from xref.errors import XrefError
-from xref.files.tensors import from_bytes, is_opaque, naming, other_size, stored_tensors
+from xref.files.narrowing import from_bit_patterns, is_same_sort, narrowed
+from xref.files.tensors import from_bytes, from_raw, is_opaque, naming, other_size, stored_tensors
 from xref.model.case import Case, Input
-from xref.numerics.rounding import Array, convert, widest
-from xref.oracle import Expected
+from xref.numerics.rounding import Array
+from xref.oracle import Expectation, Expected
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
-from xref.wire import numpy_dtype
 
-_CHUNK = 1 << 16
+Files = Sequence[Path | None]  # None stands for a tensor that is left out
 
 
-def with_input_files(case: Case, files: Sequence[Path]) -> Case:
+@dataclass(frozen=True)
+class _Dump:
+    file: Path | None
+    tensors: dict[str, Array]
+
+    @property
+    def only(self) -> Array | None:
+        return next(iter(self.tensors.values()), None)
+
+    @property
+    def key(self) -> str | None:
+        """That of its only tensor, if whoever saved it gave one."""
+        unnamed = ("0", "arr_0", self.file and self.file.stem)
+        return next((key for key in self.tensors if key not in unnamed), None)
+
+    @property
+    def is_run(self) -> bool:
+        """Whether it is a run by itself, and not one output among the files of a run."""
+        return len(self.tensors) > 1
+
+
+def with_input_files(case: Case, files: Files) -> Case:
     """The case with these files as its tensors' data, in place of the values that it describes."""
     count = len(list(case.tensors()))
     if not files:
@@ -30,88 +52,126 @@ def with_input_files(case: Case, files: Sequence[Path]) -> Case:
     remaining = iter(files)
 
     def from_file(parameter: Parameter, tensor: Input) -> Input:
-        plain = Input(tensor.shape, tensor.dtype, file=next(remaining))
+        if (file := next(remaining)) is None:
+            return tensor
+        plain = Input(tensor.shape, tensor.dtype, file=file)
         return replace(plain, permute=tensor.permute, flip=tensor.flip)
 
     return each_input(catalogue.find(case.op), case, from_file)
 
 
-def read_runs(files: Sequence[Path], expected: Sequence[Expected]) -> list[list[Array]]:
-    """The outputs of each run. The files' tensors follow one another, run after run."""
-    stored = [(file, array) for file in files for array in _outputs_in(file, len(expected))]
-    count = len(expected)
-    if not stored or len(stored) % count:
-        listed = ", ".join(map(str, files))
-        raise XrefError(f"{listed}: {len(stored)} tensors, but the case has {count} outputs")
-    arrays = []
-    for number, (file, array) in enumerate(stored):
-        with naming(file):
-            arrays.append(_fitted(array, expected[number % count]))
-    return [arrays[start : start + count] for start in range(0, len(arrays), count)]
+def read_runs(
+    files: Files,
+    expectation: Expectation,
+    unjudged: Sequence[Input] = (),
+    *,
+    may_be_wider: bool = False,
+) -> list[Answer]:
+    """The outputs of each run. The files follow one another, output by output and run after run.
+
+    `unjudged` are a kernel's further outputs, which xref has no answer for.
+    """
+    expected = expectation.outputs
+    matcher = matcher_for(expectation)
+    runs: list[Answer] = []
+    for dumps in _runs_of([_dump_in(file) for file in files], matcher, unjudged):
+        with _naming(dumps):
+            answer = _matched(dumps, matcher, len(unjudged))
+        fitted: list[Array | None] = []
+        for array, output in zip(answer, expected, strict=True):
+            with _naming([dump for dump in dumps if dump.is_run or dump.only is array]):
+                is_free = may_be_wider or expectation.typing.is_open
+                fitted.append(None if array is None else _fitted(array, output, is_free))
+        runs.append(fitted)
+    if len({tuple(array is None for array in run) for run in runs}) > 1:
+        raise XrefError(
+            f"the files do not make runs of the same outputs; the case has {len(expected)}"
+        )
+    return runs if may_be_wider else [list(map(_unwidened, run, expected)) for run in runs]
 
 
-def read_answer(files: Sequence[Path], expected: Sequence[Expected]) -> list[Array] | None:
+def read_answer(
+    files: Files, expectation: Expectation, unjudged: Sequence[Input] = ()
+) -> Answer | None:
     """The outputs of a golden or a third party, if there are files."""
-    runs = read_runs(files, expected) if files else []
+    runs = read_runs(files, expectation, unjudged, may_be_wider=True)
     if len(runs) > 1:
         raise XrefError("--golden and --third-party each take one file for each output")
     return runs[0] if runs else None
 
 
-def in_output_dtype(array: Array, expected: Array, *, rounding: bool) -> Array:
-    """A wider array in the output's dtype: always if `rounding`, else only if nothing is lost."""
-    ours, theirs = expected.dtype.name, array.dtype.name
-    same_sort = (ours in dtypes.COMPLEX, ours in dtypes.FLOATS) == (
-        theirs in dtypes.COMPLEX,
-        theirs in dtypes.FLOATS,
-    )
-    if not same_sort or ours == theirs or array.itemsize < expected.itemsize:
-        return array
-    # NumPy has no bfloat16, so a dump of one often comes as float32.
-    if not (rounding or ours in dtypes.ML_DTYPES):
-        return array
-    may_lose = rounding and ours in dtypes.INEXACT
-    narrowed, start = np.empty(array.size, expected.dtype), 0
-    for (chunk,) in in_chunks(array):
-        part = convert(chunk, ours)
-        if not (may_lose or np.array_equal(widest(part), widest(chunk), equal_nan=True)):
-            return array
-        narrowed[start : start + part.size] = part
-        start += part.size
-    return narrowed.reshape(array.shape)
+def matcher_for(expectation: Expectation) -> Matcher:
+    def fits(array: Array, number: int) -> bool:
+        want = expectation.outputs[number].array
+        try:
+            fitted = _fitted(array, expectation.outputs[number], may_be_wider=True)
+        except XrefError:
+            return False
+        return fitted.shape == want.shape and is_same_sort(fitted.dtype.name, want.dtype.name)
+
+    return Matcher(expectation, fits)
 
 
-def in_chunks(*arrays: Array) -> Iterator[tuple[Array, ...]]:
-    """The same flat piece of each array, piece after piece, so that no whole copy is made."""
-    flat = [array.reshape(-1) if array.flags.c_contiguous else array.flat for array in arrays]
-    for start in range(0, arrays[0].size, _CHUNK):
-        yield tuple(each[start : start + _CHUNK] for each in flat)
+def _dump_in(file: Path | None) -> _Dump:
+    tensors = stored_tensors(file) if file else {}
+    if file and not tensors:
+        raise XrefError(f"{file}: holds no tensor")
+    return _Dump(file, tensors)
 
 
-def _outputs_in(file: Path, count: int) -> list[Array]:
-    stored = stored_tensors(file)
-    # A golden bundle keeps the inputs in the same file.
-    names = [name for name in stored if name.startswith("output")] or list(stored)
-    if all(re.fullmatch(r"output_?\d+", name) for name in names):
-        names.sort(key=lambda name: (len(name), name))  # by number, however they were saved
-    if len(names) > count:
-        raise XrefError(f"{file}: holds {', '.join(stored)}, but the case has {count} output(s)")
-    return [stored[name] for name in names]
+def _naming(dumps: Sequence[_Dump]) -> AbstractContextManager[None]:
+    return naming(", ".join(str(dump.file or "none") for dump in dumps))
 
 
-def _fitted(array: Array, expected: Expected) -> Array:
+def _runs_of(
+    dumps: Sequence[_Dump], matcher: Matcher, unjudged: Sequence[Input]
+) -> Iterator[Sequence[_Dump]]:
+    count = matcher.count
+    if _hold_unjudged(dumps, matcher, unjudged):
+        count += len(unjudged)
+    run: list[_Dump] = []
+    for dump in dumps:
+        if run and (dump.is_run or run[0].is_run or len(run) == count):
+            yield run
+            run = []
+        run.append(dump)
+    if run:
+        yield run
+
+
+def _hold_unjudged(dumps: Sequence[_Dump], matcher: Matcher, unjudged: Sequence[Input]) -> bool:
+    """Whether the files after the judged outputs are the kernel's others, and not another run."""
+    further = [dump.only for dump in dumps if not dump.is_run][matcher.count :][: len(unjudged)]
+    given = [array for array in further if array is not None]
+    if len(given) < len(further):
+        return True
+    if not all(matcher.fits(array, n % matcher.count) for n, array in enumerate(given)):
+        return True
+    sizes = cycle(output.array.size for output in matcher.expectation.outputs)
+    if given and all(tensor.size == next(sizes) for tensor in unjudged[: len(given)]):
+        raise XrefError(
+            f"file {matcher.count + 1} could be another run, or an output that xref has no "
+            "answer for; give none in the place of such an output"
+        )
+    return False
+
+
+def _matched(dumps: Sequence[_Dump], matcher: Matcher, unjudged: int) -> Answer:
+    first, surplus = dumps[0], range(matcher.count, matcher.count + unjudged)
+    if first.is_run or (len(dumps) == 1 and first.key):
+        others = {f"{prefix}{n}" for n in surplus for prefix in ("", "arr_", "output_")}
+        return matcher.by_key({k: array for k, array in first.tensors.items() if k not in others})
+    dumps = dumps[: matcher.count]
+    keys = [dump.key or (dump.file.stem if dump.file else "") for dump in dumps]
+    return matcher.in_order([dump.only for dump in dumps], keys)
+
+
+def _fitted(array: Array, expected: Expected, may_be_wider: bool) -> Array:
     """The dump in the output's shape, with the dtype that its bytes or bit patterns stand for."""
     want = expected.array
-    dtype = want.dtype.name
     if is_opaque(array):
-        once = dtypes.widened(dtype)
-        candidates = [dtype, "int32"] if expected.is_index else [dtype, once, dtypes.widened(once)]
-        sizes = {numpy_dtype(name).itemsize * want.size: name for name in reversed(candidates)}
-        if array.nbytes not in sizes:
-            raise other_size(array, want.shape, dtype)
-        array = from_bytes(array, sizes[array.nbytes])
-    elif _holds_bit_patterns(array, want):
-        array = array.view(want.dtype)
+        array = _from_raw(array, expected, may_be_wider)
+    array = from_bit_patterns(array, want.dtype.name)
     if array.dtype.name not in dtypes.ALL:
         raise XrefError(f"holds {array.dtype}, which is no tensor's dtype")
     if array.ndim <= 1 and array.shape != want.shape:
@@ -121,9 +181,22 @@ def _fitted(array: Array, expected: Expected) -> Array:
     return array
 
 
-def _holds_bit_patterns(array: Array, want: Array) -> bool:
-    if array.dtype.kind not in "iu" or array.itemsize != want.itemsize:
-        return False
-    if want.dtype == bool:
-        return bool(array.view(np.uint8).max(initial=0) <= 1)
-    return want.dtype.name in dtypes.ML_DTYPES
+def _from_raw(opaque: Array, expected: Expected, may_be_wider: bool) -> Array:
+    """Twice the bytes may be a wider dtype or a padded buffer, which only the values can tell."""
+    want = expected.array
+    dtype = "int32" if expected.is_index else want.dtype.name
+    array = from_raw(opaque, want.shape, dtype, "int64" if expected.is_index else None)
+    if array.dtype.name == dtype or opaque.itemsize > 1:
+        return array
+    start = from_bytes(opaque[: want.size * dtypes.bits_of(dtype) // 8], dtype)
+    is_padded = is_mostly_near(start, want) and not is_mostly_near(array, want)
+    may_lose = may_be_wider or expected.is_index
+    if is_padded or not (may_lose or narrowed(array, dtype) is not array):
+        reason = other_size(opaque, want.shape, dtype)
+        raise XrefError(f"{reason}; cut off any padding, or save it in a format that has a dtype")
+    return array
+
+
+def _unwidened(array: Array | None, expected: Expected) -> Array | None:
+    """A file's dtype tells nothing against a device whose values are all of the right one."""
+    return None if array is None else narrowed(array, expected.array.dtype.name)

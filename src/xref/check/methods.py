@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xref import dtypes
+from xref.check.matching import Answer
 from xref.errors import unknown
 from xref.numerics.rounding import Array, widest
 from xref.oracle import Expected
@@ -209,19 +210,21 @@ def methods_named(names: Sequence[str]) -> list[str]:
 def ruling_on_outputs(
     method: str,
     expected: Sequence[Expected],
-    actual: Sequence[Array],
-    golden: Sequence[Array] | None,
-    third_party: Sequence[Array] | None,
+    actual: Answer,
+    golden: Answer | None,
+    third_party: Answer | None,
     tolerances: tuple[float | None, float | None],
 ) -> Ruling:
     """The ruling on the first output that does not pass. The exact answer fills any gap."""
-    exact = [output.array for output in expected]
-    if golden is None:
-        golden = list(map(_unrounded, expected)) if method == "cross_check" else exact
-    each = [
-        ruling(method, Trial(want.dtype.name, got.ravel(), a.ravel(), b.ravel(), *tolerances))
-        for want, got, a, b in zip(exact, actual, golden, third_party or exact, strict=True)
-    ]
+    each = []
+    for number, (output, got) in enumerate(zip(expected, actual, strict=True)):
+        if got is None:
+            continue
+        theirs, third = (answer[number] if answer else None for answer in (golden, third_party))
+        if theirs is None:
+            theirs = _unrounded(output) if method == "cross_check" else output.array
+        flat = got.ravel(), theirs.ravel(), (output.array if third is None else third).ravel()
+        each.append(ruling(method, Trial(output.array.dtype.name, *flat, *tolerances)))
     return next((one for one in each if not one.passed), each[0])
 
 

@@ -31,7 +31,12 @@ def entries_in(
     return entries.entries_in(files, names, max_elements, complain)
 
 
-def only_entry(file: Path, names: Sequence[str], max_elements: int | None = None) -> "Entry":
+def only_entry(
+    file: Path,
+    names: Sequence[str],
+    max_elements: int | None = None,
+    row_inputs: Sequence[Path | None] = (),
+) -> "Entry":
     """The file's one case, or the one of that name, checked. Anything else is an error."""
     from xref.engine import checked
     from xref.ttk import entries
@@ -39,7 +44,7 @@ def only_entry(file: Path, names: Sequence[str], max_elements: int | None = None
     # Counted first, so that a thousand cases are not scaled down only to be refused.
     if (count := len(entries.entries_in([file], names))) != 1:
         raise XrefError(f"{file} holds {count} cases to run; pick one with -t NAME")
-    (entry,) = entries_in([file], names, max_elements)
+    (entry,) = entries.entries_in([file], names, max_elements, complain, row_inputs)
     try:
         if entry.case:
             return replace(entry, case=checked(entry.case))

@@ -19,7 +19,9 @@ def check(
     actual: Annotated[
         list[Path],
         typer.Option(
-            metavar="FILE", help="The device's dump. Repeat for more outputs, then for more runs."
+            metavar="FILE",
+            help="The device's dump. Repeat for more outputs, then for more runs. "
+            "none leaves an output out.",
         ),
     ],
     golden: Annotated[
@@ -61,33 +63,36 @@ def check(
     from xref.check import blame, dumps
     from xref.check.methods import methods_named, ruling_on_outputs
     from xref.diff import Judge
-    from xref.engine import pose
     from xref.files.output import check_writable, write_text
     from xref.report.check import show_check
     from xref.report.check_page import MARK, check_page
     from xref.report.screen import Screen
-    from xref.ttk.entries import expectation_of
+    from xref.ttk.entries import RowEntry, device_expectation, unjudged_outputs
 
     methods = methods_named([name for text in method or () for name in options.listed(text)])
     if html:
         check_writable(html, replacing=force or MARK)
-    entry = only_entry(case, names or [])
+    given = _files(inputs)
+    entry = only_entry(case, names or [], row_inputs=given)
     assert entry.case
-    posed = dumps.with_input_files(entry.case, inputs or [])
+    posed = dumps.with_input_files(entry.case, () if isinstance(entry, RowEntry) else given)
     try:
-        judge = Judge(expectation_of(entry, pose(posed)))
+        judge = Judge(device_expectation(entry, posed))
     except Invalid as invalid:
         complain(f"the case is invalid, so no output is right: {invalid}")
         raise typer.Exit(1) from None
-    expected = judge.expectation.outputs
-    runs = dumps.read_runs(actual, expected)
-    theirs, third = (dumps.read_answer(files or (), expected) for files in (golden, third_party))
+    expected, unjudged = judge.expectation.outputs, unjudged_outputs(entry)
+    runs = dumps.read_runs(_files(actual), judge.expectation, unjudged)
+    theirs, third = (
+        dumps.read_answer(_files(files), judge.expectation, unjudged)
+        for files in (golden, third_party)
+    )
     result = blame.check(posed, judge, runs, theirs)
     rulings = {
         name: ruling_on_outputs(name, expected, result.actual.outputs, theirs, third, (rtol, atol))
         for name in methods
     }
-    result = replace(result, rulings=rulings)
+    result = replace(result, rulings=rulings, unjudged=len(unjudged))
     if html:
         write_text(html, check_page(result), replacing=force or MARK)
     if as_json:
@@ -97,3 +102,7 @@ def check(
     subjects = filter(None, (result.actual, result.golden))
     has_finding = any(subject.verdict.status.is_finding for subject in subjects)
     raise typer.Exit(int(not result.passed or (strict and has_finding)))
+
+
+def _files(paths: Files) -> list[Path | None]:
+    return [None if str(path).lower() == "none" else path for path in paths or ()]

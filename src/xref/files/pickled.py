@@ -2,15 +2,25 @@
 
 import pickletools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from xref.errors import XrefError
 
 _LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINUNICODE", "SHORT_BINUNICODE"}
+_LITERALS |= {"SHORT_BINBYTES", "BINBYTES", "BYTEARRAY8"}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 # How many items each takes from the stack; the others take all since the last mark.
 _COUNTS = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "APPEND": 1, "SETITEM": 2}
-_COUNTS |= {"STACK_GLOBAL": 2, "REDUCE": 2, "BINPERSID": 1, "BUILD": 1}
+_COUNTS |= {"STACK_GLOBAL": 2, "REDUCE": 2, "NEWOBJ": 2, "BINPERSID": 1, "BUILD": 1}
+
+
+@dataclass
+class Built:
+    """An object that is made first, and gets its state afterwards."""
+
+    arguments: tuple[Any, ...]
+    state: Any = None
 
 
 def unpickled(data: bytes, find: Callable[[str, str], Any], stored: Callable[[Any], Any]) -> Any:
@@ -34,8 +44,8 @@ def unpickled(data: bytes, find: Callable[[str, str], Any], stored: Callable[[An
                 pass
             case _ if name in _LITERALS or name in _CONSTANTS:
                 stack.append(_CONSTANTS.get(name, given))
-            case "EMPTY_LIST" | "EMPTY_DICT":
-                stack.append([] if name == "EMPTY_LIST" else {})
+            case "EMPTY_LIST" | "EMPTY_SET" | "EMPTY_DICT":
+                stack.append({} if name == "EMPTY_DICT" else [])
             case "MARK":
                 marks.append(len(stack))
             case "BINPUT" | "LONG_BINPUT" | "MEMOIZE":
@@ -44,7 +54,7 @@ def unpickled(data: bytes, find: Callable[[str, str], Any], stored: Callable[[An
                 stack.append(memo[given])
             case "TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":
                 stack.append(tuple(taken(name)))
-            case "APPEND" | "APPENDS":
+            case "APPEND" | "APPENDS" | "ADDITEMS":
                 items = taken(name)
                 list.extend(stack[-1], items)
             case "SETITEM" | "SETITEMS":
@@ -55,15 +65,17 @@ def unpickled(data: bytes, find: Callable[[str, str], Any], stored: Callable[[An
             case "GLOBAL" | "STACK_GLOBAL":
                 module, member = given.split(" ") if given else map(name_or_number, taken(name))
                 stack.append(find(str(module), str(member)))
-            case "REDUCE":
+            case "REDUCE" | "NEWOBJ":
                 function, arguments = taken(name)
                 if not isinstance(arguments, tuple):
                     raise TypeError("a call has no arguments")
                 stack.append(function(*arguments))
             case "BINPERSID":
                 stack.append(stored(*taken(name)))
-            case "BUILD":  # an object's attributes, such as a state dict's versions
-                taken(name)
+            case "BUILD":  # of any other object, such as a state dict's versions, it is not needed
+                (state,) = taken(name)
+                if isinstance(stack[-1], Built):
+                    stack[-1].state = state
             case _:
                 raise XrefError(f"it holds pickled objects ({name}), which xref does not load")
     return stack.pop()

@@ -16,6 +16,7 @@ from xref import dtypes
 from xref.errors import XrefError, unknown
 from xref.files.damage import DAMAGE, first_line
 from xref.files.mapped import for_keeping, mapped
+from xref.files.narrowing import from_bit_patterns, narrowed
 from xref.files.torch_file import read_torch_file
 from xref.limits import TENSOR_FILE
 from xref.numerics.rounding import Array
@@ -26,15 +27,15 @@ _NPY_HEADER_BYTES = 1 << 14  # NumPy reads none above 10,000
 
 
 def read_tensor(path: Path, shape: tuple[int, ...], dtype: str, key: str | None = None) -> Array:
-    """The file's tensor, which must have this dtype, and this shape unless it is stored flat."""
+    """The file's tensor, whose values must be of this dtype, in this shape or flat."""
     stored = stored_tensors(path)
     with naming(path):
         array = _chosen(stored, key)
-        if is_opaque(array):
-            if array.nbytes != math.prod(shape) * numpy_dtype(dtype).itemsize:
-                raise other_size(array, shape, dtype)
-            array = from_bytes(array, dtype)
-        if array.dtype.name != dtype:
+        typed = from_raw(array, shape, dtype) if is_opaque(array) else array
+        typed = narrowed(from_bit_patterns(typed, dtype), dtype)
+        if typed.dtype.name != dtype and is_opaque(array):
+            raise other_size(array, shape, dtype)
+        if (array := typed).dtype.name != dtype:
             raise XrefError(f"holds {array.dtype.name}, not {dtype}")
         if array.shape not in (shape, (math.prod(shape),)):
             raise XrefError(f"holds {dtype} of shape {list(array.shape)}, not {list(shape)}")
@@ -69,6 +70,15 @@ def is_opaque(array: Array) -> bool:
     return array.dtype.name.startswith("void") and array.dtype.names is None
 
 
+def from_raw(opaque: Array, shape: tuple[int, ...], dtype: str, wider: str | None = None) -> Array:
+    """In `dtype`, or in the wider one that the size fits: by default, any wider float."""
+    once = wider or dtypes.widened(dtype)
+    for candidate in (dtype, once, dtypes.widened(once)):
+        if opaque.nbytes == math.prod(shape) * numpy_dtype(candidate).itemsize:
+            return from_bytes(opaque, candidate)
+    raise other_size(opaque, shape, dtype)
+
+
 def from_bytes(opaque: Array, dtype: str) -> Array:
     item = numpy_dtype(dtype).itemsize
     if opaque.itemsize == item:
@@ -79,7 +89,7 @@ def from_bytes(opaque: Array, dtype: str) -> Array:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     """Turns whatever goes wrong in reading a file into one line that names it."""
     try:
         yield

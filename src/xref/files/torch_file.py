@@ -1,10 +1,11 @@
 """Tensors from a `torch.save` file, read without PyTorch and without running any of its code."""
 
 import math
+import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from xref import dtypes
 from xref.errors import XrefError
 from xref.files.mapped import for_keeping, mapped
-from xref.files.pickled import name_or_number, unpickled
+from xref.files.pickled import Built, name_or_number, unpickled
 from xref.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
 from xref.numerics.rounding import Array
 from xref.numerics.value import check_size
@@ -28,6 +29,27 @@ _STORAGES = {
 }
 _MOST_DIMENSIONS = 64  # NumPy's
 _MEMBER_HEADER = struct.Struct("<26xHH")  # ends in the lengths of the two fields that follow it
+_NUMPY = r"numpy\._?core\.(multiarray|numeric)\."
+# By a pattern of names, what is done in their place.
+_STAND_INS: Mapping[str, Callable[..., Any]] = {
+    # These wrap their first argument. Bytes are pickled as text, which is encoded when it is used.
+    r"torch\.(Size|return_types\.\w+)|_codecs\.encode"
+    r"|torch\._utils\._rebuild_(parameter(_with_state)?|device_tensor_from_(cpu_tensor|numpy))": (
+        lambda first, *_: first
+    ),
+    # A tensor with attributes.
+    r"torch(\._tensor)?\._rebuild_from_type(_v2)?": lambda make, _, arguments, __: make(*arguments),
+    rf"numpy\.dtype|{_NUMPY}_reconstruct": lambda *arguments: Built(arguments),
+    rf"{_NUMPY}_frombuffer": lambda data, dtype, shape, order: Built(
+        (), (1, shape, dtype, order == "F", data)
+    ),
+    r"(__builtin__|builtins)\.bytes": lambda: b"",
+    # Whatever holds no tensor.
+    r"torch\.(Tensor|device|nn\.parameter\.Parameter|torch_version\.TorchVersion"
+    r"|serialization\._get_layout)"
+    rf"|numpy\.ndarray|{_NUMPY}scalar"
+    r"|(__builtin__|builtins)\.(complex|set|frozenset|slice|x?range|bytearray)": lambda *_: None,
+}
 
 
 def read_torch_file(path: Path) -> dict[str, Array]:
@@ -67,6 +89,7 @@ class _Saved:
         self._visits += 1  # a list that holds another twice, level upon level, doubles each time
         if self._visits > len(self._index):
             raise XrefError("its lists repeat one another without end")
+        saved = self._numpy_array(saved) if isinstance(saved, Built) else saved
         if isinstance(saved, np.ndarray):
             yield ".".join(map(str, keys)) or "0", saved
         elif isinstance(saved, dict | list | tuple):
@@ -74,16 +97,35 @@ class _Saved:
                 yield from self.named(item, *keys, key)
 
     def _find(self, module: str, name: str) -> Any:
-        if (module, name) == ("collections", "OrderedDict"):
-            return dict
-        if module == "torch._utils" and name in ("_rebuild_tensor_v2", "_rebuild_tensor_v3"):
-            return self._tensor
-        if (module, name) in (("torch._utils", "_rebuild_parameter"), ("torch", "Size")):
-            return lambda first, *_: first
+        stand_ins = {
+            r"collections\.OrderedDict": dict,
+            r"torch\._utils\._rebuild_tensor(_v[23])?": self._tensor,
+            r"torch_npu\.[\w.]+\._rebuild_npu_tensor": self._tensor,
+            **_STAND_INS,
+        }
+        for pattern, stand_in in stand_ins.items():
+            if re.fullmatch(pattern, f"{module}.{name}"):
+                return stand_in
         is_dtype = name.endswith("Storage") or name in dtypes.ALL
-        if module in ("torch", "torch.storage") and is_dtype:
+        if is_dtype and re.fullmatch(r"torch(_npu)?(\.(storage|cuda|npu))?|ml_dtypes", module):
             return dtypes.canonical(_STORAGES.get(name, name.removesuffix("Storage")))
         raise XrefError(f"it holds pickled code ({module:.40}.{name:.40}), which xref does not run")
+
+    def _numpy_array(self, saved: Built) -> Array | None:
+        """None for a dtype, and for an array that holds no numbers."""
+        match saved.state:
+            case (_, tuple(shape), Built((code, *_), (_, order, *_)), by_column, data):
+                pass
+            case _:
+                return None
+        if not (code in dtypes.ML_DTYPES or re.fullmatch(r"[biufc]\d\d?", code)):
+            return None
+        self._bytes += len(data)
+        TENSOR_FILE.check(self._bytes, "unpacks to a size")
+        if order == ">":
+            raise XrefError("it holds a big-endian array")
+        raw = data.encode("latin-1") if isinstance(data, str) else data
+        return np.frombuffer(raw, numpy_dtype(code)).reshape(shape, order="F" if by_column else "C")
 
     def _storage(self, reference: Any) -> Array:
         dtype, key = (str(name_or_number(reference[n])) for n in (1, 2))

@@ -1,6 +1,6 @@
 """A check of a device's output, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from xref.check.blame import Check, Subject
 from xref.report.comparison import describe_case
@@ -12,6 +12,11 @@ _RULINGS = {True: "passes", False: "fails", None: "-"}
 
 
 def conclusion(check: Check) -> str:
+    if check.inputs_may_differ:
+        return (
+            "The output bears no relation to the answer. The inputs may differ: xref drew its "
+            "own from the case's seed. Give the device's with --input."
+        )
     if check.blame == "none" and check.golden is None:
         return "The device's output is right."
     return {
@@ -30,13 +35,27 @@ def subjects_of(check: Check) -> Iterator[tuple[str, Subject]]:
 
 
 def diagnosis(subject: Subject) -> list[str]:
-    lines = describe_verdict(subject.verdict, [output.size for output in subject.outputs])
+    sizes = [0 if output is None else output.size for output in subject.outputs]
+    lines = describe_verdict(subject.verdict, sizes)
+    if len(judged := subject.judged_outputs) < len(sizes):
+        absent = [number for number in range(len(sizes)) if number not in judged]
+        lines.append(f"Judged: {_outputs(judged)}. Left out: {_outputs(absent)}.")
     pattern = subject.pattern
     if pattern is None or pattern.off is None:
         return lines
     # A pattern that was found says more than the cause of the worst element does.
     rest = lines if pattern.name == "scattered" else lines[1:]
     return [f"Pattern {pattern.name}: {pattern.sentence}", *rest]
+
+
+def _outputs(numbers: Sequence[int]) -> str:
+    return f"output{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+
+
+def unjudged(check: Check) -> str:
+    first = len(check.actual.outputs)
+    numbers = range(first, first + check.unjudged)
+    return f"Not judged, as xref has no answer: {_outputs(numbers)}." if numbers else ""
 
 
 def determinism(check: Check) -> str:
@@ -67,5 +86,6 @@ def show_check(screen: Screen, check: Check) -> None:
         screen.blank()
         screen.table(RULING_COLUMNS, ruling_rows(check))
     screen.blank()
+    screen.say(unjudged(check))
     screen.say(determinism(check))
     screen.say(conclusion(check), style="bold")

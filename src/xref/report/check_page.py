@@ -37,7 +37,7 @@ def check_page(check: Check) -> str:
     body.append(
         f"<p>{_element('b', check.case.name)} {_element('code', describe_case(check.case))}</p>"
     )
-    body.append(_element("p", words.determinism(check)))
+    body += [_element("p", text) for text in (words.unjudged(check), words.determinism(check))]
     for name, subject in words.subjects_of(check):
         body += _section(name, subject)
     if check.rulings:

@@ -56,7 +56,11 @@ def show_comparison(screen: Screen, result: Comparison, repeat: Sequence[str]) -
 
 
 def show_identical(screen: Screen, groups: Sequence[Sequence[str]]) -> None:
-    screen.say("Bit-identical: " + " | ".join(" = ".join(group) for group in groups), hang=2)
+    for group in groups:
+        if len(group) > 1:
+            screen.say(f"Bit-identical: {' = '.join(group)}", hang=2)
+    if len(groups) > 1:
+        screen.say(f"Different bits: {' != '.join(group[0] for group in groups)}", hang=2)
 
 
 def show_in_brief(screen: Screen, result: Comparison) -> None:

@@ -115,6 +115,8 @@ _KINDS = {
     "ori_format": _Kind(_is_word, _format, ["words"]),
     "ori_shape": _Kind(_is_shape, _shape, ["shapes"]),
     "strides": _Kind(_is_shape, whole_numbers),
+    "storage_shape": _Kind(_is_shape, _shape, ["shapes"]),
+    "offset": _Kind(_is_word, lambda written: whole_numbers(written)[0]),
     "range": _Kind(_is_flat, _range, ["signed_zero"]),
 }
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from xref.errors import XrefError
 from xref.model.case import Case, Input
 from xref.spec import Operator
@@ -100,4 +102,7 @@ def _as_view(recipe: Input, strides: tuple[int, ...] | None) -> Input:
     if stored == sorted(stored):
         return recipe
     shape = tuple(recipe.shape[axis] for axis in stored)
-    return replace(recipe, shape=shape, permute=tuple(map(stored.index, range(len(stored)))))
+    array = None if recipe.array is None else np.ascontiguousarray(recipe.array.transpose(stored))
+    return replace(
+        recipe, array=array, shape=shape, permute=tuple(map(stored.index, range(len(stored))))
+    )

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def input_for(tensor: Tensor) -> Input:
     if dtype not in dtypes.ALL:
         raise Unmapped(f"the dtype {dtype} is outside xref's catalogue")
     if tensor.file:
-        return Input(shape, dtype, file=tensor.file)
+        return _from_file(tensor, tensor.file)
     written = tensor.range or _USUAL_RANGE
     ends = [_USUAL_RANGE[n] if written[n] is None else written[n] for n in (0, 1)]
     listed = [_held(value, dtype) for value in (*ends, *written[2:]) if value is not None]
@@ -47,6 +48,23 @@ def input_for(tensor: Tensor) -> Input:
     return Input(
         shape, dtype, range=(low, high), specials=specials, spread="decades" if wide else None
     )
+
+
+def _from_file(tensor: Tensor, file: Path) -> Input:
+    shape, dtype, offset = tensor.shape, tensor.dtype, tensor.offset
+    plain = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    strides, stored = tensor.strides or plain, tensor.storage_shape
+    if strides == plain and stored in (None, shape) and not offset:
+        return Input(shape, dtype, file=file)
+    array = read_tensor(file, shape if stored is None else stored, dtype)
+    if stored is not None:
+        steps = [stride * array.itemsize for stride in strides]
+        memory = array.reshape(-1).view(np.uint8)
+        try:
+            array = np.ndarray(shape, array.dtype, memory, offset * array.itemsize, steps)
+        except (ValueError, TypeError, OverflowError):
+            raise XrefError(f"{file}: the view {list(shape)} does not fit its storage") from None
+    return Input(shape, dtype, array=array)
 
 
 def _held(value: Any, dtype: str) -> Scalar:
@@ -75,9 +93,11 @@ def filled_with(tensor: Tensor, value: Any, name: str) -> Input:
     if not all(isinstance(item, int | float) for item in nested.flat):
         raise XrefError(f"the attribute {name} fills an input, and must hold only numbers")
     values = tuple(_held(item, tensor.dtype) for item in nested.flat)
+    shape = tensor.shape if nested.ndim == 0 or nested.size == tensor.size else nested.shape
+    if tensor.file:  # TTK lets no attribute overwrite it
+        return input_for(replace(tensor, shape=shape))
     if nested.ndim == 0:
-        return Input(tensor.shape, tensor.dtype, fill=values[0])
-    shape = tensor.shape if nested.size == tensor.size else nested.shape
+        return Input(shape, tensor.dtype, fill=values[0])
     return Input(shape, tensor.dtype, values=values)
 
 
@@ -85,6 +105,8 @@ def array_for(recipe: Input, number: int) -> Array:
     """The values of a row's `number`th tensor."""
     if recipe.file:
         return read_tensor(recipe.file, recipe.shape, recipe.dtype)
+    if recipe.array is not None:
+        return recipe.array
     if recipe.values is not None:
         return array_of(recipe.values, recipe.dtype).reshape(recipe.shape)
     if recipe.range is None:
@@ -134,7 +156,7 @@ def constant_in(tensor: Tensor, slot: Slot, attrs: Mapping[str, Any], number: in
             raise XrefError(f"the input {slot.name} has {tensor.size} elements, and no attribute")
         return scalars_of(array_for(input_for(tensor), number))
     values = np.array(attrs[key], object).ravel().tolist()
-    if slot.constant not in dtypes.INTEGERS:  # it is data, which the tensor rounds
+    if tensor.file or slot.constant not in dtypes.INTEGERS:  # data, which the tensor rounds
         return scalars_of(array_for(filled_with(tensor, values, key), number))
     return list(values)
 

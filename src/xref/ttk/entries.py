@@ -1,24 +1,31 @@
 """The cases of some files, xref's own and TTK's, for every command that takes them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from pathlib import Path
 
+from xref.engine import pose
 from xref.engine.scaling import scaled_down
-from xref.errors import XrefError, unknown
+from xref.errors import Invalid, XrefError, unknown
 from xref.files.cases import SUFFIXES as OWN_SUFFIXES
 from xref.files.cases import Entry, read_cases
+from xref.model.case import Case, Input
 from xref.numerics.rounding import Array
 from xref.oracle import Expectation, expect
 from xref.spec.problem import Problem
 from xref.ttk.context import tensors_in
 from xref.ttk.convert import case_for
 from xref.ttk.data import stray_attributes, visible_attributes
+from xref.ttk.inputs import drawn_inputs, with_dumps
 from xref.ttk.kernel import Kernel, Unmapped
 from xref.ttk.row import BadRow, Row
 from xref.ttk.rows import read_rows
 from xref.ttk.sheets import SUFFIXES
 from xref.ttk.table import apis
+
+_QUICK_ELEMENTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,8 +42,12 @@ def entries_in(
     names: Sequence[str] = (),
     max_elements: int | None = None,
     tell: Callable[[str], None] = lambda message: None,
+    row_inputs: Sequence[Path | None] = (),
 ) -> list[Entry]:
-    """The cases with these names, or all. `tell` hears of whatever is skipped or changed."""
+    """The cases with these names, or all. `tell` hears of whatever is skipped or changed.
+
+    `row_inputs` are files with the data of a row's inputs, in place of what it describes.
+    """
     entries = list(read_cases(files, dict.fromkeys(SUFFIXES, _rows), tell))
     if names:
         known = {entry.name for entry in entries}
@@ -47,7 +58,7 @@ def entries_in(
     elif off := sum(map(_is_switched_off, entries)):
         tell(f"{off} of {len(entries)} cases are skipped, as is_enabled is false; -t NAME runs one")
         entries = [entry for entry in entries if not _is_switched_off(entry)]
-    entries = [_scaled(_converted(entry), max_elements) for entry in entries]
+    entries = [_scaled(_converted(entry, row_inputs), max_elements) for entry in entries]
     for entry in entries:
         for note in entry.notes:
             tell(f"{entry.name}: {note}")
@@ -60,6 +71,17 @@ def is_case_file_name(name: str) -> bool:
 
 def kernel_of(entry: Entry) -> Kernel | None:
     return entry.kernel if isinstance(entry, RowEntry) else None
+
+
+def device_expectation(entry: Entry, case: Case) -> Expectation:
+    """Refuses a row of random inputs: TTK draws its own, so xref's are never a device's."""
+    unknown_inputs = _unknown_inputs(entry)
+    if unknown_inputs is None:
+        return expectation_of(entry, pose(case))
+    if sum(tensor.size for tensor in case.tensors()) < _QUICK_ELEMENTS:
+        with suppress(Invalid):  # an objection that no file would cure comes first
+            expectation_of(entry, pose(case))
+    raise XrefError(entry.failed(unknown_inputs).error)
 
 
 def expectation_of(entry: Entry, problem: Problem) -> Expectation:
@@ -80,6 +102,30 @@ def check_declared_outputs(entry: Entry, answers: Iterable[Array]) -> None:
         apis.check_output_dtypes(entry.row.op, _declared_dtypes(entry.row), ours)
 
 
+def _unknown_inputs(entry: Entry) -> str | None:
+    if not (isinstance(entry, RowEntry) and entry.row and entry.case):
+        return None
+    if not (drawn := drawn_inputs(entry.row, entry.kernel, entry.case)):
+        return None
+    column = "manual_input_binaries" if entry.row.is_kernel else "manual_tensor_binaries"
+    return (
+        f"xref cannot know what the device was given as {', '.join(drawn)}: pass TTK's dump "
+        f"of each input with --input, or name the files in {column}"
+    )
+
+
+def unjudged_outputs(entry: Entry) -> list[Input]:
+    """The last of a kernel's outputs, which the catalogue has no answer for."""
+    if not (isinstance(entry, RowEntry) and entry.row and entry.kernel):
+        return []
+    declared = chain(tensors_in(entry.row.outputs), repeat(None))
+    return [
+        Input(tensor.shape if tensor else ())
+        for number, tensor in zip(entry.kernel.outputs or (), declared, strict=False)
+        if number is None
+    ]
+
+
 def _declared_dtypes(row: Row) -> list[str | None]:
     return [tensor.dtype if tensor else None for tensor in tensors_in(row.outputs)]
 
@@ -97,17 +143,18 @@ def _is_switched_off(entry: Entry) -> bool:
     return isinstance(entry, RowEntry) and entry.row is not None and not entry.row.enabled
 
 
-def _converted(entry: Entry) -> Entry:
+def _converted(entry: Entry, inputs: Sequence[Path | None]) -> Entry:
     if not isinstance(entry, RowEntry) or entry.row is None:
         return entry
     try:
-        case, kernel = case_for(entry.row)
+        row = with_dumps(entry.row, inputs) if inputs else entry.row
+        case, kernel = case_for(row)
     except XrefError as error:
         return replace(entry.failed(error), is_outside=isinstance(error, Unmapped), notes=())
     notes = entry.notes
     if kernel and (strays := stray_attributes(kernel, visible_attributes(entry.row))):
         notes += (f"{kernel.name} is not known to take {', '.join(strays)}, which is left out",)
-    return replace(entry, case=case, kernel=kernel, notes=notes)
+    return replace(entry, row=row, case=case, kernel=kernel, notes=notes)
 
 
 def _scaled(entry: Entry, max_elements: int | None) -> Entry:

@@ -17,6 +17,9 @@ class Tensor(Described):
     range: Range | None = None
     file: Path | None = None
     strides: tuple[int, ...] | None = None
+    # Of an aclnn or e2e view, where `file` holds the storage around it and not the view's values.
+    storage_shape: tuple[int, ...] | None = None
+    offset: int = 0
     shape_is_known: bool = True  # an output's may be left to be inferred
 
     @property

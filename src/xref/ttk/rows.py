@@ -16,6 +16,7 @@ from xref.ttk.table import apis
 
 _SWITCHES = dict.fromkeys(("", "true", "1", "1.0"), True)
 _SWITCHES |= dict.fromkeys(("false", "0", "0.0"), False)
+_API_FILES = "manual_tensor_binaries"
 
 
 def read_rows(path: Path) -> Iterator[Row | BadRow]:
@@ -157,6 +158,8 @@ def _api(row: Row, columns: Columns) -> Row:
         strides="tensor_view_strides",
         range="input_data_ranges",
     )
+    if columns.read(_API_FILES):
+        tensors = _with_storages(tensors, columns, row.file)
     tensors = list(_in_lists(tensors, columns.read("tensor_list_distribution", whole_numbers)))
 
     def positions(column: str) -> list[int]:
@@ -179,6 +182,24 @@ def _api(row: Row, columns: Columns) -> Row:
         outputs=tuple(tensors[n] for n in outputs if tensors),
         scalars=len(scalars) if is_sequence(scalars) else 1,
     )
+
+
+def _with_storages(tensors: Sequence[Argument], columns: Columns, table: Path) -> Any:
+    """The files go with the tensors from the first on. The last, such as outputs, may have none."""
+    names = columns.read(_API_FILES, lambda each: tensors_in(each if is_sequence(each) else [each]))
+    slots = tensors_in(tensors)
+    if len(names) > len(slots) or not all(isinstance(name, str | None) for name in names):
+        raise XrefError(f"{_API_FILES}: it must name at most one file for each tensor")
+    files = (name and table.parent / name for name, t in zip(names, slots, strict=False) if t)
+    tensors = _described(
+        columns, tensors, storage_shape="tensor_storage_shapes", offset="tensor_view_offsets"
+    )
+
+    def stored(tensor: Tensor) -> Tensor:
+        shape = tensor.storage_shape or tensor.shape
+        return replace(tensor, file=next(files, None) or None, storage_shape=shape)
+
+    return each_tensor(tensors, stored)
 
 
 _DIALECTS: dict[str, Callable[[Row, Columns], Row]] = {

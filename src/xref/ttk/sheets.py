@@ -37,7 +37,8 @@ _SIDES = [
 ]
 _COLUMNS = """testcase_name attributes input_data_ranges is_enabled manual_input_binaries
     precision_tolerances absolute_precision tensor_dtypes tensor_formats tensor_view_strides
-    tensor_list_distribution output_tensor_indexes output_inplace_indexes scalar_dtypes"""
+    tensor_list_distribution output_tensor_indexes output_inplace_indexes scalar_dtypes
+    manual_tensor_binaries tensor_storage_shapes tensor_view_offsets"""
 _OTHER_COLUMNS = ("dyn_", "stc_", "manual_input_data", "manual_output", "manual_xpu", "output_data")
 
 _Lines: TypeAlias = list[tuple[int, list[str]]]
