@@ -65,6 +65,7 @@ SUM = row("reduce_sum", "((4,6),(1,))", "('float32','int32')", output_shapes="((
     [
         (row("tanh", "(4,6)"), "as x:"),
         (api_row("aclnnAbs", "((4,6),(4,6))"), "manual_tensor_binaries"),
+        (row("tanh", "(-1,6)", ranges="(1,1)"), "dynamic"),
         (SUM | {"input_data_ranges": "((1,1),(0,1))"}, "as axes:"),
     ],
 )
@@ -81,6 +82,15 @@ def test_ttks_dump_of_a_constant_input_is_what_the_device_had(check, attrs):
 
     assert check(cells, saved("y.bin", X.sum(1)), inputs=inputs)[0] == 0
     assert check(cells, saved("y.bin", X.sum(1) + 1), inputs=inputs)[0] == 1
+
+
+def test_a_row_with_an_unknown_attribute_is_neither_judged_nor_given_a_golden(check):
+    code, text = check(
+        row("neg", "(2,)", ranges="(1,1)", attrs={"gain": 2}), saved("y.bin", X[0, :2])
+    )
+
+    assert code == 2 and "does not know what gain does" in text
+    assert exit_code_of(["golden", "cases.csv", "--refs", "exact", "--out", "bundle"]) == 2
 
 
 def test_a_constant_that_the_row_states_needs_no_dump(check):

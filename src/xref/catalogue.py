@@ -51,13 +51,19 @@ def spelling_key(name: str) -> str:
     return bare.removeprefix("aclnn")
 
 
-@cache
-def _operators(files: tuple[Path, ...]) -> Mapping[str, Operator]:
+def built_in() -> dict[str, Operator]:
+    """xref's own operators. It reads no configuration, and loads no plugin."""
     found: dict[str, Operator] = {}
     for module in pkgutil.iter_modules(ops.__path__):
         for op in plugins.held_by(import_module(f"{ops.__name__}.{module.name}")):
             if isinstance(op, Operator) and found.setdefault(op.name, op) is not op:
                 raise RuntimeError(f"the operator {op.name} is declared twice")
+    return found
+
+
+@cache
+def _operators(files: tuple[Path, ...]) -> Mapping[str, Operator]:
+    found = built_in()
     for plugin, op in plugins.members(Operator, files):
         if found.setdefault(op.name, op) is not op:
             plugins.warn(plugin, f"cannot add a second operator named {op.name}")

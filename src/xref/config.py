@@ -4,12 +4,16 @@ import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
 from xref.errors import XrefError, unknown
+from xref.ownership import check_is_own
 
 CONFIG_FORMAT = 1
+NO_CONFIG = "XREF_NO_CONFIG"
+_REPOSITORY_MARKS = (".git", ".hg")
 _KEYS = {"schema": int, "plugins": list, "references": dict, "defaults": dict}
 _REFERENCE_KEYS = {
     "adapter": str,
@@ -64,9 +68,10 @@ def activate(config: Config) -> Config:
     return config
 
 
-def find(path: Path | None = None, plugins: Sequence[Path] = ()) -> Config:
-    """The file named, or else the nearest in this folder or above it, with more plugins."""
-    config = _read(path.absolute(), required=True) if path else _nearest()
+def find(path: Path | None = None, plugins: Sequence[Path] = (), search: bool = True) -> Config:
+    """The file named, or else the nearest up to the repository's root, with more plugins."""
+    search = search and os.environ.get(NO_CONFIG, "") in ("", "0")
+    config = _read(path.absolute(), required=True) if path else _nearest() if search else Config()
     assert config
     for plugin in plugins:
         if not plugin.is_file():
@@ -86,6 +91,8 @@ def _nearest() -> Config:
         for path in (folder / "xref.toml", folder / "pyproject.toml"):
             if os.path.isfile(path) and (config := _read(path, path.name == "xref.toml")):
                 return config
+        if any(os.path.lexists(folder / mark) for mark in _REPOSITORY_MARKS):
+            break
     return Config()
 
 
@@ -100,6 +107,7 @@ def _read(path: Path, required: bool) -> Config | None:
             if not (isinstance(tools, dict) and "xref" in tools):
                 return Config(path) if required else None
             table = tools["xref"]
+        check_is_own(path, "it")
         return _config(path, _checked(table, _KEYS, "setting"))
     except OSError as error:
         raise XrefError(f"{path}: {error.strerror}") from None
@@ -116,8 +124,20 @@ def _config(path: Path, table: Mapping[str, Any]) -> Config:
             references[name] = _named(name, _checked(entry, _REFERENCE_KEYS, "field"), path.parent)
         except XrefError as error:
             raise XrefError(f"reference {name}: {error}") from None
-    plugins = tuple((path.parent / file).resolve() for file in table.get("plugins", ()))
-    return Config(path, plugins, references, table.get("defaults", {}))
+    plugins = [path.parent / file for file in table.get("plugins", ())]
+    for plugin in plugins:
+        # Python would run the bytecode beside it instead.
+        for file in (plugin, Path(cache_from_source(os.path.realpath(plugin)))):
+            check_is_own(file, f"the plugin {file}")
+    resolved = tuple(plugin.resolve() for plugin in plugins)
+    return Config(path, resolved, references, table.get("defaults", {}))
+
+
+def own_interpreter(spelling: str, folder: Path) -> str:
+    """One that a file names."""
+    if os.sep in (interpreter := interpreter_at(spelling, folder)):
+        check_is_own(Path(interpreter), f"the interpreter {interpreter}")
+    return interpreter
 
 
 def _named(name: str, entry: Mapping[str, Any], folder: Path) -> Named:
@@ -129,7 +149,7 @@ def _named(name: str, entry: Mapping[str, Any], folder: Path) -> Named:
             raise XrefError(f"env.{variable} must be a string or a whole number")
     return Named(
         adapter=entry.get("adapter", name),
-        python=interpreter_at(entry["python"], folder) if "python" in entry else None,
+        python=own_interpreter(entry["python"], folder) if "python" in entry else None,
         device=entry.get("device", "cpu"),
         imports=tuple(entry.get("import", ())),
         mode=entry.get("mode"),

@@ -20,8 +20,13 @@ _GROUPS = ("xref.adapters", "xref.operators")
 
 def members(kind: type[_T], files: tuple[Path, ...]) -> Iterator[tuple[str, _T]]:
     """Each thing of a kind that a plugin offers, with that plugin's name."""
-    for plugin, offered in [*_installed(), *filter(None, map(_in_file, files))]:
+    for plugin, offered in loaded(files):
         yield from ((plugin, member) for member in held_by(offered) if isinstance(member, kind))
+
+
+def loaded(files: tuple[Path, ...]) -> list[tuple[str, object]]:
+    """Each plugin that loads, by its entry point or file. xref's own adapters are among them."""
+    return [*_installed(), *filter(None, map(_in_file, files))]
 
 
 def held_by(offered: object) -> list[object]:

@@ -42,8 +42,13 @@ def _top(
     version: Annotated[bool, typer.Option("--version", help="Print the version and exit.")] = False,
     config_file: Annotated[
         Path | None,
-        typer.Option("--config", metavar="FILE", help="Default: the nearest xref.toml."),
+        typer.Option(
+            "--config", metavar="FILE", help="Default: the nearest xref.toml in the repository."
+        ),
     ] = None,
+    no_config: Annotated[
+        bool, typer.Option("--no-config", help="Read no xref.toml, and load none of its plugins.")
+    ] = False,
     plugin: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A file of operators or adapters.")
     ] = None,
@@ -54,9 +59,11 @@ def _top(
     if context.invoked_subcommand is None:
         print(context.get_help())
         raise typer.Exit(2)
-    settings = config.activate(config.find(config_file, plugin or ()))
+    if config_file and no_config:
+        raise XrefError("give --config or --no-config, not both")
+    settings = config.activate(config.find(config_file, plugin or (), search=not no_config))
     if settings.defaults:
-        context.default_map = defaults_for(parser().commands, settings)
+        context.default_map = defaults_for(parser().commands, settings, context.invoked_subcommand)
 
 
 @cache
@@ -103,7 +110,7 @@ def _shared_flags_first(arguments: Sequence[str]) -> list[str]:
         word = remaining.pop(0)
         if word in _OF_EVERY_COMMAND and remaining:
             word += f"={remaining.pop(0)}"
-        if word.partition("=")[0] in _OF_EVERY_COMMAND and "=" in word:
+        if word == "--no-config" or (word.partition("=")[0] in _OF_EVERY_COMMAND and "=" in word):
             shared.append(word)
         else:
             rest.append(word)

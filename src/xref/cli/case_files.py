@@ -47,6 +47,7 @@ def only_entry(
     (entry,) = entries.entries_in([file], names, max_elements, complain, row_inputs)
     try:
         if entry.case:
+            entries.check_no_attribute_is_lost(entry)
             return replace(entry, case=checked(entry.case))
     except XrefError as error:
         entry = entry.failed(error)

@@ -4,16 +4,18 @@ from typing import Any
 
 import typer
 
+from xref import config
 from xref.cli import options
 from xref.cli.output import print_json
 
 
 def doctor(refs: options.Refs = None, as_json: options.Json = False) -> None:
-    """Show what is installed and how it behaves: versions, CPU, threads, subnormal flushing.
+    """Show what is installed and how it behaves: configuration, plugins, versions, CPU, threads.
 
     \b
     xref doctor
     """
+    from xref import plugins
     from xref.engine.machine import describe_machine
     from xref.engine.survey import examine
     from xref.report.screen import Screen
@@ -22,11 +24,21 @@ def doctor(refs: options.Refs = None, as_json: options.Json = False) -> None:
     with options.engine_with() as engine:
         found = examine(engine, references)
     machine = describe_machine()
+    settings = config.active()
+    names = (name for name, _ in plugins.loaded(settings.plugins))
+    setup = {
+        "configuration": settings.path and str(settings.path),
+        "plugins": [name for name in names if not name.startswith("xref_adapters.")],
+    }
     if as_json:
-        print_json({"schema": 1, "machine": machine, "references": found})
+        print_json({"schema": 1, **setup, "machine": machine, "references": found})
     else:
         screen = Screen()
         screen.table(("", ""), [(name, _plainly(fact)) for name, fact in machine.items() if fact])
+        screen.blank()
+        screen.command([f"configuration: {settings.path or 'none'}"], indent=0)
+        for plugin in setup["plugins"] or ["none"]:
+            screen.command([f"plugin: {plugin}"], indent=0)
         for name, facts in found.items():
             screen.blank()
             screen.say(f"{name} {facts['version'] or 'is unavailable'}", style="bold")
@@ -35,7 +47,8 @@ def doctor(refs: options.Refs = None, as_json: options.Json = False) -> None:
                     screen.say(f"{title.replace('_', ' ')}: {_plainly(fact)}", indent=2, hang=2)
             if "install" in facts:
                 screen.command(["install:", facts["install"]])
-    raise typer.Exit(0 if any(facts["available"] for facts in found.values()) else 1)
+    available = [facts["available"] for facts in found.values()]
+    raise typer.Exit(0 if any(available) and (refs is None or all(available)) else 1)
 
 
 def _plainly(fact: Any) -> str:

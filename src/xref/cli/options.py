@@ -147,10 +147,10 @@ def parse_thread_counts(threads: str | None) -> tuple[int, ...]:
 
 
 def operator_names(incomplete: str) -> list[str]:
-    """For shell completion."""
+    """For shell completion, which must run no code that merely lies in the folder."""
     from xref import catalogue
 
-    return [name for name in catalogue.operators() if name.startswith(incomplete)]
+    return sorted(name for name in catalogue.built_in() if name.startswith(incomplete))
 
 
 def engine_with(timeout: float = TIMEOUT, max_memory: str | None = None) -> "Engine":

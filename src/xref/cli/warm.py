@@ -80,7 +80,8 @@ def _start(idle_seconds: float, refs: str | None) -> None:
     staleness.make_bytecode_folders()
     settings = config.active()
     flags = [f"--plugin={plugin}" for plugin in settings.plugins]
-    flags += [f"--config={settings.path}"] * bool(settings.path) + [f"--refs={refs}"] * bool(refs)
+    flags += [f"--config={settings.path}" if settings.path else "--no-config"]
+    flags += [f"--refs={refs}"] * bool(refs)
     daemon = subprocess.Popen(
         [sys.executable, "-P", "-m", "xref.cli.daemon", str(idle_seconds), *flags],
         stdin=subprocess.DEVNULL,

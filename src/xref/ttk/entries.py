@@ -69,6 +69,17 @@ def is_case_file_name(name: str) -> bool:
     return name.lower().endswith(OWN_SUFFIXES + SUFFIXES)
 
 
+def check_no_attribute_is_lost(entry: Entry) -> None:
+    """An answer for the device must be to the row as it stands."""
+    if not (isinstance(entry, RowEntry) and entry.row and entry.kernel):
+        return
+    if strays := stray_attributes(entry.kernel, visible_attributes(entry.row)):
+        raise Unmapped(
+            f"xref does not know what {', '.join(strays):.200} does to {entry.kernel.name}; "
+            "take it out of the row if it does nothing"
+        )
+
+
 def kernel_of(entry: Entry) -> Kernel | None:
     return entry.kernel if isinstance(entry, RowEntry) else None
 
@@ -105,6 +116,8 @@ def check_declared_outputs(entry: Entry, answers: Iterable[Array]) -> None:
 def _unknown_inputs(entry: Entry) -> str | None:
     if not (isinstance(entry, RowEntry) and entry.row and entry.case):
         return None
+    if entry.row.notes and not all(t.file for t in tensors_in(entry.row.inputs) if t):
+        return "its shapes are dynamic, so xref cannot know those that the device was given"
     if not (drawn := drawn_inputs(entry.row, entry.kernel, entry.case)):
         return None
     column = "manual_input_binaries" if entry.row.is_kernel else "manual_tensor_binaries"
