@@ -175,7 +175,16 @@ def check_labels(runs: Sequence[tuple[Problem, torch.dtype, int]]) -> None:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    measure(PROBLEMS, parser.parse_args())
+    part = parser.add_mutually_exclusive_group()
+    part.add_argument("--held-out", action="store_true", help="only the third that is kept aside")
+    part.add_argument("--all", action="store_true", help="the open part and that third")
+    options = parser.parse_args()
+    problems = () if options.held_out else PROBLEMS
+    if options.held_out or options.all:
+        from kernel_corpus.held_out import HELD_OUT
+
+        problems += HELD_OUT
+    measure(problems, options)
 
 
 if __name__ == "__main__":
