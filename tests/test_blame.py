@@ -188,6 +188,9 @@ def test_outputs_of_unknown_names_are_matched_by_form_or_refused(check):
     assert check(TOPK, "topk.npz")[0] == 0
     code, text = check(AMINMAX, "aminmax.npz")
     assert code == 2 and "name the outputs min, max" in text
+    np.savez("more.npz", values=values, indices=indices, step=np.zeros(1))
+    np.savez("both.npz", values=values, indices=indices, values_npu=-values)
+    assert (check(TOPK, "more.npz")[0], check(TOPK, "both.npz")[0]) == (0, 2)
     code, text = check(TOPK, saved("a.npy", indices), saved("b.npy", values))
     assert code == 2 and "another order" in text
 

@@ -34,7 +34,7 @@ class Matcher:
         return next((n for n, names in enumerate(self.names) if name_in(key) in names), None)
 
     def by_key(self, tensors: Mapping[str, Array]) -> Answer:
-        """The tensors of one file or dict. Its inputs, and whatever is left over, are ignored."""
+        """The tensors of one file or dict. Its inputs, and what fits no output, are ignored."""
         tensors = self._without_others(tensors)
         if series := _numbered(tensors):
             return self._by_number(*series)
@@ -58,6 +58,9 @@ class Matcher:
                 )
             for key in sure:
                 answer[places[key][0]] = rest.pop(key)
+        for key, tensor in rest.items():  # it may be the device's, and the named one a golden
+            if (number := next((n for n in keys if self.fits(tensor, n)), None)) is not None:
+                raise XrefError(f"either {keys[number]} or {key:.60} could be output {number}")
         return answer
 
     def in_order(self, tensors: Answer, keys: Sequence[str] = ()) -> Answer:

@@ -30,7 +30,8 @@ def narrowed(array: Array, dtype: str, *, rounding: bool = False) -> Array:
     may_lose = rounding and dtype in dtypes.INEXACT
     result, start = np.empty(array.size, wanted), 0
     for (chunk,) in in_chunks(array):
-        part = convert(chunk, dtype)
+        with np.errstate(all="ignore"):  # a plain cast is faster, and exact where nothing is lost
+            part = convert(chunk, dtype) if may_lose else chunk.astype(wanted)
         if not (may_lose or np.array_equal(widest(part), widest(chunk), equal_nan=True)):
             return array
         result[start : start + part.size] = part
