@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from support import xref
-from xref import config
+from xref import config, plugins
 from xref.cli import exit_code_of
 from xref.errors import XrefError
 
@@ -32,6 +32,7 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "xref.toml").write_text(SETTINGS)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(config, "_active", None)
+    monkeypatch.setattr(plugins, "warnings", [])
     return tmp_path
 
 
@@ -138,3 +139,41 @@ def test_doctor_names_the_file_and_the_plugins(folder, capsys):
 
     assert exit_code_of(["doctor", "--refs", "numpy,mine"]) == 1
     assert f"plugin: {folder / 'plugin.py'}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run case.json",
+        "compare tanh",
+        "compare signbit --edge-cases --dtype float16",
+        "golden tanh --out bundle",
+        "ulp tanh --dtype float16",
+    ],
+)
+def test_strict_fails_when_a_reference_that_was_asked_for_did_not_run(folder, command):
+    tensor = {"shape": [2], "dtype": "float32"}
+    (folder / "xref.toml").unlink()
+    (folder / "case.json").write_text(json.dumps({"op": "tanh", "inputs": [tensor]}))
+
+    assert exit_code_of([*command.split(), "--strict", "--refs", "numpy@/no/python"]) == 1
+
+
+def test_strict_fails_on_a_broken_plugin(folder):
+    (folder / "broken.py").write_text("raise ValueError")
+    command = ["compare", "tanh", "--strict", "--refs", "numpy", "--no-config"]
+
+    assert exit_code_of(command) == 0
+    assert exit_code_of([*command, "--plugin", "broken.py"]) == 1
+
+
+def test_strict_fails_when_a_mistake_in_its_adapter_kept_a_reference_from_running(folder, capsys):
+    (folder / "mine.py").write_text(
+        "import numpy as np\nfrom xref.adapter import Adapter, Reference\n"
+        "ADAPTER = Adapter('1', {'tanh': lambda x: misspelt(x)}, np.asarray, np.asarray)\n"
+        "MINE = Reference('mine', 'Mine', f'{__name__}:ADAPTER', 'numpy')"
+    )
+    flags = ["--no-config", "--plugin", "mine.py", "--refs", "mine", "--strict"]
+
+    assert exit_code_of(["compare", "tanh", *flags]) == 1
+    assert "misspelt" in capsys.readouterr().out

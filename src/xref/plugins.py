@@ -16,6 +16,7 @@ from xref.worker.boot import load_from
 
 _T = TypeVar("_T")
 _GROUPS = ("xref.adapters", "xref.operators")
+warnings: list[str] = []  # all that this process has given
 
 
 def members(kind: type[_T], files: tuple[Path, ...]) -> Iterator[tuple[str, _T]]:
@@ -36,7 +37,8 @@ def held_by(offered: object) -> list[object]:
 
 
 def warn(plugin: str, problem: str) -> None:
-    logging.getLogger("xref").warning("xref: the plugin %s %s", plugin, problem)
+    warnings.append(f"the plugin {plugin} {problem}")
+    logging.getLogger("xref").warning("xref: %s", warnings[-1])
 
 
 @cache

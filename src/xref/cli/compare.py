@@ -87,9 +87,9 @@ def compare(
             flags = {"--refs": refs, "--prefer": prefer, "--max-rank": max_rank}
             flags["--allow-dtypes"] = allow_dtypes
             _show(result, as_json, None if edge_cases else flags)
-            failed = not result.valid or (strict and result.has_finding)
+            failed = not result.valid or (strict and options.fails_when_strict(result, refs))
         else:
-            failed = _run_and_group(cases, run, as_json) and strict
+            failed = _run_and_group(cases, run, refs, as_json) and strict
     raise typer.Exit(int(failed))
 
 
@@ -143,9 +143,9 @@ def _show(result: "Comparison", as_json: bool, flags: Mapping[str, object] | Non
 
 
 def _run_and_group(
-    cases: Sequence["Case"], run: Callable[["Case"], "Comparison"], as_json: bool
+    cases: Sequence["Case"], run: Callable[["Case"], "Comparison"], refs: str | None, as_json: bool
 ) -> bool:
-    """Whether there was a finding."""
+    """Whether --strict would fail."""
     from xref.engine.grouping import Groups
     from xref.report.groups import show_groups
     from xref.report.screen import Screen
@@ -154,7 +154,7 @@ def _run_and_group(
     for case in with_progress(cases):
         result = run(case)
         groups.add(result, (case.name or "").partition(":")[0])
-        found |= result.has_finding
+        found |= options.fails_when_strict(result, refs)
         if as_json:
             print_json(result.to_json())
     if not as_json:

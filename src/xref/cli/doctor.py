@@ -47,8 +47,8 @@ def doctor(refs: options.Refs = None, as_json: options.Json = False) -> None:
                     screen.say(f"{title.replace('_', ' ')}: {_plainly(fact)}", indent=2, hang=2)
             if "install" in facts:
                 screen.command(["install:", facts["install"]])
-    available = [facts["available"] for facts in found.values()]
-    raise typer.Exit(0 if any(available) and (refs is None or all(available)) else 1)
+    absent = [not facts["available"] for facts in found.values()]
+    raise typer.Exit(int(not absent or options.lacks_a_reference(absent, refs)))
 
 
 def _plainly(fact: Any) -> str:

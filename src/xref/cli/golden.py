@@ -130,7 +130,7 @@ def golden(
             Screen().say(f"TTK's row is {out / row['table']}.")
         elif row:
             Screen().say(f"No row for TTK is written: {row['reason']}.")
-    raise typer.Exit(int(strict and result.has_finding))
+    raise typer.Exit(int(strict and options.fails_when_strict(result, refs)))
 
 
 def _own_outputs(case: "Case") -> Iterator["Array"]:

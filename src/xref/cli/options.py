@@ -15,6 +15,7 @@ from xref.limits import check_nesting
 if TYPE_CHECKING:
     from xref.adapter import Reference
     from xref.engine import Engine, Target
+    from xref.model.result import Comparison
     from xref.pool import Limits
     from xref.spec import Operator
 
@@ -55,7 +56,8 @@ MaxMemory = Annotated[
     _option(
         "--max-memory",
         "SIZE",
-        "How much a worker may grow in one attempt, as 512M or 4G. Default: half the machine's.",
+        "How much a worker may grow in one attempt, as 512M or 4G. "
+        "Default: half of what the machine or the container has.",
     ),
 ]
 Names = Annotated[
@@ -177,6 +179,23 @@ def references_in(refs: str | None) -> list["Reference"]:
     if refs is not None and not listed(refs):
         raise XrefError("--refs names no reference")
     return references_named(None if refs is None else [r for r in listed(refs) if r != "exact"])
+
+
+def fails_when_strict(result: "Comparison", refs: str | None) -> bool:
+    """A finding, or a reference that was asked for and did not run, and so could have none."""
+    absent = [
+        not standing.attempts
+        and (standing.status == "unavailable" or bool(standing.adapter_errors))
+        for standing in result.references.values()
+    ]
+    return result.has_finding or lacks_a_reference(absent, refs)
+
+
+def lacks_a_reference(absent: Sequence[bool], refs: str | None) -> bool:
+    """Of those that run unasked, one is enough. A broken plugin may have held another."""
+    from xref import plugins
+
+    return bool(plugins.warnings) or (any(absent) and (refs is not None or all(absent)))
 
 
 def target_with(max_rank: int | None, allow_dtypes: str | None) -> "Target":

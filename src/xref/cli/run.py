@@ -60,6 +60,7 @@ def run(
                     if isinstance(result := next(outcomes), Exception):
                         raise result
                     tally.update(invalid=not result.valid, findings=result.has_finding)
+                    tally.update(strict=options.fails_when_strict(result, refs))
                     _show(entry, result, as_json, alone=len(entries) == 1)
             except XrefError as error:
                 entry = entry.failed(error)
@@ -73,7 +74,7 @@ def run(
         counts += f", {tally['outside']} outside the catalogue" if tally["outside"] else ""
         print(f"\n{len(entries)} cases: {counts}, {tally['unreadable']} unreadable.")
         print("Add -t NAME to see one case in full.")
-    failed = tally["invalid"] or (strict and tally["findings"])
+    failed = tally["invalid"] or (strict and tally["strict"])
     raise typer.Exit(2 if tally["unreadable"] or tally["outside"] else int(bool(failed)))
 
 

@@ -90,4 +90,5 @@ def ulp(
     found = any(
         e.counts.get("wrong") or e.counts.get("differs") for e in survey.references.values()
     )
-    raise typer.Exit(int(strict and found))
+    absent = [errors.version is None for errors in survey.references.values()]
+    raise typer.Exit(int(strict and (found or options.lacks_a_reference(absent, refs))))
