@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from support import xref
+from xref.cli import exit_code_of
 from xref.cli.typed_case import typed_case
 from xref.files.tensors import read_tensor
 
@@ -235,3 +236,29 @@ def test_an_attribute_in_another_spelling_replaces_the_examples():
     ran = xref("compare", "sum", "--attr", "dim=0", "--refs", "numpy", "--json")
 
     assert json.loads(ran.stdout)["case"]["attrs"] == {"axis": 0}
+
+
+def test_a_bundle_is_written_though_nobody_reads_the_report(tmp_path):
+    closed, writing = os.pipe()
+    os.close(closed)
+    command = [sys.executable, "-m", "xref", "golden", "tanh", "--from", "exact", "--out", tmp_path]
+
+    with open(writing, "w") as pipe:
+        subprocess.run(command, stdout=pipe, env={**os.environ, "PYTHONUNBUFFERED": "1"})
+
+    assert (tmp_path / "manifest.json").exists()
+
+
+@pytest.mark.parametrize("first", ["npy", "bin", "safetensors"])
+def test_a_replaced_bundle_leaves_none_of_its_tensors_and_all_of_the_users(tmp_path, first):
+    common = ["--from", "exact", "--out", str(tmp_path), "--force"]
+    assert exit_code_of(["golden", "add", "--format", first, *common]) == 0
+    for name in ("input_7.npy", "output_notes.txt"):
+        (tmp_path / name).touch()
+
+    assert exit_code_of(["golden", "tanh", *common]) == 0
+
+    assert {file.name for file in tmp_path.iterdir()} == {
+        *("case.json", "manifest.json", "input_0.npy", "output_0.npy"),
+        *("input_7.npy", "output_notes.txt"),
+    }

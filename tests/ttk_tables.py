@@ -19,7 +19,7 @@ HEADER = [
 
 
 def row(op, shapes, dtypes="('float32',)", attrs="{}", ranges="", name="t", **more):
-    cells = [name, op, shapes, dtypes, "((1,),)", "('float32',)", attrs, ranges]
+    cells = [name, op, shapes, dtypes, "((-2,),)", "('float32',)", attrs, ranges]
     return dict(zip(HEADER, map(str, cells), strict=True)) | more
 
 

@@ -1,6 +1,7 @@
 """Golden bundles: a case's inputs and verified outputs in a folder, with their origin."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from xref.errors import XrefError
 from xref.files import tensors
 from xref.files.output import check_can_fill, exists_already, made_for_use
 from xref.files.scratch import scratch_folder
+from xref.files.text import text_of
 from xref.model.case import CASE_FORMAT, Case, Input
 from xref.model.result import EXACT, Comparison, Status
 from xref.numerics.rounding import Array, convert
@@ -24,6 +26,9 @@ from xref.ttk.export import TABLE, export
 BUNDLE_FORMAT = 1
 MANIFEST = "manifest.json"
 _SHARED_FILE = "tensors.safetensors"
+_TENSOR_FILE = re.compile(
+    rf"(in|out)put_\d+\.(npy|bin)|ttk_(input|golden)_\d+\.bin|{re.escape(_SHARED_FILE)}"
+)
 
 
 def promoted(case: Case) -> Case:
@@ -45,6 +50,21 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         raise exists_already(taken)
 
 
+def _earlier_tensors(folder: Path) -> list[Path]:
+    """Those that the folder's manifest lists, and only under the names that xref gives."""
+    try:
+        manifest = json.loads(text_of(folder / MANIFEST))
+        names = {entry["file"] for entry in manifest["inputs"] + manifest["outputs"]}
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return []
+    return [
+        file
+        for file in folder.iterdir()
+        if _TENSOR_FILE.fullmatch(file.name) and not file.is_dir()
+        if file.name in names or file.name.startswith("ttk_")
+    ]
+
+
 def write_bundle(
     folder: Path,
     case: Case,
@@ -52,10 +72,12 @@ def write_bundle(
     file_format: str,
     precision: str,
     kernel: Kernel | None = None,
+    declared: Sequence[str | None] = (),
 ) -> dict[str, Any]:
     """Writes `case`'s inputs and `result`'s golden, and returns the manifest.
 
-    Raw files come with a row for TTK, for `kernel` or else the first of CANN's that fits.
+    Raw files come with a row for TTK, for `kernel` or else the first of CANN's that fits. Its
+    outputs keep the dtypes that the case's own row has `declared`.
     """
     assert result.best and result.golden is not None and result.expected is not None
     problem = pose(case)
@@ -100,7 +122,15 @@ def write_bundle(
                 raise Unmapped("TTK reads a raw golden in the output's own dtype")
             kernels = [kernel] if kernel else kernels_for(case.op)
             golden = list(outputs.values())
-            row = export(case.name or case.op, problem, kernels, arrays, golden, folder)
+            row = export(
+                case.name or case.op,
+                problem,
+                kernels,
+                arrays,
+                golden,
+                folder,
+                declared if kernel else (),
+            )
         except Unmapped as reason:
             manifest["ttk"] = {"reason": str(reason)}
         else:
@@ -155,7 +185,8 @@ def _write_together(
         for file in files:
             if (folder / file.name).is_dir():
                 raise XrefError(f"{folder / file.name} is a folder, and cannot be replaced")
-        for name in (MANIFEST, TABLE):  # an earlier bundle's would speak for the new files
-            (folder / name).unlink(missing_ok=True)
+        # An earlier bundle's files would speak for the new ones, or pass for them.
+        for earlier in (folder / MANIFEST, folder / TABLE, *_earlier_tensors(folder)):
+            earlier.unlink(missing_ok=True)
         for file in files:
             file.replace(folder / file.name)

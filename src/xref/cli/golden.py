@@ -1,9 +1,8 @@
 """`xref golden`."""
 
-from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,10 +11,6 @@ from xref.cli.case_files import MaxElements, only_entry
 from xref.cli.output import complain, print_json
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
-
-if TYPE_CHECKING:
-    from xref.model.case import Case
-    from xref.numerics.rounding import Array
 
 
 class FileFormat(StrEnum):
@@ -58,7 +53,9 @@ def golden(
     precision: Annotated[
         Precision, typer.Option(help="With promoted, outputs stay in the next wider dtype.")
     ] = Precision.OUTPUT,
-    force: Annotated[bool, typer.Option("--force", help="Replace what is there.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the bundle or script that is there.")
+    ] = False,
     refs: options.Refs = None,
     prefer: options.Prefer = None,
     max_rank: options.MaxRank = None,
@@ -82,7 +79,13 @@ def golden(
         return
     if out is None:
         raise XrefError("say what to write: --out DIR or --ttk-plugin FILE")
-    from xref.ttk.entries import check_declared_outputs, is_case_file_name, kernel_of
+    from xref.ttk.entries import (
+        check_declared_outputs,
+        expectation_of,
+        is_case_file_name,
+        kernel_of,
+        output_dtypes,
+    )
 
     entry, kernel = None, None
     if "/" in op or is_case_file_name(op):
@@ -112,16 +115,24 @@ def golden(
             result = engine.compare(bundle.promoted(case), references, preferred, Target(max_rank))
         else:
             result = engine.compare(case, references, preferred, target)
-    if entry and result.valid:
-        is_own = precision is Precision.OUTPUT
-        check_declared_outputs(entry, result.expected or () if is_own else _own_outputs(case))
+    if entry and result.expected is not None:
+        if precision is Precision.OUTPUT:
+            check_declared_outputs(entry, result.expected)
+        elif output_dtypes(entry):
+            expectation_of(entry, pose(case))
+    # The bundle comes first, as whoever reads the report may close the pipe.
+    manifest = None
+    if result.best and not (source and result.best.reference != preferred[0]):
+        declared = output_dtypes(entry) if entry else []
+        manifest = bundle.write_bundle(
+            out, case, result, file_format.value, precision.value, kernel, declared
+        )
     if not as_json:
         show_comparison(Screen(), result, [])
-    if result.best is None or (source and result.best.reference != preferred[0]):
+    if manifest is None:
         reason = f"{source} gives no right answer" if result.valid else result.reason
         complain(f"no golden written: {reason}")
         raise typer.Exit(1)
-    manifest = bundle.write_bundle(out, case, result, file_format.value, precision.value, kernel)
     if as_json:
         print_json(manifest)
     else:
@@ -131,14 +142,6 @@ def golden(
         elif row:
             Screen().say(f"No row for TTK is written: {row['reason']}.")
     raise typer.Exit(int(strict and options.fails_when_strict(result, refs)))
-
-
-def _own_outputs(case: "Case") -> Iterator["Array"]:
-    """Worked out only if they are asked for."""
-    from xref.engine import pose
-    from xref.oracle import expect
-
-    yield from (output.array for output in expect(pose(case)).outputs)
 
 
 def _write_plugin(

@@ -45,6 +45,7 @@ def run(
     """
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
     from xref.engine import checked
+    from xref.ttk.entries import check_declared_outputs
 
     entries = entries_in(files, names or (), max_elements)
     tally: Counter[str] = Counter()
@@ -59,6 +60,8 @@ def run(
                 elif entry.case:
                     if isinstance(result := next(outcomes), Exception):
                         raise result
+                    if result.expected is not None:
+                        check_declared_outputs(entry, result.expected)
                     tally.update(invalid=not result.valid, findings=result.has_finding)
                     tally.update(strict=options.fails_when_strict(result, refs))
                     _show(entry, result, as_json, alone=len(entries) == 1)

@@ -1,6 +1,6 @@
 """The cases of some files, xref's own and TTK's, for every command that takes them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
@@ -18,6 +18,7 @@ from xref.spec.problem import Problem
 from xref.ttk.context import tensors_in
 from xref.ttk.convert import case_for
 from xref.ttk.data import stray_attributes, visible_attributes
+from xref.ttk.declared import check_shapes, declared_dtypes
 from xref.ttk.inputs import drawn_inputs, with_dumps
 from xref.ttk.kernel import Kernel, Unmapped
 from xref.ttk.row import BadRow, Row
@@ -35,6 +36,7 @@ class RowEntry(Entry):
     row: Row | None = None
     kernel: Kernel | None = None
     is_outside: bool = False  # it is read, but the catalogue has no counterpart
+    is_scaled: bool = False  # so the shapes that the row declares no longer hold
 
 
 def entries_in(
@@ -96,21 +98,36 @@ def device_expectation(entry: Entry, case: Case) -> Expectation:
 
 
 def expectation_of(entry: Entry, problem: Problem) -> Expectation:
-    """What a device should give. Raises `Unmapped` if a row declares other output dtypes."""
-    if isinstance(entry, RowEntry) and entry.row and entry.kernel:
-        expectation = entry.kernel.expectation(problem)
-        entry.kernel.check_output_dtypes(_declared_dtypes(entry.row), expectation.outputs)
-    else:
-        expectation = expect(problem)
-        check_declared_outputs(entry, [output.array for output in expectation.outputs])
+    """What a device should give. Raises `XrefError` if a row declares other outputs."""
+    kernel = kernel_of(entry)
+    expectation = kernel.expectation(problem) if kernel else expect(problem)
+    if isinstance(entry, RowEntry) and entry.row:
+        answers, declared = [o.array for o in expectation.outputs], declared_dtypes(entry.row)
+        if kernel:
+            kernel.check_output_dtypes(declared, expectation.outputs)
+        else:
+            apis.check_output_dtypes(entry.row.op, declared, [a.dtype.name for a in answers])
+        if not entry.is_scaled:
+            check_shapes(entry.row, kernel, problem.op.name, answers)
     return expectation
 
 
-def check_declared_outputs(entry: Entry, answers: Iterable[Array]) -> None:
-    """Raises `Unmapped` if a function's row asks for other dtypes than these answers have."""
-    if isinstance(entry, RowEntry) and entry.row and not entry.row.is_kernel:
-        ours = [array.dtype.name for array in answers]
-        apis.check_output_dtypes(entry.row.op, _declared_dtypes(entry.row), ours)
+def check_declared_outputs(entry: Entry, answers: Sequence[Array]) -> None:
+    """As `expectation_of`, which it spares where the catalogue's answers are as declared."""
+    if not (isinstance(entry, RowEntry) and entry.row and entry.case):
+        return
+    kernel = entry.kernel
+    own = [answer.dtype.name for answer in answers]
+    if declared_dtypes(entry.row) not in (own, []) or (
+        kernel and (kernel.works_in or kernel.outputs)
+    ):
+        expectation_of(entry, pose(entry.case))
+    elif not entry.is_scaled:
+        check_shapes(entry.row, kernel, entry.case.op, answers)
+
+
+def output_dtypes(entry: Entry) -> list[str | None]:
+    return declared_dtypes(entry.row) if isinstance(entry, RowEntry) and entry.row else []
 
 
 def _unknown_inputs(entry: Entry) -> str | None:
@@ -137,10 +154,6 @@ def unjudged_outputs(entry: Entry) -> list[Input]:
         for number, tensor in zip(entry.kernel.outputs or (), declared, strict=False)
         if number is None
     ]
-
-
-def _declared_dtypes(row: Row) -> list[str | None]:
-    return [tensor.dtype if tensor else None for tensor in tensors_in(row.outputs)]
 
 
 def _rows(file: Path) -> Iterator[Entry]:
@@ -177,4 +190,6 @@ def _scaled(entry: Entry, max_elements: int | None) -> Entry:
         case, note = scaled_down(entry.case, max_elements)
     except XrefError as error:
         return entry.failed(error)
+    if note and isinstance(entry, RowEntry):
+        entry = replace(entry, is_scaled=True)
     return replace(entry, case=case, notes=(*entry.notes, note)) if note else entry

@@ -39,13 +39,15 @@ def export(
     bundled: dict[str, Array],
     golden: Sequence[Array],
     folder: Path,
+    declared: Sequence[str | None] = (),
 ) -> Export:
     """Raises `Unmapped` if none of the kernels can be given this problem."""
     call, answer = _first_call(problem, kernels, golden)
     name = _plain(name)
     keywords = call.keywords(name)
-    declared = tensors_in(keywords["output_dtypes"])
-    outputs = list(map(convert, call.returned(answer), declared))
+    given = iter(declared)  # an index's width, for one, is the row's to choose
+    output_dtypes = each_tensor(keywords["output_dtypes"], lambda own: next(given, None) or own)
+    outputs = list(map(convert, call.returned(answer), tensors_in(output_dtypes)))
     extra: dict[str, Array] = {}
 
     def files(prefix: str, arrays: Sequence[Array | None]) -> tuple[str | None, ...]:
@@ -69,7 +71,7 @@ def export(
         "input_dtypes": keywords["input_dtypes"],
         "input_formats": keywords["input_formats"],
         "output_shapes": keywords["output_ori_shapes"],
-        "output_dtypes": keywords["output_dtypes"],
+        "output_dtypes": output_dtypes,
         "output_formats": keywords["output_formats"],
         "attributes": {**call.attrs, **constants},
         "manual_input_binaries": files("input", tensors_in(call.inputs)),

@@ -58,7 +58,7 @@ def _row(path: Path, name: str, line: Line) -> Row:
     row = _DIALECTS[line.dialect](row, columns)
     outputs = each_tensor(row.outputs, lambda t: _unknown(t) if is_dynamic(t) else t)
     if any(map(is_dynamic, tensors_in(row.inputs))):
-        inputs = with_concrete_sizes(row.inputs)
+        inputs, outputs = with_concrete_sizes(row.inputs), each_tensor(outputs, _unknown)
         shown = ", ".join(str(list(tensor.shape)) for tensor in tensors_in(inputs) if tensor)
         row = replace(row, inputs=inputs, notes=(f"dynamic shapes are taken as {shown}",))
     return replace(row, outputs=outputs)
