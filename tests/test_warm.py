@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import stat
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -83,6 +84,89 @@ def test_a_changed_plugin_or_configuration_is_noticed(tmp_path):
         assert (verdict(), status()["commands"]) == ("wrong", 1)
         (tmp_path / "xref.toml").write_text('plugins = ["kernels.py"]\nreferences.mine.mode = "x"')
         assert (verdict(), status()["commands"]) == ("unavailable", 2)
+    finally:
+        xref("warm", "stop")
+
+
+LOADS = """
+import ctypes, os
+import numpy as np
+from xref.adapter import Adapter, Reference, Routes
+
+def sign():
+    return ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libk.so")).sign()
+
+def factor():
+    with open(os.path.join(os.path.dirname(__file__), "factor.txt")) as file:
+        return int(file.read())
+
+def negative(x, known=[]):
+    known[:] = known or [%s]
+    return known[0] * x
+
+def routes():
+    return {"negative": negative}
+"""
+OWN_ADAPTER = """
+reference = Reference("mine", "Mine", __name__ + ":adapter", "numpy")
+adapter = Adapter("1", routes(), np.asarray, np.asarray)
+"""
+# NumPy has a route already, and the adapter's own come first.
+MORE_ROUTES = """
+more = Routes("numpy", __name__ + ":turned")
+from xref.spec import elementwise
+
+@elementwise()
+def turn(x):
+    "Minus x."
+    return -x
+
+def turned():
+    return {"turn": negative}
+"""
+IN_A_FORMULA = """
+from xref.spec import elementwise
+SIGN = factor()
+more = Routes("numpy", __name__ + ":turned")
+
+@elementwise()
+def turn(x):
+    "Plus or minus x."
+    return SIGN * x
+
+def turned():
+    return {"turn": np.negative}
+"""
+
+
+@pytest.mark.parametrize(
+    ("plugin", "op", "name", "stays_warm"),
+    [
+        (LOADS % "sign()" + OWN_ADAPTER, "negative", "mine", True),
+        (LOADS % "factor()" + MORE_ROUTES, "turn", "numpy", True),
+        (LOADS % "SIGN" + OWN_ADAPTER + "SIGN = sign()", "negative", "mine", False),
+        (LOADS % "0" + IN_A_FORMULA, "turn", "numpy", False),
+    ],
+    ids=["library", "routes", "library at import", "formula"],
+)
+def test_what_a_plugin_has_loaded_is_never_stale(tmp_path, plugin, op, name, stays_warm):
+    def build(sign):
+        (tmp_path / "factor.txt").write_text(str(sign))
+        (tmp_path / "k.c").write_text(f"int sign(void) {{ return {sign}; }}")
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", "libk.so", "k.c"], cwd=tmp_path, check=True)
+
+    def verdict():
+        ran = xref("compare", op, "--refs", name, "--json", cwd=tmp_path)
+        return json.loads(ran.stdout)["references"][name]["status"], "cold" not in ran.stderr
+
+    (tmp_path / "kernels.py").write_text(plugin)
+    (tmp_path / "xref.toml").write_text('plugins = ["kernels.py"]')
+    build(-1)
+    try:
+        xref("warm", "start", "--refs", name, cwd=tmp_path)
+        assert verdict() == ("ok", True)
+        build(1)
+        assert verdict() == ("wrong", stays_warm)
     finally:
         xref("warm", "stop")
 

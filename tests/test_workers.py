@@ -14,6 +14,7 @@ import pytest
 
 import trial_adapters
 from support import case, interruptible, literal, still_alive, trail
+from xref.adapter import Reference
 from xref.engine import Engine
 from xref.errors import XrefError
 from xref.model.case import Input
@@ -172,3 +173,22 @@ def test_no_worker_outlives_its_host(sent):
         host.send_signal(sent)
 
     assert not still_alive([worker])
+
+
+@pytest.mark.parametrize("adapter", ["in_copies", "in_calls", "late"])
+def test_an_error_that_outlives_its_call_costs_no_later_case(limited, adapter):
+    reference = Reference(adapter, adapter, f"trial_adapters.sticky:{adapter}", "numpy")
+    values = [1.0, -1.0, -1.0, 2.0, 3.0, -1.0, 4.0]
+
+    results = limited.compare_each([case("abs", literal([x])) for x in values], [reference])
+
+    statuses = [result.references[adapter].status for result in results]
+    assert statuses == ["ok" if x > 0 or adapter == "late" else "unsupported" for x in values]
+
+
+def test_a_plain_refusal_keeps_its_worker(limited):
+    def worker_after(*shapes):
+        limited.compare(case("add", *(Input(shape, "float32") for shape in shapes)), [NUMPY])
+        return limited.started([NUMPY])[0].process
+
+    assert worker_after((2,), (2,)) is worker_after((2,), (3,))

@@ -21,8 +21,8 @@ from typing import Any, NoReturn
 from xref import cli, config
 from xref.cli import options
 from xref.engine import Engine
-from xref.pool import Limits, Stopped
-from xref.warm import client, staleness
+from xref.pool import Limits, Stopped, Worker
+from xref.warm import client, files, staleness
 
 _SECONDS_IN_LINE = 3.0  # a cold start would be under way by then
 _SECONDS_BETWEEN_SIGNS = 0.5
@@ -72,13 +72,14 @@ class Daemon:
         self._jobs: queue.Queue[_Job] = queue.Queue()
         self._turn = threading.Lock()
         self._running: _Job | None = None
-        self._files: set[str] = set()
+        self._files: dict[str, bool] = {}  # and whether each existed
         self._commands = 0
         self._is_ready = self._has_warned = False
         logging.getLogger("xref").addFilter(self._note_warning)
 
     def serve(self) -> None:
         signal.signal(signal.SIGINT, self._interrupt)
+        files.watch_user_code()
         with socket.socket(socket.AF_UNIX) as listener:
             Path(client.address()).unlink(missing_ok=True)
             listener.bind(client.address())
@@ -174,13 +175,10 @@ class Daemon:
         return True
 
     def _note_files(self) -> None:
-        self._files |= {*staleness.files_in_use(), *map(str, config.active().plugins)}
+        paths = {*files.installed_files(), *files.user_files(), *map(str, config.active().plugins)}
         for worker in self._engine.workers:
-            if worker.is_running:
-                with contextlib.suppress(Stopped):
-                    self._files.update(worker.ask({"do": "list_files"})[0]["files"])
-            elif worker.reference.python or worker.reference.imports:
-                worker.forgive()  # what it lacks would be installed where nothing is watched
+            paths.update(_files_kept_by(worker))
+        self._files |= {path: os.path.exists(path) for path in paths - self._files.keys()}
 
     def _status(self) -> dict[str, object]:
         return {
@@ -188,7 +186,7 @@ class Daemon:
             "ready": self._is_ready,
             "pid": os.getpid(),
             "socket": client.address(),
-            "references": [w.reference.name for w in self._engine.workers if w.is_running],
+            "references": [w.reference.name for w in self._engine.workers if w.has_imported],
             "commands": self._commands,
             "idle_seconds": self._idle_seconds,
         }
@@ -199,6 +197,24 @@ class Daemon:
         with contextlib.suppress(OSError):
             os.chdir(self._folder)
         os.execve(sys.executable, sys.orig_argv, self._environment)
+
+
+def _files_kept_by(worker: Worker) -> list[str]:
+    """Ends each process that has run the user's code, which may keep anything from any file."""
+    reference = worker.reference
+    listed: Mapping[str, list[str]] = {}
+    if worker.is_running and not worker.has_user_adapter:
+        with contextlib.suppress(Stopped):
+            listed = worker.files()
+    if worker.has_user_adapter or (reference.imports and not listed):
+        worker.close()
+    elif worker.user_modules:
+        worker.discard()
+    if reference.python or worker.user_modules:
+        worker.forgive()  # what it lacks would be installed where nothing is watched
+    # A plugin's routes are loaded after the fork, and have ended with it.
+    has_ended = reference.more_routes and not reference.imports
+    return [*listed.get("installed", ()), *(() if has_ended else listed.get("own", ()))]
 
 
 def main() -> None:

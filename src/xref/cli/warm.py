@@ -50,7 +50,8 @@ def warm(
     if as_json:
         print_json({"schema": 1, **status})
     elif isinstance(names := status.get("references"), list):
-        print(f"Warm: {', '.join(names) or 'starting'} (process {status['pid']}).")
+        kept = ", ".join(names) or ("xref alone" if status["ready"] else "starting")
+        print(f"Warm: {kept} (process {status['pid']}).")
     else:
         print("No warm workers are running.")
     raise typer.Exit(int(action is not Action.STOP and not status["running"]))

@@ -46,7 +46,7 @@ def ask_all(
                     continue
                 number = answered[worker]
                 answered[worker] += 1
-                if answered[worker] == len(batches[worker]):
+                if answered[worker] == len(batches[worker]) or not worker.has_process:
                     channels.unregister(busy.pop(worker))
                 take(worker, number, reply)
     finally:

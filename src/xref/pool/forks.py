@@ -76,8 +76,16 @@ class ForkServer:
         python: str | None = None,
         variables: Mapping[str, str] | None = None,
         locations: Mapping[str, str] | None = None,
+        has_user_code: bool = False,
     ) -> None:
-        plan = json.dumps({"server": server, "imports": imports, "locations": locations or {}})
+        plan = json.dumps(
+            {
+                "server": server,
+                "imports": imports,
+                "locations": locations or {},
+                "has_user_code": has_user_code,
+            }
+        )
         self._launch = lambda channel, lifeline, chatter: subprocess.Popen(
             [python or sys.executable, boot.__file__, str(channel), str(lifeline), plan],
             stdin=subprocess.DEVNULL,
@@ -95,6 +103,10 @@ class ForkServer:
         )
         self._parent: Process | None = None
         self._hello: dict[str, Any] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._parent is not None and not self._parent.has_ended
 
     def start(self) -> Process:
         """Begins the imports without waiting for them."""

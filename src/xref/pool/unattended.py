@@ -42,18 +42,19 @@ class UnattendedWorker(Worker):
         super().send(batch)
 
     def receive(self) -> Reply:
-        began = self.process.began
+        process = self.process
+        began = process.began
         try:
             reply = super().receive()
         except Stopped as stopped:
             if stopped.status is Status.TIMEOUT:
                 self._hung_on.add(self._op)
             raise
-        self._slowest[self._op] = max(self._slowest[self._op], self.process.began - began)
+        self._slowest[self._op] = max(self._slowest[self._op], process.began - began)
         return reply
 
     def would_retry(self, stopped: Stopped) -> bool:
-        return stopped.is_from_outside
+        return stopped.is_from_outside or super().would_retry(stopped)
 
     def start_afresh(self) -> None:
         super().start_afresh()

@@ -8,6 +8,7 @@ from typing import Any
 
 from xref import plugins
 from xref.adapter import Reference
+from xref.model.result import Status
 from xref.pool import compile_cache
 from xref.pool.forks import ForkServer
 from xref.pool.process import STARTING, Limits, Message, Process, Reply, Stopped
@@ -23,6 +24,10 @@ class Unavailable(Exception):
         self.install = install
 
 
+class _Broken(Stopped):
+    """An error left the worker broken, and an earlier request may be the cause."""
+
+
 class Worker:
     _tries_to_start = 2  # what killed it the first time may have come from outside
 
@@ -31,6 +36,12 @@ class Worker:
         self.limits = limits
         self._adapter_module = reference.adapter.partition(":")[0]
         self._needed = [*reference.imports, self._adapter_module]
+        self.has_user_adapter = not self._adapter_module.startswith("xref_adapters.")
+        self.user_modules = [
+            *[self._adapter_module] * self.has_user_adapter,
+            *reference.imports,
+            *(target.partition(":")[0] for target in reference.more_routes),
+        ]
         self._server = ForkServer(
             "serve",
             [*self._needed, *preloaded],
@@ -38,11 +49,12 @@ class Worker:
             python=reference.python,
             variables=reference.variables,
             locations=_locations([reference.adapter, *reference.more_routes]),
+            has_user_code=bool(self.user_modules),
         )
         self._process: Process | None = None
         self._greeting: dict[str, Any] | None = None
         self._unavailable: tuple[str, str | None] | None = None
-        self._warned = False
+        self._warned = self._has_computed = self._was_broken = False
 
     def start(self) -> None:
         """Begins the framework's import without waiting for it."""
@@ -70,6 +82,9 @@ class Worker:
 
     def ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor] = ()) -> Reply:
         """The worker's reply. Raises `Stopped`, after which the next request gets a new worker."""
+        with contextlib.suppress(_Broken):
+            self.send([(request, tensors)])
+            return self.receive()
         self.send([(request, tensors)])
         return self.receive()
 
@@ -81,16 +96,37 @@ class Worker:
             self.process.send([*marked, batch[-1]], self._limits_now(), as_files=True)
 
     def receive(self) -> Reply:
+        """After a reply that has left it broken it has no process, and gives no further one."""
         with self._discarding_on_error():
-            return self.process.receive()
+            reply, tensors = self.process.receive()
+        has_computed = self._has_computed
+        self._has_computed |= "ending" in reply
+        if reply.pop("is_broken", False):
+            self.discard()
+            self._was_broken = True
+            if has_computed:
+                raise _Broken(Status.CRASH, reply["message"])
+        return reply, tensors
 
     def would_retry(self, stopped: Stopped) -> bool:
         """Whether such a loss says nothing about the request that was in hand."""
-        return False
+        return isinstance(stopped, _Broken)
+
+    def files(self) -> Mapping[str, list[str]]:
+        """What its process depends on: the files that are `installed`, and the user's `own`."""
+        return self.ask({"do": "list_files", "modules": self.user_modules})[0]
+
+    @property
+    def has_process(self) -> bool:
+        return self._process is not None
 
     @property
     def is_running(self) -> bool:
         return self._process is not None and not self._process.has_ended
+
+    @property
+    def has_imported(self) -> bool:
+        return self.is_running or self._server.is_running
 
     def forgive(self) -> None:
         """Lets an unavailable reference try again."""
@@ -104,6 +140,7 @@ class Worker:
     def discard(self) -> None:
         """Ends the process. The next request gets one that has computed nothing."""
         process, self._process, self._greeting = self._process, None, None
+        self._has_computed = False
         if process:
             process.close()
 
@@ -128,7 +165,7 @@ class Worker:
                 return
             self._process = self._server.fork(only_if_safe=True)
             setup = {key: getattr(reference, key) for key in ("adapter", "device", "mode")}
-            setup["more_routes"] = list(reference.more_routes)
+            setup |= {"more_routes": list(reference.more_routes), "is_suspect": self._was_broken}
             hello = self._process.ask(setup, (), STARTING)[0]
         if "unavailable" in hello:
             self._give_up(hello["unavailable"], hello.get("lacks_module", False))

@@ -3,9 +3,10 @@
 import contextlib
 import os
 import re
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from importlib.util import find_spec
+
+from xref.warm.files import site_folders
 
 # Any other variable may steer some library.
 _OF_THE_SHELL = re.compile(
@@ -19,13 +20,14 @@ def changed_variable(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str 
     return min((name for name in differing if not _OF_THE_SHELL.fullmatch(name)), default=None)
 
 
-def changed_file(paths: Iterable[str], since_ns: int) -> str | None:
-    for path in paths:
+def changed_file(existed: Mapping[str, bool], since_ns: int) -> str | None:
+    for path in existed:
         try:
             if os.stat(path).st_ctime_ns >= since_ns:
                 return path
         except OSError:
-            return path
+            if existed[path]:
+                return path
     return None
 
 
@@ -37,23 +39,6 @@ def make_bytecode_folders() -> None:
     folders = [
         parent for top in ours for parent, _, names in os.walk(top) if "__init__.py" in names
     ]
-    for folder in folders + _site_folders():
+    for folder in folders + site_folders():
         with contextlib.suppress(OSError):
             os.mkdir(os.path.join(folder, "__pycache__"))
-
-
-def _site_folders() -> list[str]:
-    return [path for path in sys.path if path.endswith("-packages") and os.path.isdir(path)]
-
-
-def files_in_use() -> list[str]:
-    """This process's code. An installed package is stood for by the folder that pip changes."""
-    installed = tuple({os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix)})
-    found = _site_folders()
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and (name.startswith("xref") or not file.startswith(installed)):
-            found += [file] * os.path.isabs(file)
-            if name.startswith("xref") and file.endswith("__init__.py"):  # it may gain modules
-                found.append(os.path.dirname(file))
-    return [path for path in found if os.path.exists(path)]

@@ -66,7 +66,8 @@ def main() -> None:
     # xref's packages must be the host's. Of any other, the interpreter's own copy is the one meant.
     ours = {name: file for name, file in locations.items() if name.startswith("xref")}
     sys.meta_path[:] = [_ByLocation(ours), *sys.meta_path, _ByLocation(locations)]
-    importlib.import_module("xref.worker.forks").serve(channel, plan["server"], plan["imports"])
+    forks = importlib.import_module("xref.worker.forks")
+    forks.serve(channel, plan["server"], plan["imports"], plan["has_user_code"])
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from xref import wire
+from xref.warm.files import watch_user_code
 from xref.worker import blame
 from xref.worker.boot import die_with_host
 
@@ -24,9 +25,11 @@ NUMBER = struct.Struct("<q")
 BECOME = b"b"  # asks the server to be the worker itself
 
 
-def serve(descriptor: int, server: str, imports: Sequence[str]) -> None:
+def serve(descriptor: int, server: str, imports: Sequence[str], has_user_code: bool) -> None:
     requests = socket.socket(fileno=descriptor)
     serve_child = import_module(f"xref.worker.{server}").serve
+    if has_user_code:
+        watch_user_code()
     failed = {}
     for name in imports:
         try:

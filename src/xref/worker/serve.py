@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import socket
+import time
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,9 +14,12 @@ import numpy as np
 
 from xref import wire
 from xref.adapter import Adapter, Compute, NoRoute
-from xref.warm.staleness import files_in_use
+from xref.warm.files import installed_files, user_files
 from xref.wire import Tensor
 from xref.worker import blame, routes
+from xref.worker.health import Health
+
+_MOST_BYTES_KEPT = 64 << 10  # of a call that is kept to check the worker's health
 
 
 class _Lacking(Exception):
@@ -43,7 +47,11 @@ def serve(descriptor: int) -> None:
             while batch[-1][0].get("more"):
                 batch.append(wire.receive(channel.recv_into, files))
             while batch:
-                wire.send(channel.sendall, *server.answer(*batch.pop(0)), files)
+                reply, tensors = server.answer(*batch.pop(0))
+                wire.send(channel.sendall, reply, tensors, files)
+                if "is_broken" in reply:
+                    return
+                del tensors
 
 
 class _Server:
@@ -63,6 +71,7 @@ class _Server:
                 self._broken[target] = blame.describe(error)
         self._compiled: dict[str, Compute] = {}
         self._adapter = replace(adapter, bindings=bindings)
+        self._health = Health(adapter, setup["is_suspect"])
 
     def describe(self) -> dict[str, Any]:
         adapter = self._adapter
@@ -86,7 +95,7 @@ class _Server:
         if request["do"] == "ping":
             return {}, []
         if request["do"] == "list_files":
-            return {"files": files_in_use()}, []
+            return {"installed": installed_files(), "own": user_files(request["modules"])}, []
         if request["do"] == "list_calls":
             return {"calls": routes.calls(self._adapter, request["op"])}, []
         request = {**request, "mode": request["mode"] or self._mode}
@@ -94,7 +103,22 @@ class _Server:
             from xref.worker import source  # seldom needed
 
             return source.of_request(self._adapter, request), []
-        return self._run(request, tensors)
+        return self._run_with_check(request, tensors)
+
+    def _run_with_check(
+        self, request: Mapping[str, Any], inputs: Sequence[Tensor]
+    ) -> tuple[dict[str, Any], list[Tensor]]:
+        self._health.before_call()
+        began = time.perf_counter()
+        reply, outputs = self._run(request, inputs)
+        if "phase" in reply and not self._health.is_good():  # it raised
+            reply["is_broken"] = True
+        is_small = sum(t.storage.nbytes for t in (*inputs, *outputs)) <= _MOST_BYTES_KEPT
+        if outputs and is_small and not (request["mode"] or "callable" in request):
+            self._health.note_success(
+                time.perf_counter() - began, lambda: bool(self._run(request, inputs)[1])
+            )
+        return reply, outputs
 
     def _function(self, request: Mapping[str, Any], inputs: Sequence[Tensor]) -> Compute:
         """A compiled one is kept for the next case, which often differs only in its values."""
