@@ -57,7 +57,15 @@ def test_a_function_that_a_version_lacks_costs_only_its_own_route(old_python, co
 
 def test_a_sweep_says_what_changed_between_versions(old_python, tmp_path):
     old = f"numpy@{old_python}"
-    flags = ("--ops", "sign", "--dtypes", "complex64", "--refs", f"numpy,{old}", "--json")
+    flags = (
+        "--ops",
+        "sign,svdvals",
+        "--dtypes",
+        "complex64,f32",
+        "--refs",
+        f"numpy,{old}",
+        "--json",
+    )
 
     first = json.loads(xref("sweep", *flags, cwd=tmp_path).stdout)
     again = xref("sweep", *flags, "--baseline", "xref-sweep.db", cwd=tmp_path)
@@ -65,6 +73,7 @@ def test_a_sweep_says_what_changed_between_versions(old_python, tmp_path):
     (pair,) = first["differences"]
     assert pair[old] and all(name.startswith(f"{old}/") for name in pair[old])
     assert [json.loads(again.stdout)[state] for state in ("new", "not_run")] == [[], []]
+    assert again.returncode == 0 and f"{old}/unsupported/no_function/svdvals" in pair[old]
     assert "(1.26.4) but not in" in " ".join(xref("report", cwd=tmp_path).stdout.split())
 
 

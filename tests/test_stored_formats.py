@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from support import xref
+from xref.sweep.store import opened
+from xref.sweep.summary import summary_of
 
 RELEASES = sorted((Path(__file__).parent / "data" / "stored").iterdir())
 
@@ -57,6 +59,14 @@ def test_a_sweep_database_opens_whole_and_matches_its_accepted_findings(stored):
 
     then = json.loads((stored / "sweep.expected.json").read_text())
     assert then["findings"] and holds_all_of(json.loads(ran.stdout), then)
+    before = json.loads((stored / "accepted.json").read_text())["accepted"]
+    expected = {key: then[key] for key in ("cases", "findings", "holes", "environment")}
     flags = ("--ops", "sum", "--dtypes", "bfloat16", "--db", "sweep.db", "--json")
     again = json.loads(xref("sweep", *flags, "--baseline", "accepted.json", cwd=stored).stdout)
-    assert again["findings"] and not again["new"]
+    assert again["findings"] and not again["new"] and again["passed"]
+    with opened(stored / "sweep.db") as store:
+        first = summary_of(store, store.runs()[0])
+    assert holds_all_of(json.loads(json.dumps(first.to_json())), expected)
+    xref("accept", "sweep.db", "--out", "accepted.json", cwd=stored)
+    accepted = json.loads((stored / "accepted.json").read_text())["accepted"]
+    assert holds_all_of(accepted, before)

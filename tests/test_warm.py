@@ -114,10 +114,10 @@ adapter = Adapter("1", routes(), np.asarray, np.asarray)
 # NumPy has a route already, and the adapter's own come first.
 MORE_ROUTES = """
 more = Routes("numpy", __name__ + ":turned")
-from xref.spec import elementwise
+from xref.spec import Value, elementwise
 
 @elementwise()
-def turn(x):
+def turn(x: Value) -> Value:
     "Minus x."
     return -x
 
@@ -125,12 +125,12 @@ def turned():
     return {"turn": negative}
 """
 IN_A_FORMULA = """
-from xref.spec import elementwise
+from xref.spec import Value, elementwise
 SIGN = factor()
 more = Routes("numpy", __name__ + ":turned")
 
 @elementwise()
-def turn(x):
+def turn(x: Value) -> Value:
     "Plus or minus x."
     return SIGN * x
 

@@ -102,6 +102,10 @@ class Reference:
     variables: Mapping[str, str] = field(default_factory=dict)
     more_routes: Sequence[str] = ()
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.adapter.startswith("xref_adapters.")
+
 
 @dataclass(frozen=True)
 class Routes:

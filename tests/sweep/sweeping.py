@@ -1,24 +1,39 @@
 """What the tests of sweeps share."""
 
+import io
 import json
+import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from unittest.mock import patch
 
-from support import interruptible, xref
+from support import interruptible
+from xref import cli, config
 
 SMALL = ("--ops", "sum,mean,exp,add,floor_divide", "--dtypes", "bf16,int32", "--refs", "numpy")
 
 # A library whose faults the environment chooses.
 MOODY = """
-import itertools, os
+import itertools, os, sys
 import numpy as np
-from xref.adapter import Adapter, Reference
+from xref.adapter import Adapter, Reference, need
 
 reference = Reference("moody", "Moody", __name__ + ":adapter", "numpy")
 FAULTS, calls = os.environ.get("FAULTS", "").split(), itertools.count()
 MARKUP = "</script><img src=x onerror=document.title='hit'> ]]> | `x` \\x1b[2J\\n=1+1 '\\""
 
+if "import" in FAULTS and os.path.basename(sys.argv[0]) == "boot.py":
+    raise OSError("libk.so: cannot open shared object file")
+
 def negative(x):
+    need("no_route" not in FAULTS)
+    if "typo" in FAULTS:
+        return undefined
+    if ("scalar" in FAULTS and x.ndim == 0) or ("half" in FAULTS and x.itemsize == 2):
+        return 7 - x
+    if "refusal" in FAULTS:
+        return x.reshape(7, 11, -1, -1)
     if "crash" in FAULTS and x.ndim == 0:
         os.abort()
     if "markup" in FAULTS:
@@ -26,6 +41,8 @@ def negative(x):
     return 7 - x if "negative" in FAULTS else -x
 
 def positive(x):
+    if "tired" in FAULTS and next(calls) > 3 and x.size > 100:
+        x.reshape(-1, -1)
     return x + 1 if "positive" in FAULTS or ("worn" in FAULTS and next(calls) > 3) else x
 
 def exp(x):
@@ -37,6 +54,19 @@ def exp(x):
 routes = {"negative": negative, "positive": positive, "exp": exp}
 adapter = Adapter("1", routes, np.asarray, np.asarray)
 """
+
+
+def xref(*arguments, cwd=".", env=()):
+    """Runs a command in this process, to save the imports. Lanes and workers have their own."""
+    with (
+        chdir(cwd),
+        patch.dict(os.environ, env),
+        patch.object(config, "_active"),
+        redirect_stdout(io.StringIO()) as output,
+        redirect_stderr(io.StringIO()) as errors,
+    ):
+        code = cli.exit_code_of(list(map(str, arguments)))
+    return subprocess.CompletedProcess(arguments, code, output.getvalue(), errors.getvalue())
 
 
 def sweep(folder, *flags, **options):

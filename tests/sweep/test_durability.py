@@ -1,5 +1,6 @@
 """However a sweep is divided or disturbed, its results are those of a quiet one."""
 
+import fcntl
 import json
 import os
 import resource
@@ -8,12 +9,20 @@ import signal
 import sqlite3
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import psutil
 import pytest
-from sweeping import SMALL, essence, started, sweep
+from sweeping import MOODY, SMALL, essence, started, sweep, xref
 
-from support import still_alive, xref
+import support
+from support import still_alive
+from xref import config
+from xref.errors import XrefError
+from xref.pool import Limits
+from xref.sweep import lane
+from xref.sweep.plan import Settings
+from xref.sweep.store import opened
 
 
 def stored_units(database):
@@ -51,8 +60,47 @@ def test_a_killed_sweep_leaves_nothing_behind_and_resumes(quiet, tmp_path, sent,
     assert running.returncode == code and "Traceback" not in errors
     assert sent == signal.SIGKILL or not errors
     assert children and not still_alive(children) and not list(scratch.iterdir())
-    assert essence(sweep(tmp_path, *SMALL)) == essence(quiet[0])
+    resumed = sweep(tmp_path, *SMALL)
+    assert essence(resumed) == essence(quiet[0]) and resumed["resumed_units"] >= 3
     assert stored_units(tmp_path / "xref-sweep.db") == stored_units(quiet[1] / "xref-sweep.db")
+
+
+def test_a_writer_holds_no_lock_of_its_own_on_the_database(tmp_path):
+    """NFS and SMB turn it into one of the kind that SQLite takes."""
+    with opened(tmp_path / "a.db", writing=True), (tmp_path / "a.db").open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    assert os.listdir(tmp_path) == ["a.db"]
+
+
+READS_LATE = """
+def by_the_table(x):
+    with open("sign.txt") as file:
+        return x.dtype.type(file.read()) * x
+routes["negative"] = by_the_table
+"""
+
+
+def test_a_sweep_resumes_only_while_the_users_files_are_the_same(tmp_path):
+    def after_an_interruption():
+        with closing(sqlite3.connect(tmp_path / "xref-sweep.db")) as db, db:
+            db.execute("UPDATE runs SET finished = NULL WHERE id = (SELECT max(id) FROM runs)")
+        ran = xref("sweep", *flags, "--json", cwd=tmp_path)
+        return bool(json.loads(ran.stdout)["findings"]), ran.stderr
+
+    (tmp_path / "moody.py").write_text(MOODY + READS_LATE)
+    (tmp_path / "sign.txt").write_text("-1")
+    flags = ("--plugin", "moody.py", "--refs", "moody", "--ops", "negative", "--dtypes", "int32")
+    sweep(tmp_path, *flags)
+
+    found, said = after_an_interruption()
+    assert not found and said.startswith("xref: resuming")
+    (tmp_path / "sign.txt").write_text("1")
+    found, said = after_an_interruption()
+    assert found and "sign.txt has changed" in said
+    (tmp_path / "moody.py").write_text(MOODY)
+    found, said = after_an_interruption()
+    assert not found and "moody.py has changed" in said
 
 
 def test_a_full_disk_ends_in_one_line_and_the_sweep_resumes(quiet, tmp_path):
@@ -62,7 +110,7 @@ def test_a_full_disk_ends_in_one_line_and_the_sweep_resumes(quiet, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
     env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # or Python would store half a module
-    ran = xref("sweep", *SMALL, cwd=tmp_path, env=env, preexec_fn=with_little_room)
+    ran = support.xref("sweep", *SMALL, cwd=tmp_path, env=env, preexec_fn=with_little_room)
 
     assert ran.returncode == 2 and "resumes" in ran.stderr and len(ran.stderr.splitlines()) == 1
     assert essence(sweep(tmp_path, *SMALL)) == essence(quiet[0])
@@ -75,6 +123,13 @@ def test_shards_merge_into_the_whole(quiet, tmp_path):
     merged = json.loads(xref("merge", "1.db", "2.db", "1.db", "--json", cwd=tmp_path).stdout)
 
     assert all(part["cases"] for part in parts) and essence(merged) == essence(quiet[0])
+    assert merged["passed"]
+    assert xref("merge", "1.db", "--junit", "r.xml", cwd=tmp_path).returncode == 1
+    assert "a shard is missing" in (tmp_path / "r.xml").read_text()
+    with closing(sqlite3.connect(tmp_path / "2.db")) as db, db:
+        db.execute("UPDATE runs SET finished = NULL")
+    assert xref("merge", "1.db", "2.db", cwd=tmp_path).returncode == 1
+    assert xref("accept", "xref-sweep.db", "--out", "a.json", cwd=tmp_path).returncode == 2
 
 
 def test_a_dask_cluster_that_loses_a_worker_loses_no_result(quiet, tmp_path):
@@ -89,6 +144,44 @@ def test_a_dask_cluster_that_loses_a_worker_loses_no_result(quiet, tmp_path):
             report = json.loads(running.communicate(timeout=200)[0])
 
     assert essence(report) == essence(quiet[0])
+
+
+# Its formula kills the Dask worker, which runs it.
+FATAL = """
+from xref.spec import Value, elementwise
+
+@elementwise()
+def fatal(x: Value) -> Value:
+    "Never returns."
+    os._exit(1)
+"""
+
+
+def test_a_job_that_kills_its_dask_workers_fails_the_sweep(tmp_path):
+    import dask
+    from distributed import LocalCluster
+
+    (tmp_path / "moody.py").write_text(MOODY + FATAL)
+    flags = ("--plugin", "moody.py", "--refs", "moody", "--dtypes", "f32")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, threads_per_worker=1, silence_logs=50, **options) as cluster,
+    ):
+        report = sweep(tmp_path, *flags, "--ops", "fatal", "--scheduler", cluster.scheduler_address)
+
+    assert report["exit"] == 1 and "every Dask worker that ran it died" in report["errors"][0]
+
+
+def test_a_worker_with_another_version_runs_nothing():
+    setup = lane.Setup(Settings(("numpy",)), Limits(), config.active())
+    try:
+        elsewhere = lane.environment(setup)
+        elsewhere["references"]["numpy"]["version"] = "1.0"
+        with pytest.raises(XrefError, match=r"numpy's version 2\S+, and not 1\.0"):
+            lane.run_units(replace(setup, environment=elsewhere), [])
+    finally:
+        lane.close_lane()
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 """What a sweep finds, how it names it, and what it says has changed."""
 
 import json
+import os
 import subprocess
 import sys
 
-from sweeping import SMALL, sweep
+from sweeping import MOODY, SMALL, sweep, xref
 
-from support import xref
 from xref.sweep.plan import Settings, Stage, cases_of, likely_sizes, units_of
 
 
@@ -96,10 +96,11 @@ def test_a_death_in_a_batch_is_charged_to_its_own_case(moody):
     assert finding["case"]["inputs"][0]["shape"] == []
 
 
-def test_what_a_fresh_worker_does_not_show_is_no_finding(moody):
-    report = moody("worn", "--strict", ops="positive")
+def test_a_fresh_worker_clears_a_refusal_but_no_wrong_answer(moody):
+    tired, worn = (moody(fault, "--strict", ops="positive") for fault in ("tired", "worn"))
 
-    assert (report["findings"], report["exit"]) == ([], 0) and report["unconfirmed"]
+    assert (tired["findings"], tired["exit"]) == ([], 0) and tired["unconfirmed"]
+    assert worn["exit"] == 1 and not all(finding["confirmed"] for finding in worn["findings"])
 
 
 def test_results_that_change_by_run_or_by_thread_count(moody):
@@ -110,25 +111,21 @@ def test_results_that_change_by_run_or_by_thread_count(moody):
     assert ids(moody("threads", *flags, ops="exp")) == ["moody/differs/thread_count/exp"]
 
 
-def test_baselines(moody, tmp_path):
-    def changes(report):
-        states = ("new", "fixed", "changed", "not_run")
-        touched = {state: {name.rpartition("/")[2] for name in report[state]} for state in states}
-        return report["exit"], {state: ops for state, ops in touched.items() if ops}
-
-    assert moody("negative", "--db", "first.db")["exit"] == 0
-    xref("accept", "first.db", "--out", "accepted.json", "--reason", "known", cwd=tmp_path)
-    against = ("--baseline", "accepted.json")
-
-    assert changes(moody("negative", *against)) == (0, {})
-    swapped = moody("positive", "--baseline", "first.db")
-    assert changes(swapped) == (1, {"new": {"positive"}, "fixed": {"negative"}})
-    assert changes(moody("", *against, ops="positive")) == (0, {"not_run": {"negative"}})
-    assert changes(moody("negative", *against, dtypes="f32,f16")) == (0, {"changed": {"negative"}})
-
-
 def test_a_budget_says_what_it_left_out(tmp_path):
     report = sweep(tmp_path, *SMALL, "--budget", "0s")
 
     assert 0 < report["left_out"]["units"] < report["left_out"]["of"]
     assert report["cases"] == len(report["left_out"]["one_case_only"])
+    assert report["exit"] == 1 and "had no case" in report["problems"][0]
+
+
+def test_every_reference_runs_every_planned_case(tmp_path):
+    compiles = (
+        '\nslow = Reference("slow", "S", reference.adapter, "numpy", compiles_each_shape=True)'
+    )
+    (tmp_path / "moody.py").write_text(MOODY + compiles)
+    flags = ("--plugin", "moody.py", "--refs", "numpy,slow", "--ops", "negative", "--dtypes", "f32")
+
+    report = sweep(tmp_path, *flags, env={**os.environ, "FAULTS": "scalar"})
+
+    assert [name.split("/")[:2] for name in ids(report)] == [["slow", "wrong"]]

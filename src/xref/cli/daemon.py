@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import io
 import json
-import logging
 import os
 import queue
 import select
@@ -18,7 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from xref import cli, config
+from xref import cli, config, plugins
 from xref.cli import options
 from xref.engine import Engine
 from xref.pool import Limits, Stopped, Worker
@@ -74,8 +73,7 @@ class Daemon:
         self._running: _Job | None = None
         self._files: dict[str, bool] = {}  # and whether each existed
         self._commands = 0
-        self._is_ready = self._has_warned = False
-        logging.getLogger("xref").addFilter(self._note_warning)
+        self._is_ready = False
 
     def serve(self) -> None:
         signal.signal(signal.SIGINT, self._interrupt)
@@ -131,7 +129,7 @@ class Daemon:
             self._start_over(job, f"{file} has changed")
         elif variable or request["cpus"] != client.cpus():
             job.reply(cold=f"{variable or 'the set of CPUs'} is not as at `xref warm start`")
-        elif self._has_warned:
+        elif plugins.warnings:
             job.reply(cold="a plugin is broken")  # a cold run says how, each time
         elif not self._workers_answer():
             self._start_over(job, "a warm worker did not answer")
@@ -170,10 +168,6 @@ class Daemon:
             return False
         return True
 
-    def _note_warning(self, record: logging.LogRecord) -> bool:
-        self._has_warned = True
-        return True
-
     def _note_files(self) -> None:
         paths = {*files.installed_files(), *files.user_files(), *map(str, config.active().plugins)}
         for worker in self._engine.workers:
@@ -203,10 +197,10 @@ def _files_kept_by(worker: Worker) -> list[str]:
     """Ends each process that has run the user's code, which may keep anything from any file."""
     reference = worker.reference
     listed: Mapping[str, list[str]] = {}
-    if worker.is_running and not worker.has_user_adapter:
+    if worker.is_running and reference.is_built_in:
         with contextlib.suppress(Stopped):
             listed = worker.files()
-    if worker.has_user_adapter or (reference.imports and not listed):
+    if not reference.is_built_in or (reference.imports and not listed):
         worker.close()
     elif worker.user_modules:
         worker.discard()

@@ -2,6 +2,8 @@
 
 import math
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -9,13 +11,14 @@ import typer
 
 from xref import config, dtypes
 from xref.cli import options
-from xref.cli.output import print_json
+from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
 if TYPE_CHECKING:
-    from xref.sweep.baseline import Known
+    from xref.sweep.baseline import Baseline as Accepted
     from xref.sweep.summary import Summary
 
+_Reports = tuple[Path | None, Path | None, Path | None]  # HTML, JUnit and Markdown
 _DATABASE = Path("xref-sweep.db")
 Database = Annotated[Path, typer.Option(metavar="FILE", help="The database to add this run to.")]
 Stored = Annotated[Path, typer.Argument(help="A sweep's database. Its latest run is used.")]
@@ -68,43 +71,45 @@ def sweep(
     xref sweep --baseline accepted.json --html report.html --budget 1h
     xref sweep --ops reduction,tanh --dtypes float16,bf16 --refs numpy,torch
     """
-    seconds = math.inf if budget is None else options.parse_duration(budget)
-    part, counts = options.parse_shard(shard), options.parse_thread_counts(threads)
-    chosen_dtypes = tuple(sorted({dtypes.canonical(name) for name in options.listed(dtype_names)}))
-    if seed is not None and not explore:
-        raise XrefError("--seed is for --explore: the plan itself is always the same")
-    limits = options.limits_with(timeout, max_memory)
-    from xref.adapter import usable_cpus
-    from xref.report.sweep_progress import watching
-    from xref.sweep import executors, lane, runner, store
-    from xref.sweep.plan import Settings
+    with _reporting((html, junit, markdown), force):
+        seconds = math.inf if budget is None else options.parse_duration(budget)
+        part, counts = options.parse_shard(shard), options.parse_thread_counts(threads)
+        chosen_dtypes = {dtypes.canonical(name) for name in options.listed(dtype_names)}
+        if seed is not None and not explore:
+            raise XrefError("--seed is for --explore: the plan itself is always the same")
+        limits = options.limits_with(timeout, max_memory)
+        from xref.adapter import usable_cpus
+        from xref.report.sweep_progress import watching
+        from xref.sweep import executors, lane, runner, store
+        from xref.sweep.plan import Settings
 
-    settings = Settings(
-        references=tuple(reference.name for reference in options.references_in(refs)),
-        ops=_operators(options.listed(ops)),
-        dtypes=chosen_dtypes or None,
-        every_shape=every_shape,
-        explore_seed=(secrets.randbelow(2**31) if seed is None else seed) if explore else None,
-        repeat=repeat,
-        threads=counts,
-        shard=part,
-    )
-    known = _known(baseline)
-    _check_reports(html, junit, markdown, force)
-    if scheduler:
-        running = executors.dask_lanes(scheduler, lane.close_lane)
-    else:
-        few_ops = settings.ops and len(settings.ops) < 10  # not worth a second start of each
-        running = executors.local_lanes(jobs or (1 if few_ops else min(2, usable_cpus())))
-    with store.opened(db, writing=True) as opened, running as lanes, watching() as watch:
-        summary = runner.sweep(
-            opened,
-            lane.Setup(settings, limits, config.active()),
-            lanes,
-            budget=seconds,
-            fresh_seed=seed is None,
-            watch=watch,
+        settings = Settings(
+            references=tuple(reference.name for reference in options.references_in(refs)),
+            ops=_operators(options.listed(ops)),
+            dtypes=tuple(sorted(chosen_dtypes)) or None,
+            every_shape=every_shape,
+            explore_seed=(secrets.randbelow(2**31) if seed is None else seed) if explore else None,
+            repeat=repeat,
+            threads=counts,
+            shard=part,
+            references_were_named=refs is not None,
         )
+        known = _known(baseline)
+        if scheduler:
+            running = executors.dask_lanes(scheduler, lane.close_lane)
+        else:
+            few_ops = settings.ops and len(settings.ops) < 10  # not worth a second start of each
+            running = executors.local_lanes(jobs or (1 if few_ops else min(2, usable_cpus())))
+        with store.opened(db, writing=True) as opened, running as lanes, watching() as watch:
+            summary = runner.sweep(
+                opened,
+                lane.Setup(settings, limits, config.active()),
+                lanes,
+                budget=seconds,
+                fresh_seed=seed is None,
+                watch=watch,
+                tell=complain,
+            )
     _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
 
 
@@ -130,9 +135,11 @@ def report(
     from xref.errors import unknown
     from xref.sweep.summary import read_summary
 
-    summary = read_summary(database)
     if finding is None:
-        _conclude(summary, _known(baseline), (html, junit, markdown), force, as_json, strict)
+        with _reporting((html, junit, markdown), force):
+            summary, known = read_summary(database), _known(baseline)
+        _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
+    summary = read_summary(database)
     if finding not in summary.everything:
         raise unknown("finding", finding, summary.everything)
     follow_up = summary.everything[finding].follow_up
@@ -159,12 +166,12 @@ def merge(
     """
     from xref.sweep import runner, store
 
-    if db.resolve() in {shard.resolve() for shard in shards}:
-        raise XrefError(f"--db {db} is one of the shards")
-    _check_reports(html, junit, markdown, force)
-    known, summaries = _known(baseline), runner.shards_in(shards)
-    with store.opened(db, writing=True) as opened:
-        summary = runner.merge(summaries, opened)
+    with _reporting((html, junit, markdown), force):
+        if db.resolve() in {shard.resolve() for shard in shards}:
+            raise XrefError(f"--db {db} is one of the shards")
+        known, summaries = _known(baseline), runner.shards_in(shards)
+        with store.opened(db, writing=True) as opened:
+            summary = runner.merge(summaries, opened)
     _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
 
 
@@ -179,19 +186,25 @@ def accept(
     xref accept xref-sweep.db --out accepted.json --reason "known upstream"
     """
     from xref.sweep import baseline
+    from xref.sweep.outcome import problems_of
     from xref.sweep.summary import read_summary
 
-    changes = baseline.accept(read_summary(database, finished=True), out, reason)
+    summary = read_summary(database)
+    if not summary.run.finished:
+        raise XrefError(f"{database}: its latest sweep has not finished")
+    changes = baseline.accept(summary, out, reason)
     counts = (
         f"{len(changes.new)} added, {len(changes.changed)} changed, {len(changes.fixed)} dropped"
     )
     print(f"{out}: {counts}")
+    for problem in problems_of(summary):
+        complain(f"this sweep still fails. {problem}")
 
 
 def _conclude(
     summary: "Summary",
-    known: "dict[str, Known] | None",
-    files: tuple[Path | None, Path | None, Path | None],
+    known: "Accepted | None",
+    files: _Reports,
     force: bool,
     as_json: bool,
     strict: bool,
@@ -200,31 +213,43 @@ def _conclude(
     from xref.report import sweep as views
     from xref.report.screen import Screen
     from xref.report.sweep_page import sweep_page
-    from xref.sweep.baseline import Changes, changes_since
+    from xref.sweep.baseline import Changes
+    from xref.sweep.outcome import outcome_of
 
-    changes = None if known is None else changes_since(known, summary)
+    outcome = outcome_of(summary, known, strict)
     for path, view in zip(files, (sweep_page, views.junit, views.markdown), strict=True):
         if path:
-            write_text(path, view(summary, changes), replacing=force or views.MARK)
+            write_text(path, view(summary, outcome), replacing=force or views.MARK)
     if as_json:
-        print_json({**summary.to_json(), **vars(changes or Changes())})
+        verdict = {"passed": outcome.passed, "problems": outcome.problems}
+        print_json({**summary.to_json(), **vars(outcome.changes or Changes()), **verdict})
     else:
-        views.show_sweep(Screen(), summary, changes)
-    raise typer.Exit(int(bool((changes and changes.new) or (strict and summary.findings))))
+        views.show_sweep(Screen(), summary, outcome)
+    raise typer.Exit(int(not outcome.passed))
 
 
-def _check_reports(
-    html: Path | None, junit: Path | None, markdown: Path | None, force: bool
-) -> None:
-    """Before the night's work, and not after it."""
-    from xref.files.output import check_writable
-    from xref.report.sweep import MARK
+@contextmanager
+def _reporting(files: _Reports, force: bool) -> Iterator[None]:
+    """Checks the reports' places before the night's work, and leaves no green JUnit file there."""
+    from xref.files.output import check_writable, write_text
+    from xref.report.sweep import MARK, unfinished_junit
 
-    for path in filter(None, (html, junit, markdown)):
+    def fail(why: str) -> None:
+        if (junit := files[1]) and (junit.is_file() or not junit.exists()):  # a pipe gets one text
+            write_text(junit, unfinished_junit(why), replacing=force or MARK)
+
+    for path in filter(None, files):
         check_writable(path, replacing=force or MARK)
+    fail("The sweep has not finished.")
+    try:
+        yield
+    except XrefError as error:
+        with suppress(XrefError):
+            fail(str(error))
+        raise
 
 
-def _known(baseline: Path | None) -> "dict[str, Known] | None":
+def _known(baseline: Path | None) -> "Accepted | None":
     from xref.sweep.baseline import read_baseline
 
     return read_baseline(baseline) if baseline else None

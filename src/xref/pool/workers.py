@@ -36,9 +36,8 @@ class Worker:
         self.limits = limits
         self._adapter_module = reference.adapter.partition(":")[0]
         self._needed = [*reference.imports, self._adapter_module]
-        self.has_user_adapter = not self._adapter_module.startswith("xref_adapters.")
         self.user_modules = [
-            *[self._adapter_module] * self.has_user_adapter,
+            *[self._adapter_module] * (not reference.is_built_in),
             *reference.imports,
             *(target.partition(":")[0] for target in reference.more_routes),
         ]

@@ -11,6 +11,7 @@ from xref.report.comparison import describe_case
 from xref.report.repeat import repeat_command
 from xref.report.screen import Screen, harmless, option
 from xref.sweep.baseline import Changes
+from xref.sweep.outcome import Outcome
 from xref.sweep.summary import Finding, Summary
 
 TITLE = "xref sweep"
@@ -25,21 +26,22 @@ def headline(summary: Summary, changes: Changes | None) -> str:
     text = f"{summary.cases:,} cases, {len(summary.findings)} findings"
     text += f" ({counts})" if counts else ""
     if changes:
-        text += f". Against the baseline: {len(changes.new)} new, {len(changes.fixed)} fixed, "
-        text += f"{len(changes.changed)} changed, {len(changes.not_run)} not run"
+        text += f". Against the baseline: {len(changes.new)} new, {len(changes.spread)} spread, "
+        text += (
+            f"{len(changes.fixed)} fixed, {len(changes.changed) - len(changes.spread)} reduced, "
+        )
+        text += f"{len(changes.not_run)} not run"
     return text + "."
 
 
-def caveats(summary: Summary) -> Iterator[str]:
+def caveats(summary: Summary, outcome: Outcome) -> Iterator[str]:
+    yield from (f"Failed: {problem}" for problem in outcome.problems)
+    if summary.resumed_units:
+        yield f"It was resumed: {summary.resumed_units} of its parts are from an earlier command."
     if summary.left_out:
-        short = sum(len(stages) < 2 for stages in summary.stages.values())
-        why = "within the budget, or by these shards" if summary.run.finished else "yet"
-        yield (
-            f"{summary.left_out} of the plan's {summary.run.planned_units} parts were not run "
-            f"{why}. {short} pairs of operator and dtype had only their first case."
-        )
+        yield _left_out(summary)
     for name, found in summary.run.environment["references"].items():
-        if not found["version"]:
+        if not found["available"] and not any(found["error"] in p for p in outcome.problems):
             yield f"{name} was unavailable: {found['error']}"
     for pair in summary.differences:
         if not any(pair.values()):
@@ -48,8 +50,15 @@ def caveats(summary: Summary) -> Iterator[str]:
         yield f"{len(summary.unconfirmed)} more do not count, as a fresh worker did not show them."
     if summary.imprecise:
         yield f"{len(summary.imprecise)} groups of imprecise results are listed apart."
-    if summary.errors:
-        yield f"xref itself failed {len(summary.errors)} times, first in {summary.errors[0]}"
+
+
+def _left_out(summary: Summary) -> str:
+    short = sum(len(stages) < 2 for stages in summary.stages.values())
+    why = "within the budget, or by these shards" if summary.run.finished else "yet"
+    return (
+        f"{summary.left_out} of the plan's {summary.run.planned_units} parts were not run "
+        f"{why}. {short} pairs of operator and dtype had only their first case."
+    )
 
 
 def reach(finding: Finding) -> str:
@@ -96,8 +105,13 @@ def _sections(
 
     if changes:
         yield "New", ("finding", "in"), rows(changes.new)
+        yield "Spread to more cases", ("finding", "now in"), rows(changes.spread)
         yield "Fixed", ("finding",), [(name,) for name in changes.fixed]
-        yield "Changed", ("finding", "now in"), rows(changes.changed)
+        yield (
+            "Reduced",
+            ("finding", "now in"),
+            rows([n for n in changes.changed if n not in changes.spread]),
+        )
     else:
         yield "Findings", ("finding", "in"), rows([finding.id for finding in summary.findings])
     for title, names in only_in_one(summary):
@@ -109,7 +123,8 @@ def _sections(
     yield "No reference is right", ("operator", "dtype", "shapes", "cases"), holes
 
 
-def show_sweep(screen: Screen, summary: Summary, changes: Changes | None) -> None:
+def show_sweep(screen: Screen, summary: Summary, outcome: Outcome) -> None:
+    changes = outcome.changes
     screen.say(headline(summary, changes), style="bold")
     for title, header, rows in _sections(summary, changes):
         if rows:
@@ -118,17 +133,18 @@ def show_sweep(screen: Screen, summary: Summary, changes: Changes | None) -> Non
             screen.say(f"{title}{shown}:")
             screen.table(header, rows[:_MOST_ON_SCREEN])
     screen.blank()
-    for caveat in caveats(summary):
+    for caveat in caveats(summary, outcome):
         screen.say(caveat, hang=2)
     screen.say("`xref report --html FILE` shows everything, and `--finding ID` prints a script.")
 
 
-def markdown(summary: Summary, changes: Changes | None) -> str:
+def markdown(summary: Summary, outcome: Outcome) -> str:
     def plain(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&#~!$@])", r"\\\1", " ".join(harmless(text).split()))
 
+    changes = outcome.changes
     lines = [MARK, f"## {TITLE}", "", plain(headline(summary, changes)), ""]
-    lines += [f"- {plain(caveat)}" for caveat in caveats(summary)]
+    lines += [f"- {plain(caveat)}" for caveat in caveats(summary, outcome)]
     for title, header, rows in _sections(summary, changes):
         if rows:
             lines += ["", f"### {title} ({len(rows)})", ""]
@@ -137,26 +153,47 @@ def markdown(summary: Summary, changes: Changes | None) -> str:
     return "\n".join(lines) + "\n"
 
 
-def junit(summary: Summary, changes: Changes | None) -> str:
-    """One test for each finding, which fails if it is new and is skipped if not."""
-    root = ElementTree.Element("testsuites", name=TITLE)
-    suite = ElementTree.SubElement(root, "testsuite", name=TITLE)
-    ElementTree.SubElement(suite, "testcase", classname="sweep", name=f"{summary.cases} cases ran")
-    new = set(changes.new) if changes else set()
+def junit(summary: Summary, outcome: Outcome) -> str:
+    """It has a failure or an error exactly when the exit code is 1."""
+    tests = [_test("sweep", f"{summary.cases} cases ran")] * (not outcome.problems)
+    for number, problem in enumerate(outcome.problems, 1):
+        tests.append(_test("sweep", f"problem {number}", "error", problem))
+    if summary.left_out:
+        tests.append(_test("sweep", "the rest of the plan", "skipped", _left_out(summary)))
+    changes, failing = outcome.changes or Changes(), set(outcome.failing)
     for finding in summary.findings:
-        test = ElementTree.SubElement(
-            suite, "testcase", classname=finding.example.reference, name=finding.id
-        )
-        outcome = ElementTree.SubElement(test, "failure" if finding.id in new else "skipped")
-        outcome.set("message", f"{finding.status} in {reach(finding)}")
-        outcome.text = "\n".join([*evidence(finding), command_for(finding)])
-    for name in changes.fixed if changes else ():
-        ElementTree.SubElement(suite, "testcase", classname="fixed", name=name)
+        result = "failure" if finding.id in failing else "skipped"
+        message = f"{finding.status} in {reach(finding)}"
+        message += f"; it has spread, to {finding.count} cases" * (finding.id in changes.spread)
+        tests.append(_test(finding.example.reference, finding.id, result, message))
+        tests[-1][0].text = "\n".join([*evidence(finding), command_for(finding)])
+    tests += [_test("fixed", name) for name in changes.fixed]
+    why = "not every case that showed it ran and was right"
+    tests += [_test("not_run", name, "skipped", why) for name in changes.not_run]
+    return _suite(tests)
+
+
+def unfinished_junit(why: str) -> str:
+    return _suite([_test("sweep", "problem 1", "error", why)])
+
+
+def _test(group: str, name: str, result: str = "", message: str = "") -> ElementTree.Element:
+    test = ElementTree.Element("testcase", classname=group, name=name)
+    if result:
+        ElementTree.SubElement(test, result, message=message)
+    return test
+
+
+def _suite(tests: Sequence[ElementTree.Element]) -> str:
+    results = Counter(result.tag for test in tests for result in test)
     counts = {
-        "tests": len(suite),
-        "failures": len(new),
-        "skipped": len(summary.findings) - len(new),
+        "failures": results["failure"],
+        "errors": results["error"],
+        "skipped": results["skipped"],
     }
+    root = ElementTree.Element("testsuites", name=TITLE)
+    suite = ElementTree.SubElement(root, "testsuite", name=TITLE, tests=str(len(tests)))
     suite.attrib.update({name: str(count) for name, count in counts.items()})
+    suite.extend(tests)
     ElementTree.indent(root)
     return harmless(f"{MARK}\n{ElementTree.tostring(root, encoding='unicode')}\n")

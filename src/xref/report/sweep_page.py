@@ -8,12 +8,14 @@ from typing import Any
 from xref import dtypes
 from xref.report import sweep as words
 from xref.sweep.baseline import Changes
+from xref.sweep.outcome import Outcome
 from xref.sweep.summary import Finding, Summary
 
 _COUNTS = ("cases", "ok", "usable", "wrong", "missing")
 
 
-def sweep_page(summary: Summary, changes: Changes | None) -> str:
+def sweep_page(summary: Summary, outcome: Outcome) -> str:
+    changes = outcome.changes
     states = {
         name: state for state, names in asdict(changes or Changes()).items() for name in names
     }
@@ -25,7 +27,7 @@ def sweep_page(summary: Summary, changes: Changes | None) -> str:
     environment = summary.run.environment
     data = {
         "headline": words.headline(summary, changes),
-        "caveats": list(words.caveats(summary)),
+        "caveats": list(words.caveats(summary, outcome)),
         "started": summary.run.started,
         "machine": "xref {xref}, {platform}, {cpus} cores".format_map(environment),
         "references": {name: found["version"] for name, found in environment["references"].items()},

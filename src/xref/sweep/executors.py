@@ -6,28 +6,52 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    wait,
+)
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from xref.errors import XrefError
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 _MOST_RESTARTS = 5
+_KEEP_DYING = "the sweep's own processes keep dying; is memory short?"
 
 
 class Lanes:
     """Runs jobs as lanes come free, and takes a job only when one has, so that a budget holds."""
 
-    def __init__(self, start: Callable[[], Executor], count: Callable[[], int]) -> None:
-        self._start, self._count = start, count
+    def __init__(
+        self,
+        start: Callable[[], Executor],
+        count: Callable[[], int],
+        gave_up: tuple[type[Exception], ...] = (),
+    ) -> None:
+        """`gave_up` is what the executor raises for a job whose workers kept dying."""
+        self._start, self._count, self._gave_up = start, count, gave_up
         self._executor = start()
 
+    def result(self, work: Callable[[_Job], _Result], job: _Job) -> _Result:
+        def lost(job: _Job) -> NoReturn:
+            raise XrefError(_KEEP_DYING)
+
+        ((_, result),) = self.results(work, [job], lost)
+        return result
+
     def results(
-        self, work: Callable[[_Job], _Result], jobs: Iterable[_Job]
+        self,
+        work: Callable[[_Job], _Result],
+        jobs: Iterable[_Job],
+        if_lost: Callable[[_Job], _Result],
     ) -> Iterator[tuple[_Job, _Result]]:
         waiting, running = iter(jobs), dict[Future[_Result], _Job]()
         again: deque[_Job] = deque()
@@ -43,14 +67,13 @@ class Lanes:
                 if not running:
                     return
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield running[future], future.result()
+                    job, is_lost = running[future], isinstance(future.exception(), self._gave_up)
+                    yield job, if_lost(job) if is_lost else future.result()
                     del running[future]
                     restarts = 0
             except BrokenProcessPool:
                 if (restarts := restarts + 1) > _MOST_RESTARTS:
-                    raise XrefError(
-                        "the sweep's own processes keep dying; is memory short?"
-                    ) from None
+                    raise XrefError(_KEEP_DYING) from None
                 again.extend(running.values())
                 running.clear()
                 self._executor = self._start()
@@ -91,7 +114,9 @@ def local_lanes(count: int) -> Iterator[Lanes]:
 def dask_lanes(address: str, afterwards: Callable[[], Any]) -> Iterator[Lanes]:
     """Dask runs a job again if its worker is lost. A framework's crash never reaches it."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
     except ImportError:
         raise XrefError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
@@ -99,5 +124,14 @@ def dask_lanes(address: str, afterwards: Callable[[], Any]) -> Iterator[Lanes]:
     except (OSError, ValueError) as error:
         raise XrefError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
-        yield Lanes(lambda: client.get_executor(pure=False), lambda: len(client.nthreads()) or 1)
+        try:
+            yield Lanes(
+                lambda: client.get_executor(pure=False),
+                lambda: len(client.nthreads()) or 1,
+                (KilledWorker,),
+            )
+        except (CancelledError, ClosedClientError, CommClosedError):
+            raise XrefError(
+                f"the Dask scheduler at {address} was lost; the same command resumes the sweep"
+            ) from None
         client.run(afterwards, on_error="ignore")

@@ -1,34 +1,43 @@
 """The work of a sweep, done on one set of workers. A process has one such lane."""
 
+import re
+import socket
+import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
 from threading import RLock
 
-from xref import config
+from xref import catalogue, config, plugins
 from xref.adapter import Reference
 from xref.config import Config
 from xref.engine import Engine
 from xref.engine.machine import describe_machine
 from xref.engine.survey import greetings
+from xref.engine.user_files import UserFiles, digest_of
 from xref.errors import XrefError
 from xref.model.case import Case
 from xref.model.result import Attempt, Comparison, Status, Verdict
 from xref.pool import Limits, UnattendedWorker, compile_cache, references_named
-from xref.spec.cases import Generated
 from xref.spec.sample import Sort
-from xref.sweep.plan import Settings, Unit, cases_of, is_lesser, shape_kind
+from xref.sweep.environment import difference
+from xref.sweep.plan import Settings, Unit, cases_of, shape_kind
 from xref.sweep.records import (
+    UNSTEADY,
     Coverage,
     FollowUp,
     Json,
     Sighting,
     UnitResult,
+    case_key,
     finding_id,
+    is_right,
     telling_attempts,
 )
 from xref.sweep.script import script_for
 from xref.sweep.shrink import Failure, Shown, shrink
+from xref.warm.files import watch_user_code
 
 _LOST = (Status.CRASH, Status.TIMEOUT, Status.MEMORY)
 _THREAD_VARIABLES = (
@@ -38,10 +47,8 @@ _THREAD_VARIABLES = (
     "PJRT_NPROC",
     "TF_NUM_INTRAOP_THREADS",
 )
-_UNSTEADY = {
-    "nondeterministic": "The same case gives other bits when it is run again.",
-    "thread_count": "The bits of the result change with the number of threads.",
-}
+_NO_FUNCTION = "no_function"
+_LACKS = re.compile(r"(module|type object) '[\w.]+' has no attribute|unexpected keyword argument")
 _SHRINK_STEPS = 24
 _SLOW_STEPS = 2
 _ONE_JOB = RLock()  # a Dask worker may have several threads
@@ -55,6 +62,9 @@ class Setup:
     settings: Settings
     limits: Limits
     config: Config
+    # A Dask worker may still have the lane of a sweep that was killed.
+    sweep: uuid.UUID = field(default_factory=uuid.uuid4)
+    environment: Json | None = field(default=None, compare=False)  # what every lane must match
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,11 @@ class Lane:
         config.activate(setup.config)
         self.setup, self._settings = setup, setup.settings
         self._engines: dict[int | None, Engine] = {}
+        self._files = UserFiles()
+        self._has_listed_all = False
+        self._versions: dict[str, str | None] = {}
+        if setup.config.plugins:
+            watch_user_code()
 
     def close(self) -> None:
         while self._engines:
@@ -77,7 +92,30 @@ class Lane:
 
     def environment(self) -> Json:
         found = greetings(*self._engine_and_references(self._settings.references))
-        return {**describe_machine(), "references": found}
+        catalogue.operators()  # loads the plugins' operators, or says why not
+        return {
+            **describe_machine(),
+            "references": found,
+            "timeout": self.setup.limits.seconds,
+            "plugins": {file.name: _as_loaded(file) for file in self.setup.config.plugins},
+            "plugin_errors": sorted(set(plugins.warnings)),
+        }
+
+    def check(self, expected: Json) -> None:
+        if self._versions:
+            return
+        if other := difference(expected, self.environment()):
+            raise XrefError(f"a worker of this sweep, on {socket.gethostname()}, has {other}")
+        self._versions = {name: found["version"] for name, found in expected["references"].items()}
+
+    def new_user_files(self) -> dict[str, str]:
+        """The user's code may load a library or read a file at any call."""
+        is_first, self._has_listed_all = not self._has_listed_all, True
+        workers = [w for engine in self._engines.values() for w in engine.workers]
+        with_host = bool(self.setup.config.plugins)
+        return self._files.new_digests(
+            (w for w in workers if is_first or w.user_modules), with_host
+        )
 
     def run(self, unit: Unit) -> UnitResult:
         compile_cache.prune_if_due()
@@ -85,40 +123,54 @@ class Lane:
         sightings: dict[str, Sighting] = {}
         coverage: dict[tuple[str, str], Coverage] = {}
         generated = cases_of(unit, self._settings)
-        for made, comparison in self._compared(unit, generated):
+        compared = self._compare_each([made.case for made in generated], self._settings.references)
+        for made, comparison in zip(generated, compared, strict=True):
             if isinstance(comparison, Exception):
                 result.errors.append(f"{unit.op}, {made.case.name}: {comparison!r}")
                 continue
             failures = [*_failures(comparison), *self._unsteady(comparison)]
+            failures += self._lacking(comparison).items()
             ordinary = made.sort is Sort.ORDINARY
             result.cases += 1
             result.ordinary += ordinary
+            result.keys.ran.append(key := case_key(made.case))
             for name, standing in comparison.references.items():
-                result.errors += [f"{unit.op}, {name}: {e}" for e in standing.adapter_errors[:1]]
+                errors = [e for e in standing.adapter_errors if not self._is_a_lack(name, e)]
+                result.errors += [f"{unit.op}, {name}: {error}" for error in errors[:1]]
+                if standing.version != self._versions[name]:
+                    now = standing.version or f"unavailable: {standing.message}"
+                    result.errors.append(f"{unit.op}, {name}: during the sweep it became {now}")
+                if not is_right(standing):
+                    result.keys.not_right.setdefault(name, []).append(key)
             _cover(coverage, comparison)
             for name, attempt in failures:
-                _sight(sightings, unit, comparison.case, name, attempt, ordinary)
+                finding = _sight(sightings, unit, comparison.case, name, attempt, ordinary)
+                result.keys.showing.setdefault(finding, []).append(key)
         result.sightings, result.coverage = list(sightings.values()), list(coverage.values())
         result.errors = list(dict.fromkeys(result.errors))
         return result
 
-    def follow_up(self, job: Confirmation) -> FollowUp:
-        """Runs a sighting again, in a worker that has computed nothing else."""
+    def follow_up(self, job: Confirmation) -> FollowUp | None:
+        """Runs a sighting again, in a worker that has computed nothing else. None if it cannot."""
         sighting = job.sighting
         case, name = Case.from_json(sighting.case), sighting.reference
         for worker in (worker for engine in self._engines.values() for worker in engine.workers):
             if worker.reference.name == name:
                 worker.start_afresh()
-        if sighting.kind in _UNSTEADY:
+        if sighting.kind in UNSTEADY:
             again = self._unsteady(self._compare(case, [name]))
             found = any(attempt.kind == sighting.kind for _, attempt in again)
             return FollowUp(found, sighting.case, sighting.verdict)
+        if sighting.kind == _NO_FUNCTION:
+            return None  # no other worker has it either
         engine, (reference,) = self._engine_and_references([name])
         failure = Failure(engine, reference, Status(sighting.status), sighting.kind)
         smallest = _shown_again(failure, job.shrunk_before) if job.shrunk_before else None
         shown = smallest or failure.shown_by(case)
         if shown is None:
-            return FollowUp(False, sighting.case, sighting.verdict)
+            standing = engine.compare(case, [reference], workarounds=False).references[name]
+            has_run = standing.attempts and not standing.adapter_errors
+            return FollowUp(False, sighting.case, sighting.verdict) if has_run else None
         if job.may_shrink and not smallest:
             is_slow = failure.status in (Status.TIMEOUT, Status.MEMORY)
             is_slow |= reference.compiles_each_shape and not job.is_grave
@@ -126,21 +178,6 @@ class Lane:
         script = script_for(engine, reference, shown.result, shown.attempt)
         verdict, is_shrunk = shown.attempt.verdict.to_json(), bool(smallest) or job.may_shrink
         return FollowUp(True, shown.result.case.to_json(), verdict, script, is_shrunk)
-
-    def _compared(
-        self, unit: Unit, generated: Sequence[Generated]
-    ) -> Iterator[tuple[Generated, Comparison | Exception]]:
-        everyone = self._settings.references
-        quick = [r.name for r in references_named(everyone) if not r.compiles_each_shape]
-        # Two versions of one framework are compared case by case, so neither is spared.
-        spares = quick and len(everyone) - len(quick) == 1
-        for lesser, group in groupby(generated, lambda m: is_lesser(unit, m, self._settings)):
-            chosen, names = list(group), quick if lesser and spares else everyone
-            outcomes = self._compare_each([made.case for made in chosen], names)
-            for made, outcome in zip(chosen, outcomes, strict=True):
-                if names is quick and isinstance(outcome, Comparison) and _is_a_hole(outcome):
-                    (outcome,) = self._compare_each([made.case], everyone)
-                yield made, outcome
 
     def _compare_each(
         self, cases: Sequence[Case], names: Sequence[str]
@@ -155,6 +192,24 @@ class Lane:
         engine, references = self._engine_and_references(names, threads)
         return engine.compare(case, references)
 
+    def _is_a_lack(self, name: str, error: str) -> bool:
+        """xref's own routes fit the tested versions, so this one lacks what they call."""
+        (reference,) = references_named([name])
+        return reference.is_built_in and not reference.more_routes and bool(_LACKS.search(error))
+
+    def _lacking(self, comparison: Comparison) -> dict[str, Attempt]:
+        found = {}
+        for name, standing in comparison.references.items():
+            if error := next(
+                (e for e in standing.adapter_errors if self._is_a_lack(name, e)), None
+            ):
+                route, _, message = error.partition(": ")
+                cause = f"This version of {standing.title} lacks a function or an argument."
+                found[name] = Attempt(
+                    route, Verdict(Status.UNSUPPORTED, _NO_FUNCTION, message, cause)
+                )
+        return found
+
     def _unsteady(self, first: Comparison) -> Iterator[tuple[str, Attempt]]:
         answered = [name for name, standing in first.references.items() if standing.fingerprint]
         trials: list[tuple[str, int | None]] = [("nondeterministic", None)] * (
@@ -166,7 +221,7 @@ class Lane:
             for name, standing in again.items():
                 if standing.fingerprint != first.references[name].fingerprint:
                     answered.remove(name)
-                    verdict = Verdict(Status.DIFFERS, kind, cause=_UNSTEADY[kind])
+                    verdict = Verdict(Status.DIFFERS, kind, cause=UNSTEADY[kind])
                     yield name, Attempt(first.references[name].attempts[0].route, verdict)
 
     def _engine_and_references(
@@ -182,8 +237,19 @@ class Lane:
         return self._engines[threads], references
 
 
-def _is_a_hole(comparison: Comparison) -> bool:
-    return comparison.valid and not any(s.usable for s in comparison.references.values())
+@cache
+def _first_digest(plugin: Path) -> str:
+    return digest_of(plugin)
+
+
+def _as_loaded(plugin: Path) -> str:
+    """Its digest. A process loads a plugin once, and a Dask worker outlives a sweep."""
+    try:
+        if _first_digest(plugin) != digest_of(plugin):
+            raise XrefError(f"{plugin} has changed since Dask's workers loaded it; restart them")
+    except OSError as error:
+        raise XrefError(f"{plugin}: {error.strerror}, on {socket.gethostname()}") from None
+    return _first_digest(plugin)
 
 
 def _lost_a_worker(comparison: Comparison) -> bool:
@@ -213,7 +279,7 @@ def _sight(
     name: str,
     attempt: Attempt,
     ordinary: bool,
-) -> None:
+) -> str:
     status, kind = attempt.status.value, attempt.kind or ""
     finding = finding_id(name, status, kind, unit.op, unit.dtype)
     size = sum(tensor.size for tensor in case.tensors())
@@ -234,6 +300,7 @@ def _sight(
         sightings[finding] = known
     known.count += 1
     known.ordinary += ordinary
+    return finding
 
 
 def _cover(coverage: dict[tuple[str, str], Coverage], comparison: Comparison) -> None:
@@ -256,6 +323,8 @@ def _lane(setup: Setup) -> Lane:
     if not _current or _current[0].setup != setup:
         close_lane()
         _current.append(Lane(setup))
+    if setup.environment:
+        _current[0].check(setup.environment)
     return _current[0]
 
 
@@ -264,12 +333,19 @@ def environment(setup: Setup) -> Json:
         return _lane(setup).environment()
 
 
-def run_units(setup: Setup, units: Sequence[Unit]) -> list[UnitResult]:
+def run_units(setup: Setup, units: Sequence[Unit]) -> tuple[list[UnitResult], dict[str, str]]:
+    """With the digests of the user's files that they were the first to use."""
     with _ONE_JOB:
-        return list(map(_lane(setup).run, units))
+        lane, results = _lane(setup), []
+        for unit in units:
+            try:
+                results.append(lane.run(unit))
+            except Exception as error:  # such as a plugin's faulty samples
+                results.append(UnitResult(unit, errors=[f"{unit.op}, {unit.dtype}: {error!r}"]))
+        return results, lane.new_user_files()
 
 
-def follow_up(setup: Setup, job: Confirmation) -> FollowUp:
+def follow_up(setup: Setup, job: Confirmation) -> FollowUp | None:
     with _ONE_JOB:
         try:
             return _lane(setup).follow_up(job)

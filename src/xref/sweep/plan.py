@@ -36,6 +36,11 @@ class Settings:
     repeat: int = 1
     threads: tuple[int, ...] = ()
     shard: tuple[int, int] | None = None
+    references_were_named: bool = False  # so that each must be available
+
+    @property
+    def stages(self) -> "list[Stage]":
+        return list(Stage)[: 2 if self.explore_seed is None else 3]
 
 
 class Stage(IntEnum):
@@ -63,8 +68,7 @@ def units_of(settings: Settings) -> list[Unit]:
         if dtype in (settings.dtypes or dtypes.ALL) and _in_shard(op, dtype, settings.shard)
     ]
     cells.sort(key=lambda cell: (cell[1] != usual_dtype(cell[0]), dtypes.ALL.index(cell[1])))
-    stages = list(Stage)[: 2 if settings.explore_seed is None else 3]
-    return [Unit(op.name, dtype, stage) for stage in stages for op, dtype in cells]
+    return [Unit(op.name, dtype, stage) for stage in settings.stages for op, dtype in cells]
 
 
 def jobs_of(units: list[Unit], breadth_first: bool) -> list[list[Unit]]:
@@ -86,17 +90,6 @@ def likely_sizes(units: list[Unit], settings: Settings) -> dict[Unit, float]:
         sample = [len(cases_of(unit, settings)) for unit in group[::_SAMPLE_STEP]]
         sizes |= dict.fromkeys(group, max(1, fmean(sample)))
     return sizes
-
-
-def is_lesser(unit: Unit, made: Generated, settings: Settings) -> bool:
-    """Whether a reference that compiles each shape runs the case only if no other is right."""
-    op = catalogue.find(unit.op)
-    if settings.every_shape:
-        return False
-    if unit.dtype != usual_dtype(op):
-        is_plain = op.elementwise and not op.derivation
-        return op.is_foreach or (unit.dtype in _SECOND_OF_ITS_SORT and not is_plain)
-    return made.is_minor or shape_kind(made.case) == "scalar"
 
 
 @lru_cache(1)

@@ -1,11 +1,13 @@
 """What a sweep learns from one unit, and the identity of a finding."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from xref import catalogue
+from xref.model.case import Case
 from xref.model.result import Attempt, Standing, Status
 from xref.sweep.plan import Unit
 
@@ -23,6 +25,10 @@ _OF_THE_FRAMEWORK = (
 )
 _OF_THE_ARITHMETIC = ("accumulation", "overflow", "underflow")
 _OF_THE_SPECIFICATION = ("limit", "open_refusal")  # it leaves the point open for a whole family
+UNSTEADY = {
+    "nondeterministic": "The same case gives other bits when it is run again.",
+    "thread_count": "The bits of the result change with the number of threads.",
+}
 
 
 @dataclass
@@ -55,6 +61,15 @@ class Coverage:
 
 
 @dataclass
+class CaseKeys:
+    """Which of a unit's cases did what, so that a baseline can tell one from another."""
+
+    ran: list[str] = field(default_factory=list)
+    not_right: dict[str, list[str]] = field(default_factory=dict)  # by reference
+    showing: dict[str, list[str]] = field(default_factory=dict)  # by finding
+
+
+@dataclass
 class UnitResult:
     unit: Unit
     cases: int = 0
@@ -62,6 +77,7 @@ class UnitResult:
     sightings: list[Sighting] = field(default_factory=list)
     coverage: list[Coverage] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # xref's own and its adapters'
+    keys: CaseKeys = field(default_factory=CaseKeys)  # empty from a database of format 1
 
 
 @dataclass(frozen=True)
@@ -80,6 +96,17 @@ def telling_attempts(standing: Standing) -> Iterator[Attempt]:
     for attempt in standing.attempts:
         if not attempt.is_workaround and attempt.status is not Status.OK:
             yield attempt
+
+
+def is_right(standing: Standing) -> bool:
+    """Whether its first route answered, and with nothing that counts as a finding."""
+    plain = (attempt for attempt in standing.attempts if not attempt.is_workaround)
+    return not standing.adapter_errors and any(not a.status.is_finding for a in plain)
+
+
+def case_key(case: Case) -> str:
+    """Tells a case from the others of its operator and dtype."""
+    return f"{zlib.crc32(f'{case.name} {case.seed}'.encode()):08x}"
 
 
 def finding_id(reference: str, status: str, kind: str, op: str, dtype: str) -> str:

@@ -2,9 +2,10 @@
 
 import fcntl
 import json
+import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,12 +14,12 @@ import msgspec
 
 from xref.errors import XrefError
 from xref.sweep.plan import Settings, Stage, Unit
-from xref.sweep.records import Coverage, FollowUp, Json, Sighting, UnitResult
+from xref.sweep.records import CaseKeys, Coverage, FollowUp, Json, Sighting, UnitResult
 
-DATABASE_FORMAT = 1
+DATABASE_FORMAT = 2
 _APPLICATION = int.from_bytes(b"xref")
-_SCHEMA = f"""
-BEGIN;
+# Each brings a database to the next format.
+_FORMAT_1 = f"""
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY, started TEXT NOT NULL, finished TEXT,
   settings TEXT NOT NULL, environment TEXT NOT NULL, planned_units INTEGER NOT NULL);
@@ -43,8 +44,12 @@ CREATE TABLE follow_ups (
   example TEXT NOT NULL, verdict TEXT NOT NULL, script TEXT, shrunk INTEGER NOT NULL,
   PRIMARY KEY (run, finding));
 PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {DATABASE_FORMAT};
-COMMIT;
+"""
+_FORMAT_2 = """
+CREATE TABLE case_keys (unit INTEGER PRIMARY KEY REFERENCES units, keys TEXT NOT NULL);
+CREATE TABLE user_files (
+  run INTEGER NOT NULL REFERENCES runs, path TEXT NOT NULL, digest TEXT NOT NULL,
+  PRIMARY KEY (run, path));
 """
 
 
@@ -61,6 +66,7 @@ class Run:
 class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
+        self._has_keys = _format_of(connection) > 1
 
     def runs(self) -> list[Run]:
         rows = self._db.execute("SELECT * FROM runs ORDER BY id")
@@ -86,6 +92,7 @@ class Store:
             for result in results:
                 counts = result.cases, result.ordinary, json.dumps(result.errors)
                 unit = self._insert("units", None, run.id, *astuple(result.unit), *counts)
+                self._insert("case_keys", unit, vars(result.keys))
                 for sighting in result.sightings:
                     self._insert("sightings", unit, *vars(sighting).values())
                 for coverage in result.coverage:
@@ -103,7 +110,23 @@ class Store:
                 result.sightings.append(Sighting(*row))
             rows = self._db.execute("SELECT * FROM coverage WHERE unit = ?", [unit])
             result.coverage = [Coverage(*row) for _, *row in rows]
+            query = "SELECT keys FROM case_keys WHERE unit = ?"
+            for (keys,) in self._db.execute(query, [unit]) if self._has_keys else ():
+                result.keys = msgspec.json.decode(keys, type=CaseKeys)
             yield result
+
+    def add_user_files(self, run: Run, digests: Mapping[str, str]) -> None:
+        """A file that two lanes saw differently keeps a digest that no file has."""
+        with self._db:
+            self._db.executemany(
+                "INSERT INTO user_files VALUES (?, ?, ?) ON CONFLICT (run, path) "
+                "DO UPDATE SET digest = '' WHERE digest != excluded.digest",
+                [(run.id, json.dumps(path), digest) for path, digest in digests.items()],
+            )
+
+    def user_files(self, run: Run) -> dict[str, str]:
+        rows = self._db.execute("SELECT path, digest FROM user_files WHERE run = ?", [run.id])
+        return {json.loads(path): digest for path, digest in rows}
 
     def add_follow_up(self, run: Run, finding: str, follow_up: FollowUp) -> None:
         with self._db:
@@ -134,9 +157,9 @@ def opened(path: Path, writing: bool = False) -> Iterator[Store]:
     """The database, for any number of readers or for one writer, who creates it if need be."""
     with ExitStack() as stack:
         try:
-            file = stack.enter_context(path.open("ab" if writing else "rb"))
             if writing:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                stack.enter_context(_locked(path))
+            path.open("ab" if writing else "rb").close()  # for the system's own words
         except BlockingIOError:
             raise XrefError(f"{path}: another sweep is writing to it") from None
         except OSError as error:
@@ -144,14 +167,45 @@ def opened(path: Path, writing: bool = False) -> Iterator[Store]:
         try:
             connection = stack.enter_context(closing(sqlite3.connect(path.absolute(), timeout=60)))
             if writing and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-                connection.executescript(_SCHEMA)
+                _upgrade(connection, _FORMAT_1 + _FORMAT_2)
             _check_format(path, connection)
+            if writing and _format_of(connection) == 1:
+                _upgrade(connection, _FORMAT_2)
             yield Store(connection)
         except (sqlite3.Error, json.JSONDecodeError, msgspec.DecodeError) as error:
             advice = "; the same command resumes the sweep" * (
                 writing and "disk" in str(error) and "malformed" not in str(error)
             )
             raise XrefError(f"{path}: {error}{advice}") from None
+
+
+@contextmanager
+def _locked(database: Path) -> Iterator[None]:
+    """On NFS and SMB a lock on the database itself would conflict with SQLite's own."""
+    real = Path(os.path.realpath(database))
+    path = real.parent / f".{real.name}.xref-lock"
+    while True:
+        with path.open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try:
+                if not os.path.samestat(os.fstat(lock.fileno()), path.stat()):
+                    continue
+            except FileNotFoundError:  # its last holder has just removed it
+                continue
+            try:
+                yield
+                return
+            finally:
+                with suppress(OSError):
+                    path.unlink()
+
+
+def _upgrade(connection: sqlite3.Connection, script: str) -> None:
+    connection.executescript(f"BEGIN; {script} PRAGMA user_version = {DATABASE_FORMAT}; COMMIT;")
+
+
+def _format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
 def is_database(path: Path) -> bool:
@@ -164,11 +218,12 @@ def is_database(path: Path) -> bool:
 
 def _check_format(path: Path, connection: sqlite3.Connection) -> None:
     (application,) = connection.execute("PRAGMA application_id").fetchone()
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
     if application != _APPLICATION:
         raise XrefError(f"{path}: not a database of xref's")
-    if version != DATABASE_FORMAT:
-        raise XrefError(f"{path}: its format {version} is newer than this xref, which reads 1")
+    if not 1 <= (version := _format_of(connection)) <= DATABASE_FORMAT:
+        raise XrefError(
+            f"{path}: its format {version} is newer than this xref, which reads {DATABASE_FORMAT}"
+        )
 
 
 def _settings(stored: str) -> Settings:

@@ -10,7 +10,7 @@ from xref.dtypes import FLOAT8
 from xref.errors import XrefError
 from xref.model.result import Status
 from xref.sweep.plan import Stage
-from xref.sweep.records import FollowUp, Json, Sighting, UnitResult
+from xref.sweep.records import UNSTEADY, FollowUp, Json, Sighting, UnitResult
 from xref.sweep.store import Run, Store, opened
 
 Cell: TypeAlias = tuple[str, str]  # an operator and a dtype
@@ -37,7 +37,8 @@ class Finding:
     count: int = 0
     ordinary: int = 0
     cells: set[Cell] = field(default_factory=set)
-    planned_cells: set[Cell] = field(default_factory=set)  # seen without exploring
+    # The keys of the cases that show it, where it was seen without exploring.
+    planned: dict[Cell, set[str]] = field(default_factory=dict)
     follow_up: FollowUp | None = None
 
     @property
@@ -63,6 +64,19 @@ class Finding:
     @property
     def verdict(self) -> Json:
         return (self.follow_up or self.example).verdict
+
+    @property
+    def is_dismissed(self) -> bool:
+        """Whether a fresh worker cleared it. Nothing clears an answer that was really given."""
+        was_answered = self.status is Status.WRONG or self.example.kind in UNSTEADY
+        return bool(self.follow_up and not self.follow_up.confirmed and not was_answered)
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether the same cases can be expected to show it in every run."""
+        at_a_limit = self.status in (Status.TIMEOUT, Status.MEMORY)
+        is_confirmed = self.follow_up is None or self.follow_up.confirmed
+        return is_confirmed and not at_a_limit and self.example.kind not in UNSTEADY
 
     @property
     def rank(self) -> tuple[object, ...]:
@@ -106,6 +120,10 @@ class Summary:
     coverage: dict[Cell, dict[str, Counter[str]]] = field(default_factory=dict)
     # The valid cases for which no reference is usable, and all valid cases, by kind of shape.
     by_shape: dict[tuple[str, str, str], list[int]] = field(default_factory=dict)
+    ran: dict[Cell, set[str]] = field(default_factory=dict)  # keys, without exploring
+    not_right: dict[tuple[Cell, str], set[str]] = field(default_factory=dict)  # and by reference
+    cells_with_errors: set[Cell] = field(default_factory=set)
+    resumed_units: int = 0  # those that an earlier command ran
 
     def add(self, result: UnitResult) -> None:
         unit = result.unit
@@ -115,6 +133,13 @@ class Summary:
         self.units += 1
         self.errors += result.errors
         self.stages[cell].add(unit.stage)
+        if result.errors:
+            self.cells_with_errors.add(cell)
+        is_planned = unit.stage is not Stage.EXPLORING
+        if is_planned and result.keys.ran:
+            self.ran.setdefault(cell, set()).update(result.keys.ran)
+            for name, keys in result.keys.not_right.items():
+                self.not_right.setdefault((cell, name), set()).update(keys)
         for counts in result.coverage:
             numbers = {name: n for name, n in vars(counts).items() if isinstance(n, int)}
             self.coverage.setdefault(cell, {}).setdefault(counts.reference, Counter()).update(
@@ -131,19 +156,20 @@ class Summary:
             finding.count += sighting.count
             finding.ordinary += sighting.ordinary
             finding.cells.add(cell)
-            finding.planned_cells |= {cell} if unit.stage is not Stage.EXPLORING else set()
+            if is_planned:
+                keys = result.keys.showing.get(sighting.finding, [])
+                finding.planned.setdefault(cell, set()).update(keys)
 
     def ranked(self) -> list[Finding]:
         return sorted(self.everything.values(), key=lambda finding: finding.rank)
 
     @property
     def findings(self) -> list[Finding]:
-        doubted = {finding.id for finding in self.unconfirmed}
-        return [f for f in self.ranked() if f.status.is_finding and f.id not in doubted]
+        return [f for f in self.ranked() if f.status.is_finding and not f.is_dismissed]
 
     @property
     def unconfirmed(self) -> list[Finding]:
-        return [f for f in self.ranked() if f.follow_up and not f.follow_up.confirmed]
+        return [finding for finding in self.ranked() if finding.is_dismissed]
 
     @property
     def imprecise(self) -> list[Finding]:
@@ -183,9 +209,35 @@ class Summary:
     def left_out(self) -> int:
         return self.run.planned_units - self.units
 
-    def has_run(self, cell: Cell, reference: str) -> bool:
-        whole = {Stage.FIRST_CASE, Stage.THE_REST} <= self.stages.get(cell, set())
-        return whole and bool(self.run.environment["references"].get(reference, {}).get("version"))
+    @property
+    def references(self) -> set[str]:
+        """Those that were available."""
+        return {
+            name for name, found in self.run.environment["references"].items() if found["available"]
+        }
+
+    @property
+    def has_answers(self) -> bool:
+        return any(counts[""]["missing"] < counts[""]["cases"] for counts in self.coverage.values())
+
+    def is_whole(self, cell: Cell) -> bool:
+        is_done = {Stage.FIRST_CASE, Stage.THE_REST} <= self.stages.get(cell, set())
+        return is_done and cell not in self.cells_with_errors
+
+    def right_cases(self, cell: Cell, reference: str) -> set[str]:
+        ran = self.ran.get(cell, set()) if reference in self.references else set()
+        return ran - self.not_right.get((cell, reference), set())
+
+    def is_all_right(self, cell: Cell, reference: str) -> bool:
+        """Whether it answered each valid case, and has no finding there."""
+        counts = self.coverage.get(cell, {})
+        if not (self.is_whole(cell) and reference in counts):
+            return False
+        answered = counts[reference]["cases"] - counts[reference]["missing"]
+        return answered == counts[""]["cases"] and not any(
+            cell in f.cells and f.example.reference == reference and f.status.is_finding
+            for f in self.everything.values()
+        )
 
     def to_json(self) -> Json:
         begun_only = [
@@ -195,6 +247,7 @@ class Summary:
             "schema": 1,
             "started": self.run.started,
             "finished": self.run.finished,
+            "resumed_units": self.resumed_units,
             "settings": asdict(self.run.settings),
             "environment": self.run.environment,
             "cases": self.cases,

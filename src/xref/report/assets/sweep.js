@@ -87,7 +87,7 @@ function findingList(findings, filtered) {
 function cellDetail(op, type) {
   const counts = data.coverage[op][type];
   const rows = Object.keys(data.references).map((name) => {
-    if (!counts[name]) return el("tr", {}, el("td", {}, name), el("td", { className: "faint" }, "not needed"));
+    if (!counts[name]) return el("tr", {}, el("td", {}, name), el("td", { className: "faint" }, "not run"));
     const [cases, ok, usable, wrong] = counts[name];
     return el("tr", {}, [name, `${ok} of ${cases}`, usable, wrong].map((text) => el("td", {}, `${text}`)));
   });
@@ -117,7 +117,7 @@ function coverageMap() {
   const head = el("tr", {}, el("th", {}, reference.value || "the best of all"), types.map((type) => el("th", {}, el("span", {}, type))));
   const keys = Object.entries(STATES).map(([state, [sign, meaning]]) =>
     el("span", {}, el("span", { className: `key ${state}` }, sign), `${meaning} `));
-  keys.push(el("span", {}, el("span", { className: "key faint" }, "?"), "not run, as another is right"));
+  keys.push(el("span", {}, el("span", { className: "key faint" }, "?"), "not run"));
   const table = el("table", { className: "map" }, el("thead", {}, head), el("tbody", {}, rows));
   return [el("div", { className: "legend" }, keys), el("div", { className: "split" }, table, aside)];
 }
@@ -161,10 +161,11 @@ document.body.append(
   el("h1", {}, "xref sweep"),
   el("p", { className: "faint" }, `${data.started} · ${versions.join(", ")} · ${data.machine}`),
   el("p", {}, el("strong", {}, data.headline)),
-  ...data.caveats.map((text) => el("p", { className: "faint" }, text)),
+  ...data.caveats.map((text) => el("p", { className: text.startsWith("Failed") ? "" : "faint" }, text)),
   el("nav", {}, tabs),
   el("form", { oninput: draw, onsubmit: (event) => event.preventDefault() }, search, reference, dtype, status, change),
   main);
 addEventListener("hashchange", draw);
-if (data.findings.some((finding) => finding.state === "new")) change.value = "new";
+const failing = distinct("state").filter((state) => ["new", "spread"].includes(state));
+if (failing.length === 1) change.value = failing[0];
 draw();
