@@ -184,6 +184,7 @@ def main() -> None:
         from kernel_corpus.held_out import HELD_OUT
 
         problems += HELD_OUT
+    torch.set_num_threads(1)  # on tiles this small, its threads only wait for each other
     measure(problems, options)
 
 
