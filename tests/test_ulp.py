@@ -6,6 +6,8 @@ import sys
 import time
 from xml.etree import ElementTree
 
+import pytest
+
 from support import xref
 
 ONE_BAD_INPUT = """
@@ -33,6 +35,21 @@ def test_the_one_bad_input_of_a_dtype_is_found(tmp_path):
     assert sum(float(bar.get("height")) > 0 for bar in bars) == 1
 
 
+@pytest.mark.parametrize(
+    ("route", "flags"),
+    [
+        ("np.reshape(x, 7)", "mine,numpy --strict"),
+        ("undefined", "mine,numpy --strict"),
+        ("undefined", "mine"),
+    ],
+)
+def test_a_reference_that_gives_no_answer_does_not_pass(tmp_path, route, flags):
+    (tmp_path / "mine.py").write_text(ONE_BAD_INPUT.replace("return ", f"return {route} #"))
+    flags = ("--plugin", "mine.py", "--dtype", "float8_e5m2", "--refs", *flags.split())
+
+    assert xref("ulp", "negative", *flags, cwd=tmp_path).returncode == 1
+
+
 def test_torch_is_reached_through_the_bit_view():
     ran = xref("ulp", "tanh", "--dtype", "bfloat16", "--refs", "torch")
 
@@ -40,7 +57,9 @@ def test_torch_is_reached_through_the_bit_view():
 
 
 def test_an_exhaustive_run_resumes_where_it_was_killed(tmp_path):
-    flags = ("ulp", "negative", "--dtype", "float32", "--exhaustive", "--refs", "numpy", "--json")
+    flags = ("ulp", "negative", "--dtype", "float32", "--exhaustive", "--refs", "mine", "--json")
+    flags += ("--plugin", "mine.py")
+    (tmp_path / "mine.py").write_text(right := ONE_BAD_INPUT.replace("return ", "return -x #"))
     state = tmp_path / "xref-ulp-negative.json"
     command = [sys.executable, "-m", "xref", *flags]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as running:
@@ -48,14 +67,21 @@ def test_an_exhaustive_run_resumes_where_it_was_killed(tmp_path):
             time.sleep(0.05)
         running.kill()
     saved = json.loads(state.read_text())
-    assert 0 < saved["inputs"] == saved["references"]["numpy"]["counts"]["ok"]
+    assert 0 < saved["inputs"] == saved["references"]["mine"]["counts"]["ok"]
     saved["inputs"] = 2**32 - 1000
     state.write_text(json.dumps(saved))
     assert "is damaged" in xref(*flags, cwd=tmp_path).stderr
-    saved["references"]["numpy"]["counts"]["ok"] = saved["inputs"]
+    saved["references"]["mine"]["counts"]["ok"] = saved["inputs"]
+    state.write_text(json.dumps(saved))
+    (tmp_path / "mine.py").write_text(ONE_BAD_INPUT)
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as running:
+        said = running.stderr.readline()
+        running.kill()
+    assert "not resuming" in said and "mine.py has changed" in said
+    (tmp_path / "mine.py").write_text(right)
     state.write_text(json.dumps(saved))
 
     survey = json.loads(xref(*flags, cwd=tmp_path).stdout)
 
-    assert survey["inputs"] == survey["references"]["numpy"]["ok"] == 2**32
+    assert survey["inputs"] == survey["references"]["mine"]["ok"] == 2**32
     assert not state.exists()

@@ -6,6 +6,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -169,6 +170,24 @@ def test_what_a_plugin_has_loaded_is_never_stale(tmp_path, plugin, op, name, sta
         assert verdict() == ("wrong", stays_warm)
     finally:
         xref("warm", "stop")
+
+
+IN_PYTHON = """
+import pathlib, time, numpy as np, xref
+for sign in ("-1", "1"):
+    pathlib.Path("factor.txt").write_text(sign)
+    time.sleep(0.05)
+    print(xref.compare("negative", np.float32([2]), refs=["mine"]).references["mine"].status)
+"""
+
+
+def test_nor_is_it_stale_in_a_python_session(tmp_path):
+    (tmp_path / "kernels.py").write_text(LOADS % "factor()" + OWN_ADAPTER)
+    (tmp_path / "xref.toml").write_text('plugins = ["kernels.py"]')
+
+    printed = subprocess.check_output([sys.executable, "-c", IN_PYTHON], cwd=tmp_path, text=True)
+
+    assert printed.split() == ["ok", "wrong"]
 
 
 def test_a_broken_plugin_is_named_by_every_command(tmp_path):

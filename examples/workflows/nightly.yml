@@ -35,6 +35,7 @@ jobs:
           restore-keys: xref-${{ matrix.shard }}-
       - run: xref sweep --shard ${{ matrix.shard }}/3 --budget 1h --db shard-${{ matrix.shard }}.db
       - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
         with:
           name: shard-${{ matrix.shard }}
           path: shard-${{ matrix.shard }}.db
@@ -54,7 +55,7 @@ jobs:
           pattern: shard-*
           merge-multiple: true
       # After the first night: xref accept sweep.db --out accepted.json, and commit that file.
-      - name: Merge, and fail on a new finding
+      - name: Merge, and fail on a finding that is new or has spread
         run: |
           baseline=()
           if [ -f accepted.json ]; then baseline=(--baseline accepted.json); fi

@@ -20,7 +20,7 @@ from xref.model.case import Argument, Case, Input
 from xref.model.result import Comparison
 from xref.numerics.rounding import Array, convert
 from xref.oracle import expect
-from xref.pool import references_named
+from xref.pool import WatchedWorker, references_named
 from xref.report.check import diagnosis
 from xref.report.comparison import describe_case
 from xref.spec.signature import Parameter, Role
@@ -100,7 +100,7 @@ def _answer(actual: Any, judge: Judge) -> Answer:
 @cache
 def _engine(process: int) -> Engine:
     """One per process, as a forked child must not share its parent's workers."""
-    engine = Engine()
+    engine = Engine(new_worker=WatchedWorker)
     atexit.register(lambda: engine.close() if os.getpid() == process else None)
     return engine
 

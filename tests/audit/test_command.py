@@ -81,6 +81,46 @@ def test_strict_fails_on_a_note(script):
     assert xref("audit", golden, "--dtypes", "f32", "--strict").returncode == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "verdict"),
+    [
+        ("references.py", "def softmax(x:\n", "fail"),
+        ("exp.py", "def f(x):\nreturn x\0", "fail"),
+        ("cos.py", "import absent_package\ndef cos(x): pass", "not_judged"),
+        ("cos.py", "import subprocess\ndef cos(x): pass", "not_judged"),
+        (
+            "abs.py",
+            "def abs(x):\n    if x.ndim == 0: import absent_package\n    return np.abs(x)",
+            "not_judged",
+        ),
+    ],
+)
+def test_a_golden_that_did_not_run_fails_its_folder(audit, script, tmp_path, name, text, verdict):
+    script(text, name)
+
+    result = audit(tmp_path)
+
+    assert result.verdict == verdict and result.fails(strict=False)
+
+
+def test_strict_fails_on_a_golden_that_is_not_judged_unless_that_is_waived(script, tmp_path):
+    script("def negative(x): return -x", "a.py")
+    script('__golden__ = {"kernel": {"unheard_of": "f"}}\ndef f(x, **_): return x', "b.py")
+    script("[[waiver]]\nfile = 'b.py'\nkind = 'not_judged'\nreason = 'ours'", "w.toml")
+    flags = ("audit", ".", "--dtypes", "f32", "--strict")
+
+    assert xref(*flags, cwd=tmp_path).returncode == 1
+    assert xref(*flags, "--waivers", "w.toml", cwd=tmp_path).returncode == 0
+
+
+def test_a_golden_whose_load_error_is_waived_has_not_passed(audit, script):
+    waivers = Waivers(script("[[waiver]]\nreason = 'known'\nfile = 'golden.py'", "waivers.toml"))
+
+    result = waivers.applied(audit(script("def negative(x:\n")))
+
+    assert result.verdict == "not_judged" and not result.fails(strict=True)
+
+
 def test_a_module_is_imported_by_its_name(script, tmp_path):
     script("", "refs/__init__.py")
     script("SIGN = -1", "refs/constants.py")

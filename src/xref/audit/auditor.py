@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -27,6 +28,7 @@ from xref.audit.source import Source
 from xref.audit.support import support_of
 from xref.audit.trial import Bench
 from xref.engine import Target
+from xref.errors import XrefError
 from xref.model.case import Case
 from xref.model.result import Status
 from xref.pool import Limits
@@ -61,6 +63,8 @@ def audit_all(goldens: Sequence[Golden], settings: Settings, jobs: int = 1) -> I
     pool = ProcessPoolExecutor(jobs, context, _end_with, (lifeline,))
     try:
         yield from pool.map(_in_pool, goldens, [settings] * len(goldens))
+    except BrokenProcessPool:
+        raise XrefError("one of the audit's own processes died; is memory short?") from None
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         ours.close()
@@ -89,11 +93,15 @@ def _unattended(golden: Golden, settings: Settings, servers: Servers) -> Audit:
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(place.filename).name}:{place.lineno}"
-        return replace(_blank(golden), reason=f"xref itself failed, at {where}. {describe(error)}")
+        return _cut_short(_blank(golden), f"xref itself failed, at {where}. {describe(error)}")
 
 
 def _blank(golden: Golden) -> Audit:
     return Audit(str(golden.file), golden.function.name or None, golden.level, golden.name)
+
+
+def _cut_short(audit: Audit, reason: str) -> Audit:
+    return replace(audit, reason=reason, was_cut_short=True)
 
 
 def _switcher_among(goldens: Sequence[Golden]) -> Path | None:
@@ -110,7 +118,7 @@ def audit_one(golden: Golden, settings: Settings, servers: Servers) -> Audit:
         return replace(audit, reason=golden.obstacle)
     if (hazard := golden.hazard) and not settings.trust:
         where = "it" if hazard.file == golden.file else f"{hazard.file}, which it imports,"
-        return replace(audit, reason=f"{where} {hazard.what} on line {hazard.line}; {_TRUST}")
+        return _cut_short(audit, f"{where} {hazard.what} on line {hazard.line}; {_TRUST}")
     try:
         source = Source(golden.file)
     except SyntaxError as error:
@@ -118,14 +126,14 @@ def audit_one(golden: Golden, settings: Settings, servers: Servers) -> Audit:
         advice = advice_for(finding.kind, None)
         return replace(audit, findings=[replace(finding, line=error.lineno, advice=advice)])
     except (OSError, ValueError) as error:
-        return replace(audit, reason=f"it cannot be read: {error}")
+        return _cut_short(audit, f"it cannot be read: {error}")
     with Runner(servers, golden, source) as runner:
         bench = Bench(golden, source, support_of(golden), runner, settings.target)
         try:
             return _examined(audit, bench, settings)
         except Blocked as blocked:
             where = f" on line {blocked.line}" if blocked.line else ""
-            return replace(audit, reason=f"it {blocked}{where}, and was stopped there; {_TRUST}")
+            return _cut_short(audit, f"it {blocked}{where}, and was stopped there; {_TRUST}")
 
 
 def _examined(audit: Audit, bench: Bench, settings: Settings) -> Audit:
@@ -133,7 +141,9 @@ def _examined(audit: Audit, bench: Bench, settings: Settings) -> Audit:
     loaded = bench.runner.load()
     if not loaded.returned:
         reason = _failed_to_load(loaded, ledger)
-        return replace(audit, findings=ledger.findings(None), reason=reason)
+        return replace(
+            audit, findings=ledger.findings(None), reason=reason, was_cut_short=bool(reason)
+        )
     if loaded.changes:
         for finding in replies.changes(bench.runner.load(trace=True)):
             ledger.add(finding)
@@ -155,7 +165,8 @@ def _examined(audit: Audit, bench: Bench, settings: Settings) -> Audit:
         cases=examination.cases + rows,
         dtypes=examination.required,
         findings=findings,
-        reason=reason,
+        reason=examination.cut_short or reason,
+        was_cut_short=bool(examination.cut_short),
     )
 
 

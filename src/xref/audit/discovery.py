@@ -19,7 +19,7 @@ from xref.worker.golden.guard import is_installed
 _MARK = r"(golden|reference|ref|expected|expect|cpu|numpy|np|torch|my|impl|fn|func)"
 _AFFIXES = re.compile(rf"^({_MARK}_)+|(_{_MARK})+$", re.IGNORECASE)
 _GENERIC = re.compile(r"(\w+_)?(golden|reference|ref)(_\w+)?", re.IGNORECASE)
-_DECLARES = re.compile(rb"^(__golden__|__spec__)\s*[=:]|^class \w+TestSpec\b", re.MULTILINE)
+_DECLARES = re.compile(r"^(__golden__|__spec__)\s*[=:]|^class \w+TestSpec\b", re.MULTILINE)
 _ARRAY_LIBRARIES = {"numpy", "torch", "tensorflow", "jax", "scipy"}
 _NOT_THE_PROJECTS = {*sys.stdlib_module_names, *_ARRAY_LIBRARIES, "xref"}
 _UNREADABLE = (OSError, SyntaxError, ValueError)
@@ -96,12 +96,16 @@ def _resolved(target: str) -> tuple[Path, str | None, str | None]:
 
 
 def _scripts_in(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise XrefError(f"{error.filename}: {error.strerror}")
+
     found = []
-    for parent, folders, files in os.walk(folder):
+    for parent, folders, files in os.walk(folder, onerror=refuse):
         hidden = (".", "__pycache__", "site-packages")
         folders[:] = [name for name in folders if not name.startswith(hidden)]
         found += [Path(parent, name) for name in files if name.endswith(".py")]
-    return sorted(file for file in found if file.is_file())
+    # A link that leads nowhere is a script that cannot be read. An editor's lock is such a link.
+    return sorted(f for f in found if f.is_file() or not (f.exists() or f.name.startswith(".")))
 
 
 def _in_file(file: Path, op: str | None, chosen: bool) -> list[Golden]:
@@ -114,8 +118,7 @@ def _in_file(file: Path, op: str | None, chosen: bool) -> list[Golden]:
     except _UNREADABLE as error:
         if chosen and not isinstance(error, SyntaxError):
             raise XrefError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
-        with suppress(OSError):
-            expected = expected or bool(_DECLARES.search(file.read_bytes()))
+        expected = expected or _may_hold_a_golden(file)
         return [Golden(Function(file, ""), _stem(file))] if expected else []
     if declared := sorted(_declared(source), key=lambda golden: list(Level).index(golden.level)):
         return declared
@@ -129,6 +132,21 @@ def _in_file(file: Path, op: str | None, chosen: bool) -> list[Golden]:
     if chosen:
         raise XrefError(f"{file}: {obstacle}")
     return [Golden(Function(file, ""), _stem(file), obstacle=obstacle)] if expected else []
+
+
+def _may_hold_a_golden(file: Path) -> bool:
+    """By the words of a file that cannot be parsed."""
+    try:
+        text = file.read_bytes().replace(b"\0", b"").decode("ascii", "ignore")
+    except OSError:
+        return True
+    names = [file.stem, *re.findall(r"\bdef\s+(\w+)", text)]
+    imported = " ".join(re.findall(r"^\s*(?:import|from)\s.*", text, re.MULTILINE))
+    return bool(
+        _DECLARES.search(text)
+        or _ARRAY_LIBRARIES.intersection(re.findall(r"\w+", imported))
+        or any(_GENERIC.fullmatch(name) or _operator_named(name) for name in names)
+    )
 
 
 def _named(file: Path, name: str, op: str | None) -> list[Golden]:

@@ -38,6 +38,7 @@ class Examination:
         self.judged = 0  # the valid cases that it answered, or had to answer
         self.required: list[str] = []
         self.obstacle: str | None = None  # the last reason why a case was passed over
+        self.cut_short: str | None = None  # why a case that it has to answer was not judged
 
     def run_cases(self, meaning: Meaning, asked: Sequence[str] | None, own: Sequence[Case]) -> None:
         """Raises `Unmapped` if the golden turns out not to be the operator that its name tells."""
@@ -134,7 +135,7 @@ class Examination:
         ordinary: list[Observed] = []
         before = self.judged
         for made in cases:
-            if self._ledger.is_spent:
+            if self._is_spent(duty):
                 break
             is_astray = bool(ordinary) and all(seen.is_astray for seen in ordinary)
             if is_astray and made.sort is not Sort.ORDINARY:
@@ -150,15 +151,23 @@ class Examination:
             tensor for parameter, tensor in inputs_of(dialect.op, case) if parameter.role.is_data
         )
         dtype = next((tensor.dtype for tensor in data), usual_dtype(dialect.op))
-        if (asked is not None and dtype not in asked) or self._ledger.is_spent:
+        duty = Duty(dtype, is_users_case=True)
+        if (asked is not None and dtype not in asked) or self._is_spent(duty):
             return
         if isinstance(dialect, PlainDialect):  # the user vouches that these are its attributes
             dialect = replace(dialect, built_in={**dialect.built_in, **case.attrs})
-        trial = Trial(self._bench, dialect, Duty(dtype, is_users_case=True))
+        trial = Trial(self._bench, dialect, duty)
         if not self._run(trial, case):
             self.obstacle = trial.obstacle or self.obstacle
             message = f"A case of yours could not be put to it: {trial.obstacle}."
             self._ledger.add(found(Status.MISSING, "case_skipped", message, case=case))
+
+    def _is_spent(self, duty: Duty) -> bool:
+        if self._ledger.is_spent and duty.may_refuse is None:
+            self.cut_short = (
+                "it crashed, hung or outgrew its memory too often to be given every case"
+            )
+        return self._ledger.is_spent
 
     def _run(self, trial: Trial, case: Case) -> list[Observed]:
         observed = trial.run(case)
@@ -169,6 +178,8 @@ class Examination:
             self.judged += is_valid and (seen.reply.returned or seen.has_defect)
             if seen.reply.ending == "environment":
                 self.obstacle = f"it needs something that is not installed. {seen.reply.message}"
+                if trial.duty.may_refuse is None:
+                    self.cut_short = self.obstacle
             elif not seen.reply.returned and not self.obstacle:
                 self.obstacle = f"it answered no case. {seen.reply.message}"
             if len(self._records) < _MOST_REPLAYED or self._records[-1].trial is not trial:

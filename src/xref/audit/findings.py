@@ -89,6 +89,16 @@ class Audit:
     dtypes: Sequence[str] = ()  # those that it was held to
     findings: Sequence[Finding] = ()
     reason: str | None = None  # why its values are not judged
+    was_cut_short: bool = False  # as opposed to being beyond what xref can judge
+    excuse: str | None = None  # a waiver's reason for its not being judged
+
+    def fails(self, strict: bool) -> bool:
+        if self.verdict is Outcome.FAIL:
+            return True
+        if self.reason and not self.excuse and (strict or self.was_cut_short):
+            return True
+        noted = (f.status for f in self.findings if f.severity is Severity.NOTE)
+        return strict and any(status.is_finding or status is Status.MISSING for status in noted)
 
     @property
     def verdict(self) -> Outcome:
@@ -106,6 +116,7 @@ class Audit:
             "op": self.op or self.name,
             "verdict": self.verdict,
             "reason": self.reason,
+            "excuse": self.excuse,
             "cases": self.cases,
             "dtypes": list(self.dtypes),
             "findings": [finding.to_json() for finding in self.findings],

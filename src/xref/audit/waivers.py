@@ -1,5 +1,6 @@
 """Defects that a project has decided to live with, each for a stated reason."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,7 +10,7 @@ import msgspec
 
 from xref import dtypes
 from xref.audit import complex32
-from xref.audit.findings import Audit, Finding, Severity
+from xref.audit.findings import Audit, Finding, Outcome, Severity
 from xref.errors import XrefError
 from xref.files.cases import parse_toml
 from xref.files.text import text_of
@@ -25,14 +26,14 @@ class Waiver(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kind: _Text | None = None
     dtypes: tuple[str, ...] | None = None
 
-    def covers(self, audit: Audit, finding: Finding) -> bool:
+    def covers(self, audit: Audit, kind: str, seen_in: Sequence[str] = ()) -> bool:
         path, allowed = Path(audit.file).absolute().as_posix(), self.allowed_dtypes()
         patterns = [self.file, f"*/{self.file}"] if self.file else ["*"]
         return (
             any(fnmatchcase(path, pattern) for pattern in patterns)
             and self.op in (None, audit.op, audit.name)
-            and self.kind in (None, finding.kind)
-            and (not allowed or bool(finding.dtypes and allowed.issuperset(finding.dtypes)))
+            and (self.kind == kind or (self.kind is None and kind != Outcome.NOT_JUDGED))
+            and (not allowed or bool(seen_in and allowed.issuperset(seen_in)))
         )
 
     def allowed_dtypes(self) -> set[str]:
@@ -54,16 +55,23 @@ class Waivers:
         self.unused = list(self._waivers)
 
     def applied(self, audit: Audit) -> Audit:
-        return replace(audit, findings=[self._waived(audit, found) for found in audit.findings])
+        audit = replace(audit, findings=[self._waived(audit, found) for found in audit.findings])
+        if audit.verdict is Outcome.PASS and not audit.cases:
+            audit = replace(audit, reason="it does not load", excuse=audit.findings[0].excuse)
+        elif audit.reason:
+            audit = replace(audit, excuse=self._reason_for(audit, Outcome.NOT_JUDGED))
+        return audit
 
     def _waived(self, audit: Audit, finding: Finding) -> Finding:
         if finding.severity is not Severity.DEFECT:
             return finding
-        covering = [waiver for waiver in self._waivers if waiver.covers(audit, finding)]
+        reason = self._reason_for(audit, finding.kind, finding.dtypes)
+        return replace(finding, severity=Severity.WAIVED, excuse=reason) if reason else finding
+
+    def _reason_for(self, audit: Audit, kind: str, seen_in: Sequence[str] = ()) -> str | None:
+        covering = [waiver for waiver in self._waivers if waiver.covers(audit, kind, seen_in)]
         self.unused = [waiver for waiver in self.unused if waiver not in covering]
-        if not covering:
-            return finding
-        return replace(finding, severity=Severity.WAIVED, excuse=covering[0].reason)
+        return covering[0].reason if covering else None
 
 
 def _read(file: Path) -> list[Waiver]:

@@ -54,7 +54,10 @@ def audit(
         bool, typer.Option("--notes", help="Show notes in full, as for a single script.")
     ] = False,
     as_json: options.Json = False,
-    strict: options.Strict = False,
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", help="Exit with 1 on a note, or a golden that is not judged."),
+    ] = False,
 ) -> None:
     """Judge golden scripts against the exact answer. This runs them, and is no sandbox.
 
@@ -70,7 +73,7 @@ def audit(
         raise XrefError("-t picks among the cases of --cases")
     from xref import catalogue
     from xref.adapter import usable_cpus
-    from xref.audit import Outcome, Settings, Severity, Waivers, audit_all, discover, selected
+    from xref.audit import Outcome, Settings, Waivers, audit_all, discover, selected
     from xref.audit.meaning import named_operators
     from xref.report.audit import show_audit, show_summary
     from xref.report.screen import Screen
@@ -83,6 +86,8 @@ def audit(
     own, unreadable = _own_cases(cases or (), names or (), max_elements)
     audited = {name for golden in goldens for name in named_operators(golden)}
     if strays := sorted({case.op for case in own} - audited):
+        if audited.isdisjoint(case.op for case in own):
+            raise XrefError(f"no golden here computes {', '.join(strays)}, as --cases needs")
         complain(f"no golden here computes {', '.join(strays)}, so those cases are not run")
     settings = Settings(asked, own, target, limits, trust)
     notes = notes or len({golden.file for golden in goldens}) == 1
@@ -99,12 +104,11 @@ def audit(
         show_summary(Screen(), audits, notes)
     for waiver in waived.unused:
         complain(f"{waivers}: the waiver for {waiver} matches no defect")
-    verdicts = {result.verdict for result in audits}
-    findings = [
-        f for result in audits for f in result.findings if f.severity is not Severity.WAIVED
-    ]
-    failed = Outcome.FAIL in verdicts or Outcome.PASS not in verdicts
-    failed |= strict and any(finding.status.is_finding for finding in findings)
+    failed = any(result.fails(strict) for result in audits)
+    if Outcome.PASS not in {result.verdict for result in audits}:
+        failed |= not all(result.excuse for result in audits)
+    if unjudged := sum(r.fails(strict) and r.verdict is Outcome.NOT_JUDGED for r in audits):
+        complain(f"the audit fails, as {unjudged} of {len(audits)} goldens were not judged")
     raise typer.Exit(2 if unreadable else int(failed))
 
 

@@ -1,5 +1,6 @@
 """`xref ulp`."""
 
+import json
 import sys
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ import typer
 
 from xref import dtypes
 from xref.cli import options
-from xref.cli.output import print_json
+from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
 _SECONDS_BETWEEN_SAVES = 5
@@ -52,10 +53,12 @@ def ulp(
     if state and not exhaustive:
         raise XrefError("--state goes with --exhaustive")
     from xref import catalogue
+    from xref.engine.survey import greetings
+    from xref.engine.user_files import UserFiles
     from xref.files.output import check_writable, write_text
     from xref.report import ulp as views
     from xref.report.screen import Screen
-    from xref.ulp.progress import resumed, save
+    from xref.ulp.progress import resumed, save, what_has_changed
     from xref.ulp.survey import Errors, Survey
 
     operator, references = catalogue.find(op), options.references_in(refs)
@@ -70,11 +73,21 @@ def ulp(
     state = (state or Path(f"xref-ulp-{operator.name}.json")) if is_long else None
     if state:
         check_writable(state, replacing=True)
-        survey = resumed(survey, state) if state.exists() else survey
-    saved = time.monotonic()
+    files, saved = UserFiles(), time.monotonic()
     with options.engine_with(timeout, max_memory) as engine:
+        if state:
+            survey.setup = json.dumps(greetings(engine, references), sort_keys=True)
+        if state and state.exists():
+            stored = resumed(survey, state)
+            if changed := what_has_changed(stored, survey):
+                complain(f"not resuming from {state}, as {changed} has changed")
+            else:
+                complain(f"resuming from {state}, at {stored.inputs / stored.total:.1%}")
+                survey = stored
         for _ in survey.proceed(engine, operator, references):
             if state and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+                workers = engine.started(references)
+                survey.user_files |= files.new_digests(workers, with_host=True)
                 save(survey, state)
                 end = "\r" if sys.stderr.isatty() else "\n"
                 print(f"xref: {survey.inputs / survey.total:.1%} done", end=end, file=sys.stderr)
@@ -87,8 +100,7 @@ def ulp(
         views.show_survey(Screen(), survey)
     if state:
         state.unlink(missing_ok=True)
-    found = any(
-        e.counts.get("wrong") or e.counts.get("differs") for e in survey.references.values()
-    )
+    found = any(errors.has_finding for errors in survey.references.values())
     absent = [errors.version is None for errors in survey.references.values()]
-    raise typer.Exit(int(strict and (found or options.lacks_a_reference(absent, refs))))
+    found |= options.lacks_a_reference(absent, refs)
+    raise typer.Exit(int(not survey.answered or (strict and found)))

@@ -87,7 +87,8 @@ class Trial:
             self._attempts.append(
                 Attempt(self._name(step), Verdict(Status.UNSUPPORTED, None, outcome.message))
             )
-        return (self._attempts and self._attempts[0].verdict.message) or "no route", None
+        reasons = [*(a.verdict.message for a in self._attempts), *self._adapter_errors]
+        return next(filter(None, reasons), "no route"), None
 
     def run(self, workarounds: bool = True) -> Standing:
         """Without `workarounds`, only a conversion that failed is tried again another way."""

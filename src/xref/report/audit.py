@@ -24,6 +24,8 @@ def show_audit(screen: Screen, audit: Audit, notes_in_full: bool) -> None:
         screen.say(f"Run for crashes on {counted(audit.cases, 'row')} of its CSV.", indent=2)
     if audit.reason:
         screen.say(f"Values not judged: {audit.reason.rstrip('.')}.", indent=2, hang=2)
+    if audit.excuse:
+        screen.say(f"Waived: {audit.excuse}", indent=2, hang=2)
     brief = [f for f in audit.findings if f.severity is Severity.NOTE and not notes_in_full]
     for finding in audit.findings:
         if finding not in brief:

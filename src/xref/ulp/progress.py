@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from xref.engine.user_files import changed_file
 from xref.errors import XrefError
 from xref.files.output import write_text
 from xref.ulp.survey import Survey
@@ -25,6 +26,12 @@ def resumed(fresh: Survey, file: Path) -> Survey:
     if not stored.is_sound:
         raise XrefError(f"{file} is damaged: its counts and errors do not fit together; remove it")
     return stored
+
+
+def what_has_changed(stored: Survey, fresh: Survey) -> str | None:
+    if stored.setup != fresh.setup:
+        return "a reference's version or setting"
+    return changed_file(stored.user_files)
 
 
 def _task_of(survey: Survey) -> str:

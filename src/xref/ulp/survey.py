@@ -42,6 +42,12 @@ class Errors:
     wrong_class: int = 0
     by_bin: list[float] = field(default_factory=lambda: [0.0] * BINS)
 
+    @property
+    def has_finding(self) -> bool:
+        """A refusal, a crash or an adapter's error is one too."""
+        has_failed = self.version and self.failure not in (None, "no route")
+        return bool(has_failed or self.counts.get("wrong") or self.counts.get("differs"))
+
     def to_json(self) -> dict[str, Any]:
         if self.failure:
             nothing = dict.fromkeys(("max_ulp", "worst_input", "beyond_bound"))
@@ -62,6 +68,9 @@ class Survey:
     references: dict[str, Errors]
     inputs: int = 0  # so far
     schema: int = STATE_FORMAT
+    # It resumes only while these hold.
+    setup: str = ""  # the references' versions and settings
+    user_files: dict[str, str] = field(default_factory=dict)  # with their digests
 
     @property
     def step(self) -> int:
@@ -155,7 +164,8 @@ class Survey:
 
     def to_json(self) -> dict[str, Any]:
         described: Mapping[str, Any] = {name: e.to_json() for name, e in self.references.items()}
-        return {**vars(self), "attrs": spell(self.attrs), "references": described}
+        facts = {k: value for k, value in vars(self).items() if k not in ("setup", "user_files")}
+        return {**facts, "attrs": spell(self.attrs), "references": described}
 
 
 def _asking(problem: Problem, judge: Judge) -> Callable[[Worker], Any]:
