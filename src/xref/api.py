@@ -65,7 +65,7 @@ def golden(
         raise XrefError(f"invalid case: {result.reason}")
     pairs = zip(result.golden, result.expected, strict=True)
     outputs = [convert(array, dtype_of(expected)) for array, expected in pairs]
-    return outputs if len(outputs) != 1 or catalogue.find(op).is_foreach else outputs[0]
+    return outputs if len(outputs) != 1 or catalogue.function(op).op.is_foreach else outputs[0]
 
 
 def assert_matches(
@@ -110,7 +110,7 @@ def _names(names: Sequence[str]) -> list[str]:
 
 
 def _case(name: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case:
-    op = catalogue.find(name)
+    op = catalogue.function(name, attrs).op
     parameters = op.signature.tensors
     parameters += (Parameter("surplus", Role.VALUE),) * (len(inputs) - len(parameters))
 
@@ -132,7 +132,7 @@ def _case(name: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case:
         dtype = dtypes.promote(others)
         if dtype in dtypes.INEXACT or (dtype != "bool" and isinstance(inputs[n], int)):
             arguments[n] = Input((), dtype, fill=inputs[n])
-    return Case(op.name, tuple(arguments), {name: _plain(v) for name, v in attrs.items()})
+    return Case(name, tuple(arguments), {key: _plain(v) for key, v in attrs.items()})
 
 
 def _plain(value: Any) -> Any:

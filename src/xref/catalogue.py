@@ -3,20 +3,16 @@
 import pkgutil
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from xref import config, ops, plugins
 from xref.errors import XrefError, unknown
+from xref.qualified import Function, Meaning, is_qualified, meanings, short_form
 from xref.spec import Operator
-
-# Functions that do something else than the operator of their name.
-_NAMESAKES = {
-    "aclnnEqual": "it compares whole tensors",
-    "torch.equal": "it compares whole tensors",
-    "torch.select": "it takes a slice",
-}
 
 
 def operators() -> Mapping[str, Operator]:
@@ -29,21 +25,69 @@ def family_of(op: Operator) -> str:
 
 
 def find(name: str) -> Operator:
-    """The operator that `name` spells: `MulNoNan`, `mul`, `aclnnAvgPool3dBackward`, `torch.add`."""
+    """The operator that `name` spells: `MulNoNan`, `mul`, `aclnnAvgPool3dBackward`, `torch.add`.
+
+    It stands for all of its cases, so a function that is the operator only in part is refused.
+    """
     if op := operators().get(name):
         return op
-    if reason := why_a_namesake(name):
-        raise XrefError(f"the operator {name} is outside xref's catalogue: {reason}")
-    key = spelling_key(name)
-    if op := _by_spelling(config.active().plugins).get(key):
-        return op
-    raise unknown("operator", name, operators())
+    found = function(name)
+    if found.meaning.departs_from(found.op):
+        raise found.not_the_operator("in every call")
+    return found.op
 
 
-def why_a_namesake(function: str) -> str | None:
-    """Its methods and its forms that work in place count too."""
-    plain = re.sub(r"^torch\.(?:Tensor\.|ops\.aten\.)?(\w+?)_?(\.\w+)?$", r"torch.\1", function)
-    return _NAMESAKES.get(plain.replace("aclnnInplace", "aclnn"))
+def function(name: str, attrs: Mapping[str, Any] | None = None) -> Function:
+    """What `name` means in a call with these attributes."""
+    if op := operators().get(name):
+        return Function(name, op)
+    spelling, meaning = _looked_up(name)
+    if meaning is None:
+        hint = f"; write {op.name} to mean xref's own" if (op := spelled(spelling)) else ""
+        raise XrefError(f"the function {name} is outside xref's catalogue{hint}")
+    if meaning.refusal:
+        raise XrefError(f"the operator {name} is outside xref's catalogue: {meaning.refusal}")
+    if (op := spelled(meaning.op or spelling)) is None:
+        raise unknown("operator", name, operators())
+    found = Function(name, op, meaning)
+    given = {
+        found.own_name(keyword) for keyword, value in (attrs or {}).items() if value is not None
+    }
+    if meaning.with_axis and "axis" in given:
+        return replace(found, op=operators()[meaning.with_axis])
+    return found
+
+
+def spelled(name: str) -> Operator | None:
+    """The operator of this name or alias, whatever a framework's function of that name does."""
+    return _by_spelling(config.active().plugins).get(spelling_key(name))
+
+
+def _looked_up(name: str) -> tuple[str, Meaning | None]:
+    """The part that spells an operator, and the meaning if it is known."""
+    if is_qualified(name):
+        short = short_form(name)
+        spelling = short.split(".")[1 if short.startswith("aten.") else -1]
+        return spelling, meanings().get(short)
+    if not name.strip().lower().startswith("aclnn"):
+        return name, Meaning()
+    key = spelling_key(name).removeprefix("inplace")
+    forward = key.removesuffix("backward")
+    meaning = _aclnn_meanings().get(forward, Meaning())
+    if forward != key:
+        meaning = replace(meaning, op=meaning.op and f"{meaning.op}_backward", with_axis=None)
+    return key, meaning
+
+
+@cache
+def _aclnn_meanings() -> Mapping[str, Meaning]:
+    """CANN's functions follow PyTorch's of the same name."""
+    return {
+        spelling_key(name): meaning
+        for space in ("F", "aten", "aclnn")
+        for name, meaning in meanings().items()
+        if name.rpartition(".")[0] == space
+    }
 
 
 def spelling_key(name: str) -> str:

@@ -30,7 +30,7 @@ def named_operators(golden: Golden) -> list[str]:
     with suppress(Unmapped):
         return [kernel.op for kernel in lookup(golden.name)]
     with suppress(XrefError):
-        return [catalogue.find(golden.name).name]
+        return [catalogue.function(golden.name).op.name]
     return []
 
 

@@ -93,7 +93,7 @@ def _is_for(row: Row, golden: Golden) -> bool:
     with suppress(XrefError):
         return any(kernel.op == golden.op for kernel in lookup(row.op))
     with suppress(XrefError):
-        return catalogue.find(row.op).name == golden.op
+        return catalogue.function(row.op).op.name == golden.op
     return False
 
 

@@ -27,7 +27,8 @@ def ops(
     from xref.report.operators import operator_json, show_catalogue, show_operator
     from xref.report.screen import Screen
 
-    chosen = [catalogue.find(op)] if op else list(catalogue.operators().values())
+    function = catalogue.function(op) if op else None
+    chosen = [function.op] if function else list(catalogue.operators().values())
     references = options.references_in(refs)
     if not (op or as_json):
         show_catalogue(Screen(), chosen)
@@ -40,5 +41,5 @@ def ops(
     ]
     if as_json:
         print_json(list(map(operator_json, chosen, routes)))
-    else:
-        show_operator(Screen(), chosen[0], routes[0])
+    elif function:
+        show_operator(Screen(), function, routes[0])

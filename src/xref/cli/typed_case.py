@@ -31,12 +31,13 @@ def typed_case(
     from xref.spec import cases
     from xref.spec.signature import REQUIRED
 
-    op = catalogue.find(name)
+    function = catalogue.function(name, attrs)
+    op = function.op
     attrs = options.none_as_word(op, attrs)
     dtype = names[0] if len(names) == 1 else None
     if not shapes and not value_texts:
         example = cases.example(op, names[0] if names else None)
-        given = set(map(op.signature.own_name, attrs))
+        given = set(map(function.own_name, attrs)) | function.meaning.settled
         kept = {name: value for name, value in example.attrs.items() if name not in given}
         if attrs and not op.signature.tensors:  # the attributes are the whole case
             needed = {a.name for a in op.signature.attributes.values() if a.default is REQUIRED}
@@ -53,7 +54,7 @@ def typed_case(
             raise XrefError(f"{len(names)} dtypes for {count} inputs: give one, or one for each")
         remaining = iter(names)
         case = cases.each_input(op, case, lambda _, tensor: replace(tensor, dtype=next(remaining)))
-    return cases.completed(op, case, dtype)
+    return function.completed(case, dtype)
 
 
 def _tensors(

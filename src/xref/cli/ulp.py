@@ -61,10 +61,11 @@ def ulp(
     from xref.ulp.progress import resumed, save, what_has_changed
     from xref.ulp.survey import Errors, Survey
 
-    operator, references = catalogue.find(op), options.references_in(refs)
+    function = catalogue.function(op, written)
+    operator, references = function.op, options.references_in(refs)
     if not operator.elementwise or len(operator.signature.tensors) != 1:
         raise XrefError(f"{operator.name} is not an elementwise operator of one tensor")
-    attrs = operator.signature.read_attributes(options.none_as_word(operator, written))
+    attrs = function.attributes(options.none_as_word(operator, written))
     survey = Survey(operator.name, name, attrs, exhaustive, {r.name: Errors() for r in references})
     if plot:
         check_writable(plot, replacing=force or views.MARK)

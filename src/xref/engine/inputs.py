@@ -12,7 +12,7 @@ from xref.model.case import Argument, Case, Input
 from xref.model.literals import array_of
 from xref.numerics.rounding import Array
 from xref.numerics.value import check_size
-from xref.spec.cases import completed, seeded
+from xref.spec.cases import seeded
 from xref.spec.problem import Given, Problem
 from xref.spec.signature import Parameter
 from xref.wire import dtype_of
@@ -37,7 +37,7 @@ class Target:
 
 def checked(case: Case) -> Case:
     """The case with its operator and attributes resolved. Raises `XrefError` if it is malformed."""
-    case = completed(catalogue.find(case.op), case)
+    case = catalogue.function(case.op, case.attrs).completed(case)
     for tensor in case.tensors():
         check_size(tensor.shape)
         fill = [] if tensor.fill is None else [tensor.fill]

@@ -18,7 +18,7 @@ from xref.numerics.rounding import Array, widest
 from xref.numerics.value import exactly
 from xref.spec import Operator, Sample, broadcast
 from xref.spec.answer import outputs_of
-from xref.spec.cases import completed, each_input
+from xref.spec.cases import each_input
 from xref.spec.derive import output_shape
 from xref.spec.signature import Parameter, Role
 
@@ -40,8 +40,8 @@ class _Shrink:
 
 def scaled_down(case: Case, limit: int) -> tuple[Case, str | None]:
     """The case with no input or output above `limit` elements, and a note if it had to change."""
-    op = catalogue.find(case.op)
-    case = completed(op, case)
+    function = catalogue.function(case.op, case.attrs)
+    op, case = function.op, function.completed(case)
     if _surely_within(op, case, limit):
         return case, None
     smallest = None

@@ -7,8 +7,9 @@ from xref.errors import XrefError
 
 
 def parse_shape(text: str) -> tuple[int, ...]:
-    """From `2,3`, `2x3`, `(2, 3)` or `[2,3]`. Nothing at all is a scalar's shape."""
+    """From `2,3`, `2x3`, `(2, 3)`, `[2,3]` or `torch.Size([2, 3])`. Nothing is a scalar's."""
     plain = unicodedata.normalize("NFKC", text).strip()
+    plain = re.sub(r"^(?:torch\.Size|(?:tf\.)?TensorShape)\((.*)\)$", r"\1", plain).strip()
     bare = re.sub(r"^\((.*)\)$|^\[(.*)\]$", r"\1\2", plain).strip()
     sizes = [size.strip() for size in re.split("[,xX*\u00d7]", bare.removesuffix(","))]
     if not bare:

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from xref import catalogue
 from xref.engine.survey import Route
+from xref.qualified import Function
 from xref.report.screen import Screen
 from xref.spec import Latitude, Operator
+from xref.spec.signature import REQUIRED
 
 _NONFINITE = {
     Latitude.LIMIT: "With an infinite input, a NaN or infinity in place of the limit differs.",
@@ -44,11 +46,13 @@ def operator_json(op: Operator, routes: Mapping[str, Sequence[Route] | None]) ->
 
 
 def show_operator(
-    screen: Screen, op: Operator, routes: Mapping[str, Sequence[Route] | None]
+    screen: Screen, function: Function, routes: Mapping[str, Sequence[Route] | None]
 ) -> None:
+    op = function.op
     screen.say(f"{op.name}{op.signature}", hang=4, style="bold")
     screen.blank()
     facts = {
+        f"as {function.name}": _departures(function),
         "definition": op.definition,
         "family": catalogue.family_of(op),
         "aliases": ", ".join(op.aliases),
@@ -65,6 +69,18 @@ def show_operator(
     if rows:
         screen.blank()
         screen.table(("reference", "route", "calls"), rows)
+
+
+def _departures(function: Function) -> str:
+    meaning = function.meaning
+    parts = [
+        f"{name} must be given" if value is REQUIRED else f"{name} defaults to {value!r}"
+        for name, value in meaning.defaults.items()
+    ]
+    parts += [f"with an axis it is {meaning.with_axis}"] * bool(meaning.with_axis)
+    parts += [f"not for {', '.join(meaning.other_dtypes)}"] * bool(meaning.other_dtypes)
+    parts += [f"not above rank {meaning.max_rank}"] * bool(meaning.max_rank)
+    return "; ".join(parts)
 
 
 def _how(route: Route) -> str:

@@ -27,9 +27,6 @@ _SAME = """addbmm addmm addmv addr all amax amin any argmax argmin baddbmm bmm b
     masked_select"""
 _GIVE_INDICES = ("argmax", "argmin", "topk")
 _NO_AXES_IS_ALL = ("max", "mean", "min", "roll", "std", "sum", "var")
-# PyTorch's defaults, where the catalogue has the array API's.
-_DEFAULTS = {"std": {"correction": 1}, "var": {"correction": 1}}
-_RENAMED = {"diagonal": "k", "dims": "axes", "keep_dim": "keepdims", "shifts": "shift"}
 _IDLE = ("cube_math_type", "inplace")
 # Arguments that the catalogue may lack, at the value that makes no difference.
 _NEUTRAL = {"alpha": 1, "dtype": None, "out": None, "rounding_mode": None, "sorted": True}
@@ -48,20 +45,18 @@ def operator_for(api: str) -> Operator:
     outside = f"the operator {api} is outside xref's catalogue"
     if api.startswith("aclnn"):
         bare = api.removeprefix("aclnn").removeprefix("Inplace")
-        reason = _DIFFERENT.get(f"aclnn{bare}")
-    elif (match := _PYTORCH.fullmatch(api)) and not match[3].startswith("__"):
+    elif match := _PYTORCH.fullmatch(api):
         bare = match[3].removesuffix("_")
-        reason = None
-        if match[1] == "Tensor." and bare == "where":
-            reason = "as a method it takes its tensors in another order"
     else:
         raise Unmapped(outside)
-    if reason := reason or catalogue.why_a_namesake(api):
+    if reason := _DIFFERENT.get(api.replace("Inplace", "")):
         raise Unmapped(f"{outside}: {reason}")
+    if not (catalogue.spelled(bare) or bare == "SWhere"):
+        raise Unmapped(outside)
     try:
-        op = catalogue.find({"SWhere": "where"}.get(bare, bare))
-    except XrefError:
-        raise Unmapped(outside) from None
+        op = catalogue.function(api).op
+    except XrefError as error:
+        raise Unmapped(str(error)) from None
     listed = catalogue.spelling_key(bare) in map(catalogue.spelling_key, _SAME.split())
     if not listed and (
         op.is_backward or not (op.derivation.base if op.derivation else op).elementwise
@@ -77,11 +72,10 @@ def attributes_for(
     if doubt := _doubt_about(api, op, written, dtype):
         raise Unmapped(f"this call of {api} is outside xref's catalogue: {doubt}")
     known = op.signature.attributes
-    attrs: dict[str, Any] = dict(_DEFAULTS.get(op.name, {}))
+    attrs: dict[str, Any] = {}
     for spelling, value in written.items():
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", spelling).lower().removesuffix("_optional")
-        if name not in known and _RENAMED.get(name) in known:
-            name = _RENAMED[name]
+        name = "keepdim" if name == "keep_dim" else name
         if name in _IDLE or (name not in known and name in _NEUTRAL and value == _NEUTRAL[name]):
             continue
         if name in ("dim", "dims") and value in ([], ()):
@@ -92,7 +86,7 @@ def attributes_for(
             value = None
         attrs[name] = value
     try:
-        return op.signature.read_attributes(attrs)
+        return catalogue.function(api, attrs).attributes(attrs)
     except XrefError as error:
         raise Unmapped(f"this call of {api} is outside xref's catalogue: {error}") from None
 
@@ -111,8 +105,6 @@ def _doubt_about(
     is_functional = ".functional." in api
     if op.name in ("softmax", "log_softmax") and is_functional and written.get("dim") is None:
         return "without dim, it chooses an axis by the rank"
-    if op.name == "kl_div" and api.startswith("torch.") and not is_functional:
-        return "it numbers its reductions, and by default has none"
     has_float = any(isinstance(written.get(bound), float) for bound in ("min", "max"))
     if op.name == "clip" and has_float and dtype not in dtypes.INEXACT:
         return "a float bound makes floats of integers"
