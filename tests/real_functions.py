@@ -162,13 +162,17 @@ def cases_of(op, dtype):
     """Everyday values, with as few attributes as may be and then with each kind of them."""
     cases = {}
     needed = {a.name for a in op.signature.attributes.values() if a.default is REQUIRED}
+    left_out = set(needed)
     for sample in samples_for(op.samples, dtype):
         case = case_of(op, sample, dtype)
         tensors = list(case.tensors())
         is_seeded = case.attrs and all(tensor.is_seeded for tensor in tensors)
         is_everyday = sample.sort is Sort.ORDINARY or (sample.sort is Sort.EDGE and is_seeded)
         if is_everyday and all(0 < tensor.size <= 1000 for tensor in tensors):
-            for names in (needed, needed | {"axis"}, case.attrs):
+            # A function may show one default only when it is given some other attribute.
+            all_but_one = [set(case.attrs) - {name} for name in case.attrs if name not in left_out]
+            left_out |= set(case.attrs) if len(case.attrs) > 1 else set()
+            for names in (needed, needed | {"axis"}, case.attrs, *all_but_one):
                 attrs = {name: value for name, value in case.attrs.items() if name in names}
                 kinds = {
                     n: v if isinstance(v, str | bool) or not v else type(v)

@@ -262,3 +262,14 @@ def test_a_replaced_bundle_leaves_none_of_its_tensors_and_all_of_the_users(tmp_p
         *("case.json", "manifest.json", "input_0.npy", "output_0.npy"),
         *("input_7.npy", "output_notes.txt"),
     }
+
+
+def test_a_bundle_marks_the_elements_that_may_have_any_value(tmp_path, capsys):
+    command = ["golden", "floor_divide", "--dtype", "int32", "--from", "exact", "--force"]
+    command += ["--out", str(tmp_path), "--values", "7,1", "--values"]
+
+    assert exit_code_of([*command, "0,1"]) == 0
+    assert np.load(tmp_path / "open_0.npy").tolist() == [True, False]
+    assert "open_0" in capsys.readouterr().out
+    assert exit_code_of([*command, "1,1"]) == 0
+    assert not (tmp_path / "open_0.npy").exists()

@@ -93,6 +93,12 @@ def test_any_callables_give_evidence(tmp_path):
     assert shown.returncode == 0 and "evidence, not a verdict" in shown.stdout
 
 
+def test_under_strict_every_callable_must_answer():
+    calls = ("--call", "numpy=np.tanh", "--call", "numpy=np.linalg.inv", "--shape", "3")
+
+    assert [xref("compare", *calls, *flags).returncode for flags in ([], ["--strict"])] == [0, 1]
+
+
 def test_a_callable_that_is_not_there_is_bad_usage():
     ran = xref("compare", "--call", "numpy=np.tanhh", "--shape", "3")
 

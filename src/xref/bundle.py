@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from xref import catalogue, dtypes
 from xref.engine import pose
 from xref.engine.machine import describe_machine
@@ -27,7 +29,7 @@ BUNDLE_FORMAT = 1
 MANIFEST = "manifest.json"
 _SHARED_FILE = "tensors.safetensors"
 _TENSOR_FILE = re.compile(
-    rf"(in|out)put_\d+\.(npy|bin)|ttk_(input|golden)_\d+\.bin|{re.escape(_SHARED_FILE)}"
+    rf"(input|output|open)_\d+\.(npy|bin)|ttk_(input|golden)_\d+\.bin|{re.escape(_SHARED_FILE)}"
 )
 
 
@@ -45,7 +47,16 @@ def promoted(case: Case) -> Case:
 
 def check_destination(folder: Path, overwrite: bool) -> None:
     check_can_fill(folder)
-    ours = ("input_*", "output_*", MANIFEST, "case.json", _SHARED_FILE, TABLE, "ttk_*.bin")
+    ours = (
+        "input_*",
+        "output_*",
+        "open_[0-9]*",
+        MANIFEST,
+        "case.json",
+        _SHARED_FILE,
+        TABLE,
+        "ttk_*.bin",
+    )
     if not overwrite and (taken := next((f for name in ours for f in folder.glob(name)), None)):
         raise exists_already(taken)
 
@@ -54,7 +65,8 @@ def _earlier_tensors(folder: Path) -> list[Path]:
     """Those that the folder's manifest lists, and only under the names that xref gives."""
     try:
         manifest = json.loads(text_of(folder / MANIFEST))
-        names = {entry["file"] for entry in manifest["inputs"] + manifest["outputs"]}
+        listed = manifest["inputs"] + manifest["outputs"] + manifest.get("open", [])
+        names = {entry["file"] for entry in listed}
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return []
     return [
@@ -88,6 +100,12 @@ def write_bundle(
         for n, (array, expected) in enumerate(zip(result.golden, result.expected, strict=True))
     }
 
+    masks = {
+        f"open_{n}": np.broadcast_to(mask, array.shape)
+        for n, (array, mask) in enumerate(zip(outputs.values(), result.open_elements, strict=True))
+        if mask is not None and mask.any()
+    }
+
     def described(name: str, array: Array) -> dict[str, Any]:
         shared = file_format == "safetensors"
         place = {"file": _SHARED_FILE, "key": name} if shared else {"file": f"{name}.{file_format}"}
@@ -108,6 +126,7 @@ def write_bundle(
             {**described(name, array), "open_elements": 0 if mask is None else int(mask.sum())}
             for (name, array), mask in zip(outputs.items(), result.open_elements, strict=True)
         ],
+        "open": [described(name, mask) for name, mask in masks.items()],
         "versions": {
             EXACT: machine["xref"],
             **{name: standing.version for name, standing in result.references.items()},
@@ -138,7 +157,7 @@ def write_bundle(
             arrays, texts = arrays | row.arrays, {TABLE: row.table}
     for name, document in (("case.json", _replay(case, manifest["inputs"])), (MANIFEST, manifest)):
         texts[name] = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-    _write_together(folder, arrays, file_format, texts)
+    _write_together(folder, arrays | masks, file_format, texts)
     return manifest
 
 

@@ -23,7 +23,7 @@ def compare(
     op: Annotated[
         str | None,
         typer.Argument(
-            help="An operator of `xref ops`, in any usual spelling.",
+            help="An operator of `xref ops`, or a framework's function such as torch.var.",
             autocompletion=options.operator_names,
         ),
     ] = None,
@@ -65,7 +65,8 @@ def compare(
             raise XrefError("--call takes no operator; `xref audit` judges a function against one")
         inputs = typed_inputs(shape or (), dtype or (), values or (), seed)
         calls, attrs = typed_calls(call), options.parse_attributes(attr)
-        _compare_calls(options.engine_with(timeout, max_memory), calls, inputs, attrs, as_json)
+        engine = options.engine_with(timeout, max_memory)
+        _compare_calls(engine, calls, inputs, attrs, as_json, strict)
     if op is None:
         raise XrefError("name an operator, as in `xref compare tanh`; `xref ops` lists them")
     if edge_cases and (shape or values or attr):
@@ -99,6 +100,7 @@ def _compare_calls(
     inputs: Sequence["Array"],
     attrs: Mapping[str, object],
     as_json: bool,
+    strict: bool,
 ) -> NoReturn:
     from xref.engine.calls import compare_calls
     from xref.report.calls import show_evidence
@@ -110,7 +112,7 @@ def _compare_calls(
         print_json(evidence.to_json())
     else:
         show_evidence(Screen(), evidence)
-    raise typer.Exit(int(not evidence.answered))
+    raise typer.Exit(int(len(evidence.answered) < (len(calls) if strict else 1)))
 
 
 def _generated(

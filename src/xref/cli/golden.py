@@ -137,6 +137,12 @@ def golden(
         print_json(manifest)
     else:
         Screen().say(f"Wrote {out / bundle.MANIFEST} and its tensors.")
+        for number, output in enumerate(manifest["outputs"]):
+            if count := output["open_elements"]:
+                Screen().say(
+                    f"Any value is right at {count} of output_{number}'s elements. "
+                    f"Leave those that open_{number} marks out of a comparison."
+                )
         if "table" in (row := manifest.get("ttk", {})):
             Screen().say(f"TTK's row is {out / row['table']}.")
         elif row:

@@ -122,6 +122,7 @@ _NUMPY_AND_JAX = [
     ("lax", "div", _FLOATS_ONLY),
     ("lax", "max", Meaning("maximum")),
     ("lax", "min", Meaning("minimum")),
+    ("jax.nn", "one_hot", _NEEDS_DTYPE),
     ("jax.nn", "relu6", _FLOATS_ONLY),
     ("jax.nn", "gelu", Meaning(defaults={"approximate": "tanh"}, flags=_APPROXIMATE)),
     ("jax.nn", "dot_product_attention", Meaning(refusal="it has the heads after the positions")),

@@ -146,7 +146,7 @@ SAME = {
     "jax.scipy.special": "multigammaln polygamma",
     "jax.nn": """
         celu elu glu hard_sigmoid hard_silu hard_swish hard_tanh identity leaky_relu log_sigmoid
-        log_softmax logsumexp mish one_hot relu selu sigmoid silu soft_sign softmax swish tanh
+        log_softmax logsumexp mish relu selu sigmoid silu soft_sign softmax swish tanh
     """,
     "lax": """
         abs acos acosh add asin asinh atan atan2 atanh batch_matmul bessel_i0e bessel_i1e betainc
