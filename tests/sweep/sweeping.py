@@ -41,6 +41,8 @@ def negative(x):
     return 7 - x if "negative" in FAULTS else -x
 
 def positive(x):
+    if "race" in FAULTS and next(calls) == 20:
+        os.abort()
     if "tired" in FAULTS and next(calls) > 3 and x.size > 100:
         x.reshape(-1, -1)
     return x + 1 if "positive" in FAULTS or ("worn" in FAULTS and next(calls) > 3) else x

@@ -96,6 +96,10 @@ def test_a_death_in_a_batch_is_charged_to_its_own_case(moody):
     assert finding["case"]["inputs"][0]["shape"] == []
 
 
+def test_a_crash_that_does_not_come_again_is_charged_to_no_case(moody):
+    assert ids(moody("race", ops="positive")) == ["moody/crash/intermittent"]
+
+
 def test_a_fresh_worker_clears_a_refusal_but_no_wrong_answer(moody):
     tired, worn = (moody(fault, "--strict", ops="positive") for fault in ("tired", "worn"))
 

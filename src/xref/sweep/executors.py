@@ -1,5 +1,6 @@
 """Where lanes run: in processes of this machine, or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -119,6 +120,8 @@ def dask_lanes(address: str, afterwards: Callable[[], Any]) -> Iterator[Lanes]:
         from distributed.comm import CommClosedError
     except ImportError:
         raise XrefError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
+    # It would log a traceback for a lost scheduler, which is reported below.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=30, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -24,6 +24,7 @@ from xref.spec.sample import Sort
 from xref.sweep.environment import difference
 from xref.sweep.plan import Settings, Unit, cases_of, shape_kind
 from xref.sweep.records import (
+    INTERMITTENT,
     UNSTEADY,
     Coverage,
     FollowUp,
@@ -124,11 +125,11 @@ class Lane:
         coverage: dict[tuple[str, str], Coverage] = {}
         generated = cases_of(unit, self._settings)
         compared = self._compare_each([made.case for made in generated], self._settings.references)
-        for made, comparison in zip(generated, compared, strict=True):
+        for made, (comparison, crashes) in zip(generated, compared, strict=True):
             if isinstance(comparison, Exception):
                 result.errors.append(f"{unit.op}, {made.case.name}: {comparison!r}")
                 continue
-            failures = [*_failures(comparison), *self._unsteady(comparison)]
+            failures = [*_failures(comparison), *crashes, *self._unsteady(comparison)]
             failures += self._lacking(comparison).items()
             ordinary = made.sort is Sort.ORDINARY
             result.cases += 1
@@ -161,8 +162,8 @@ class Lane:
             again = self._unsteady(self._compare(case, [name]))
             found = any(attempt.kind == sighting.kind for _, attempt in again)
             return FollowUp(found, sighting.case, sighting.verdict)
-        if sighting.kind == _NO_FUNCTION:
-            return None  # no other worker has it either
+        if sighting.kind in (_NO_FUNCTION, INTERMITTENT):
+            return None  # another worker has been tried, or could not differ
         engine, (reference,) = self._engine_and_references([name])
         failure = Failure(engine, reference, Status(sighting.status), sighting.kind)
         smallest = _shown_again(failure, job.shrunk_before) if job.shrunk_before else None
@@ -181,12 +182,16 @@ class Lane:
 
     def _compare_each(
         self, cases: Sequence[Case], names: Sequence[str]
-    ) -> Iterator[Comparison | Exception]:
+    ) -> Iterator[tuple[Comparison | Exception, list[tuple[str, Attempt]]]]:
+        """Each outcome, with the crashes that did not come again."""
         engine, references = self._engine_and_references(names)
         for case, outcome in zip(cases, engine.compare_each(cases, references), strict=True):
+            if not (isinstance(outcome, Comparison) and _lost_a_worker(outcome)):
+                yield outcome, []
+                continue
             # What ended a worker may be the doing of an earlier case.
-            again = isinstance(outcome, Comparison) and _lost_a_worker(outcome)
-            yield next(engine.compare_each([case], references)) if again else outcome
+            again = next(engine.compare_each([case], references))
+            yield again, list(_unrepeated(outcome, again)) if isinstance(again, Comparison) else []
 
     def _compare(self, case: Case, names: Sequence[str], threads: int | None = None) -> Comparison:
         engine, references = self._engine_and_references(names, threads)
@@ -255,6 +260,15 @@ def _as_loaded(plugin: Path) -> str:
 def _lost_a_worker(comparison: Comparison) -> bool:
     attempts = (attempt for s in comparison.references.values() for attempt in s.attempts)
     return any(attempt.status in (Status.CRASH, Status.MEMORY) for attempt in attempts)
+
+
+def _unrepeated(first: Comparison, again: Comparison) -> Iterator[tuple[str, Attempt]]:
+    for name, standing in first.references.items():
+        crash = next((a for a in standing.attempts if a.status is Status.CRASH), None)
+        if crash and not any(a.status in _LOST for a in again.references[name].attempts):
+            cause = f"{standing.title} died once. An earlier case, or a race, may be the cause."
+            verdict = replace(crash.verdict, kind=INTERMITTENT, cause=cause)
+            yield name, replace(crash, verdict=verdict)
 
 
 def _shown_again(failure: Failure, stored: Json) -> Shown | None:

@@ -13,8 +13,10 @@ from xref.sweep.plan import Unit
 
 Json: TypeAlias = dict[str, Any]
 
+INTERMITTENT = "intermittent"  # a crash that its case did not repeat
 # Causes that lie in the framework as a whole, and are one finding however many operators show them.
 _OF_THE_FRAMEWORK = (
+    INTERMITTENT,
     "broadcast_rank",
     "dtype_interop",
     "layout",

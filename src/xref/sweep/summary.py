@@ -10,7 +10,7 @@ from xref.dtypes import FLOAT8
 from xref.errors import XrefError
 from xref.model.result import Status
 from xref.sweep.plan import Stage
-from xref.sweep.records import UNSTEADY, FollowUp, Json, Sighting, UnitResult
+from xref.sweep.records import INTERMITTENT, UNSTEADY, FollowUp, Json, Sighting, UnitResult
 from xref.sweep.store import Run, Store, opened
 
 Cell: TypeAlias = tuple[str, str]  # an operator and a dtype
@@ -156,7 +156,7 @@ class Summary:
             finding.count += sighting.count
             finding.ordinary += sighting.ordinary
             finding.cells.add(cell)
-            if is_planned:
+            if is_planned and sighting.kind != INTERMITTENT:  # which belongs to no case
                 keys = result.keys.showing.get(sighting.finding, [])
                 finding.planned.setdefault(cell, set()).update(keys)
 
