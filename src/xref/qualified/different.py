@@ -120,6 +120,7 @@ _NUMPY_AND_JAX = [
     ("lax", "cumprod cumsum", Meaning(defaults={"axis": 0}, other_dtypes=_WHOLE)),
     ("lax", "cumlogsumexp", _FIRST_AXIS),
     ("lax", "div", _FLOATS_ONLY),
+    ("lax", "reduce_prod reduce_sum", _KEEPS_NARROW_INTEGERS),
     ("lax", "max", Meaning("maximum")),
     ("lax", "min", Meaning("minimum")),
     ("jax.nn", "one_hot", _NEEDS_DTYPE),

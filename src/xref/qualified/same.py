@@ -153,7 +153,7 @@ SAME = {
         bitwise_and bitwise_not bitwise_or bitwise_xor cbrt ceil clamp complex cos cosh digamma dot
         eq erf erf_inv erfc exp exp2 expm1 floor full_like ge gt igamma igammac imag is_finite le
         lgamma log log1p logistic lt mul ne neg nextafter pow real reciprocal reduce_max reduce_min
-        reduce_prod reduce_sum reshape rsqrt select sign sin sinh sort split sqrt square stack sub
+        reshape rsqrt select sign sin sinh sort split sqrt square stack sub
         tan tanh tile top_k transpose unstack zeta
     """,
     "tf tf.math": """
