@@ -2,14 +2,15 @@
 
     python benchmarks/planted_faults.py
 
-A fault is caught when its verdict is a finding: `imprecise` does not count.
+A fault is caught when its verdict is a finding: `imprecise` does not count. None is defined from
+the judge's own limits.
 """
 
 import argparse
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from unittest.mock import patch
+from itertools import islice
 
 import numpy as np
 
@@ -17,10 +18,10 @@ from xref import catalogue, dtypes
 from xref.diff import Judge
 from xref.engine import pose
 from xref.errors import Invalid
-from xref.numerics import maths, products, value
-from xref.numerics.arithmetic import Tier, current
-from xref.numerics.rounding import Array, convert, ulp, widest
-from xref.oracle import Expectation, expect
+from xref.numerics.mistakes import Cause, Mistake
+from xref.numerics.rounding import Array, convert, widest
+from xref.oracle import Expectation, Expected, Piece, Reading, Tracks, expect
+from xref.oracle.tiles import whole
 from xref.spec import Latitude, Operator
 from xref.spec.cases import generate, usual_dtype
 from xref.spec.problem import Problem
@@ -29,6 +30,11 @@ from xref.spec.signature import REQUIRED
 
 Answer = list[Array]
 _MOST_ELEMENTS = 3000
+GROSS = {"zeros": 0, "the negated answer": -1, "the answer times 1.05": 1.05}
+
+
+def piece_of(output: Expected) -> Piece:
+    return output.piece(whole(output.shape), Tracks())
 
 
 def answer_of(expectation: Expectation) -> Answer:
@@ -39,7 +45,7 @@ def binding_elements(expectation: Expectation) -> Iterator[tuple[int, Array]]:
     """For each output, the flat positions at which the specification fixes the value."""
     for number, output in enumerate(expectation.outputs):
         if output.array.size and not output.by_property:
-            latitude = output.detail(np.arange(output.array.size)).latitude
+            latitude = piece_of(output).detail(np.arange(output.size)).latitude
             yield number, np.flatnonzero((latitude & ~np.uint8(Latitude.ANY_SIGN) == 0).all(axis=1))
 
 
@@ -59,17 +65,11 @@ def element_faults(
         if not finite.size:
             continue
         chosen = int(random.choice(finite))
-        detail = output.detail(np.array([chosen]))
         if dtype not in dtypes.INEXACT:
             old = int(output.array.flat[chosen])
-            step = int(detail.loose[0]) + 1
-            new = np.array(old - step if old > 0 else old + step, object)
-            yield "a step beyond the loose bound", with_element(expectation, number, chosen, new)
+            new = np.array(old - 2 if old > 0 else old + 2, object)
+            yield "an integer off by two", with_element(expectation, number, chosen, new)
         else:
-            edge = detail.exact + detail.loose
-            new = edge + 2 * ulp(np.abs(edge), dtype)
-            yield "a step beyond the loose bound", with_element(expectation, number, chosen, new[0])
-            # This one owes nothing to the bounds, and so shows that they are not too wide.
             share = {64: 1e-9, 32: 1e-3, 16: 0.25, 8: 1}[dtypes.format_of(dtype).bits]
             new = values[chosen] + share * (np.abs(values[finite]).max() or 1)
             yield (
@@ -78,6 +78,19 @@ def element_faults(
             )
         if finite[-1] == values.size - 1 and values[-1] != 0:
             yield "a dropped tail element", with_element(expectation, number, -1, 0)
+
+
+def gross_faults(expectation: Expectation) -> Iterator[tuple[str, Answer]]:
+    """Each floating output in turn, as a whole."""
+    for number, output in enumerate(expectation.outputs):
+        if output.dtype.name in dtypes.INEXACT and not output.by_property:
+            for fault, factor in GROSS.items():
+                answer = answer_of(expectation)
+                answer[number] = convert(
+                    np.asarray(widest(output.array) * factor), output.dtype.name
+                )
+                if not np.array_equal(answer[number], output.array, equal_nan=True):
+                    yield fault, answer
 
 
 def property_faults(
@@ -117,32 +130,16 @@ def misread_attributes(problem: Problem) -> Iterator[tuple[str, Answer]]:
 
 def half_precision_sums(expectation: Expectation) -> Iterator[tuple[str, Answer]]:
     """The formula again, with every sum and matrix product really accumulated in bfloat16."""
-    if (
-        expectation.typing.working != "float32"
-        or max(o.longest_sum for o in expectation.outputs) < 3
-    ):
+    longest = max((piece_of(o).numbers.trace.longest_sum for o in expectation.outputs), default=0)
+    if expectation.typing.working != "float32" or longest < 3:
         return
-    summed, product = value.summed, products._product
-
-    def narrow_sum(add_up, x, terms, back):
-        result = summed(add_up, x, terms, back)
-        if current().tier is Tier.FLOAT64 and not x.is_complex and np.max(terms, initial=0) > 1:
-            result.data = widest(np.asarray(add_up(convert(x.data, "bfloat16"))))
-        return result
-
-    def narrow_product(a, b):
-        if a.dtype != np.float64 or b.dtype != np.float64:
-            return product(a, b)
-        return widest(convert(a[..., None] * b[..., None, :, :], "bfloat16").sum(axis=-2))
-
-    with (
-        patch.object(value, "summed", narrow_sum),
-        patch.object(maths, "summed", narrow_sum),
-        patch.object(products, "_product", narrow_product),
-        patch("xref.oracle.evaluate._SMALL_PROBLEM", 0),
-    ):
-        answer = answer_of(expect(expectation.problem))
-    yield "half-precision accumulation", answer
+    narrow = Mistake(
+        Cause.NARROW_TOTAL, "A running total is kept in bfloat16.", ("bfloat16", "in turn", 1)
+    )
+    yield (
+        "half-precision accumulation",
+        answer_of(expect(expectation.problem, Reading(mistake=narrow))),
+    )
 
 
 def is_a_change(expectation: Expectation, answer: Answer) -> bool:
@@ -179,11 +176,27 @@ def trials(op: Operator, dtype: str, most_cases: int = 99) -> Iterator[tuple[str
             faults = [*lost_nan(expectation)]
             if ordinary:
                 faults += [*element_faults(expectation, random), *misread_attributes(problem)]
-                faults += half_precision_sums(expectation)
+                faults += [*half_precision_sums(expectation), *gross_faults(expectation)]
             faults = [(name, answer) for name, answer in faults if is_a_change(expectation, answer)]
             faults += property_faults(expectation, random) if ordinary else ()
         for name, answer in faults:
-            yield name, made.case.name, judge.verdict(answer).status.is_finding
+            is_caught = not judge.admits(answer) or judge.verdict(answer).status.is_finding
+            yield name, made.case.name, is_caught
+
+
+def gross_misses(op: Operator, dtype: str, most_cases: int = 99) -> Iterator[str]:
+    """The gross faults that pass on ordinary cases."""
+    ordinary = (made for made in generate(op, dtype) if made.sort is Sort.ORDINARY)
+    for made in islice(ordinary, most_cases):
+        try:
+            judge = Judge(expect(pose(made.case)))
+        except Invalid:
+            continue
+        for fault, answer in gross_faults(judge.expectation):
+            if judge.admits(answer) and is_a_change(judge.expectation, answer):
+                verdict = judge.verdict(answer)
+                if verdict.conclusive and verdict.status != "wrong":
+                    yield f"{op.name}, {made.case.name}: {fault}"
 
 
 def dtypes_to_try(op: Operator) -> Sequence[str]:

@@ -7,6 +7,7 @@ from math import inf, nan
 import numpy as np
 import pytest
 
+from planted_faults import piece_of
 from support import case, judge_of, literal
 from xref import dtypes
 from xref.diff import elements
@@ -82,6 +83,12 @@ def test_the_smallest_integer_is_no_mean_of_nothing():
     assert verdict(case("mean", Input((0,), "int64")), -(2**63), "int64").status == "wrong"
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize("answer", [-inf, nan, 1000.0])
+def test_no_error_is_within_the_rounding_of_an_infinity(dtype, answer):
+    assert verdict(case("sum", literal([inf, 1.0], dtype)), answer).status == "wrong"
+
+
 def test_integers_beyond_float64_are_told_apart():
     made = case("add", literal([2**62], "int64"), literal([1], "int64"))
 
@@ -99,8 +106,7 @@ def test_a_long_sum_is_never_excused_beyond_a_thousandth():
     made = case("sum", Input((1_000_000,), "float32", fill=1))
 
     assert verdict(made, 1_000_900.0).status == "imprecise"
-    assert (found := verdict(made, 1_001_200.0)).status == "wrong"
-    assert found.kind == "accumulation"
+    assert verdict(made, 1_001_200.0).status == "wrong"
 
 
 def test_the_worst_element_is_described():
@@ -155,12 +161,14 @@ def test_counting_bit_patterns_measures_what_arithmetic_does(dtype):
     moved = patterns + random.integers(-12, 12, patterns.size).astype(bits)
     moved[::7] ^= np.array(2 ** (dtypes.bits_of(dtype) - 1), bits)
     want, got = patterns.view(numpy_dtype(dtype)), moved.view(numpy_dtype(dtype))
-    (expected,) = judge_of(case("tanh", literal([1.0], dtype))).expectation.outputs
+    piece = piece_of(judge_of(case("tanh", literal([1.0], dtype))).expectation.outputs[0])
+    free = piece.rule.free_ulps(dtypes.bits_of(dtype))
 
     with np.errstate(all="ignore"):
-        for ours, theirs in zip(np.split(want, 2500), np.split(got, 2500), strict=True):
-            scanned = list(elements.scan(replace(expected, array=ours), theirs))
-            max_ulp, suspects = elements._by_measuring(expected, ours, theirs)
+        for ours, theirs in zip(np.split(want, 500), np.split(got, 500), strict=True):
+            counted = elements.scan(
+                replace(piece, numbers=replace(piece.numbers, array=ours)), theirs
+            )
+            max_ulp, suspects = elements._by_measuring(free, piece.signed_zero, ours, theirs)
 
-            assert max((part.max_ulp for part in scanned), default=0) == max_ulp
-            assert [n for part in scanned for n in part.suspects] == suspects.tolist()
+            assert (counted[0], counted[1].tolist()) == (max_ulp, suspects.tolist())

@@ -35,7 +35,7 @@ CULPRITS = {
     "soft_margin_loss_backward_large_logit": "torch",
     "median_of_an_odd_count": "jax",
     "var_without_freedom": "numpy torch",
-    "cumulative_sum_bfloat16": "numpy tf jax",
+    "cumulative_sum_bfloat16": "numpy tf",
     "prod_bfloat16": "numpy torch tf",
     "nansum_bfloat16": "numpy",
     "vector_norm_bfloat16": "numpy",

@@ -63,7 +63,7 @@ def test_a_form_seen_before_may_be_invalid_or_refused(limited, monkeypatch):
 
     assert [shifted(count).status for count in (1, -1)] == ["ok", "accepts_invalid"]
     with monkeypatch.context() as patched:
-        patched.setattr("xref.engine.posed.expect", lambda problem: np.empty(2**60, np.uint8))
+        patched.setattr("xref.engine.posed.expect", lambda *given: np.empty(2**60, np.uint8))
         with pytest.raises(XrefError, match="too large"):
             shifted(2)
     assert shifted(3).outputs[0].item() == 8

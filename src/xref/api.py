@@ -15,13 +15,15 @@ from xref.check.dumps import matcher_for
 from xref.check.matching import Answer
 from xref.diff import Judge
 from xref.engine import Engine, checked, pose
-from xref.errors import Invalid, XrefError
+from xref.errors import Inconclusive, Invalid, XrefError
 from xref.model.case import Argument, Case, Input
 from xref.model.result import Comparison
+from xref.numerics.error_model import precision_named
 from xref.numerics.rounding import Array, convert
-from xref.oracle import expect
+from xref.oracle import Reading, expect
+from xref.oracle.memory import memory_for
 from xref.pool import WatchedWorker, references_named
-from xref.report.check import diagnosis
+from xref.report.check import ADVICE, diagnosis
 from xref.report.comparison import describe_case
 from xref.spec.signature import Parameter, Role
 from xref.wire import dtype_of, numpy_dtype
@@ -35,6 +37,7 @@ def compare(
     *inputs: Any,
     refs: Sequence[str] | None = None,
     prefer: Sequence[str] = (),
+    precision: str | None = None,
     **attrs: Any,
 ) -> Comparison:
     """Runs an operator in each reference, and judges each against the exact answer.
@@ -45,7 +48,9 @@ def compare(
     case = _case(op, inputs, attrs)
     references = references_named(None if refs is None else _names(refs))
     with _ONE_AT_A_TIME:
-        return _engine(os.getpid()).compare(case, references, _names(prefer))
+        return _engine(os.getpid()).compare(
+            case, references, _names(prefer), precision=precision_named(precision)
+        )
 
 
 def golden(
@@ -69,24 +74,36 @@ def golden(
 
 
 def assert_matches(
-    actual: Any, op: str, /, *inputs: Any, strict: bool = False, **attrs: Any
+    actual: Any,
+    op: str,
+    /,
+    *inputs: Any,
+    strict: bool = False,
+    precision: str | None = None,
+    **attrs: Any,
 ) -> None:
-    """Raises AssertionError, with the diagnosis of `xref check`, if `actual` is wrong.
+    """Raises AssertionError, with the diagnosis of `xref check`, if `actual` is wrong, or if these
+    inputs cannot tell.
 
     Several outputs go in a list, with None for one that is left out, or in a dict by name.
-    With `strict`, an answer that only follows another convention fails too. No framework runs.
+    With `strict`, an answer that only follows another convention fails too. `precision` accepts
+    float32 products that are done in "tf32" or "hf32". No framework runs.
     """
     __tracebackhide__ = True
     case = checked(_case(op, inputs, attrs))
+    problem, reading = pose(case), Reading(precision=precision_named(precision))
     try:
-        judge = Judge(expect(pose(case)))
+        judge = Judge(expect(problem, reading, lazily=True, memory=memory_for(problem)))
+        subject = judged(judge, _answer(actual, judge))
     except Invalid as invalid:
         raise XrefError(f"invalid case: {invalid}") from None
-    subject = judged(judge, _answer(actual, judge))
     verdict = subject.verdict
     if subject.at_fault or (strict and verdict.status.is_finding):
         heading = f"{describe_case(case)}: {verdict.status} ({verdict.kind})"
         raise AssertionError("\n  ".join([heading, *diagnosis(subject)]))
+    if not verdict.conclusive:
+        heading = f"{describe_case(case)}: cannot tell whether it is right"
+        raise Inconclusive("\n  ".join([heading, *diagnosis(subject), ADVICE]))
 
 
 def _answer(actual: Any, judge: Judge) -> Answer:

@@ -12,6 +12,10 @@ class Invalid(Exception):
     """The operator's specification, or a target's limits, forbid this case."""
 
 
+class Inconclusive(AssertionError):
+    """An answer is within a sound kernel's error, but on these inputs that shows nothing."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> XrefError:
     """The error for a name that is not among `known`, with a suggestion where one is near."""
     choices = list(known)

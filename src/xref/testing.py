@@ -9,7 +9,7 @@ import pytest
 from xref import api, catalogue
 from xref import dtypes as known
 from xref.engine import pose
-from xref.errors import Invalid, XrefError
+from xref.errors import Inconclusive, Invalid, XrefError
 from xref.model.case import Case
 from xref.oracle import expect
 from xref.spec.cases import generate
@@ -38,10 +38,23 @@ class EdgeCase:
     def attrs(self) -> dict[str, Any]:
         return dict(self._problem.attrs)
 
-    def assert_matches(self, actual: Any, strict: bool = False) -> None:
+    def assert_matches(
+        self, actual: Any, strict: bool = False, precision: str | None = None
+    ) -> None:
+        """Skips the test if this case cannot tell whether the answer is right."""
         __tracebackhide__ = True
-        problem = self._problem
-        api.assert_matches(actual, problem.op.name, *problem.inputs, strict=strict, **self.attrs)
+        problem, attrs = self._problem, self.attrs
+        try:
+            api.assert_matches(
+                actual,
+                problem.op.name,
+                *problem.inputs,
+                strict=strict,
+                precision=precision,
+                **attrs,
+            )
+        except Inconclusive as inconclusive:
+            pytest.skip(str(inconclusive))
 
     def golden(self, refs: Sequence[str] | None = None, prefer: Sequence[str] = ()) -> Any:
         """From the frameworks, whose workers the whole run shares."""

@@ -3,11 +3,12 @@
 import gmpy2
 import numpy as np
 
+from planted_faults import piece_of
 from support import OPERATORS, for_each, small_cases
 from xref import dtypes
 from xref.engine import pose
 from xref.errors import Invalid
-from xref.numerics.arithmetic import Arithmetic, Tier
+from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.rounding import widest
 from xref.numerics.value import Value, exactly, where
 from xref.oracle import Reading, expect
@@ -58,7 +59,7 @@ def test_gradients_agree_with_finite_differences(op):
             moving = [n for n in op.derivation.differentiable if problem.inputs[n + 1] is not None]
             directions = {}
             for n, gradient in zip(moving, gradients, strict=True):
-                latitude = gradient.detail(np.arange(gradient.array.size)).latitude
+                latitude = piece_of(gradient).detail(np.arange(gradient.size)).latitude
                 smooth = (latitude & Latitude.CUSTOMARY == 0).all(axis=1)
                 direction = random.uniform(-1, 1, (2, smooth.size)) * smooth
                 direction = direction[0] + 1j * direction[1] if "complex" in dtype else direction[0]
@@ -74,7 +75,7 @@ def test_gradients_agree_with_finite_differences(op):
 
 def finite_difference(forward, problem, dtype, directions):
     grad, *inputs = problem.inputs
-    with Arithmetic(Tier.MPFR, dtype, precision=320, tracks_errors=False).active():
+    with Arithmetic(Tier.MPFR, without_errors(dtype), precision=320).active():
 
         def weighted_output(step):
             arguments = [

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from planted_faults import piece_of
 from support import OPERATORS, for_each, judge_of, small_cases
 from xref import catalogue, dtypes
 from xref.engine import pose
@@ -58,13 +59,13 @@ def assert_example_output(output, wanted):
     for part in (np.real, np.imag):
         got, want = part(widest(actual)), part(widest(wanted))
         np.testing.assert_allclose(got, want, rtol=1e-6)
-        if output.signed_zero:
+        if piece_of(output).signed_zero:
             fixed = (want == 0) & ~signs_left_open(output, part)[~is_open]
             np.testing.assert_array_equal(np.signbit(got[fixed]), np.signbit(want[fixed]))
 
 
 def signs_left_open(output, part):
-    latitude = output.detail(np.arange(output.array.size)).latitude
+    latitude = piece_of(output).detail(np.arange(output.size)).latitude
     return (latitude[:, 0 if part is np.real else -1] != 0).reshape(output.array.shape)
 
 

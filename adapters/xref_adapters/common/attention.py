@@ -7,11 +7,13 @@ import numpy as np
 from xref.adapter import Compute, Route, composite, need
 
 
-def visible_keys(xp: Any, query: Any, key: Any, attn_mask: Any, is_causal: bool) -> Any:
+def visible_keys(xp: Any, query: Any, key: Any, attn_mask: Any, is_causal: bool | str) -> Any:
     """One mask that says which keys each query sees, or None for all."""
     if not is_causal:
         return attn_mask
-    causal = xp.asarray(np.tri(query.shape[-2], key.shape[-2], dtype=bool))
+    queries, keys = query.shape[-2], key.shape[-2]
+    shift = keys - queries if is_causal == "bottom_right" else 0
+    causal = xp.asarray(np.tri(queries, keys, shift, dtype=bool))
     return causal if attn_mask is None else causal & attn_mask
 
 
@@ -25,7 +27,7 @@ def _attention(
     attn_mask: Any,
     attn_bias: Any,
     *,
-    is_causal: bool,
+    is_causal: bool | str,
     scale: float | None,
     enable_gqa: bool,
 ) -> Any:

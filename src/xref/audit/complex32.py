@@ -13,6 +13,8 @@ from xref.model.literals import scalars_of
 from xref.model.result import Status, Verdict, Worst
 from xref.numerics.rounding import Array, complex_from, widest
 from xref.oracle import Expectation
+from xref.oracle.evaluate import NEITHER
+from xref.oracle.tiles import whole
 from xref.spec import Operator
 from xref.spec.cases import example
 from xref.spec.problem import Problem
@@ -77,7 +79,8 @@ def _verdict(expectation: Expectation, answer: Sequence[Array]) -> Verdict:
     if not bad.size:
         return Verdict(Status.OK)
     first = int(bad[0])
-    inputs = {name: scalars_of(array)[0] for name, array in expected.operands(first).items()}
+    operands = expected.piece(whole(expected.shape), NEITHER).operands(first)
+    inputs = {name: scalars_of(array)[0] for name, array in operands.items()}
     worst = Worst(
         0, (first,), inputs, want[first].item(), got[first].item(), error[first], bound[first]
     )

@@ -34,6 +34,10 @@ class Subject:
         return self.verdict.status is Status.WRONG
 
     @property
+    def passed(self) -> bool:
+        return not self.at_fault and self.verdict.conclusive
+
+    @property
     def judged_outputs(self) -> list[int]:
         return [number for number, output in enumerate(self.outputs) if output is not None]
 
@@ -59,13 +63,19 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        return not (self.actual.at_fault or self.unsteady_elements)
+        return self.actual.passed and not self.unsteady_elements
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether the device's output is known to be right, or known to be at fault."""
+        return self.actual.verdict.conclusive or bool(self.unsteady_elements)
 
     @property
     def blame(self) -> str:
+        is_device = self.actual.at_fault or self.unsteady_elements
         if self.golden and self.golden.at_fault:
-            return "golden" if self.passed else "both"
-        return "none" if self.passed else "actual"
+            return "both" if is_device else "golden"
+        return "actual" if is_device else "none"
 
     @property
     def pattern(self) -> str | None:
@@ -81,6 +91,7 @@ class Check:
             "schema": RESULT_FORMAT,
             "case": self.case.to_json(),
             "passed": self.passed,
+            "conclusive": self.conclusive,
             "blame": self.blame,
             "inputs_may_differ": self.inputs_may_differ,
             "pattern": self.pattern,
@@ -100,20 +111,14 @@ def judged(judge: Judge, outputs: Answer, *, may_be_wider: bool = False) -> Subj
         raise XrefError("every output is left out, so there is nothing to judge")
     if len(outputs) == len(expected):
         outputs = [
-            None if array is None else _in_output_dtype(array, want.array, may_be_wider)
+            None if array is None else _in_output_dtype(array, want.form, may_be_wider)
             for array, want in zip(outputs, expected, strict=True)
         ]
-    whole = _made_whole(judge, outputs)
-    verdict = judge.verdict(whole)
+    judgement = judge.judgement(outputs)
+    verdict = judgement.verdict
     if verdict.kind == "property" and verdict.status is Status.WRONG:
         _check_none_is_needed(judge, outputs)
-    return Subject(outputs, verdict, pattern_of(judge, whole, verdict))
-
-
-def _made_whole(judge: Judge, outputs: Answer) -> list[Array]:
-    """The exact answer stands in for an output that is left out."""
-    exact = dict(enumerate(output.array for output in judge.expectation.outputs))
-    return [exact.get(n, np.empty(0)) if a is None else a for n, a in enumerate(outputs)]
+    return Subject(outputs, verdict, pattern_of(judge, outputs, judgement))
 
 
 def _check_none_is_needed(judge: Judge, outputs: Answer) -> None:
@@ -132,7 +137,7 @@ def _in_output_dtype(array: Array, want: Array, may_be_wider: bool) -> Array:
 
 def check(case: Case, judge: Judge, runs: Sequence[Answer], golden: Answer | None) -> Check:
     subjects = [judged(judge, outputs) for outputs in runs]
-    actual = max(subjects, key=lambda subject: _GRAVITY.index(subject.verdict.status))
+    actual = max(subjects, key=lambda each: (not each.passed, _GRAVITY.index(each.verdict.status)))
     theirs = None if golden is None else judged(judge, golden, may_be_wider=True)
     is_seeded = any(tensor.is_seeded or tensor.range for tensor in case.tensors())
     given = [*subjects, *filter(None, [theirs])]
@@ -153,9 +158,11 @@ def _bears_no_relation(judge: Judge, subject: Subject) -> bool:
     if not (subject.at_fault and subject.pattern):
         return False
     number, name = subject.pattern.output, subject.pattern.name
-    got, want = subject.outputs[number], judge.expectation.outputs[number].array
-    if got is None or got.shape != want.shape:
+    got, expected = subject.outputs[number], judge.expectation.outputs[number]
+    if got is None or got.shape != expected.shape:
         return False
+    region, want = expected.sample()
+    got = np.asarray(got[region])
     # A few values fit some pattern by chance.
     is_unexplained = name in ("scattered", "property") or (want.size < 8 and name != "zeros")
     return is_unexplained and is_unrelated(got, want)

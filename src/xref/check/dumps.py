@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 
+import numpy as np
+
 from xref import catalogue, dtypes
 from xref.check.likeness import is_mostly_near
 from xref.check.matching import Answer, Matcher
@@ -102,7 +104,7 @@ def read_answer(
 
 def matcher_for(expectation: Expectation) -> Matcher:
     def fits(array: Array, number: int) -> bool:
-        want = expectation.outputs[number].array
+        want = expectation.outputs[number].form
         try:
             fitted = _fitted(array, expectation.outputs[number], may_be_wider=True)
         except XrefError:
@@ -147,7 +149,7 @@ def _hold_unjudged(dumps: Sequence[_Dump], matcher: Matcher, unjudged: Sequence[
         return True
     if not all(matcher.fits(array, n % matcher.count) for n, array in enumerate(given)):
         return True
-    sizes = cycle(output.array.size for output in matcher.expectation.outputs)
+    sizes = cycle(output.size for output in matcher.expectation.outputs)
     if given and all(tensor.size == next(sizes) for tensor in unjudged[: len(given)]):
         raise XrefError(
             f"file {matcher.count + 1} could be another run, or an output that xref has no "
@@ -168,7 +170,7 @@ def _matched(dumps: Sequence[_Dump], matcher: Matcher, unjudged: int) -> Answer:
 
 def _fitted(array: Array, expected: Expected, may_be_wider: bool) -> Array:
     """The dump in the output's shape, with the dtype that its bytes or bit patterns stand for."""
-    want = expected.array
+    want = expected.form
     if is_opaque(array):
         array = _from_raw(array, expected, may_be_wider)
     array = from_bit_patterns(array, want.dtype.name)
@@ -183,13 +185,15 @@ def _fitted(array: Array, expected: Expected, may_be_wider: bool) -> Array:
 
 def _from_raw(opaque: Array, expected: Expected, may_be_wider: bool) -> Array:
     """Twice the bytes may be a wider dtype or a padded buffer, which only the values can tell."""
-    want = expected.array
+    want = expected.form
     dtype = "int32" if expected.is_index else want.dtype.name
     array = from_raw(opaque, want.shape, dtype, "int64" if expected.is_index else None)
     if array.dtype.name == dtype or opaque.itemsize > 1:
         return array
     start = from_bytes(opaque[: want.size * dtypes.bits_of(dtype) // 8], dtype)
-    is_padded = is_mostly_near(start, want) and not is_mostly_near(array, want)
+    region, right = expected.sample()
+    as_start, as_wider = (np.asarray(x.reshape(want.shape)[region]) for x in (start, array))
+    is_padded = is_mostly_near(as_start, right) and not is_mostly_near(as_wider, right)
     may_lose = may_be_wider or expected.is_index
     if is_padded or not (may_lose or narrowed(array, dtype) is not array):
         reason = other_size(opaque, want.shape, dtype)
@@ -199,4 +203,4 @@ def _from_raw(opaque: Array, expected: Expected, may_be_wider: bool) -> Array:
 
 def _unwidened(array: Array | None, expected: Expected) -> Array | None:
     """A file's dtype tells nothing against a device whose values are all of the right one."""
-    return None if array is None else narrowed(array, expected.array.dtype.name)
+    return None if array is None else narrowed(array, expected.dtype.name)

@@ -11,6 +11,7 @@ from xref.check.matching import Answer
 from xref.errors import unknown
 from xref.numerics.rounding import Array, widest
 from xref.oracle import Expected
+from xref.oracle.evaluate import NEITHER
 
 _CHUNK = 1 << 16
 # By dtype: mixed's rtol, atol and cap; stat_rel_err's limit; cross_check's small value and error.
@@ -233,9 +234,14 @@ def _unrounded(expected: Expected) -> Array:
     size = expected.array.size
     if expected.array.dtype.name not in _CROSS_CHECK or not size:
         return expected.array
-    chunks = (np.arange(start, min(start + _CHUNK, size)) for start in range(0, size, _CHUNK))
+    exact = np.empty(expected.shape)
     with np.errstate(all="ignore"):
-        return np.concatenate([expected.detail(chunk).exact for chunk in chunks])
+        for region in expected.regions:
+            piece = expected.piece(region, NEITHER)
+            exact[region] = piece.detail(np.arange(piece.array.size)).exact.reshape(
+                piece.array.shape
+            )
+    return exact
 
 
 def ruling(method: str, trial: Trial) -> Ruling:

@@ -51,6 +51,7 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="Draw where the errors lie.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace any file at --html.")] = False,
+    precision: options.Precision = None,
     as_json: options.Json = False,
     strict: options.Strict = False,
 ) -> None:
@@ -64,6 +65,7 @@ def check(
     from xref.check.methods import methods_named, ruling_on_outputs
     from xref.diff import Judge
     from xref.files.output import check_writable, write_text
+    from xref.numerics.error_model import precision_named
     from xref.report.check import show_check
     from xref.report.check_page import MARK, check_page
     from xref.report.screen import Screen
@@ -76,22 +78,23 @@ def check(
     entry = only_entry(case, names or [], row_inputs=given)
     assert entry.case
     posed = dumps.with_input_files(entry.case, () if isinstance(entry, RowEntry) else given)
-    try:
-        judge = Judge(device_expectation(entry, posed))
+    unjudged = unjudged_outputs(entry)
+    try:  # a large case is worked out as it is judged, so any part may prove it invalid
+        judge = Judge(device_expectation(entry, posed, precision_named(precision)))
+        runs = dumps.read_runs(_files(actual), judge.expectation, unjudged)
+        theirs, third = (
+            dumps.read_answer(_files(files), judge.expectation, unjudged)
+            for files in (golden, third_party)
+        )
+        result = blame.check(posed, judge, runs, theirs)
+        given_outputs, expected = result.actual.outputs, judge.expectation.outputs
+        rulings = {
+            name: ruling_on_outputs(name, expected, given_outputs, theirs, third, (rtol, atol))
+            for name in methods
+        }
     except Invalid as invalid:
         complain(f"the case is invalid, so no output is right: {invalid}")
         raise typer.Exit(1) from None
-    expected, unjudged = judge.expectation.outputs, unjudged_outputs(entry)
-    runs = dumps.read_runs(_files(actual), judge.expectation, unjudged)
-    theirs, third = (
-        dumps.read_answer(_files(files), judge.expectation, unjudged)
-        for files in (golden, third_party)
-    )
-    result = blame.check(posed, judge, runs, theirs)
-    rulings = {
-        name: ruling_on_outputs(name, expected, result.actual.outputs, theirs, third, (rtol, atol))
-        for name in methods
-    }
     result = replace(result, rulings=rulings, unjudged=len(unjudged))
     if html:
         write_text(html, check_page(result), replacing=force or MARK)

@@ -49,6 +49,7 @@ def compare(
     allow_dtypes: options.AllowDtypes = None,
     timeout: options.Timeout = options.TIMEOUT,
     max_memory: options.MaxMemory = None,
+    precision: options.Precision = None,
     as_json: options.Json = False,
     strict: options.Strict = False,
 ) -> None:
@@ -77,11 +78,19 @@ def compare(
         cases = _generated(op, dtype or (), seed, names or ())
     else:
         cases = [typed_case(op, shape, dtype, values, attr, seed)]
+    from xref.numerics.error_model import precision_named
+
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
     with options.engine_with(timeout, max_memory) as engine:
 
         def run(case: "Case") -> "Comparison":
-            return engine.compare(case, references, options.listed(prefer), target)
+            return engine.compare(
+                case,
+                references,
+                options.listed(prefer),
+                target,
+                precision=precision_named(precision),
+            )
 
         if len(cases) == 1:
             result = run(cases[0])

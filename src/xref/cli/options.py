@@ -63,6 +63,10 @@ MaxMemory = Annotated[
 Names = Annotated[
     list[str] | None, _option("--case-name", "NAME", "Only the cases of this name.", "-t")
 ]
+Precision = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Accept float32 products that are done in tf32 or hf32."),
+]
 Json = Annotated[bool, _option("--json", None, "Print JSON.")]
 Strict = Annotated[bool, _option("--strict", None, "Exit with 1 on any finding.")]
 TIMEOUT = 60.0

@@ -7,8 +7,9 @@ import numpy as np
 
 from xref import dtypes
 from xref.numerics.rounding import Array
-from xref.oracle.expect import CHUNK
 from xref.wire import dtype_of
+
+_CHUNK = 1 << 16
 
 
 def fingerprint_of(outputs: Sequence[Array], indices: Container[int] = ()) -> str:
@@ -21,8 +22,8 @@ def fingerprint_of(outputs: Sequence[Array], indices: Container[int] = ()) -> st
         digest.update(f"{dtype}{array.shape}".encode())
         flat = np.ascontiguousarray(array).reshape(-1)
         flat = flat.view(flat.real.dtype) if flat.dtype.kind == "c" else flat
-        for start in range(0, flat.size, CHUNK):
-            chunk = flat[start : start + CHUNK]
+        for start in range(0, flat.size, _CHUNK):
+            chunk = flat[start : start + _CHUNK]
             if dtype in dtypes.INEXACT and np.count_nonzero(nans := _nans(chunk)):
                 chunk = chunk.copy()
                 chunk[nans] = np.nan

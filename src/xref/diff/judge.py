@@ -2,34 +2,29 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
 from xref import dtypes
-from xref.diff import causes
-from xref.diff.conventions import Alternative, alternatives, alternatives_by_rank
-from xref.diff.elements import Grade, grade, scan
-from xref.model.literals import scalars_of
+from xref.diff.conventions import Alternative, alternatives, alternatives_by_rank, reread
+from xref.diff.elements import Grade, distance, grade, scan
+from xref.diff.outputs import Survey
+from xref.diff.regions import examine, is_judged_by_model
+from xref.diff.statistics import worst_limit
+from xref.diff.verdicts import STATUSES, Judgement, explained, judgement_of, of_kind
 from xref.model.result import Status, Verdict, Worst
 from xref.numerics.rounding import Array, flush_subnormals, widest
-from xref.oracle import Expectation, Expected, Reading, expect
+from xref.oracle import Expectation, Expected, Piece, expect
+from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
+from xref.oracle.piece import at
+from xref.oracle.tiles import Region, whole
 from xref.spec.answer import Claim
 from xref.wire import dtype_of
 
-_STATUSES = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
-
-
-@dataclass
-class _Tally:
-    max_ulp: float = 0.0
-    bound_share: float = 0.0
-    counts: Array = field(default_factory=lambda: np.zeros(len(Grade), np.int64))
-    rank: tuple[Grade, float] = (Grade.OK, 0.0)
-    worst: Worst | None = None
-    position: int = 0
-    explanation: Alternative | None = None
+Answer: TypeAlias = Sequence[Array | None]  # None is an output that is left out
 
 
 class Judge:
@@ -49,114 +44,98 @@ class Judge:
         """Whether the specification leaves room for refusing this problem's values."""
         return any(output.has_latitude for output in self.expectation.outputs)
 
-    def verdict(self, answer: Sequence[Array], fingerprint: str | None = None) -> Verdict:
+    def verdict(self, answer: Answer, fingerprint: str | None = None) -> Verdict:
         """Answers with the same fingerprint are judged once."""
-        if fingerprint is not None:
-            if fingerprint not in self._verdicts:
-                self._verdicts[fingerprint] = self.verdict(answer)
-            return self._verdicts[fingerprint]
+        if fingerprint is None:
+            return self.judgement(answer).verdict
+        if fingerprint not in self._verdicts:
+            self._verdicts[fingerprint] = self.verdict(answer)
+        return self._verdicts[fingerprint]
+
+    def judgement(self, answer: Answer) -> Judgement:
         with np.errstate(all="ignore"):
             fault = _fault_of_form(self.expectation, answer)
             if fault is None:
-                verdict = self._of_values(answer)
-                is_wrong = verdict.status is Status.WRONG
-                others = alternatives_by_rank(self.expectation) if is_wrong else ()
-                return _by_convention(others, answer, verdict) or verdict
+                return self._of_values(answer)
             if fault.kind == "output_dtype" and self.expectation.typing.is_open:
-                return self._in_other_dtype(answer) or fault
-            return _by_convention(self._alternatives, answer, fault) or fault
+                return self._in_other_dtype(answer) or Judgement(fault)
+            return Judgement(_by_convention(self._alternatives, answer, fault) or fault)
 
-    def off_elements(self, number: int, actual: Array) -> Array:
-        return np.asarray(self.grades(number, actual) == Grade.WRONG)
+    def admits(self, answer: Answer) -> bool:
+        """Whether nothing is wrong with an answer. This looks for no cause, and stops early."""
+        with np.errstate(all="ignore"):
+            return not _fault_of_form(self.expectation, answer) and _conforms(
+                self.expectation, answer
+            )
 
     def grades(self, number: int, actual: Array) -> Array:
-        """The `Grade` of each element of an output that has the right shape and dtype."""
-        expected, off = self.expectation.outputs[number], np.zeros(actual.size, np.uint8)
+        """The `Grade` of each element by itself, in an elementwise output of the right form."""
+        expected, grades = self.expectation.outputs[number], np.zeros(actual.shape, np.uint8)
         with np.errstate(all="ignore"):
-            for chunk in scan(expected, actual):
-                if chunk.suspects.size:
-                    grades = grade(expected, chunk.suspects, chunk.values).grades
-                    self._explain(number, chunk.suspects, chunk.values, grades)
-                    off[chunk.suspects] = grades
-        return off.reshape(actual.shape)
+            for region in expected.regions:
+                piece, got = expected.piece(region, NEITHER), np.ascontiguousarray(actual[region])
+                if (positions := scan(piece, got)[1]).size:
+                    values = at(got, positions)
+                    own = grade(piece, positions, values, worst_limit(expected.size)).grades
+                    self._explain(number, piece, region, positions, values, own)
+                    grades[region].flat[positions] = own
+        return grades
 
-    def _of_values(self, answer: Sequence[Array]) -> Verdict:
-        tally = _Tally()
-        for number, actual in enumerate(answer):
-            if not self.expectation.outputs[number].by_property:
-                self._tally(tally, number, actual)
-        severity = tally.rank[0]
-        verdict = Verdict(
-            _STATUSES[severity],
-            max_ulp=_tidy(tally.max_ulp),
-            mismatches=int(tally.counts[max(severity, Grade.IMPRECISE) :].sum()),
-            worst=tally.worst,
-            bound_share=float(f"{tally.bound_share:.2g}") or None,
-        )
-        if severity is Grade.DIFFERS and tally.explanation:
-            verdict = _explained(verdict, tally.explanation)
-        elif severity is Grade.DIFFERS:
-            verdict = _of_kind(verdict, "limit")
-        elif tally.worst:
-            kind = causes.kind_of(self.expectation, tally.worst, tally.position, severity)
-            verdict = _of_kind(verdict, kind)
+    def _of_values(self, answer: Answer) -> Judgement:
+        surveys = {
+            number: Survey.of(expected, actual, partial(self._explain, number))
+            for number, (expected, actual) in enumerate(
+                zip(self.expectation.outputs, answer, strict=True)
+            )
+            if actual is not None and not expected.by_property
+        }
+        judgement = judgement_of(surveys)
+        verdict = judgement.verdict
+        severity = Grade(STATUSES.index(verdict.status))
         missed, claim = _worst_claim(self.expectation, answer)
-        if claim is None or missed <= severity:
-            return verdict
-        message = f"not true that {claim.text}"
-        if claim.tight:
-            message += f": off by {float(claim.error):.3g} against a bound of {claim.tight:.3g}"
-        finite = all(np.isfinite(array).all() for array in self.expectation.problem.data())
-        verdict = replace(verdict, status=_STATUSES[missed], message=message, worst=None)
-        verdict = _of_kind(verdict, "property" if finite else "nan_handling")
-        others = self._alternatives if missed is Grade.WRONG else ()
-        return _by_convention(others, answer, verdict) or verdict
+        others: Iterable[Alternative] = ()
+        if claim is not None and missed > severity:
+            message = f"not true that {claim.text}"
+            if claim.tight:
+                message += f": off by {float(claim.error):.3g} against a bound of {claim.tight:.3g}"
+            finite = all(np.isfinite(array).all() for array in self.expectation.problem.data())
+            verdict = replace(verdict, status=STATUSES[missed], message=message, worst=None)
+            judgement = Judgement(of_kind(verdict, "property" if finite else "nan_handling"))
+            others = self._alternatives if missed is Grade.WRONG else ()
+        elif severity is Grade.WRONG:
+            # No element has been tried against the conventions unless it was wrong by itself.
+            is_untried = all(survey.severity < Grade.WRONG for survey in surveys.values())
+            others = alternatives_by_rank(self.expectation)
+            if is_untried and not judgement.cause:
+                others = [other for other in self._alternatives if _fits_better(other, surveys)]
+            verdict = replace(verdict, message=None)
+        by_convention = _by_convention(others, answer, verdict)
+        return Judgement(by_convention) if by_convention else judgement
 
-    def _tally(self, tally: _Tally, number: int, actual: Array) -> None:
-        expected = self.expectation.outputs[number]
-        for chunk in scan(expected, actual):
-            tally.max_ulp = max(tally.max_ulp, chunk.max_ulp)
-            if not chunk.suspects.size:
-                continue
-            graded = grade(expected, chunk.suspects, chunk.values)
-            grades = graded.grades.copy()
-            excess = np.where(graded.bound > 0, graded.error / graded.bound, graded.error)
-            bounded = excess[(graded.bound > 0) & np.isfinite(excess)]
-            tally.bound_share = max(tally.bound_share, float(bounded.max(initial=0)))
-            if not grades.any():
-                continue
-            explained_by = self._explain(number, chunk.suspects, chunk.values, grades)
-            tally.counts += np.bincount(grades, minlength=len(Grade))
-            severity = Grade(grades.max())
-            here = int(np.argmax(np.where(grades == severity, np.nan_to_num(excess), -1)))
-            if not tally.worst or (severity, excess[here]) > tally.rank:
-                tally.rank = severity, float(excess[here])
-                tally.position = position = int(chunk.suspects[here])
-                tally.explanation = explained_by[here]
-                operands = expected.operands(position)
-                tally.worst = Worst(
-                    output=number,
-                    index=tuple(map(int, np.unravel_index(position, actual.shape))),
-                    inputs={name: scalars_of(array)[0] for name, array in operands.items()},
-                    expected=scalars_of(expected.array.reshape(-1)[[position]])[0],
-                    actual=scalars_of(chunk.values[[here]])[0],
-                    error=float(graded.error[here]),
-                    bound=float(graded.bound[here]),
-                )
-
-    def _explain(self, number: int, positions: Array, values: Array, grades: Array) -> Array:
+    def _explain(
+        self,
+        number: int,
+        piece: Piece,
+        region: Region,
+        positions: Array,
+        values: Array,
+        grades: Array,
+    ) -> Array:
         """Regrades the elements that a convention predicts, and says which convention that is."""
         explained_by = np.full(len(positions), None, object)
-        off = np.flatnonzero(grades != Grade.OK)
+        # Among a sound kernel's many roundings, one may look like a convention by chance.
+        is_modelled = is_judged_by_model(piece)
+        off = np.flatnonzero(grades > (Grade.IMPRECISE if is_modelled else Grade.OK))
         if not off.size:
             return explained_by
         expected, others = self.expectation.outputs[number], self._alternatives
-        if expected.part:  # these elements alone are worked out again
-            reading = Reading(working=self.expectation.working)
-            local = expect(expected.part(positions[off]), reading)
+        limit = worst_limit(expected.size)
+        if piece.part:  # these elements alone are worked out again
+            local = expect(piece.part(positions[off]), self.expectation.reading, lazily=True)
             positions = np.cumsum(grades != Grade.OK) - 1
             number, others = expected.number, list(alternatives(local))
             expected = local.outputs[number]
+            region = whole(expected.shape)
         for alternative in others:
             if alternative.flushes:  # a slight error is put down to it only if it left a zero
                 chosen = off[(grades[off] != Grade.IMPRECISE) | (widest(values[off]) == 0)]
@@ -166,32 +145,39 @@ class Judge:
             if other is None or not _alike(expected, other.outputs[number:]):
                 continue
             given = flush_subnormals(values[chosen]) if alternative.flushes else values[chosen]
-            there = grade(other.outputs[number], positions[chosen], given).grades
+            theirs = other.outputs[number].piece(region, NEITHER if piece.part else BOTH)
+            there = grade(theirs, positions[chosen], given, limit).grades
             # Flushed inputs may fall on a tie or a kink, where no value is fixed any more.
-            limit = Grade.WRONG if alternative.flushes else Grade.DIFFERS
-            predicted = chosen[there < np.minimum(grades[chosen], limit)]
+            most = Grade.WRONG if alternative.flushes else Grade.DIFFERS
+            is_predicted = there < np.minimum(grades[chosen], most)
+            if is_modelled and alternative.kind != "promotion":  # and is no near miss of either
+                ours, its = (
+                    distance(at(p.array, positions[chosen]), given) for p in (piece, theirs)
+                )
+                is_predicted &= (its <= ours / 4) | (there == Grade.DIFFERS)
+            predicted = chosen[is_predicted]
             grades[predicted], explained_by[predicted] = Grade.DIFFERS, alternative
             off = np.setdiff1d(off, predicted, assume_unique=True)
         return explained_by
 
-    def _in_other_dtype(self, answer: Sequence[Array]) -> Verdict | None:
+    def _in_other_dtype(self, answer: Answer) -> Judgement | None:
         """The verdict where the specification leaves the result's dtype open."""
         expectation = self.expectation
-        pairs = zip(expectation.outputs, answer, strict=True)
-        expected, actual = next(pair for pair in pairs if not _same_dtype(*pair))
-        dtype, wanted = dtype_of(actual), dtype_of(expected.array)
+        expected, actual = next(p for p in _given(expectation, answer) if not _same_dtype(*p))
+        dtype, wanted = dtype_of(actual), expected.dtype.name
         if dtype not in dtypes.ALL:
             return None
         if wanted in dtypes.FLOATS and dtype not in dtypes.INEXACT:
             from_integers = expectation.typing.common not in dtypes.INEXACT
-            return _as_integers(expected, actual) if from_integers and len(answer) == 1 else None
+            is_truncated = from_integers and len(answer) == 1
+            return Judgement(_as_integers(expected, actual)) if is_truncated else None
         if wanted in dtypes.INEXACT and (dtype in dtypes.COMPLEX) != (wanted in dtypes.COMPLEX):
             return None
         other = self._working_in(dtype)
 
-        def output_for(number: int, given: Array) -> Expected:
+        def output_for(number: int, given: Array | None) -> Expected:
             """Each output is judged in its own dtype: gradients have those of their inputs."""
-            if _same_dtype(expectation.outputs[number], given):
+            if given is None or _same_dtype(expectation.outputs[number], given):
                 return expectation.outputs[number]
             both_real = {dtype, dtype_of(given)} <= set(dtypes.FLOATS)
             judge = self._working_in(dtype_of(given)) if both_real else other
@@ -204,46 +190,62 @@ class Judge:
 
     def _working_in(self, dtype: str) -> "Judge":
         if dtype not in self._in_dtype:
-            self._in_dtype[dtype] = Judge(expect(self.expectation.problem, Reading(working=dtype)))
+            self._in_dtype[dtype] = Judge(reread(self.expectation, working=dtype))
         return self._in_dtype[dtype]
 
 
-def _by_convention(
-    others: Iterable[Alternative], answer: Sequence[Array], fault: Verdict
-) -> Verdict | None:
+def _fits_better(alternative: Alternative, surveys: dict[int, Survey]) -> bool:
+    """Whether it takes away most of the error in the region of an output that failed a test."""
+    number, survey = next(pair for pair in surveys.items() if pair[1].failure)
+    other, region = alternative.expectation, survey.holder(survey.focus).region
+    if other is None or not _alike(survey.expected, other.outputs[number:]):
+        return False
+    ours, theirs = (
+        examine(expected, region, survey.actual, VARIANCE, may_be_ok=False).moments.zz
+        for expected in (survey.expected, other.outputs[number])
+    )
+    return theirs < ours / 3
+
+
+def _by_convention(others: Iterable[Alternative], answer: Answer, fault: Verdict) -> Verdict | None:
     """The verdict on an answer that is right as a whole under another reading."""
     for alternative in others:
-        other = alternative.expectation
-        given = list(map(flush_subnormals, answer)) if alternative.flushes else answer
-        if other and not _fault_of_form(other, given) and _conforms(other, given):
-            return _explained(replace(fault, status=Status.DIFFERS), alternative)
+        other, given = alternative.expectation, answer
+        if alternative.flushes:
+            given = [None if array is None else flush_subnormals(array) for array in answer]
+        if other and Judge(other).admits(given):
+            return explained(fault, alternative)
     return None
 
 
-def _fault_of_form(expectation: Expectation, answer: Sequence[Array]) -> Verdict | None:
+def _given(expectation: Expectation, answer: Answer) -> list[tuple[Expected, Array]]:
+    pairs = zip(expectation.outputs, answer, strict=True)
+    return [(expected, actual) for expected, actual in pairs if actual is not None]
+
+
+def _fault_of_form(expectation: Expectation, answer: Answer) -> Verdict | None:
     def fault(kind: str, message: str) -> Verdict:
-        return _of_kind(Verdict(Status.WRONG, message=message, mismatches=0), kind)
+        return of_kind(Verdict(Status.WRONG, message=message, mismatches=0), kind)
 
     if len(answer) != len(expectation.outputs):
         return fault("output_count", f"{len(answer)} outputs, not {len(expectation.outputs)}")
-    pairs = list(zip(expectation.outputs, answer, strict=True))
+    pairs = _given(expectation, answer)
     for expected, actual in pairs:
-        if actual.shape != expected.array.shape:
-            return fault("output_shape", f"shape {actual.shape}, not {expected.array.shape}")
+        if actual.shape != expected.shape:
+            return fault("output_shape", f"shape {actual.shape}, not {expected.shape}")
     for expected, actual in pairs:
         if not _same_dtype(expected, actual):
-            return fault("output_dtype", f"dtype {actual.dtype}, not {expected.array.dtype}")
+            return fault("output_dtype", f"dtype {actual.dtype}, not {expected.dtype}")
     return None
 
 
 def _alike(expected: Expected, others: Sequence[Expected]) -> bool:
     """Whether the first of `others` has the same shape and dtype."""
-    ours = expected.array
-    return any((o.array.shape, o.array.dtype) == (ours.shape, ours.dtype) for o in others[:1])
+    return any((o.shape, o.dtype) == (expected.shape, expected.dtype) for o in others[:1])
 
 
 def _same_dtype(expected: Expected, actual: Array) -> bool:
-    return actual.dtype.kind in "iu" if expected.is_index else actual.dtype == expected.array.dtype
+    return actual.dtype.kind in "iu" if expected.is_index else actual.dtype == expected.dtype
 
 
 def _as_integers(expected: Expected, actual: Array) -> Verdict:
@@ -254,7 +256,9 @@ def _as_integers(expected: Expected, actual: Array) -> Verdict:
     wrapped = np.where(is_whole, want, 0).astype(np.int64).astype(actual.dtype)
     is_kept = (got == want) | (is_whole & (wrapped == actual.reshape(-1)))
     if (large := np.flatnonzero(np.isfinite(want) & (np.abs(want) >= 2**53))).size:
-        is_kept[large] = np.abs(got[large] - want[large]) <= expected.detail(large).loose
+        detail = expected.piece(whole(expected.shape), BOTH).detail(large)
+        loose = np.maximum(detail.tight, detail.loose(worst_limit(want.size)))
+        is_kept[large] = np.abs(got[large] - want[large]) <= loose
     bad = np.flatnonzero(~is_kept & (got != np.trunc(want)) & (got != np.floor(want)))
     message = f"dtype {actual.dtype}, not {expected.array.dtype}"
     if not bad.size:
@@ -268,19 +272,23 @@ def _as_integers(expected: Expected, actual: Array) -> Verdict:
     error = float(np.nan_to_num(abs(got[first] - want[first]), nan=math.inf, posinf=math.inf))
     worst = Worst(0, index, {}, float(want[first]), actual.flat[first].item(), error, 0.0)
     verdict = Verdict(Status.WRONG, message=message, mismatches=len(bad), worst=worst)
-    return _of_kind(verdict, "wrong_value" if math.isfinite(want[first]) else "nan_handling")
+    return of_kind(verdict, "wrong_value" if math.isfinite(want[first]) else "nan_handling")
 
 
-def _conforms(expectation: Expectation, answer: Sequence[Array]) -> bool:
-    for expected, actual in zip(expectation.outputs, answer, strict=True):
-        for chunk in () if expected.by_property else scan(expected, actual):
-            suspects, values = chunk.suspects, chunk.values
-            if suspects.size and grade(expected, suspects, values).grades.max() > Grade.IMPRECISE:
-                return False
+def _conforms(expectation: Expectation, answer: Answer) -> bool:
+    for expected, actual in _given(expectation, answer):
+        if expected.by_property:
+            continue
+        first, *rest = expected.regions  # most often the first tells
+        if rest and examine(expected, first, actual, VARIANCE).rank[0] > Grade.IMPRECISE:
+            return False
+        survey = Survey.of(expected, actual)
+        if survey.grade > Grade.IMPRECISE:
+            return False
     return _worst_claim(expectation, answer)[0] <= Grade.IMPRECISE
 
 
-def _worst_claim(expectation: Expectation, answer: Sequence[Array]) -> tuple[Grade, Claim | None]:
+def _worst_claim(expectation: Expectation, answer: Answer) -> tuple[Grade, Claim | None]:
     problem = expectation.problem
     if not (problem.op.verify and any(output.by_property for output in expectation.outputs)):
         return Grade.OK, None
@@ -290,23 +298,14 @@ def _worst_claim(expectation: Expectation, answer: Sequence[Array]) -> tuple[Gra
             return Grade.OK
         return Grade.IMPRECISE if float(claim.error) <= claim.loose else Grade.WRONG
 
-    expected = [output.array for output in expectation.outputs]
-    claims = problem.op.verify(answer, expected, *problem.inputs, **problem.attrs)
-    graded = [(missed(claim), claim) for claim in claims]
+    graded, outputs = [], expectation.outputs
+    for tile, regions in outputs[0].solver.tiles():
+        expected = [out.piece(r, NEITHER).array for out, r in zip(outputs, regions, strict=False)]
+        given = [
+            want if got is None else np.asarray(got[region])
+            for want, got, region in zip(expected, answer, regions, strict=False)
+        ]
+        tile = tile.with_data(flush_subnormals) if expectation.reading.flushes_inputs else tile
+        claims = problem.op.verify(given, expected, *tile.inputs, **tile.attrs)
+        graded += [(missed(claim), claim) for claim in claims]
     return max(graded, key=lambda pair: pair[0], default=(Grade.OK, None))
-
-
-def _of_kind(verdict: Verdict, kind: str) -> Verdict:
-    return replace(verdict, kind=kind, cause=causes.SENTENCES[kind])
-
-
-def _explained(verdict: Verdict, alternative: Alternative) -> Verdict:
-    cause = f"It follows another convention: {alternative.meaning}."
-    return replace(verdict, kind=alternative.kind, cause=cause)
-
-
-def _tidy(ulps: float) -> float | None:
-    """None where a NaN or an infinity leaves no distance to give."""
-    if not math.isfinite(ulps):
-        return None
-    return int(ulps) if ulps == int(ulps) and ulps < 2**53 else round(ulps, 2)

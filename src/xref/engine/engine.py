@@ -71,10 +71,11 @@ class Engine:
         prefer: Sequence[str] = (),
         target: Target | None = None,
         workarounds: bool = True,
+        precision: str | None = None,
     ) -> Comparison:
         prefer = self.preferred(prefer, references)
         with _within_memory():
-            posed = Posed(case, target, partial(self.started, references))
+            posed = Posed(case, target, partial(self.started, references), precision)
             form = posed.form
             if form not in self._tiny_forms:
                 posed.work_out()

@@ -10,7 +10,7 @@ from xref.engine.trial import Trial
 from xref.errors import Invalid
 from xref.model.case import Case
 from xref.model.result import Comparison, Standing
-from xref.oracle import expect
+from xref.oracle import Reading, expect
 from xref.pool import Worker
 
 # Above this, the references take turns, and only the best answer so far is kept.
@@ -21,10 +21,14 @@ class Posed:
     """Its requests may go out at once, but no reply is taken before `work_out`."""
 
     def __init__(
-        self, case: Case, target: Target | None, started: Callable[[], list[Worker]]
+        self,
+        case: Case,
+        target: Target | None,
+        started: Callable[[], list[Worker]],
+        precision: str | None = None,
     ) -> None:
         self._case, self._target = checked(case), target
-        self._problem = pose(self._case)
+        self._problem, self._reading = pose(self._case), Reading(precision=precision)
         # They import while the exact answer is worked out.
         self.trials = {w.reference.name: Trial(w, self._problem) for w in started()}
         self.size = sum(array.nbytes for _, array in self._problem.tensors())  # and its outputs'
@@ -49,7 +53,7 @@ class Posed:
         if self._judge or self._reason:
             return
         try:
-            expectation = expect(self._problem)
+            expectation = expect(self._problem, self._reading)
         except Invalid as invalid:
             self._reason = str(invalid)
             return

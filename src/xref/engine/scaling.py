@@ -13,7 +13,7 @@ from xref.engine.scaled_attributes import SIZES, divisor_in, scaled_attributes, 
 from xref.errors import Invalid, XrefError
 from xref.files.tensors import read_tensor
 from xref.model.case import Case, Input
-from xref.numerics.arithmetic import Arithmetic, Tier
+from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.rounding import Array, widest
 from xref.numerics.value import exactly
 from xref.spec import Operator, Sample, broadcast
@@ -125,7 +125,7 @@ def _measured(op: Operator, case: Case) -> int | None:
         if op.elementwise:
             return math.prod(broadcast(*(tensor.view_shape for tensor in case.tensors())))
         problem = pose(case)
-        with Arithmetic(Tier.FLOAT64, "float32", tracks_errors=False).active():
+        with Arithmetic(Tier.FLOAT64, without_errors("float32")).active():
             outputs = outputs_of(op.formula(*problem.arguments(argument), **problem.attrs))
     except Invalid:
         return None

@@ -55,9 +55,11 @@ class Verdict:
     mismatches: int | None = None
     worst: Worst | None = None
     bound_share: float | None = None  # the largest error against its tight bound, if it has one
+    conclusive: bool = True  # false where neither a pass nor a failure would rest on evidence
 
     def to_json(self) -> dict[str, Any]:
         facts = {**vars(self), "worst": self.worst and asdict(self.worst)}
+        facts["conclusive"] = None if self.conclusive else False
         return {name: spell(value) for name, value in facts.items() if value is not None}
 
 

@@ -1,25 +1,22 @@
-"""The arithmetic that a formula runs in, and what each of its steps may cost a kernel."""
+"""The arithmetic that a formula runs in."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any, TypeAlias
+from typing import Any
 
 import gmpy2
 import numpy as np
 
 from xref import dtypes
 from xref.numerics import arrays
+from xref.numerics.error_model import ErrorModel
+from xref.numerics.mistakes import Mistake
 from xref.numerics.rounding import Array, widest
-
-# Everything about errors comes in pairs: for the tight bound, then for the loose one.
-Weights: TypeAlias = tuple[Any, Any]
-
-# A sum that is further than this from the truth, against its absolute terms, is never excused.
-WORST_SUM_ERROR = 1e-3
+from xref.numerics.terms import most_of
 
 
 class Tier(Enum):
@@ -30,19 +27,33 @@ class Tier(Enum):
 
 
 @dataclass
+class Trace:
+    """What an evaluation met on its way."""
+
+    longest_sum: int = 0
+    has_library_calls: bool = False
+    has_products: bool = False
+    reads_errors: bool = False  # its values or marks depend on them, so they must be tracked
+    offers: list[Sequence[Mistake]] = field(default_factory=list)  # of mistakes, by its steps
+
+
+@dataclass
 class Arithmetic:
-    """One evaluation of a formula on behalf of a kernel that works in `dtype`."""
+    """One evaluation of a formula on behalf of a kernel that works in the model's dtype."""
 
     tier: Tier
-    dtype: str
+    model: ErrorModel
     precision: int = 192
-    tracks_errors: bool = True
     flushes_subnormals: bool = False
-    narrow_accumulator: bool = False
-    only_sums: bool = False  # and products: no library function has been called
-    longest_sum: int = 0
+    only_sums: bool = False  # and products, as the operator's rule has it
+    mistake: Mistake | None = None
     # Masks of where float64 overflowed, or could not tell which side of a step it is on.
-    doubts: list[Array] = field(default_factory=list)
+    doubts: list[Array] | None = None
+    trace: Trace = field(default_factory=Trace)
+
+    @property
+    def dtype(self) -> str:
+        return self.model.dtype
 
     @property
     def is_integer(self) -> bool:
@@ -50,34 +61,25 @@ class Arithmetic:
 
     @property
     def format(self) -> dtypes.Format:
-        return dtypes.format_of(self.dtype)
+        return self.model.format
 
     @property
     def roundoff(self) -> float:
-        """The unit roundoff of a sound kernel's registers, which are at least float32."""
-        return min(self.format.roundoff, 2.0**-24)
+        return self.model.roundoff
 
-    @property
-    def rounding_cost(self) -> Weights:
-        """One operation: rounded in a register, or at worst stored in the dtype."""
-        return self.roundoff, self.format.roundoff * (4 if self.format.bits >= 32 else 1)
+    def note_sum(self, count: Array | int) -> None:
+        self.trace.longest_sum = max(self.trace.longest_sum, most_of(count))
 
-    @property
-    def library_cost(self) -> Weights:
-        """One call of a library function such as exp: 8 eps, or at worst 32 (4 in 16 bits)."""
-        return 16 * self.roundoff, self.format.roundoff * {8: 2, 16: 8}.get(self.format.bits, 64)
-
-    def summing_cost(self, terms: Array | int) -> Weights:
-        """A sum of so many terms, against the sum of their magnitudes."""
-        self.longest_sum = max(self.longest_sum, most_of(terms))
-        if self.narrow_accumulator:
-            worst = terms * self.format.roundoff
-        else:
-            worst = np.minimum(terms * self.roundoff, WORST_SUM_ERROR)
-        return np.minimum(4 * np.sqrt(terms) * self.roundoff, worst), worst
+    def mistaken(self, mistakes: Sequence[Mistake]) -> Mistake | None:
+        """The one of a step's mistakes that this evaluation is to make, if any."""
+        if self.mistake is None:
+            return None
+        self.trace.offers.append(mistakes)
+        sentence = self.mistake.sentence
+        return next((m for m in mistakes if m.sentence == sentence and m == self.mistake), None)
 
     def own_error(self, tight: Any) -> Any:
-        """A bound on this evaluation's error, given the tight bound on a kernel's.
+        """A bound on this evaluation's error, given the bound on a kernel's.
 
         Both come from the same steps at different roundoffs. The margin of 2^13 roundoffs covers
         SciPy's special functions and the worst case of a sum of 10^9 terms. That of n terms is
@@ -85,7 +87,8 @@ class Arithmetic:
         """
         if self.tier is Tier.MPFR:
             return tight * (gmpy2.exp2(13 - self.precision) / self.roundoff)
-        margin = 8 + 2 * math.sqrt(self.longest_sum) if self.only_sums else 2.0**13
+        only_sums = self.only_sums and not self.trace.has_library_calls
+        margin = 8 + 2 * math.sqrt(self.trace.longest_sum) if only_sums else 2.0**13
         return tight * (margin * 2.0**-53 / self.roundoff)
 
     def represent(self, array: Array) -> Array:
@@ -99,7 +102,7 @@ class Arithmetic:
         return array.astype(object) if self.tier is Tier.INTEGER else array
 
     def doubt(self, mask: Array) -> None:
-        if self.tier is Tier.FLOAT64 and mask.any():
+        if self.doubts is not None and mask.any():
             self.doubts.append(mask)
 
     @contextmanager
@@ -113,20 +116,28 @@ class Arithmetic:
 
     @contextmanager
     def untracked(self) -> Iterator[None]:
-        before = self.tracks_errors, self.doubts
-        self.tracks_errors, self.doubts = False, []
+        before = self.model, self.doubts
+        self.model, self.doubts = without_errors(self.dtype), None
         try:
             yield
         finally:
-            self.tracks_errors, self.doubts = before
+            self.model, self.doubts = before
+
+    def in_dtype(self, dtype: str) -> "Arithmetic":
+        """For some steps of the same evaluation, which a kernel does in another dtype."""
+        return replace(self, model=replace(self.model, dtype=dtype))
 
 
 _CURRENT: ContextVar[Arithmetic] = ContextVar("arithmetic")
 
 
-def most_of(terms: Array | int) -> int:
-    return terms if isinstance(terms, int) else int(np.max(terms, initial=0))
+def without_errors(dtype: str) -> ErrorModel:
+    return ErrorModel(dtype, tracks_bound=False, tracks_variance=False)
 
 
 def current() -> Arithmetic:
     return _CURRENT.get()
+
+
+def is_evaluating() -> bool:
+    return _CURRENT.get(None) is not None

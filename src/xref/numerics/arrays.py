@@ -14,6 +14,12 @@ def each(function: Callable[..., Any], *arrays: Array) -> Array:
     return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), dtype=object)
 
 
+def is_complex(array: Array) -> bool:
+    if array.dtype != object:
+        return array.dtype.kind == "c"
+    return any(type(number) in (gmpy2.mpc, complex) for number in array.flat)
+
+
 def magnitude(array: Array) -> Array:
     return np.asarray(np.abs(array), dtype=object if array.dtype == object else None)
 

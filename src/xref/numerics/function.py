@@ -10,19 +10,9 @@ import numpy as np
 
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, current
+from xref.numerics.error_model import EXACT, Error
 from xref.numerics.rounding import Array
-from xref.numerics.value import (
-    Errors,
-    Operand,
-    Pullback,
-    Value,
-    added,
-    chain,
-    computed,
-    lift,
-    scaled,
-    weighted,
-)
+from xref.numerics.value import Operand, Pullback, Value, chain, computed, lift
 
 
 @dataclass(frozen=True)
@@ -42,25 +32,23 @@ class Function:
 
     def __call__(self, *operands: Operand) -> Value:
         arithmetic = current()
-        arithmetic.only_sums = False
+        arithmetic.trace.has_library_calls = True
         arguments = [lift(operand) for operand in operands]
-        data = self._evaluate(arguments)
         is_complex = any(argument.is_complex for argument in arguments)
-        inherited = None
-        if arithmetic.tracks_errors:
+        data = self.of_numbers(*(argument.data for argument in arguments), is_complex=is_complex)
+        inherited = EXACT
+        if arithmetic.model:
             inherited = self._inherited(arguments, Value(data, is_complex=is_complex))
 
         def pullback_to(position: int) -> Pullback:
             return lambda g: chain(g, lift(self.derivatives[position](*arguments, result)))
 
         pullbacks = [(argument, pullback_to(n)) for n, argument in enumerate(arguments)]
-        cost = arithmetic.library_cost if arithmetic.tracks_errors else None
-        result = computed(data, inherited, pullbacks, cost=cost)
+        result = computed(data, inherited, pullbacks, is_library=True)
         return result
 
-    def _evaluate(self, arguments: Sequence[Value]) -> Array:
-        arithmetic, data = current(), [argument.data for argument in arguments]
-        is_complex = any(argument.is_complex for argument in arguments)
+    def of_numbers(self, *numbers: Array, is_complex: bool = False) -> Array:
+        arithmetic, data = current(), list(numbers)
         if arithmetic.tier is Tier.FLOAT64:
             if self.float64 and not is_complex:
                 return np.asarray(self.float64(*data))
@@ -72,19 +60,19 @@ class Function:
             return arrays.to_float64(result, is_complex=is_complex)
         return result
 
-    def _inherited(self, arguments: Sequence[Value], result: Value) -> Errors:
+    def _inherited(self, arguments: Sequence[Value], result: Value) -> Error:
         arithmetic = current()
-        errors = None
+        error, model = EXACT, arithmetic.model
         with arithmetic.untracked():
             plain = [Value(x.data, is_complex=x.is_complex) for x in arguments]
             if self.terms:
                 size = arrays.magnitude(lift(self.terms(*plain)).data)
-                errors = weighted(arithmetic.library_cost, size)
+                error = model.step(size, is_library=True)
             for position, argument in enumerate(arguments):
-                if argument.errors:
+                if argument.error:
                     slope = lift(self.derivatives[position](*plain, result))
-                    errors = added(errors, scaled(argument.errors, slope.data))
-        return errors
+                    error = error + argument.error.times(slope.data)
+        return error
 
 
 def from_scipy(name: str) -> Callable[..., Any]:

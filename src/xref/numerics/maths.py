@@ -8,11 +8,21 @@ import numpy as np
 
 from xref import dtypes
 from xref.numerics import arrays
+from xref.numerics.allowances import as_term as as_term
+from xref.numerics.allowances import as_written as as_written
+from xref.numerics.allowances import cancelling as cancelling
+from xref.numerics.allowances import or_else as or_else
+from xref.numerics.allowances import through as through
+from xref.numerics.allowances import uncertain as uncertain
+from xref.numerics.allowances import unrounded as unrounded
 from xref.numerics.arithmetic import Tier, current
+from xref.numerics.error_model import EXACT, REACH, Error, times
 from xref.numerics.function import Function
+from xref.numerics.mistakes import Mistake, of_divisors
 from xref.numerics.products import matmul as matmul
 from xref.numerics.rounding import Array, rounded
-from xref.numerics.value import Axes, Operand, Value, added, computed, summed, times, weighted
+from xref.numerics.terms import Sums
+from xref.numerics.value import Axes, Operand, Value, computed, summed
 from xref.numerics.value import accumulate as accumulate
 from xref.numerics.value import exactly as exactly
 from xref.numerics.value import lift as lift
@@ -43,10 +53,15 @@ def as_stored(x: Value) -> Value:
     return exactly(rounded(arrays.to_float64(x.data, is_complex=x.is_complex, odd=narrow), dtype()))
 
 
+def rounded_again(x: Value) -> Value:
+    """x after one more rounding, in a step that kernels take and the formula does not."""
+    return computed(x.data, x.error, [(x, lambda g: g)])
+
+
 def pi() -> Value:
     arithmetic = current()
     data = gmpy2.const_pi() if arithmetic.tier is Tier.MPFR else np.pi
-    return computed(data, None, [])
+    return computed(data, EXACT, [])
 
 
 def on_integers(function: Callable[..., int], *operands: Value) -> Value:
@@ -76,29 +91,25 @@ def signbit(x: Value) -> Array:
     return x < 0 if is_integer() else arrays.signbit(x.data)
 
 
-def through(result: Value, terms: Operand) -> Value:
-    """`result`, which the textbook formula reaches through terms of this size that cancel.
-
-    A kernel that loses digits in that way is imprecise and not wrong: only the loose bound grows.
-    """
-    arithmetic = current()
-    if not arithmetic.tracks_errors:
-        return result
-    size = arrays.magnitude(lift(terms).data)
-    allowance = np.where(arrays.isfinite(size), size, 0.0) * arithmetic.library_cost[1]
-    errors = added(result.errors, (np.zeros(()), allowance))
-    return Value(result.data, errors, [(result, lambda g: g)], is_complex=result.is_complex)
+def mistaken(*mistakes: Mistake) -> Mistake | None:
+    """Offers mistakes that a kernel could make here, and gives the one that is being tried."""
+    return current().mistaken(mistakes)
 
 
 def maximum(x: Operand, y: Operand) -> Value:
     """The larger operand, or NaN. Near a tie a kernel may take either, so both errors count."""
     a, b = lift(x), lift(y)
     larger = where((a >= b) | isnan(a), a, b)
-    if a.errors or b.errors:
-        either = added(a.errors, b.errors) or ()
-        gap = arrays.magnitude(np.asarray(a.data - b.data))
-        own = larger.errors or ()
-        larger.errors = tuple(np.where(gap < e, e, o) for e, o in zip(either, own, strict=True))
+    if either := a.error + b.error:
+        gap, own = arrays.magnitude(np.asarray(a.data - b.data)), larger.error
+
+        def near(reach: Any, both: Any, chosen: Any) -> Any:
+            return None if both is None else np.where(gap < reach(both), both, chosen)
+
+        larger.error = Error(
+            near(lambda bound: bound, either.bound, own.bound),
+            near(lambda variance: REACH * variance**0.5, either.variance, own.variance),
+        )
     return larger
 
 
@@ -140,7 +151,13 @@ def amax(x: Value, axis: int) -> Value:
 
 def mean(x: Value, axis: Axes = None, keepdims: bool = False) -> Value:
     total = x.sum(axis, keepdims)
-    return total / (x.size // max(total.size, 1))
+    return total / divisor(x.size // max(total.size, 1))
+
+
+def divisor(count: int) -> int:
+    """What a mean of so many elements divides by."""
+    mistake = mistaken(*of_divisors(count)) if current().mistake and count else None
+    return int(mistake.how[0]) if mistake else count
 
 
 def cumsum(x: Value, axis: int) -> Value:
@@ -150,9 +167,13 @@ def cumsum(x: Value, axis: int) -> Value:
     return summed(
         lambda array: np.cumsum(array, axis),
         x,
-        terms,
+        Sums(terms, (axis,), is_running=True),
         lambda g: cumsum(g[backwards], axis)[backwards],
     )
+
+
+# The worst case of the few roundings before a step, in deviations.
+_MOST_ROUNDED = 4
 
 
 def _stepped(float64: np.ufunc, precise: Callable[[Any], Any]) -> Callable[[Value], Value]:
@@ -166,12 +187,20 @@ def _stepped(float64: np.ufunc, precise: Callable[[Any], Any]) -> Callable[[Valu
     def step(x: Value) -> Value:
         if is_integer():
             return x
-        if not x.errors:
-            return Value(whole(x.data))
-        reach = current().own_error(x.errors[0])
-        current().doubt(np.asarray(whole(x.data + reach) > whole(x.data - reach)))
-        spans = [times(whole(x.data + error) - whole(x.data - error), 1) for error in x.errors]
-        return Value(whole(x.data), spans)
+        arithmetic = current()
+        arithmetic.trace.reads_errors = True
+
+        def span(reach: Any) -> Any:
+            return times(whole(x.data + reach) - whole(x.data - reach), 1)
+
+        bound, variance = x.error.bound, x.error.variance
+        if bound is not None:
+            arithmetic.doubt(np.asarray(span(arithmetic.own_error(bound)) > 0))
+        error = arithmetic.model.jump(
+            None if bound is None else span(bound),
+            None if variance is None else span(_MOST_ROUNDED * variance**0.5),
+        )
+        return Value(whole(x.data), error)
 
     return step
 
@@ -187,11 +216,13 @@ _root = Function(np.sqrt, gmpy2.sqrt, [lambda x, y: 0.5 / y])
 def sqrt(x: Operand) -> Value:
     argument = lift(x)
     root = _root(argument)
-    if argument.errors and root.errors:
+    if argument.error:
         # The slope is infinite at zero, but an error e moves a root by no more than sqrt(e).
-        own = weighted(current().library_cost, arrays.magnitude(root.data))
-        most = [error**0.5 + cost for error, cost in zip(argument.errors, own, strict=True)]
-        root.errors = tuple(np.where(e < c, e, c) for e, c in zip(root.errors, most, strict=True))
+        most = argument.error.map(lambda e: e**0.5) + current().model.step(
+            root.data, is_complex=root.is_complex, is_library=True
+        )
+        pair = [(root.error, root.shape), (most, root.shape)]
+        root.error = Error.merged(lambda e, c: np.where(e < c, e, c), pair)
     return root
 
 

@@ -3,10 +3,11 @@
 import gmpy2
 import numpy as np
 
-from xref.numerics import arrays
+from xref.numerics import arrays, mistakes
 from xref.numerics.arithmetic import Tier, current
+from xref.numerics.error_model import EXACT
 from xref.numerics.rounding import Array
-from xref.numerics.value import Operand, Value, added, check_size, computed, lift, weighted
+from xref.numerics.value import Operand, Value, check_size, computed, lift
 
 # Below this many multiplications, MPFR does them all sooner than the operands can be sliced.
 _WORTH_SLICING = 50_000
@@ -17,23 +18,22 @@ def matmul(left: Operand, right: Operand) -> Value:
     """The product of two stacks of matrices."""
     arithmetic, a, b = current(), lift(left), lift(right)
     check_size([*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]])
-    real_mpfr = arithmetic.tier is Tier.MPFR and not (a.is_complex or b.is_complex)
-    data = _sliced_product(a.data, b.data) if real_mpfr else None
+    is_real = not (a.is_complex or b.is_complex)
+    data = _sliced_product(a.data, b.data) if is_real and arithmetic.tier is Tier.MPFR else None
+    if arithmetic.mistake and is_real and a.size and b.size:
+        mistake = arithmetic.mistaken(mistakes.of_products(a.shape[-1], arithmetic.dtype))
+        data = mistakes.mistaken_product(mistake, a.data, b.data) if mistake else None
     if data is None:
         data = _product(a.data, b.data)
-    errors = None
-    if arithmetic.tracks_errors:
-        size_a, size_b = arrays.magnitude(a.data), arrays.magnitude(b.data)
-        errors = weighted(arithmetic.summing_cost(a.shape[-1]), _rough_product(size_a, size_b))
-        if a.errors:
-            errors = added(errors, tuple(_rough_product(error, size_b) for error in a.errors))
-        if b.errors:
-            errors = added(errors, tuple(_rough_product(size_a, error) for error in b.errors))
+    arithmetic.note_sum(a.shape[-1])
+    arithmetic.trace.has_products = True
+    model = arithmetic.model
+    error = model.product(a.data, a.error, b.data, b.error, data) if model else EXACT
     pullbacks = [
         (a, lambda g: matmul(g, b.swapaxes(-1, -2).conj())),
         (b, lambda g: matmul(a.swapaxes(-1, -2).conj(), g)),
     ]
-    return computed(data, errors, pullbacks)
+    return computed(data, error, pullbacks)
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -42,17 +42,6 @@ def _product(a: Array, b: Array) -> Array:
     if a.dtype != object and not (np.isfinite(a).all() and np.isfinite(b).all()):
         return np.asarray(np.einsum("...ij,...jk->...ik", a, b))  # BLAS may skip 0 x inf
     return np.asarray(np.matmul(a, b))
-
-
-def _rough_product(a: Array, b: Array) -> Array:
-    """A product of magnitudes, which needs MPFR's range at times and its precision never."""
-    rough = [array.astype(np.float64) for array in (a, b)]
-    if current().tier is Tier.MPFR and any(
-        (((x > 1e150) & (exact != np.inf)) | ((x < 1e-150) & (exact != 0))).any()
-        for x, exact in zip(rough, (a, b), strict=True)
-    ):
-        return _product(a, b)
-    return np.asarray(np.matmul(*(np.where(np.isfinite(x), x, 0.0) for x in rough)))
 
 
 def _sliced_product(a: Array, b: Array) -> Array | None:

@@ -9,6 +9,7 @@ from xref import dtypes
 from xref.wire import dtype_of, numpy_dtype
 
 Array: TypeAlias = NDArray[Any]
+_FEW = 256
 _WIDEST = (np.dtype("float64"), np.dtype("complex128"))
 
 
@@ -31,7 +32,8 @@ def ulp(values: Array, dtype: str) -> Array:
     """The gap between neighbouring `dtype` numbers at each of the float64 `values`."""
     form = dtypes.format_of(dtype)
     magnitude = np.fmin(np.maximum(np.abs(values), form.smallest_normal), form.largest)
-    return np.asarray(np.ldexp(1.0, np.frexp(magnitude)[1] - form.precision))
+    binade = (np.asarray(magnitude, np.float64).view(np.int64) & (0x7FF << 52)).view(np.float64)
+    return np.asarray(binade * 2.0 ** (1 - form.precision))
 
 
 def rounded(values: Array, dtype: str) -> Array:
@@ -47,9 +49,21 @@ def rounded(values: Array, dtype: str) -> Array:
     with np.errstate(all="ignore"):
         if form.bits == 32:  # one hardware instruction
             return values.astype(np.float32).astype(np.float64)
+        if dtype == "bfloat16" and values.size > _FEW:
+            return _to_bfloat16(values).astype(np.float64)
         step = ulp(values, dtype)
         nearest = np.rint(values / step) * step
         return np.where(np.abs(nearest) > form.largest, nearest * np.inf, nearest)
+
+
+def _to_bfloat16(values: Array) -> Array:
+    """By way of float32, where a number that lands on a tie steps back to the side it came from."""
+    single = values.astype(np.float32, order="C")
+    bits = single.reshape(-1).view(np.uint32)
+    ties = np.flatnonzero(bits.astype(np.uint16) == 0x8000)
+    beyond = np.sign(np.abs(values.flat[ties]) - np.abs(single.flat[ties]))
+    bits[ties] += np.nan_to_num(beyond).astype(np.int32).view(np.uint32)
+    return single.astype(numpy_dtype("bfloat16"))
 
 
 def to_odd(nearest: Array, above: Array, below: Array) -> Array:
@@ -80,7 +94,9 @@ def convert(array: Array, dtype: str) -> Array:
         wide = widest(array)
         if source in ("int64", "uint64") and dtypes.real_part(dtype) != "float64":
             wide = _integers_to_odd(array, wide)
-        if dtype != "float32":  # to which the hardware rounds
+        if dtype == "bfloat16" and wide.size > _FEW:
+            return _to_bfloat16(wide)
+        if dtype not in ("float32", "float16"):  # to which NumPy rounds once
             wide = rounded(wide, dtype)
         return np.asarray(wide).astype(numpy_dtype(dtype))
 

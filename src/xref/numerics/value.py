@@ -1,7 +1,7 @@
 """`Value`: an array of exact numbers that knows how far a kernel may stray in computing it.
 
-Each operation yields three things: the result; a running bound on the error that a kernel makes in
-the same steps; and, for values on a gradient's path, the way to pull a gradient back through it.
+Each operation yields three things: the result; the error that a kernel makes in the same steps;
+and, for values on a gradient's path, the way to pull a gradient back through it.
 """
 
 from __future__ import annotations
@@ -15,26 +15,30 @@ import numpy as np
 
 from xref import dtypes
 from xref.errors import XrefError
-from xref.limits import ELEMENTS
-from xref.numerics import arrays
-from xref.numerics.arithmetic import Tier, Weights, current, most_of
-from xref.numerics.rounding import Array, rounded
+from xref.limits import ELEMENTS, available_memory
+from xref.numerics import arrays, mistakes
+from xref.numerics.arithmetic import Tier, current, is_evaluating
+from xref.numerics.error_model import EXACT, Error
+from xref.numerics.rounding import Array
+from xref.numerics.terms import Sums, most_of
 
-Errors: TypeAlias = tuple[Array, ...] | None  # the tight and the loose bound; None when exact
 Pullback: TypeAlias = Callable[["Value"], "Value"]
 Operand: TypeAlias = "Value | Array | complex"
 Axes: TypeAlias = int | Sequence[int] | None
 _OF_OBJECTS = (Tier.MPFR, Tier.INTEGER)
+# What an evaluation holds for each element of its largest step, with errors and the steps nearby.
+_BYTES_PER_ELEMENT = {Tier.MPFR: 1500, Tier.INTEGER: 96, Tier.FLOAT64: 128, Tier.NATIVE: 16}
+_BYTES_WITHOUT_ERRORS = 32
 
 
 class Value:
-    __slots__ = ("data", "errors", "is_complex", "sources", "traced")
+    __slots__ = ("data", "error", "is_complex", "sources", "traced")
     __array_ufunc__ = None  # so that `array * value` comes here
 
     def __init__(
         self,
         data: Any,
-        errors: Iterable[Any] | None = None,
+        error: Error = EXACT,
         sources: Iterable[tuple[Value, Pullback]] = (),
         *,
         is_complex: bool = False,
@@ -42,9 +46,9 @@ class Value:
         arithmetic = current()
         held = object if arithmetic.tier in _OF_OBJECTS else None
         self.data: Array = np.asarray(data, dtype=held)
-        self.errors: Errors = None
-        if errors is not None and arithmetic.tracks_errors:
-            self.errors = tuple([_spread(np.asarray(e, held), self.data.shape) for e in errors])
+        self.error = EXACT
+        if error and arithmetic.model:
+            self.error = error.map(lambda e: _spread(np.asarray(e, held), self.data.shape))
         self.is_complex = is_complex
         self.sources = [source for source in sources if source[0].traced]
         self.traced: bool = bool(self.sources)
@@ -63,7 +67,18 @@ class Value:
 
     def constant(self) -> Value:
         """The same numbers, with no gradient flowing through them."""
-        return Value(self.data, self.errors, is_complex=self.is_complex)
+        return self.with_gradient()
+
+    def with_gradient(self, *sources: tuple[Value, Pullback]) -> Value:
+        """The same numbers, whose gradient goes to these sources in these ways."""
+        return Value(self.data, self.error, sources, is_complex=self.is_complex)
+
+    def with_data(self, data: Any) -> Value:
+        """Other numbers that a kernel gets as well as these, such as these shifted exactly."""
+        return Value(data, self.error, [(self, _same)], is_complex=self.is_complex)
+
+    def with_error(self, error: Error) -> Value:
+        return Value(self.data, error, [(self, _same)], is_complex=self.is_complex)
 
     def _beside(self, other: Operand) -> Value:
         operand = lift(other)
@@ -73,43 +88,42 @@ class Value:
 
     def __add__(self, other: Operand) -> Value:
         y = self._beside(other)
-        inherited = added(self.errors, y.errors)
-        return computed(self.data + y.data, inherited, [(self, _same), (y, _same)])
+        return computed(self.data + y.data, self.error + y.error, [(self, _same), (y, _same)])
 
     def __sub__(self, other: Operand) -> Value:
         return self + -lift(other)
 
     def __mul__(self, other: Operand) -> Value:
         x, y = self, self._beside(other)
-        inherited = None
-        if x.errors or y.errors:
-            inherited = added(scaled(x.errors, y.data), scaled(y.errors, x.data))
-        if x.errors and y.errors:
-            inherited = added(inherited, tuple(map(times, x.errors, y.errors)))
+        if x is y and x.error:  # the two factors err together
+            inherited = x.error.times(2 * x.data) + x.error.joint(x.error)
+        else:
+            inherited = x.error.times(y.data) + y.error.times(x.data) + x.error.joint(y.error)
         pullbacks = [(x, lambda g: chain(g, y)), (y, lambda g: chain(g, x))]
         return computed(x.data * y.data, inherited, pullbacks)
 
     def __truediv__(self, other: Operand) -> Value:
         x, y = self, self._beside(other)
-        data = x.data / y.data
-        inherited = added(x.errors, scaled(y.errors, data))
-        if inherited:
-            inherited = scaled(inherited, 1 / y.data)
+        data, inherited = x.data / y.data, EXACT
+        if model := current().model:
+            inverse = 1 / y.data
+            relative = y.error.times(inverse) + model.reciprocal(y.data, is_exact=not y.error)
+            inherited = x.error.times(inverse) + relative.times(data)
         pullbacks = [(x, lambda g: chain(g, 1 / y)), (y, lambda g: chain(g, -(x / y) / y))]
         return computed(data, inherited, pullbacks)
 
     def __neg__(self) -> Value:
-        return Value(-self.data, self.errors, [(self, lambda g: -g)], is_complex=self.is_complex)
+        return Value(-self.data, self.error, [(self, lambda g: -g)], is_complex=self.is_complex)
 
     def __abs__(self) -> Value:
         size = arrays.magnitude(self.data)
         if not self.is_complex:
-            return Value(size, self.errors, [(self, lambda g: g * np.sign(self.nearest()))])
+            return Value(size, self.error, [(self, lambda g: g * np.sign(self.nearest()))])
 
         def pullback(g: Value) -> Value:
             return where(self == 0, 0, g * (self / abs(self)))
 
-        return computed(size, self.errors, [(self, pullback)], is_complex=False)
+        return computed(size, self.error, [(self, pullback)], is_complex=False)
 
     def __radd__(self, other: Operand) -> Value:
         return lift(other) + self
@@ -155,28 +169,45 @@ class Value:
     def real(self) -> Value:
         if not self.is_complex:
             return self
-        return Value(arrays.real(self.data), self.errors, [(self, lambda g: make_complex(g, 0))])
+        return Value(arrays.real(self.data), self.error, [(self, lambda g: make_complex(g, 0))])
 
     @property
     def imag(self) -> Value:
         if not self.is_complex:
             return zeros(self.shape)
-        return Value(arrays.imag(self.data), self.errors, [(self, lambda g: make_complex(0, g))])
+        return Value(arrays.imag(self.data), self.error, [(self, lambda g: make_complex(0, g))])
 
     def conj(self) -> Value:
         return make_complex(self.real, -self.imag) if self.is_complex else self
 
     def __getitem__(self, index: Any) -> Value:
-        return move(lambda array: array[index], self)
+        parts = index if isinstance(index, tuple) else (index,)
+        if not all(isinstance(part, slice) or part is None or part is ... for part in parts):
+            return move(lambda array: array[index], self)
+
+        def placed(array: Array) -> Array:
+            whole = np.broadcast_to(zeros(()).data, self.shape).astype(array.dtype)
+            whole[index] = array
+            return whole
+
+        return self._viewed(lambda array: array[index], placed)
 
     def reshape(self, *shape: int) -> Value:
-        return move(lambda array: array.reshape(shape), self)
+        return self._viewed(lambda x: x.reshape(shape), lambda g: g.reshape(self.shape))
 
     def moveaxis(self, source: int | Sequence[int], destination: int | Sequence[int]) -> Value:
-        return move(lambda array: np.moveaxis(array, source, destination), self)
+        return self._viewed(
+            lambda x: np.moveaxis(x, source, destination),
+            lambda g: np.moveaxis(g, destination, source),
+        )
 
     def swapaxes(self, first: int, second: int) -> Value:
-        return move(lambda array: array.swapaxes(first, second), self)
+        return self._viewed(*[lambda array: array.swapaxes(first, second)] * 2)
+
+    def _viewed(self, view: Callable[[Array], Array], back: Callable[[Array], Array]) -> Value:
+        """A move that takes no element twice, and so has a gradient that adds nothing up."""
+        sources = [(self, lambda g: g._viewed(back, view))]
+        return Value(view(self.data), self.error.map(view), sources, is_complex=self.is_complex)
 
     def broadcast_to(self, shape: Sequence[int]) -> Value:
         check_size(shape)
@@ -191,15 +222,26 @@ class Value:
         return summed(
             lambda array: np.sum(array, axis=axes, keepdims=keepdims),
             self,
-            terms,
+            Sums(terms, axes, keepdims),
             lambda g: g.reshape(*kept).broadcast_to(self.shape),
         )
 
 
 def check_size(shape: Sequence[int]) -> None:
-    if math.prod(shape) > ELEMENTS.value:
+    """Refuses an array that is above the limit, or that a formula could not hold beside others."""
+    elements = math.prod(shape)
+    if elements > ELEMENTS.value:
         limit = f"{ELEMENTS.value} elements; see {ELEMENTS.variable}"
         raise XrefError(f"shape {list(shape)} is above the limit of {limit}")
+    if elements > 2**18 and is_evaluating():
+        arithmetic = current()
+        is_plain = arithmetic.tier is Tier.FLOAT64 and arithmetic.doubts is None
+        each = _BYTES_WITHOUT_ERRORS if is_plain else _BYTES_PER_ELEMENT[arithmetic.tier]
+        if (needed := elements * each) > 2**29 and needed > available_memory():
+            raise XrefError(
+                f"the exact answer has a step of {elements} elements that cannot be done in parts "
+                f"and needs about {needed / 2**30:.1f} GiB, which this machine does not have free"
+            )
 
 
 def lift(operand: Operand) -> Value:
@@ -208,13 +250,10 @@ def lift(operand: Operand) -> Value:
         return operand
     arithmetic, array = current(), np.asarray(operand)
     data, is_complex = arithmetic.represent(array), array.dtype.kind == "c"
-    errors = None
-    if arithmetic.tracks_errors:
-        wide = array.astype(np.complex128 if is_complex else np.float64)
-        inexact = (rounded(wide, arithmetic.dtype) != wide) & np.isfinite(wide)
-        if inexact.any():
-            errors = weighted(arithmetic.rounding_cost, np.where(inexact, np.abs(wide), 0.0))
-    return Value(data, errors, is_complex=is_complex)
+    error = EXACT
+    if arithmetic.model and not (isinstance(operand, int) and -2 <= operand <= 2):
+        error = arithmetic.model.constant(array.astype(np.complex128 if is_complex else np.float64))
+    return Value(data, error, is_complex=is_complex)
 
 
 def exactly(array: Array) -> Value:
@@ -229,45 +268,53 @@ def zeros(shape: Sequence[int]) -> Value:
 
 def computed(
     data: Any,
-    inherited: Errors,
+    inherited: Error,
     pullbacks: Sequence[tuple[Value, Pullback]],
     *,
-    cost: Weights | None = None,
+    is_library: bool = False,
     is_complex: bool | None = None,
 ) -> Value:
     """The result of one rounded step on the operands named in `pullbacks`."""
     arithmetic = current()
     if is_complex is None:
         is_complex = any(operand.is_complex for operand, _ in pullbacks)
-    result = Value(data, None, pullbacks, is_complex=is_complex)
+    result = Value(data, EXACT, pullbacks, is_complex=is_complex)
     if arithmetic.flushes_subnormals:
-        result.data = _flushed(result.data, is_complex)
-    if not arithmetic.tracks_errors:
-        return result
-    size = arrays.rounding_size(result.data, is_complex=is_complex)
-    if arithmetic.tier is Tier.FLOAT64 and not np.isfinite(result.data).all():
+        result.data = flushed(result.data, is_complex)
+    if arithmetic.doubts is not None and not np.isfinite(result.data).all():
         _doubt_new_nonfinites(result, [operand for operand, _ in pullbacks])
-    # A complex product or quotient is several real steps.
-    tight, loose = weighted(cost or arithmetic.rounding_cost, size * 3 if is_complex else size)
-    if arithmetic.format.min_exponent > -100:  # so narrow a range that everyday steps underflow
-        loose = loose + np.minimum(size, arithmetic.format.smallest_subnormal / 2)
-    return Value(result.data, added(inherited, (tight, loose)), pullbacks, is_complex=is_complex)
+    if not arithmetic.model:
+        return result
+    own = arithmetic.model.step(result.data, is_complex=is_complex, is_library=is_library)
+    return Value(result.data, own + inherited, pullbacks, is_complex=is_complex)
 
 
-def summed(add_up: Callable[[Array], Any], x: Value, terms: Array | int, back: Pullback) -> Value:
-    """The result of a linear map that adds `terms` elements of x into each output."""
+def summed(add_up: Callable[[Array], Any], x: Value, sums: Sums, back: Pullback) -> Value:
+    """The result of a linear map that adds elements of x into each output."""
     arithmetic = current()
-    data = add_up(x.data)
+    data = _mistaken_sum(add_up, x, sums) if arithmetic.mistake else add_up(x.data)
     if arithmetic.tier is Tier.MPFR:
         data = data + (gmpy2.mpc() if x.is_complex else gmpy2.mpfr())  # an empty sum is Python's 0
-    if not arithmetic.tracks_errors:
-        return computed(data, None, [(x, back)])
-    inherited = tuple(add_up(error) for error in x.errors) if x.errors else None
-    if most_of(terms) <= 1:
-        return Value(data, inherited, [(x, back)], is_complex=x.is_complex)
-    sizes = arrays.rounding_size(x.data, is_complex=x.is_complex)
-    own = weighted(arithmetic.summing_cost(terms), add_up(sizes))
-    return computed(data, added(inherited, own), [(x, back)])
+    arithmetic.note_sum(sums.count)
+    if not arithmetic.model:
+        return computed(data, EXACT, [(x, back)])
+    if most_of(sums.count) <= 1:
+        return Value(data, x.error.map(add_up), [(x, back)], is_complex=x.is_complex)
+    error = arithmetic.model.sum(add_up, x.data, x.error, np.asarray(data), sums)
+    return computed(data, error, [(x, back)])
+
+
+def _mistaken_sum(add_up: Callable[[Array], Any], x: Value, sums: Sums) -> Any:
+    arithmetic = current()
+    offered = mistakes.of_sums(most_of(sums.count), arithmetic.dtype)
+    if sums.axes is None:  # their order is known only where they go in one by one
+        offered = tuple(mistake for mistake in offered if "in turn" in mistake.how)
+    if x.is_complex or not x.size or not (mistake := arithmetic.mistaken(offered)):
+        return add_up(x.data)
+    if sums.axes is None:
+        return mistakes.mistaken_scatter(mistake, add_up, x.data)
+    totals = mistakes.mistaken_sum(mistake, sums.rows(x.data), is_running=sums.is_running)
+    return np.moveaxis(totals, -1, sums.axes[0]) if sums.is_running else sums.of_rows(totals)
 
 
 def accumulate(x: Value, positions: Array, size: int) -> Value:
@@ -280,17 +327,14 @@ def accumulate(x: Value, positions: Array, size: int) -> Value:
         np.add.at(total, flat, array.ravel())
         return total
 
-    terms = np.bincount(flat, minlength=size)
-    return summed(add_up, x, terms, lambda g: g[flat].reshape(*x.shape))
+    sums = Sums(np.bincount(flat, minlength=size))
+    return summed(add_up, x, sums, lambda g: g[flat].reshape(*x.shape))
 
 
 def move(arrange: Callable[..., Any], *operands: Operand) -> Value:
     """Applies a NumPy function that only selects, copies or rearranges its arguments' elements."""
     values = [lift(operand) for operand in operands]
-    errors = None
-    if any(value.errors for value in values):
-        known = [value.errors or (np.broadcast_to(0.0, value.shape),) * 2 for value in values]
-        errors = [arrange(*bounds) for bounds in zip(*known, strict=True)]
+    error = Error.merged(arrange, [(value.error, value.shape) for value in values])
 
     def pullback_to(wanted: int) -> Pullback:
         def pullback(g: Value) -> Value:
@@ -304,7 +348,7 @@ def move(arrange: Callable[..., Any], *operands: Operand) -> Value:
 
     return Value(
         arrange(*(value.data for value in values)),
-        errors,
+        error,
         [(value, pullback_to(position)) for position, value in enumerate(values)],
         is_complex=any(value.is_complex for value in values),
     )
@@ -315,15 +359,21 @@ def where(mask: Array | bool, chosen: Operand, otherwise: Operand) -> Value:
     if current().tier is Tier.NATIVE:  # NumPy would join uint64 and a constant as float64
         own = [x.data.dtype for x in (chosen, otherwise) if isinstance(x, Value)]
         values = [Value(x.data.astype(own[0])) for x in values] if len(own) == 1 else values
-    return move(lambda a, b: np.where(mask, a, b), *values)
+    result = move(lambda a, b: np.where(mask, a, b), *values)
+    if not result.traced:
+        return result
+    first, second = values
+    return result.with_gradient(
+        (first, lambda g: where(mask, g, 0)), (second, lambda g: where(mask, 0, g))
+    )
 
 
 def make_complex(real: Operand, imag: Operand) -> Value:
     x, y = lift(real), lift(imag)
-    errors = tuple(map(np.maximum, x.errors, y.errors)) if x.errors and y.errors else None
+    error = Error.merged(np.maximum, [(x.error, x.shape), (y.error, y.shape)])
     pullbacks: list[tuple[Value, Pullback]] = [(x, lambda g: g.real), (y, lambda g: g.imag)]
     data = arrays.join(x.data, y.data)
-    return Value(data, errors or x.errors or y.errors, pullbacks, is_complex=True)
+    return Value(data, error, pullbacks, is_complex=True)
 
 
 def chain(gradient: Value, derivative: Value) -> Value:
@@ -331,29 +381,6 @@ def chain(gradient: Value, derivative: Value) -> Value:
     product = gradient * derivative.conj()
     finite = arrays.isfinite(derivative.data)
     return product if finite.all() else where(~finite & (gradient == 0), 0, product)
-
-
-def times(error: Array, factor: Any) -> Array:
-    """An error's share in a product. No error stays none, even times infinity."""
-    product = error * factor
-    return np.where(product != product, 0.0, product)
-
-
-def scaled(errors: Errors, factor: Any) -> Errors:
-    if errors is None:
-        return None
-    size = np.abs(factor)
-    return tuple(times(error, size) for error in errors)
-
-
-def weighted(weights: Weights, size: Array) -> tuple[Array, ...]:
-    return tuple(size * weight for weight in weights)
-
-
-def added(first: Errors, second: Errors) -> Errors:
-    if first is None or second is None:
-        return first or second
-    return tuple(a + b for a, b in zip(first, second, strict=True))
 
 
 def _same(gradient: Value) -> Value:
@@ -376,9 +403,9 @@ def _doubt_new_nonfinites(result: Value, operands: Sequence[Value]) -> None:
     current().doubt(np.asarray(fresh))
 
 
-def _flushed(data: Array, is_complex: bool) -> Array:
+def flushed(data: Array, is_complex: bool) -> Array:
     if is_complex:
-        return arrays.join(_flushed(arrays.real(data), False), _flushed(arrays.imag(data), False))
+        return arrays.join(flushed(arrays.real(data), False), flushed(arrays.imag(data), False))
     # A step that underflows altogether does so without flushing, which therefore cannot excuse it.
     form, size = dtypes.format_of(current().dtype), arrays.magnitude(data)
     subnormal = (size * 2 > form.smallest_subnormal) & (size < form.smallest_normal)

@@ -25,5 +25,5 @@ def signs(draw: Draw) -> Array:
 log1p_exp = Function(
     lambda x: np.logaddexp(0, x),
     lambda x: x + gmpy2.log1p(gmpy2.exp(-x)) if x > 0 else gmpy2.log1p(gmpy2.exp(x)),
-    [lambda x, y: m.through(m.sigmoid(x), 1)],
+    [lambda x, y: m.through(m.sigmoid(x), 2)],
 )

@@ -14,30 +14,38 @@ from xref.numerics.elimination import adjoint
 from xref.numerics.rounding import widest
 from xref.numerics.value import Pullback
 from xref.ops._outputs import open_in, value_of
-from xref.spec import Array, Draw, Operator, Output, Sample, Value, backward, m, require
+from xref.spec import Array, Draw, Operator, Output, Sample, Value, backward, broadcast, m, require
+from xref.spec.derive import folded
 
 # The standard has no narrower dtypes, so for those the result's dtype is open.
 WIDE_REALS = ("float32", "float64")
 WIDE = (*WIDE_REALS, *dtypes.COMPLEX)
 
-# Relative bounds, before the rule doubles and triples them. A result whose tight bound would pass
-# the first is open, and no loose bound passes the second.
-HOPELESS, _LOOSEST = 1 / 32, 1 / 12
+# Relative errors. A result whose bound, before the rule doubles it, would pass the first is open,
+# and no deviation passes the second.
+HOPELESS, LOOSEST = 1 / 32, 1 / 18
 
 
 def backward_error(size: int, dtype: str) -> tuple[float, float]:
-    """The tight and the loose bound on |E| / |A|, where a stable method has solved for A + E.
+    """The bound and the deviation of |E| / |A|, where a stable method has solved for A + E.
 
     Elimination with partial pivoting, Cholesky's method, and anything made of reflections and
     rotations pass each element through O(n) steps, each of a few roundings and none of which
     amplifies the others' (growth in elimination being modest on all but contrived matrices). So
     the worst case is a small multiple of n u, taken as 16 n u, and independent roundings add up
-    as in any sum, to 4 sqrt(n) u. A kernel that stores its steps in a narrow dtype adds sqrt(n)
-    of that dtype's roundings to the loose bound.
+    as in any sum, to 4 sqrt(n) u. Real methods lie anywhere between, so the deviation is half the
+    worst case. Storing each element in a narrow dtype adds a rounding in no particular direction,
+    of which only a part lies in the worst one.
     """
     stored = dtypes.format_of(dtype).roundoff
     register, root = min(stored, 2.0**-24), math.sqrt(max(size, 1))
-    return 4 * root * register, 16 * root**2 * register + root * stored
+    return 4 * root * register, 8 * root**2 * register + stored / (5 * root)
+
+
+def largest_backward_error(size: int, dtype: str) -> float:
+    """The worst case of |E| / |A|, with every step stored in the dtype."""
+    stored = dtypes.format_of(dtype).roundoff
+    return 16 * max(size, 1) * min(stored, 2.0**-24) + math.sqrt(max(size, 1)) * stored
 
 
 def scale_of(x: Array) -> Array:
@@ -67,7 +75,7 @@ class Matrices:
         given = cls.of(x, square=True)
         skew = np.linalg.norm(given.scaled - adjoint(given.scaled), axis=(-2, -1), keepdims=True)
         asymmetry = skew / np.where(skew > 0, given.norm, 1)
-        unusable = given.unusable | (asymmetry > given.backward_error[1])
+        unusable = given.unusable | (asymmetry > largest_backward_error(x.shape[-1], m.dtype()))
         mean = Value((given.x.data + adjoint(given.x.data)) / 2, is_complex=x.is_complex)
         return cls(mean, unusable, asymmetry)
 
@@ -102,13 +110,13 @@ class Matrices:
     def spectral(self, values: Array) -> Value:
         """Singular or Hermitian eigenvalues, which move by no more than |E| (Weyl)."""
         errors = [(bound * self.norm * self.scale)[..., 0] for bound in self.backward_error]
-        return m.where(self.unusable[..., 0], math.nan, Value(values, errors))
+        return m.where(self.unusable[..., 0], math.nan, m.uncertain(Value(values), *errors))
 
     def conditioned(self, result: Value, condition: Array, size: Array) -> Output:
         """A result that moves by `condition` times |E| / |A| of its `size`, or is open."""
-        tight, loose = (bound * condition for bound in self.backward_error)
-        errors = np.minimum(tight, HOPELESS) * size, np.minimum(loose, _LOOSEST) * size
-        bounded = Value(result.data, errors, is_complex=result.is_complex)
+        tight, deviation = (error * condition for error in self.backward_error)
+        errors = np.minimum(tight, HOPELESS) * size, np.minimum(deviation, LOOSEST) * size
+        bounded = m.uncertain(result.constant(), *errors)
         is_open = self.unusable | ~(tight < HOPELESS)
         return Output(m.where(self.unusable, math.nan, bounded), open=is_open)
 
@@ -124,18 +132,24 @@ def identity_like(x: Value) -> Value:
 
 def differentiable(output: Output, *pullbacks: tuple[Value, Pullback]) -> Output:
     """An output of an elimination, with its gradients in closed form."""
-    y = value_of(output)
-    return replace(output, value=Value(y.data, y.errors, pullbacks, is_complex=y.is_complex))
+    return replace(output, value=value_of(output).with_gradient(*pullbacks))
 
 
 def backward_unless_open(op: Operator, guard: Callable[..., Output] | None = None) -> Operator:
-    """op's gradient, which is open if any of op's output is, or of `guard`'s."""
+    """op's gradient, which is open for each matrix whose result is, or `guard`'s result."""
     gradient = backward(op, open_points="The gradient where the operator or the inverse is open.")
 
     def formula(grad: Value, *inputs: Value, **attrs: Any) -> list[Output]:
         outputs = gradient.formula(grad, *inputs, **attrs)
-        is_open = bool(open_in((guard or op.formula)(*inputs, **attrs)).any())
-        return [replace(output, open=is_open) for output in outputs]
+        batch = broadcast(*(x.shape[:-2] for x in inputs))
+        marks = open_in((guard or op.formula)(*inputs, **attrs))
+        is_open = np.asarray(marks.any(tuple(range(len(batch), marks.ndim))))[..., None, None]
+
+        def marked(output: Output) -> Output:
+            shape = output.value.shape
+            return replace(output, open=folded(is_open, shape) if len(shape) > 1 else is_open.any())
+
+        return list(map(marked, outputs))
 
     return replace(gradient, formula=formula)
 

@@ -6,10 +6,12 @@ sum of positive terms. So n factors cost what n terms do, against the product's 
 
 import numpy as np
 
-from xref.numerics import arrays
+from xref.numerics import arrays, mistakes
+from xref.numerics.allowances import in_turn
 from xref.numerics.arithmetic import Tier, current
-from xref.numerics.rounding import convert
-from xref.numerics.value import Pullback, chain, computed, weighted
+from xref.numerics.error_model import EXACT
+from xref.numerics.rounding import convert, widest
+from xref.numerics.value import Pullback, chain, computed
 from xref.spec import INEXACT, Array, Input, Sample, Value, m
 
 # Seeded factors whose logarithms average zero, so that long products fit even float16.
@@ -71,6 +73,10 @@ def _partial_products(x: Value) -> Array:
     arithmetic = current()
     if arithmetic.is_integer:  # every integer dtype wraps at a divisor of 2^64
         return np.cumprod(convert(x.data, "uint64"), -1).astype(object)
+    if arithmetic.mistake and not x.is_complex and x.size:
+        offered = mistakes.of_running_products(x.shape[-1], arithmetic.dtype)
+        if mistake := arithmetic.mistaken(offered):
+            return widest(np.cumprod(convert(x.data, mistake.how[0]), -1))
     if arithmetic.tier is Tier.MPFR or x.size == 0:
         return np.cumprod(x.data, -1)
     # Powers of two are taken out as the product runs, so that float64 cannot overflow on the way.
@@ -83,8 +89,7 @@ def _partial_products(x: Value) -> Array:
 
 
 def _rounded(data: Array, factors: Array | int, x: Value, pullback: Pullback) -> Value:
-    arithmetic, errors = current(), None
-    if arithmetic.tracks_errors:
-        size = arrays.magnitude(data) * (3 if x.is_complex else 1)
-        errors = weighted(arithmetic.summing_cost(factors), size)
-    return computed(data, errors, [(x, pullback)])
+    result = computed(data, EXACT, [(x, pullback)])
+    if current().is_integer:
+        return result
+    return in_turn(result, arrays.magnitude(data) * (3 if x.is_complex else 1), factors, -1)

@@ -1,6 +1,5 @@
 """What sums of products share."""
 
-from xref.numerics.value import summed
 from xref.ops._outputs import nonfinite_complex
 from xref.spec import Output, Value, m, require
 
@@ -29,8 +28,3 @@ def batched_product(**batches: Value) -> Value:
     left, right = batches.values()
     require(left.shape[0] == right.shape[0], "the batches differ in size")
     return inner_product(left, right)
-
-
-def as_term(x: Value, terms: int) -> Value:
-    """x as one of so many terms of a sum: a kernel that starts from it rounds it at each step."""
-    return summed(lambda array: array, x, terms, lambda g: g)

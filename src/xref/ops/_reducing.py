@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from xref.numerics.value import summed
+from xref.numerics.moments import about_mean
 from xref.ops._precise import beyond_float64
 from xref.spec import (
     BOOL,
@@ -34,8 +34,6 @@ from xref.spec import (
 from xref.spec.declare import Traits
 from xref.spec.operator import Attrs, Formula
 from xref.spec.sample import samples_for
-
-_BLOCK = 1 << 16
 
 
 def widened_integer(common: str, attrs: Attrs) -> str:
@@ -155,7 +153,7 @@ def extreme(rows: Value, largest: bool) -> Value:
         return chosen
     tied = (rows == chosen) | m.isnan(rows)
     count = tied.sum(1, keepdims=True)
-    return Value(chosen.data, chosen.errors, [(rows, lambda g: m.where(tied, g / count, 0))])
+    return chosen.with_gradient((rows, lambda g: m.where(tied, g / count, 0)))
 
 
 def ties(rows: Value, largest: bool) -> Array:
@@ -164,24 +162,6 @@ def ties(rows: Value, largest: bool) -> Array:
         return np.zeros(rows.shape, bool)
     tied = rows == extreme(rows, largest)
     return np.asarray(tied & (tied.sum(1, keepdims=True) > 1))
-
-
-def sum_of_sizes(size_of: Callable[[slice], Value], rows: Value) -> Value:
-    """A column of sums of terms that are never negative, given by `size_of(columns)`.
-
-    Long rows go a block at a time, since each step on a term keeps three arrays.
-    """
-    count, length = rows.shape
-    if rows.traced or rows.size <= _BLOCK:
-        return size_of(slice(None)).sum(1, keepdims=True)
-
-    def add_up(array: Array) -> Array:
-        return np.asarray(array.sum(1, keepdims=True))
-
-    width = max(_BLOCK // count, 64)
-    blocks = (size_of(slice(start, start + width)) for start in range(0, length, width))
-    parts = [Value(add_up(b.data), b.errors and map(add_up, b.errors)) for b in blocks]
-    return summed(add_up, m.concat(parts, 1), length, lambda g: g)
 
 
 def squared_size(x: Value) -> Value:
@@ -206,13 +186,10 @@ def variance(rows: Value, correction: float, counted: Array | None = None) -> tu
     count = np.asarray(rows.shape[1] if counted is None else counted.sum(1, keepdims=True))
     total = (rows if counted is None else m.where(counted, rows, 0)).sum(1, keepdims=True)
     centre = total / np.where(count > 0, count, np.nan)
-
-    def squares(columns: slice) -> Value:
-        deviations = rows[:, columns] - centre
-        if counted is not None:
-            deviations = m.where(counted[:, columns], deviations, 0)
-        return squared_size(deviations)
-
+    deviations = rows - centre if counted is None else m.where(counted, rows - centre, 0)
+    squares = about_mean(squared_size(deviations).sum(1, keepdims=True), rows, centre, [1])
     defined = (count > correction) & (count > 0)
-    freedom = m.where(defined, m.lift(count) - correction, np.nan)
-    return sum_of_sizes(squares, rows) / freedom, centre
+    freedom = m.where(
+        defined, m.as_written(m.lift(count) - correction, m.lift(count - correction)), np.nan
+    )
+    return squares / freedom, centre

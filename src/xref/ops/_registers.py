@@ -1,7 +1,6 @@
 """Arithmetic on attributes and coordinates, which even a 16-bit kernel does in float32."""
 
 from contextlib import AbstractContextManager
-from dataclasses import replace
 
 from xref.numerics.arithmetic import Arithmetic, current
 from xref.spec import Value, m
@@ -13,12 +12,12 @@ def register_dtype() -> str:
 
 def in_registers() -> AbstractContextManager[Arithmetic]:
     """Steps inside this block are never stored in a dtype narrower than float32."""
-    return replace(current(), dtype=register_dtype()).active()
+    return current().in_dtype(register_dtype()).active()
 
 
 def out_of_registers(x: Value) -> Value:
     """A result of `in_registers`, which the kernel may go on to store in its dtype."""
-    return x * 1
+    return m.rounded_again(x)
 
 
 def complement(share: float) -> Value:

@@ -2,15 +2,11 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from xref import dtypes
+from xref.numerics.allowances import MOST_CANCELLED
 from xref.numerics.arithmetic import current
-from xref.numerics.value import Operand, chain
+from xref.numerics.value import chain
 from xref.spec import Array, Value, m
-
-# No form of a function is excused for losing more than about ten bits to cancellation.
-_MOST_CANCELLED = 1024
 
 
 def with_slope(
@@ -18,8 +14,7 @@ def with_slope(
 ) -> Value:
     """`function(x)`, whose gradient comes from `slope(x)` and not from its steps."""
     plain = x.constant()
-    result = function(plain)
-    return Value(result.data, result.errors, [(x, lambda g: chain(g, slope(plain)))])
+    return function(plain).with_gradient((x, lambda g: chain(g, slope(plain))))
 
 
 def at_most(x: Value, most: float) -> Value:
@@ -28,28 +23,17 @@ def at_most(x: Value, most: float) -> Value:
 
 
 def through_exp(result: Value, exponent: Value) -> Value:
-    """`result`, which kernels form as exp of a sum whose terms are as large as `exponent`.
-
-    The sum's absolute error, a few roundings, is the result's relative error.
-    """
-    most = min(_MOST_CANCELLED, 1 / (128 * current().format.roundoff))
-    return m.through(result, result.constant() * at_most(exponent.constant(), most) / 8)
+    """`result`, which kernels form as exp of a sum whose terms are as large as `exponent`."""
+    return m.through(result, result.constant() * lost_in_exp(exponent.constant()))
 
 
-def cancelling(result: Value, scale: Operand) -> Value:
-    """`result`, whose steps cancel without limit: the loose bound stays small against `scale`."""
-    if not result.errors:
-        return result
-    tight, loose = result.errors
-    most = abs(m.lift(scale)).data * (4 * _MOST_CANCELLED * current().library_cost[1])
-    return Value(result.data, (tight, np.where(loose < most, loose, most)), [(result, lambda g: g)])
+def lost_in_exp(exponent: Value) -> Value:
+    """The terms for `m.through`, over the result, whose relative error is the sum's absolute."""
+    form = current().format
+    share = 1 / 8 if form.bits >= 32 else 1  # no library call is among those roundings
+    return at_most(exponent, min(MOST_CANCELLED, 1 / (16 * form.roundoff))) * share
 
 
 def within_rounding(x: Value, edge: float, scale: float = 1.0) -> Array:
     """Where rounding an x made of terms of size `scale` can put it on either side of edge."""
     return abs(x - edge) <= 2 * abs(scale) * dtypes.format_of(m.dtype()).roundoff
-
-
-def unrounded(x: Value) -> Value:
-    """An intermediate value whose rounding a kernel is not excused for."""
-    return Value(x.data, None, [(x, lambda g: g)])

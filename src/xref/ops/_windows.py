@@ -137,6 +137,25 @@ class Windows:
         padded = m.concat([images, np.full((*x.shape[:2], 1), padding)], -1)
         return padded[..., self.positions()]
 
+    def columns(self, images: Array) -> Array:
+        """Evenly spaced windows of channels-first images with zeros in the padding, as (channels,
+        *taps, batch, *windows). This is `of` by slices, which are quicker than indices."""
+        check_size([*images.shape[:2], *self.shape, self.length])
+        kernel = [taps.shape[1] for taps in self.taps]
+        zero = m.zeros(()).data
+        columns = np.full((images.shape[1], *kernel, len(images), *self.shape), zero, images.dtype)
+        for tap in np.ndindex(*kernel):
+            sources, targets = [], []
+            for size, taps, number in zip(self.sizes, self.taps, tap, strict=True):
+                places = taps[:, number]
+                first, stop = np.searchsorted(places, (0, size))
+                step = places[1] - places[0] if len(places) > 1 else 1
+                start = places[first] if first < stop else 0
+                sources.append(slice(start, start + (stop - first) * step, step))
+                targets.append(slice(first, stop))
+            columns[:, *tap, :, *targets] = images[:, :, *sources].swapaxes(0, 1)
+        return columns
+
     def means(self, x: Value) -> Value:
         """The mean of each window of a channels-first x, without the padding."""
         return self.of(x, padding=0).sum(-1) / self.count_within([0] * len(self.sizes))

@@ -220,7 +220,7 @@ def softsign(x: Value) -> Value:
 def _slope_of_softsign(x: Value) -> Value:
     """The quotient rule subtracts two terms of size 1 / (1 + |x|)."""
     inverse = 1 / (1 + abs(x))
-    return m.through(inverse * inverse, inverse)
+    return m.through(inverse * inverse, 2 * inverse)
 
 
 @elementwise(examples=[Example([1.0, 2**-20, -inf], gives=[0.23840584, 2**-60 / 3, -inf])])

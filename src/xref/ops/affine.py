@@ -5,7 +5,6 @@ from typing import Any
 
 from xref.ops._products import (
     COMPLEX_LIMITS,
-    as_term,
     batched_product,
     inner_product,
     product_output,
@@ -13,6 +12,7 @@ from xref.ops._products import (
 )
 from xref.ops._scalars import scaled_by
 from xref.ops._specimens import MANY_ONES, TWO_BY_TWO
+from xref.ops._tilings import of_linear, of_scaled_sum
 from xref.spec import (
     INEXACT,
     NUMBERS,
@@ -41,7 +41,7 @@ def _with_addend(product: Value, addend: Value | None, terms: int, name: str) ->
         return product
     fits = broadcast(addend.shape, product.shape) == product.shape
     require(fits, f"{name} must broadcast to the product's shape, {list(product.shape)}")
-    return product + as_term(addend, terms + 1)
+    return product + m.as_term(addend, terms + 1)
 
 
 def _scaled_sum(x: Value, product: Value, terms: int, beta: float, alpha: float) -> Output:
@@ -80,6 +80,8 @@ def _scaled_samples(x: Shape, a: Shape, b: Shape, *more: Sample) -> list[Sample]
         Example([inf], [[2.0]], [[3.0]], beta=0, gives=[[6.0]]),
     ],
     **_SCALED_SUM,
+    tiling=of_scaled_sum,
+    long=lambda n, data: Sample((8,), data(4, n), (n, 8)),
 )
 def addmm(
     x: Value, mat1: Value, mat2: Value, *, beta: int | float = 1, alpha: int | float = 1
@@ -100,6 +102,8 @@ def addmm(
     ),
     examples=[Example([1.0, 2.0], TWO_BY_TWO, [5.0, 6.0], alpha=2, gives=[35.0, 80.0])],
     **_SCALED_SUM,
+    tiling=of_scaled_sum,
+    long=lambda n, data: Sample((16,), data(16, n), (n,)),
 )
 def addmv(
     x: Value, mat: Value, vec: Value, *, beta: int | float = 1, alpha: int | float = 1
@@ -134,6 +138,8 @@ def addr(
     ),
     examples=[Example([1.0], [[[1.0, 2.0]]], [[[3.0], [4.0]]], alpha=2, gives=[[[23.0]]])],
     **_SCALED_SUM,
+    tiling=of_scaled_sum,
+    long=lambda n, data: Sample((4,), data(2, 4, n), (2, n, 4)),
 )
 def baddbmm(
     x: Value, batch1: Value, batch2: Value, *, beta: int | float = 1, alpha: int | float = 1
@@ -155,6 +161,7 @@ def baddbmm(
     ),
     examples=[Example([1.0], [[[2.0]], [[3.0]]], [[[4.0]], [[5.0]]], gives=[[24.0]])],
     **_SCALED_SUM,
+    long=lambda n, data: Sample((4,), data(2, 4, n), (2, n, 4)),
 )
 def addbmm(
     x: Value, batch1: Value, batch2: Value, *, beta: int | float = 1, alpha: int | float = 1
@@ -184,6 +191,8 @@ def addbmm(
     aliases=["dense", "fully_connected"],
     open_points=COMPLEX_LIMITS,
     examples=[Example([5.0, 6.0], TWO_BY_TWO, [1.0, -1.0], gives=[18.0, 38.0])],
+    tiling=of_linear,
+    long=lambda n, data: Sample(data(4, n), (8, n), (8,)),
 )
 def linear(x: Value, weight: Value, bias: Value | None = None) -> Output:
     """x times the transpose of weight, plus bias. weight is (outputs, inputs), or one such row."""
@@ -207,6 +216,7 @@ def _as_matrix(x: Value) -> Value:
     ],
     open_points="Infinite operands, where the order of the two products decides.",
     examples=[Example([1.0, 2.0], [3.0, 4.0], [TWO_BY_TWO], [1.0], gives=[62.0])],
+    long=lambda n, data: Sample(data(4, n), (4, 2), (4, n, 2)),
 )
 def bilinear(x1: Value, x2: Value, weight: Value, bias: Value | None = None) -> Output:
     """x1^T weight[k] x2 + bias[k] for each output k, over the last axes of x1 and x2."""

@@ -9,7 +9,7 @@ import gmpy2
 
 from xref.numerics.arithmetic import current
 from xref.ops._precise import Real, beyond_float64, more_bits, precision, remembered, series
-from xref.ops._shaping import at_most, cancelling
+from xref.ops._shaping import at_most
 from xref.spec import (
     Array,
     Example,
@@ -90,7 +90,7 @@ def _over_x(y: Value, x: Value) -> Value:
 
 
 def _slope_of_scaled(unscaled: Value, x: Value, y: Value) -> Value:
-    return cancelling(unscaled - m.where(x == 0, 0, m.where(x < 0, -y, y)), y)
+    return m.cancelling(unscaled - m.where(x == 0, 0, m.where(x < 0, -y, y)), y)
 
 
 # The gradient of exp(|x|) i0e(x) has two terms as large as i0 itself.

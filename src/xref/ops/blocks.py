@@ -7,6 +7,7 @@ import numpy as np
 
 from xref.ops._moving import backward_of_linear, filled_in, moving, result_shape
 from xref.ops._specimens import BOX
+from xref.ops._tilings import by_batch
 from xref.spec import Array, Example, Output, Sample, Value, require
 
 Order: TypeAlias = Literal["DCR", "CRD"]
@@ -66,6 +67,7 @@ _DEPTH_SAMPLES = [
         Example([_PIXEL], block_size=2, data_format="NCHW", gives=[_BY_DEPTH]),
         Example([_PIXEL], block_size=2, data_format="NCHW", mode="CRD", gives=[_BY_CHANNEL]),
     ],
+    tiling=by_batch,
 )
 def depth_to_space(
     x: Value, *, block_size: int, mode: Order = "DCR", data_format: DataFormat = "NHWC"
@@ -82,6 +84,7 @@ def depth_to_space(
 @moving(
     _DEPTH_SAMPLES,
     examples=[Example([_BY_DEPTH], block_size=2, data_format="NCHW", gives=[_PIXEL])],
+    tiling=by_batch,
 )
 def space_to_depth(
     x: Value, *, block_size: int, mode: Order = "DCR", data_format: DataFormat = "NHWC"
@@ -102,7 +105,9 @@ def _shuffles(name: str) -> list[Sample]:
 
 
 @moving(
-    _shuffles("upscale_factor"), examples=[Example(_PIXEL, upscale_factor=2, gives=_BY_CHANNEL)]
+    _shuffles("upscale_factor"),
+    examples=[Example(_PIXEL, upscale_factor=2, gives=_BY_CHANNEL)],
+    tiling=by_batch,
 )
 def pixel_shuffle(x: Value, *, upscale_factor: int) -> Value:
     """[..., C r^2, H, W] as [..., C, H r, W r]: each r^2 channels become a square of pixels."""
@@ -110,7 +115,9 @@ def pixel_shuffle(x: Value, *, upscale_factor: int) -> Value:
 
 
 @moving(
-    _shuffles("downscale_factor"), examples=[Example(_BY_CHANNEL, downscale_factor=2, gives=_PIXEL)]
+    _shuffles("downscale_factor"),
+    examples=[Example(_BY_CHANNEL, downscale_factor=2, gives=_PIXEL)],
+    tiling=by_batch,
 )
 def pixel_unshuffle(x: Value, *, downscale_factor: int) -> Value:
     """[..., C, H r, W r] as [..., C r^2, H, W]: the inverse of pixel_shuffle."""
@@ -125,6 +132,7 @@ def pixel_unshuffle(x: Value, *, downscale_factor: int) -> Value:
         Sample(_IMAGES, groups=3).invalid("groups that do not divide the channels"),
     ],
     examples=[Example([[[n] for n in range(6)]], groups=2, gives=[[[0], [3], [1], [4], [2], [5]]])],
+    tiling=by_batch,
 )
 def channel_shuffle(x: Value, *, groups: int) -> Value:
     """x of shape [N, C, ...] with its channels dealt out from each of the groups in turn."""

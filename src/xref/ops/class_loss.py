@@ -1,10 +1,19 @@
 """Losses over scores for classes."""
 
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache
 from math import inf, log, nan
+from operator import mul
+from typing import Any
 
 import numpy as np
 
+from xref.numerics.exponentials import log_of_total, peak_of
+from xref.numerics.mistakes import Cause, Mistake
+from xref.numerics.rounding import widest
 from xref.ops._losing import Reduction, reduced
+from xref.ops._shaping import at_most
 from xref.spec import (
     Array,
     Draw,
@@ -22,16 +31,24 @@ from xref.spec import (
 )
 from xref.spec.accuracy import PROPAGATED
 from xref.spec.draw import Domain
+from xref.spec.tiling import Part, Spans, Tiling, numbered
+
+_BY_ALL_TARGETS = Mistake(
+    Cause.ATTRIBUTE, "The mean divides by the number of all targets, ignored ones too."
+)
 
 
 def _log_shares(logits: Value) -> Value:
     """log_softmax along the last axis."""
     require(logits.ndim > 0 and logits.shape[-1] > 0, "there must be at least one class")
-    shifted = (logits - m.amax(logits, -1)).constant()
-    logs = shifted - m.log(m.exp(shifted).sum(-1, keepdims=True))
+    peak = peak_of(logits, -1)
+    shifted = (logits - peak).constant()
+    logs = shifted - log_of_total(shifted, peak, -1, stable=False)
+    # Kernels also subtract the peak and the logarithm together.
+    logs = m.through(logs, at_most(peak, 1024), is_shared=True)
     # Kernels form the shares before they scale them, which matters where a share underflows.
     pullback = (logits, lambda g: g - m.exp(logs) * g.sum(-1, keepdims=True))
-    return Value(logs.data, logs.errors, [pullback])
+    return logs.with_gradient(pullback)
 
 
 def _picked(scores: Value, classes: Array) -> Value:
@@ -67,9 +84,41 @@ def _likelihood_loss(
     losses = m.where(kept, losses, 0)
     if reduction != "mean":
         return reduced(losses, reduction)
+    if m.mistaken(_BY_ALL_TARGETS):
+        return m.mean(losses)
     return losses.sum() / (
         kept.sum() if weight is None else m.where(kept, weight[classes], 0).sum()
     )
+
+
+def _by_targets(x: Array, target: Array, weight: Array | None, **attrs: Any) -> Tiling | None:
+    if x.ndim < 2:
+        return None
+    places = ["row", *numbered(x.ndim - 1)[1:]]
+    inputs = [["row", None, *places[1:]], places]
+    if attrs["reduction"] != "mean":
+        return Tiling(inputs, [places if attrs["reduction"] == "none" else ()])
+
+    @cache
+    def divisor() -> Fraction:
+        kept = target[target != attrs["ignore_index"]]
+        if weight is None or not np.all((kept >= 0) & (kept < weight.size)):
+            return Fraction(kept.size)
+        classes, counts = np.unique(kept, return_counts=True)
+        weights = widest(weight.reshape(-1)[classes]).tolist()
+        return sum(map(mul, map(Fraction, weights), counts.tolist()), Fraction())
+
+    def adjust(part: Part, spans: Spans) -> Part:
+        total = Fraction(target.size) if m.mistaken(_BY_ALL_TARGETS) else divisor()
+        return replace(part.with_attrs(reduction="sum"), scale=1 / total) if total else part
+
+    is_finite = weight is None or np.isfinite(widest(weight)).all()
+    return Tiling(inputs, [()], adjust=adjust) if is_finite else None
+
+
+def _by_rows(logits: Array, labels: Array) -> Tiling:
+    rows = numbered(logits.ndim - 1)
+    return Tiling([[*rows, None], [*rows, *[None] * (labels.ndim == logits.ndim)]], [rows])
 
 
 def _a_class(draw: Draw) -> Array:
@@ -107,6 +156,8 @@ _OPEN = "The result where a score is infinite."
     _SAMPLES,
     domain=_DOMAIN,
     examples=[Example(_ROWS, [1, 0, -100], [3.0, 1.0], gives=2.75)],
+    tiling=_by_targets,
+    long=lambda n, data: Sample(data(n, 4), (n,)),
 )
 def nll_loss(
     x: Value,
@@ -138,6 +189,8 @@ def nll_loss(
         Example([0.0, log(3)], 0, label_smoothing=0.5, gives=log(4) - log(3) / 4),
         Example([0.0, -inf], 0, gives=0.0),
     ],
+    tiling=_by_targets,
+    long=lambda n, data: Sample(data(8, n), (8,), reduction="none"),
 )
 def cross_entropy(
     x: Value,
@@ -192,6 +245,8 @@ def _distributions(draw: Draw) -> Array:
     nonfinite=Latitude.LIMIT,
     open_points=f"{_OPEN} Labels that do not sum to 1.",
     examples=[Example(_EVEN_ODDS, [[0.5, 0.5], [0.0, 1.0]], gives=[log(4) - log(3) / 2, log(2)])],
+    tiling=_by_rows,
+    long=lambda n, data: Sample(data(8, n), (8, n)),
 )
 def softmax_cross_entropy_with_logits(logits: Value, labels: Value) -> Output:
     """The sum of -labels log_softmax(logits) along the last axis."""
@@ -214,6 +269,8 @@ def softmax_cross_entropy_with_logits(logits: Value, labels: Value) -> Output:
     nonfinite=Latitude.LIMIT,
     open_points=_OPEN,
     examples=[Example(_EVEN_ODDS, [0, 1], gives=[log(4), log(2)])],
+    tiling=_by_rows,
+    long=lambda n, data: Sample(data(8, n), (8,)),
 )
 def sparse_softmax_cross_entropy_with_logits(logits: Value, labels: Index) -> Value:
     """-log_softmax(logits) along the last axis, at the class that each label names."""

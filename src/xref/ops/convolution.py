@@ -1,17 +1,18 @@
 """Convolution, its transpose, and the sliding blocks that they work on."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from xref.numerics import arrays
 from xref.numerics.arithmetic import current
-from xref.numerics.value import weighted
+from xref.ops._moving import along
 from xref.ops._specimens import one_row
-from xref.ops._windows import DataFormat, Windows, channels_first, spaced_taps
+from xref.ops._tilings import by_batch, image_labels
+from xref.ops._windows import DataFormat, Windows, channels_first, has_channels_last, spaced_taps
 from xref.spec import (
     Array,
     Example,
@@ -28,6 +29,7 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import ACCUMULATED, SELECTED
+from xref.spec.tiling import Part, Spans, Tiling
 
 _convolving = partial(
     operator,
@@ -35,6 +37,8 @@ _convolving = partial(
     nonfinite=Latitude.CUSTOMARY,
     open_points="An infinity or a NaN may reach further, as padding is multiplied or skipped.",
 )
+# How much larger than its largest result the numbers in Winograd's F(4, 3) grow.
+_GROWTH = 3
 _IMAGES = {1: (7,), 2: (6, 7), 3: (3, 3, 5)}
 
 
@@ -82,14 +86,70 @@ def _margins(
     return [(span // 2, span - span // 2) for span in spans]
 
 
-def _within_sum(x: Value, size: Value, terms: Array | int) -> Value:
-    """x with at least the error of one sum of so many terms, whose magnitudes make `size`."""
-    if not current().tracks_errors:
-        return x
-    errors = weighted(current().summing_cost(terms), arrays.magnitude(size.data))
-    if x.errors:
-        errors = tuple(map(np.maximum, errors, x.errors))
-    return Value(x.data, errors, [(x, lambda g: g)])
+def _by_filters(x: Array, weight: Array, rank: int, attrs: Mapping[str, Any]) -> Tiling:
+    """By images, and by groups or else by output channels."""
+    groups, labels = attrs["groups"], image_labels(x.ndim, rank, attrs["data_format"])
+    of_x = labels if groups > 1 else image_labels(x.ndim, rank, attrs["data_format"], None)
+
+    def adjust(part: Part, spans: Spans) -> Part:
+        span = spans.get("channel")
+        return part.with_attrs(groups=span.stop - span.start) if span and groups > 1 else part
+
+    inputs = [of_x, ["channel", *[None] * (rank + 1)], ["channel"]]
+    elements = x.size * math.prod(weight.shape[2:]) // 2
+    if groups > 1:
+        return Tiling(inputs, [labels], elements, {"channel": groups}, adjust)
+    return Tiling(inputs, [labels], elements, adjust=adjust, beside=["channel"])
+
+
+def _by_images(x: Array, weight: Array, bias: Array | None, *, rank: int, **attrs: Any) -> Tiling:
+    """Also by rows of the output, each of which takes some rows of the padded input."""
+    tiling, kernel = _by_filters(x, weight, rank, attrs), weight.shape[2:]
+    steps = per_axis("stride", attrs["stride"], rank, least=1)
+    gaps = per_axis("dilation", attrs["dilation"], rank, least=1)
+    margins = _margins(attrs["padding"], kernel, steps, gaps)
+    axis = x.ndim - rank - has_channels_last(attrs["data_format"], rank)
+    reach = (kernel[0] - 1) * gaps[0] + 1
+
+    def adjust(part: Part, spans: Spans) -> Part:
+        assert tiling.adjust
+        part = tiling.adjust(part, spans)
+        if "row" not in spans:
+            return part
+        start = spans["row"].start * steps[0] - margins[0][0]
+        stop = (spans["row"].stop - 1) * steps[0] - margins[0][0] + reach
+        rows = part.inputs[0][along(axis, slice(max(start, 0), max(stop, 0)))]
+        before = min(max(-start, 0), stop - start)
+        widths = [(0, 0)] * x.ndim
+        widths[axis : axis + rank] = (
+            (before, stop - start - before - rows.shape[axis]),
+            *margins[1:],
+        )
+        return replace(part.with_attrs(padding=0), inputs=(np.pad(rows, widths), *part.inputs[1:]))
+
+    def by_rows(labels: Sequence[str | None]) -> list[str | None]:
+        return ["row" if n == axis else label for n, label in enumerate(labels)]
+
+    count = (x.shape[axis] + sum(margins[0]) - reach) // steps[0] + 1
+    return replace(
+        tiling,
+        inputs=[by_rows(tiling.inputs[0]), *tiling.inputs[1:]],
+        outputs=[by_rows(tiling.outputs[0])],
+        lengths={**tiling.lengths, "row": count},
+        adjust=adjust,
+        overlapping=["row"],
+    )
+
+
+def _by_images_of_transpose(
+    x: Array, weight: Array, bias: Array | None, *, rank: int, **attrs: Any
+) -> Tiling:
+    tiling = _by_filters(x, weight, rank, attrs)
+    elements = x.size // weight.shape[0] * weight.size // weight.shape[0]
+    if attrs["groups"] > 1:
+        return replace(tiling, elements=elements * attrs["groups"])
+    inputs = [tiling.inputs[0], ["channel", *[None] * rank], ["channel"]]
+    return replace(tiling, inputs=inputs, elements=elements, beside=())
 
 
 def _biased(total: Value, bias: Value | None, terms: int) -> Value:
@@ -98,18 +158,30 @@ def _biased(total: Value, bias: Value | None, terms: int) -> Value:
     channels = total.shape[1]
     require(bias.shape == (channels,), f"bias must have the shape [{channels}]")
     # A kernel may start its sum from the bias, which then takes part in every rounding.
-    return total + _within_sum(bias, bias, terms).reshape(channels, *[1] * (total.ndim - 2))
+    return total + m.as_term(bias, terms).reshape(channels, *[1] * (total.ndim - 2))
 
 
 def _correlated(x: Value, weight: Value, windows: Windows, groups: int) -> Value:
     batch, filters = x.shape[0], weight.shape[0]
     # With the batch among the columns, the weight's gradient is one sum, as it is in a kernel.
-    taps = windows.of(x.constant(), padding=0).moveaxis((1, -1), (0, 1))
-    columns = taps.reshape(groups, weight.size // filters, batch * math.prod(windows.shape))
+    columns = m.move(windows.columns, x.constant()).reshape(
+        groups, weight.size // filters, batch * math.prod(windows.shape)
+    )
     product = m.matmul(weight.reshape(groups, filters // groups, -1), columns)
     result = product.reshape(filters, batch, *windows.shape).swapaxes(0, 1)
-    sources = [(result, lambda g: g), (x, lambda g: _scattered(g, weight, windows, groups))]
-    return Value(result.data, result.errors, sources)
+    return _by_transform(result, windows).with_gradient(
+        (result, lambda g: _by_transform(g, windows)),
+        (x, lambda g: _scattered(g, weight, windows, groups)),
+    )
+
+
+def _by_transform(images: Value, windows: Windows) -> Value:
+    """Winograd's method and the FFT pass through larger numbers, and spread their errors."""
+    if windows.length == 1 or not (current().model.tracks_variance and images.size):
+        return images
+    size = np.abs(images.nearest())
+    largest = size.max(tuple(range(2, images.ndim)), keepdims=True, where=size < np.inf, initial=0)
+    return m.through(images, m.exactly(largest * _GROWTH), in_registers=True)
 
 
 def _scattered(x: Value, weight: Value, windows: Windows, groups: int) -> Value:
@@ -123,14 +195,16 @@ def _scattered(x: Value, weight: Value, windows: Windows, groups: int) -> Value:
         return windows.overlaid(taps.moveaxis((0, 1), (1, -1)))
 
     result = spread(x, weight)
-    if not current().tracks_errors:
+    if not current().model:
         return result
     # A kernel may add channels and taps in one long sum, which errs more than these two short ones.
     with current().untracked():
         size = spread(abs(Value(x.data)), abs(Value(weight.data)))
     places = windows.positions()
     overlaps = np.bincount(places[places >= 0], minlength=math.prod(windows.sizes))
-    return _within_sum(result, size, depth * overlaps.reshape(windows.sizes))
+    return _by_transform(
+        m.as_term(result, depth * overlaps.reshape(windows.sizes), size.data), windows
+    )
 
 
 def _conv(rank: int, examples: Sequence[Example]) -> Operator:
@@ -139,6 +213,8 @@ def _conv(rank: int, examples: Sequence[Example]) -> Operator:
         name=f"conv{rank}d",
         aliases=[f"conv{rank}d_v2"],
         examples=examples,
+        tiling=partial(_by_images, rank=rank),
+        long=lambda n, data: Sample(data(1, n, *[2] * rank), (2, n, *[1] * rank)),
     )
     def conv(
         x: Value,
@@ -176,6 +252,8 @@ def _conv_transpose(rank: int, examples: Sequence[Example]) -> Operator:
         name=f"conv_transpose{rank}d",
         aliases=[f"conv{rank}d_transpose"],
         examples=examples,
+        tiling=partial(_by_images_of_transpose, rank=rank),
+        long=lambda n, data: Sample(data(1, n, *[2] * rank), (n, 2, *[1] * rank)),
     )
     def conv_transpose(
         x: Value,
@@ -250,6 +328,7 @@ def _blocks(
     ],
     aliases=["im2col"],
     examples=[Example([[[1.0, 2.0, 3.0]]], kernel_size=[1, 2], gives=[[1, 2], [2, 3]])],
+    tiling=by_batch,
 )
 def unfold(
     x: Value, *, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1

@@ -1,5 +1,7 @@
 """Distances and angles between vectors."""
 
+import math
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -20,6 +22,7 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.tiling import Tiling, along_axis, numbered
 
 
 def _norm(x: Value, p: float) -> Value:
@@ -36,6 +39,13 @@ def _norm(x: Value, p: float) -> Value:
     # High powers would leave even float64's range.
     scale = m.where(m.isfinite(extreme) & (extreme != 0), Value(extreme.data), 1)
     return m.power(m.power(abs(x) / scale, p).sum(-1), 1 / m.lift(p)) * scale[..., 0]
+
+
+def _by_pairs(x1: Array, x2: Array, *, p: float) -> Tiling:
+    batch = broadcast(x1.shape[:-2], x2.shape[:-2])
+    labels, elements = numbered(len(batch)), math.prod((*batch, *x1.shape[-2:], x2.shape[-2]))
+    inputs = [[*labels, "row", None], [*labels, "column", None]]
+    return Tiling(inputs, [[*labels, "row", "column"]], elements)
 
 
 def _distance(difference: Value, p: float) -> Output:
@@ -62,6 +72,8 @@ def _distance(difference: Value, p: float) -> Output:
         Example([[0.0, 0.0], [3.0, 0.0]], [[3.0, 4.0]], gives=[[5.0], [4.0]]),
         Example([[0.0, 0.0]], [[3.0, 4.0]], p=3, gives=[[4.49794145]]),
     ],
+    tiling=_by_pairs,
+    long=lambda n, data: Sample(data(4, n), data(4, n)),
 )
 def cdist(x1: Value, x2: Value, *, p: float = 2.0) -> Output:
     """The p-norm of the difference between each row of x1 and each row of x2. The axes before the
@@ -92,6 +104,8 @@ def cdist(x1: Value, x2: Value, *, p: float = 2.0) -> Output:
     ],
     open_points="Whether a NaN counts for p = 0.",
     examples=[Example([[4.0, 5.0]], [[2.0, 2.0]], eps=1, gives=[5.0])],
+    tiling=partial(along_axis, axis=-1),
+    long=lambda n, data: Sample(data(8, n), data(8, n)),
 )
 def pairwise_distance(
     x1: Value, x2: Value, *, p: float = 2.0, eps: float = 1e-6, keepdims: bool = False
@@ -134,6 +148,8 @@ def _product_clamped(x1: Value, x2: Value, *, axis: int, eps: float) -> Value:
         Example([[3.0, 4.0]], [[2.0, 0.0]], gives=[0.6]),
         Example([[3.0, 4.0]], [[2.0, 0.0]], eps=4, gives=[0.3]),
     ],
+    tiling=partial(along_axis, keepdims=False),
+    long=lambda n, data: Sample(data(8, n), data(8, n)),
 )
 def cosine_similarity(x1: Value, x2: Value, *, axis: int = 1, eps: float = 1e-8) -> Value:
     """x1 . x2 / (max(|x1|, eps) max(|x2|, eps)) along an axis, after broadcasting."""

@@ -9,11 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from xref.numerics.arithmetic import current
-from xref.numerics.value import added, computed, weighted
 from xref.ops._products import COMPLEX_LIMITS, product_output
 from xref.ops._specimens import MANY_ONES
-from xref.spec import NUMBERS, Example, Output, Sample, Value, m, operator, require
+from xref.spec import NUMBERS, Array, Example, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import ACCUMULATED
+from xref.spec.tiling import PerTensor, Tiling
 
 # A letter, or the place from the end of an axis that "..." stands for.
 Labels: TypeAlias = list[str | int]
@@ -57,6 +57,13 @@ def _sizes(inputs: Sequence[Labelled]) -> dict[str | int, int]:
             require(1 in (known, size) or known == size, f"sizes {known} and {size} do not fit")
             sizes[label] = size if known == 1 else known
     return sizes
+
+
+def _by_subscripts(operands: list[Array], *, equation: str) -> Tiling:
+    inputs, output = _parsed(equation, operands)  # type: ignore[arg-type]
+    sizes, names = _sizes(inputs), {label: f"axis {n}" for n, label in enumerate(output)}
+    given = PerTensor([names.get(label) for label in labels] for _, labels in inputs)
+    return Tiling([given], [[*names.values()]], math.prod(sizes[label] for label in output) + 1)
 
 
 def _arranged(x: Value, labels: Labels, order: Labels) -> Value:
@@ -112,6 +119,8 @@ def _contracted(inputs: Sequence[Labelled], output: Labels, sizes: dict[str | in
         Example(([[1.0, 2.0], [3.0, 4.0]], [5.0, 6.0]), equation="ji,j", gives=[23.0, 34.0]),
         Example(([[1.0, 2.0], [3.0, 4.0]],), equation="ii->", gives=5.0),
     ],
+    tiling=_by_subscripts,
+    long=lambda n, data: Sample([data(4, n), (n, 8)], equation="ij,jk"),
 )
 def einsum(operands: list[Value], *, equation: str) -> Output:
     """The products of the operands' elements, summed over each subscript that the output lacks.
@@ -123,17 +132,13 @@ def einsum(operands: list[Value], *, equation: str) -> Output:
     staged = len(inputs) > 2 or (
         len(inputs) == 2 and any(label not in labels for _, labels in inputs for label in summed)
     )
-    if not (staged and arithmetic.tracks_errors):
-        return product_output(_contracted(inputs, output, sizes))
+    total = _contracted(inputs, output, sizes)
+    if not (staged and arithmetic.model):
+        return product_output(total)
     with arithmetic.untracked():
-        result = _contracted(inputs, output, sizes)
         terms = _contracted([(abs(x), labels) for x, labels in inputs], output, sizes)
     size = np.where(m.isfinite(terms), terms.data, 0.0)
-    steps = len(inputs) - 1 + sum(sum(i in labels for _, labels in inputs) == 1 for i in summed)
-    errors = added(
-        weighted(arithmetic.summing_cost(math.prod(sizes[label] for label in summed)), size),
-        weighted(arithmetic.rounding_cost, size * steps),
-    )
-    total = computed(result.data, errors, [], is_complex=result.is_complex)
+    # In one long sum, or in another order of the stages.
+    total = m.as_term(total, math.prod(sizes[label] for label in summed) + len(inputs), size)
     infinite = any(m.isinf(x).any() for x in operands)
     return Output(total, customary=(infinite or total.is_complex) and ~m.isfinite(total))

@@ -10,6 +10,7 @@ from xref.ops._indices import valid_indices, within
 from xref.ops._moving import backward_of_linear, moving, picked, result_shape
 from xref.ops._scalars import UNFIT_CONSTANT, constant, dtype_asked_for, fits
 from xref.ops._specimens import MANY_ONES, MATRIX
+from xref.ops._tilings import by_last_axis
 from xref.ops.segments import by_segment
 from xref.spec import (
     NUMBERS,
@@ -43,6 +44,7 @@ _OFFSETS = Input((3,), values=(0, 4, 5))
     ],
     domain={"indices": within("weight", 0)},
     examples=[Example(_TABLE, [[2], [0]], gives=[[[5.0, 6.0]], [[1.0, 2.0]]])],
+    tiling=by_last_axis,
 )
 def embedding(weight: Value, indices: Index) -> Value:
     """The row of a matrix for each index."""
@@ -68,6 +70,7 @@ embedding_backward = backward_of_linear(embedding)
         Example(_TABLE, [1, 1, 0], num_weights=2, padding_idx=0, gives=[[0, 0], [4, -2]]),
         Example(_TABLE, [1, 1, 0], num_weights=2, scale_grad_by_freq=True, gives=[[5, 6], [2, -1]]),
     ],
+    tiling=by_last_axis,
 )
 def embedding_dense_backward(
     grad: Value,
@@ -129,6 +132,7 @@ def _bags(indices: Array, offsets: Array | None, include_last_offset: bool) -> t
         Example(_TABLE, [[0, 1, 2]], mode="max", padding_idx=2, gives=[[3, 2]]),
         Example(_TABLE, [0, 2], [0], [2.0, -1.0], mode="sum", gives=[[-3, -2]]),
     ],
+    tiling=by_last_axis,
 )
 def embedding_bag(
     weight: Value,

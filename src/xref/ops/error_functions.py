@@ -6,7 +6,7 @@ from math import inf, nan
 import gmpy2
 
 from xref.ops._precise import Real, more_bits, precision, remembered, series
-from xref.ops._shaping import cancelling, through_exp, unrounded
+from xref.ops._shaping import through_exp
 from xref.spec import Example, Function, Latitude, Value, backward, elementwise, from_scipy, m
 
 
@@ -82,7 +82,7 @@ _erfc = Function(from_scipy("erfc"), precise_erfc, [lambda x, y: -_slope_of_erf(
 _erfcx = Function(
     from_scipy("erfcx"),
     _precise_erfcx,
-    [lambda x, y: cancelling(2 * x * y - 2 / m.sqrt(m.pi()), y)],
+    [lambda x, y: m.cancelling(2 * x * y - 2 / m.sqrt(m.pi()), y)],
 )
 _erfinv = Function(from_scipy("erfinv"), _precise_erfinv, [lambda x, y: 1 / _slope_of_erf(y)])
 _erfcinv = Function(from_scipy("erfcinv"), _precise_erfcinv, [lambda x, y: -1 / _slope_of_erf(y)])
@@ -163,7 +163,7 @@ def log_ndtr(x: Value) -> Value:
 )
 def ndtri(x: Value) -> Value:
     """The inverse of ndtr: infinite at 0 and 1."""
-    doubled = unrounded(2 * x)  # the slope at the ends would magnify a rounding
+    doubled = m.unrounded(2 * x)  # the slope at the ends would magnify a rounding
     return 0 - m.sqrt(2) * _erfcinv(doubled)
 
 

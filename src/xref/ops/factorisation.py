@@ -5,6 +5,7 @@ them, on which no verdict rests.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -23,6 +24,7 @@ from xref.ops._matrices import (
     differentiable,
     hermitian,
     identity_like,
+    largest_backward_error,
     positive_definite,
     rectangular_samples,
     scale_of,
@@ -43,6 +45,7 @@ from xref.spec import (
     operator,
 )
 from xref.spec.accuracy import NORMWISE
+from xref.spec.tiling import by_matrices
 
 _NONFINITE = "A matrix that is not finite."
 _NOT_HERMITIAN = "A matrix that is not finite, or not Hermitian to within rounding."
@@ -72,7 +75,7 @@ class _Properties:
         self.x = widest(x)[usable] / self._scale
         norm = spectra.singular_values(self.x).max(-1, initial=0)[:, None, None]
         self.norm = np.maximum(norm, form.smallest_normal / self._scale)
-        tight, loose = backward_error(size, dtype)
+        tight, loose = backward_error(size, dtype)[0], largest_backward_error(size, dtype)
         self.tight, self._loose = 4 * (tight + form.roundoff), min(12 * loose, 0.5)
 
     def scaled(self, factor: Array) -> Array:
@@ -113,6 +116,7 @@ def _is_an_svd(
     aliases=["linalg_svdvals"],
     open_points=_NONFINITE,
     examples=[Example(_ANTIDIAGONAL, gives=[3.0, 2.0])],
+    tiling=partial(by_matrices, ranks=[1]),
 )
 def svdvals(x: Value) -> Output:
     """The singular values of each matrix, in descending order."""
@@ -129,6 +133,7 @@ def svdvals(x: Value) -> Output:
     aliases=["linalg_svd"],
     open_points=f"U and Vh, which need only be orthonormal and give x back. {_NONFINITE}",
     examples=[Example(_ANTIDIAGONAL, gives=(None, [3.0, 2.0], None))],
+    tiling=partial(by_matrices, ranks=[2, 1, 2]),
 )
 def svd(x: Value, *, full_matrices: bool = True) -> list[Output]:
     """U, S and Vh with x = U diag(S) Vh, S descending, and orthonormal columns and rows."""
@@ -155,6 +160,7 @@ def _is_a_qr(
     aliases=["linalg_qr"],
     open_points=f"Q and R, which need only have their form and give x back. {_NONFINITE}",
     examples=[Example([[2.0, 1.0], [0.0, 3.0]], gives=([[1, 0], [0, 1]], [[2, 1], [0, 3]]))],
+    tiling=by_matrices,
 )
 def qr(x: Value, *, mode: Literal["reduced", "complete"] = "reduced") -> list[Output]:
     """Q with orthonormal columns and an upper triangular R with x = Q R. Q has min(M, N) columns,
@@ -177,6 +183,7 @@ def qr(x: Value, *, mode: Literal["reduced", "complete"] = "reduced") -> list[Ou
         Example([[4.0, 2.0], [2.0, 10.0]], gives=[[2.0, 0.0], [1.0, 3.0]]),
         Example([[4, 2j], [-2j, 10]], upper=True, gives=[[2, 1j], [0, 3]], of="complex128"),
     ],
+    tiling=by_matrices,
 )
 def cholesky(x: Value, *, upper: bool = False) -> Output:
     """The lower triangular L with a positive diagonal and x = L L^H, or if `upper` its adjoint."""
@@ -242,6 +249,7 @@ _DESCENDING = "the eigenvalues are in descending order"
         Example(_SYMMETRIC, gives=[1.0, 3.0]),
         Example([[2, 1j, 0], [-1j, 2, 0], [0, 0, -5]], gives=[-5, 1, 3], of="complex128"),
     ],
+    tiling=partial(by_matrices, ranks=[1]),
 )
 def eigvalsh(x: Value) -> Output:
     """The eigenvalues of each Hermitian matrix, in ascending order."""
@@ -258,6 +266,7 @@ def eigvalsh(x: Value) -> Output:
     aliases=["linalg_eigh", "self_adjoint_eig_v2"],
     open_points=f"V, which need only be orthonormal and give x back. {_NOT_HERMITIAN}",
     examples=[Example(_SYMMETRIC, gives=([1.0, 3.0], None))],
+    tiling=partial(by_matrices, ranks=[1, 2]),
 )
 def eigh(x: Value) -> list[Output]:
     """The ascending eigenvalues w and orthonormal eigenvectors V with x = V diag(w) V^H."""
@@ -318,6 +327,7 @@ _TRIANGULAR = [[1.0, 2.0], [0.0, 3.0]]
     aliases=["linalg_eigvals"],
     open_points=f"The order of the eigenvalues. {_NONFINITE}",
     examples=[Example(_TRIANGULAR, gives=[1, 3])],
+    tiling=partial(by_matrices, ranks=[1]),
 )
 def eigvals(x: Value) -> Output:
     """The eigenvalues of each matrix, as complex numbers in any order."""
@@ -333,6 +343,7 @@ def eigvals(x: Value) -> Output:
     aliases=["linalg_eig"],
     open_points=f"The order of the eigenvalues, and the choice of eigenvectors. {_NONFINITE}",
     examples=[Example(_TRIANGULAR, gives=([1, 3], None))],
+    tiling=partial(by_matrices, ranks=[1, 2]),
 )
 def eig(x: Value) -> list[Output]:
     """Complex eigenvalues w in any order, and eigenvectors V of length 1 with x V = V diag(w)."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from xref.ops._matrices import WIDE, WIDE_REALS
 from xref.ops._moving import along, result_shape
 from xref.ops._outputs import value_of
 from xref.ops._scalars import dtype_asked_for
+from xref.ops._tilings import beside_axis
 from xref.spec import (
     ALL,
     COMPLEX,
@@ -33,6 +35,7 @@ from xref.spec import (
 )
 from xref.spec.accuracy import NORMWISE, PROPAGATED, SELECTED
 from xref.spec.declare import Declare, Traits
+from xref.spec.tiling import Tiling
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 Ints: TypeAlias = list[int] | None
@@ -43,20 +46,19 @@ _OPPOSITE: dict[Norm, Norm] = {"backward": "forward", "ortho": "ortho", "forward
 
 
 def _errors(signal: Value, axes: Sequence[int], count: int, gain: float) -> tuple[Array, Array]:
-    """The bounds on each element of a transform of `count` points.
+    """The bound and the deviation of each element of a transform of `count` points.
 
     A fast transform is log2(count) stages, each unitary up to a factor. A stage with accurate
     twiddle factors errs by at most 7u times the 2-norm of its result (4 sqrt(2) u from a complex
     product and a sum, u from the factor), and later stages preserve that ratio. One more stage
     scales. So no element errs by more than 7 (1 + log2 count) u |y|, where |y| = gain |x| by
-    Parseval. That is the loose bound, which the rule triples, enough for Bluestein's three
-    transforms. Roundings are independent and spread over all elements, so the tight one has 1
-    for 7.
+    Parseval. That is the worst case. Roundings are independent and spread over all elements, so the
+    bound has 1 for 7. The deviation is that bound again, enough for Bluestein's three transforms.
     """
     size = np.abs(signal.nearest()) * ((1 + math.log2(count)) * current().roundoff * gain)
     for axis in axes:
         size = np.hypot.reduce(size, axis, keepdims=True)
-    return size, 7 * size
+    return size, size
 
 
 def _resized(x: Value, axis: int, length: int) -> Value:
@@ -112,7 +114,7 @@ def _transform(
     noise = errors[0] * (2.0**-precision / current().roundoff)
 
     def cleaned(part: Array) -> Value:
-        value = Value(part / divisor.data, errors)
+        value = m.uncertain(Value(part / divisor.data), *errors)
         value.data = np.where(abs(value) <= noise, m.zeros(()).data, value.data)
         return m.where(nonfinite, math.nan, value)
 
@@ -129,7 +131,7 @@ def _transform(
         return value_of(_transform(g, None, list(over), _OPPOSITE[norm], inverse=not inverse))
 
     y = m.make_complex(real, cleaned(arrays.imag(data)))
-    y = Value(y.data, y.errors, [(x, pullback)] if form == "complex" else [], is_complex=True)
+    y = y.with_gradient((x, pullback)) if form == "complex" else y
     return Output(y, open=(real_is_open, nonfinite))
 
 
@@ -164,13 +166,21 @@ _OVER_AXES = [
 ]
 
 
-def _declare(samples: list[Sample], example: Example, form: Form = "complex") -> Declare:
+def _by_batch(x: Array, *, is_plane: bool = False, **attrs: Any) -> Tiling | None:
+    axes = attrs["axis"] if "axis" in attrs else attrs["axes"]
+    return None if axes is None and not is_plane else beside_axis(x, axis=axes or [-2, -1])
+
+
+def _declare(
+    samples: list[Sample], example: Example, form: Form = "complex", *, is_plane: bool = False
+) -> Declare:
     traits: Traits = {
         "dtypes": WIDE_REALS if form == "from real" else WIDE,
         "works_in": lambda common, attrs: common if common in WIDE else "float32",
         "open_points": "The transform of a sequence with an infinity or a NaN, except that a NaN "
         "real part reaches the first output.",
         "examples": [example],
+        "tiling": partial(_by_batch, is_plane=is_plane),
     }
     if form == "to real" and samples is _OVER_AXES:
         meaning = "a last length of -1 gives as many outputs as there are inputs"
@@ -257,25 +267,25 @@ def _plane(axes: Ints) -> list[int]:
     return [-2, -1] if axes is None else axes
 
 
-@_declare(_OVER_AXES, _TO_SPECTRUM)
+@_declare(_OVER_AXES, _TO_SPECTRUM, is_plane=True)
 def fft2(x: Value, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Output:
     """fftn, by default over the last two axes."""
     return _transform(x, s, _plane(axes), norm)
 
 
-@_declare(_OVER_AXES, _FROM_SPECTRUM)
+@_declare(_OVER_AXES, _FROM_SPECTRUM, is_plane=True)
 def ifft2(x: Value, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Output:
     """ifftn, by default over the last two axes."""
     return _transform(x, s, _plane(axes), norm, inverse=True)
 
 
-@_declare(_OVER_AXES, _TO_SPECTRUM, "from real")
+@_declare(_OVER_AXES, _TO_SPECTRUM, "from real", is_plane=True)
 def rfft2(x: Value, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Output:
     """rfftn, by default over the last two axes."""
     return _transform(x, s, _plane(axes), norm, "from real")
 
 
-@_declare(_OVER_AXES, _FROM_SPECTRUM, "to real")
+@_declare(_OVER_AXES, _FROM_SPECTRUM, "to real", is_plane=True)
 def irfft2(x: Value, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Output:
     """irfftn, by default over the last two axes."""
     return _transform(x, s, _plane(axes), norm, "to real", inverse=True)

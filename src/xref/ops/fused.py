@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 from xref.ops._complex import ARITHMETIC_OPEN_POINTS, arithmetic_result
 from xref.ops._scalars import scalar
+from xref.ops._tilings import by_channels
 from xref.spec import (
     INEXACT,
     NUMBERS,
@@ -24,6 +25,7 @@ from xref.spec import (
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, ROUNDED
 from xref.spec.declare import Declare
 from xref.spec.probes import LENGTH
+from xref.spec.tiling import by_elements
 
 DataFormat: TypeAlias = Literal["NHWC", "NCHW"]
 
@@ -143,13 +145,14 @@ def lerp_scalar(start: Value, end: Value, *, weight: float) -> Output:
     dtypes=NUMBERS,
     aliases=["accumulate_n", "accumulate_nv2"],
     examples=[Example(([1.0, 2.0], [3.0, 4.0], [0.5, -6.0]), gives=[4.5, 0.0])],
+    tiling=by_elements,
 )
 def add_n(tensors: list[Value]) -> Value:
     """The sum of tensors of one shape. Integers wrap."""
     require(len({x.shape for x in tensors}) == 1, "the tensors must have one shape")
     terms = m.stack(tensors)
     # A chain of additions stores each partial sum in the dtype.
-    return m.through(terms.sum(0), abs(terms).sum(0))
+    return m.through(terms.sum(0), abs(terms).sum(0) / 2)
 
 
 def _channel_axis(x: Value, data_format: DataFormat) -> int:
@@ -179,6 +182,7 @@ def _channel_axis(x: Value, data_format: DataFormat) -> int:
             gives=[[[11, 12], [23, 24]]],
         ),
     ],
+    tiling=by_channels,
 )
 def bias_add(x: Value, bias: Value, *, data_format: DataFormat = "NHWC") -> Value:
     """x plus one number for each channel: the last axis, or axis 1 for NCHW. Integers wrap."""

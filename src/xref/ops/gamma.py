@@ -8,7 +8,7 @@ import gmpy2
 import numpy as np
 
 from xref.ops._precise import Real, beyond_float64, precision, remembered
-from xref.ops._shaping import through_exp, unrounded
+from xref.ops._shaping import through_exp
 from xref.spec import (
     Array,
     Example,
@@ -70,10 +70,16 @@ def _at_poles(x: Value) -> Array:
     return (x <= 0) & _is_whole(x)
 
 
+def _slope_of_zeta(s: Value, q: Value) -> Value:
+    """Kernels round s + 1, which is the exponent of the first term."""
+    slope = -s * _positive_zeta(m.unrounded(s + 1), q)
+    return through_exp(slope, (s + 1) * (abs(m.log(q)) + 1 / 2))
+
+
 _positive_zeta: Function = Function(
     from_scipy("zeta"),
     _precise_zeta,
-    [lambda s, q, y: nan, lambda s, q, y: -s * _positive_zeta(unrounded(s + 1), q)],
+    [lambda s, q, y: nan, lambda s, q, y: _slope_of_zeta(s, q)],
 )
 
 
@@ -84,7 +90,7 @@ def _hurwitz(s: Value, q: Value) -> Value:
 
     def at(place: Value, wanted: Array) -> Value:
         return _positive_zeta(
-            unrounded(m.where(wanted, s, 2)), unrounded(m.where(wanted, place, 1))
+            m.unrounded(m.where(wanted, s, 2)), m.unrounded(m.where(wanted, place, 1))
         )
 
     whole = m.floor(Value(q.data))
@@ -213,7 +219,7 @@ def mvlgamma(x: Value, *, p: int) -> Output:
     lgamma(x - j / 2) for j from 0 to p - 1."""
     require(p >= 1, "p must be at least 1")
     spread = x.broadcast_to((p, *x.shape))
-    terms = log_gamma(unrounded(spread - np.arange(p).reshape(p, *[1] * x.ndim) / 2))
+    terms = log_gamma(m.unrounded(spread - np.arange(p).reshape(p, *[1] * x.ndim) / 2))
     total = terms.sum(0) + p * (p - 1) * m.log(m.pi()) / 4
     return Output(total, customary=_outside_mvlgamma(x, p=p))
 

@@ -9,6 +9,7 @@ from xref.ops.activation import Approximation, gelu, logistic, silu
 from xref.ops.rectifier import relu
 from xref.spec import Array, Example, Latitude, Sample, Value, axis_of, backward, operator, require
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.tiling import along_axis
 
 
 def _samples(*variants: dict[str, str]) -> Iterator[Sample]:
@@ -34,6 +35,7 @@ def _halves(x: Value, axis: int) -> tuple[Value, Value]:
     list(_samples()),
     nonfinite=Latitude.LIMIT,
     examples=[Example([4.0, 2.0, 0.0, 1.0], gives=[2.0, 1.4621172])],
+    tiling=along_axis,
 )
 def glu(x: Value, *, axis: int = -1) -> Value:
     """a sigmoid(b), where a is the first half of x along an axis and b the second."""
@@ -47,6 +49,7 @@ def glu(x: Value, *, axis: int = -1) -> Value:
     nonfinite=Latitude.LIMIT,
     aliases=["silu_and_mul"],
     examples=[Example([1.0, 2.0], gives=[1.4621172])],
+    tiling=along_axis,
 )
 def swiglu(x: Value, *, axis: int = -1) -> Value:
     """silu(a) b, where a is the first half of x along an axis and b the second."""
@@ -61,6 +64,7 @@ def swiglu(x: Value, *, axis: int = -1) -> Value:
     nonfinite=Latitude.LIMIT,
     aliases=["gelu_and_mul"],
     examples=[Example([1.0, 2.0], gives=[1.6826895])],
+    tiling=along_axis,
 )
 def geglu(x: Value, *, axis: int = -1, approximate: Approximation = "none") -> Value:
     """gelu(a) b, where a is the first half of x along an axis and b the second."""
@@ -74,6 +78,7 @@ def geglu(x: Value, *, axis: int = -1, approximate: Approximation = "none") -> V
     list(_samples()),
     nonfinite=Latitude.LIMIT,
     examples=[Example([3.0, -1.0, 2.0, 5.0], gives=[6.0, 0.0])],
+    tiling=along_axis,
 )
 def reglu(x: Value, *, axis: int = -1) -> Value:
     """relu(a) b, where a is the first half of x along an axis and b the second."""

@@ -16,6 +16,7 @@ from xref.ops._indices import (
 )
 from xref.ops._moving import along, backward_of_linear, flat, moving, picked, places, result_shape
 from xref.ops._specimens import BOX, MANY_ONES, MATRIX, RANK_9, TWO_BY_THREE
+from xref.ops._tilings import beside_axis
 from xref.spec import (
     Array,
     Example,
@@ -94,6 +95,7 @@ def take(x: Value, indices: Index, *, axis: int | None = None) -> Output:
     aliases=["take_along_dim"],
     open_points=_OUTSIDE,
     examples=[Example(TWO_BY_THREE, [[-1, 0], [1, 1]], gives=[[3.0, 1.0], [5.0, 5.0]])],
+    tiling=beside_axis,
 )
 def take_along_axis(x: Value, indices: Index, *, axis: int = -1) -> Output:
     """For each place in indices, the element of x there but with that index along axis.
@@ -122,6 +124,7 @@ def take_along_axis(x: Value, indices: Index, *, axis: int = -1) -> Output:
     domain={"index": within("x")},
     aliases=["gather_elements"],
     examples=[Example(TWO_BY_THREE, [[1, 0], [1, 1]], gives=[[4.0, 2.0], [4.0, 5.0]])],
+    tiling=beside_axis,
 )
 def gather(x: Value, index: Index, *, axis: int = 0) -> Value:
     """For each place in index, the element of x there but with that index along axis.
@@ -142,6 +145,7 @@ def gather(x: Value, index: Index, *, axis: int = 0) -> Value:
     ],
     domain={"index": within("x")},
     examples=[Example(TWO_BY_THREE, [2, 2, 0], axis=1, gives=[[3.0, 3.0, 1.0], [6.0, 6.0, 4.0]])],
+    tiling=beside_axis,
 )
 def index_select(x: Value, index: Index, *, axis: int = 0) -> Value:
     """The slices along an axis that a vector of indices names."""

@@ -8,7 +8,7 @@ import gmpy2
 
 from xref.errors import XrefError
 from xref.ops._precise import Real, beyond_float64, more_bits, precision, remembered, series
-from xref.ops._shaping import at_most, through_exp, unrounded
+from xref.ops._shaping import at_most, through_exp
 from xref.ops.error_functions import precise_erfc
 from xref.ops.gamma import log_gamma, sign_of_gamma
 from xref.spec import (
@@ -220,7 +220,7 @@ def betaln(a: Value, b: Value) -> Output:
 )
 def beta(a: Value, b: Value) -> Output:
     """gamma(a) gamma(b) / gamma(a + b)."""
-    sign = sign_of_gamma(a) * sign_of_gamma(b) * sign_of_gamma(unrounded(a + b))
+    sign = sign_of_gamma(a) * sign_of_gamma(b) * sign_of_gamma(m.unrounded(a + b))
     return Output(sign * m.exp(_log_beta(a, b)), customary=_not_positive(a, b))
 
 

@@ -18,6 +18,7 @@ from xref.ops._moving import (
 from xref.ops._outputs import nonfinite_complex, value_of
 from xref.ops._scalars import UNFIT_CONSTANT, scaled_by
 from xref.ops._specimens import BOX, MANY_ONES, MATRIX, TWO_BY_THREE
+from xref.ops._tilings import beside_axis
 from xref.ops._writes import CONTESTED, Writes, combined, one_update_stays, overwritten
 from xref.spec import (
     FLOATS,
@@ -91,6 +92,7 @@ def _by_subscript(
     examples=[
         Example(TWO_BY_THREE, [[1, 0]], [[8.0, 9.0]], gives=[[1.0, 9.0, 3.0], [8.0, 5.0, 6.0]])
     ],
+    tiling=beside_axis,
 )
 def scatter(x: Value, index: Index, src: Value, *, axis: int = 0) -> Output:
     """x with each element of src written at its own place, which along axis is given by index."""
@@ -110,6 +112,7 @@ def scatter(x: Value, index: Index, src: Value, *, axis: int = 0) -> Output:
     dtypes=NUMBERS,
     domain=_ALONG_AXIS,
     examples=[Example([1.0, 1.0], [1, 1, 0], [2.0, 4.0, 8.0], gives=[9.0, 7.0])],
+    tiling=beside_axis,
 )
 def scatter_add(x: Value, index: Index, src: Value, *, axis: int = 0) -> Output:
     """x with each element of src added at its own place, which along axis is given by index."""
@@ -158,6 +161,7 @@ _TO_REDUCE = [2.0, 3.0, 5.0], [0, 0, 1], [4.0, 6.0, -1.0]
         Example([1.0], [0, 0], [nan, 2.0], reduce="amin", gives=[nan]),
         Example([0], [0], [-3], reduce="mean", gives=[-2], of="int32"),
     ],
+    tiling=beside_axis,
 )
 def scatter_reduce(
     x: Value, index: Index, src: Value, *, reduce: Reduce, axis: int = 0, include_self: bool = True
@@ -179,6 +183,7 @@ def scatter_reduce(
     domain=_ALONG_AXIS,
     open_points=_WRAPPED_MEAN,
     examples=[Example(*_TO_REDUCE, reduce="mean", include_self=False, gives=[5.0, -1.0, 5.0])],
+    tiling=beside_axis,
 )
 def index_reduce(
     x: Value,
@@ -212,6 +217,7 @@ def index_reduce(
     aliases=["inplace_index_add"],
     open_points=COMPLEX_PRODUCTS,
     examples=[Example(*_TO_REDUCE, alpha=2, gives=[22.0, 1.0, 5.0])],
+    tiling=beside_axis,
 )
 def index_add(
     x: Value, index: Index, source: Value, *, axis: int = 0, alpha: int | float = 1
@@ -234,6 +240,7 @@ def index_add(
     verify=one_update_stays(_by_slice),
     open_points=CONTESTED,
     examples=[Example(TWO_BY_THREE, [2], [[8.0], [9.0]], axis=1, gives=[[1, 2, 8], [4, 5, 9]])],
+    tiling=beside_axis,
 )
 def index_copy(x: Value, index: Index, source: Value, *, axis: int = 0) -> Output:
     """x with slice index[n] along axis replaced by slice n of source."""
@@ -252,6 +259,7 @@ def index_copy(x: Value, index: Index, source: Value, *, axis: int = 0) -> Outpu
     domain=_ALONG_AXIS,
     open_points=UNFIT_CONSTANT,
     examples=[Example(TWO_BY_THREE, [-1, 0], axis=1, value=9, gives=[[9, 2, 9], [9, 5, 9]])],
+    tiling=beside_axis,
 )
 def index_fill(x: Value, index: Index, *, value: int | float, axis: int = 0) -> Output:
     """x with value in these slices along axis. A negative index counts from the end."""

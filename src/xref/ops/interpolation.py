@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from xref.numerics import arrays
-from xref.numerics.value import added
+from xref.numerics.allowances import may_differ
 from xref.ops._conventions import gradient_conventions
 from xref.ops._moving import picked, result_shape
 from xref.ops._registers import in_registers, out_of_registers
+from xref.ops._tilings import of_images
 from xref.ops._windows import DataFormat, Windows, channels_first
 from xref.spec import (
     Array,
@@ -29,6 +29,7 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.tiling import Tiling
 
 Mode: TypeAlias = Literal[
     "nearest", "nearest-exact", "linear", "bilinear", "trilinear", "bicubic", "area"
@@ -37,24 +38,6 @@ _RANK_OF_MODE = {"linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2}
 # Linear interpolation needs two of these. A coordinate that rounds across a pixel reaches the rest.
 _NEIGHBOURS = np.arange(-1, 3)
 _CUBIC_SLOPE = -0.75
-
-
-def _or_else(chosen: Value, other: Value, doubtful: Array) -> Value:
-    """`chosen`, with errors that reach as far as `other` wherever a kernel may take that."""
-    if not doubtful.any():
-        return chosen
-
-    def uncertain(x: Value, distance: Array, errors: Any) -> Value:
-        reach = np.where(doubtful & arrays.isfinite(distance), arrays.magnitude(distance), 0.0)
-        return Value(x.data, added(errors, (reach, reach)))
-
-    inherited = other.errors and tuple(np.where(doubtful, error, 0.0) for error in other.errors)
-    result = uncertain(chosen, chosen.data - other.data, added(chosen.errors, inherited))
-    sources = [
-        (chosen, lambda g: uncertain(g, g.data, g.errors)),
-        (other, lambda g: uncertain(m.zeros(g.shape), g.data, g.errors)),
-    ]
-    return Value(result.data, result.errors, sources)
 
 
 def _nearest(x: Value, count: int, factor: float | None, centred: bool) -> Value:
@@ -70,7 +53,7 @@ def _nearest(x: Value, count: int, factor: float | None, centred: bool) -> Value
         for way in ways:
             rounded = np.where(np.floor(way) != exact, np.floor(way).astype(np.int64), rounded)
     exact, rounded = np.minimum(exact, size - 1), np.minimum(rounded, size - 1)
-    return _or_else(x[..., exact], x[..., rounded], exact != rounded)
+    return m.or_else(x[..., exact], x[..., rounded], exact != rounded)
 
 
 def _coordinates(size: int, count: int, factor: float | None, align_corners: bool) -> Value:
@@ -187,6 +170,7 @@ _IMAGES = (1, 2, 4, 5)
         Example([[[1.0, 2.0, 3.0]]], size=2, mode="nearest-exact", gives=[[[1, 3]]]),
         Example([[[[32.0, 0.0, 0.0, 0.0]]]], size=1, mode="bicubic", gives=[[[[-3]]]]),
     ],
+    tiling=of_images,
 )
 def interpolate(
     x: Value,
@@ -222,6 +206,13 @@ def interpolate(
 
 
 interpolate_backward = backward(interpolate, conventions=gradient_conventions(interpolate))
+
+
+def _by_images(x: Array, grid: Array, **attrs: Any) -> Tiling:
+    rest = [None] * (x.ndim - 2)
+    images, taps = ["batch", "channel", *rest], len(_NEIGHBOURS) ** len(rest)
+    elements = grid.size // grid.shape[-1] * x.shape[1] * taps
+    return Tiling([images, ["batch", None, *rest]], [images], elements)
 
 
 def _pixels(share: Value, size: int, padding_mode: str, align_corners: bool) -> Value:
@@ -267,6 +258,7 @@ def _sampled(x: Value, places: list[Array]) -> Value:
         Example([[[[4.0, 8.0]]]], [[[[0.0, 0.0], [1.0, 0.0]]]], gives=[[[[6, 4]]]]),
         Example([[[[4.0, 8.0]]]], [[[[1.75, 0.0]]]], padding_mode="reflection", gives=[[[[7]]]]),
     ],
+    tiling=_by_images,
 )
 def grid_sample(
     x: Value,
@@ -289,7 +281,7 @@ def grid_sample(
     ]
     if mode == "nearest":
         whole = [m.rint(place) for place in places]
-        doubtful = np.any([w.errors[1] > 0 for w in whole if w.errors], axis=0, keepdims=True)
+        doubtful = np.any(list(map(may_differ, whole)), axis=0, keepdims=True)
         marks = doubtful.swapaxes(0, 1) if doubtful.ndim > 1 else False
         return Output(_sampled(x, [w.nearest() for w in whole]), customary=marks)
     offsets = np.array(list(product(_NEIGHBOURS, repeat=rank))).T

@@ -8,6 +8,7 @@ import numpy as np
 
 from xref.ops._moving import along, backward_of_linear, flat, moving, result_shape
 from xref.ops._specimens import BOX, EMPTY, MATRIX, RANK_9, TWO_BY_THREE
+from xref.ops._tilings import beside_axis, permuted, swapped
 from xref.spec import (
     Array,
     Axis,
@@ -170,6 +171,7 @@ def squeeze(x: Value, *, axis: Axis = None) -> Value:
     ],
     aliases=["transpose", "permute"],
     examples=[Example([TWO_BY_THREE], axes=[2, 0, 1], gives=[[row] for row in _TRANSPOSED])],
+    tiling=lambda x, *, axes: permuted(x, axes_of(axes, x.ndim)),
 )
 def permute_dims(x: Value, *, axes: list[int]) -> Value:
     """x with its axes reordered: axis n of the result is axis axes[n] of x."""
@@ -207,6 +209,7 @@ def moveaxis(x: Value, *, source: Sizes, destination: Sizes) -> Value:
     ],
     aliases=["swapdims"],
     examples=[Example(TWO_BY_THREE, axis1=0, axis2=1, gives=_TRANSPOSED)],
+    tiling=lambda x, *, axis1, axis2: swapped(x, axis1, axis2),
 )
 def swapaxes(x: Value, *, axis1: int, axis2: int) -> Value:
     """x with two axes exchanged."""
@@ -224,6 +227,7 @@ def swapaxes(x: Value, *, axis1: int, axis2: int) -> Value:
         Sample((5,)).invalid("a vector"),
     ],
     examples=[Example(TWO_BY_THREE, gives=_TRANSPOSED)],
+    tiling=lambda x: swapped(x, -1, -2),
 )
 def matrix_transpose(x: Value) -> Value:
     """x with its last two axes exchanged, and not conjugated."""
@@ -244,6 +248,7 @@ def matrix_transpose(x: Value) -> Value:
     ],
     aliases=["reverse", "reverse_v2"],
     examples=[Example(TWO_BY_THREE, axis=1, gives=[[3.0, 2.0, 1.0], [6.0, 5.0, 4.0]])],
+    tiling=beside_axis,
 )
 def flip(x: Value, *, axis: Axis = None) -> Value:
     """x in reverse order along these axes, or along all."""
@@ -266,6 +271,7 @@ def flip(x: Value, *, axis: Axis = None) -> Value:
         Example(TWO_BY_THREE, shift=1, gives=[[6.0, 1.0, 2.0], [3.0, 4.0, 5.0]]),
         Example(TWO_BY_THREE, shift=-1, axis=1, gives=[[2.0, 3.0, 1.0], [5.0, 6.0, 4.0]]),
     ],
+    tiling=beside_axis,
 )
 def roll(x: Value, *, shift: Sizes, axis: Axis = None) -> Value:
     """x shifted towards higher indices, wrapping around. With no axis it shifts as if flattened."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import inf, nan
 from typing import Any
 
@@ -9,9 +10,11 @@ import gmpy2
 import numpy as np
 
 from xref.numerics import arrays, elimination
+from xref.numerics.allowances import bound_of, normwise
 from xref.numerics.arithmetic import Tier, current
 from xref.ops._matrices import (
     HOPELESS,
+    LOOSEST,
     WIDE,
     WIDE_REALS,
     Matrices,
@@ -43,6 +46,7 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import NORMWISE
+from xref.spec.tiling import by_matrices
 
 _SINGULAR = "A matrix that is not finite, or too near to a singular one for the dtype."
 _REGULAR: dict[str, Any] = {
@@ -122,6 +126,7 @@ def _solve_for_vectors(x: Value, b: Value) -> Output:
         Example([[1.0, 2.0], [2.0, 4.0]], [1.0, 1.0], gives=[None, None]),
     ],
     **_REGULAR,
+    tiling=by_matrices,
 )
 def solve(x: Value, b: Value) -> Output:
     """The y with x y = b. b is one vector, or a stack of matrices that broadcasts with x."""
@@ -147,6 +152,7 @@ def solve(x: Value, b: Value) -> Output:
     aliases=["linalg_solve_triangular"],
     open_points=_SINGULAR,
     examples=[Example(TWO_BY_TWO, [[5.0], [8.0]], upper=True, gives=[[1.0], [2.0]])],
+    tiling=by_matrices,
 )
 def solve_triangular(
     x: Value, b: Value, *, upper: bool, left: bool = True, unitriangular: bool = False
@@ -169,6 +175,7 @@ def solve_triangular(
     aliases=["inverse", "linalg_inv", "matrix_inverse"],
     examples=[Example(TWO_BY_TWO, gives=[[-2.0, 1.0], [1.5, -0.5]])],
     **_REGULAR,
+    tiling=by_matrices,
 )
 def inv(x: Value) -> Output:
     """The inverse of each matrix."""
@@ -194,6 +201,11 @@ def _in_tier(precise: Array, is_complex: bool) -> Array:
     return arrays.to_float64(precise, is_complex=is_complex)
 
 
+def _at_random(x: Value) -> float:
+    """The singular values' moves add up to this part of their worst case."""
+    return float(min(2 / np.sqrt(max(x.shape[-1], 1)), 1))
+
+
 def _log_errors(matrices: Matrices) -> list[Array]:
     """Bounds on log |det|, the sum of the singular values' logarithms. Each value moves by |E|, and
     each logarithm is rounded."""
@@ -216,6 +228,7 @@ def _log_errors(matrices: Matrices) -> list[Array]:
         Example(TWO_BY_TWO, gives=-2.0),
         Example([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]], gives=0.0, of="float64"),
     ],
+    tiling=partial(by_matrices, ranks=[0]),
 )
 def det(x: Value) -> Output:
     """The determinant of each matrix."""
@@ -228,10 +241,12 @@ def det(x: Value) -> Output:
         logs = np.log(matrices.spectrum + reach) + np.log(matrices.scale)
         share = -np.expm1(-np.log1p(reach / matrices.spectrum).sum(-1))
         errors.append(np.nan_to_num(np.exp(logs.sum(-1) + np.log(share)), posinf=inf)[..., 0])
+    errors[1] = errors[1] * _at_random(x)
     size = np.abs(arrays.to_float64(value, is_complex=x.is_complex))
     # Some kernels take the exponential of the logarithm.
     determinant = m.through(
-        Value(value, errors, is_complex=x.is_complex), size * np.abs(np.log(size)) / 16
+        m.uncertain(Value(value, is_complex=x.is_complex), *errors),
+        size * np.abs(np.log(size)) / 16,
     )
     unusable = matrices.unusable[..., 0, 0]
     output = Output(m.where(unusable, nan, determinant), open=unusable)
@@ -249,12 +264,11 @@ def _sign_and_logarithm(x: Value) -> tuple[Value, Value, Array]:
     errors = [np.where(zero, 0, error[..., 0, 0]) for error in _log_errors(matrices)]
     hopeless = ~(matrices.condition * matrices.backward_error[0] < HOPELESS)[..., 0, 0]
     unusable = matrices.unusable[..., 0, 0]
-    errors[1] = np.minimum(errors[1], errors[0] + 1 / 4)
+    errors[1] = np.minimum(errors[1] * _at_random(x), errors[0] + 3 * LOOSEST)
+    unit = m.uncertain(Value(sign, is_complex=True), *errors) if x.is_complex else Value(sign)
     return (
-        m.where(
-            unusable, nan, Value(sign, errors if x.is_complex else None, is_complex=x.is_complex)
-        ),
-        m.where(unusable, nan, Value(logarithm, errors)),
+        m.where(unusable, nan, unit),
+        m.where(unusable, nan, m.uncertain(Value(logarithm), *errors)),
         unusable | (hopeless & ~zero),
     )
 
@@ -268,6 +282,7 @@ def _sign_and_logarithm(x: Value) -> tuple[Value, Value, Array]:
         Example([[1.0, 2.0], [0.0, 0.0]], gives=(0.0, -inf)),
     ],
     **_REGULAR,
+    tiling=partial(by_matrices, ranks=[0]),
 )
 def slogdet(x: Value) -> list[Output]:
     """The sign of each determinant, and the logarithm of its magnitude."""
@@ -286,6 +301,7 @@ def slogdet(x: Value) -> list[Output]:
     domain=positive_determinant,
     open_points=_SINGULAR,
     examples=[Example([[2.0, 1.0], [4.0, 3.0]], gives=0.69314718), Example(TWO_BY_TWO, gives=nan)],
+    tiling=partial(by_matrices, ranks=[0]),
 )
 def logdet(x: Value) -> Output:
     """The logarithm of each determinant, which is NaN for a negative one."""
@@ -313,6 +329,7 @@ def _inverse_if_positive(x: Value) -> Output:
         Example(TWO_BY_TWO, n=3, gives=[[37.0, 54.0], [81.0, 118.0]]),
         Example(TWO_BY_TWO, n=-2, gives=[[5.5, -2.5], [-3.75, 1.75]]),
     ],
+    tiling=by_matrices,
 )
 def matrix_power(x: Value, *, n: int) -> Output:
     """The product of n copies of each matrix, or of -n copies of its inverse."""
@@ -330,14 +347,11 @@ def matrix_power(x: Value, *, n: int) -> Output:
     if m.is_integer():
         return Output(power)
     is_open: Array = open_in(base) | ~m.isfinite(x).all((-2, -1), keepdims=True)
-    if power.errors and power.size:
-        # Another order of the products spreads the errors in another way.
-        errors = [error.max((-2, -1), keepdims=True) for error in power.errors]
-        size = arrays.magnitude(power.data).max((-2, -1), keepdims=True)
+    if power.size:
+        power = normwise(power, (-2, -1))
         if abs(n) > 2:
-            is_open = is_open | (errors[0] > size * HOPELESS)
-            errors[1] = np.minimum(errors[1], size / 12)
-        power = Value(power.data, errors, is_complex=power.is_complex)
+            size = arrays.magnitude(power.data).max((-2, -1), keepdims=True)
+            is_open = is_open | (bound_of(power) > size * HOPELESS)
     return Output(power, open=is_open)
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, Unpack
 
 from xref.ops._losing import Reduction, log1p_exp, reduced, signs
 from xref.ops._moving import result_shape
+from xref.ops._tilings import of_loss
 from xref.spec import (
     Array,
     Example,
@@ -23,6 +24,7 @@ from xref.spec import (
 )
 from xref.spec.accuracy import PROPAGATED
 from xref.spec.declare import Traits
+from xref.spec.families import long_samples
 from xref.spec.operator import Formula
 
 _SHAPE = (5, 35)
@@ -46,6 +48,7 @@ def _loss(
         shaped((5000,)).only(["bfloat16", "float32"]).edge("5000 elements"),
         stretched.edge("broadcast") if broadcasts else stretched.invalid("unequal shapes"),
         Sample(*[_SHAPE] * (count - 1), (5, 4)).invalid("shapes that do not broadcast"),
+        *long_samples(lambda n, data: Sample(*[data(n)] * count), scales=False),
         *more,
     ]
     usual: Traits = {"nonfinite": Latitude.LIMIT, "open_points": _OPEN}
@@ -71,13 +74,18 @@ _X, _TARGET = [1.0, 5.0, 2.0], [1.5, 2.0, 2.0]
 _EQUAL = Sample(*[Input((35,), fill=2)] * 2).edge("prediction equal to target")
 
 
-@_loss([_EQUAL], aliases=["mse_loss_v2"], examples=[Example(_X, _TARGET, gives=9.25 / 3)])
+@_loss(
+    [_EQUAL],
+    aliases=["mse_loss_v2"],
+    examples=[Example(_X, _TARGET, gives=9.25 / 3)],
+    tiling=of_loss,
+)
 def mse_loss(x: Value, target: Value, *, reduction: Reduction = "mean") -> Value:
     """(x - target)^2, reduced over all elements."""
     return reduced(m.square(_gap(x, target)), reduction)
 
 
-@_loss([_EQUAL], examples=[Example(_X, _TARGET, reduction="sum", gives=3.5)])
+@_loss([_EQUAL], examples=[Example(_X, _TARGET, reduction="sum", gives=3.5)], tiling=of_loss)
 def l1_loss(x: Value, target: Value, *, reduction: Reduction = "mean") -> Value:
     """|x - target|, reduced over all elements."""
     return reduced(abs(_gap(x, target)), reduction)
@@ -98,6 +106,7 @@ def _smoothed(gap: Value, width: float) -> Value:
         Sample(_SHAPE, _SHAPE, beta=-1).invalid("a negative beta"),
     ],
     examples=[Example(_X, _TARGET, beta=2, reduction="none", gives=[0.0625, 2.0, 0.0])],
+    tiling=of_loss,
 )
 def smooth_l1_loss(
     x: Value, target: Value, *, reduction: Reduction = "mean", beta: float = 1.0
@@ -114,6 +123,7 @@ def smooth_l1_loss(
         Sample(_SHAPE, _SHAPE, delta=0).invalid("delta of 0"),
     ],
     examples=[Example(_X, _TARGET, delta=2, reduction="none", gives=[0.125, 4.0, 0.0])],
+    tiling=of_loss,
 )
 def huber_loss(
     x: Value, target: Value, *, reduction: Reduction = "mean", delta: float = 1.0
@@ -147,6 +157,7 @@ huber_loss_backward = backward(
     PROPAGATED,
     [Sample(_SHAPE), Sample((5000,)), Sample(()).edge("scalar"), Sample((0, 3)).edge("empty")],
     examples=[Example([3.0, -4.0], gives=12.5)],
+    tiling=of_loss,
 )
 def l2_loss(x: Value) -> Value:
     """Half the sum of the squares of all elements."""
@@ -180,6 +191,7 @@ _ENDS = Input((6,), values=(0, 0, 1, 1, 1e-4, 0.5)), Input((6,), values=(0, 1, 0
     domain={"x": _SHARES, "target": (0, 1), "weight": (0.25, 2)},
     open_points="An x or a target outside [0, 1].",
     examples=[Example([0.5, 0.0], [1.0, 1.0], [2.0, 1.0], reduction="sum", gives=log(4) + 100)],
+    tiling=of_loss,
 )
 def binary_cross_entropy(
     x: Value, target: Value, weight: Value | None = None, *, reduction: Reduction = "mean"
@@ -223,6 +235,7 @@ _SURE = Input((6,), values=(-90, -20, -9, 9, 20, 90))
         Example([0.0, 200.0], [1.0, 0.0], reduction="none", gives=[log(2), 200.0]),
         Example([0.0], [0.5], [2.0], [3.0], gives=log(16)),
     ],
+    tiling=of_loss,
 )
 def binary_cross_entropy_with_logits(
     x: Value,
@@ -260,6 +273,7 @@ binary_cross_entropy_with_logits_backward = backward(
         Example([[-1.0, -2.0]], [[0.0, 0.0]], log_target=True, reduction="batchmean", gives=3.0),
         Example([-1.0], [-1.0], gives=nan),
     ],
+    tiling=of_loss,
 )
 def kl_div(
     x: Value,
@@ -297,6 +311,7 @@ kl_div_backward = backward(
         Example([0.0, 1.0], [3.0, 0.0], reduction="none", gives=[1.0, 2.7182818]),
         Example([1.0], [2.0], log_input=False, full=True, gives=log(4) - 1 + log(4 * pi) / 2),
     ],
+    tiling=of_loss,
 )
 def poisson_nll_loss(
     x: Value,
@@ -328,6 +343,7 @@ poisson_nll_loss_backward = backward(
     broadcasts=False,
     domain={"target": signs},
     examples=[Example([0.0, 200.0], [1.0, -1.0], reduction="none", gives=[log(2), 200.0])],
+    tiling=of_loss,
 )
 def soft_margin_loss(x: Value, target: Value, *, reduction: Reduction = "mean") -> Value:
     """log(1 + exp(-target x)), reduced."""
@@ -345,6 +361,7 @@ soft_margin_loss_backward = backward(
     domain={"target": signs},
     open_points=f"{_OPEN} A target other than -1 and 1.",
     examples=[Example([3.0, 0.25, 2.0], [1.0, -1.0, -1.0], reduction="none", gives=[3, 0.75, 0])],
+    tiling=of_loss,
 )
 def hinge_embedding_loss(
     x: Value, target: Value, *, margin: float = 1.0, reduction: Reduction = "mean"
@@ -360,6 +377,7 @@ def hinge_embedding_loss(
     count=3,
     domain={"target": signs},
     examples=[Example([3.0, 3.0], [1.0, 1.0], [1.0, -1.0], margin=0.5, gives=1.25)],
+    tiling=of_loss,
 )
 def margin_ranking_loss(
     x1: Value, x2: Value, target: Value, *, margin: float = 0.0, reduction: Reduction = "mean"

@@ -8,6 +8,7 @@ import numpy as np
 from xref.ops._moving import backward_of_linear, filled_in, flat, moving, result_shape
 from xref.ops._specimens import BOX, EMPTY, MATRIX, RANK_9, TWO_BY_THREE
 from xref.spec import Array, Example, Output, Sample, Value, axes_of, m, require
+from xref.spec.tiling import by_matrices
 
 
 def _offsets(x: Value) -> Array:
@@ -67,13 +68,21 @@ _TRIANGLES = [
 ]
 
 
-@moving(_TRIANGLES, examples=[Example([[1.0, nan], [-0.0, 4.0]], gives=[[1.0, 0.0], [-0.0, 4.0]])])
+@moving(
+    _TRIANGLES,
+    examples=[Example([[1.0, nan], [-0.0, 4.0]], gives=[[1.0, 0.0], [-0.0, 4.0]])],
+    tiling=by_matrices,
+)
 def tril(x: Value, *, k: int = 0) -> Value:
     """Each matrix with zeros above diagonal k, which lies above the main one if k is positive."""
     return m.where(_offsets(x) <= k, x, 0)
 
 
-@moving(_TRIANGLES, examples=[Example([[1.0, 2.0], [-inf, 4.0]], k=1, gives=[[0, 2], [0, 0]])])
+@moving(
+    _TRIANGLES,
+    examples=[Example([[1.0, 2.0], [-inf, 4.0]], k=1, gives=[[0, 2], [0, 0]])],
+    tiling=by_matrices,
+)
 def triu(x: Value, *, k: int = 0) -> Value:
     """Each matrix with zeros below diagonal k, which lies above the main one if k is positive."""
     return m.where(_offsets(x) >= k, x, 0)
@@ -89,6 +98,7 @@ def triu(x: Value, *, k: int = 0) -> Value:
     ],
     aliases=["band_part"],
     examples=[Example(TWO_BY_THREE, num_lower=0, num_upper=1, gives=[[1, 2, 0], [0, 5, 6]])],
+    tiling=by_matrices,
 )
 def matrix_band_part(x: Value, *, num_lower: int, num_upper: int) -> Value:
     """Each matrix with zeros beyond so many diagonals below and above. A negative count is all."""

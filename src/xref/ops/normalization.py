@@ -1,16 +1,20 @@
 """Normalization layers."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xref import dtypes
+from xref.numerics.mistakes import Cause, Mistake
+from xref.numerics.moments import about_mean, root_with
 from xref.numerics.value import check_size
 from xref.ops._conventions import gradient_conventions
 from xref.ops._reducing import as_rows, powers_to_sum
 from xref.ops._registers import complement, register_dtype
+from xref.ops._tilings import image_labels
 from xref.ops._windows import DataFormat, has_channels_last
 from xref.spec import (
     Array,
@@ -29,11 +33,13 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.tiling import Part, Spans, Tiling, along_axis, numbered
 
 _IMAGES, _IMAGES_LAST, _CHANNELS = (2, 6, 3, 5), (2, 3, 5, 6), (6,)
+_UNBIASED = Mistake(Cause.ATTRIBUTE, "The variance divides by n - 1, not by n.")
 
 
-def _trailing_axes(x: Value, normalized_shape: Sizes | None, *affine: Value | None) -> list[int]:
+def _trailing_axes(x: Any, normalized_shape: Sizes | None, *affine: Any) -> list[int]:
     given = [tensor.shape for tensor in affine if tensor is not None]
     if normalized_shape is None:
         shape = given[0] if given else x.shape[-1:]
@@ -46,9 +52,48 @@ def _trailing_axes(x: Value, normalized_shape: Sizes | None, *affine: Value | No
     return list(range(x.ndim - len(shape), x.ndim))
 
 
+def _by_rows(x: Array, *affine: Array | None, **attrs: Any) -> Tiling:
+    axes = _trailing_axes(x, attrs.get("normalized_shape"), *affine)
+    labels = ["row", None] if x.ndim == 2 and len(axes) == 1 else numbered(x.ndim, but=axes)
+    return Tiling([labels], [labels])
+
+
+def _by_rows_of_both(x1: Array, x2: Array, weight: Array, **attrs: Any) -> Tiling:
+    tiling = _by_rows(x1, weight)
+    return replace(tiling, inputs=[*tiling.inputs] * 2)
+
+
+def _by_channels(x: Array, *others: Array | None, **attrs: Any) -> Tiling:
+    labels = image_labels(x.ndim, x.ndim - 2, attrs["data_format"])
+    labels = [None, *labels[1:]] if attrs["training"] else labels
+    return Tiling([labels, *[["channel"]] * 4], [labels, ["channel"]])
+
+
+def _by_groups(x: Array, *affine: Array | None, **attrs: Any) -> Tiling:
+    labels = image_labels(x.ndim, x.ndim - 2, attrs["data_format"])
+    tiling = Tiling([labels, ["channel"], ["channel"]], [labels])
+    if "num_groups" not in attrs:
+        return tiling
+
+    def adjust(part: Part, spans: Spans) -> Part:
+        span = spans.get("channel")
+        return part.with_attrs(num_groups=span.stop - span.start) if span else part
+
+    return replace(tiling, lengths={"channel": attrs["num_groups"]}, adjust=adjust)
+
+
+def _by_images(x: Array, size: int, data_format: DataFormat) -> Tiling:
+    labels = image_labels(x.ndim, x.ndim - 2, data_format, channel=None)
+    return Tiling([labels], [labels], x.size * min(size, max(x.shape)))
+
+
 def _standardized(x: Value, axes: list[int], eps: float) -> Value:
-    centred = x - m.mean(x, axes, keepdims=True)
-    return centred / m.sqrt(m.mean(centred * centred, axes, keepdims=True) + eps)
+    mean = m.mean(x, axes, keepdims=True)
+    centred, count = x - mean, x.size // max(mean.size, 1)
+    squares = about_mean((centred * centred).sum(axes, keepdims=True), x, mean, axes)
+    root = root_with(eps, squares / (count - 1 if m.mistaken(_UNBIASED) else m.divisor(count)))
+    # Kernels also form x / root - mean / root: two terms of the mean's size.
+    return m.through(centred, Value(mean.data * math.sqrt(2))) / root
 
 
 def _affine(x: Value, weight: Value | None, bias: Value | None) -> Value:
@@ -69,6 +114,8 @@ def _affine(x: Value, weight: Value | None, bias: Value | None) -> Value:
     ],
     nonfinite=Latitude.LIMIT,
     examples=[Example([1.0, 3.0], [2.0, 2.0], [0.5, 0.5], eps=0.0, gives=[-1.5, 2.5])],
+    tiling=_by_rows,
+    long=lambda n, data: Sample(data(8, n), (n,), (n,)),
 )
 def layer_norm(
     x: Value,
@@ -121,7 +168,7 @@ def _batch_norm(
         assert mean is not None and variance is not None
         # As a sum of two terms, because kernels scale x and the mean before they subtract.
         centred = m.stack([x, -mean.broadcast_to(x.shape)]).sum(0)
-        return [_affine(m.through(centred, abs(x) + abs(mean)) / m.sqrt(variance + eps), *affine)]
+        return [_affine(m.through(centred, abs(x) + abs(mean)) / root_with(eps, variance), *affine)]
     others = [n for n in range(x.ndim) if n != axis]
     count = math.prod(x.shape[n] for n in others)
     require(count != 1, "training needs more than one value per channel")
@@ -169,6 +216,8 @@ def _batch_norm(
             gives=([[-0.5], [0.5]], [1.5], [5.0]),
         ),
     ],
+    tiling=_by_channels,
+    long=lambda n, data: Sample(data(n, 8), training=True),
 )
 def batch_norm(
     x: Value,
@@ -221,6 +270,8 @@ def _in_groups(
     ],
     nonfinite=Latitude.LIMIT,
     examples=[Example([[1.0, 5.0, 2.0, 2.0]], num_groups=2, eps=12.0, gives=[[-0.5, 0.5, 0, 0]])],
+    tiling=_by_groups,
+    long=lambda n, data: Sample(data(2, 4, n), num_groups=4),
 )
 def group_norm(
     x: Value,
@@ -253,6 +304,8 @@ def group_norm(
     nonfinite=Latitude.LIMIT,
     aliases=["instance_normalization"],
     examples=[Example([[[1.0, 5.0]]], [4.0], [1.0], eps=12.0, gives=[[[-1, 3]]])],
+    tiling=_by_groups,
+    long=lambda n, data: Sample(data(2, 4, n)),
 )
 def instance_norm(
     x: Value,
@@ -271,7 +324,7 @@ def instance_norm(
 
 
 def _root_mean_square(x: Value, axes: list[int], eps: float) -> Value:
-    return m.sqrt(m.mean(x * x, axes, keepdims=True) + eps)
+    return root_with(eps, m.mean(x * x, axes, keepdims=True))
 
 
 def _machine_epsilon(dtype: str) -> float:
@@ -304,6 +357,8 @@ def _rms_norm_with_own_epsilon(x: Value, weight: Value | None, **attrs: Any) -> 
     ],
     aliases=["rms_normalization"],
     examples=[Example([1.0, -7.0], [10.0, 5.0], eps=0.0, gives=[2, -7])],
+    tiling=_by_rows,
+    long=lambda n, data: Sample(data(8, n), (n,), eps=1e-6),
 )
 def rms_norm(
     x: Value,
@@ -331,6 +386,8 @@ def rms_norm(
     examples=[
         Example([0.5, -3.0], [0.5, -4.0], [10.0, 5.0], eps=0.0, gives=([2, -7], [0.2], [1, -7]))
     ],
+    tiling=_by_rows_of_both,
+    long=lambda n, data: Sample(data(8, n), data(8, n), (n,)),
 )
 def add_rms_norm(
     x1: Value, x2: Value, weight: Value, *, eps: float = 1e-6
@@ -362,6 +419,8 @@ def add_rms_norm(
         Example([[1e-5, 0.0]], p=100, gives=[[1, 0]]),
         Example([[3.0, -1.0]], p=1, eps=8.0, gives=[[0.375, -0.125]]),
     ],
+    tiling=along_axis,
+    long=lambda n, data: Sample(data(8, n)),
 )
 def normalize(x: Value, *, p: float = 2.0, axis: Axis = 1, eps: float = 1e-12) -> Value:
     """x divided by its p-norm along axis, or by eps where that is larger."""
@@ -406,6 +465,7 @@ def _normalize_kinks(x: Value, *, p: float, axis: Axis, eps: float) -> Array:
     examples=[
         Example([[[1.0], [2.0]]], size=2, alpha=2.0, beta=1.0, k=3.0, gives=[[[0.25], [0.25]]])
     ],
+    tiling=lambda x, *, size, data_format, **attrs: _by_images(x, size, data_format),
 )
 def local_response_norm(
     x: Value,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from xref.numerics.mistakes import Cause, Mistake
 from xref.ops._registers import complement, in_registers, out_of_registers
 from xref.spec import (
     Example,
@@ -16,10 +17,16 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.tiling import by_elements
 
 _SHAPE = (5, 35)
 _SQUARES = (0.25, 4)
 _OVERFLOWING_STATE = "What is computed from a new state that is too large for the dtype."
+_UNCORRECTED = Mistake(Cause.ATTRIBUTE, "The averages are not corrected for their bias.")
+_OTHER_PLACES = (
+    Mistake(Cause.EPSILON, "eps is added under the square root, not after it."),
+    Mistake(Cause.EPSILON, "eps is added before the bias correction, not after it."),
+)
 
 
 def _check_arguments(*tensors: Value | None, **rates: float) -> None:
@@ -66,6 +73,7 @@ def _edge_samples(count: int, **attrs: float) -> Iterator[Sample]:
         Example([4.0], [2.0], lr=0.5, weight_decay=0.25, gives=[2.5]),
         Example([4.0], [2.0], [8.0], lr=0.5, momentum=0.5, nesterov=True, gives=([1.5], [6])),
     ],
+    tiling=by_elements,
 )
 def sgd_step(
     param: Value,
@@ -99,7 +107,9 @@ def sgd_step(
 
 def _bias_correction(beta: float, step: int) -> Value:
     """1 - beta^step, with the error of a power that was rounded before the subtraction."""
-    return -m.expm1(m.log(m.lift(beta) * 1) * step) if beta else m.lift(1)
+    if m.mistaken(_UNCORRECTED) or not beta:
+        return m.lift(1)
+    return -m.expm1(m.log(m.rounded_again(m.lift(beta))) * step)
 
 
 def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Operator:
@@ -122,6 +132,7 @@ def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Oper
         aliases=[name],
         open_points=_OVERFLOWING_STATE,
         examples=[example],
+        tiling=by_elements,
     )
     def adam(
         param: Value,
@@ -153,9 +164,12 @@ def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Oper
         if max_exp_avg_sq is not None:
             state.append(m.maximum(max_exp_avg_sq, state[1]))
         start = param * out_of_registers(shrink) if decoupled and weight_decay else param
-        move = (
-            state[0] / (m.sqrt(state[-1]) / out_of_registers(root) + eps) * out_of_registers(rate)
-        )
+        size, mistake = m.sqrt(state[-1]) / out_of_registers(root), m.mistaken(*_OTHER_PLACES)
+        if mistake is _OTHER_PLACES[0]:
+            size = m.sqrt(size * size + eps)
+        else:
+            size = size + (eps / root if mistake else eps)
+        move = state[0] / size * out_of_registers(rate)
         return [_unless_overflowed(start - move, state[-1]), *state]
 
     return adam
@@ -203,6 +217,7 @@ adamw_step = _adam(
     aliases=["adagrad"],
     open_points=_OVERFLOWING_STATE,
     examples=[Example([4.0], [3.0], [16.0], lr=2.0, eps=1.0, gives=([3], [25]))],
+    tiling=by_elements,
 )
 def adagrad_step(
     param: Value,
@@ -245,6 +260,7 @@ def adagrad_step(
     aliases=["rmsprop"],
     open_points=_OVERFLOWING_STATE,
     examples=[Example([4.0], [4.0], [2.0], lr=2.0, alpha=0.5, eps=1.0, gives=([2], [9]))],
+    tiling=by_elements,
 )
 def rmsprop_step(
     param: Value,

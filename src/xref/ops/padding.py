@@ -8,6 +8,7 @@ import numpy as np
 from xref.ops._moving import along, backward_of_linear, filled_in, moving, result_shape
 from xref.ops._scalars import UNFIT_CONSTANT
 from xref.ops._specimens import BOX, EMPTY, MATRIX, RANK_9
+from xref.ops._tilings import beside_axis
 from xref.spec import FLOATS, INEXACT, Array, Example, Output, Sample, Value, require
 
 _THREE = [1.0, 2.0, 3.0]
@@ -82,6 +83,7 @@ def _for_each_axis(x: Value, paddings: list[list[int]]) -> list[list[int]]:
         Example([_THREE], pad=[2, 1], mode="circular", gives=[[2.0, 3.0, *_THREE, 1.0]]),
         Example([1], pad=[1, 0], value=300, gives=[None, 1], of="int8"),
     ],
+    tiling=lambda x, *, pad, **attrs: beside_axis(x, axis=list(range(-(len(pad) // 2), 0))),
 )
 def pad(
     x: Value,
@@ -115,6 +117,9 @@ def pad(
     aliases=["pad_v2"],
     open_points=UNFIT_CONSTANT,
     examples=[Example([[1.0]], paddings=[[1, 0], [0, 1]], value=9, gives=[[9, 9], [1, 9]])],
+    tiling=lambda x, *, paddings, **attrs: beside_axis(
+        x, axis=[n for n, pair in enumerate(paddings) if any(pair)]
+    ),
 )
 def constant_pad(x: Value, *, paddings: list[list[int]], value: int | float = 0) -> Output:
     """x with value added on every axis. paddings lists [before, after] for the first axis first."""
@@ -133,6 +138,9 @@ def constant_pad(x: Value, *, paddings: list[list[int]], value: int | float = 0)
         Example(_THREE, paddings=[[2, 1]], gives=[3.0, 2.0, *_THREE, 2.0]),
         Example(_THREE, paddings=[[2, 1]], mode="SYMMETRIC", gives=[2.0, 1.0, *_THREE, 3.0]),
     ],
+    tiling=lambda x, *, paddings, **attrs: beside_axis(
+        x, axis=[n for n, pair in enumerate(paddings) if any(pair)]
+    ),
 )
 def mirror_pad(
     x: Value, *, paddings: list[list[int]], mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"

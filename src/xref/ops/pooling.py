@@ -11,6 +11,7 @@ from xref.ops._conventions import gradient_conventions
 from xref.ops._maxima import indices_fit_maxima, maxima, tied_maxima
 from xref.ops._reducing import held_at_zero, powers_to_sum
 from xref.ops._specimens import one_row
+from xref.ops._tilings import of_images
 from xref.ops._windows import DataFormat, Windows, channels_first
 from xref.spec import (
     REALS,
@@ -114,6 +115,7 @@ def _avg_pool(rank: int, examples: Sequence[Example]) -> Operator:
         name=f"avg_pool{rank}d",
         aliases=_ALIASES.get(f"avg_pool{rank}d", ()),
         examples=examples,
+        tiling=partial(of_images, rank=rank),
     )
     def avg_pool(
         x: Value,
@@ -165,6 +167,7 @@ def _adaptive_avg_pool(rank: int) -> Operator:
                 one_row(rank, 1, 2, 4, 6, 9), output_size=thirds, gives=one_row(rank, 1.5, 4, 7.5)
             )
         ],
+        tiling=partial(of_images, rank=rank),
     )
     def adaptive_avg_pool(
         x: Value, *, output_size: int | list[int | None], data_format: DataFormat = "channels_first"
@@ -184,6 +187,7 @@ def _traits_of_maxima(
         definition=definition,
         dtypes=REALS,
         signed_zero=False,
+        tiling=partial(of_images, rank=rank),
         open_points="Whether a NaN wins over the numbers in its window.",
     )
     if indexed:
@@ -317,6 +321,7 @@ def _lp_pool(rank: int) -> Operator:
             ),
             Example(one_row(rank, 1e-5), norm_type=100, kernel_size=1, gives=one_row(rank, 1e-5)),
         ],
+        tiling=partial(of_images, rank=rank),
     )
     def lp_pool(
         x: Value,

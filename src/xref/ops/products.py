@@ -1,6 +1,7 @@
 """Products of matrices and vectors."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from xref.ops._products import (
 )
 from xref.ops._reducing import INTEGER_TOTALS, widened_integer
 from xref.ops._specimens import MANY_ONES, TWO_BY_TWO
+from xref.ops._tilings import of_product
 from xref.spec import (
     NUMBERS,
     Example,
@@ -30,6 +32,7 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import ACCUMULATED, ROUNDED
+from xref.spec.tiling import Tiling, along_axis
 
 _PRODUCT: dict[str, Any] = {"dtypes": NUMBERS, "open_points": COMPLEX_LIMITS}
 _STANDARD: dict[str, Any] = {**_PRODUCT, "promotes": True}
@@ -64,6 +67,8 @@ _VECTORS = [
         Example([[True, True], [False, False]], [True, True], gives=[True, False], of="bool"),
     ],
     **_STANDARD,
+    tiling=of_product,
+    long=lambda n, data: Sample(data(4, n), (n, 8)),
 )
 def matmul(x: Value, y: Value) -> Output:
     """The matrix product. A vector is a row on the left and a column on the right; the axes before
@@ -76,7 +81,12 @@ def matmul(x: Value, y: Value) -> Output:
 
 
 @operator(
-    ACCUMULATED, _VECTORS, examples=[Example([1.0, 2.0], [3.0, -4.0], gives=-5.0)], **_PRODUCT
+    ACCUMULATED,
+    _VECTORS,
+    examples=[Example([1.0, 2.0], [3.0, -4.0], gives=-5.0)],
+    **_PRODUCT,
+    tiling=of_product,
+    long=lambda n, data: Sample(data(n), (n,)),
 )
 def dot(x: Value, y: Value) -> Output:
     """The sum of the products of two vectors' elements, with neither conjugated."""
@@ -89,6 +99,8 @@ def dot(x: Value, y: Value) -> Output:
     _VECTORS,
     examples=[Example([1j, 2], [1j, 3], gives=7, of="complex64")],
     **_PRODUCT,
+    tiling=of_product,
+    long=lambda n, data: Sample(data(n), (n,)),
 )
 def vdot(x: Value, y: Value) -> Output:
     """The sum of conj(x) y over two vectors."""
@@ -108,6 +120,8 @@ def vdot(x: Value, y: Value) -> Output:
     aliases=["matvec"],
     examples=[Example(TWO_BY_TWO, [5.0, 6.0], gives=[17.0, 39.0])],
     **_PRODUCT,
+    tiling=of_product,
+    long=lambda n, data: Sample(data(16, n), (n,)),
 )
 def mv(x: Value, vec: Value) -> Output:
     """A matrix times a vector."""
@@ -125,6 +139,8 @@ def mv(x: Value, vec: Value) -> Output:
     ],
     examples=[Example(TWO_BY_TWO, [[5.0], [6.0]], gives=[[17.0], [39.0]])],
     **_PRODUCT,
+    tiling=of_product,
+    long=lambda n, data: Sample(data(4, n), (n, 8)),
 )
 def mm(x: Value, y: Value) -> Output:
     """The product of two matrices."""
@@ -144,6 +160,8 @@ def mm(x: Value, y: Value) -> Output:
     ],
     examples=[Example([[[1.0, 2.0]]], [[[3.0], [4.0]]], gives=[[[11.0]]])],
     **_PRODUCT,
+    tiling=of_product,
+    long=lambda n, data: Sample(data(2, 4, n), (2, n, 4)),
 )
 def bmm(x: Value, y: Value) -> Output:
     """The products of two batches of matrices, which do not broadcast."""
@@ -160,6 +178,7 @@ def bmm(x: Value, y: Value) -> Output:
     aliases=["ger", "linalg_outer"],
     examples=[Example([1.0, 2.0], [3.0, 4.0], gives=[[3.0, 4.0], [6.0, 8.0]])],
     **_STANDARD,
+    tiling=lambda x, y: Tiling([["row"], ["column"]], [["row", "column"]], x.size * y.size),
 )
 def outer(x: Value, y: Value) -> Output:
     """The matrix of the products x[i] y[j]."""
@@ -215,6 +234,8 @@ def _vectors_along(x: Value, y: Value, axis: int) -> tuple[Value, Value]:
         Example([1j], [1j], gives=1, of="complex64"),
     ],
     **_STANDARD,
+    tiling=partial(along_axis, keepdims=False),
+    long=lambda n, data: Sample(data(16, n), (n,)),
 )
 def vecdot(x: Value, y: Value, *, axis: int = -1) -> Output:
     """The sum of conj(x) y along an axis. The other axes broadcast."""
@@ -235,6 +256,7 @@ def vecdot(x: Value, y: Value, *, axis: int = -1) -> Output:
     aliases=["linalg_cross"],
     examples=[Example([1.0, 2.0, 3.0], [4.0, 5.0, 6.0], gives=[-3.0, 6.0, -3.0])],
     **_STANDARD,
+    tiling=along_axis,
 )
 def cross(x: Value, y: Value, *, axis: int = -1) -> Output:
     """The cross product of the vectors of three elements along an axis. The others broadcast."""
@@ -262,6 +284,7 @@ def cross(x: Value, y: Value, *, axis: int = -1) -> Output:
         Example(TWO_BY_TWO, [5.0, 6.0], axes=[[0], [0]], gives=[23.0, 34.0]),
     ],
     **_STANDARD,
+    long=lambda n, data: Sample(data(4, n), (n, 8), axes=1),
 )
 def tensordot(x: Value, y: Value, *, axes: int | list[list[int]] = 2) -> Output:
     """The sum of products over pairs of axes: the last `axes` of x with the first of y, or those of

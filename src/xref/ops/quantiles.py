@@ -9,6 +9,7 @@ import numpy as np
 from xref.ops._ordering import NAN_SAMPLES, order_of
 from xref.ops._rank_zero import scalar_has_an_axis
 from xref.ops._reducing import as_rows, samples_up_to
+from xref.ops._registers import in_registers, out_of_registers
 from xref.spec import (
     FLOATS,
     INTEGERS,
@@ -111,11 +112,14 @@ def _quantile(
     below, above = at(np.floor(rank)), at(np.ceil(rank))
     unsure = np.zeros(rank.shape, bool)
     if interpolation == "linear":
-        position = m.lift(q) * last
-        share = position - np.floor(rank)
+        with in_registers():
+            position = m.lift(q) * last
+            share = position - np.floor(rank)
+            slip = position - Value(position.data)
+        share = out_of_registers(share)
         # Zero, with the error of a kernel whose rounded rank falls into the next gap.
         gaps = at(np.floor(rank) + 2) - at(np.floor(rank) - 1)
-        slip = (position - Value(position.data)) * m.where(m.isfinite(gaps), gaps, 0)
+        slip = slip * m.where(m.isfinite(gaps), gaps, 0)
         result = m.where(below == above, below, below * (1 - share) + above * share)
         result = m.through(result + slip, abs(below) + abs(above))
     else:

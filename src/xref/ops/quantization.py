@@ -23,6 +23,7 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import PROPAGATED, ROUNDED
+from xref.spec.tiling import Tiling, numbered
 
 Quantized: TypeAlias = Literal["int8", "uint8", "int16", "uint16"]
 
@@ -53,6 +54,14 @@ def _for_each_element(
     return scale[index], zero_point[index]
 
 
+def _by_scales(x: Array, scale: Array, zero_point: Array | None, **attrs: Any) -> Tiling:
+    if scale.size == 1 and not attrs.get("block_size"):
+        return Tiling([numbered(x.ndim)], [numbered(x.ndim)])
+    axis = axis_of(attrs["axis"], x.ndim)
+    labels = numbered(x.ndim, but=[axis])
+    return Tiling([labels] * (3 if attrs.get("block_size") else 1), [labels])
+
+
 def _steps(
     x: Value, scale: Value, zero_point: Array, low: int, high: int, shifts_first: bool = False
 ) -> Value:
@@ -61,14 +70,14 @@ def _steps(
         ((low <= zero_point) & (zero_point <= high)).all(), f"zero_point must be {low} to {high}"
     )
     # The second rounding is that of a kernel which multiplies by the reciprocal.
-    quotient = x / scale * 1
+    quotient = m.rounded_again(x / scale)
     exact = np.abs(np.frexp(scale.nearest())[0]) == 0.5  # a power of two
     if shifts_first:  # the sum rounds too, except at a tie
         exact = exact & (np.abs(np.fmod(quotient.nearest(), 1)) == 0.5)
         quotient = quotient + m.exactly(zero_point)
     whole = m.rint(m.where(exact, Value(quotient.data), quotient))
     if shifts_first:
-        whole = Value(whole.data - m.exactly(zero_point).data, whole.errors)
+        whole = whole.with_data(whole.data - m.exactly(zero_point).data)
     return m.clip(whole, m.exactly(low - zero_point), m.exactly(high - zero_point))
 
 
@@ -86,7 +95,7 @@ def _quantized(
     steps = _steps(x, scale, offset, *dtypes.integer_range(dtype), shifts_first)
     undefined = m.isnan(steps)
     steps = m.where(undefined, 0, steps)
-    return Output(Value(steps.data + m.exactly(offset).data, steps.errors), undefined, dtype=dtype)
+    return Output(steps.with_data(steps.data + m.exactly(offset).data), undefined, dtype=dtype)
 
 
 @operator(
@@ -115,6 +124,7 @@ def _quantized(
         Example([1.0, 3.0, 5.0, 600.0, -9.0], 2.0, 1, gives=[1, 3, 3, 255, 0]),
         Example([[6.0, -6.0]], [2.0, 3.0], dtype="int8", gives=[[3, -2]]),
     ],
+    tiling=_by_scales,
 )
 def quantize_linear(
     x: Value,
@@ -145,6 +155,7 @@ def quantize_linear(
     domain=_DOMAIN,
     aliases=["dequantize"],
     examples=[Example([0, 3, 255], 0.5, 128, gives=[-64, -62.5, 63.5])],
+    tiling=_by_scales,
 )
 def dequantize_linear(
     x: Index, scale: Value, zero_point: Index | None = None, *, axis: int = 1, block_size: int = 0
@@ -169,6 +180,7 @@ def dequantize_linear(
     aliases=["fake_quantize_per_tensor_affine", "fake_quantize_per_channel_affine"],
     open_points=f"Any NaN or infinity. {_NEAR_TIES}",
     examples=[Example([0.3, 1.25, 99.0], 0.5, 2, quant_min=0, quant_max=7, gives=[0.5, 1, 2.5])],
+    tiling=_by_scales,
 )
 def fake_quantize(
     x: Value,

@@ -4,6 +4,7 @@ from math import inf, nan
 
 from xref.ops._scalars import UNFIT_FOR_INTEGERS, saturated, unfit_for_integers
 from xref.ops._shaping import with_slope, within_rounding
+from xref.ops._tilings import by_channels
 from xref.spec import (
     FLOATS,
     REALS,
@@ -110,6 +111,7 @@ def leaky_relu(x: Value, *, negative_slope: float = 0.01) -> Output:
     ],
     open_points=_ZERO_SIGN,
     examples=[Example([[-2.0, -2.0], [3.0, -4.0]], [0.5, 2.0], gives=[[-1.0, -4.0], [3.0, -8.0]])],
+    tiling=by_channels,
 )
 def prelu(x: Value, weight: Value) -> Value:
     """x where x is positive, and weight times x elsewhere. There is one weight for each channel,

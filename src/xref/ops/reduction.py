@@ -38,6 +38,7 @@ from xref.spec import (
     reduction,
 )
 from xref.spec.accuracy import ACCUMULATED, SELECTED
+from xref.spec.tiling import averaged, totals
 
 
 @with_late_cast
@@ -55,6 +56,7 @@ from xref.spec.accuracy import ACCUMULATED, SELECTED
         Example([120, 90], gives=210, of="int8"),
         Example([[1.75, -2.5], [nan, 1.0]], axis=1, dtype="int32", gives=[-1, None]),
     ],
+    tiling=totals,
 )
 def sum_(
     x: Value, *, axis: Axis = None, keepdims: bool = False, dtype: DType | None = None
@@ -118,6 +120,7 @@ prod_backward = backward_of_total(
         Example([[1.0, 2.0], [3e38, 3e38]], axis=1, gives=[1.5, 3e38]),
         Example([], gives=nan),
     ],
+    tiling=lambda x, **attrs: averaged(totals(x, **attrs), x.shape),
 )
 def mean(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Output:
     """The arithmetic mean along the axes. The mean of nothing is NaN."""

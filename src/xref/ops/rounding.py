@@ -3,6 +3,7 @@
 from functools import partial
 from math import inf, nan
 
+from xref.numerics.error_model import JUMP
 from xref.ops._complex import by_parts
 from xref.spec import (
     FLOATS,
@@ -25,7 +26,7 @@ _to_whole = partial(elementwise, EXACT, dtypes=REALS, signed_zero=True)
 _EXACT_UNLESS_SCALED = Rule(
     "exact",
     "Exact for whole numbers. With decimals, as `propagated`: scaling by a power of ten rounds.",
-    lambda estimate: (2 * estimate.tight, 3 * estimate.loose),
+    lambda estimate: (2 * estimate.tight, 2 * JUMP * estimate.deviation),
 )
 # Any float64 has fewer digits than this on either side of the point.
 _MOST_DECIMALS = 1100

@@ -20,6 +20,7 @@ from xref.ops._reducing import (
     with_late_cast,
 )
 from xref.ops._specimens import RANK_9
+from xref.ops._tilings import beside_axis
 from xref.spec import (
     INEXACT,
     NUMBERS,
@@ -228,6 +229,7 @@ def _differences(
         Example([1.0, 4.0], [0.0], [2.0], gives=[1.0, 3.0, -2.0]),
         Example([True, False, False], gives=[True, False], of="bool"),
     ],
+    tiling=beside_axis,
 )
 def diff(
     x: Value,

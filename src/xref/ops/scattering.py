@@ -11,6 +11,7 @@ from xref.ops._indices import coordinates_in, subscripted, within
 from xref.ops._moving import backward_of_linear, flat, result_shape
 from xref.ops._outputs import value_of
 from xref.ops._specimens import BOX, MANY_ONES, MATRIX
+from xref.ops._tilings import by_last_axis
 from xref.ops._writes import CONTESTED, Writes, combined, one_update_stays, overwritten
 from xref.spec import (
     ALL,
@@ -30,6 +31,7 @@ from xref.spec import (
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED, Rule
 from xref.spec.declare import Declare, Traits
 from xref.spec.sample import Shape
+from xref.spec.tiling import Tiling
 
 _ROWS = [2.0, 3.0, 5.0], [0, 0, 1], [4.0, 0.5, -1.0]
 _POINTS = [[2.0, 3.0], [5.0, 7.0]], [[0, 1], [0, 1], [1, 0]], [4.0, 0.5, -1.0]
@@ -56,6 +58,14 @@ def _points_in(shape: Shape, indices: Array, updates: Shape) -> Writes:
     return Writes.of(targets, updates)
 
 
+def _by_columns(x: Array, indices: Array, updates: Array) -> Tiling | None:
+    return by_last_axis(x, indices, updates, positions=(0, 2)) if updates.ndim else None
+
+
+def _by_columns_beyond_points(x: Array, indices: Array, updates: Array) -> Tiling | None:
+    return _by_columns(x, indices, updates) if indices.shape[-1] < x.ndim else None
+
+
 def _by_rows(rule: Rule, **traits: Unpack[Traits]) -> Declare:
     samples = [
         Sample(MATRIX, Input((3,), values=(3, 0, 2)), (3, 7)),
@@ -67,7 +77,7 @@ def _by_rows(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample(MATRIX, (3,), (3, 6)).invalid("rows of another shape"),
     ]
     traits["domain"] = {"indices": within("x", 0)}
-    return operator(rule, samples, **traits)
+    return operator(rule, samples, **(traits | {"tiling": _by_columns}))
 
 
 def _by_points(rule: Rule, **traits: Unpack[Traits]) -> Declare:
@@ -81,7 +91,7 @@ def _by_points(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample(MATRIX, (3, 1), (3, 6)).invalid("slices of another shape"),
     ]
     traits["domain"] = {"indices": lambda draw: coordinates_in(draw, draw.shapes["x"])}
-    return operator(rule, samples, **traits)
+    return operator(rule, samples, **(traits | {"tiling": _by_columns_beyond_points}))
 
 
 def _declare_extreme(family: Callable[..., Declare], example: Example, *aliases: str) -> Declare:

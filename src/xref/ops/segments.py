@@ -12,6 +12,7 @@ from xref.ops._indices import valid_indices, within
 from xref.ops._moving import backward_of_linear, flat, picked, places, result_shape
 from xref.ops._outputs import nonfinite_complex
 from xref.ops._specimens import BOX, MANY_ONES, MATRIX
+from xref.ops._tilings import by_last_axis
 from xref.spec import (
     FLOATS,
     INEXACT,
@@ -32,6 +33,7 @@ from xref.spec import (
 )
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED, Rule
 from xref.spec.declare import Declare, Traits
+from xref.spec.tiling import Tiling
 
 _SORTED = [2.0, -3.0, 5.0], [0, 0, 2]
 _UNSORTED = [2.0, 5.0, -3.0, 7.0], [0, 2, 0, -1]
@@ -84,6 +86,10 @@ def _traits_of_extreme(how: Reduce) -> dict[str, Any]:
     }
 
 
+def _by_columns(x: Array, *indices: Array, **attrs: Any) -> Tiling | None:
+    return by_last_axis(x, *indices, **attrs) if x.ndim > indices[-1].ndim else None
+
+
 def _ascending(draw: Draw) -> Array:
     return np.sort(draw.below(math.prod(draw.shape) // 2 + 1))
 
@@ -99,7 +105,7 @@ def _sorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample(MATRIX, (4,)).invalid("fewer ids than rows"),
     ]
     traits["domain"] = {"segment_ids": _ascending}
-    return operator(rule, samples, **traits)
+    return operator(rule, samples, **(traits | {"tiling": _by_columns}))
 
 
 def _unsorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
@@ -113,7 +119,7 @@ def _unsorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample((3,), Input((3,), fill=2), num_segments=2).invalid("an id past the end"),
     ]
     traits["domain"] = {"segment_ids": lambda draw: draw.below(draw.attrs["num_segments"])}
-    return operator(rule, samples, **traits)
+    return operator(rule, samples, **(traits | {"tiling": _by_columns}))
 
 
 def _sparse(**traits: Unpack[Traits]) -> Declare:
@@ -126,7 +132,7 @@ def _sparse(**traits: Unpack[Traits]) -> Declare:
         Sample((3,), Input((2,), fill=3), (2,)).invalid("an index past the end"),
     ]
     traits["domain"] = {"indices": within("x", 0), "segment_ids": _ascending}
-    return operator(ACCUMULATED, samples, **traits)
+    return operator(ACCUMULATED, samples, **(traits | {"tiling": _by_columns}))
 
 
 @_sorted(ACCUMULATED, dtypes=NUMBERS, examples=[Example(*_SORTED, gives=[-1.0, 0.0, 5.0])])

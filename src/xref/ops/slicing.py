@@ -8,6 +8,7 @@ import numpy as np
 
 from xref.ops._moving import along, backward_of_linear, flat, joined, moving, result_shape
 from xref.ops._specimens import BOX, EMPTY, MATRIX, RANK_9
+from xref.ops._tilings import beside_axis
 from xref.spec import Example, Input, Invalid, Sample, Sizes, Value, axis_of, m, require
 
 _FIVE = [0.0, 1.0, 2.0, 3.0, 4.0]
@@ -28,6 +29,7 @@ _FIVE = [0.0, 1.0, 2.0, 3.0, 4.0]
     promotes=True,
     aliases=["cat", "concatenate", "concat_d", "concat_v2"],
     examples=[Example(([[1.0]], [[2.0, 3.0]]), axis=1, gives=[[1.0, 2.0, 3.0]])],
+    tiling=beside_axis,
 )
 def concat(tensors: list[Value], *, axis: int | None = 0) -> Value:
     """The tensors joined along an axis that they have. With no axis they are flattened first."""
@@ -92,6 +94,7 @@ def _pieces(x: Value, axis: int, cuts: Sequence[int]) -> list[Value]:
         Example(_FIVE, sizes=3, gives=([0.0, 1.0, 2.0], [3.0, 4.0])),
         Example(_FIVE, sizes=[1, 4], gives=([0.0], [1.0, 2.0, 3.0, 4.0])),
     ],
+    tiling=beside_axis,
 )
 def split(x: Value, *, sizes: Sizes, axis: int = 0) -> list[Value]:
     """x cut along an axis into pieces of the listed sizes, or of one size and then the rest."""
@@ -114,6 +117,7 @@ def split(x: Value, *, sizes: Sizes, axis: int = 0) -> list[Value]:
         Sample(MATRIX, chunks=0).invalid("no chunks"),
     ],
     examples=[Example(_FIVE, chunks=4, gives=([0.0, 1.0], [2.0, 3.0], [4.0]))],
+    tiling=beside_axis,
 )
 def chunk(x: Value, *, chunks: int, axis: int = 0) -> list[Value]:
     """x cut along an axis into pieces of ceil(size / chunks), which may be fewer than chunks."""
@@ -134,6 +138,7 @@ def chunk(x: Value, *, chunks: int, axis: int = 0) -> list[Value]:
         Sample(BOX, start=2, length=2).invalid("past the end"),
     ],
     examples=[Example(_FIVE, start=-3, length=2, gives=[2.0, 3.0])],
+    tiling=beside_axis,
 )
 def narrow(x: Value, *, start: int, length: int, axis: int = 0) -> Value:
     """So many elements along an axis, from start, which counts from the end if negative."""

@@ -1,15 +1,32 @@
 """Softmax and its kin."""
 
+from dataclasses import replace
 from math import inf, nan
+from typing import Any
 
 import numpy as np
 
+from xref.numerics import exponentials
+from xref.numerics.allowances import in_turn
 from xref.numerics.arithmetic import current
-from xref.numerics.value import added
+from xref.numerics.exponentials import log_of_total, peak_of
+from xref.ops._outputs import value_of
 from xref.ops._rank_zero import scalar_has_an_axis
 from xref.ops._reducing import as_rows
-from xref.ops._shaping import at_most, through_exp
-from xref.spec import Array, Axis, Example, Output, Sample, Value, axis_of, backward, m, reduction
+from xref.ops._shaping import at_most, lost_in_exp, through_exp
+from xref.spec import (
+    Array,
+    Axis,
+    Example,
+    Operator,
+    Output,
+    Sample,
+    Value,
+    axis_of,
+    backward,
+    m,
+    reduction,
+)
 from xref.spec.accuracy import PROPAGATED, SELECTED
 
 _INFINITE_ROW = "A row that holds +inf, or nothing but -inf."
@@ -19,9 +36,8 @@ def _normalized(x: Value, axis: int) -> Output:
     axis = axis_of(axis, x.ndim)
     if x.size == 0:
         return Output(x)
-    peak = m.amax(x, axis).constant()
-    weights = m.exp(x - peak)
-    return Output(weights / weights.sum(axis, keepdims=True), customary=m.isinf(peak))
+    shares, peak = exponentials.softmax(x, axis)
+    return Output(shares, customary=m.isinf(peak))
 
 
 @scalar_has_an_axis
@@ -67,20 +83,6 @@ def hardmax(x: Value, *, axis: int = -1) -> Output:
     return Output(m.exactly(_first_largest(x, axis)), customary=with_nan)
 
 
-def _log_of_total(shifted: Value, axis: int) -> Value:
-    """log(sum(exp(shifted))) for rows whose largest element is 0.
-
-    The textbook form adds that element's 1 to the rest, and so loses a small rest. Its error
-    is the loose bound; the value and the tight bound are those of log1p(rest).
-    """
-    weights = m.exp(shifted)
-    textbook = m.log(weights.sum(axis, keepdims=True))
-    rest = m.where(_first_largest(shifted, axis) & (shifted == 0), 0, weights.constant())
-    stable = m.log1p(rest.sum(axis, keepdims=True))
-    errors = stable.errors and textbook.errors and (stable.errors[0], textbook.errors[1])
-    return Value(stable.data, errors, [(textbook, lambda g: g)])
-
-
 @scalar_has_an_axis
 @reduction(
     PROPAGATED,
@@ -96,15 +98,20 @@ def log_softmax(x: Value, *, axis: int = -1) -> Output:
     axis = axis_of(axis, x.ndim)
     if x.size == 0:
         return Output(x)
-    peak = m.amax(x, axis).constant()
+    peak = peak_of(x, axis)
     shifted = x - peak
-    return Output(shifted - _log_of_total(shifted, axis), customary=m.isinf(peak))
+    # Kernels also subtract the peak and the logarithm together.
+    logs = m.through(
+        shifted - log_of_total(shifted, peak, axis), at_most(peak, 1024), is_shared=True
+    )
+    return Output(logs, customary=m.isinf(peak))
 
 
 def _reused_in_gradient(total: Value) -> Value:
     """A log-sum whose gradient kernels form as exp(x - total), from the rounded total."""
-    plain = total.constant()
-    return Value(total.data, total.errors, [(total, lambda g: through_exp(g, plain))])
+    # Its rounding goes by its binade, in which it is spread evenly.
+    plain = m.exactly(np.ldexp(0.7, np.frexp(total.nearest())[1]))
+    return total.with_gradient((total, lambda g: through_exp(g, plain)))
 
 
 @scalar_has_an_axis
@@ -122,8 +129,8 @@ def logsumexp(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
     rows, shape = as_rows(x, axis, keepdims)
     if rows.size == 0:
         return m.exactly(np.full(shape, -inf))
-    peak = m.amax(rows, 1).constant()
-    total = peak + _log_of_total(m.where(m.isinf(peak), 0, rows - peak), 1)
+    peak = peak_of(rows, 1)
+    total = peak + log_of_total(m.where(m.isinf(peak), 0, rows - peak), peak, 1)
     return _reused_in_gradient(total).reshape(*shape)
 
 
@@ -160,14 +167,11 @@ def _running_logsumexp(x: Value) -> Value:
     peak, rest = _running((peaks, m.where(m.isfinite(x), x - peaks, 0)))
     above = m.log1p(rest)
     total = peak + above
-    if total.errors:
-        # A kernel goes one element at a time, and may round its running logarithm at each.
-        tight, loose = current().summing_cost(np.indices(x.shape)[0] + 1)
-        size = m.where(m.isfinite(total), abs(total), 0).data
-        stepwise = at_most(above, 1).data * tight, (1 + size) * loose
-        total = m.through(
-            Value(total.data, added(total.errors, stepwise), [(total, lambda g: g)]), 1
-        )
+    # A kernel goes one element at a time, and may round its running logarithm at each.
+    count, plain = np.indices(x.shape)[0] + 1, total.constant()
+    size = 1 + m.where(m.isfinite(plain), abs(plain), 0).data
+    stepwise = in_turn(total, size, count, 0)
+    total = m.through(m.as_written(in_turn(total, at_most(above, 1).data, count, 0), stepwise), 1)
     return _reused_in_gradient(total)
 
 
@@ -197,10 +201,27 @@ def logcumsumexp(
     return totals[direction].moveaxis(0, axis)
 
 
+def _logcumsumexp_backward() -> Operator:
+    """Kernels add up the logarithms of the positive terms and of the negative ones apart."""
+    gradient = backward(logcumsumexp)
+
+    def formula(grad: Value, x: Value, **attrs: Any) -> Output:
+        output: Output = gradient.formula(grad, x, **attrs)[0]
+        if not current().model.tracks_variance:
+            return output
+        with current().untracked():
+            size = value_of(gradient.formula(abs(grad), x, **attrs)[0])
+            exponent = abs(x) + m.where(size > 0, abs(m.log(size)), 0) + 2
+            terms = size * lost_in_exp(exponent)
+        return replace(output, value=m.through(value_of(output), terms))
+
+    return replace(gradient, formula=formula)
+
+
 GRADIENTS = [
     backward(softmax, examples=[Example([1.0, 0.0], [3.0, 3.0], gives=[0.25, -0.25])]),
     backward(softmin),
     backward(log_softmax),
     backward(logsumexp, examples=[Example(1.0, [1e30, 1e30], gives=[0.5, 0.5])]),
-    backward(logcumsumexp),
+    _logcumsumexp_backward(),
 ]

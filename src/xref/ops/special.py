@@ -8,7 +8,7 @@ import numpy as np
 
 from xref import dtypes
 from xref.ops._precise import remembered
-from xref.ops._shaping import cancelling, within_rounding
+from xref.ops._shaping import within_rounding
 from xref.spec import (
     INEXACT,
     Array,
@@ -61,13 +61,13 @@ def sinc(x: Value) -> Value | Output:
         return _complex_sinc(x)
     quotient = 0 + _sine_and_cosine(x)[0] / (m.pi() * x)
     # The textbook form rounds pi and then pi x, and each moves the result by about one roundoff.
-    return m.through(m.where(x == 0, 1, m.where(m.isinf(x), 0, quotient)), 1 / 4)
+    return m.through(m.where(x == 0, 1, m.where(m.isinf(x), 0, quotient)), 3 / 2)
 
 
 def _slope_of_sinc(x: Value) -> Value:
     sine, cosine = _sine_and_cosine(x)
-    slope = cancelling((cosine - sine / (m.pi() * x)) / x, 1)
-    return m.where((x == 0) | m.isinf(x), 0, m.through(slope, 1))
+    slope = m.cancelling((cosine - sine / (m.pi() * x)) / x, 1)
+    return m.where((x == 0) | m.isinf(x), 0, m.through(slope, 2))
 
 
 def _clamped_logit(x: Value, eps: float | None, store: Callable[[Value], Value]) -> Value:

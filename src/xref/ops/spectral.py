@@ -1,6 +1,7 @@
 """Ranks, pseudo-inverses and norms, which follow from singular values."""
 
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from xref.numerics import arrays, spectra
 from xref.numerics.arithmetic import current
-from xref.ops._matrices import WIDE, Matrices, rectangular_samples
+from xref.ops._matrices import WIDE, Matrices, largest_backward_error, rectangular_samples
 from xref.ops._specimens import TWO_BY_TWO
 from xref.spec import (
     INEXACT,
@@ -23,6 +24,7 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import EXACT_IN_STEPS, NORMWISE
+from xref.spec.tiling import by_matrices
 
 
 def _rank_at_cutoff(matrices: Matrices, rtol: float | None) -> tuple[Array, Array, Array, Array]:
@@ -30,7 +32,7 @@ def _rank_at_cutoff(matrices: Matrices, rtol: float | None) -> tuple[Array, Arra
 
     The default cutoff, 2 n u, is meant to lie above the noise in a zero singular value, so a value
     is undecided only within half of that from the cutoff. A kernel that errs by more, but within
-    its loose backward error, or whose default is ten times larger, differs. So does one that
+    its largest backward error, or whose default is ten times larger, differs. So does one that
     widens a narrow dtype, and takes the wider one's default.
     """
     size, stored = max(matrices.x.shape[-2:]), current().format.roundoff
@@ -40,7 +42,7 @@ def _rank_at_cutoff(matrices: Matrices, rtol: float | None) -> tuple[Array, Arra
     cutoff = largest * (2 * size * stored if rtol is None else rtol)
     margin = arrays.magnitude(values - cutoff)
     undecided = (margin < largest * (size * current().roundoff)).any(-1)
-    near = (margin < largest * (3 * float(matrices.backward_error[1]))).any(-1)
+    near = (margin < largest * (3 * largest_backward_error(size, m.dtype()))).any(-1)
     if rtol is None and m.dtype() not in WIDE:
         near = near | (values <= cutoff).any(-1)
     is_open = undecided | matrices.unusable[..., 0, 0]
@@ -65,6 +67,7 @@ _TRUNCATED = rectangular_samples(
     aliases=["linalg_matrix_rank"],
     examples=[Example([[1.0, 2.0], [2.0, 4.0]], gives=1), Example(TWO_BY_TWO, rtol=0.1, gives=1)],
     **_CUTOFF,
+    tiling=partial(by_matrices, ranks=[0]),
 )
 def matrix_rank(x: Value, *, rtol: float | None = None) -> Output:
     """How many singular values exceed rtol times the largest. By default rtol is max(M, N) eps."""
@@ -81,6 +84,7 @@ def matrix_rank(x: Value, *, rtol: float | None = None) -> Output:
         Example([[1.0, 2.0], [2.0, 4.0]], gives=[[0.04, 0.08], [0.08, 0.16]], of="float64"),
     ],
     **_CUTOFF,
+    tiling=by_matrices,
 )
 def pinv(x: Value, *, rtol: float | None = None) -> Output:
     """The Moore-Penrose inverse, with the singular values up to rtol times the largest taken as

@@ -1,7 +1,7 @@
 """Measures of spread and size along axes."""
 
 from functools import partial
-from math import inf, isinf, isnan, nan
+from math import frexp, inf, isinf, isnan, nan
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from xref.ops._reducing import (
     held_at_zero,
     kinks_by_row,
     samples_up_to,
-    sum_of_sizes,
     ties,
     variance,
 )
+from xref.ops._registers import in_registers
+from xref.ops._shaping import through_exp
 from xref.spec import (
     INEXACT,
     Array,
@@ -137,13 +138,21 @@ def _norms(sizes: Value, order: float) -> Value:
         return peak
     # Relative to the dominant element no power overflows, and none that matters underflows.
     scale = Value(m.where(m.isfinite(peak) & (peak != 0), peak, 1).data)
+    with in_registers():  # kernels need not take these steps
+        relative, inverse = sizes.constant() / scale, 1 / m.lift(order)
+    total = (m.square(relative) if order == 2 else m.power(relative, order)).sum(1, keepdims=True)
+    root = m.sqrt(total) if order == 2 else m.power(total, inverse)
+    with in_registers():
+        norms = scale * root
+    if frexp(abs(order))[0] != 0.5:  # kernels round 1 / order, which is an exponent
+        norms = through_exp(norms, m.log(norms) * order / 2)
 
-    def powers(columns: slice) -> Value:
-        relative = held_at_zero(sizes[:, columns] / scale)
-        return m.square(relative) if order == 2 else m.power(relative, order)
+    def pullback(g: Value) -> Value:
+        shares = sizes.constant() / norms
+        slopes = shares if order == 2 else m.power(shares, order - 1)
+        return g * m.where((sizes == 0) | (norms == 0), 0, slopes)
 
-    total = held_at_zero(sum_of_sizes(powers, sizes))
-    return scale * (m.sqrt(total) if order == 2 else m.power(total, 1 / m.lift(order)))
+    return norms.with_gradient((sizes, pullback))
 
 
 @_spread(

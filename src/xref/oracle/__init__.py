@@ -1,6 +1,8 @@
-"""The exact answer to a problem, and the bounds around it."""
+"""The exact answer to a problem, and the limits around it."""
 
-from xref.oracle.evaluate import Reading
-from xref.oracle.expect import Detail, Expectation, Expected, expect
+from xref.oracle.evaluate import Reading, Tracks
+from xref.oracle.expect import Expectation, Expected, expect
+from xref.oracle.memory import Memory
+from xref.oracle.piece import Detail, Piece
 
-__all__ = ["Detail", "Expectation", "Expected", "Reading", "expect"]
+__all__ = ["Detail", "Expectation", "Expected", "Memory", "Piece", "Reading", "Tracks", "expect"]

@@ -1,23 +1,27 @@
 """Runs a formula in the cheapest arithmetic that settles its result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from fractions import Fraction
+from functools import partial, reduce
 from operator import itemgetter, or_
-from typing import Any
+from typing import Any, TypeAlias
 
 import gmpy2
 import numpy as np
-import psutil
 
 from xref import dtypes
-from xref.errors import XrefError
-from xref.numerics import arrays
-from xref.numerics.arithmetic import Arithmetic, Tier
-from xref.numerics.rounding import Array, convert, rounded
-from xref.numerics.value import Value, exactly
+from xref.numerics import arrays, terms
+from xref.numerics.arithmetic import Arithmetic, Tier, Trace, without_errors
+from xref.numerics.error_model import ErrorModel, Steps
+from xref.numerics.mistakes import Mistake
+from xref.numerics.rounding import Array, convert, flush_subnormals, rounded, widest
+from xref.numerics.totals import Total, scaled
+from xref.numerics.value import Value, check_size, exactly
+from xref.oracle import parallel
+from xref.oracle.latitude import latitude_of, with_unfixed_inputs
 from xref.spec import accuracy
-from xref.spec.answer import Latitude, Output, outputs_of
+from xref.spec.answer import Output, outputs_of
 from xref.spec.operator import Formula
 from xref.spec.problem import Problem
 from xref.spec.signature import Parameter, Role
@@ -27,8 +31,9 @@ from xref.wire import dtype_of
 _PRECISIONS = (192, 768, 2400)
 # Up to this size a whole problem is done again in more bits to settle one last rounding.
 _SMALL_PROBLEM = 4096
-# In MPFR, 250 were measured for a sum and 1500 for a softmax.
-_BYTES_PER_ELEMENT = {Tier.MPFR: 1000, Tier.INTEGER: 48, Tier.FLOAT64: 16, Tier.NATIVE: 1}
+
+# Gives a problem, and the factor that its outputs are scaled by.
+Posing: TypeAlias = Callable[[], tuple[Problem, Fraction]]
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,29 @@ class Reading:
 
     working: str | None = None
     formula: Formula | None = None
-    flushes_subnormals: bool = False
-    narrow_accumulator: bool = False
+    flushes_subnormals: bool = False  # in its steps
+    flushes_inputs: bool = False
     only_mpfr: bool = False
+    precision: str | None = None  # of float32 products, where the kernel may cut their operands
+    mistake: Mistake | None = None  # it is then evaluated in float64 alone
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """The measures of error that an evaluation is to give. Each costs about what it does."""
+
+    bound: bool = True
+    variance: bool = True
+    steps: Steps = Steps.ALL
+
+    def covers(self, other: "Tracks") -> bool:
+        return self.bound >= other.bound and self.variance >= other.variance
+
+    def __or__(self, other: "Tracks") -> "Tracks":
+        return Tracks(self.bound or other.bound, self.variance or other.variance)
+
+
+BOTH, VARIANCE, NEITHER = Tracks(), Tracks(bound=False), Tracks(bound=False, variance=False)
 
 
 @dataclass
@@ -50,100 +75,178 @@ class Evaluated:
     dtype: str
     exact: Array
     tight: Array | None
-    loose: Array | None
-    latitude: Array  # with a last axis of one, or of two for the parts of a complex number
-    unsettled: Array
-    longest_sum: int
+    deviation: Array | None
+    latitude: Array | None  # with a last axis of one, or of two for the parts of a complex number
+    unsettled: Array | None
+    trace: Trace
 
 
-def evaluate(problem: Problem, working: str, reading: Reading) -> list[Evaluated]:
+def evaluate(
+    problem: Problem, working: str, reading: Reading, tracks: Tracks = BOTH
+) -> list[Evaluated]:
     """The outputs of a problem. That of an elementwise operator must be flat and of one length."""
-    tiers = _tiers(problem, working, reading)
-    outputs, doubted = _run(problem, next(tiers), reading)
+    return evaluate_parts(problem, [partial(itself, problem)], working, reading, tracks)
+
+
+def evaluate_parts(
+    problem: Problem,
+    parts: Sequence[Posing],
+    working: str,
+    reading: Reading,
+    tracks: Tracks,
+    numbers: Collection[int] | None = None,
+    count: int = 1,
+) -> list[Evaluated]:
+    """The sums of these outputs over some parts of a problem, which have `count` terms in all."""
+    tiers = _tiers(problem, working, reading, tracks)
+    run = partial(_run, reading=reading, numbers=numbers, count=count)
+    outputs, doubted = run(parts, next(tiers))
     for arithmetic in tiers:
+        unsettled = [output.unsettled for output in outputs if output.unsettled is not None]
         if problem.op.elementwise:
-            again = reduce(or_, (out.unsettled for out in outputs), doubted).nonzero()[0]
+            again = reduce(or_, unsettled, doubted).nonzero()[0]
             if not again.size:
                 break
-            part = problem.with_tensors(itemgetter(again))
-            for whole, finer in zip(outputs, _run(part, arithmetic, reading)[0], strict=True):
-                _merge(whole, finer, again)
+            finer = problem.with_tensors(itemgetter(again))
+            redone, _ = run([partial(itself, finer)], arithmetic)
+            for whole, part in zip(outputs, redone, strict=True):
+                _merge(whole, part, again)
         else:
             size = sum(array.size for array in problem.data()) + sum(o.exact.size for o in outputs)
-            unsettled = size <= _SMALL_PROBLEM and any(out.unsettled.any() for out in outputs)
-            if not (unsettled or doubted.any()):
+            if not (doubted.any() or (size <= _SMALL_PROBLEM and any(map(np.any, unsettled)))):
                 break
-            outputs = _run(problem, arithmetic, reading)[0]
+            outputs = run(parts, arithmetic)[0]
         doubted = np.zeros_like(doubted)
     return outputs
 
 
-def _tiers(problem: Problem, working: str, reading: Reading) -> Iterator[Arithmetic]:
+def needs_mpfr(problem: Problem, working: str) -> bool:
+    if working not in dtypes.INEXACT:
+        return False
+    is_complex = any(array.dtype.kind == "c" for array in problem.data())
+    wide = dtypes.real_part(working) == "float64" or (is_complex and problem.op.elementwise)
+    return wide and not accuracy.for_dtype(problem.op.accuracy, working).float64_suffices
+
+
+def itself(problem: Problem) -> tuple[Problem, Fraction]:
+    return problem, Fraction(1)
+
+
+def _tiers(
+    problem: Problem, working: str, reading: Reading, tracks: Tracks
+) -> Iterator[Arithmetic]:
     rule = accuracy.for_dtype(problem.op.accuracy, working)
     if working not in dtypes.INEXACT:
         tier = Tier.NATIVE if rule is accuracy.SELECTED else Tier.INTEGER
-        yield Arithmetic(tier, working, tracks_errors=False)
+        yield Arithmetic(tier, without_errors(working))
         return
     first = Arithmetic(
         Tier.FLOAT64,
-        working,
-        tracks_errors=not rule.float64_suffices,
+        without_errors(working),
         flushes_subnormals=reading.flushes_subnormals,
-        narrow_accumulator=reading.narrow_accumulator,
         only_sums=rule is accuracy.ACCUMULATED,
+        mistake=reading.mistake,
     )
-    if rule.float64_suffices and not reading.only_mpfr:
+    if reading.mistake or (rule.float64_suffices and not reading.only_mpfr):
         yield first
         return
-    is_complex = any(array.dtype.kind == "c" for array in problem.data())
-    wide = dtypes.real_part(working) == "float64" or (is_complex and problem.op.elementwise)
-    if not (wide or reading.only_mpfr):
-        yield first
+    in_mpfr = reading.only_mpfr or needs_mpfr(problem, working)
+    model = first.model
+    if not rule.float64_suffices:
+        # Only the bound tells which elements to do again.
+        bound = tracks.bound or in_mpfr or problem.op.elementwise
+        model = ErrorModel(working, bound, tracks.variance, reading.precision, tracks.steps)
+    if not in_mpfr:
+        yield replace(first, model=model, doubts=[])
+    model = replace(model, in_mpfr=True, tracks_bound=not rule.float64_suffices)
     for precision in _PRECISIONS[:1] if rule is accuracy.NORMWISE else _PRECISIONS:
-        yield replace(first, tier=Tier.MPFR, precision=precision, doubts=[])
+        yield replace(first, tier=Tier.MPFR, model=model, precision=precision, trace=Trace())
 
 
 def _run(
-    problem: Problem, arithmetic: Arithmetic, reading: Reading
+    parts: Sequence[Posing],
+    arithmetic: Arithmetic,
+    reading: Reading,
+    numbers: Collection[int] | None,
+    count: int,
 ) -> tuple[list[Evaluated], Array]:
     """The outputs, and where float64 cannot be trusted with them."""
 
-    def argument(parameter: Parameter, array: Array) -> Any:
-        if parameter.role is not Role.VALUE:
-            return array.astype(np.int64) if parameter.role is Role.INDEX else array
-        # Floats are taken as they are; an integer first becomes the dtype that it is promoted to.
-        inexact = dtype_of(array) in dtypes.INEXACT
-        return exactly(array if inexact else convert(array, arithmetic.dtype))
+    def run(posing: Posing) -> tuple[Problem, list[Output]]:
+        # Parts share the trace and the doubts, which they only add to.
+        with replace(arithmetic).active() as own:
+            problem, scale = posing()
+            outputs = _outputs(problem, own, reading)
+            outputs = outputs if numbers is None else [outputs[n] for n in numbers]
+            if scale != 1:
+                outputs = [replace(o, value=scaled(_value(o), scale)) for o in outputs]
+        return problem, outputs
 
-    _check_memory(sum(array.size for array in problem.data()), arithmetic.tier)
-    formula = reading.formula or problem.op.formula
     with arithmetic.active():
-        returned = outputs_of(formula(*problem.arguments(argument), **problem.attrs))
-        outputs = [_finished(output, arithmetic) for output in returned]
+        if len(parts) == 1:
+            problem, outputs = run(parts[0])
+        else:
+            problem, outputs = _added_up(parallel.each(run, parts), count)
+            arithmetic.note_sum(count)
+        evaluated = [_finished(output, arithmetic, problem) for output in outputs]
     if not problem.op.elementwise:
-        return outputs, np.asarray(bool(arithmetic.doubts))
-    doubted = np.zeros(outputs[0].exact.shape, bool)
-    if arithmetic.tier is Tier.FLOAT64 and arithmetic.tracks_errors:
+        return evaluated, np.asarray(bool(arithmetic.doubts))
+    doubted = np.zeros(evaluated[0].exact.shape, bool)
+    if arithmetic.doubts is not None:
         for mask in arithmetic.doubts:
             doubted |= mask if mask.shape == doubted.shape else True
         for array in problem.data():  # SciPy's values at infinity are not all right
             doubted |= np.isinf(array)
-    return outputs, doubted
+    return evaluated, doubted
 
 
-def _check_memory(elements: int, tier: Tier) -> None:
-    needed = elements * _BYTES_PER_ELEMENT[tier]
-    if needed > 2**30 and needed > psutil.virtual_memory().available:
-        raise XrefError(
-            f"the exact answer for {elements} elements needs about {needed >> 30} GiB, "
-            "which this machine does not have free"
-        )
+def widened(problem: Problem, working: str) -> Problem:
+    """The problem with the same numbers, in the dtypes that formulas take."""
+
+    def wide(parameter: Parameter, array: Array) -> Array:
+        if parameter.role is not Role.VALUE:
+            return array.astype(np.int64) if parameter.role is Role.INDEX else array
+        # Floats are taken as they are; an integer first becomes the dtype that it is promoted to.
+        array = array if dtype_of(array) in dtypes.INEXACT else convert(array, working)
+        return widest(array) if working in dtypes.INEXACT else array
+
+    return replace(problem, inputs=tuple(problem.arguments(wide)))
 
 
-def _finished(output: Output, arithmetic: Arithmetic) -> Evaluated:
+def _outputs(problem: Problem, arithmetic: Arithmetic, reading: Reading) -> list[Output]:
+    def run(given: Problem) -> list[Output]:
+        arguments = given.arguments(lambda p, x: exactly(x) if p.role is Role.VALUE else x)
+        return outputs_of((reading.formula or given.op.formula)(*arguments, **given.attrs))
+
+    check_size([max((array.size for array in problem.data()), default=0)])
+    problem = problem.with_data(flush_subnormals) if reading.flushes_inputs else problem
+    wide = widened(problem, arithmetic.dtype)
+    outputs = run(wide)
+    return outputs if reading.mistake else with_unfixed_inputs(wide, outputs, run)
+
+
+def _value(output: Output) -> Value:
+    assert isinstance(output.value, Value)
+    return output.value
+
+
+def _added_up(
+    parts: Iterator[tuple[Problem, list[Output]]], count: int
+) -> tuple[Problem, list[Output]]:
+    problem, outputs = next(parts)
+    totals = [Total(_value(output)) for output in outputs]
+    for _, more in parts:
+        for total, output in zip(totals, more, strict=True):
+            total.add(_value(output))
+        outputs = [first.with_marks_of(other) for first, other in zip(outputs, more, strict=True)]
+    alike = terms.alike(max(problem.data(), key=np.size).reshape(-1), 0)[0]
+    pairs = zip(outputs, totals, strict=True)
+    return problem, [replace(out, value=total.value(count, alike)) for out, total in pairs]
+
+
+def _finished(output: Output, arithmetic: Arithmetic, problem: Problem) -> Evaluated:
     value = output.value
-    tight = loose = None
-    unsettled = np.zeros(np.shape(value.data if isinstance(value, Value) else value), bool)
+    tight = deviation = unsettled = None
     if not isinstance(value, Value):
         exact = np.asarray(value)
         exact = exact.astype(np.int64) if output.is_index else exact
@@ -156,13 +259,18 @@ def _finished(output: Output, arithmetic: Arithmetic) -> Evaluated:
         dtype = output.dtype or same_kind(arithmetic.dtype)
         narrow = dtypes.real_part(dtype) != "float64"
         exact = arrays.to_float64(value.data, is_complex=value.is_complex, odd=narrow)
-        if value.errors:
-            tight, loose = (arrays.to_float64(error) for error in value.errors)
-            if dtype in dtypes.INEXACT and not output.by_property:
-                unsettled = _unsettled(value, value.errors[0], dtype, arithmetic)
-    latitude = _latitude(output, exact.shape, 2 if dtype in dtypes.COMPLEX else 1)
-    bare = replace(output, value=exact)  # lets go of the formula's intermediate values
-    return Evaluated(bare, dtype, exact, tight, loose, latitude, unsettled, arithmetic.longest_sum)
+        if (variance := value.error.variance) is not None:
+            deviation = arithmetic.model.deviation(variance, value.data, dtype)
+        if (bound := value.error.bound) is not None:
+            tight = arrays.to_float64(bound)
+            may_redo = problem.op.elementwise or exact.size <= _SMALL_PROBLEM
+            if dtype in dtypes.INEXACT and may_redo and not output.by_property:
+                unsettled = _unsettled(value, bound, dtype, arithmetic)
+    latitude = latitude_of(output, exact, dtype)
+    # This lets go of the formula's intermediate values.
+    bare = Output(exact, customary=output.customary is True, is_index=output.is_index)
+    bare = replace(bare, by_property=output.by_property)
+    return Evaluated(bare, dtype, exact, tight, deviation, latitude, unsettled, arithmetic.trace)
 
 
 def _unsettled(value: Value, tight: Array, dtype: str, arithmetic: Arithmetic) -> Array:
@@ -177,26 +285,14 @@ def _unsettled(value: Value, tight: Array, dtype: str, arithmetic: Arithmetic) -
     return np.asarray((low != high) & np.isfinite(value.data))
 
 
-def _latitude(output: Output, shape: tuple[int, ...], parts: int) -> Array:
-    marked = {
-        Latitude.OPEN: output.open,
-        Latitude.LIMIT: output.limit,
-        Latitude.CUSTOMARY: output.customary,
-        Latitude.ANY_SIGN: output.any_sign,
-    }
-    latitude = np.zeros((*shape, parts), np.uint8)
-    for flag, marks in marked.items():
-        if marks is not False:
-            for part, mask in enumerate(marks if isinstance(marks, tuple) else (marks,) * parts):
-                latitude[..., part] |= np.asarray(mask, bool) * np.uint8(flag)
-    return latitude
-
-
 def _merge(whole: Evaluated, finer: Evaluated, positions: Array) -> None:
-    for name in ("exact", "tight", "loose", "latitude", "unsettled"):
-        coarse, fine = getattr(whole, name), getattr(finer, name)
+    for name in ("exact", "tight", "deviation", "latitude", "unsettled"):
+        coarse: Any = getattr(whole, name)
+        fine: Any = getattr(finer, name)
         if coarse is None and fine is None:
             continue
-        merged = np.zeros(whole.exact.shape) if coarse is None else np.array(coarse)
+        if coarse is None:
+            coarse = np.zeros((len(whole.exact), *fine.shape[1:]), fine.dtype)
+        merged = np.array(coarse)
         merged[positions] = 0 if fine is None else fine
         setattr(whole, name, merged)

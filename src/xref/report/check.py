@@ -8,6 +8,7 @@ from xref.report.screen import Screen, status_text
 from xref.report.verdict import describe_verdict, error_in_ulps
 
 RULING_COLUMNS = ("method", "verdict", "on the actual output")
+ADVICE = "Try inputs on which less cancels, or a wider dtype."
 _RULINGS = {True: "passes", False: "fails", None: "-"}
 
 
@@ -17,6 +18,11 @@ def conclusion(check: Check) -> str:
             "The output bears no relation to the answer. The inputs may differ: xref drew its "
             "own from the case's seed. Give the device's with --input."
         )
+    if not check.conclusive:
+        golden = " The golden is at fault." * (check.blame == "golden")
+        return f"xref cannot tell whether the device's output is right. {ADVICE}{golden}"
+    if check.blame == "none" and check.golden and not check.golden.verdict.conclusive:
+        return "The device's output is right. xref cannot tell whether the golden is."
     if check.blame == "none" and check.golden is None:
         return "The device's output is right."
     return {

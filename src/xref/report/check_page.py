@@ -66,8 +66,7 @@ def _section(name: str, subject: Subject) -> Iterator[str]:
     heading = ", ".join(filter(None, [f"{name}: {verdict.status}", error_in_ulps(verdict)]))
     yield _element("h2", heading)
     yield _element("pre", "\n".join(words.diagnosis(subject)))
-    if pattern and pattern.off is not None and pattern.off.size > 1:
-        off = pattern.off
+    if pattern and pattern.off is not None and (off := pattern.off()).size > 1:
         yield _map(off, f"Output {pattern.output}" if len(subject.outputs) > 1 else "The output")
         yield from (_bars(off, axis) for axis in range(off.ndim) if off.shape[axis] > 1)
 

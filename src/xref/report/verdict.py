@@ -48,7 +48,9 @@ def describe_verdict(verdict: Verdict, sizes: Sequence[int]) -> list[str]:
         lines.append(f"  inputs    {given}")
     lines.append(f"  expected  {number(worst.expected, digits)}")
     lines.append(f"  actual    {number(worst.actual, digits)}")
-    if 0 < worst.error < math.inf:
+    if 0 < worst.error <= worst.bound:  # it failed among many
+        lines.append(f"  error     {worst.error:.3g}")
+    elif 0 < worst.error < math.inf:
         against = "where only the correctly rounded value is right"
         if worst.bound:
             against = f"{worst.error / worst.bound:.3g} times the bound of {worst.bound:.3g}"

@@ -1,4 +1,4 @@
-"""The accuracy rules. Each gives a tight and a loose bound; docs/accuracy.md derives them."""
+"""The accuracy rules: what is `ok`, and what is at least `imprecise`. See docs/accuracy.md."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ class Estimate:
     dtype: str
     size: Array
     ulp: Array
-    tight: Array  # the running bounds from the formula's own steps
-    loose: Array
+    tight: Array  # the running bound from the formula's own steps
+    deviation: Array  # of a sound kernel, by the error model
     sensitivity: Callable[[], Array]  # the change that 1 ULP of each input causes
 
     @property
@@ -29,7 +29,12 @@ class Estimate:
 class Rule:
     name: str
     summary: str
+    # The tight bound, and what is admitted as imprecise beside what the error model admits.
     bounds: Callable[[Estimate], tuple[Array, Array]]
+    is_modelled: bool = False  # a sound kernel's error is taken from the error model
+    # The ULP that are admitted as imprecise in any element, by the width of the dtype.
+    ulps: Callable[[int], int] = lambda bits: 0
+    tight_factor: int = 0  # of the running bound, where the tight bound is no more than that
     # The formula is one IEEE operation at most, so float64 and then the dtype round as if once.
     float64_suffices: bool = False
     # Errors that the tight bound always admits, by the width of the dtype: a short cut only.
@@ -40,9 +45,17 @@ def _none(estimate: Estimate) -> tuple[Array, Array]:
     return np.zeros_like(estimate.ulp), np.zeros_like(estimate.ulp)
 
 
-def _few_ulps(estimate: Estimate) -> tuple[Array, Array]:
+def _rounded_ulps(bits: int) -> int:
     # A quotient formed as x * (1 / y), or a root by Newton's method, is off by 2 or 3 roundings.
-    return np.zeros_like(estimate.ulp), estimate.ulp * {8: 1, 16: 2}.get(estimate.bits, 4)
+    return {8: 1, 16: 2}.get(bits, 4)
+
+
+def _few_ulps(estimate: Estimate) -> tuple[Array, Array]:
+    return np.zeros_like(estimate.ulp), estimate.ulp * _rounded_ulps(estimate.bits)
+
+
+def _conditioned_ulps(bits: int) -> int:
+    return {8: 2, 16: 4}.get(bits, 32)
 
 
 def _library_ulps(bits: int) -> int:
@@ -57,21 +70,27 @@ def _conditioned(estimate: Estimate) -> tuple[Array, Array]:
     # Bad conditioning, as in sin(1e30), must not grow a bound until it admits anything.
     scale = np.maximum(estimate.size, 1)
     tight = own + np.minimum(8 * sensitivity, scale / 1024)
-    least = estimate.ulp * {8: 2, 16: 4}.get(estimate.bits, 32)
-    return tight, np.maximum(estimate.loose, least + np.minimum(32 * sensitivity, scale / 4))
+    least = estimate.ulp * _conditioned_ulps(estimate.bits)
+    return tight, least + np.minimum(32 * sensitivity, scale / 4)
 
 
-def _running(tight_slack: int, loose_slack: int) -> Callable[[Estimate], tuple[Array, Array]]:
+def underflow(dtype: str) -> float:
+    """Steps that underflow lose whole subnormal units, which no relative error covers."""
+    form = dtypes.format_of(dtype)
+    is_modelled = form.min_exponent > -100  # the error model counts them step by step
+    return form.smallest_subnormal * (
+        form.bits // 8 if is_modelled else 8 if form.bits < 32 else 32
+    )
+
+
+def _running(name: str, summary: str, factor: int) -> Rule:
     def bounds(estimate: Estimate) -> tuple[Array, Array]:
-        # Steps that underflow lose whole subnormal units, which no relative bound covers.
-        underflow = dtypes.format_of(estimate.dtype).smallest_subnormal
-        underflow *= {8: 1, 16: 2}.get(estimate.bits, 32)
-        slack = 1 if estimate.bits == 8 else loose_slack
-        return estimate.tight * tight_slack, estimate.loose * slack + underflow
+        return estimate.tight * factor, np.full_like(estimate.ulp, underflow(estimate.dtype))
 
-    return bounds
+    return Rule(name, summary + _AS_MODELLED, bounds, is_modelled=True, tight_factor=factor)
 
 
+_AS_MODELLED = "; imprecise within the error that a sound kernel is expected to have."
 SELECTED = Rule(
     "selected",
     "Exact: every element is a copy of an input element or a constant.",
@@ -84,32 +103,32 @@ ROUNDED = Rule(
     "correctly rounded",
     "Ok when correctly rounded; imprecise up to 4 ULP (2 in 16 bits, 1 in 8).",
     _few_ulps,
+    ulps=_rounded_ulps,
     float64_suffices=True,
 )
-ROUNDED_IN_STEPS = Rule("correctly rounded", ROUNDED.summary, _few_ulps)
+ROUNDED_IN_STEPS = Rule("correctly rounded", ROUNDED.summary, _few_ulps, ulps=_rounded_ulps)
 CONDITIONED = Rule(
     "conditioned",
     "Ok within 8 ULP (3 in 16 bits, 1 in 8) plus 8 times the effect of 1 ULP of the input; "
-    "imprecise within 32 eps (4 in 16 bits) of the formula's terms.",
+    "imprecise within 32 ULP (4 in 16 bits, 2 in 8), or the error expected of the usual formula.",
     _conditioned,
+    is_modelled=True,
+    ulps=_conditioned_ulps,
     free_ulps=_library_ulps,
 )
-ACCUMULATED = Rule(
+ACCUMULATED = _running(
     "accumulated",
     "Ok within one rounding plus min(n, 4 sqrt n) u times the sum of the n absolute terms, with u "
-    "at least float32's; imprecise within n u times that sum, and never above 0.1% of it.",
-    _running(1, 1),
+    "at least float32's",
+    1,
 )
-PROPAGATED = Rule(
+PROPAGATED = _running(
     "propagated",
-    "Ok within twice the running error bound of the formula's steps in at least float32; "
-    "imprecise within three times that bound with each step stored in the dtype.",
-    _running(2, 3),
+    "Ok within twice the running error bound of the formula's steps in at least float32",
+    2,
 )
-NORMWISE = Rule(
-    "normwise",
-    "As `propagated`, with each element's error measured against the norm of the whole result.",
-    _running(2, 3),
+NORMWISE = _running(
+    "normwise", "Ok within twice a bound that goes by the norm of the whole result", 2
 )
 
 

@@ -1,6 +1,6 @@
 """What a formula returns, and how it marks what its source leaves open."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntFlag
 from typing import Any, SupportsFloat, TypeAlias
 
@@ -36,6 +36,20 @@ class Output:
     dtype: str | None = None  # of a Value, where it is not the dtype that the kernel works in
     is_index: bool = False  # its integer width is not judged
     by_property: bool = False  # one right answer of many, judged by the operator's `verify`
+
+    def with_marks_of(self, other: "Output") -> "Output":
+        def either(ours: Marks, theirs: Marks) -> Any:
+            if ours is False or theirs is False:
+                return theirs if ours is False else ours
+            if isinstance(ours, tuple) or isinstance(theirs, tuple):
+                pairs = (
+                    marks if isinstance(marks, tuple) else (marks,) * 2 for marks in (ours, theirs)
+                )
+                return tuple(map(either, *pairs))
+            return ours is True or theirs is True or ours | theirs
+
+        names = ("open", "limit", "customary", "any_sign")
+        return replace(self, **{n: either(getattr(self, n), getattr(other, n)) for n in names})
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,6 @@ class Generated:
     case: Case
     sort: Sort
     label: str
-    is_minor: bool = False
 
 
 def usual_dtype(op: Operator) -> str:
@@ -115,7 +114,7 @@ def _unnamed(op: Operator, dtype: str, seed: int) -> Iterator[Generated]:
     samples = samples_for(op.samples, dtype)
     for sample in samples:
         case = case_of(op, sample, dtype, seed)
-        yield Generated(case, sample.sort, sample.label or "ordinary", sample.is_minor)
+        yield Generated(case, sample.sort, sample.label or "ordinary")
     if not samples:
         return
     base = case_of(op, samples[0], dtype, seed)

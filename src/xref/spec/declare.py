@@ -9,10 +9,11 @@ from xref.spec import accuracy as rules
 from xref.spec.accuracy import Rule
 from xref.spec.answer import Claim, Latitude
 from xref.spec.draw import Domain
-from xref.spec.families import elementwise_samples, reduction_samples
+from xref.spec.families import elementwise_samples, long_samples, reduction_samples
 from xref.spec.operator import Attrs, Convention, Example, Formula, Operator
-from xref.spec.sample import Sample, Samples
+from xref.spec.sample import Sample, Samples, samples_for
 from xref.spec.signature import Signature
+from xref.spec.tiling import Tiler, along_axis, by_elements
 
 Declare: TypeAlias = Callable[[Formula], Operator]
 
@@ -32,14 +33,29 @@ class Traits(TypedDict, total=False):
     widens: bool
     conventions: Sequence[Convention]
     verify: Callable[..., Iterable[Claim]] | None
+    tiling: Tiler | None
     open_points: str
     aliases: Sequence[str]
     examples: Sequence[Example]
 
 
-def operator(accuracy: Rule, samples: Samples, **traits: Unpack[Traits]) -> Declare:
-    """Any operator. Special values and strided views are derived from its first sample."""
-    return lambda formula: _declared(formula, accuracy, samples, traits)
+def operator(
+    accuracy: Rule,
+    samples: Samples,
+    *,
+    long: Callable[..., Sample] | None = None,
+    **traits: Unpack[Traits],
+) -> Declare:
+    """Any operator. Special values and strided views are derived from its first sample.
+
+    `long(length, data)` gives a sample whose sums have that length, as `long_samples` explains.
+    """
+    more = long_samples(long) if long else []
+
+    def all_samples(dtype: str) -> list[Sample]:
+        return [*samples_for(samples, dtype), *more]
+
+    return lambda formula: _declared(formula, accuracy, all_samples if more else samples, traits)
 
 
 def elementwise(
@@ -56,9 +72,8 @@ def elementwise(
 
     def declare(formula: Formula) -> Operator:
         samples = partial(elementwise_samples, Signature.of(formula), variants, more)
-        return _declared(
-            formula, accuracy, samples, {"elementwise": True, "promotes": True} | traits
-        )
+        usual = {"elementwise": True, "promotes": True, "tiling": by_elements}
+        return _declared(formula, accuracy, samples, usual | traits)
 
     return declare
 
@@ -79,7 +94,7 @@ def reduction(
     def declare(formula: Formula) -> Operator:
         long = accuracy is not rules.SELECTED
         samples = partial(reduction_samples, Signature.of(formula), variants, more, empty, long)
-        return _declared(formula, accuracy, samples, traits)
+        return _declared(formula, accuracy, samples, {"tiling": along_axis} | traits)
 
     return declare
 

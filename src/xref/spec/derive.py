@@ -10,7 +10,7 @@ import numpy as np
 from xref import dtypes
 from xref.errors import Invalid
 from xref.model.case import Input
-from xref.numerics.arithmetic import Arithmetic, Tier
+from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.gradient import pull_back
 from xref.numerics.value import Value, exactly
 from xref.spec import accuracy as rules
@@ -21,6 +21,7 @@ from xref.spec.declare import Traits
 from xref.spec.operator import Derivation, Formula, Operator
 from xref.spec.sample import Sample, Samples, Sort, samples_for
 from xref.spec.signature import Parameter, Role
+from xref.spec.tiling import by_elements, of_gradient
 
 _MOST_GRADIENT_ELEMENTS = 200_000
 
@@ -56,9 +57,7 @@ def backward(
         if not kinks:
             return [Output(gradient) for gradient in gradients]
         at_kink = kinks(*(spread_out(inputs) if op.elementwise else inputs), **attrs)
-        return [
-            Output(g, customary=at_kink is True or _folded(at_kink, g.shape)) for g in gradients
-        ]
+        return [Output(g, customary=at_kink is True or folded(at_kink, g.shape)) for g in gradients]
 
     if op.accuracy in (rules.SELECTED, rules.ACCUMULATED) and not unary:
         usual = rules.ACCUMULATED
@@ -71,6 +70,9 @@ def backward(
         "dtypes": [dtype for dtype in op.dtypes if dtype in dtypes.FLOATS],
         "domain": _domains(op),
         "nonfinite": Latitude.CUSTOMARY,
+        "tiling": by_elements
+        if unary
+        else op.tiling and partial(of_gradient, op.tiling, differentiable),
         "open_points": "Gradients at NaN or infinity."
         + (" The choice of subgradient where there is no derivative." if kinks else ""),
         "aliases": [f"{alias}_backward" for alias in op.aliases],
@@ -126,7 +128,7 @@ def spread_out(inputs: Sequence[Any]) -> list[Any]:
     return list(map(spread, inputs))
 
 
-def _folded(mask: Any, shape: tuple[int, ...]) -> Any:
+def folded(mask: Any, shape: tuple[int, ...]) -> Any:
     """Which elements of a broadcast operand the mask touches."""
     mask = np.asarray(mask)
     padded = (1,) * (mask.ndim - len(shape)) + shape
@@ -157,7 +159,7 @@ def output_shape(op: Operator, sample: Sample) -> tuple[int, ...]:
         return np.full(given.view_shape, given.fill or 0, dtype)
 
     attrs = op.signature.with_defaults(op.signature.read_attributes(sample.attrs))
-    with Arithmetic(Tier.FLOAT64, "float32", tracks_errors=False).active():
+    with Arithmetic(Tier.FLOAT64, without_errors("float32")).active():
         arguments = map(stand_in, op.signature.tensors, sample.inputs)
         return outputs_of(op.formula(*arguments, **attrs))[0].value.shape
 

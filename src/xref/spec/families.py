@@ -1,7 +1,7 @@
 """The samples that every elementwise operator, and every operator along an axis, comes with."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
 from xref import dtypes
@@ -35,8 +35,7 @@ def elementwise_samples(
         yield shaped((4, 16), ()).edge("scalar operand")
         for rank in (5, 6, 9):
             first, second = ((2, 1) * 5)[:rank], ((1, 2) * 5)[:rank]
-            mark = Sample.minor if rank == 5 else Sample.edge
-            yield mark(shaped(first, second), f"alternating broadcast of rank {rank}")
+            yield shaped(first, second).edge(f"alternating broadcast of rank {rank}")
         yield shaped((2, 3), (4,)).invalid("shapes that do not broadcast")
     if len(data) == 2 == count and (other := _MIXED_WITH.get(dtype)):
         yield shaped((4, 16), Input((4, 16), other)).edge("mixed dtypes")
@@ -45,8 +44,7 @@ def elementwise_samples(
             shape = next(column.shape for column in columns if column)
             given = dict(zip(data, columns, strict=True))
             inputs = [given.get(n) or Input(shape) for n in range(count)]
-            mark = Sample.minor if math.prod(shape) in _TAIL_LENGTHS else Sample.edge
-            yield mark(Sample(*inputs, **attrs), label)
+            yield Sample(*inputs, **attrs).edge(label)
     yield from more
 
 
@@ -141,6 +139,8 @@ def reduction_samples(
     nothing = along(0, (0, 3))
     yield nothing.edge("empty axis") if empty else nothing.invalid("empty axis")
     yield along(2, (5, 35)).invalid("axis out of range")
+    if dtype in dtypes.FLOATS:
+        yield from long_samples(lambda n, data: along(1, data(4, n)), scales=long)
     if long and dtype in dtypes.FLOATS:
         for length in _LONG.get(dtype, (4096,)):
             yield along(0, Input((length, 2), fill=0.7)).edge(f"{length} terms on the outer axis")
@@ -148,3 +148,32 @@ def reduction_samples(
         if dtype == "float32" and "keepdims" in signature.attributes:
             yield along(0, Input((2**24 + 4096,), fill=0.7)).edge("more than 2^24 terms")
     yield from more
+
+
+# One past a tile of 32 or 64; a multiple of every tile up to 1024; and beyond all, by an odd tail.
+STRADDLING = (65, 2048, 1061)
+
+
+def long_samples(sample: Callable[..., Sample], *, scales: bool = True) -> list[Sample]:
+    """Varied data in rows that pass and straddle a kernel's tiles.
+
+    `sample(length, data)` makes one, where `data(*shape)` is the input whose values matter. With
+    `scales` those are also small, so that an eps shows, and far from zero, so that a mean does.
+    """
+
+    def made(length: int, ends: tuple[float, float] | None, label: str) -> Sample:
+        def data(*shape: int) -> Input:
+            return Input(shape, range=ends)
+
+        return sample(length, data).edge(f"rows of {length} {label}").only(_EVERYDAY)
+
+    samples = [made(length, None, "varied values") for length in STRADDLING]
+    if scales:
+        length = STRADDLING[-1]
+        samples.append(made(length, (-0.004, 0.004), "small values"))
+        samples.append(made(length, (1000, 1004), "values with a large mean").only(_EVERYDAY[:1]))
+        samples.append(made(length, (20, 24), "values with a large mean").only(_EVERYDAY[1:]))
+    return samples
+
+
+_EVERYDAY = ("float32", "float16", "bfloat16")

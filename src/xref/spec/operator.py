@@ -10,6 +10,7 @@ from xref.spec.answer import Claim, Latitude
 from xref.spec.draw import Domain
 from xref.spec.sample import Samples
 from xref.spec.signature import Signature
+from xref.spec.tiling import Tiler
 
 Formula: TypeAlias = Callable[..., Any]
 Attrs: TypeAlias = Mapping[str, Any]
@@ -71,6 +72,7 @@ class Operator:
     conventions: Sequence[Convention] = ()
     # verify(answer, expected, *inputs, **attrs), all plain arrays, judges `by_property` outputs.
     verify: Callable[..., Iterable[Claim]] | None = None
+    tiling: Tiler | None = None  # how a large problem is cut
     open_points: str = ""
     aliases: Sequence[str] = ()
     examples: Sequence[Example] = field(default=(), repr=False)

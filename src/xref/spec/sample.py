@@ -27,7 +27,6 @@ class Sample:
         self.attrs: Mapping[str, Any] = attrs
         self.sort = Sort.ORDINARY
         self.label = ""
-        self.is_minor = False
         self.dtypes: Sequence[str] | None = None
 
     def edge(self, label: str) -> Self:
@@ -35,10 +34,6 @@ class Sample:
 
     def invalid(self, label: str) -> Self:
         return self.but(sort=Sort.INVALID, label=label)
-
-    def minor(self, label: str) -> Self:
-        """An edge whose shape adds so little that it is not worth a compilation in a sweep."""
-        return self.edge(label).but(is_minor=True)
 
     def only(self, dtypes: Sequence[str]) -> Self:
         return self.but(dtypes=dtypes)

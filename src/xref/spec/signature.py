@@ -71,7 +71,7 @@ class Attribute:
                 written = list(written)
             elif typing.get_origin(self.annotation) is list:
                 written = [written]
-            if DType in _alternatives(self.annotation) and written is not None:
+            if DType in alternatives_of(self.annotation) and written is not None:
                 return dtypes.canonical(str(written))
             value = msgspec.convert(written, self.annotation, strict=False)
             return _unrounded(value, written) if isinstance(value, float) else value
@@ -96,7 +96,7 @@ class Signature:
             if declared.kind is declared.KEYWORD_ONLY:
                 attributes[name] = Attribute(name, declared.annotation, declared.default)
                 continue
-            kind = _alternatives(declared.annotation)[0]
+            kind = alternatives_of(declared.annotation)[0]
             is_list = typing.get_origin(kind) is list
             kind = typing.get_args(kind)[0] if is_list else kind
             role = Role.VALUE if kind is Value else kind.__metadata__[0]
@@ -138,13 +138,13 @@ def _unrounded(value: float, written: Any) -> float:
     return int(written) if is_whole and int(written) != value else value
 
 
-def _alternatives(annotation: Any) -> tuple[Any, ...]:
+def alternatives_of(annotation: Any) -> tuple[Any, ...]:
     is_union = typing.get_origin(annotation) in (typing.Union, UnionType)
     return typing.get_args(annotation) if is_union else (annotation,)
 
 
 def _spelled(annotation: Any) -> str:
-    if len(alternatives := _alternatives(annotation)) > 1:
+    if len(alternatives := alternatives_of(annotation)) > 1:
         return " | ".join(map(_spelled, alternatives))
     if annotation == DType:
         return "dtype"

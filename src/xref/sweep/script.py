@@ -213,6 +213,7 @@ def _check_element(worst: Worst) -> Iterator[str]:
     if cmath.isfinite(want) and want != worst.actual:
         # The margin covers the rounding of the bound's own ends.
         bound = min(worst.bound * 1.5, (worst.bound + worst.error) / 2) if worst.bound else 0
+        bound = bound if bound < worst.error else worst.error / 2  # it failed among many
         yield f"assert abs(got - {_literal(want)}) <= {bound:.6g}, {message}"
     else:
         yield f"assert repr(got) == repr({_literal(want)}), {message}"

@@ -13,7 +13,7 @@ from xref.files.cases import SUFFIXES as OWN_SUFFIXES
 from xref.files.cases import Entry, read_cases
 from xref.model.case import Case, Input
 from xref.numerics.rounding import Array
-from xref.oracle import Expectation, expect
+from xref.oracle import Expectation, Reading, expect
 from xref.spec.problem import Problem
 from xref.ttk.context import tensors_in
 from xref.ttk.convert import case_for
@@ -86,23 +86,26 @@ def kernel_of(entry: Entry) -> Kernel | None:
     return entry.kernel if isinstance(entry, RowEntry) else None
 
 
-def device_expectation(entry: Entry, case: Case) -> Expectation:
+def device_expectation(entry: Entry, case: Case, precision: str | None = None) -> Expectation:
     """Refuses a row of random inputs: TTK draws its own, so xref's are never a device's."""
     unknown_inputs = _unknown_inputs(entry)
     if unknown_inputs is None:
-        return expectation_of(entry, pose(case))
-    if sum(tensor.size for tensor in case.tensors()) < _QUICK_ELEMENTS:
+        return expectation_of(entry, pose(case), Reading(precision=precision), lazily=True)
+    if isinstance(entry, RowEntry) and sum(x.size for x in case.tensors()) < _QUICK_ELEMENTS:
         with suppress(Invalid):  # an objection that no file would cure comes first
-            expectation_of(entry, pose(case))
+            # Its shapes may follow from the inputs that are unknown, as a scaled row's do.
+            expectation_of(replace(entry, is_scaled=True), pose(case))
     raise XrefError(entry.failed(unknown_inputs).error)
 
 
-def expectation_of(entry: Entry, problem: Problem) -> Expectation:
+def expectation_of(
+    entry: Entry, problem: Problem, reading: Reading | None = None, *, lazily: bool = False
+) -> Expectation:
     """What a device should give. Raises `XrefError` if a row declares other outputs."""
     kernel = kernel_of(entry)
-    expectation = kernel.expectation(problem) if kernel else expect(problem)
+    expectation = (kernel.expectation if kernel else expect)(problem, reading, lazily=lazily)
     if isinstance(entry, RowEntry) and entry.row:
-        answers, declared = [o.array for o in expectation.outputs], declared_dtypes(entry.row)
+        answers, declared = [o.form for o in expectation.outputs], declared_dtypes(entry.row)
         if kernel:
             kernel.check_output_dtypes(declared, expectation.outputs)
         else:

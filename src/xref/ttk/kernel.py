@@ -11,7 +11,7 @@ import numpy as np
 
 from xref import catalogue, dtypes
 from xref.errors import XrefError
-from xref.oracle import Expectation, Expected, expect
+from xref.oracle import Expectation, Expected, Reading, expect
 from xref.spec import Convention, Operator, Sample
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -145,9 +145,11 @@ class Kernel:
         works_in, samples = self.works_in or op.works_in, self.samples or op.samples
         return replace(op, works_in=works_in, conventions=conventions, samples=samples)
 
-    def expectation(self, problem: Problem) -> Expectation:
+    def expectation(
+        self, problem: Problem, reading: Reading | None = None, *, lazily: bool = False
+    ) -> Expectation:
         """The exact answer, less the outputs that CANN lacks. Raises `Invalid` if there is none."""
-        whole = expect(replace(problem, op=self.operator))
+        whole = expect(replace(problem, op=self.operator), reading, lazily=lazily)
         if self.outputs is None:
             return whole
         kept = 1 + max(n for n in self.outputs if n is not None)
@@ -218,7 +220,7 @@ class Kernel:
         for number, theirs in zip(self.outputs or range(len(ours)), declared, strict=False):
             if number is None:
                 continue
-            own = ours[number].array.dtype.name
+            own = ours[number].dtype.name
             alike = ("int8", "uint8") if own == "bool" else ()
             if ours[number].is_index:
                 alike = ("int32", "int64")

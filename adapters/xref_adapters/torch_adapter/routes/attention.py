@@ -10,8 +10,10 @@ from xref_adapters.common.attention import rotary_embedding, visible_keys
 from xref_adapters.torch_adapter.casting import need_no_masks
 
 
-def _count_of_masks(mask: Any, bias: Any, is_causal: bool) -> int:
-    return (mask is not None) + (bias is not None) + is_causal
+def _count_of_masks(mask: Any, bias: Any, is_causal: bool | str) -> int:
+    """Its own causal mask is aligned top-left, so that the other counts as one too many."""
+    causal = 2 if is_causal == "bottom_right" else bool(is_causal)
+    return (mask is not None) + (bias is not None) + causal
 
 
 def _attention(query: Any, key: Any, value: Any, mask: Any, bias: Any, **attrs: Any) -> Any:
@@ -23,7 +25,7 @@ def _attention(query: Any, key: Any, value: Any, mask: Any, bias: Any, **attrs: 
 
 
 def _with_one_mask(
-    query: Any, key: Any, value: Any, mask: Any, bias: Any, *, is_causal: bool, **attrs: Any
+    query: Any, key: Any, value: Any, mask: Any, bias: Any, *, is_causal: bool | str, **attrs: Any
 ) -> Any:
     need(_count_of_masks(mask, bias, is_causal) > 1 and min(query.ndim, key.ndim) >= 2)
     mask = visible_keys(torch, query, key, mask, is_causal)

@@ -1,0 +1,206 @@
+"""`Piece`: the exact answer in one region of one output, with the limits around it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from xref import dtypes
+from xref.numerics.arithmetic import Trace
+from xref.numerics.error_model import JUMP
+from xref.numerics.rounding import Array, convert, flush_subnormals, ulp, widest
+from xref.oracle.evaluate import NEITHER, Evaluated, Reading, Tracks, evaluate
+from xref.spec import accuracy
+from xref.spec.accuracy import Estimate, Rule
+from xref.spec.answer import Latitude
+from xref.spec.problem import Problem
+
+# Before its last rounding, an ok answer in a narrow dtype has at most this part of a deviation.
+_OK_SHARE = 8
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """What is kept of an evaluation. It refers to no input."""
+
+    array: Array  # rounded once
+    latitude: Array | None
+    tracks: Tracks
+    trace: Trace
+    is_index: bool
+    by_property: bool
+    is_all_customary: bool  # which shows in no element of an empty output
+    # An elementwise operator keeps these only with its variance: they are soon had again.
+    exact: Array | None
+    tight: Array | None
+    deviation: Array | None
+
+    @classmethod
+    def of(
+        cls, found: Evaluated, tracks: Tracks, shape: tuple[int, ...] | None, *, is_tile: bool
+    ) -> "Numbers":
+        """`shape` is that of an elementwise output, which was evaluated flat."""
+        array = np.array(convert(found.exact, found.dtype), order="C", copy=None)
+        if array is found.exact or not array.flags.owndata:
+            array = array.copy()  # it may be a view of an input, which its owner may change
+        exact: Array | None = found.exact
+        if found.tight is None and found.deviation is None and not found.exact.flags.owndata:
+            exact = found.exact.copy()
+        measures = [exact, found.tight, found.deviation]
+        if is_tile and found.dtype in dtypes.FLOATS and dtypes.bits_of(found.dtype) < 32:
+            # That is precise enough for the limits, and halves the memory and the judge's work.
+            measures = [None if x is None else x.astype(np.float32, order="C") for x in measures]
+        latitude = found.latitude
+        if shape is not None:
+            array = array.reshape(shape)
+            keeps = tracks.variance
+            measures = [x.reshape(shape) if keeps and x is not None else None for x in measures]
+            latitude = None if latitude is None else latitude.reshape(*shape, latitude.shape[-1])
+        output = found.output
+        marks = output.is_index, output.by_property, output.customary is True
+        return cls(array, latitude, tracks, found.trace, *marks, *measures)
+
+    @property
+    def nbytes(self) -> int:
+        held = self.array, self.latitude, self.exact, self.tight, self.deviation
+        return sum(array.nbytes for array in held if array is not None)
+
+
+@dataclass(frozen=True)
+class Detail:
+    """Some elements of an output, before rounding, with their limits."""
+
+    exact: Array
+    tight: Array
+    least: Array  # what the operator's rule admits as imprecise, whatever the deviation
+    deviation: Array
+    latitude: Array
+
+    def loose(self, deviations: float) -> Array:
+        return np.asarray(np.maximum(self.least, self.deviation * deviations))
+
+
+@dataclass(frozen=True)
+class Piece:
+    numbers: Numbers
+    rule: Rule
+    signed_zero: bool
+    detail: Callable[[Array], Detail]  # of the elements at these flat positions
+    # If elementwise: the problem that some elements pose alone.
+    part: Callable[[Array], Problem] | None = None
+
+    @property
+    def array(self) -> Array:
+        return self.numbers.array
+
+    @property
+    def unrounded(self) -> Array:
+        """The exact answer where that was kept, and else the rounded one."""
+        return self.array if self.numbers.exact is None else self.numbers.exact
+
+    @property
+    def open_elements(self) -> Array | None:
+        """An element is open only if all its parts are."""
+        if (latitude := self.numbers.latitude) is None:
+            return None
+        is_open = np.asarray((latitude & np.uint8(Latitude.OPEN) != 0).all(-1))
+        return is_open if is_open.any() else None
+
+    def operands(self, position: int) -> dict[str, Array]:
+        """The input elements behind one element, if the operator is elementwise."""
+        tensors = self.part(np.array([position])).tensors() if self.part else ()
+        return {parameter.name: array for parameter, array in tensors}
+
+
+def piece_of(
+    numbers: Numbers, problem: Problem, working: str, reading: Reading, number: int
+) -> Piece:
+    """`problem` is the region's own if the operator is elementwise."""
+    rule, dtype = accuracy.for_dtype(problem.op.accuracy, working), numbers.array.dtype.name
+    part = partial(elements_of, problem, numbers.array.shape) if problem.op.elementwise else None
+
+    @np.errstate(all="ignore")
+    def detail(positions: Array) -> Detail:
+        def pick(array: Array | None) -> Array | None:
+            values = None if array is None else at(array, positions)
+            return widest(values) if values is not None and values.dtype == np.float32 else values
+
+        exact, tight, deviation = map(pick, (numbers.exact, numbers.tight, numbers.deviation))
+        if exact is None:
+            assert part
+            found = evaluate(part(positions), working, reading)[number]
+            exact, tight, deviation = found.exact, found.tight, found.deviation
+        latitude = np.zeros((len(positions), 2 if dtype in dtypes.COMPLEX else 1), np.uint8)
+        if numbers.latitude is not None:
+            latitude = numbers.latitude.reshape(-1, numbers.latitude.shape[-1])[positions]
+        nothing = np.zeros(len(positions))
+        tight, deviation = (nothing if e is None else e for e in (tight, deviation))
+        if dtype not in dtypes.INEXACT:  # only a rounding to integers leaves room, of whole steps
+            return Detail(
+                exact, tight, np.maximum(tight, deviation * (JUMP + 1e-9)), nothing, latitude
+            )
+        exact = widest(exact)
+        size = size_of(exact)
+
+        def sensitivity() -> Array:
+            return (
+                _sensitivity(part(positions), working, reading, number, exact) if part else nothing
+            )
+
+        # A first-order bound is infinite beside a singularity, where it says nothing.
+        tight = np.where(tight < np.inf, tight, 0)
+        estimate = Estimate(dtype, size, ulp(size, dtype), tight, deviation, sensitivity)
+        tight, least = rule.bounds(estimate)
+        if dtypes.real_part(dtype) == "float64":  # `exact` has had its one rounding already
+            tight = np.where(tight > 0, tight + estimate.ulp / 2, 0)
+        elif rule.is_modelled and not part and dtypes.bits_of(dtype) < 32:
+            # In a long formula the bound can be as large as the errors of storing its steps.
+            tight = np.minimum(tight, deviation / _OK_SHARE)
+        least = np.maximum(tight, least) if part else least
+        return Detail(exact, tight, least, deviation if rule.is_modelled else nothing, latitude)
+
+    return Piece(numbers, rule, problem.op.signed_zero, detail, part)
+
+
+def elements_of(problem: Problem, shape: tuple[int, ...], positions: Array | slice) -> Problem:
+    """The flat problem that some elements of an elementwise operator's output pose."""
+
+    def taken(array: Array) -> Array:
+        spread = array if array.shape == shape else np.broadcast_to(array, shape)
+        return spread.reshape(-1) if isinstance(positions, slice) else at(spread, positions)
+
+    return problem.with_tensors(taken)
+
+
+def at(array: Array, positions: Array) -> Array:
+    flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
+    return np.asarray(flat[positions])
+
+
+def size_of(values: Array) -> Array:
+    """The magnitude of each number's larger finite part, by which its ULP goes."""
+    parts = np.abs([values.real, values.imag] if values.dtype.kind == "c" else [values])
+    return np.asarray(np.where(np.isfinite(parts), parts, 0.0).max(axis=0))
+
+
+def _sensitivity(part: Problem, working: str, reading: Reading, number: int, exact: Array) -> Array:
+    """How far the result moves with 1 ULP of each input, on the side where it moves less."""
+    total = np.zeros(exact.shape)
+    if reading.flushes_inputs:
+        part, reading = part.with_data(flush_subnormals), replace(reading, flushes_inputs=False)
+    for position, parameter in enumerate(part.op.signature.tensors):
+        given = part.inputs[position]
+        if not (parameter.role.is_data and isinstance(given, np.ndarray)):
+            continue
+        x = widest(given)
+        size = size_of(x)
+        share = np.minimum(ulp(size, working) / size, 2 * dtypes.format_of(working).roundoff)
+        moves = []
+        for moved in (x + x * share, x - x * share):
+            inputs = (*part.inputs[:position], moved, *part.inputs[position + 1 :])
+            outputs = evaluate(replace(part, inputs=inputs), working, reading, NEITHER)
+            moves.append(np.abs(outputs[number].exact - exact))
+        least = np.minimum(*moves)
+        total += np.where(np.isfinite(least), least, 0)
+    return total
