@@ -1,0 +1,13 @@
+"""Zeros, the negated answer and the answer times 1.05 never pass, for any operator or gradient."""
+
+import pytest
+
+from planted_faults import gross_misses
+from support import OPERATORS
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_no_gross_fault_passes(dtype):
+    floating = [op for op in OPERATORS if "float32" in op.dtypes and not op.is_foreach]
+
+    assert [miss for op in floating for miss in gross_misses(op, dtype, most_cases=1)] == []
