@@ -30,7 +30,7 @@ class Errors:
             (x.astype(np.float32) if is_single else widest(x)).reshape(-1)
             for x in (piece.array, got)
         )
-        self.error = given - self.want
+        self.error = np.subtract(given, self.want, out=given if is_single else None)
         self.deviation = deviation_of(dtype_of(piece.array), piece.rule, modelled, self.want)
         self.z = self.error / self.deviation
         self.squares: Array = np.abs(self.z) ** 2 if self.z.dtype.kind == "c" else self.z * self.z

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeAlias
@@ -19,6 +20,7 @@ from xref.model.result import Status, Verdict, Worst
 from xref.numerics.rounding import Array, flush_subnormals, widest
 from xref.oracle import Expectation, Expected, Piece, expect
 from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
+from xref.oracle.parallel import blas_in_one_thread
 from xref.oracle.piece import at
 from xref.oracle.tiles import Region, whole
 from xref.spec.answer import Claim
@@ -53,7 +55,8 @@ class Judge:
         return self._verdicts[fingerprint]
 
     def judgement(self, answer: Answer) -> Judgement:
-        with np.errstate(all="ignore"):
+        is_tiled = any(output.solver.is_tiled for output in self.expectation.outputs)
+        with np.errstate(all="ignore"), blas_in_one_thread() if is_tiled else nullcontext():
             fault = _fault_of_form(self.expectation, answer)
             if fault is None:
                 return self._of_values(answer)

@@ -9,8 +9,8 @@ import numpy as np
 
 from xref import dtypes
 from xref.diff.elements import Grade, distance, grade, scan
-from xref.diff.errors import Errors, norm
-from xref.diff.statistics import LIMIT, Moments, Spread, worst_limit
+from xref.diff.errors import BOUNDLESS, Errors, norm
+from xref.diff.statistics import LIMIT, Moments, Spread, sums_along, worst_limit
 from xref.model.literals import scalars_of
 from xref.model.result import Worst
 from xref.numerics.rounding import Array, ulp, widest
@@ -27,6 +27,8 @@ Explain: TypeAlias = Callable[[Piece, Region, Array, Array, Array], Array]
 # A narrow answer within this share of the exact one, before its last rounding, needs no model.
 _NEGLIGIBLE = 16 * 2.0**-24
 _FEW = 256
+# In deviations. Where errors lie is not to be decided by how far off a wrong element is.
+_FAR = 100
 
 
 @dataclass(eq=False)
@@ -76,6 +78,10 @@ def examine(
         found.needs |= needed
         return piece if piece.numbers.tracks.covers(needed) else expected.piece(region, found.needs)
 
+    if not (may_be_ok or explain) and is_judged_by_model(piece) and _is_mostly_off(piece, got):
+        piece = having(VARIANCE)
+        if _examined_in_bulk(found, piece, got, expected.size):
+            return found
     found.max_ulp, positions = scan(piece, got)
     if not (found.max_ulp or positions.size):
         return found
@@ -130,6 +136,35 @@ def examine(
         mask[positions[grades == Grade.WRONG]] = True
         found.wrong = np.packbits(mask)
     return found
+
+
+def _is_mostly_off(piece: Piece, got: Array) -> bool:
+    sample = slice(None, None, got.size // _FEW + 1)
+    return bool(np.mean(piece.array.flat[sample] != got.flat[sample]) > 1 / 16)
+
+
+def _examined_in_bulk(found: Examined, piece: Piece, got: Array, size: int) -> bool:
+    """The same by whole arrays and no positions, which serves if all elements are plain numbers."""
+    errors, dtype = Errors(piece, got), dtype_of(got)
+    if errors.special() is not None or errors.largest >= BOUNDLESS**2 or got.dtype.kind == "c":
+        return False
+    is_wrong = errors.squares > worst_limit(size) ** 2
+    found.unrounded, wrong = (int(np.count_nonzero(x)) for x in (errors.error != 0, is_wrong))
+    found.counts[[Grade.IMPRECISE, Grade.WRONG]] = found.unrounded - wrong, wrong
+    found.wrong = np.packbits(is_wrong) if wrong else None
+    ulps = ulp(errors.want, dtype)
+    np.divide(errors.error, ulps, out=ulps)
+    found.max_ulp = float(max(ulps.max(), -ulps.min()))
+    rank = Grade.WRONG if wrong else Grade.IMPRECISE, errors.largest**0.5
+    _note_worst(found, piece, got, int(errors.squares.argmax()), rank, errors)
+    if wrong:  # no further test is needed, but only where the errors lie
+        found.moments = Moments(got.size, zz=float(np.vdot(errors.z, errors.z)))
+        squares = np.minimum(errors.squares, _FAR**2, out=errors.squares).reshape(got.shape)
+        found.spread = Spread((), sums_along(squares)) if got.ndim else None
+    else:
+        found.norms = norm(errors.error), norm(errors.want)
+        _add_up(found, errors, piece, size)
+    return True
 
 
 def _is_within(piece: Piece, positions: Array, got: Array, bound: Callable[[Array], Any]) -> bool:
@@ -212,8 +247,9 @@ def _note_share(found: Examined, error: Array, bound: Array) -> None:
 def _add_up(found: Examined, errors: Errors, piece: Piece, size: int) -> None:
     found.moments = Moments.of(errors.z, errors.want / errors.deviation)
     if piece.array.ndim and errors.largest > LIMIT**2:
-        # Where errors lie is not to be decided by how far off a wrong element is.
-        squares = np.minimum(errors.squares, 1e4) if errors.largest > 1e4 else errors.squares
+        squares = (
+            np.minimum(errors.squares, _FAR**2) if errors.largest > _FAR**2 else errors.squares
+        )
         origin, dtype = [part.start for part in found.region], dtype_of(piece.array)
         found.spread = Spread.of(
             squares.reshape(piece.array.shape), piece.unrounded, dtype, origin, size

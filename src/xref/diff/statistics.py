@@ -139,8 +139,6 @@ class Spread:
         matrix = squares.reshape(-1, shape[-1])
         blocks = np.add.reduceat(matrix, np.arange(0, shape[-1], _BLOCK[1]), 1)
         rows = blocks.sum(1)
-        leading = rows.reshape(shape[:-1])
-        along = [leading.sum(_others(axis, leading.ndim)) for axis in range(leading.ndim)]
         blocks = np.add.reduceat(blocks, np.arange(0, len(rows), _BLOCK[0]), 0)
 
         def group(
@@ -167,7 +165,15 @@ class Spread:
                 *_BLOCK,
             ),
         ]
-        return cls(groups, [*along, matrix.sum(0)])
+        return cls(groups, sums_along(squares))
+
+
+def sums_along(squares: Array) -> list[Array]:
+    """Their sums at each index of each axis."""
+    matrix = squares.reshape(-1, squares.shape[-1])
+    down, across = (np.ones(length, squares.dtype) for length in matrix.shape)
+    rows = (matrix @ across).reshape(squares.shape[:-1])
+    return [*(rows.sum(_others(axis, rows.ndim)) for axis in range(rows.ndim)), down @ matrix]
 
 
 def slices(along: Sequence[Array], names: Sequence[str]) -> Iterator[tuple[int, int, Group]]:

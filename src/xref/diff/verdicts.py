@@ -14,6 +14,7 @@ from xref.diff.outputs import Survey
 from xref.diff.statistics import worst_limit
 from xref.model.result import Status, Verdict
 from xref.numerics.mistakes import Cause, Mistake
+from xref.spec.accuracy import ACCUMULATED
 from xref.spec.operator import Convention
 
 STATUSES = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
@@ -95,6 +96,12 @@ def _may_hide_a_cause(survey: Survey) -> bool:
     if dtype not in dtypes.FLOATS or not survey.worst.worst:
         return False
     form, moments = dtypes.format_of(dtype), survey.moments
+    if (
+        form.bits < 32
+        and survey.severity is Grade.OK
+        and survey.expected.solver.rule is ACCUMULATED
+    ):
+        return False  # every mistake in a plain sum is larger than its bound
     if form.bits >= 32 and moments.hh:
         return moments.zz >= moments.hh * (_NOISE * form.roundoff) ** 2
     is_rounded_badly = survey.severity is Grade.IMPRECISE and not survey.is_modelled

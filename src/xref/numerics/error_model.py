@@ -34,6 +34,7 @@ MOST_PARTIALS, _LEAST_TERMS = 8, 16
 WORST_SUM_ERROR = 1e-3
 # The exponential of this is zero in every dtype, and its square is still a number.
 _NO_SHARE = -2000.0
+_CHEAP = 1 << 13  # elements
 # The significant bits to which a float32 product's operands may be cut.
 PRODUCT_PRECISIONS = {"tf32": 11, "hf32": 12}
 
@@ -49,17 +50,35 @@ class Steps(Enum):
 class Error:
     """The bound and the variance of each element. None is no error, or one that is not tracked."""
 
-    __slots__ = ("bound", "variance")
+    __slots__ = ("_variance", "bound", "of", "share")
 
     def __init__(self, bound: Any = None, variance: Any = None) -> None:
         self.bound: Array | None = bound
-        self.variance: Array | None = variance
+        self._variance: Array | None = variance
+        self.of: Array | None = None
+        self.share: Any = None
+
+    @classmethod
+    def relative(cls, data: Array, share: Any) -> Error:
+        """A variance that is a share of the numbers' squares. Products only add their operands'
+        shares, which are often the same all along a row, so it is spelt out only if needed."""
+        error = cls()
+        error.of, error.share = data, share
+        return error
+
+    @property
+    def variance(self) -> Array | None:
+        if self._variance is None and self.of is not None:
+            self._variance = times(self.of * self.of, self.share)
+        return self._variance
 
     def __bool__(self) -> bool:
-        return self.bound is not None or self.variance is not None
+        return self.bound is not None or self._variance is not None or self.of is not None
 
     def __add__(self, other: Error) -> Error:
         """That of two independent causes."""
+        if not (self and other):
+            return self or other
         return Error(_plus(self.bound, other.bound), _plus(self.variance, other.variance))
 
     def map(self, arrange: Callable[[Array], Any]) -> Error:
@@ -137,6 +156,28 @@ class ErrorModel:
             variance = _plus(variance, lost)
         return Error(bound, variance)
 
+    def shared_out(self, data: Array, *shares: Any) -> Error | None:
+        """The error of a product or a quotient, from its operands' relative variances; or None if
+        it cannot be had that way."""
+        if not self._is_relative or data.dtype.kind != "f" or any(s is None for s in shares):
+            return None
+        return Error.relative(data, sum(shares, self._relative(False)))
+
+    def share_of(self, data: Array, error: Error) -> Any:
+        """An operand's relative variance, if that is known or cheap to work out."""
+        if not error or error.of is not None:
+            return error.share if error else 0.0
+        if not self._is_relative or data.size > _CHEAP or error.variance is None:
+            return None
+        share = error.variance / (data * data)
+        return share if share.max(initial=0) < 0.01 else None
+
+    @cached_property
+    def _is_relative(self) -> bool:
+        """Whether all that a step adds is a share of its result's square."""
+        is_plain = self.tracks_variance and self.steps is Steps.ALL and not self.tracks_bound
+        return is_plain and not self.in_mpfr and self.format.min_exponent < -100
+
     def constant(self, numbers: Array) -> Error:
         """Numbers that a kernel has in its registers, or else as the dtype holds them."""
         slip = np.abs(rounded(numbers, self.dtype) - numbers)
@@ -183,57 +224,70 @@ class ErrorModel:
         """The error of `total`, which is `add_up(x)`, before its last rounding."""
         size = arrays.rounding_size(x, is_complex=True) if arrays.is_complex(x) else x
         bound = variance = None
-        inherited = error.map(add_up)
+        inherited = EXACT
+        if error.of is None or np.ndim(error.share):
+            inherited = error.map(add_up)
         if self.tracks_bound:
             bound = add_up(arrays.magnitude(size)) * self.summing_bound(sums.count)
         if self.tracks_variance:
             adverse = self._registers_matter(sums.count)
-            alike = sums.alike(x) if adverse or error.variance is not None else 0.0
+            alike = sums.alike(x) if adverse or error else 0.0
             squares = add_up(size * size)
             result = arrays.rounding_size(total, is_complex=arrays.is_complex(x))
             swing, lost = sums.adverse_order(size, self.roundoff) if adverse else (None, None)
             variance = self._summing(sums.count, squares, result * result, alike, swing, lost)
             variance = variance * self._weight(sums.independent(np.size(total)))
-            if error.variance is not None:
-                # Equal terms were rounded alike.
-                if np.any(alike):
-                    together = add_up(error.variance**0.5)
-                    inherited.variance = inherited.variance + together * together * alike
-                if self.format.min_exponent > -100:  # terms that underflow are all lost
-                    is_lost = arrays.magnitude(size) < self.format.smallest_subnormal / 2
-                    variance = variance + squared(add_up(np.where(is_lost, size, 0.0)))
+            if error and not inherited:
+                variance = variance + squares * error.share
+            if np.any(alike) and error.variance is not None:  # equal terms were rounded alike
+                variance = variance + squared(add_up(error.variance**0.5)) * alike
+            if self.format.min_exponent > -100 and error:  # terms that underflow are all lost
+                is_lost = arrays.magnitude(size) < self.format.smallest_subnormal / 2
+                variance = variance + squared(add_up(np.where(is_lost, size, 0.0)))
         return inherited + Error(bound, variance)
 
     def product(self, a: Array, of_a: Error, b: Array, of_b: Error, total: Array) -> Error:
-        """The error of `total`, which is the matrix product of a and b, before its rounding."""
+        """The error of `total`, which is the matrix product of a and b."""
         bound = variance = None
+        steps = 3 if (is_complex := arrays.is_complex(total)) else 1
         if self.tracks_bound:
             own = float(self.summing_bound(a.shape[-1]))
             bound = terms.rough_product(a, of_a.bound, b, of_b.bound, own, arrays.magnitude)
+            bound = bound + arrays.rounding_size(total, is_complex=is_complex) * (
+                steps * self.roundoff
+            )
         if self.tracks_variance:
-            variance = self._product_variance(a, of_a.variance, b, of_b.variance, total)
+            variance = self._product_variance(a, of_a, b, of_b.variance, total, steps)
         return Error(bound, variance)
 
     def _product_variance(
-        self, a: Array, of_a: Array | None, b: Array, of_b: Array | None, total: Array
+        self, a: Array, error: Error, b: Array, of_b: Array | None, total: Array, steps: int
     ) -> Array:
         count, weight = a.shape[-1], self._weight(total.size)
-        result = squared(total)
+        of_a = error.variance if error.of is None else terms.Share(error.share)
+        last = steps * self._relative(False) * self._weight(total.size, total)
         alike: Any = terms.alike(a, -1)
         alike = alike * terms.alike(b, -2) if count * alike.max(initial=0) > 1 else 0.0
         alike = alike if count * np.max(alike, initial=0) > 1 else 0.0
         if np.any(alike) or self._registers_matter(count):
+            result = squared(arrays.rounding_size(total, is_complex=steps > 1))
             squares = terms.rough_product(a, None, b, None, 1.0, squared)
+            squares = squares.astype(np.float64) if squares.dtype == np.float32 else squares
             swing = terms.swing_of_product(a, b)
             variance = self._summing(count, squares, result, alike, swing, None) * weight
+            variance = _plus(variance + result * last, self._underflow(result, total.size))
             if of_a is not None or of_b is not None:
                 inherited = terms.rough_product(a, of_a, b, of_b, 0.0, squared)
                 variance = variance + inherited * (1 + count * alike)
         else:  # the same, in one product
             of_squares, of_result = self._summing(count, np.eye(2)[0], np.eye(2)[1], 0.0)
             variance = terms.rough_product(a, of_a, b, of_b, float(of_squares * weight), squared)
-            result *= of_result * weight
-            variance = np.add(result, variance, out=result)
+            is_single = variance.dtype == np.float32
+            size = arrays.rounding_size(total, is_complex=True) if steps > 1 else total
+            result = squared(size.astype(np.float32) if is_single else size)
+            lost = self._underflow(result, total.size)
+            result *= float(of_result * weight + last)
+            variance = _plus(np.add(result, variance, out=result), lost)
         if self.precision and self.format.bits == 32:
             # Each operand may be cut off, by 0.7 roundoffs on average and as much at random.
             cut = 4.0 ** -PRODUCT_PRECISIONS[self.precision]
@@ -282,8 +336,16 @@ class ErrorModel:
         own = own + np.maximum(result - squares, 0) * ((partials(count) - 1) / 6 * self._stored)
         return Error(bound, _plus(of_parts.variance, own * self._weight(total.size)))
 
-    def deviation(self, variance: Array, exact: Array, dtype: str) -> Array:
+    def deviation(self, error: Error, exact: Array, dtype: str) -> Array | None:
         """That of a sound answer from the exact one, when both are rounded to `dtype`."""
+        if error.of is not None and dtype in dtypes.FLOATS and dtypes.bits_of(dtype) < 32:
+            share = np.asarray(error.share, np.float32)
+            last = np.minimum(share, np.float32(ROUNDING * dtypes.format_of(dtype).roundoff ** 2))
+            deviation = np.abs(exact.astype(np.float32)) * np.sqrt(share + last)
+            if deviation.max(initial=0) < np.inf:
+                return np.asarray(deviation)
+        if (variance := error.variance) is None:
+            return None
         if dtype in dtypes.INEXACT and self.steps is Steps.ALL:
             last = squared(exact) * (ROUNDING * dtypes.format_of(dtype).roundoff ** 2)
             variance = variance + np.minimum(last, variance)
@@ -326,9 +388,15 @@ class ErrorModel:
 
         An error that a term has in common with the total cancels, as its share nears 1.
         """
-        bound = variance = None
+        bound = None
+        if p.size > _CHEAP and not (self.tracks_bound or self.in_mpfr):
+            shifted = shifted.astype(np.float32)
         if not shifted.min(initial=0) > _NO_SHARE:
-            shifted = np.where(shifted > _NO_SHARE, shifted, _NO_SHARE)
+            shifted = (
+                np.where(shifted > _NO_SHARE, shifted, _NO_SHARE)
+                if self.in_mpfr
+                else np.fmax(shifted, _NO_SHARE)
+            )
         if self.tracks_bound:
             own = (16 - shifted) * self.roundoff
             of_total = self.summing_bound(p.shape[axis]) + 2 * self.roundoff
@@ -338,12 +406,12 @@ class ErrorModel:
                 others = np.abs(given.sum(axis, keepdims=True) - given)
                 bound = bound + times(given, 1 - p) + p * others
         if self.tracks_variance:
-            variance = self._variance_of_shares(shifted, of_x.variance, p, peak, axis)
-        return Error(bound, variance)
+            return Error(bound) + self._variance_of_shares(shifted, of_x.variance, p, peak, axis)
+        return Error(bound)
 
     def _variance_of_shares(
         self, shifted: Array, of_x: Array | None, p: Array, peak: Array, axis: int
-    ) -> Array:
+    ) -> Error:
         count, weight, step = p.shape[axis], self._weight(p.size, p), self._relative(False)
 
         def total(a: Array, b: Array) -> Any:
@@ -353,13 +421,15 @@ class ErrorModel:
 
         # Kernels that use exp2 scale x and its peak before they subtract.
         scaled = np.minimum(arrays.magnitude(peak) * (_STEP * self.roundoff), 2.0**-14)
-        squares, relative = p * p, shifted * shifted
+        # Where the exponents are in float32, a share that is too small for it is of no account.
+        shares = p.astype(np.float32) if shifted.dtype == np.float32 else p
+        squares, relative = shares * shares, shifted * shifted
         relative *= step * weight
-        relative += (self._relative(True) + scaled * scaled) * weight
+        relative += np.asarray((self._relative(True) + scaled * scaled) * weight, relative.dtype)
         if of_x is not None:
             relative += of_x
         is_linear = self.steps is not Steps.ALL or relative.max(initial=0) * REACH**2 < 1
-        of_terms = relative * squares if not is_linear else None
+        of_terms = None if is_linear else relative * p * p
         if of_terms is not None:  # an error in an exponent can lift a weight, though not past 1
             reach = np.nan_to_num(arrays.to_float64(relative) ** 0.5 * REACH)
             power = np.exp(np.minimum(arrays.to_float64(shifted) + reach, 0))
@@ -369,7 +439,7 @@ class ErrorModel:
             total(relative, squares) if of_terms is None else of_terms.sum(axis, keepdims=True)
         )
         sums = terms.Sums(count, (axis,), keepdims=True)
-        alike, of_squares = sums.alike(p), total(p, p)
+        alike, of_squares = sums.alike(p), total(shares, shares)
         order = sums.adverse_order(p, self.roundoff) if self._registers_matter(count) else ()
         # The total and its reciprocal may be stored, and then each share.
         common = (self._summing(count, of_squares, 1.0, alike, *order) + 2 * step) * self._weight(
@@ -379,13 +449,15 @@ class ErrorModel:
         # So may the logarithm of the total, from which a backward pass forms the shares again.
         common = common + step * weight + 2 * scaled * scaled * self._weight(peak.size)
         if of_terms is None:
-            if of_squares.max(initial=0) > 0.001:
-                relative *= 1 - 2 * p
-            relative += common
+            if of_squares.max(initial=0) > 0.01:
+                relative *= 1 - 2 * shares
+            relative += np.asarray(common, relative.dtype)
+            if self.format.min_exponent < -100 and not self.in_mpfr:
+                return Error.relative(p, relative)
             variance = np.multiply(relative, squares, out=relative)
         else:
-            variance = np.abs(of_terms * (1 - 2 * p) + squares * common)
-        return np.asarray(_plus(variance, self._underflow(squares, p.size)))
+            variance = np.abs(of_terms * (1 - 2 * p) + p * p * common)
+        return Error(None, _plus(variance, self._underflow(squares, p.size)))
 
     def _relative(self, is_library: bool) -> float:
         return ((_LIBRARY if is_library else _STEP) * self.roundoff) ** 2 + self._stored

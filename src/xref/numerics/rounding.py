@@ -29,11 +29,15 @@ def complex_from(real: Array, imag: Array) -> Array:
 
 
 def ulp(values: Array, dtype: str) -> Array:
-    """The gap between neighbouring `dtype` numbers at each of the float64 `values`."""
+    """The gap between neighbouring `dtype` numbers at each of these float64 or float32 values."""
     form = dtypes.format_of(dtype)
-    magnitude = np.fmin(np.maximum(np.abs(values), form.smallest_normal), form.largest)
-    binade = (np.asarray(magnitude, np.float64).view(np.int64) & (0x7FF << 52)).view(np.float64)
-    return np.asarray(binade * 2.0 ** (1 - form.precision))
+    is_single = values.dtype == np.float32 and form.bits < 32
+    held, bits, exponent = ("f4", "i4", 0xFF << 23) if is_single else ("f8", "i8", 0x7FF << 52)
+    ends = np.array([form.smallest_normal, form.largest], held).view(bits) & exponent
+    sizes = np.abs(values) if values.dtype.kind == "c" else values
+    binade = np.asarray(np.asarray(sizes, held).view(bits) & exponent)
+    np.minimum(np.maximum(binade, ends[0], out=binade), ends[1], out=binade)
+    return np.asarray(binade.view(held) * 2.0 ** (1 - form.precision))
 
 
 def rounded(values: Array, dtype: str) -> Array:

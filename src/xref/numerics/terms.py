@@ -71,6 +71,11 @@ class Sums:
         return self.of_rows(swing), self.of_rows(lost)
 
 
+@dataclass(frozen=True)
+class Share:
+    of_size: Any
+
+
 def most_of(count: Array | int) -> int:
     return count if isinstance(count, int) else int(np.max(count, initial=0))
 
@@ -109,7 +114,7 @@ def swing_of_product(a: Array, b: Array) -> Any:
 
 def rough_product(
     a: Array,
-    of_a: Array | None,
+    of_a: Array | Share | None,
     b: Array,
     of_b: Array | None,
     own: float,
@@ -117,7 +122,7 @@ def rough_product(
 ) -> Array:
     """own A B + of_a B + A of_b, where A and B are the `size` of a and b.
 
-    It needs range at times, and precision never.
+    It needs range at times, and precision never, so a large one is in float32 if that holds it.
     """
 
     def combined(held: Callable[[Array], Array], multiply: Callable[[Array, Array], Any]) -> Array:
@@ -127,13 +132,16 @@ def rough_product(
             return np.asarray(
                 multiply(left, right) * own if mixed is None else multiply(left, mixed)
             )
-        total = multiply(held(of_a) + left * own, right)
+        if isinstance(of_a, Share):
+            total = multiply(left * (held(np.asarray(of_a.of_size)) + own), right)
+        else:
+            total = multiply(held(of_a) + left * own, right)
         return np.asarray(total if of_b is None else total + multiply(left, held(of_b)))
 
     if a.size * b.shape[-1] >= _WORTH_FLOAT32 and a.dtype == b.dtype == np.float64:
         product = combined(lambda x: x.astype(np.float32), np.matmul)
-        if product.min() > 1e-30 and product.max() < np.inf:
-            return product.astype(np.float64)
+        if product.min() > 1e-30 and product.max() < 1e30:
+            return product
     return combined(lambda x: x, _in_range)
 
 

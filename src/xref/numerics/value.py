@@ -47,7 +47,9 @@ class Value:
         held = object if arithmetic.tier in _OF_OBJECTS else None
         self.data: Array = np.asarray(data, dtype=held)
         self.error = EXACT
-        if error and arithmetic.model:
+        if error.of is self.data:
+            self.error = error if arithmetic.model else EXACT
+        elif error and arithmetic.model:
             self.error = error.map(lambda e: _spread(np.asarray(e, held), self.data.shape))
         self.is_complex = is_complex
         self.sources = [source for source in sources if source[0].traced]
@@ -94,23 +96,32 @@ class Value:
         return self + -lift(other)
 
     def __mul__(self, other: Operand) -> Value:
-        x, y = self, self._beside(other)
-        if x is y and x.error:  # the two factors err together
+        x, y, model = self, self._beside(other), current().model
+        data = np.asarray(x.data * y.data)
+        pullbacks = [(x, lambda g: chain(g, y)), (y, lambda g: chain(g, x))]
+        # Where the two factors are one, they err together.
+        shares = [model.share_of(z.data, z.error) for z in ((x,) * 4 if x is y else (x, y))]
+        if whole := model.shared_out(data, *shares):
+            return computed(data, whole, pullbacks, is_priced=True)
+        if x is y and x.error:
             inherited = x.error.times(2 * x.data) + x.error.joint(x.error)
         else:
             inherited = x.error.times(y.data) + y.error.times(x.data) + x.error.joint(y.error)
-        pullbacks = [(x, lambda g: chain(g, y)), (y, lambda g: chain(g, x))]
-        return computed(x.data * y.data, inherited, pullbacks)
+        return computed(data, inherited, pullbacks)
 
     def __truediv__(self, other: Operand) -> Value:
-        x, y = self, self._beside(other)
-        data, inherited = x.data / y.data, EXACT
-        if model := current().model:
-            inverse = 1 / y.data
-            relative = y.error.times(inverse) + model.reciprocal(y.data, is_exact=not y.error)
-            inherited = x.error.times(inverse) + relative.times(data)
+        x, y, model = self, self._beside(other), current().model
+        data = np.asarray(x.data / y.data)
         pullbacks = [(x, lambda g: chain(g, 1 / y)), (y, lambda g: chain(g, -(x / y) / y))]
-        return computed(data, inherited, pullbacks)
+        if not model:
+            return computed(data, EXACT, pullbacks)
+        stored = model.reciprocal(y.data, is_exact=not y.error)
+        shares = [model.share_of(z.data, z.error) for z in (x, y)]
+        if whole := model.shared_out(data, *shares, stored.variance if stored else 0.0):
+            return computed(data, whole, pullbacks, is_priced=True)
+        inverse = 1 / y.data
+        relative = y.error.times(inverse) + stored
+        return computed(data, x.error.times(inverse) + relative.times(data), pullbacks)
 
     def __neg__(self) -> Value:
         return Value(-self.data, self.error, [(self, lambda g: -g)], is_complex=self.is_complex)
@@ -272,9 +283,13 @@ def computed(
     pullbacks: Sequence[tuple[Value, Pullback]],
     *,
     is_library: bool = False,
+    is_priced: bool = False,
     is_complex: bool | None = None,
 ) -> Value:
-    """The result of one rounded step on the operands named in `pullbacks`."""
+    """The result of one rounded step on the operands named in `pullbacks`.
+
+    If it `is_priced`, the step's own error is in `inherited` already.
+    """
     arithmetic = current()
     if is_complex is None:
         is_complex = any(operand.is_complex for operand, _ in pullbacks)
@@ -285,6 +300,8 @@ def computed(
         _doubt_new_nonfinites(result, [operand for operand, _ in pullbacks])
     if not arithmetic.model:
         return result
+    if is_priced:
+        return Value(result.data, inherited, pullbacks, is_complex=is_complex)
     own = arithmetic.model.step(result.data, is_complex=is_complex, is_library=is_library)
     return Value(result.data, own + inherited, pullbacks, is_complex=is_complex)
 

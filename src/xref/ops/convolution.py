@@ -96,7 +96,7 @@ def _by_filters(x: Array, weight: Array, rank: int, attrs: Mapping[str, Any]) ->
         return part.with_attrs(groups=span.stop - span.start) if span and groups > 1 else part
 
     inputs = [of_x, ["channel", *[None] * (rank + 1)], ["channel"]]
-    elements = x.size * math.prod(weight.shape[2:]) // 2
+    elements = x.size * math.prod(weight.shape[2:]) // 4
     if groups > 1:
         return Tiling(inputs, [labels], elements, {"channel": groups}, adjust)
     return Tiling(inputs, [labels], elements, adjust=adjust, beside=["channel"])

@@ -259,8 +259,7 @@ def _finished(output: Output, arithmetic: Arithmetic, problem: Problem) -> Evalu
         dtype = output.dtype or same_kind(arithmetic.dtype)
         narrow = dtypes.real_part(dtype) != "float64"
         exact = arrays.to_float64(value.data, is_complex=value.is_complex, odd=narrow)
-        if (variance := value.error.variance) is not None:
-            deviation = arithmetic.model.deviation(variance, value.data, dtype)
+        deviation = arithmetic.model.deviation(value.error, value.data, dtype)
         if (bound := value.error.bound) is not None:
             tight = arrays.to_float64(bound)
             may_redo = problem.op.elementwise or exact.size <= _SMALL_PROBLEM

@@ -13,7 +13,7 @@ from xref.numerics.rounding import Array
 from xref.oracle import parallel
 from xref.spec.problem import Problem
 
-_MOST_KEPT = 320 << 20
+_MOST_KEPT = 256 << 20
 _HASHED = 1 << 22  # elements at a time
 
 

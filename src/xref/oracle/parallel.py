@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -47,6 +47,13 @@ def each(work: Callable[[_T], _R], items: Sequence[_T]) -> Iterator[_R]:
                 yield progress.counting(pending.popleft().result())
         while pending:
             yield progress.counting(pending.popleft().result())
+
+
+@contextmanager
+def blas_in_one_thread() -> Iterator[None]:
+    """For small steps beside the tiles, after which BLAS's threads would spin and take a core."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
 
 
 def _cores() -> int:

@@ -50,7 +50,9 @@ class Numbers:
         measures = [exact, found.tight, found.deviation]
         if is_tile and found.dtype in dtypes.FLOATS and dtypes.bits_of(found.dtype) < 32:
             # That is precise enough for the limits, and halves the memory and the judge's work.
-            measures = [None if x is None else x.astype(np.float32, order="C") for x in measures]
+            measures = [
+                None if x is None else np.asarray(x, np.float32, order="C") for x in measures
+            ]
         latitude = found.latitude
         if shape is not None:
             array = array.reshape(shape)

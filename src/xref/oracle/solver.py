@@ -15,7 +15,7 @@ from xref.numerics.error_model import Steps
 from xref.numerics.mistakes import Cause, Mistake
 from xref.numerics.rounding import Array, convert, widest
 from xref.numerics.value import check_size
-from xref.oracle import tiles
+from xref.oracle import parallel, tiles
 from xref.oracle.evaluate import (
     BOTH,
     NEITHER,
@@ -68,7 +68,8 @@ class Solver:
         assert self._cutter
         least = self._cutter.least()
         try:
-            probed = self._numbers(least, None, NEITHER)
+            with parallel.blas_in_one_thread():
+                probed = self._numbers(least, None, NEITHER)
         except Invalid as invalid:
             raise self._in_full(invalid) from None
         self._reads_errors = any(numbers.trace.reads_errors for numbers in probed)
