@@ -23,7 +23,9 @@ import xref
 def gradients(function: Callable[..., torch.Tensor]) -> Callable[..., tuple[torch.Tensor, ...]]:
     def backward(grad: torch.Tensor, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         leaves = [x.float().requires_grad_() for x in inputs]
-        return tuple(g.bfloat16() for g in torch.autograd.grad(function(*leaves), leaves, grad.float()))
+        return tuple(
+            g.bfloat16() for g in torch.autograd.grad(function(*leaves), leaves, grad.float())
+        )
 
     return backward
 

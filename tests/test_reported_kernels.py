@@ -90,6 +90,33 @@ def test_a_mask_of_minus_infinity_excuses_no_gradient():
     assert ": wrong" in failure([dq * np.nan, *others], "sdpa_backward", *inputs)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_a_mask_of_the_least_number_excuses_nothing(dtype):
+    q, k, v = normal(3, 1, 1, 64, 16, dtype=dtype)
+    bias = torch.full((64, 64), torch.finfo(dtype).min, dtype=dtype).triu(1)
+    answer = F.scaled_dot_product_attention(q, k, v, bias)
+
+    xref.assert_matches(answer, "sdpa", q, k, v, None, bias)
+    answer[..., 20, :] *= -1
+    assert "row 20" in failure(answer, "sdpa", q, k, v, None, bias)
+
+
+def test_masked_logits_excuse_no_nan():
+    (x, grad), target = normal(2, 4, 64), torch.arange(4)
+    x[:, 50:] = -torch.inf
+    losses = F.cross_entropy(x.float(), target, reduction="none").bfloat16()
+
+    xref.assert_matches(losses, "cross_entropy", x, target, reduction="none")
+    assert ": wrong" in failure(losses * np.nan, "cross_entropy", x, target, reduction="none")
+    assert ": wrong" in failure(x * np.nan, "softmax_backward", grad, x)
+
+
+def test_a_total_that_is_stored_once_is_no_running_total():
+    x = normal(256, 2048) * 20
+
+    xref.assert_matches(x.log_softmax(-1), "log_softmax", x, strict=True)
+
+
 def test_a_singular_matrix_leaves_only_its_own_gradient_open():
     x = np.float32([[[1, 2], [2, 4]], [[3, 1], [1, 2]]])
     answer = exact("inv_backward", x, x).copy()

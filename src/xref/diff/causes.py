@@ -167,6 +167,8 @@ def subtle_cause_of(survey: Survey, index: tuple[int, ...]) -> Finding | None:
     if not fits or np.count_nonzero(sample.before > 0.01) < 3:
         return None
     after, explanation, answer = min(fits, key=lambda fit: fit[0])
+    if _cause(explanation) is Cause.NARROW_TOTAL and before < sample.fixed.sum() / 2:
+        return None  # where few terms count, that is no more than the few roundings that are sound
     # No fit is better than one in which a fraction of an element is rounded the other way.
     ratio = before / max(after, float(np.median(sample.before[sample.before > 0])) / 8)
     # In a wide dtype a library's own bias is a few roundoffs, and can look like a variant's.

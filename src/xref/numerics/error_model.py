@@ -321,7 +321,7 @@ class ErrorModel:
         largest: Any,
         parts: int,
         count: int,
-        alike: float,
+        alike: Any,
     ) -> Error:
         """A sum of `count` terms that is known by its parts: their errors, the sum of their
         `squares`, and the `largest` square of their running total."""
@@ -331,7 +331,7 @@ class ErrorModel:
         result, drift = squared(total), count * self.roundoff
         worst = np.maximum(squares / 2 + result / 3, largest / 3)
         # Equal terms round alike, and the least of very many are lost.
-        share = min(alike * (drift / 5) ** 2 + drift**3 / 16, (WORST_SUM_ERROR / REACH) ** 2)
+        share = np.minimum(alike * (drift / 5) ** 2 + drift**3 / 16, (WORST_SUM_ERROR / REACH) ** 2)
         own = worst * min(count * (_STEP * self.roundoff / 2) ** 2, 1e-8) + result * share
         own = own + np.maximum(result - squares, 0) * ((partials(count) - 1) / 6 * self._stored)
         return Error(bound, _plus(of_parts.variance, own * self._weight(total.size)))
@@ -389,6 +389,10 @@ class ErrorModel:
         An error that a term has in common with the total cancels, as its share nears 1.
         """
         bound = None
+        if of_x.variance is not None and not shifted.min(initial=0) > _NO_SHARE:
+            # A logit that a mask has made hugely negative stays so, whatever its error.
+            is_out = (shifted <= _NO_SHARE) & ~(of_x.variance**0.5 * (2 * REACH) > -shifted)
+            of_x = Error(of_x.bound, np.where(is_out, 0.0, of_x.variance))
         if p.size > _CHEAP and not (self.tracks_bound or self.in_mpfr):
             shifted = shifted.astype(np.float32)
         if not shifted.min(initial=0) > _NO_SHARE:

@@ -1,5 +1,6 @@
 """A sum whose parts were worked out apart, as the tiles of a large problem are."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -8,7 +9,10 @@ import numpy as np
 
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.error_model import EXACT, squared
+from xref.numerics.terms import alike
 from xref.numerics.value import Value, computed, lift
+
+_BLOCK = 1 << 18
 
 
 class Total:
@@ -25,13 +29,27 @@ class Total:
             self._squares = self._squares + squared(part.data)
             self._largest = np.maximum(self._largest, squared(self._data))
 
-    def value(self, count: int, alike: float) -> Value:
+    def value(self, count: int, alike: Any) -> Value:
         """The sum, which a kernel may form from its `count` terms in one go."""
         error, model = EXACT, current().model
         if model:
             sizes = np.asarray(self._data), self._squares, self._largest
             error = model.regrouped(self._error, *sizes, self._parts, count, alike)
         return computed(self._data, error, [], is_complex=self._is_complex)
+
+
+def sum_of_rows(terms_of: Callable[[slice], Value], rows: Value) -> Value:
+    """A column of the sums of `terms_of(columns)`. Very long rows go a block at a time."""
+    count, length = rows.shape
+    if rows.traced or length <= _BLOCK or current().mistake or current().is_integer:
+        return terms_of(slice(None)).sum(1, keepdims=True)
+    width = max(_BLOCK // max(count, 1), 64)
+    parts = (terms_of(slice(n, n + width)).sum(1, keepdims=True) for n in range(0, length, width))
+    total = Total(next(parts))
+    for part in parts:
+        total.add(part)
+    current().note_sum(length)
+    return total.value(length, alike(rows.data, 1))
 
 
 def scaled(x: Value, factor: Fraction) -> Value:

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from xref.numerics.moments import about_mean
+from xref.numerics.totals import sum_of_rows
 from xref.ops._precise import beyond_float64
 from xref.spec import (
     BOOL,
@@ -184,10 +185,16 @@ def variance(rows: Value, correction: float, counted: Array | None = None) -> tu
     """Columns of each row's variance and mean, over the elements that are `counted`."""
     require(math.isfinite(correction), "correction must be finite")
     count = np.asarray(rows.shape[1] if counted is None else counted.sum(1, keepdims=True))
-    total = (rows if counted is None else m.where(counted, rows, 0)).sum(1, keepdims=True)
+
+    def kept(terms: Value, columns: slice) -> Value:
+        return terms if counted is None else m.where(counted[:, columns], terms, 0)
+
+    total = sum_of_rows(lambda columns: kept(rows[:, columns], columns), rows)
     centre = total / np.where(count > 0, count, np.nan)
-    deviations = rows - centre if counted is None else m.where(counted, rows - centre, 0)
-    squares = about_mean(squared_size(deviations).sum(1, keepdims=True), rows, centre, [1])
+    squares = sum_of_rows(
+        lambda columns: squared_size(kept(rows[:, columns] - centre, columns)), rows
+    )
+    squares = about_mean(squares, rows, centre, [1])
     defined = (count > correction) & (count > 0)
     freedom = m.where(
         defined, m.as_written(m.lift(count) - correction, m.lift(count - correction)), np.nan

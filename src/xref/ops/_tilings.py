@@ -118,6 +118,25 @@ def permuted(x: Array, order: Sequence[int]) -> Tiling:
     return Tiling([[labels[n] for n in np.argsort(order)]], [labels])
 
 
+def of_reshape(x: Array, *, shape: list[int]) -> Tiling | None:
+    """By runs of elements that are whole along the first axis of both shapes."""
+    rest = shape[1:]
+    if (
+        not x.ndim
+        or min(rest, default=1) < 1
+        or shape[0] not in (-1, x.size // math.prod(rest))
+        or x.size % math.prod(rest)
+    ):
+        return None
+
+    def adjust(part: Part, spans: Spans) -> Part:
+        return part.with_attrs(shape=[-1, *shape[1:]])
+
+    runs = {"axis 0": math.gcd(len(x), x.size // math.prod(rest))}
+    inputs, outputs = (["axis 0", *[None] * (rank - 1)] for rank in (x.ndim, len(shape)))
+    return Tiling([inputs], [outputs], lengths=runs, adjust=adjust)
+
+
 def swapped(x: Array, first: int, second: int) -> Tiling:
     order = list(range(x.ndim))
     order[first], order[second] = order[second], order[first]

@@ -251,6 +251,7 @@ _ONE_HOT = [[1.0, 0.0], [0.0, 1.0]]
         Example([[0.0, 0.0]] * 2, _ONE_HOT, [[2.0], [4.0]], is_causal=True, gives=[[2.0], [3.0]]),
     ],
     long=lambda n, data: Sample(_varied(1, 2, 4, 16), _varied(1, 2, n, 16), data(1, 2, n, 4)),
+    masked=["attn_bias"],
 )
 def scaled_dot_product_attention(
     query: Value,

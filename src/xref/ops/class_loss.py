@@ -148,7 +148,7 @@ _SAMPLES = [
 _DOMAIN: dict[str, Domain] = {"target": _a_class, "weight": (0.25, 2)}
 _ROWS = [[-1.0, -2.0], [-3.0, -4.0], [nan, nan]]
 _EVEN_ODDS = [[0.0, log(3)], [5.0, 5.0]]
-_OPEN = "The result where a score is infinite."
+_OPEN = "The result where a score is +inf, or a score of -inf leaves it infinite."
 
 
 @operator(
@@ -191,6 +191,7 @@ def nll_loss(
     ],
     tiling=_by_targets,
     long=lambda n, data: Sample(data(8, n), (8,), reduction="none"),
+    masked=["x"],
 )
 def cross_entropy(
     x: Value,
@@ -247,6 +248,7 @@ def _distributions(draw: Draw) -> Array:
     examples=[Example(_EVEN_ODDS, [[0.5, 0.5], [0.0, 1.0]], gives=[log(4) - log(3) / 2, log(2)])],
     tiling=_by_rows,
     long=lambda n, data: Sample(data(8, n), (8, n)),
+    masked=["logits"],
 )
 def softmax_cross_entropy_with_logits(logits: Value, labels: Value) -> Output:
     """The sum of -labels log_softmax(logits) along the last axis."""
@@ -271,6 +273,7 @@ def softmax_cross_entropy_with_logits(logits: Value, labels: Value) -> Output:
     examples=[Example(_EVEN_ODDS, [0, 1], gives=[log(4), log(2)])],
     tiling=_by_rows,
     long=lambda n, data: Sample(data(8, n), (8,)),
+    masked=["logits"],
 )
 def sparse_softmax_cross_entropy_with_logits(logits: Value, labels: Index) -> Value:
     """-log_softmax(logits) along the last axis, at the class that each label names."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from xref.ops._moving import along, backward_of_linear, flat, moving, result_shape
 from xref.ops._specimens import BOX, EMPTY, MATRIX, RANK_9, TWO_BY_THREE
-from xref.ops._tilings import beside_axis, permuted, swapped
+from xref.ops._tilings import beside_axis, of_reshape, permuted, swapped
 from xref.spec import (
     Array,
     Axis,
@@ -93,6 +93,7 @@ def broadcast_arrays(tensors: list[Raw]) -> list[Array]:
     ],
     aliases=["view"],
     examples=[Example(TWO_BY_THREE, shape=[-1, 2], gives=[[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])],
+    tiling=of_reshape,
 )
 def reshape(x: Value, *, shape: list[int]) -> Value:
     """The elements of x, in row-major order, in another shape. One size may be -1, to infer."""

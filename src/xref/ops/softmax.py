@@ -46,6 +46,7 @@ def _normalized(x: Value, axis: int) -> Output:
     aliases=["softmax_v2"],
     open_points=_INFINITE_ROW,
     examples=[Example([0.0, 1.0, -inf], gives=[0.26894142, 0.73105858, 0.0])],
+    masked=["x"],
 )
 def softmax(x: Value, *, axis: int = -1) -> Output:
     """exp(x) divided by its sum along an axis."""
@@ -92,6 +93,7 @@ def hardmax(x: Value, *, axis: int = -1) -> Output:
         Example([0.0, 1.0, -inf], gives=[-1.3132617, -0.31326169, -inf]),
         Example([30.0, 0.0], gives=[-9.357623e-14, -30.0]),
     ],
+    masked=["x"],
 )
 def log_softmax(x: Value, *, axis: int = -1) -> Output:
     """The logarithm of softmax(x)."""
@@ -123,6 +125,7 @@ def _reused_in_gradient(total: Value) -> Value:
         Example([1000.0, 1000.0], gives=1000.6931),
         Example([], gives=-inf),
     ],
+    masked=["x"],
 )
 def logsumexp(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
     """The logarithm of the sum of exp(x) along the axes. For no elements it is -inf."""

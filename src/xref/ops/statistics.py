@@ -5,6 +5,7 @@ from math import frexp, inf, isinf, isnan, nan
 
 import numpy as np
 
+from xref.numerics.totals import sum_of_rows
 from xref.ops._outputs import nonfinite_complex
 from xref.ops._rank_zero import scalar_has_an_axis
 from xref.ops._reducing import (
@@ -132,15 +133,21 @@ def _norms(sizes: Value, order: float) -> Value:
     if order == 0:
         return m.exactly((sizes != 0).astype(np.int8)).sum(1, keepdims=True)
     if order == 1:
-        return sizes.sum(1, keepdims=True)
+        return sum_of_rows(lambda columns: sizes[:, columns], sizes)
     peak = extreme(sizes, largest=order > 0)
     if isinf(order):
         return peak
     # Relative to the dominant element no power overflows, and none that matters underflows.
     scale = Value(m.where(m.isfinite(peak) & (peak != 0), peak, 1).data)
-    with in_registers():  # kernels need not take these steps
-        relative, inverse = sizes.constant() / scale, 1 / m.lift(order)
-    total = (m.square(relative) if order == 2 else m.power(relative, order)).sum(1, keepdims=True)
+
+    def powers(columns: slice) -> Value:
+        with in_registers():  # kernels need not take this step
+            relative = sizes.constant()[:, columns] / scale
+        return m.square(relative) if order == 2 else m.power(relative, order)
+
+    with in_registers():
+        inverse = 1 / m.lift(order)
+    total = sum_of_rows(powers, sizes.constant())
     root = m.sqrt(total) if order == 2 else m.power(total, inverse)
     with in_registers():
         norms = scale * root

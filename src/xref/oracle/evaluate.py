@@ -79,6 +79,7 @@ class Evaluated:
     latitude: Array | None  # with a last axis of one, or of two for the parts of a complex number
     unsettled: Array | None
     trace: Trace
+    is_selected: bool  # its elements are copies, which need no rounding
 
 
 def evaluate(
@@ -266,10 +267,13 @@ def _finished(output: Output, arithmetic: Arithmetic, problem: Problem) -> Evalu
             if dtype in dtypes.INEXACT and may_redo and not output.by_property:
                 unsettled = _unsettled(value, bound, dtype, arithmetic)
     latitude = latitude_of(output, exact, dtype)
+    is_selected = problem.op.accuracy is accuracy.SELECTED
     # This lets go of the formula's intermediate values.
     bare = Output(exact, customary=output.customary is True, is_index=output.is_index)
     bare = replace(bare, by_property=output.by_property)
-    return Evaluated(bare, dtype, exact, tight, deviation, latitude, unsettled, arithmetic.trace)
+    return Evaluated(
+        bare, dtype, exact, tight, deviation, latitude, unsettled, arithmetic.trace, is_selected
+    )
 
 
 def _unsettled(value: Value, tight: Array, dtype: str, arithmetic: Arithmetic) -> Array:

@@ -53,16 +53,24 @@ def with_unfixed_inputs(
     inexact = [array for array in problem.data() if dtype_of(array) in dtypes.INEXACT]
     if flag is Latitude.FIXED or all(np.isfinite(array).all() for array in inexact):
         return outputs
-    masks = [
-        np.asarray(np.isinf(array) if flag is Latitude.LIMIT else ~np.isfinite(array))
-        if parameter.role.is_data and dtype_of(array) in dtypes.INEXACT
-        else np.zeros(array.shape, bool)
-        for parameter, array in problem.tensors()
-    ]
+    masks, has_mask = [], False
+    for parameter, array in problem.tensors():
+        mask = np.zeros(array.shape, bool)
+        if parameter.role.is_data and dtype_of(array) in dtypes.INEXACT:
+            mask = np.asarray(np.isinf(array) if flag is Latitude.LIMIT else ~np.isfinite(array))
+        if parameter.name in problem.op.masked and (hidden := array == -np.inf).any():
+            mask, has_mask = mask & ~hidden, True
+        masks.append(mask)
+    name = (flag.name or "").lower()
+    if has_mask:
+        spoilt: list[dict[str, Any]] = [{name: ~np.isfinite(_numbers(out))} for out in outputs]
+        outputs = [
+            o.with_marks_of(Output(o.value, **m)) for o, m in zip(outputs, spoilt, strict=True)
+        ]
     if not any(mask.any() for mask in masks):
         return outputs
     if problem.op.elementwise:
-        marks: dict[str, Any] = {(flag.name or "").lower(): np.any(masks, axis=0)}
+        marks: dict[str, Any] = {name: np.any(masks, axis=0)}
         return [output.with_marks_of(Output(output.value, **marks)) for output in outputs]
     cutter = Cutter.of(problem)
     base = problem.op.derivation.base if problem.op.derivation else problem.op
@@ -74,7 +82,7 @@ def with_unfixed_inputs(
         reached = cutter.reach(masks, number, output.value.shape) if cutter else np.asarray(True)
         marks = {"limit": reached}
         if dependent:
-            marks[(flag.name or "").lower()] = reached & dependent[number]
+            marks[name] = reached & dependent[number]
         marked.append(output.with_marks_of(Output(output.value, **marks)))
     return marked
 

@@ -45,10 +45,19 @@ class Numbers:
         if array is found.exact or not array.flags.owndata:
             array = array.copy()  # it may be a view of an input, which its owner may change
         exact: Array | None = found.exact
-        if found.tight is None and found.deviation is None and not found.exact.flags.owndata:
-            exact = found.exact.copy()
+        if (
+            found.tight is None
+            and found.deviation is None
+            and (found.is_selected or not found.exact.flags.owndata)
+        ):
+            exact = array if found.is_selected else found.exact.copy()
         measures = [exact, found.tight, found.deviation]
-        if is_tile and found.dtype in dtypes.FLOATS and dtypes.bits_of(found.dtype) < 32:
+        if (
+            is_tile
+            and not found.is_selected
+            and found.dtype in dtypes.FLOATS
+            and dtypes.bits_of(found.dtype) < 32
+        ):
             # That is precise enough for the limits, and halves the memory and the judge's work.
             measures = [
                 None if x is None else np.asarray(x, np.float32, order="C") for x in measures

@@ -291,8 +291,13 @@ class Solver:
         else:
             lacking = {} if number is None else self._lacking(number)
             if number is not None:
+                cut = {*spans, *self._extents}
                 known = len(self.__dict__.get("forms", ()))
-                alike = {n for n in range(known) if self._labels_of(n) == self._labels_of(number)}
+                alike = {
+                    n
+                    for n in range(known)
+                    if self._labels_of(n) & cut == self._labels_of(number) & cut
+                }
                 numbers = sorted(alike | {number})
             parts = [partial(cutter.cut, {**spans, **inner}) for inner in cutter.grid(lacking)]
             count = math.prod(cutter.lengths[label] for label in lacking)

@@ -30,6 +30,7 @@ class Traits(TypedDict, total=False):
     domain: Domain | Mapping[str, Domain] | None
     signed_zero: bool
     nonfinite: Latitude
+    masked: Sequence[str]
     widens: bool
     conventions: Sequence[Convention]
     verify: Callable[..., Iterable[Claim]] | None

@@ -70,6 +70,7 @@ def backward(
         "dtypes": [dtype for dtype in op.dtypes if dtype in dtypes.FLOATS],
         "domain": _domains(op),
         "nonfinite": Latitude.CUSTOMARY,
+        "masked": op.masked,
         "tiling": by_elements
         if unary
         else op.tiling and partial(of_gradient, op.tiling, differentiable),

@@ -68,6 +68,8 @@ class Operator:
     signed_zero: bool = False  # the source specifies the sign of a zero result
     # What the source fixes once an input is infinite (LIMIT), or infinite or NaN (CUSTOMARY).
     nonfinite: Latitude = Latitude.FIXED
+    # The inputs in which -inf is a mask. It excuses nothing, unless it leaves no finite result.
+    masked: Sequence[str] = ()
     widens: bool = True  # a wider dtype gives the same function, only more precisely
     conventions: Sequence[Convention] = ()
     # verify(answer, expected, *inputs, **attrs), all plain arrays, judges `by_property` outputs.
