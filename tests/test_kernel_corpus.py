@@ -1,16 +1,19 @@
-"""The corpus's labels and the benchmark's counting, apart from any judge's merits."""
+"""The corpus's labels, the benchmark's counting, and xref's verdicts on a quick part of it."""
 
 from dataclasses import replace
+from functools import cache
 
 import pytest
 import torch
 
-from kernel_bugs import Trial, trials
-from kernel_corpus import PROBLEMS
+from kernel_bugs import CLOSE, XREF, Trial, trials
+from kernel_corpus import DTYPES, PROBLEMS
 from kernel_corpus.labels import doubts
+from kernel_corpus.problem import dtype_name
 
 SUM = next(problem for problem in PROBLEMS if problem.name == "sum")
 SOUND, BUG = SUM.kernels[0], next(k for k in SUM.kernels if k.name == "last_tile_dropped")
+QUICK = ("sdpa_gqa_causal", "matmul_ragged", "rms_norm_small", "cross_entropy_rows")
 
 
 @pytest.fixture(autouse=True)
@@ -57,3 +60,27 @@ def test_each_judge_is_really_asked():
 )
 def test_mistakes_are_told_apart(kernel, message, mistake):
     assert Trial(SUM, kernel, torch.float32, 0, message, True, True).mistake == mistake
+
+
+@cache
+def quick_trials(name, dtype):
+    return list(trials(next(problem for problem in PROBLEMS if problem.name == name), dtype, 0))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=dtype_name)
+@pytest.mark.parametrize("name", QUICK)
+def test_sound_kernels_pass_and_bugs_are_caught(name, dtype):
+    done = quick_trials(name, dtype)
+
+    assert {trial.kernel.sound for trial in done} == {True, False}
+    assert [
+        f"{trial}: {trial.message}" for trial in done if trial.kernel.sound and trial.message
+    ] == []
+    assert [str(trial) for trial in done if not (trial.kernel.sound or trial.fails(XREF))] == []
+
+
+def test_xref_catches_more_bugs_than_assert_close():
+    done = [trial for name in QUICK for dtype in DTYPES for trial in quick_trials(name, dtype)]
+    bugs = [trial for trial in done if not trial.kernel.sound]
+
+    assert sum(trial.fails(XREF) for trial in bugs) > sum(trial.fails(CLOSE) for trial in bugs)
