@@ -264,3 +264,30 @@ def test_inputs_that_were_changed_in_place_are_read_again():
 
     assert "at [100, 7]" in failure(answer, "softmax", x)
     xref.assert_matches(x.softmax(-1), "softmax", x)
+
+
+def in_turn(terms):
+    return np.cumsum(terms.numpy(), 0, dtype=np.float32)[-1]
+
+
+@pytest.mark.parametrize("batch", [4, 16])
+def test_a_float32_gradient_may_be_summed_in_one_go_over_images_and_pixels(batch):
+    x, grad = (normal(batch, 16, 56, 56, dtype=torch.float32, seed=seed) for seed in range(2))
+    weight, bias = normal(16, 16, 1, 1, dtype=torch.float32), torch.zeros(16)
+    pixels, of_pixels = (t.movedim(1, -1).reshape(-1, 16) for t in (x, grad))
+    of_weight = in_turn(of_pixels[:, :, None] * pixels[:, None]).reshape(weight.shape)
+    given = "conv2d_backward", grad, x, weight, bias
+
+    xref.assert_matches([None, of_weight, in_turn(of_pixels)], *given)
+    assert "wrong" in failure([None, of_weight * 1.0001, None], *given)
+
+
+def test_an_infinite_value_does_not_send_attention_into_multiple_precision(monkeypatch):
+    q, k, v = normal(3, 1, 1, 64, 64)
+    v[0, 0, 5, 3] = torch.inf
+    answer = F.scaled_dot_product_attention(q.float(), k.float(), v.float()).bfloat16()
+    monkeypatch.setattr("xref.oracle.evaluate._PRECISIONS", (0,))  # which MPFR would refuse
+
+    xref.assert_matches(answer, "sdpa", q, k, v)
+    answer[0, 0, 9, 4] += 1
+    assert "at [0, 0, 9, 4]" in failure(answer, "sdpa", q, k, v)

@@ -219,9 +219,18 @@ class ErrorModel:
         return self.known(bound, None if distance is None else distance / JUMP)
 
     def sum(
-        self, add_up: Callable[[Array], Any], x: Array, error: Error, total: Array, sums: terms.Sums
+        self,
+        add_up: Callable[[Array], Any],
+        x: Array,
+        error: Error,
+        total: Array,
+        sums: terms.Sums,
+        inner: int,
     ) -> Error:
-        """The error of `total`, which is `add_up(x)`, before its last rounding."""
+        """The error of `total`, which is `add_up(x)`, before its last rounding.
+
+        Each element of x is a sum of `inner` terms, and a kernel may add all of those in one go.
+        """
         size = arrays.rounding_size(x, is_complex=True) if arrays.is_complex(x) else x
         bound = variance = None
         inherited = EXACT
@@ -236,6 +245,9 @@ class ErrorModel:
             result = arrays.rounding_size(total, is_complex=arrays.is_complex(x))
             swing, lost = sums.adverse_order(size, self.roundoff) if adverse else (None, None)
             variance = self._summing(sums.count, squares, result * result, alike, swing, lost)
+            if inner > 1:
+                partial = squares / 2 + result * result / 3
+                variance = variance + partial * self._in_turn(sums.count * (inner - 1.0))
             variance = variance * self._weight(sums.independent(np.size(total)))
             if error and not inherited:
                 variance = variance + squares * error.share
@@ -332,7 +344,7 @@ class ErrorModel:
         worst = np.maximum(squares / 2 + result / 3, largest / 3)
         # Equal terms round alike, and the least of very many are lost.
         share = np.minimum(alike * (drift / 5) ** 2 + drift**3 / 16, (WORST_SUM_ERROR / REACH) ** 2)
-        own = worst * min(count * (_STEP * self.roundoff / 2) ** 2, 1e-8) + result * share
+        own = worst * self._in_turn(count) + result * share
         own = own + np.maximum(result - squares, 0) * ((partials(count) - 1) / 6 * self._stored)
         return Error(bound, _plus(of_parts.variance, own * self._weight(total.size)))
 
@@ -359,6 +371,10 @@ class ErrorModel:
         """A sum of so many terms, against the sum of their magnitudes."""
         worst = np.minimum(count * self.roundoff, WORST_SUM_ERROR)
         return np.minimum(4 * np.sqrt(count) * self.roundoff, worst)
+
+    def _in_turn(self, count: Any) -> Any:
+        """The variance of so many additions in registers, against the partial sums' mean square."""
+        return np.minimum(count * (_STEP * self.roundoff / 2) ** 2, 1e-8)
 
     def _summing(
         self, count: Any, squares: Any, result: Any, alike: Any, swing: Any = None, lost: Any = None

@@ -33,7 +33,7 @@ def matmul(left: Operand, right: Operand) -> Value:
         (a, lambda g: matmul(g, b.swapaxes(-1, -2).conj())),
         (b, lambda g: matmul(a.swapaxes(-1, -2).conj(), g)),
     ]
-    return computed(data, error, pullbacks, is_priced=True)
+    return computed(data, error, pullbacks, is_priced=True, is_sum=True).of_terms(a.shape[-1])
 
 
 def _product(a: Array, b: Array) -> Array:

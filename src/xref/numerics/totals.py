@@ -18,19 +18,20 @@ _BLOCK = 1 << 18
 class Total:
     def __init__(self, first: Value) -> None:
         self._data, self._error, self._is_complex = first.data, first.error, first.is_complex
-        self._parts = 1
+        self._parts, self._terms = 1, first.terms
         self._squares: Any = squared(first.data) if current().model.tracks_variance else None
         self._largest: Any = self._squares
 
     def add(self, part: Value) -> None:
         self._data, self._error = self._data + part.data, self._error + part.error
-        self._parts += 1
+        self._parts, self._terms = self._parts + 1, self._terms + part.terms
         if self._squares is not None:
             self._squares = self._squares + squared(part.data)
             self._largest = np.maximum(self._largest, squared(self._data))
 
     def value(self, count: int, alike: Any) -> Value:
-        """The sum, which a kernel may form from its `count` terms in one go."""
+        """The sum, which a kernel may form from its terms, at least `count`, in one go."""
+        count = max(count, self._terms)
         error, model = EXACT, current().model
         if model:
             sizes = np.asarray(self._data), self._squares, self._largest

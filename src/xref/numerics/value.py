@@ -32,7 +32,7 @@ _BYTES_WITHOUT_ERRORS = 32
 
 
 class Value:
-    __slots__ = ("data", "error", "is_complex", "sources", "traced")
+    __slots__ = ("data", "error", "is_complex", "sources", "terms", "traced")
     __array_ufunc__ = None  # so that `array * value` comes here
 
     def __init__(
@@ -54,6 +54,11 @@ class Value:
         self.is_complex = is_complex
         self.sources = [source for source in sources if source[0].traced]
         self.traced: bool = bool(self.sources)
+        self.terms = 1  # of each element, if it is a sum that a kernel may carry on with
+
+    def of_terms(self, count: int) -> Value:
+        self.terms = count
+        return self
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -90,7 +95,8 @@ class Value:
 
     def __add__(self, other: Operand) -> Value:
         y = self._beside(other)
-        return computed(self.data + y.data, self.error + y.error, [(self, _same), (y, _same)])
+        total = computed(self.data + y.data, self.error + y.error, [(self, _same), (y, _same)])
+        return total.of_terms(min(self.terms, y.terms))
 
     def __sub__(self, other: Operand) -> Value:
         return self + -lift(other)
@@ -218,7 +224,8 @@ class Value:
     def _viewed(self, view: Callable[[Array], Array], back: Callable[[Array], Array]) -> Value:
         """A move that takes no element twice, and so has a gradient that adds nothing up."""
         sources = [(self, lambda g: g._viewed(back, view))]
-        return Value(view(self.data), self.error.map(view), sources, is_complex=self.is_complex)
+        seen = Value(view(self.data), self.error.map(view), sources, is_complex=self.is_complex)
+        return seen.of_terms(self.terms)
 
     def broadcast_to(self, shape: Sequence[int]) -> Value:
         check_size(shape)
@@ -285,6 +292,7 @@ def computed(
     is_library: bool = False,
     is_priced: bool = False,
     is_complex: bool | None = None,
+    is_sum: bool = False,
 ) -> Value:
     """The result of one rounded step on the operands named in `pullbacks`.
 
@@ -297,7 +305,10 @@ def computed(
     if arithmetic.flushes_subnormals:
         result.data = flushed(result.data, is_complex)
     if arithmetic.doubts is not None and not np.isfinite(result.data).all():
-        _doubt_new_nonfinites(result, [operand for operand, _ in pullbacks])
+        operands = [operand for operand, _ in pullbacks]
+        # A sum spreads what is not finite to other positions, even if it keeps the shape.
+        if not is_sum or all(np.isfinite(operand.data).all() for operand in operands):
+            _doubt_new_nonfinites(result, operands)
     if not arithmetic.model:
         return result
     if is_priced:
@@ -314,11 +325,13 @@ def summed(add_up: Callable[[Array], Any], x: Value, sums: Sums, back: Pullback)
         data = data + (gmpy2.mpc() if x.is_complex else gmpy2.mpfr())  # an empty sum is Python's 0
     arithmetic.note_sum(sums.count)
     if not arithmetic.model:
-        return computed(data, EXACT, [(x, back)])
+        return computed(data, EXACT, [(x, back)], is_sum=True)
     if most_of(sums.count) <= 1:
-        return Value(data, x.error.map(add_up), [(x, back)], is_complex=x.is_complex)
-    error = arithmetic.model.sum(add_up, x.data, x.error, np.asarray(data), sums)
-    return computed(data, error, [(x, back)])
+        moved = Value(data, x.error.map(add_up), [(x, back)], is_complex=x.is_complex)
+        return moved.of_terms(x.terms)
+    error = arithmetic.model.sum(add_up, x.data, x.error, np.asarray(data), sums, x.terms)
+    usual = max(int(np.median(sums.count)), 1) if np.ndim(sums.count) else int(sums.count)
+    return computed(data, error, [(x, back)], is_sum=True).of_terms(usual * x.terms)
 
 
 def _mistaken_sum(add_up: Callable[[Array], Any], x: Value, sums: Sums) -> Any:
