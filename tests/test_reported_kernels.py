@@ -291,3 +291,40 @@ def test_an_infinite_value_does_not_send_attention_into_multiple_precision(monke
     xref.assert_matches(answer, "sdpa", q, k, v)
     answer[0, 0, 9, 4] += 1
     assert "at [0, 0, 9, 4]" in failure(answer, "sdpa", q, k, v)
+
+
+def test_a_kink_in_the_input_leaves_the_gradient_of_prelus_weight_fixed():
+    x, grad, weight = normal(2, 32, 10, 10), normal(2, 32, 10, 10, seed=1), normal(32)
+    x[0, 0, 0, 0] = 0
+    of_weight = (grad.float() * x.float().clamp(max=0)).sum((0, 2, 3)).bfloat16()
+
+    xref.assert_matches([None, of_weight], "prelu_backward", grad, x, weight)
+    message = failure([None, weight * 0 + 1000], "prelu_backward", grad, x, weight)
+    assert "wrong" in message
+    assert "constant_factor" not in message
+
+
+def test_one_row_of_zeros_does_not_pass_where_a_sound_kernel_could_give_it():
+    x = (normal(64, 2048, dtype=torch.float32) + 100).bfloat16()
+    answer = F.layer_norm(x, (2048,))
+    xref.assert_matches(answer, "layer_norm", x)
+
+    answer[40] = 0
+
+    with pytest.raises(Inconclusive, match="in one of its rows"):
+        xref.assert_matches(answer, "layer_norm", x)
+
+
+def test_zeros_do_not_pass_for_a_gradient_that_is_subnormal_throughout():
+    x, target = normal(2, 600, 700, dtype=torch.float16)
+    given = "mse_loss_backward", torch.ones((), dtype=x.dtype), x, target
+
+    xref.assert_matches([((x.float() - target) * 2 / x.numel()).half(), None], *given)
+    with pytest.raises(Inconclusive, match="nothing but zeros"):
+        xref.assert_matches([x * 0, None], *given)
+
+
+def test_torchs_log_softmax_of_peaked_logits_is_sound():
+    x = normal(256, 2048) * 20
+
+    xref.assert_matches(x.log_softmax(-1), "log_softmax", x)

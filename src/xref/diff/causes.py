@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from xref import dtypes
-from xref.diff.errors import BOUNDLESS, deviation_of
+from xref.diff.errors import BOUNDLESS, deviation_of, norm
 from xref.diff.outputs import Survey
 from xref.diff.statistics import alike_in, rms_limit
 from xref.diff.variants import Explanation, variants
@@ -262,7 +262,12 @@ def _slope(y: Array, x: Array, sample: _Sample, mask: Array) -> float:
 
 def _factor(sample: _Sample, mask: Array) -> float | None:
     factor = _slope(sample.got, sample.want, sample, mask)
-    return factor if math.isfinite(factor) and abs(factor) > 1e-9 else None
+    if not (math.isfinite(factor) and abs(factor) > 1e-9):
+        return None
+    left, given = (
+        x[mask] / sample.deviation[mask] for x in (sample.got - factor * sample.want, sample.got)
+    )
+    return factor if 2 * norm(left) < norm(given) else None
 
 
 def _scaled_by(factor: float, dtype: str) -> Mistake:

@@ -13,7 +13,7 @@ from xref import dtypes
 from xref.diff.conventions import Alternative, alternatives, alternatives_by_rank, reread
 from xref.diff.elements import Grade, distance, grade, scan
 from xref.diff.outputs import Survey
-from xref.diff.regions import examine, is_judged_by_model
+from xref.diff.regions import EVIDENCE, examine, is_judged_by_model
 from xref.diff.statistics import worst_limit
 from xref.diff.verdicts import STATUSES, Judgement, explained, judgement_of, of_kind
 from xref.model.result import Status, Verdict, Worst
@@ -59,7 +59,7 @@ class Judge:
         with np.errstate(all="ignore"), blas_in_one_thread() if is_tiled else nullcontext():
             fault = _fault_of_form(self.expectation, answer)
             if fault is None:
-                return self._of_values(answer)
+                return _unless_all_flushed(self._of_values(answer), answer)
             if fault.kind == "output_dtype" and self.expectation.typing.is_open:
                 return self._in_other_dtype(answer) or Judgement(fault)
             return Judgement(_by_convention(self._alternatives, answer, fault) or fault)
@@ -195,6 +195,17 @@ class Judge:
         if dtype not in self._in_dtype:
             self._in_dtype[dtype] = Judge(reread(self.expectation, working=dtype))
         return self._in_dtype[dtype]
+
+
+def _unless_all_flushed(judgement: Judgement, answer: Answer) -> Judgement:
+    verdict = judgement.verdict
+    if verdict.kind != "subnormal_flush" or not verdict.worst:
+        return judgement
+    output = answer[verdict.worst.output]
+    if output is None or output.size < EVIDENCE or output.any():
+        return judgement
+    message = "That leaves nothing but zeros to judge."
+    return Judgement(replace(verdict, conclusive=False, message=message))
 
 
 def _fits_better(alternative: Alternative, surveys: dict[int, Survey]) -> bool:

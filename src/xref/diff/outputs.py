@@ -12,7 +12,7 @@ from xref import dtypes
 from xref.diff import statistics
 from xref.diff.elements import Grade
 from xref.diff.errors import deviation_of, norm
-from xref.diff.regions import Examined, Explain, examine
+from xref.diff.regions import EVIDENCE, Examined, Explain, examine
 from xref.diff.statistics import Failure, Group, Moments, Sharing, alike_in
 from xref.numerics.error_model import Steps
 from xref.numerics.rounding import Array, widest
@@ -20,10 +20,10 @@ from xref.oracle import Expected, Tracks, parallel
 from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
 from xref.oracle.tiles import Region, holds, shape_of
 
-# An output needs this many elements before their distance from zeros says anything.
-_EVIDENCE = 16
 # The elements of the steps that are run to see whether a convention predicts one element.
 _NEAR = 1 << 12
+# The worst of many rows is allowed to come nearer to the distance of zeros than the whole is.
+_ROW_OF_ZEROS = 0.9
 
 
 @dataclass
@@ -199,11 +199,12 @@ class Survey:
             self.expected.dtype.itemsize < 4,
         )
 
-    def distance_from_exact(self) -> float | None:
-        """The answer's, over that of zeros, if it is not clearly less."""
+    def distance_from_exact(self) -> tuple[float, str] | None:
+        """The answer's, over that of zeros, if it is not clearly less; and where that is so."""
         known = [found.norms for found in self.regions if found.norms]
         error, size = (math.hypot(*norms) for norms in zip((0, 0), *known, strict=True))
-        if self.expected.size < _EVIDENCE or 2 * error <= size:
+        in_a_row = max(found.row_distance for found in self.regions)
+        if self.expected.size < EVIDENCE or (2 * error <= size and in_a_row < _ROW_OF_ZEROS):
             return None
         for found in self.regions:
             if not found.norms:
@@ -217,4 +218,8 @@ class Survey:
             else norm(np.nan_to_num(piece.numbers.tight, posinf=0))
         )
         is_zero = size <= noise * math.sqrt(len(self.regions)) * 2.0**-24
-        return None if is_zero or 2 * error <= size else error / size
+        if is_zero:
+            return None
+        if 2 * error > size:
+            return error / size, "the answer"
+        return (in_a_row, "the answer in one of its rows") if in_a_row >= _ROW_OF_ZEROS else None

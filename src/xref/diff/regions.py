@@ -27,6 +27,8 @@ Explain: TypeAlias = Callable[[Piece, Region, Array, Array, Array], Array]
 # A narrow answer within this share of the exact one, before its last rounding, needs no model.
 _NEGLIGIBLE = 16 * 2.0**-24
 _FEW = 256
+# It takes this many elements before their distance from zeros says anything.
+EVIDENCE = 16
 # In deviations. Where errors lie is not to be decided by how far off a wrong element is.
 _FAR = 100
 
@@ -46,6 +48,7 @@ class Examined:
     moments: Moments = field(default_factory=Moments)
     spread: Spread | None = None
     norms: tuple[float, float] | None = None  # of the error and of the answer, where it is fixed
+    row_distance: float = 0.0  # the largest quotient of those norms in a row that is not small
     wrong: Array | None = None  # the mask of the wrong elements, packed into bits
 
     def wrong_elements(self) -> Array:
@@ -116,7 +119,7 @@ def examine(
     ):
         measured = errors or Errors(piece, got)
         measured.settle(positions, grades, is_lenient=not by_model)
-        found.norms = norm(measured.error), norm(measured.want)
+        _note_norms(found, measured, by_rows=by_model)
     if errors:
         _add_up(found, errors, piece, expected.size)
     if grades.any():
@@ -162,7 +165,7 @@ def _examined_in_bulk(found: Examined, piece: Piece, got: Array, size: int) -> b
         squares = np.minimum(errors.squares, _FAR**2, out=errors.squares).reshape(got.shape)
         found.spread = Spread((), sums_along(squares)) if got.ndim else None
     else:
-        found.norms = norm(errors.error), norm(errors.want)
+        _note_norms(found, errors, by_rows=True)
         _add_up(found, errors, piece, size)
     return True
 
@@ -237,6 +240,18 @@ def _by_deviations(
     grades, is_special = np.full(positions.size, Grade.WRONG, np.int64), special[positions]
     grades[is_special] = _one_by_one(piece, got, positions[is_special], limit, found)[0]
     return positions, grades
+
+
+def _note_norms(found: Examined, errors: Errors, *, by_rows: bool) -> None:
+    found.norms = norm(errors.error), norm(errors.want)
+    shape = shape_of(found.region)
+    if by_rows and len(shape) > 1 and shape[-1] >= EVIDENCE and found.norms[1]:
+        rows = (x.reshape(-1, shape[-1]) for x in (errors.error, errors.want))
+        error, size = (np.vecdot(x, x).real for x in rows)
+        # In a small row the error may be as large as the answer, and yet do no harm.
+        found.row_distance = math.sqrt(
+            np.nan_to_num(error / size, posinf=0)[4 * size > size.mean()].max(initial=0)
+        )
 
 
 def _note_share(found: Examined, error: Array, bound: Array) -> None:

@@ -156,13 +156,14 @@ def _of_finding(verdict: Verdict, survey: Survey, finding: Finding) -> Judgement
 
 def _unless_inconclusive(verdict: Verdict, surveys: Mapping[int, Survey]) -> Verdict:
     for number, survey in surveys.items():
-        if (distance := survey.distance_from_exact()) is not None and survey.worst.worst:
+        if (unclear := survey.distance_from_exact()) and survey.worst.worst:
+            distance, place = unclear
             which = f"output {number}" if len(surveys) > 1 else "the output"
             doubtful = replace(
                 verdict,
                 status=Status.IMPRECISE,
                 conclusive=False,
-                message=f"The error of {which} is {distance:.2g} times the size of the answer.",
+                message=f"The error of {which} is {distance:.2g} times the size of {place}.",
                 mismatches=verdict.mismatches or sum(found.unrounded for found in survey.regions),
                 worst=replace(survey.worst.worst, output=number),
             )

@@ -86,6 +86,8 @@ def _likelihood_loss(
         return reduced(losses, reduction)
     if m.mistaken(_BY_ALL_TARGETS):
         return m.mean(losses)
+    if not kept.any():  # 0 / 0, which no finer arithmetic changes
+        return losses.sum() / m.lift(np.nan)
     return losses.sum() / (
         kept.sum() if weight is None else m.where(kept, weight[classes], 0).sum()
     )

@@ -217,7 +217,7 @@ GRADIENTS = [
         threshold, accuracy=EXACT, kinks=lambda x, *, threshold, value: x == saturated(threshold)
     ),
     backward(leaky_relu, kinks=lambda x, *, negative_slope: x == 0, aliases=["leaky_relu_grad"]),
-    backward(prelu, kinks=lambda x, weight: x == 0),
+    backward(prelu, kinks=lambda x, weight: [x == 0, False]),
     backward(hardshrink, accuracy=EXACT, kinks=lambda x, *, lambd: abs(x) == saturated(lambd)),
     backward(
         softshrink,

@@ -39,8 +39,8 @@ def backward(
 
     It is the chain rule on X's formula, unless `derivative(x, **attrs)` gives the derivative of a
     unary operator in a better form. `kinks(*inputs, **attrs)` masks the places, in the shape of the
-    inputs, where there is no derivative and so only a customary choice. `constant` names the
-    inputs that get no gradient.
+    inputs, where there is no derivative and so only a customary choice; or lists such a mask
+    for each gradient. `constant` names the inputs that get no gradient.
     """
     tensors = op.signature.tensors
     unary = op.elementwise and len(tensors) == 1
@@ -57,7 +57,9 @@ def backward(
         if not kinks:
             return [Output(gradient) for gradient in gradients]
         at_kink = kinks(*(spread_out(inputs) if op.elementwise else inputs), **attrs)
-        return [Output(g, customary=at_kink is True or folded(at_kink, g.shape)) for g in gradients]
+        masks = at_kink if isinstance(at_kink, list) else [at_kink] * len(gradients)
+        pairs = zip(gradients, masks, strict=True)
+        return [Output(g, customary=mask is True or folded(mask, g.shape)) for g, mask in pairs]
 
     if op.accuracy in (rules.SELECTED, rules.ACCUMULATED) and not unary:
         usual = rules.ACCUMULATED
