@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import tracemalloc
+from dataclasses import replace
 from functools import partial
 
 import ml_dtypes
@@ -12,9 +13,12 @@ import numpy as np
 import psutil
 import pytest
 
+from support import case, literal
 from xref import limits
 from xref.cli import exit_code_of
-from xref.oracle import parallel, tiles
+from xref.engine import pose
+from xref.oracle import expect, parallel, tiles
+from xref.spec import Value, accuracy, reduction
 from xref.testing import edge_cases
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
@@ -215,3 +219,17 @@ def test_a_generated_case_exposes_a_variance_in_one_pass(dtype):
     assert exposing("layer_norm", dtype, layer_norm) == []
     (name,) = exposing("layer_norm", dtype, partial(layer_norm, in_one_pass=True))
     assert "large mean" in name
+
+
+def test_a_declared_reduction_may_drop_its_axis_without_an_attribute_for_it(small_tiles):
+    @reduction(accuracy.ACCUMULATED)
+    def row_energy(x: Value, *, axis: int = -1) -> Value:
+        """The sum of the squares."""
+        return (x * x).sum(axis)
+
+    x = normal(120, 600)
+    problem = replace(pose(case("sum", literal(x, "float32"))), op=row_energy, attrs={"axis": -1})
+
+    (output,) = expect(problem).outputs
+
+    np.testing.assert_allclose(output.array, (x.astype(np.float64) ** 2).sum(-1), rtol=2.0**-24)

@@ -24,6 +24,8 @@ _ADVICE = {
     "environment": "Install what it imports, and audit it again.",
     "graph_mode": "Do not count on eager mode: compute with NumPy or torch, or run the TensorFlow "
     "part inside `with tf.Graph().as_default(), tf.compat.v1.Session() as session:`.",
+    "hf32": _WIDEN,
+    "ill_conditioned": _WIDEN,
     "input_changed": "Work on a copy: x = x.copy(), or x = x.clone() in torch.",
     "integer_width": "Wrap the result as the device does: result.astype(x.dtype).",
     "layout": "Make the input contiguous first: np.ascontiguousarray(x), or x.contiguous().",
@@ -43,12 +45,14 @@ _ADVICE = {
     "x.astype(np.promote_types(x.dtype, np.float32)).",
     "rank_limit": "Merge neighbouring axes, or flatten, before calling the library.",
     "rounding": _WIDEN,
+    "rounding_mode": "Round to nearest, as astype() does, and do not cut bits off.",
     "scalar_conversion": "A scalar may arrive with shape (1,), as it always does in TTK. "
     "Read it with np.asarray(axis).item(), not int(axis).",
     "side_effect": "Restore the setting before returning. For a TensorFlow graph use "
     "`with tf.Graph().as_default():`, which leaves eager mode on for everyone else.",
     "signed_zero": "Keep the sign of zero: write -x for 0 - x, and use copysign.",
     "subnormal_flush": "If subnormal numbers matter, compute in float64 or with NumPy.",
+    "tf32": _WIDEN,
     "timeout": "Look for a loop that never ends, or raise --timeout.",
     "underflow": _WIDEN,
     "zero_rank": "Begin with np.atleast_1d(x), and reshape the result.",

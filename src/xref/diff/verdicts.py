@@ -23,7 +23,9 @@ STATUSES = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
 _KINDS = {
     Cause.NARROW_TOTAL: "accumulation",
     Cause.NAIVE_TOTAL: "accumulation",
-    **{cause: cause.value for cause in (Cause.TRUNCATION, Cause.TF32, Cause.HF32)},
+    Cause.TRUNCATION: "rounding_mode",
+    Cause.TF32: "tf32",
+    Cause.HF32: "hf32",
 }
 # In a wide dtype no variant is looked for in an error of fewer unit roundoffs than this.
 _NOISE = 6

@@ -42,10 +42,12 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import ACCUMULATED, SELECTED
+from xref.spec.tiling import along_axis
 
 _running_total = partial(
     reduction,
     ACCUMULATED,
+    tiling=along_axis,
     dtypes=NUMBERS,
     variants=[{}, {"include_initial": True}, {"reverse": True}, {"exclusive": True}],
     works_in=widened_integer,
@@ -160,6 +162,7 @@ def _found_so_far(
 _running_selection = partial(
     reduction,
     SELECTED,
+    tiling=along_axis,
     dtypes=REALS,
     signed_zero=False,
     verify=_found_so_far,

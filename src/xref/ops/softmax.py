@@ -28,6 +28,7 @@ from xref.spec import (
     reduction,
 )
 from xref.spec.accuracy import PROPAGATED, SELECTED
+from xref.spec.tiling import along_axis
 
 _INFINITE_ROW = "A row that holds +inf, or nothing but -inf."
 
@@ -43,6 +44,7 @@ def _normalized(x: Value, axis: int) -> Output:
 @scalar_has_an_axis
 @reduction(
     PROPAGATED,
+    tiling=along_axis,
     aliases=["softmax_v2"],
     open_points=_INFINITE_ROW,
     examples=[Example([0.0, 1.0, -inf], gives=[0.26894142, 0.73105858, 0.0])],
@@ -56,6 +58,7 @@ def softmax(x: Value, *, axis: int = -1) -> Output:
 @scalar_has_an_axis
 @reduction(
     PROPAGATED,
+    tiling=along_axis,
     open_points="A row that holds -inf, or nothing but +inf.",
     examples=[Example([0.0, 1.0, inf], gives=[0.73105858, 0.26894142, 0.0])],
 )
@@ -71,6 +74,7 @@ def _first_largest(x: Value, axis: int) -> Array:
 
 @reduction(
     SELECTED,
+    tiling=along_axis,
     signed_zero=False,
     open_points="Whether a NaN counts as the largest element.",
     examples=[Example([1.0, 3.0, 3.0], gives=[0.0, 1.0, 0.0])],
@@ -87,6 +91,7 @@ def hardmax(x: Value, *, axis: int = -1) -> Output:
 @scalar_has_an_axis
 @reduction(
     PROPAGATED,
+    tiling=along_axis,
     aliases=["log_softmax_v2"],
     open_points=_INFINITE_ROW,
     examples=[
@@ -181,6 +186,7 @@ def _running_logsumexp(x: Value) -> Value:
 @scalar_has_an_axis
 @reduction(
     PROPAGATED,
+    tiling=along_axis,
     variants=[{}, {"reverse": True}],
     more=[Sample((5, 35), exclusive=True).edge("exclusive, which starts at -inf")],
     aliases=["cumulative_logsumexp", "cumlogsumexp"],

@@ -31,8 +31,9 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import SELECTED
+from xref.spec.tiling import along_axis
 
-_ordering = partial(reduction, SELECTED, dtypes=REALS, signed_zero=False)
+_ordering = partial(reduction, SELECTED, dtypes=REALS, signed_zero=False, tiling=along_axis)
 
 
 def _has_nan(x: Value, axis: int) -> Array:

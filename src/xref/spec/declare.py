@@ -94,8 +94,11 @@ def reduction(
 
     def declare(formula: Formula) -> Operator:
         long = accuracy is not rules.SELECTED
-        samples = partial(reduction_samples, Signature.of(formula), variants, more, empty, long)
-        return _declared(formula, accuracy, samples, {"tiling": along_axis} | traits)
+        signature = Signature.of(formula)
+        samples = partial(reduction_samples, signature, variants, more, empty, long)
+        # Nothing else tells whether the output keeps the axis.
+        tiling = along_axis if "keepdims" in signature.attributes else None
+        return _declared(formula, accuracy, samples, {"tiling": tiling} | traits)
 
     return declare
 
