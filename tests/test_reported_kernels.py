@@ -328,3 +328,19 @@ def test_torchs_log_softmax_of_peaked_logits_is_sound():
     x = normal(256, 2048) * 20
 
     xref.assert_matches(x.log_softmax(-1), "log_softmax", x)
+
+
+def test_an_overflow_in_float32_is_not_put_down_to_a_narrow_total():
+    x = normal(5, 35, dtype=torch.float32) * 1e25
+
+    message = failure(F.normalize(x), "normalize", x)
+
+    assert "(overflow)" in message
+    assert "running total" not in message
+
+
+def test_a_float32_logsumexp_may_be_a_running_logaddexp():
+    x = (normal(64, 1061, dtype=torch.float32) + 22).numpy()
+
+    xref.assert_matches(np.logaddexp.reduce(x, 1), "logsumexp", x, axis=1)
+    assert "wrong" in failure(np.logaddexp.reduce(x[:, :-1], 1), "logsumexp", x, axis=1)

@@ -13,7 +13,7 @@ from xref.diff.errors import BOUNDLESS
 from xref.diff.outputs import Survey
 from xref.diff.statistics import worst_limit
 from xref.model.result import Status, Verdict
-from xref.numerics.mistakes import Cause, Mistake
+from xref.numerics.mistakes import OF_ROUNDING, Cause, Mistake
 from xref.spec.accuracy import ACCUMULATED
 from xref.spec.operator import Convention
 
@@ -141,7 +141,10 @@ def _of_wrong(verdict: Verdict, survey: Survey) -> Judgement:
     finding = cause_of(survey, survey.focus)
     # A convention counts only if it accounts for every element, which is tested elsewhere.
     if finding and isinstance(finding.explanation, Mistake):
-        return _of_finding(verdict, survey, finding)
+        # Any narrower format would leave its range too, and none accounts for a NaN.
+        is_of_rounding = finding.explanation.cause in (*OF_ROUNDING, Cause.TRUNCATION)
+        if not (is_of_rounding and kind in ("overflow", "underflow", "nan_handling")):
+            return _of_finding(verdict, survey, finding)
     return Judgement(of_kind(verdict, kind), survey)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xref.numerics import exponentials
-from xref.numerics.allowances import in_turn
+from xref.numerics.allowances import as_term, in_turn
 from xref.numerics.arithmetic import current
 from xref.numerics.exponentials import log_of_total, peak_of
 from xref.ops._outputs import value_of
@@ -139,6 +139,9 @@ def logsumexp(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
         return m.exactly(np.full(shape, -inf))
     peak = peak_of(rows, 1)
     total = peak + log_of_total(m.where(m.isinf(peak), 0, rows - peak), peak, 1)
+    # A kernel may keep the logarithm itself in its register, as logaddexp does.
+    size = m.where(m.isfinite(total), abs(total.constant()), 0).data
+    total = m.as_written(total, as_term(total, rows.shape[1], size))
     return _reused_in_gradient(total).reshape(*shape)
 
 
