@@ -88,7 +88,7 @@ def examine(
     found.max_ulp, positions = scan(piece, got)
     if not (found.max_ulp or positions.size):
         return found
-    dtype, errors = dtype_of(piece.array), None
+    dtype, errors, bounds = dtype_of(piece.array), None, None
     bits = dtypes.format_of(dtype).bits if dtype in dtypes.INEXACT else 64
     if by_model := is_judged_by_model(piece):
         if bits < 32 and _is_within(
@@ -108,15 +108,14 @@ def examine(
         piece = having(BOTH) if is_tested or not piece.part else piece
         errors = Errors(piece, got) if is_tested else None
         found.unrounded = int(np.count_nonzero(piece.array != got))
-        grades, excess = _one_by_one(piece, got, positions, limit, found)
+        grades, excess, bounds = _one_by_one(piece, got, positions, limit, found)
     explained_by = None
     if explain and grades.any():
         explained_by = explain(piece, region, positions, at(got, positions), grades)
     found.counts += np.bincount(grades, minlength=len(Grade))
     # Its error can near its size only if some element's does.
-    if errors or (
-        dtype in dtypes.INEXACT and found.max_ulp >= 1 / (8 * dtypes.format_of(dtype).roundoff)
-    ):
+    is_far = dtype in dtypes.INEXACT and found.max_ulp >= 1 / (8 * dtypes.format_of(dtype).roundoff)
+    if errors or (is_far and not found.counts[Grade.WRONG]):
         measured = errors or Errors(piece, got)
         measured.settle(positions, grades, is_lenient=not by_model)
         _note_norms(found, measured, by_rows=by_model)
@@ -128,9 +127,8 @@ def examine(
             excess = np.sqrt(errors.squares[positions])
         best = int(np.argmax(np.where(grades == severity, np.nan_to_num(excess), -1)))
         found.explanation = None if explained_by is None else explained_by[best]
-        _note_worst(
-            found, piece, got, int(positions[best]), (severity, float(excess[best])), errors
-        )
+        rank, tight = (severity, float(excess[best])), None if bounds is None else bounds[best]
+        _note_worst(found, piece, got, int(positions[best]), rank, errors, tight)
     elif errors and errors.largest:  # a test of many elements may yet fail
         rank = Grade.IMPRECISE if found.counts[Grade.IMPRECISE] else Grade.OK, errors.largest**0.5
         _note_worst(found, piece, got, int(errors.squares.argmax()), rank, errors)
@@ -198,13 +196,14 @@ def _rounds_to(given: Array, exact: Array, bound: Array, dtype: str) -> Array:
 
 def _one_by_one(
     piece: Piece, got: Array, positions: Array, limit: float, found: Examined
-) -> tuple[Array, Array]:
-    """The grades of some elements, and their errors against their tight bounds."""
+) -> tuple[Array, Array, Array]:
+    """The grades of some elements, their errors against their tight bounds, and those bounds."""
     if not positions.size:
-        return np.zeros(0, np.int64), np.zeros(0)
+        return np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
     graded = grade(piece, positions, at(got, positions), limit)
     _note_share(found, graded.error, graded.bound)
-    return graded.grades, np.where(graded.bound > 0, graded.error / graded.bound, graded.error)
+    excess = np.where(graded.bound > 0, graded.error / graded.bound, graded.error)
+    return graded.grades, excess, graded.bound
 
 
 def _by_bounds(
@@ -278,10 +277,12 @@ def _note_worst(
     position: int,
     rank: tuple[Grade, float],
     errors: Errors | None,
+    tight: float | None = None,
 ) -> None:
     where = np.array([position])
     want, given = at(piece.array, where), at(got, where)
-    error, bound = float(distance(want, given)[0]), float(piece.detail(where).tight[0])
+    error = float(distance(want, given)[0])
+    bound = float(piece.detail(where).tight[0] if tight is None else tight)
     if (
         errors
         and is_judged_by_model(piece)
