@@ -43,7 +43,10 @@ class Survey:
         may_be_ok = lead.rank[0] is Grade.OK
         tracks = Tracks(lead.needs.bound and may_be_ok, lead.needs.variance)
         one = partial(examine, expected, actual=actual, tracks=tracks, may_be_ok=may_be_ok)
-        survey = cls(expected, actual, list(parallel.each(one, expected.regions)))
+        # Threads that only compare arrays spend more on the interpreter's lock than they gain.
+        is_light = expected.is_held and expected.solver.problem.op.elementwise
+        each = map if is_light and lead.needs == NEITHER else parallel.each
+        survey = cls(expected, actual, list(each(one, expected.regions)))
         if explain:
             survey._explain(explain)
         return survey

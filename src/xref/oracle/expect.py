@@ -78,6 +78,10 @@ class Expected:
     def has_latitude(self) -> bool:
         return self._assembled[2]
 
+    @property
+    def is_held(self) -> bool:
+        return "_assembled" in self.__dict__
+
     @cached_property
     def _assembled(self) -> tuple[Array, Array | None, bool]:
         pieces = parallel.each(lambda region: self.piece(region, NEITHER), self.regions)
