@@ -246,7 +246,7 @@ class ErrorModel:
             swing, lost = sums.adverse_order(size, self.roundoff) if adverse else (None, None)
             variance = self._summing(sums.count, squares, result * result, alike, swing, lost)
             if inner > 1:
-                partial = squares / 2 + result * result / 3
+                partial = _partial_square(squares, result * result)
                 variance = variance + partial * self._in_turn(sums.count * (inner - 1.0))
             variance = variance * self._weight(sums.independent(np.size(total)))
             if error and not inherited:
@@ -341,7 +341,7 @@ class ErrorModel:
         if not self.tracks_variance:
             return Error(bound)
         result, drift = squared(total), count * self.roundoff
-        worst = np.maximum(squares / 2 + result / 3, largest / 3)
+        worst = np.maximum(_partial_square(squares, result), largest / 3)
         # Equal terms round alike, and the least of very many are lost.
         share = np.minimum(alike * (drift / 5) ** 2 + drift**3 / 16, (WORST_SUM_ERROR / REACH) ** 2)
         own = worst * self._in_turn(count) + result * share
@@ -381,10 +381,10 @@ class ErrorModel:
     ) -> Any:
         """The variance of a sum, from the squares of its terms and the square of its result.
 
-        In a random order a partial sum's mean square is half the first plus a third of the second.
-        `swing` is its root in an adverse order, and `lost` what is too small to be added at all.
+        `swing` is the root mean square of its partial sums in an adverse order, and `lost` what is
+        too small to be added at all.
         """
-        partial = squares / 2 + result / 3
+        partial = _partial_square(squares, result)
         worst = partial if swing is None else np.maximum(partial, self._square(swing))
         in_registers = worst * (count * (_STEP * self.roundoff / 2) ** 2)
         if np.any(alike):  # each addition may err the same way
@@ -516,6 +516,11 @@ JUMP = 2.5
 def partials(count: Any) -> Any:
     """How many partial sums of so many terms a sound kernel may round."""
     return np.clip(count / _LEAST_TERMS, 1, MOST_PARTIALS)
+
+
+def _partial_square(squares: Any, result: Any) -> Any:
+    """A partial sum's mean square in a random order, from the terms' and the result's squares."""
+    return squares / 2 + result / 3
 
 
 def times(error: Array, factor: Any) -> Array:

@@ -307,7 +307,8 @@ def computed(
     if arithmetic.doubts is not None and not np.isfinite(result.data).all():
         operands = [operand for operand, _ in pullbacks]
         # A sum spreads what is not finite to other positions, even if it keeps the shape.
-        if operands and not (is_sum and not all(np.isfinite(x.data).all() for x in operands)):
+        is_spread = is_sum and not all(np.isfinite(x.data).all() for x in operands)
+        if operands and not is_spread:
             _doubt_new_nonfinites(result, operands)
     if not arithmetic.model:
         return result

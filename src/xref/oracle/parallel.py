@@ -1,6 +1,5 @@
 """Runs the tiles of a problem on all cores, in order, and shows the progress of long work."""
 
-import os
 import sys
 import threading
 import time
@@ -12,6 +11,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
+
+from xref.adapter import usable_cpus
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -27,7 +28,7 @@ def each(work: Callable[[_T], _R], items: Sequence[_T]) -> Iterator[_R]:
         yield from map(work, items)
         return
     _keep_freed_memory()
-    threads = min(_cores(), _MOST_THREADS, len(items))
+    threads = min(usable_cpus(), _MOST_THREADS, len(items))
 
     def run(item: _T) -> _R:
         _inside.is_tile = True
@@ -35,7 +36,7 @@ def each(work: Callable[[_T], _R], items: Sequence[_T]) -> Iterator[_R]:
             return work(item)
 
     with ExitStack() as stack:
-        stack.enter_context(_blas().limit(limits=max(_cores() // threads, 1), user_api="blas"))
+        stack.enter_context(_blas().limit(limits=max(usable_cpus() // threads, 1), user_api="blas"))
         pool = ThreadPoolExecutor(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
         progress = _Progress(len(items))
@@ -54,10 +55,6 @@ def blas_in_one_thread() -> Iterator[None]:
     """For small steps beside the tiles, after which BLAS's threads would spin and take a core."""
     with _blas().limit(limits=1, user_api="blas"):
         yield
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

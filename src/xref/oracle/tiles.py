@@ -122,9 +122,8 @@ class Cutter:
                 return given[self.region(generic, labels, given.shape)]
             return given
 
-        inputs = self.problem.inputs
-        labels = [*self.tiling.inputs, *[()] * len(inputs)]
-        part = Part(tuple(map(taken, inputs, labels)), self.problem.attrs)
+        inputs = (taken(x, self.tiling.of_input(n)) for n, x in enumerate(self.problem.inputs))
+        part = Part(tuple(inputs), self.problem.attrs)
         if self.tiling.adjust and spans:
             part = self.tiling.adjust(part, spans)
         return replace(self.problem, inputs=part.inputs, attrs=part.attrs), part.scale
@@ -185,8 +184,8 @@ def whole(shape: tuple[int, ...]) -> Region:
 
 
 def _operands(problem: Problem, tiling: Tiling) -> Iterator[tuple[Array, Labels]]:
-    labels = [*tiling.inputs, *[()] * len(problem.inputs)]
-    for given, own in zip(problem.inputs, labels, strict=False):
+    for number, given in enumerate(problem.inputs):
+        own = tiling.of_input(number)
         if isinstance(given, list):
             yield from zip(given, _for_each(own), strict=False)
         elif given is not None:

@@ -50,6 +50,9 @@ class Tiling:
     overlapping: Collection[str] = ()
     beside: Collection[str] = ()  # the labels along which the largest step does not shrink
 
+    def of_input(self, number: int) -> Labels:
+        return self.inputs[number] if number < len(self.inputs) else ()
+
     def of_output(self, number: int) -> Labels:
         return self.outputs[min(number, len(self.outputs) - 1)]
 
@@ -116,7 +119,7 @@ def of_gradient(
     def kept(labels: Labels) -> Labels:
         return [None if label in tiling.overlapping else label for label in labels]
 
-    given = [*map(kept, tiling.inputs), *[()] * len(inputs)]
+    given = [kept(tiling.of_input(number)) for number in range(len(inputs))]
 
     def of_input(number: int) -> Labels:
         """Along an axis that was broadcast, its parts add up."""
@@ -129,7 +132,7 @@ def of_gradient(
         return replace(adjusted, inputs=(part.inputs[0], *adjusted.inputs))
 
     return Tiling(
-        [kept(tiling.outputs[0]), *given[: len(inputs)]],
+        [kept(tiling.outputs[0]), *given],
         [of_input(n) for n in differentiable if inputs[n] is not None],
         2 * max(tiling.elements, np.size(inputs[0])),
         {label: n for label, n in tiling.lengths.items() if label not in tiling.overlapping},
