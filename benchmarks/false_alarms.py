@@ -15,11 +15,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from xref import catalogue
 from xref.engine import Engine
-from xref.model.case import Case
-from xref.model.result import Comparison, Status
-from xref.pool import references_named
+from xref.ops import catalogue
+from xref.records.case import Case
+from xref.records.result import Comparison, Status
+from xref.runtime.pool import references_named
 from xref.spec import Operator
 from xref.spec.cases import generate
 from xref.spec.sample import Sort

@@ -14,13 +14,15 @@ from itertools import islice
 
 import numpy as np
 
-from xref import catalogue, dtypes
-from xref.diff import Judge
-from xref.engine import pose
+from xref.base import dtypes
+from xref.base.arrays import Array
+from xref.engine import materialise
 from xref.errors import Invalid
+from xref.judge import Judge
 from xref.numerics.mistakes import Cause, Mistake
-from xref.numerics.rounding import Array, convert, widest
-from xref.oracle import Expectation, Expected, Piece, Reading, Tracks, expect
+from xref.numerics.rounding import convert, widest
+from xref.ops import catalogue
+from xref.oracle import EvalOptions, Expectation, Expected, Piece, Tracks, expect
 from xref.oracle.tiles import whole
 from xref.spec import Latitude, Operator
 from xref.spec.cases import generate, usual_dtype
@@ -138,7 +140,7 @@ def half_precision_sums(expectation: Expectation) -> Iterator[tuple[str, Answer]
     )
     yield (
         "half-precision accumulation",
-        answer_of(expect(expectation.problem, Reading(mistake=narrow))),
+        answer_of(expect(expectation.problem, EvalOptions(mistake=narrow))),
     )
 
 
@@ -168,7 +170,7 @@ def trials(op: Operator, dtype: str, most_cases: int = 99) -> Iterator[tuple[str
         if cases[ordinary] > most_cases:
             continue
         try:
-            expectation = expect(problem := pose(made.case))
+            expectation = expect(problem := materialise(made.case))
         except Invalid:
             continue
         judge = Judge(expectation)
@@ -189,7 +191,7 @@ def gross_misses(op: Operator, dtype: str, most_cases: int = 99) -> Iterator[str
     ordinary = (made for made in generate(op, dtype) if made.sort is Sort.ORDINARY)
     for made in islice(ordinary, most_cases):
         try:
-            judge = Judge(expect(pose(made.case)))
+            judge = Judge(expect(materialise(made.case)))
         except Invalid:
             continue
         for fault, answer in gross_faults(judge.expectation):

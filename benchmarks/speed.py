@@ -21,13 +21,13 @@ import numpy as np
 import small_cases
 import xref
 from watching import watched
-from xref.diff import Judge
-from xref.engine import Engine, checked, pose
-from xref.model.case import Case, Input
+from xref.commands.sweep.store import opened
+from xref.commands.sweep.summary import summary_of
+from xref.engine import Engine, checked, materialise
+from xref.judge import Judge
 from xref.oracle import expect
-from xref.pool import references_named
-from xref.sweep.store import opened
-from xref.sweep.summary import summary_of
+from xref.records.case import Case, Input
+from xref.runtime.pool import references_named
 
 SCRIPT = [sys.executable, Path(__file__).with_name("naive_script.py").absolute()]
 XREF = [sys.executable, "-m", "xref"]
@@ -124,7 +124,7 @@ def nights(options):
 
 
 def judging(options):
-    judge = Judge(expect(pose(checked(Case("tanh", (Input((30_000_000,), "float32"),))))))
+    judge = Judge(expect(materialise(checked(Case("tanh", (Input((30_000_000,), "float32"),))))))
     want = judge.expectation.outputs[0].array
     near = np.where(np.arange(want.size) % 3, want, np.nextafter(want, np.float32(0)))
     bad = near.copy()

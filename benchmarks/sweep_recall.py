@@ -11,11 +11,11 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
+from xref.commands.sweep.records import telling_attempts
+from xref.commands.sweep.summary import read_summary
 from xref.engine import Engine
 from xref.files.cases import read_cases
-from xref.pool import references_named
-from xref.sweep.records import telling_attempts
-from xref.sweep.summary import read_summary
+from xref.runtime.pool import references_named
 
 LABELS = Path(__file__).parents[1] / "tests" / "data" / "public_report_labels.jsonl"
 

@@ -12,7 +12,7 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from xref.engine import pose
+from xref.engine import materialise
 from xref.engine.scaling import scaled_down
 from xref.errors import Invalid, XrefError
 from xref.oracle import expect
@@ -42,7 +42,7 @@ def outcome(row: Row | BadRow, max_elements: int | None) -> tuple[str, str]:
         return "a case", ""
     try:
         case, scaling = scaled_down(case, max_elements)
-        shapes = [output.array.shape for output in expect(pose(case)).outputs]
+        shapes = [output.array.shape for output in expect(materialise(case)).outputs]
     except (Invalid, XrefError) as error:
         return "a case, without an answer", str(error)
     if scaling:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from xref import catalogue
 from xref.engine import Engine
 from xref.engine.survey import routes_by_reference
-from xref.pool import references_named
+from xref.ops import catalogue
+from xref.runtime.pool import references_named
 
 PAGE = Path(__file__).with_name("operators.md")
 INTRODUCTION = """# Operators

@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 
 from support import OPERATORS, small_cases
+from xref.commands.sweep.script import script_for
 from xref.files.cases import read_cases
 from xref.spec.sample import Sort
-from xref.sweep.script import script_for
 
 _FILE = Path(str(files("xref_cases") / "known_behaviour.toml"))
 KNOWN = {entry.name: entry.case for entry in read_cases([_FILE])}

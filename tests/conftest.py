@@ -3,7 +3,7 @@ import platform
 import pytest
 
 from xref.engine import Engine
-from xref.pool import references_named
+from xref.runtime.pool import references_named
 
 # The failures that the tests expect were seen with AVX2, and wider vectors take other code paths.
 AS_ON_AVX2 = {

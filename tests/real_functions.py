@@ -10,14 +10,14 @@ from itertools import cycle, islice, product
 
 import numpy as np
 
-from xref import catalogue
-from xref.diff import Judge
-from xref.engine import pose
+from xref.engine import materialise
 from xref.errors import Invalid, XrefError
-from xref.model.case import Input
+from xref.judge import Judge
+from xref.ops import catalogue
+from xref.ops.qualified import meanings
+from xref.ops.qualified.function import KEYWORDS
 from xref.oracle import expect
-from xref.qualified import meanings
-from xref.qualified.function import KEYWORDS
+from xref.records.case import Input
 from xref.spec.cases import case_of, each_input, usual_dtype
 from xref.spec.sample import Sort, samples_for
 from xref.spec.signature import REQUIRED
@@ -76,7 +76,7 @@ def ways_to_call(function, case):
     """Each with the attributes as it spells them. Tensors keep the operator's order in all."""
     module, convert = conversions(function.name)
     real, signature = pkgutil.resolve_name(full_name(function.name)), function.op.signature
-    arrays = pose(case).inputs[: len(case.inputs)]
+    arrays = materialise(case).inputs[: len(case.inputs)]
     names = [parameter.name for parameter in signature.tensors]
 
     def converted(given):
@@ -150,7 +150,9 @@ def verdict_on(name, case):
         try:
             read = catalogue.function(name, written).completed(replace(case, attrs=written))
             if (key := repr((read, case))) not in _judges:
-                _judges[key] = Judge(expect(replace(pose(read), inputs=pose(case).inputs)))
+                _judges[key] = Judge(
+                    expect(replace(materialise(read), inputs=materialise(case).inputs))
+                )
         except (XrefError, Invalid):
             return None
         return _judges[key].verdict(answers)

@@ -12,11 +12,11 @@ import psutil
 import pytest
 from packaging.version import Version
 
-from xref import catalogue
-from xref.diff import Judge
-from xref.engine import checked, pose
-from xref.model.case import Case, Input
+from xref.engine import checked, materialise
+from xref.judge import Judge
+from xref.ops import catalogue
 from xref.oracle import expect
+from xref.records.case import Case, Input
 from xref.spec.cases import generate
 
 OPERATORS = list(catalogue.operators().values())
@@ -43,7 +43,7 @@ def case(op, *inputs, **attrs):
 
 
 def judge_of(made):
-    return Judge(expect(pose(made)))
+    return Judge(expect(materialise(made)))
 
 
 def small_cases(op, dtype, sorts=None, most_elements=1000):
@@ -62,7 +62,7 @@ def exact(op, *arrays, **attrs):
         array = None if given is None else np.asarray(given)
         return None if given is None else Input(array.shape, array.dtype.name, array=array)
 
-    outputs = expect(pose(case(op, *map(argument, arrays), **attrs))).outputs
+    outputs = expect(materialise(case(op, *map(argument, arrays), **attrs))).outputs
     return outputs[0].array if len(outputs) == 1 else [output.array for output in outputs]
 
 

@@ -7,7 +7,7 @@ from math import inf
 import pytest
 
 from support import case, literal, trail
-from xref.model.case import Input
+from xref.records.case import Input
 
 NATIVE, COMPOSITE = [("native", "ok")], [("composite", "ok")]
 NATIVE_REFUSES = [("native", "unsupported"), ("composite", "ok")]

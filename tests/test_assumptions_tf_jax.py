@@ -5,10 +5,10 @@ from math import inf
 import pytest
 
 from support import case, literal, trail
-from xref.engine import pose
+from xref.engine import materialise
 from xref.engine.routes import Step, bindings_of, request_for
-from xref.model.case import Input
-from xref.pool import references_named
+from xref.records.case import Input
+from xref.runtime.pool import references_named
 
 
 def floats(*shape):
@@ -208,7 +208,7 @@ def test_a_zero_attribute_keeps_its_sign_after_the_other_zero(compare):
 )
 def test_a_compiler_is_not_blamed_for_a_route_that_reads_values(engine, name, mode, made):
     # A reference with this mode would be one more process, and one more import.
-    (worker,), problem = engine.started(references_named([name])), pose(made)
+    (worker,), problem = engine.started(references_named([name])), materialise(made)
     step = Step(bindings_of(problem.op, worker.greeting())[0], mode=mode)
 
     assert worker.ask(*request_for(step, problem))[0]["ending"] == "no_route"

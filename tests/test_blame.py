@@ -11,12 +11,12 @@ import pytest
 import xref
 from support import OPERATORS, case, judge_of
 from ttk_tables import row, written
-from xref.check import blame
-from xref.check.output_names import output_names
 from xref.cli import exit_code_of
+from xref.commands.check import blame
+from xref.commands.check.output_names import output_names
 from xref.errors import XrefError
 from xref.files.tensors import write_safetensors
-from xref.model.case import Input
+from xref.records.case import Input
 from xref.report.comparison import show_identical
 from xref.report.screen import Screen
 from xref.spec.cases import example

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 from support import case
-from xref import dtypes, wire
-from xref.engine import checked, pose
+from xref.base import dtypes
+from xref.engine import checked, materialise
 from xref.errors import XrefError
 from xref.files import tensors
 from xref.files.cases import read_cases
-from xref.model.case import Case, Input
+from xref.records.case import Case, Input
+from xref.runtime import wire
 
 TOML = """
 [[case]]
@@ -106,7 +107,7 @@ def test_json_is_not_misread_silently(tmp_path, text, words):
 )
 def test_a_bad_input_is_named(tensor, words):
     with pytest.raises(XrefError, match=words):
-        pose(checked(Case.from_json({"op": "exp", "inputs": [tensor]})))
+        materialise(checked(Case.from_json({"op": "exp", "inputs": [tensor]})))
 
 
 def test_a_newer_format_is_refused_and_not_misread():
@@ -117,7 +118,7 @@ def test_a_newer_format_is_refused_and_not_misread():
 def test_seeded_values_are_the_same_on_every_machine():
     digest = hashlib.sha256()
     for dtype in ("float32", "bfloat16", "int64", "complex128"):
-        for _, array in pose(case("add", *[Input((100,), dtype)] * 2)).tensors():
+        for _, array in materialise(case("add", *[Input((100,), dtype)] * 2)).tensors():
             digest.update(array.tobytes())
 
     assert digest.hexdigest()[:16] == "1731755a586bbeb8"
@@ -126,7 +127,9 @@ def test_seeded_values_are_the_same_on_every_machine():
 @pytest.mark.parametrize("dtype", dtypes.ALL)
 @pytest.mark.parametrize("suffix", [".npy", ".bin", ".safetensors"])
 def test_every_dtype_survives_every_file_format(tmp_path, dtype, suffix):
-    (array,) = pose(case("broadcast_to", Input((3, 2), dtype, permute=(1, 0)), shape=[2, 3])).inputs
+    (array,) = materialise(
+        case("broadcast_to", Input((3, 2), dtype, permute=(1, 0)), shape=[2, 3])
+    ).inputs
     path = tmp_path / f"x{suffix}"
     if (suffix, dtype) == (".safetensors", "complex128"):
         with pytest.raises(XrefError, match="cannot hold"):

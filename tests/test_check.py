@@ -12,12 +12,12 @@ import pytest
 
 from support import case, exact, judge_of, xref
 from ttk_tables import row, written
-from xref.check import blame, dumps
-from xref.check.methods import Trial, ruling, ruling_on_outputs
 from xref.cli import exit_code_of
+from xref.commands.check import blame, dumps
+from xref.commands.check.methods import Trial, ruling, ruling_on_outputs
 from xref.errors import XrefError
 from xref.files.tensors import stored_tensors
-from xref.model.case import Input
+from xref.records.case import Input
 from xref.report.check_page import check_page
 
 POOL_ATTRS = {"kernel_size": 2, "stride": [2, 4], "divisor_override": 50}

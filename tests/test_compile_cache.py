@@ -4,7 +4,7 @@ import os
 
 from support import case, literal
 from xref.engine import Engine
-from xref.pool import compile_cache, references_named
+from xref.runtime.pool import compile_cache, references_named
 
 
 def test_jax_answers_alike_from_an_empty_a_filled_and_a_damaged_cache(tmp_path, monkeypatch):

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from support import xref
-from xref import config, plugins
+from xref.base import config
 from xref.cli import exit_code_of
 from xref.errors import XrefError
+from xref.runtime import plugins
 
 STRANGER = 54321
 SETTINGS = """

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from support import case
-from xref import config
+from xref.base import config
 from xref.engine import Engine
 from xref.engine.calls import Call, compare_calls
-from xref.model.case import Input
-from xref.pool import references_named
-from xref.worker import blame
+from xref.records.case import Input
+from xref.runtime.pool import references_named
+from xref.runtime.worker import blame
 
 X = Input((4,))
 CONVOLUTION = case("conv2d", Input((1, 2, 4, 4)), Input((2, 2, 3, 3)))

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from support import case
-from xref.diff import Judge
-from xref.diff.statistics import Group, Moments, Sharing, Spread, slices, sums_along, worst_limit
-from xref.engine import pose
-from xref.model.case import Input
+from xref.engine import materialise
+from xref.judge import Judge
+from xref.judge.statistics import Group, Moments, Sharing, Spread, slices, sums_along, worst_limit
 from xref.numerics.error_model import ErrorModel
-from xref.oracle import Reading, expect
+from xref.oracle import EvalOptions, expect
 from xref.oracle.evaluate import BOTH
+from xref.records.case import Input
 
 NARROW = ["bfloat16", "float16"]
 DTYPES = [*NARROW, "float32"]
@@ -42,7 +42,9 @@ def rms(x):
 class Prediction:
     def __init__(self, op, dtype, *arrays, precision=None, **attrs):
         inputs = (Input(x.shape, dtype, array=stored(x, dtype)) for x in arrays)
-        expectation = expect(pose(case(op, *inputs, **attrs)), Reading(precision=precision))
+        expectation = expect(
+            materialise(case(op, *inputs, **attrs)), EvalOptions(precision=precision)
+        )
         (output,) = expectation.outputs
         piece = output.piece(tuple(slice(0, n) for n in output.shape), BOTH)
         self.dtype, self.judge = dtype, Judge(expectation)

@@ -9,11 +9,11 @@ import pytest
 
 from planted_faults import piece_of
 from support import case, judge_of, literal
-from xref import dtypes
-from xref.diff import elements
-from xref.model.case import Input
+from xref.base import dtypes
+from xref.base.arrays import numpy_dtype
+from xref.judge import elements
 from xref.numerics.rounding import convert
-from xref.wire import numpy_dtype
+from xref.records.case import Input
 
 E = float(np.float32(np.e))
 STEP = 2.0**-22  # one float32 ULP at e

@@ -10,7 +10,7 @@ import trial_adapters
 from support import case, is_older, judge_of, trail
 from xref.engine import Target
 from xref.files.cases import read_cases
-from xref.model.case import Input
+from xref.records.case import Input
 
 FILE = Path(str(files("xref_cases") / "known_behaviour.toml"))
 CASES = {entry.name: entry.case for entry in read_cases([FILE])}

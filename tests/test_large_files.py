@@ -11,13 +11,13 @@ import pytest
 
 from support import case
 from torch_files import saved_tensor, torch_file
-from xref.check import blame, dumps
 from xref.cli import exit_code_of
-from xref.engine import pose
+from xref.commands.check import blame, dumps
+from xref.engine import materialise
 from xref.errors import XrefError
 from xref.files import tensors
-from xref.model.case import Input
 from xref.oracle import expect
+from xref.records.case import Input
 
 X = np.arange(2**22, dtype=np.float32).reshape(4, -1) % 251
 WRITERS = {
@@ -76,7 +76,7 @@ def test_dumps_are_narrowed_and_compared_without_a_wide_copy(tmp_path):
     other = want.copy()
     other[3, -2:] = -1
 
-    expectation = expect(pose(case("neg", Input(X.shape, "bfloat16"))), lazily=True)
+    expectation = expect(materialise(case("neg", Input(X.shape, "bfloat16"))), lazily=True)
 
     with allocating_at_most(want.nbytes * 1.5):
         ((narrowed,),) = dumps.read_runs([tmp_path / "wide.npy"], expectation)

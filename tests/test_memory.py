@@ -3,8 +3,8 @@
 import psutil
 import pytest
 
-from xref import limits
-from xref.pool import Limits
+from xref.base import limits
+from xref.runtime.pool import Limits
 
 MIB = 2**20
 

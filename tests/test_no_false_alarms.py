@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from support import case, exact, judge_of, literal, trail, wrong_in
-from xref import catalogue, dtypes
+from xref.base import dtypes
 from xref.errors import Invalid, XrefError
-from xref.model.case import Input
+from xref.ops import catalogue
+from xref.records.case import Input
 from xref.spec.cases import example
 
 

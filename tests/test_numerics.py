@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import exact
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import numpy_dtype
 from xref.numerics.rounding import convert, rounded, widest
-from xref.wire import numpy_dtype
 
 NARROW = ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2"]
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)

@@ -6,8 +6,8 @@ import pytest
 
 from adapter_checks import KNOWN, covered, on_an_absent_device, run_script_of, standing
 from support import case, literal
-from xref.model.case import Input
-from xref.pool import references_named
+from xref.records.case import Input
+from xref.runtime.pool import references_named
 
 
 @pytest.fixture(scope="module")

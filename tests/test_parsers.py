@@ -21,10 +21,8 @@ from hypothesis import strategies as st
 
 from support import case, judge_of
 from torch_files import saved_tensor, torch_file
-from xref import config, dtypes, wire
-from xref.audit import Waivers, discover
-from xref.audit.support import support_of
-from xref.check.dumps import read_runs
+from xref.base import config, dtypes
+from xref.base.arrays import numpy_dtype
 from xref.cli.options import (
     parse_attributes,
     parse_duration,
@@ -33,23 +31,27 @@ from xref.cli.options import (
     parse_thread_counts,
 )
 from xref.cli.typed_case import typed_tensors
-from xref.engine import checked, pose
+from xref.commands.audit import Waivers, discover
+from xref.commands.audit.support import support_of
+from xref.commands.check.dumps import read_runs
+from xref.commands.sweep.baseline import read_baseline
+from xref.commands.ulp import progress
+from xref.commands.ulp.survey import Errors, Survey
+from xref.engine import checked, materialise
 from xref.errors import XrefError
 from xref.files import tensors
 from xref.files.cases import read_cases
 from xref.files.pickled import unpickled
-from xref.model.case import Case, Input
-from xref.model.literals import array_of, parse_scalar, scalars_of, spell
-from xref.model.shapes import parse_shape
+from xref.records.case import Case, Input
+from xref.records.literals import array_of, parse_scalar, scalars_of, spell
+from xref.records.shapes import parse_shape
 from xref.report.repeat import attribute_text
 from xref.report.ulp import plot
-from xref.sweep.baseline import read_baseline
+from xref.runtime import wire
 from xref.ttk.cells import parse_cell
 from xref.ttk.entries import entries_in
 from xref.ttk.sheets import read_lines
 from xref.ttk.table import KERNELS
-from xref.ulp import progress
-from xref.ulp.survey import Errors, Survey
 
 FUZZ = int(os.environ.get("XREF_FUZZ", "0"))
 seeded = settings(
@@ -192,7 +194,7 @@ def test_a_table_reads_what_the_csv_module_writes(folder, cells, delimiter, enco
 @given(shapes, st.sampled_from(dtypes.ALL), st.integers(0, 2**64), st.text(), st.data())
 def test_a_case_survives_its_file(folder, shape, dtype, seed, name, data):
     permute = tuple(data.draw(st.permutations(range(len(shape)))))
-    (array,) = pose(Case("positive", (Input(tuple(shape), dtype),), seed=seed)).inputs
+    (array,) = materialise(Case("positive", (Input(tuple(shape), dtype),), seed=seed)).inputs
     tensor = Input(tuple(shape), dtype, values=tuple(scalars_of(array)), permute=permute)
     made = Case("positive", (tensor,), seed=seed, name=f"<{name}>")
     (folder / "a.jsonl").write_text(json.dumps(made.to_json(), ensure_ascii=False))
@@ -209,7 +211,7 @@ anything = nested(atoms | words) | st.lists(numbers | words, min_size=2, max_siz
 def test_any_input_is_built_or_refused(folder, shape, dtype, fields):
     tensor = {"shape": shape, "dtype": dtype, **fields}
     with suppress(XrefError):
-        pose(checked(Case.from_json({"op": "positive", "inputs": [tensor]}, folder)))
+        materialise(checked(Case.from_json({"op": "positive", "inputs": [tensor]}, folder)))
 
 
 @seeded
@@ -389,7 +391,7 @@ def test_a_surveys_progress_is_read_back_or_if_damaged_refused(folder, limit, da
 
 @st.composite
 def views(draw):
-    dtype, shape = wire.numpy_dtype(draw(st.sampled_from(dtypes.ALL))), draw(shapes)
+    dtype, shape = numpy_dtype(draw(st.sampled_from(dtypes.ALL))), draw(shapes)
     count = math.prod(shape) * dtype.itemsize
     array = np.frombuffer(draw(st.binary(min_size=count, max_size=count)), dtype).reshape(shape)
     steps = [slice(None, None, draw(st.sampled_from([1, 2, -1]))) for _ in shape]

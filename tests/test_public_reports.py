@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from support import is_older
-from xref import dtypes
+from xref.base import dtypes
 from xref.files.cases import read_cases
-from xref.model.literals import array_of, parse_scalar
 from xref.numerics.rounding import widest
+from xref.records.literals import array_of, parse_scalar
 
 CASES = {
     e.name: e.case for e in read_cases([Path(str(files("xref_cases") / "public_reports.jsonl"))])

@@ -10,6 +10,7 @@ import pytest
 
 from support import xref
 from xref.cli import parser
+from xref.ops import catalogue
 
 PINNED = json.loads((Path(__file__).parent / "data" / "public_surface.json").read_text())
 GOLDEN = Path(__file__).parents[1] / "examples" / "goldens" / "defects" / "nan_handling.py"
@@ -77,3 +78,10 @@ def test_a_python_name_keeps_its_parameters(name):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_no_json_field_is_lost(name, tmp_path):
     assert printed_fields(COMMANDS[name], tmp_path) >= set(PINNED["json"][name]) != set()
+
+
+def test_an_operator_keeps_its_family_since_finding_ids_hold_it():
+    pinned = json.loads((Path(__file__).parent / "data" / "families.json").read_text())
+    families = {op: family for family, names in pinned.items() for op in names.split()}
+
+    assert {op: catalogue.family_of(catalogue.find(op)) for op in families} == families

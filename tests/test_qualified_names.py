@@ -7,9 +7,9 @@ import pytest
 
 import xref
 from real_functions import LIBRARIES, disagreements, names_in
-from xref import catalogue
 from xref.cli import exit_code_of
-from xref.qualified.different import DIFFERENT
+from xref.ops import catalogue
+from xref.ops.qualified.different import DIFFERENT
 from xref.testing import edge_cases
 
 ADJUSTED = {

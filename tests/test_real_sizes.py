@@ -14,9 +14,9 @@ import psutil
 import pytest
 
 from support import case, literal
-from xref import limits
+from xref.base import limits
 from xref.cli import exit_code_of
-from xref.engine import pose
+from xref.engine import materialise
 from xref.oracle import expect, parallel, tiles
 from xref.spec import Value, accuracy, reduction
 from xref.testing import edge_cases
@@ -228,7 +228,9 @@ def test_a_declared_reduction_may_drop_its_axis_without_an_attribute_for_it(smal
         return (x * x).sum(axis)
 
     x = normal(120, 600)
-    problem = replace(pose(case("sum", literal(x, "float32"))), op=row_energy, attrs={"axis": -1})
+    problem = replace(
+        materialise(case("sum", literal(x, "float32"))), op=row_energy, attrs={"axis": -1}
+    )
 
     (output,) = expect(problem).outputs
 

@@ -8,11 +8,11 @@ import venv
 import pytest
 
 from support import case, literal, xref
-from xref import config
+from xref.base import config
 from xref.engine import Engine
 from xref.errors import XrefError
-from xref.model.case import Input
-from xref.pool import references_named
+from xref.records.case import Input
+from xref.runtime.pool import references_named
 
 X = literal([1.0, 2.0])
 

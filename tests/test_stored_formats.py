@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from support import xref
-from xref.sweep.store import opened
-from xref.sweep.summary import summary_of
+from xref.commands.sweep.store import opened
+from xref.commands.sweep.summary import summary_of
 
 RELEASES = sorted((Path(__file__).parent / "data" / "stored").iterdir())
 

@@ -6,7 +6,7 @@ import pytest
 
 from support import case, judge_of
 from xref.errors import XrefError
-from xref.model.case import Input
+from xref.records.case import Input
 
 M = 10**6
 COLUMN, ROW, IMAGE = Input((100_000, 1)), Input((1, 100_000)), Input((1, 1, 4, 4))

@@ -13,7 +13,7 @@ import pytest
 from support import OPERATORS, case
 from xref.cli import exit_code_of, parser
 from xref.cli.typed_case import typed_case
-from xref.model.case import Case, Input
+from xref.records.case import Case, Input
 from xref.report.repeat import repeat_command
 from xref.spec.cases import completed, example
 

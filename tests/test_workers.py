@@ -17,8 +17,8 @@ from support import case, interruptible, literal, still_alive, trail
 from xref.adapter import Reference
 from xref.engine import Engine
 from xref.errors import XrefError
-from xref.model.case import Input
-from xref.pool import Limits, references_named
+from xref.records.case import Input
+from xref.runtime.pool import Limits, references_named
 
 FAULTY = trial_adapters.reference("faulty")
 (NUMPY,) = references_named(["numpy"])

@@ -2,7 +2,7 @@
 
 import sys
 
-from xref.warm import client
+from xref.runtime.warm import client
 
 
 def main() -> None:

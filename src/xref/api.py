@@ -9,24 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from xref import catalogue, dtypes
-from xref.check.blame import judged
-from xref.check.dumps import matcher_for
-from xref.check.matching import Answer
-from xref.diff import Judge
-from xref.engine import Engine, checked, pose
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of, numpy_dtype
+from xref.commands.check.blame import judged
+from xref.commands.check.dumps import matcher_for
+from xref.commands.check.matching import Answer
+from xref.engine import Engine, checked, materialise
 from xref.errors import Inconclusive, Invalid, XrefError
-from xref.model.case import Argument, Case, Input
-from xref.model.result import Comparison
+from xref.judge import Judge
 from xref.numerics.error_model import precision_named
-from xref.numerics.rounding import Array, convert
-from xref.oracle import Reading, expect
+from xref.numerics.rounding import convert
+from xref.ops import catalogue
+from xref.oracle import EvalOptions, expect
 from xref.oracle.memory import memory_for
-from xref.pool import WatchedWorker, references_named
+from xref.records.case import Argument, Case, Input
+from xref.records.result import Comparison
 from xref.report.check import ADVICE, diagnosis
 from xref.report.comparison import describe_case
+from xref.runtime.pool import WatchedWorker, references_named
 from xref.spec.signature import Parameter, Role
-from xref.wire import dtype_of, numpy_dtype
 
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -91,7 +92,7 @@ def assert_matches(
     """
     __tracebackhide__ = True
     case = checked(_case(op, inputs, attrs))
-    problem, reading = pose(case), Reading(precision=precision_named(precision))
+    problem, reading = materialise(case), EvalOptions(precision=precision_named(precision))
     try:
         judge = Judge(expect(problem, reading, lazily=True, memory=memory_for(problem)))
         subject = judged(judge, _answer(actual, judge))

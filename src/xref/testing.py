@@ -6,12 +6,13 @@ from typing import Any
 
 import pytest
 
-from xref import api, catalogue
-from xref import dtypes as known
-from xref.engine import pose
+from xref import api
+from xref.base import dtypes as known
+from xref.engine import materialise
 from xref.errors import Inconclusive, Invalid, XrefError
-from xref.model.case import Case
+from xref.ops import catalogue
 from xref.oracle import expect
+from xref.records.case import Case
 from xref.spec.cases import generate
 from xref.spec.problem import Problem
 from xref.spec.sample import Sort
@@ -32,7 +33,7 @@ class EdgeCase:
     def inputs(self) -> list[Any]:
         """Fresh NumPy arrays, which the kernel may change. Views keep their strides."""
         self._problem  # noqa: B018 (skips an invalid case before the kernel meets it)
-        return list(pose(self._case).inputs[: len(self._case.inputs)])
+        return list(materialise(self._case).inputs[: len(self._case.inputs)])
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -63,7 +64,7 @@ class EdgeCase:
 
     @cached_property
     def _problem(self) -> Problem:
-        problem = pose(self._case)
+        problem = materialise(self._case)
         try:
             expect(problem)
         except Invalid as invalid:  # a special value may be one that the operator forbids

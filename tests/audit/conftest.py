@@ -3,10 +3,10 @@ from contextlib import closing
 
 import pytest
 
-from xref.audit import Settings, discover
-from xref.audit.auditor import audit_one
-from xref.audit.runner import Servers
-from xref.pool import Limits
+from xref.commands.audit import Settings, discover
+from xref.commands.audit.auditor import audit_one
+from xref.commands.audit.runner import Servers
+from xref.runtime.pool import Limits
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import xref
-from xref.audit import Waivers, discover
+from xref.commands.audit import Waivers, discover
 from xref.errors import XrefError
 
 SAMPLES = Path(__file__).parents[2] / "examples" / "goldens"

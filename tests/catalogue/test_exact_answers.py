@@ -5,13 +5,13 @@ import numpy as np
 
 from planted_faults import piece_of
 from support import OPERATORS, for_each, small_cases
-from xref import dtypes
-from xref.engine import pose
+from xref.base import dtypes
+from xref.engine import materialise
 from xref.errors import Invalid
 from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.rounding import widest
 from xref.numerics.value import Value, exactly, where
-from xref.oracle import Reading, expect
+from xref.oracle import EvalOptions, expect
 from xref.spec import Latitude, accuracy
 from xref.spec.answer import outputs_of
 from xref.spec.derive import spread_out
@@ -24,12 +24,12 @@ def test_float64_and_mpfr_give_the_same_answer(op):
     compared = 0
     cases = small_cases(op, "float32", (Sort.ORDINARY, Sort.EDGE), most_elements=600)
     for made in list(cases)[::2]:
-        problem = pose(made.case)
+        problem = materialise(made.case)
         try:
             usual = expect(problem)
         except Invalid:
             continue
-        precise = expect(problem, Reading(only_mpfr=True))
+        precise = expect(problem, EvalOptions(only_mpfr=True))
         for ours, theirs in zip(usual.outputs, precise.outputs, strict=True):
             if ours.by_property:
                 continue
@@ -54,7 +54,7 @@ def test_gradients_agree_with_finite_differences(op):
     compared = 0
     for dtype in {"float64", "complex128"} & set(op.dtypes):
         for made in small_cases(op, dtype, [Sort.ORDINARY]):
-            problem = pose(made.case)
+            problem = materialise(made.case)
             gradients = expect(problem).outputs
             moving = [n for n in op.derivation.differentiable if problem.inputs[n + 1] is not None]
             directions = {}

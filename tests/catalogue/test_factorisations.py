@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support import case, judge_of, literal
-from xref.model.result import Status
+from xref.records.result import Status
 
 GENERAL = np.array([[4.0, 1.0, -2.0], [0.5, 3.0, 1.0], [1.0, -1.0, -5.0]])
 SYMMETRIC = GENERAL + GENERAL.T

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from support import OPERATORS, case, judge_of, literal, small_cases
-from xref.engine import checked, pose
+from xref.base.limits import ELEMENTS
+from xref.engine import checked, materialise
 from xref.errors import Invalid, XrefError
-from xref.limits import ELEMENTS
-from xref.model.case import Input
 from xref.oracle import expect
+from xref.records.case import Input
 from xref.spec.cases import usual_dtype
 from xref.spec.sample import Sort
 
@@ -28,7 +28,7 @@ def low_limit(monkeypatch):
 
 def outcome(made):
     try:
-        expect(pose(checked(made)))
+        expect(materialise(checked(made)))
     except Invalid:
         return "invalid"
     except XrefError:
@@ -112,7 +112,7 @@ ROW, COLUMN, LONG = Input((1, 1000)), Input((1000, 1)), Input((1000,), fill=0)
 )
 def test_a_step_above_the_limit_is_refused(op, inputs, attrs):
     with pytest.raises(XrefError, match="above the limit"):
-        expect(pose(case(op, *inputs, **attrs)))
+        expect(materialise(case(op, *inputs, **attrs)))
 
 
 def test_an_integer_bound_beyond_the_dtype_is_unspecified_and_not_forbidden():

@@ -11,7 +11,7 @@ import onnx_nodes
 import pytest
 
 from support import exact
-from xref import dtypes
+from xref.base import dtypes
 from xref.numerics.rounding import widest
 
 NODES = {

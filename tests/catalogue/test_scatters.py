@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support import case, exact, judge_of, literal
-from xref.model.result import Status
+from xref.records.result import Status
 
 X, INDEX = literal([1.0, 2.0, 3.0]), literal([0, 0, 0, 1], "int64")
 UPDATES = literal([5.0, nan, -0.0, 7.0])

@@ -7,13 +7,14 @@ import pytest
 
 from planted_faults import piece_of
 from support import OPERATORS, for_each, judge_of, small_cases
-from xref import catalogue, dtypes
-from xref.engine import pose
+from xref.base import dtypes
+from xref.engine import materialise
 from xref.errors import Invalid
-from xref.model.case import Case, Input
-from xref.model.result import Status
 from xref.numerics.rounding import convert, widest
+from xref.ops import catalogue
 from xref.oracle import expect
+from xref.records.case import Case, Input
+from xref.records.result import Status
 from xref.spec.cases import completed
 from xref.spec.sample import Sort
 
@@ -38,7 +39,7 @@ def example_case(op, example):
 def test_the_examples_from_the_definition_hold(op):
     assert op.examples, "an operator needs an example that was worked out without xref"
     for example in op.examples:
-        outputs = expect(pose(example_case(op, example))).outputs
+        outputs = expect(materialise(example_case(op, example))).outputs
         gives = example.gives if isinstance(example.gives, tuple) else (example.gives,)
         for output, wanted in zip(outputs, gives, strict=True):
             if not (output.by_property and wanted is None):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from support import OPERATORS, for_each, small_cases
-from xref import dtypes
-from xref.diff import Judge
-from xref.engine import pose
+from xref.base import dtypes
+from xref.engine import materialise
 from xref.errors import Invalid
+from xref.judge import Judge
 from xref.numerics.rounding import widest
 from xref.oracle import expect, tiles
 from xref.spec.cases import usual_dtype
@@ -31,7 +31,7 @@ def in_tiles(problem, monkeypatch):
 @for_each([op for op in TILED if not op.elementwise or op.name in ELEMENTWISE])
 def test_tiles_give_the_same_answer(op, monkeypatch):
     for made in small_cases(op, usual_dtype(op), {Sort.ORDINARY, Sort.INVALID}, 1500):
-        problem = pose(made.case)
+        problem = materialise(made.case)
         try:
             whole = expect(problem)
         except Invalid:

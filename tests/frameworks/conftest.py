@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from xref.pool import references_named
+from xref.runtime.pool import references_named
 
 
 def _in_its_environment(name):

@@ -4,7 +4,7 @@ import pytest
 
 from adapter_checks import KNOWN, standing
 from support import case, literal
-from xref.pool import references_named
+from xref.runtime.pool import references_named
 
 
 def test_its_environment_has_numpy_1_26(mindspore):

@@ -4,7 +4,7 @@ import pytest
 
 from adapter_checks import KNOWN, standing
 from support import case, literal
-from xref.model.case import Input
+from xref.records.case import Input
 
 
 def test_the_mean_of_no_integers_is_the_smallest_integer(engine, paddle):

@@ -9,7 +9,8 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from unittest.mock import patch
 
 from support import interruptible
-from xref import cli, config
+from xref import cli
+from xref.base import config
 
 SMALL = ("--ops", "sum,mean,exp,add,floor_divide", "--dtypes", "bf16,int32", "--refs", "numpy")
 

@@ -17,12 +17,12 @@ from sweeping import MOODY, SMALL, essence, started, sweep, xref
 
 import support
 from support import still_alive
-from xref import config
+from xref.base import config
+from xref.commands.sweep import lane
+from xref.commands.sweep.plan import Settings
+from xref.commands.sweep.store import opened
 from xref.errors import XrefError
-from xref.pool import Limits
-from xref.sweep import lane
-from xref.sweep.plan import Settings
-from xref.sweep.store import opened
+from xref.runtime.pool import Limits
 
 
 def stored_units(database):

@@ -7,7 +7,7 @@ import sys
 
 from sweeping import MOODY, SMALL, sweep, xref
 
-from xref.sweep.plan import Settings, Stage, cases_of, likely_sizes, units_of
+from xref.commands.sweep.plan import Settings, Stage, cases_of, likely_sizes, units_of
 
 
 def ids(report, key="findings"):

@@ -5,7 +5,7 @@ import symtable
 
 import pytest
 
-from xref.pool import references_named
+from xref.runtime.pool import references_named
 
 
 def unbound_names(source):

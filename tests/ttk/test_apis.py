@@ -8,7 +8,7 @@ import pytest
 
 from support import judge_of, xref
 from ttk_tables import entry_of, written
-from xref.engine import checked, pose
+from xref.engine import checked, materialise
 from xref.ttk import Unmapped
 from xref.ttk.table import apis
 
@@ -46,7 +46,9 @@ def test_each_function_that_is_taken_gives_the_catalogues_answer(tmp_path, dtype
             case = checked(entry.case)
             judge = judge_of(case)
             with warnings.catch_warnings(action="ignore"):
-                result = function(*(torch.tensor(array) for _, array in pose(case).tensors()))
+                result = function(
+                    *(torch.tensor(array) for _, array in materialise(case).tensors())
+                )
             answers = [x.numpy() for x in (result if isinstance(result, tuple) else [result])]
         except Exception:  # either side refuses, so there is nothing to compare
             continue

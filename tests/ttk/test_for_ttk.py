@@ -12,12 +12,12 @@ from ml_dtypes import bfloat16
 
 from support import case, xref
 from ttk_tables import row, written
-from xref import bundle
-from xref.engine import pose
+from xref.commands import bundle
+from xref.engine import materialise
 from xref.errors import XrefError
 from xref.files import tensors
-from xref.model.case import Case, Input
 from xref.oracle import expect
+from xref.records.case import Case, Input
 from xref.ttk.entries import entries_in
 from xref.ttk.plugin import write_plugin
 
@@ -120,8 +120,8 @@ def test_raw_files_come_with_a_row_that_reads_back_as_the_case(tmp_path, write):
     (golden,) = ast.literal_eval(cells["manual_golden_binaries"])
 
     assert (entry.row.op, entry.case.attrs["axis"]) == ("reduce_sum", [1])
-    assert pose(entry.case).data()[0].tobytes() == pose(made).data()[0].tobytes()
-    assert (tmp_path / golden).read_bytes() == expect(pose(made)).outputs[0].array.tobytes()
+    assert materialise(entry.case).data()[0].tobytes() == materialise(made).data()[0].tobytes()
+    assert (tmp_path / golden).read_bytes() == expect(materialise(made)).outputs[0].array.tobytes()
 
 
 def test_a_row_is_written_only_for_a_kernel_that_means_the_same(tmp_path, write):

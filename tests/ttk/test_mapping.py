@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from support import small_cases
-from xref.catalogue import spelling_key
-from xref.diff import Judge
-from xref.engine import pose
+from xref.engine import materialise
 from xref.errors import Invalid
+from xref.judge import Judge
+from xref.ops.catalogue import spelling_key
 from xref.spec.sample import Sort
 from xref.spec.signature import REQUIRED
 from xref.ttk import Unmapped, calls_for, lookup
@@ -27,7 +27,7 @@ def calls_of(kernel):
     dtype = next(d for d in ("float32", *op.dtypes) if d in op.dtypes and d in kernel.dtypes)
     for made in small_cases(op, dtype, [Sort.ORDINARY, Sort.EDGE]):
         with suppress(Unmapped, Invalid):
-            problem = replace(pose(made.case), op=op)
+            problem = replace(materialise(made.case), op=op)
             calls = calls_for(kernel, problem)
             yield from [call for call in calls if call.expectation.outputs[0].array.size]
 

@@ -11,7 +11,7 @@ import pytest
 
 from support import xref
 from ttk_tables import case_of, entry_of, row, text_of, written
-from xref.engine import pose
+from xref.engine import materialise
 from xref.errors import XrefError
 from xref.oracle import expect
 from xref.ttk import read_rows, row_call
@@ -46,13 +46,13 @@ def test_an_input_that_holds_axes_becomes_an_attribute(tmp_path):
 def test_a_rows_integer_total_keeps_its_dtype(tmp_path):
     cells = SUM | {"input_dtypes": "('int32',)", "input_data_ranges": "(2**30, 2**30)"}
 
-    (total,) = expect(pose(case_of(tmp_path, cells))).outputs
+    (total,) = expect(materialise(case_of(tmp_path, cells))).outputs
 
     assert (total.array.dtype, total.array.tolist()) == (np.int32, [-(2**30)] * 3)
 
 
 def test_a_range_holds_its_ends_and_its_extras(tmp_path):
-    (x,) = pose(case_of(tmp_path, SUM)).data()
+    (x,) = materialise(case_of(tmp_path, SUM)).data()
     x = x.astype(float)
 
     assert (np.nanmin(x), np.nanmax(x)) == (-4, 4)
@@ -71,7 +71,7 @@ def test_a_range_holds_its_ends_and_its_extras(tmp_path):
     ],
 )
 def test_ranges_follow_ttks_rules(tmp_path, cell, dtype, low, high):
-    (x,) = pose(case_of(tmp_path, row("neg", "(40,)", repr(dtype), ranges=cell))).data()
+    (x,) = materialise(case_of(tmp_path, row("neg", "(40,)", repr(dtype), ranges=cell))).data()
 
     assert (x.min(), x.max()) == (low, high)
 
@@ -280,7 +280,7 @@ def test_a_row_that_is_switched_off_runs_only_by_name(tmp_path):
 )
 def test_scaling_keeps_ranks_and_the_broadcast_pattern(tmp_path, cells, wanted):
     entry = entry_of(tmp_path, cells, max_elements=1000)
-    (output,) = expect(pose(entry.case)).outputs
+    (output,) = expect(materialise(entry.case)).outputs
 
     assert shapes(entry.case) == wanted and output.array.size <= 1000
     assert entry.notes[0].startswith("scaled down from")

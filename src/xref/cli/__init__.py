@@ -9,13 +9,14 @@ from typing import Annotated, Any
 
 import typer
 
-from xref import __version__, config
+from xref import __version__
+from xref.base import config
 from xref.cli import audit, check, compare, doctor, golden, ops, run, shrink, sweep, ulp, warm
 from xref.cli.defaults import defaults_for
 from xref.cli.output import complain
 from xref.cli.termination import Termination
 from xref.errors import XrefError
-from xref.warm import client
+from xref.runtime.warm import client
 
 _OF_EVERY_COMMAND = ("--config", "--plugin")
 _SLOW_SECONDS = 2.0

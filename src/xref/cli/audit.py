@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from xref import dtypes
+from xref.base import dtypes
 from xref.cli import options
 from xref.cli.case_files import MaxElements, entries_in
 from xref.cli.output import complain, print_json, with_progress
 from xref.errors import XrefError
 
 if TYPE_CHECKING:
-    from xref.model.case import Case
+    from xref.records.case import Case
 
 _MOST_JOBS = 4  # each holds its own copies of the frameworks
 
@@ -71,10 +71,10 @@ def audit(
     limits = options.limits_with(timeout, max_memory)
     if names and not cases:
         raise XrefError("-t picks among the cases of --cases")
-    from xref import catalogue
     from xref.adapter import usable_cpus
-    from xref.audit import Outcome, Settings, Waivers, audit_all, discover, selected
-    from xref.audit.meaning import named_operators
+    from xref.commands.audit import Outcome, Settings, Waivers, audit_all, discover, selected
+    from xref.commands.audit.meaning import named_operators
+    from xref.ops import catalogue
     from xref.report.audit import show_audit, show_summary
     from xref.report.screen import Screen
 
@@ -123,13 +123,13 @@ def _own_cases(
     files: Sequence[Path], names: Sequence[str], max_elements: int | None
 ) -> tuple[list["Case"], int]:
     """The cases that can be read, and how many cannot."""
-    from xref.engine import checked, pose
+    from xref.engine import checked, materialise
 
     cases, unreadable = [], 0
     for entry in entries_in(files, names, max_elements) if files else ():
         try:
             if entry.case:
-                pose(case := checked(entry.case))  # its data files must be there
+                materialise(case := checked(entry.case))  # its data files must be there
                 cases.append(case)
         except XrefError as error:
             entry = entry.failed(error)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from xref.cli import options
 from xref.cli.typed_case import typed_tensors
 from xref.errors import XrefError
-from xref.model.shapes import parse_shape
+from xref.records.shapes import parse_shape
 
 if TYPE_CHECKING:
+    from xref.base.arrays import Array
     from xref.engine.calls import Call
-    from xref.numerics.rounding import Array
 
 
 def typed_calls(texts: Sequence[str]) -> list["Call"]:
@@ -19,7 +19,7 @@ def typed_calls(texts: Sequence[str]) -> list["Call"]:
         if not all(pair):
             raise XrefError(f"bad call {text!r}: write it as torch=torch.special.airy_ai")
     from xref.engine.calls import Call
-    from xref.pool import references_named
+    from xref.runtime.pool import references_named
 
     calls: list[Call] = []
     for name, target in pairs:
@@ -37,8 +37,8 @@ def typed_inputs(
     names = options.dtypes_in(dtype_texts)
     if not (shapes or value_texts):
         raise XrefError("--call needs a --shape or --values for each input")
-    from xref.model.literals import array_of
     from xref.numerics.value import check_size
+    from xref.records.literals import array_of
     from xref.spec.draw import Draw
 
     tensors = typed_tensors(shapes, value_texts)

@@ -12,7 +12,7 @@ from xref.errors import XrefError
 
 if TYPE_CHECKING:
     from xref.files.cases import Entry
-    from xref.model.case import Case
+    from xref.records.case import Case
 
 MaxElements = Annotated[
     int | None,

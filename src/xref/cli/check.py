@@ -61,10 +61,10 @@ def check(
     xref check --case case.toml --actual npu_out.bin --golden golden.npy
     xref check --case cases.csv -t t1 --input in0.bin --actual out.bin --method mixed
     """
-    from xref.check import blame, dumps
-    from xref.check.methods import methods_named, ruling_on_outputs
-    from xref.diff import Judge
+    from xref.commands.check import blame, dumps
+    from xref.commands.check.methods import methods_named, ruling_on_outputs
     from xref.files.output import check_writable, write_text
+    from xref.judge import Judge
     from xref.numerics.error_model import precision_named
     from xref.report.check import show_check
     from xref.report.check_page import MARK, check_page

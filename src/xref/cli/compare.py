@@ -12,11 +12,11 @@ from xref.cli.typed_case import typed_case
 from xref.errors import XrefError, unknown
 
 if TYPE_CHECKING:
+    from xref.base.arrays import Array
     from xref.engine import Engine
     from xref.engine.calls import Call
-    from xref.model.case import Case
-    from xref.model.result import Comparison
-    from xref.numerics.rounding import Array
+    from xref.records.case import Case
+    from xref.records.result import Comparison
 
 
 def compare(
@@ -128,7 +128,7 @@ def _generated(
     op: str, dtype_texts: Sequence[str], seed: int, names: Sequence[str]
 ) -> list["Case"]:
     chosen = options.dtypes_in(dtype_texts)
-    from xref import catalogue
+    from xref.ops import catalogue
     from xref.spec.cases import generate
 
     operator = catalogue.find(op)

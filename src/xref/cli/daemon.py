@@ -17,11 +17,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from xref import cli, config, plugins
+from xref import cli
+from xref.base import config
 from xref.cli import options
 from xref.engine import Engine
-from xref.pool import Limits, Stopped, Worker
-from xref.warm import client, files, staleness
+from xref.runtime import plugins
+from xref.runtime.pool import Limits, Stopped, Worker
+from xref.runtime.warm import client, files, staleness
 
 _SECONDS_IN_LINE = 3.0  # a cold start would be under way by then
 _SECONDS_BETWEEN_SIGNS = 0.5

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from xref.base.config import Config, own_interpreter
+from xref.base.ownership import check_is_own
 from xref.cli.output import complain
-from xref.config import Config, own_interpreter
 from xref.errors import XrefError, unknown
-from xref.ownership import check_is_own
 
 # These lift a safeguard, which takes a decision each time.
 _ONLY_TYPED = ("force", "trust")

@@ -4,7 +4,7 @@ from typing import Any
 
 import typer
 
-from xref import config
+from xref.base import config
 from xref.cli import options
 from xref.cli.output import print_json
 
@@ -15,10 +15,10 @@ def doctor(refs: options.Refs = None, as_json: options.Json = False) -> None:
     \b
     xref doctor
     """
-    from xref import plugins
     from xref.engine.machine import describe_machine
     from xref.engine.survey import examine
     from xref.report.screen import Screen
+    from xref.runtime import plugins
 
     references = options.references_in(refs)
     with options.engine_with() as engine:

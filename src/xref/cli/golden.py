@@ -103,15 +103,15 @@ def golden(
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
     if source:
         references = references if refs else options.references_in(source)
-    from xref import bundle
-    from xref.engine import Target, pose
+    from xref.commands import bundle
+    from xref.engine import Target, materialise
     from xref.report.comparison import show_comparison
     from xref.report.screen import Screen
 
     bundle.check_destination(out, force)
     with options.engine_with(timeout, max_memory) as engine:
         preferred = engine.preferred([source] if source else options.listed(prefer), references)
-        if precision is Precision.PROMOTED and not target.objection(pose(case)):
+        if precision is Precision.PROMOTED and not target.objection(materialise(case)):
             result = engine.compare(bundle.promoted(case), references, preferred, Target(max_rank))
         else:
             result = engine.compare(case, references, preferred, target)
@@ -119,7 +119,7 @@ def golden(
         if precision is Precision.OUTPUT:
             check_declared_outputs(entry, result.expected)
         elif output_dtypes(entry):
-            expectation_of(entry, pose(case))
+            expectation_of(entry, materialise(case))
     # The bundle comes first, as whoever reads the report may close the pipe.
     manifest = None
     if result.best and not (source and result.best.reference != preferred[0]):

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.limits import check_nesting
 from xref.errors import XrefError
-from xref.limits import check_nesting
 
 if TYPE_CHECKING:
     from xref.adapter import Reference
     from xref.engine import Engine, Target
-    from xref.model.result import Comparison
-    from xref.pool import Limits
+    from xref.records.result import Comparison
+    from xref.runtime.pool import Limits
     from xref.spec import Operator
 
 
@@ -154,7 +154,7 @@ def parse_thread_counts(threads: str | None) -> tuple[int, ...]:
 
 def operator_names(incomplete: str) -> list[str]:
     """For shell completion, which must run no code that merely lies in the folder."""
-    from xref import catalogue
+    from xref.ops import catalogue
 
     return sorted(name for name in catalogue.built_in() if name.startswith(incomplete))
 
@@ -172,13 +172,13 @@ def limits_with(timeout: float, max_memory: str | None) -> "Limits":
     if not 0 < timeout < math.inf:
         raise XrefError(f"--timeout must be a positive number of seconds, not {timeout:g}")
     memory = {} if max_memory is None else {"memory": parse_size(max_memory)}
-    from xref.pool import Limits
+    from xref.runtime.pool import Limits
 
     return Limits(timeout, **memory)
 
 
 def references_in(refs: str | None) -> list["Reference"]:
-    from xref.pool import references_named
+    from xref.runtime.pool import references_named
 
     if refs is not None and not listed(refs):
         raise XrefError("--refs names no reference")
@@ -197,7 +197,7 @@ def fails_when_strict(result: "Comparison", refs: str | None) -> bool:
 
 def lacks_a_reference(absent: Sequence[bool], refs: str | None) -> bool:
     """Of those that run unasked, one is enough. A broken plugin may have held another."""
-    from xref import plugins
+    from xref.runtime import plugins
 
     return bool(plugins.warnings) or (any(absent) and (refs is not None or all(absent)))
 

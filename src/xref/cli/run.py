@@ -14,7 +14,7 @@ from xref.errors import XrefError
 
 if TYPE_CHECKING:
     from xref.files.cases import Entry
-    from xref.model.result import Comparison
+    from xref.records.result import Comparison
 
 
 def run(

@@ -32,14 +32,14 @@ def shrink(
     xref shrink big_case.toml --ref tf --script bug.py
     """
     from xref.cli.case_files import only_case
+    from xref.commands.sweep import shrink as shrinking
+    from xref.commands.sweep.records import telling_attempts
+    from xref.commands.sweep.script import script_for
     from xref.files.output import check_writable, write_text
-    from xref.pool import references_named
     from xref.report.comparison import show_comparison
     from xref.report.repeat import repeat_command
     from xref.report.screen import Screen, option
-    from xref.sweep import shrink as shrinking
-    from xref.sweep.records import telling_attempts
-    from xref.sweep.script import script_for
+    from xref.runtime.pool import references_named
 
     case, (reference,) = only_case(file, names or []), references_named([ref])
     if script:

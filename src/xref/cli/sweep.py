@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from xref import config, dtypes
+from xref.base import config, dtypes
 from xref.cli import options
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
 if TYPE_CHECKING:
-    from xref.sweep.baseline import Baseline as Accepted
-    from xref.sweep.summary import Summary
+    from xref.commands.sweep.baseline import Baseline as Accepted
+    from xref.commands.sweep.summary import Summary
 
 _Reports = tuple[Path | None, Path | None, Path | None]  # HTML, JUnit and Markdown
 _DATABASE = Path("xref-sweep.db")
@@ -79,9 +79,9 @@ def sweep(
             raise XrefError("--seed is for --explore: the plan itself is always the same")
         limits = options.limits_with(timeout, max_memory)
         from xref.adapter import usable_cpus
+        from xref.commands.sweep import executors, lane, runner, store
+        from xref.commands.sweep.plan import Settings
         from xref.report.sweep_progress import watching
-        from xref.sweep import executors, lane, runner, store
-        from xref.sweep.plan import Settings
 
         settings = Settings(
             references=tuple(reference.name for reference in options.references_in(refs)),
@@ -132,8 +132,8 @@ def report(
     xref report xref-sweep.db --baseline yesterday.db --html report.html
     xref report xref-sweep.db --finding tf/unsupported/broadcast_rank > bug.py
     """
+    from xref.commands.sweep.summary import read_summary
     from xref.errors import unknown
-    from xref.sweep.summary import read_summary
 
     if finding is None:
         with _reporting((html, junit, markdown), force):
@@ -164,7 +164,7 @@ def merge(
     \b
     xref merge shard-*.db --db all.db --baseline accepted.json
     """
-    from xref.sweep import runner, store
+    from xref.commands.sweep import runner, store
 
     with _reporting((html, junit, markdown), force):
         if db.resolve() in {shard.resolve() for shard in shards}:
@@ -185,9 +185,9 @@ def accept(
     \b
     xref accept xref-sweep.db --out accepted.json --reason "known upstream"
     """
-    from xref.sweep import baseline
-    from xref.sweep.outcome import problems_of
-    from xref.sweep.summary import read_summary
+    from xref.commands.sweep import baseline
+    from xref.commands.sweep.outcome import problems_of
+    from xref.commands.sweep.summary import read_summary
 
     summary = read_summary(database)
     if not summary.run.finished:
@@ -209,12 +209,12 @@ def _conclude(
     as_json: bool,
     strict: bool,
 ) -> NoReturn:
+    from xref.commands.sweep.baseline import Changes
+    from xref.commands.sweep.outcome import outcome_of
     from xref.files.output import write_text
     from xref.report import sweep as views
     from xref.report.screen import Screen
     from xref.report.sweep_page import sweep_page
-    from xref.sweep.baseline import Changes
-    from xref.sweep.outcome import outcome_of
 
     outcome = outcome_of(summary, known, strict)
     for path, view in zip(files, (sweep_page, views.junit, views.markdown), strict=True):
@@ -250,14 +250,14 @@ def _reporting(files: _Reports, force: bool) -> Iterator[None]:
 
 
 def _known(baseline: Path | None) -> "Accepted | None":
-    from xref.sweep.baseline import read_baseline
+    from xref.commands.sweep.baseline import read_baseline
 
     return read_baseline(baseline) if baseline else None
 
 
 def _operators(names: list[str]) -> tuple[str, ...] | None:
     """A name that is both an operator's and a family's means the operator."""
-    from xref import catalogue
+    from xref.ops import catalogue
 
     chosen = set()
     for name in names:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from xref import dtypes
+from xref.base import dtypes
 from xref.cli import options
 from xref.errors import Invalid, XrefError
-from xref.model.shapes import parse_shape
+from xref.records.shapes import parse_shape
 
 if TYPE_CHECKING:
-    from xref.model.case import Case, Input
+    from xref.records.case import Case, Input
     from xref.spec import Operator
 
 
@@ -26,8 +26,8 @@ def typed_case(
     names = options.dtypes_in(dtype_texts)
     attrs = options.parse_attributes(settings)
 
-    from xref import catalogue
-    from xref.model.case import Case
+    from xref.ops import catalogue
+    from xref.records.case import Case
     from xref.spec import cases
     from xref.spec.signature import REQUIRED
 
@@ -76,8 +76,8 @@ def _tensors(
 
 
 def typed_tensors(shapes: Sequence[tuple[int, ...]], value_texts: Sequence[str]) -> list["Input"]:
-    from xref.model.case import Input
-    from xref.model.literals import parse_scalar
+    from xref.records.case import Input
+    from xref.records.literals import parse_scalar
 
     values = [tuple(map(parse_scalar, _items(text))) for text in value_texts]
     shapes = shapes or [(len(given),) for given in values]

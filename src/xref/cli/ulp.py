@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from xref import dtypes
+from xref.base import dtypes
 from xref.cli import options
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
@@ -52,14 +52,14 @@ def ulp(
         raise XrefError(f"{name} has no list of inputs to walk; use float32 or a narrower float")
     if state and not exhaustive:
         raise XrefError("--state goes with --exhaustive")
-    from xref import catalogue
+    from xref.commands.ulp.progress import resumed, save, what_has_changed
+    from xref.commands.ulp.survey import Errors, Survey
     from xref.engine.survey import greetings
     from xref.engine.user_files import UserFiles
     from xref.files.output import check_writable, write_text
+    from xref.ops import catalogue
     from xref.report import ulp as views
     from xref.report.screen import Screen
-    from xref.ulp.progress import resumed, save, what_has_changed
-    from xref.ulp.survey import Errors, Survey
 
     function = catalogue.function(op, written)
     operator, references = function.op, options.references_in(refs)

@@ -11,11 +11,11 @@ from typing import Annotated
 
 import typer
 
-from xref import cache, config
+from xref.base import cache, config
 from xref.cli import options
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
-from xref.warm import client, staleness
+from xref.runtime.warm import client, staleness
 
 _LONGEST_ADDRESS = 100  # of a Unix socket, on any system
 

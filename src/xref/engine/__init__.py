@@ -1,6 +1,6 @@
 """One comparison: build the inputs, drive each reference's routes, choose the best."""
 
 from xref.engine.engine import Engine
-from xref.engine.inputs import Target, checked, pose
+from xref.engine.inputs import Target, checked, materialise
 
-__all__ = ["Engine", "Target", "checked", "pose"]
+__all__ = ["Engine", "Target", "checked", "materialise"]

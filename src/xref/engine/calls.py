@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
 from xref.adapter import Reference
-from xref.diff.elements import ulps_apart
-from xref.diff.fingerprints import fingerprint_of
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.engine.engine import Engine
 from xref.engine.routes import request_for_callable
 from xref.errors import XrefError
-from xref.model.literals import spell
-from xref.model.result import Status, described_array, grouped
-from xref.numerics.rounding import Array, convert
-from xref.pool import Stopped, Unavailable, Worker
+from xref.judge.elements import ulps_apart
+from xref.judge.fingerprints import fingerprint_of
+from xref.numerics.rounding import convert
+from xref.records.literals import spell
+from xref.records.result import Status, described_array, grouped
+from xref.runtime.pool import Stopped, Unavailable, Worker
 
 
 @dataclass(frozen=True)

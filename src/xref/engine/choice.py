@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from xref.model.result import EXACT, Best, Standing, Status
-from xref.numerics.rounding import Array
+from xref.base.arrays import Array
+from xref.records.result import EXACT, Best, ReferenceResult, Status
 
 
 def choose(
-    standings: Mapping[str, Standing], expected: Sequence[Array], prefer: Sequence[str]
+    standings: Mapping[str, ReferenceResult], expected: Sequence[Array], prefer: Sequence[str]
 ) -> Best:
     def best(name: str, why: str) -> Best:
         return Best(name, standings[name].attempts[-1].route, why)

@@ -9,10 +9,10 @@ from xref.adapter import Reference
 from xref.engine.inputs import Target
 from xref.engine.posed import Posed
 from xref.errors import XrefError
-from xref.model.case import Case
-from xref.model.result import EXACT, Comparison
-from xref.pool import Limits, Stopped, Unavailable, Worker, ask_all, references_named
-from xref.pool.process import Reply
+from xref.records.case import Case
+from xref.records.result import EXACT, Comparison
+from xref.runtime.pool import Limits, Stopped, Unavailable, Worker, ask_all, references_named
+from xref.runtime.pool.process import Reply
 
 _T = TypeVar("_T")
 _MOST_IN_A_BATCH = 64

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from xref.model.case import Case
-from xref.model.result import Comparison, Status, Verdict
+from xref.records.case import Case
+from xref.records.result import Comparison, Status, Verdict
 
 _GRAVEST_FIRST = (
     Status.CRASH,

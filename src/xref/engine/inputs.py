@@ -6,16 +6,15 @@ from itertools import count
 
 import numpy as np
 
-from xref import catalogue
+from xref.base.arrays import Array, dtype_of
 from xref.files.tensors import read_tensor
-from xref.model.case import Argument, Case, Input
-from xref.model.literals import array_of
-from xref.numerics.rounding import Array
 from xref.numerics.value import check_size
+from xref.ops import catalogue
+from xref.records.case import Argument, Case, Input
+from xref.records.literals import array_of
 from xref.spec.cases import seeded
 from xref.spec.problem import Given, Problem
 from xref.spec.signature import Parameter
-from xref.wire import dtype_of
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def checked(case: Case) -> Case:
     return case
 
 
-def pose(case: Case) -> Problem:
+def materialise(case: Case) -> Problem:
     """Builds the inputs of a checked case."""
     op, numbers = catalogue.find(case.op), count()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import xref
 from xref.adapter import usable_cpus
-from xref.pool.compile_cache import cpu_features
+from xref.runtime.pool.compile_cache import cpu_features
 
 _VARIABLES = (
     "ATEN_CPU_CAPABILITY",

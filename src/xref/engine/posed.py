@@ -3,15 +3,15 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
-from xref.diff import Judge
 from xref.engine.choice import choose
-from xref.engine.inputs import Target, checked, pose
+from xref.engine.inputs import Target, checked, materialise
 from xref.engine.trial import Trial
 from xref.errors import Invalid
-from xref.model.case import Case
-from xref.model.result import Comparison, Standing
-from xref.oracle import Reading, expect
-from xref.pool import Worker
+from xref.judge import Judge
+from xref.oracle import EvalOptions, expect
+from xref.records.case import Case
+from xref.records.result import Comparison, ReferenceResult
+from xref.runtime.pool import Worker
 
 # Above this, the references take turns, and only the best answer so far is kept.
 _LARGE_BYTES = 64 << 20
@@ -28,7 +28,7 @@ class Posed:
         precision: str | None = None,
     ) -> None:
         self._case, self._target = checked(case), target
-        self._problem, self._reading = pose(self._case), Reading(precision=precision)
+        self._problem, self._reading = materialise(self._case), EvalOptions(precision=precision)
         # They import while the exact answer is worked out.
         self.trials = {w.reference.name: Trial(w, self._problem) for w in started()}
         self.size = sum(array.nbytes for _, array in self._problem.tensors())  # and its outputs'
@@ -68,7 +68,7 @@ class Posed:
         self.work_out()
         outputs = self._judge.expectation.outputs if self._judge else ()
         expected = [output.array for output in outputs]
-        standings: dict[str, Standing] = {}
+        standings: dict[str, ReferenceResult] = {}
         for name in list(self.trials):
             trial = self.trials.pop(name)
             standings[name] = trial.run(workarounds)

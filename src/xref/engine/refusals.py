@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.engine import rewrites
 from xref.engine.rewrites import Rewrite
-from xref.numerics.rounding import Array
 from xref.spec.problem import Problem
 
 _NO_KERNEL = re.compile(

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xref import dtypes
-from xref.numerics.rounding import Array, convert
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of, is_plain
+from xref.numerics.rounding import convert
 from xref.oracle import Expectation
 from xref.spec.problem import Problem
-from xref.wire import dtype_of, is_plain
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from xref.base.arrays import Array
 from xref.engine.rewrites import Rewrite
 from xref.errors import Invalid
-from xref.numerics.rounding import Array, convert
-from xref.pool.process import Message
+from xref.numerics.rounding import convert
+from xref.runtime.pool.process import Message
+from xref.runtime.wire import Tensor
 from xref.spec import Operator
 from xref.spec.problem import Problem
-from xref.wire import Tensor
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from xref import catalogue
-from xref.engine.inputs import pose
+from xref.base.arrays import Array
+from xref.engine.inputs import materialise
 from xref.engine.scaled_attributes import SIZES, divisor_in, scaled_attributes, whole_numbers_in
 from xref.errors import Invalid, XrefError
 from xref.files.tensors import read_tensor
-from xref.model.case import Case, Input
 from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
-from xref.numerics.rounding import Array, widest
+from xref.numerics.rounding import widest
 from xref.numerics.value import exactly
+from xref.ops import catalogue
+from xref.records.case import Case, Input
 from xref.spec import Operator, Sample, broadcast
 from xref.spec.answer import outputs_of
 from xref.spec.cases import each_input
@@ -124,7 +125,7 @@ def _measured(op: Operator, case: Case) -> int | None:
             return _largest_input(case)
         if op.elementwise:
             return math.prod(broadcast(*(tensor.view_shape for tensor in case.tensors())))
-        problem = pose(case)
+        problem = materialise(case)
         with Arithmetic(Tier.FLOAT64, without_errors("float32")).active():
             outputs = outputs_of(op.formula(*problem.arguments(argument), **problem.attrs))
     except Invalid:

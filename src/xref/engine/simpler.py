@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from xref import catalogue
-from xref.engine.inputs import pose
+from xref.engine.inputs import materialise
 from xref.errors import Invalid, XrefError
-from xref.model.case import Case, Input
-from xref.model.literals import Scalar, scalars_of
-from xref.model.result import Worst
+from xref.ops import catalogue
+from xref.records.case import Case, Input
+from xref.records.literals import Scalar, scalars_of
+from xref.records.result import Worst
 from xref.spec import Sample
 from xref.spec.cases import each_input, swapped
 from xref.spec.derive import output_shape
@@ -67,7 +67,7 @@ def _mapped(case: Case, change: Callable[[Input], Input]) -> Case:
 def _spelled_out(case: Case) -> Case:
     """The case with literal values where they are few, so that cutting it keeps those that fail."""
     views = _mapped(case, lambda tensor: replace(tensor, permute=None, flip=None))
-    arrays = (array for _, array in pose(views).tensors())
+    arrays = (array for _, array in materialise(views).tensors())
 
     def spelled(parameter: Parameter, tensor: Input) -> Input:
         array = next(arrays)

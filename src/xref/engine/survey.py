@@ -7,9 +7,9 @@ from typing import Any
 from xref.adapter import Reference
 from xref.engine.engine import Engine
 from xref.engine.routes import bindings_of
-from xref.model.case import Case, Input
-from xref.model.result import Status
-from xref.pool import Unavailable, Worker
+from xref.records.case import Case, Input
+from xref.records.result import Status
+from xref.runtime.pool import Unavailable, Worker
 from xref.spec import Operator
 
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from xref import dtypes
-from xref.diff import Judge
-from xref.diff.fingerprints import fingerprint_of
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of
 from xref.engine import refusals
 from xref.engine.rewrites import (
     CONTIGUOUS,
@@ -19,12 +18,12 @@ from xref.engine.rewrites import (
     rewritten,
 )
 from xref.engine.routes import Binding, Step, bindings_of, request_for
-from xref.model.result import Attempt, Standing, Status, Verdict
-from xref.numerics.rounding import Array
-from xref.pool import Stopped, Unavailable, Worker
-from xref.pool.process import Message, Reply
+from xref.judge import Judge
+from xref.judge.fingerprints import fingerprint_of
+from xref.records.result import Attempt, ReferenceResult, Status, Verdict
+from xref.runtime.pool import Stopped, Unavailable, Worker
+from xref.runtime.pool.process import Message, Reply
 from xref.spec.problem import Problem
-from xref.wire import dtype_of
 
 _BIT_VIEW = "passes bfloat16 and float8 as unsigned integers"
 _STOPPED = {
@@ -90,7 +89,7 @@ class Trial:
         reasons = [*(a.verdict.message for a in self._attempts), *self._adapter_errors]
         return next(filter(None, reasons), "no route"), None
 
-    def run(self, workarounds: bool = True) -> Standing:
+    def run(self, workarounds: bool = True) -> ReferenceResult:
         """Without `workarounds`, only a conversion that failed is tried again another way."""
         self._may_work_around = workarounds
         try:
@@ -98,9 +97,9 @@ class Trial:
             return self._standing()
         except Unavailable as error:
             message = f"{error}. Install it with: {error.install}" if error.install else str(error)
-            return Standing(self._title, None, Status.UNAVAILABLE, message=message)
+            return ReferenceResult(self._title, None, Status.UNAVAILABLE, message=message)
 
-    def _standing(self) -> Standing:
+    def _standing(self) -> ReferenceResult:
         fingerprint = kept = device = None
         attempts = self._attempts
         for step, outcome in self._outcomes():
@@ -109,7 +108,7 @@ class Trial:
             if attempts[-1].status is Status.OK:
                 kept = outcome.outputs
                 break
-        return Standing(
+        return ReferenceResult(
             self._title,
             self._greeting["version"],
             attempts[0].status if attempts else Status.MISSING,

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from xref import config
-from xref.pool import Stopped, Worker
-from xref.warm.files import user_files
+from xref.base import config
+from xref.runtime.pool import Stopped, Worker
+from xref.runtime.warm.files import user_files
 
 _UNKNOWN = "unknown"  # equal to no file's digest
 

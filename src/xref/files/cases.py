@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from xref.base.limits import DEEPEST, check_nesting, too_deep
 from xref.errors import XrefError, unknown
 from xref.files.text import bytes_from, decoded, text_of
-from xref.limits import DEEPEST, check_nesting, too_deep
-from xref.model.case import CASE_FORMAT, Case, check_format, field_name, with_plain_names
+from xref.records.case import CASE_FORMAT, Case, check_format, field_name, with_plain_names
 
 STANDARD_INPUT = Path("-")
 SUFFIXES = (".toml", ".json", ".jsonl")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from xref.numerics.rounding import Array
+from xref.base.arrays import Array
 
 # A mapping holds a descriptor open, and a tensor list may have thousands of small tensors.
 _LEAST_BYTES = 1 << 20

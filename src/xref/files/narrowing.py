@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from xref import dtypes
-from xref.numerics.rounding import Array, convert, widest
-from xref.wire import numpy_dtype
+from xref.base import dtypes
+from xref.base.arrays import Array, numpy_dtype
+from xref.numerics.rounding import convert, widest
 
 _CHUNK = 1 << 16
 

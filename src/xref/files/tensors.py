@@ -12,15 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array, numpy_dtype
+from xref.base.limits import TENSOR_FILE
 from xref.errors import XrefError, unknown
 from xref.files.damage import DAMAGE, first_line
 from xref.files.mapped import for_keeping, mapped
 from xref.files.narrowing import from_bit_patterns, narrowed
 from xref.files.torch_file import read_torch_file
-from xref.limits import TENSOR_FILE
-from xref.numerics.rounding import Array
-from xref.wire import numpy_dtype
 
 _SAFETENSORS_NAMES = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
 _NPY_HEADER_BYTES = 1 << 14  # NumPy reads none above 10,000

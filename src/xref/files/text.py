@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
+from xref.base.limits import CASE_FILE
 from xref.errors import XrefError
-from xref.limits import CASE_FILE
 
 
 def bytes_of(path: Path) -> bytes:

@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array, numpy_dtype
+from xref.base.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
 from xref.errors import XrefError
 from xref.files.mapped import for_keeping, mapped
 from xref.files.pickled import Built, name_or_number, unpickled
-from xref.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
-from xref.numerics.rounding import Array
 from xref.numerics.value import check_size
-from xref.wire import numpy_dtype
 
 _STORAGES = {
     "ByteStorage": "uint8",

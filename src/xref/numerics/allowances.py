@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.numerics import arrays
 from xref.numerics.arithmetic import current
 from xref.numerics.error_model import EXACT, Error
-from xref.numerics.rounding import Array
 from xref.numerics.value import Operand, Value, lift, zeros
 
 # No form of a function is excused for losing more than about ten bits to cancellation.

@@ -11,11 +11,12 @@ from typing import Any
 import gmpy2
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.numerics import arrays
 from xref.numerics.error_model import ErrorModel
 from xref.numerics.mistakes import Mistake
-from xref.numerics.rounding import Array, widest
+from xref.numerics.rounding import widest
 from xref.numerics.terms import most_of
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import gmpy2
 import numpy as np
 
-from xref.numerics.rounding import Array, complex_from, to_odd, widest
+from xref.base.arrays import Array
+from xref.numerics.rounding import complex_from, to_odd, widest
 
 
 def each(function: Callable[..., Any], *arrays: Array) -> Array:

@@ -5,8 +5,8 @@ import math
 import gmpy2
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.numerics import arrays
-from xref.numerics.rounding import Array
 
 
 def adjoint(x: Array) -> Array:

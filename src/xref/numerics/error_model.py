@@ -16,10 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.errors import unknown
 from xref.numerics import arrays, terms
-from xref.numerics.rounding import Array, rounded
+from xref.numerics.rounding import rounded
 
 # The variance of one rounding's relative error, in squared unit roundoffs, over a whole binade.
 ROUNDING = 0.18

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.numerics import arrays, mistakes
 from xref.numerics import maths as m
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.error_model import EXACT
 from xref.numerics.mistakes import Mistake
-from xref.numerics.rounding import Array
 from xref.numerics.value import Value, chain, flushed
 
 

@@ -3,8 +3,8 @@
 import gmpy2
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.numerics import arrays
-from xref.numerics.rounding import Array
 
 _LARGEST_DIRECT = 48  # up to here a matrix product is cheaper than Bluestein's three transforms
 

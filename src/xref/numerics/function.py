@@ -8,10 +8,10 @@ from typing import Any
 import gmpy2
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.error_model import EXACT, Error
-from xref.numerics.rounding import Array
 from xref.numerics.value import Operand, Pullback, Value, chain, computed, lift
 
 

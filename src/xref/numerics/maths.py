@@ -6,7 +6,8 @@ from typing import Any
 import gmpy2
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.numerics import arrays
 from xref.numerics.allowances import as_term as as_term
 from xref.numerics.allowances import as_written as as_written
@@ -20,7 +21,7 @@ from xref.numerics.error_model import EXACT, REACH, Error, times
 from xref.numerics.function import Function
 from xref.numerics.mistakes import Mistake, of_divisors
 from xref.numerics.products import matmul as matmul
-from xref.numerics.rounding import Array, rounded
+from xref.numerics.rounding import rounded
 from xref.numerics.terms import Sums
 from xref.numerics.value import Axes, Operand, Value, computed, summed
 from xref.numerics.value import accumulate as accumulate

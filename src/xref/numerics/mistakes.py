@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array, numpy_dtype
 from xref.errors import Invalid
 from xref.numerics.error_model import MOST_PARTIALS, PRODUCT_PRECISIONS
-from xref.numerics.rounding import Array, rounded, widest
-from xref.wire import numpy_dtype
+from xref.numerics.rounding import rounded, widest
 
 TILES = (16, 32, 64, 128, 256, 512, 1024, 2048, 4096)
 # A loop over partial sums is run for at most so many steps, and a product spelt out to this size.

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array, numpy_dtype
 from xref.numerics import maths as m
 from xref.numerics import mistakes
 from xref.numerics.arithmetic import current
 from xref.numerics.error_model import Error
 from xref.numerics.mistakes import Cause, Mistake
-from xref.numerics.rounding import Array, rounded
+from xref.numerics.rounding import rounded
 from xref.numerics.terms import Sums
 from xref.numerics.value import Value
-from xref.wire import numpy_dtype
 
 _EPS_OUTSIDE = Mistake(Cause.EPSILON, "eps is added after the square root, not under it.")
 _EPS_AS_FLOOR = Mistake(Cause.EPSILON, "eps is a floor under the square root, and is not added.")

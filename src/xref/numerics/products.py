@@ -3,10 +3,10 @@
 import gmpy2
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.numerics import arrays, mistakes
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.error_model import EXACT
-from xref.numerics.rounding import Array
 from xref.numerics.value import Operand, Value, check_size, computed, lift
 
 # Below this many multiplications, MPFR does them all sooner than the operands can be sliced.

@@ -1,14 +1,10 @@
 """Conversion between dtypes with a single rounding, and the spacing of floating-point numbers."""
 
-from typing import Any, TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
-from xref import dtypes
-from xref.wire import dtype_of, numpy_dtype
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of, numpy_dtype
 
-Array: TypeAlias = NDArray[Any]
 _FEW = 256
 _WIDEST = (np.dtype("float64"), np.dtype("complex128"))
 

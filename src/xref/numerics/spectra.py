@@ -9,9 +9,9 @@ from typing import Any
 import gmpy2
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.numerics import arrays
 from xref.numerics.elimination import adjoint, solve
-from xref.numerics.rounding import Array
 
 
 def _for_each_matrix(function: Callable[[Array], Any], x: Array, length: int) -> Array:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.numerics import arrays
-from xref.numerics.rounding import Array
 
 _SAMPLED, _BLOCKS, _LANES = 24, 8, 16
 # Below this many multiplications, float32 saves less than the conversion costs.

@@ -13,13 +13,13 @@ from typing import Any, TypeAlias
 import gmpy2
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
+from xref.base.limits import ELEMENTS, available_memory
 from xref.errors import XrefError
-from xref.limits import ELEMENTS, available_memory
 from xref.numerics import arrays, mistakes
 from xref.numerics.arithmetic import Tier, current, is_evaluating
 from xref.numerics.error_model import EXACT, Error
-from xref.numerics.rounding import Array
 from xref.numerics.terms import Sums, most_of
 
 Pullback: TypeAlias = Callable[["Value"], "Value"]

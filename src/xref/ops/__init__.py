@@ -1,1 +1,1 @@
-"""The catalogue: one module for each family of operators."""
+"""The operators, in eight groups of families, and the catalogue that finds them by name."""

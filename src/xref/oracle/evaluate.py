@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 import gmpy2
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of
 from xref.numerics import arrays, terms
 from xref.numerics.arithmetic import Arithmetic, Tier, Trace, without_errors
 from xref.numerics.error_model import ErrorModel, Steps
 from xref.numerics.mistakes import Mistake
-from xref.numerics.rounding import Array, convert, flush_subnormals, rounded, widest
+from xref.numerics.rounding import convert, flush_subnormals, rounded, widest
 from xref.numerics.totals import Total, scaled
 from xref.numerics.value import Value, check_size, exactly
 from xref.oracle import parallel
@@ -25,7 +26,6 @@ from xref.spec.answer import Output, outputs_of
 from xref.spec.operator import Formula
 from xref.spec.problem import Problem
 from xref.spec.signature import Parameter, Role
-from xref.wire import dtype_of
 
 # The last is enough for cancellation across the whole range of float64.
 _PRECISIONS = (192, 768, 2400)
@@ -37,7 +37,7 @@ Posing: TypeAlias = Callable[[], tuple[Problem, Fraction]]
 
 
 @dataclass(frozen=True)
-class Reading:
+class EvalOptions:
     """A departure from the specification, for testing what would explain an answer."""
 
     working: str | None = None
@@ -83,7 +83,7 @@ class Evaluated:
 
 
 def evaluate(
-    problem: Problem, working: str, reading: Reading, tracks: Tracks = BOTH
+    problem: Problem, working: str, reading: EvalOptions, tracks: Tracks = BOTH
 ) -> list[Evaluated]:
     """The outputs of a problem. That of an elementwise operator must be flat and of one length."""
     return evaluate_parts(problem, [partial(itself, problem)], working, reading, tracks)
@@ -93,7 +93,7 @@ def evaluate_parts(
     problem: Problem,
     parts: Sequence[Posing],
     working: str,
-    reading: Reading,
+    reading: EvalOptions,
     tracks: Tracks,
     numbers: Collection[int] | None = None,
     count: int = 1,
@@ -134,7 +134,7 @@ def itself(problem: Problem) -> tuple[Problem, Fraction]:
 
 
 def _tiers(
-    problem: Problem, working: str, reading: Reading, tracks: Tracks
+    problem: Problem, working: str, reading: EvalOptions, tracks: Tracks
 ) -> Iterator[Arithmetic]:
     rule = accuracy.for_dtype(problem.op.accuracy, working)
     if working not in dtypes.INEXACT:
@@ -167,7 +167,7 @@ def _tiers(
 def _run(
     parts: Sequence[Posing],
     arithmetic: Arithmetic,
-    reading: Reading,
+    reading: EvalOptions,
     numbers: Collection[int] | None,
     count: int,
 ) -> tuple[list[Evaluated], Array]:
@@ -214,7 +214,7 @@ def widened(problem: Problem, working: str) -> Problem:
     return replace(problem, inputs=tuple(problem.arguments(wide)))
 
 
-def _outputs(problem: Problem, arithmetic: Arithmetic, reading: Reading) -> list[Output]:
+def _outputs(problem: Problem, arithmetic: Arithmetic, reading: EvalOptions) -> list[Output]:
     def run(given: Problem) -> list[Output]:
         arguments = given.arguments(lambda p, x: exactly(x) if p.role is Role.VALUE else x)
         return outputs_of((reading.formula or given.op.formula)(*arguments, **given.attrs))

@@ -7,10 +7,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.errors import XrefError
-from xref.numerics.rounding import Array, host_flushes_subnormals
+from xref.numerics.rounding import host_flushes_subnormals
 from xref.oracle import parallel
-from xref.oracle.evaluate import NEITHER, Reading, Tracks
+from xref.oracle.evaluate import NEITHER, EvalOptions, Tracks
 from xref.oracle.memory import Memory
 from xref.oracle.piece import Numbers, Piece
 from xref.oracle.solver import Solver
@@ -112,12 +113,12 @@ class Expectation:
     problem: Problem
     typing: Typing
     outputs: Sequence[Expected]
-    reading: Reading
+    reading: EvalOptions
 
 
 def expect(
     problem: Problem,
-    reading: Reading | None = None,
+    reading: EvalOptions | None = None,
     *,
     lazily: bool = False,
     memory: Memory | None = None,
@@ -129,7 +130,7 @@ def expect(
     """
     if host_flushes_subnormals():
         raise XrefError("this thread flushes subnormal numbers, so no exact answer is possible")
-    reading = reading or Reading()
+    reading = reading or EvalOptions()
     typing = problem.typing()
     if problem.op.is_foreach:
         rows = [expect(row, reading, lazily=lazily) for row in _rows(problem)]

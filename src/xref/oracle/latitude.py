@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of
 from xref.errors import Invalid
 from xref.numerics.arithmetic import Arithmetic, Tier, current, without_errors
-from xref.numerics.rounding import Array, widest
+from xref.numerics.rounding import widest
 from xref.numerics.value import Value
 from xref.oracle.tiles import Cutter
 from xref.spec.answer import Latitude, Output
 from xref.spec.problem import Problem
-from xref.wire import dtype_of
 
 # Stands in for an infinity: its exponential is 0 or overflows, and its powers stay finite.
 _HUGE = 3e4

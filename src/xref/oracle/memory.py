@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from xref.numerics.rounding import Array
+from xref.base.arrays import Array
 from xref.oracle import parallel
 from xref.spec.problem import Problem
 

@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.numerics.arithmetic import Trace
 from xref.numerics.error_model import JUMP
-from xref.numerics.rounding import Array, convert, flush_subnormals, ulp, widest
-from xref.oracle.evaluate import NEITHER, Evaluated, Reading, Tracks, evaluate
+from xref.numerics.rounding import convert, flush_subnormals, ulp, widest
+from xref.oracle.evaluate import NEITHER, EvalOptions, Evaluated, Tracks, evaluate
 from xref.spec import accuracy
 from xref.spec.accuracy import Estimate, Rule
 from xref.spec.answer import Latitude
@@ -125,7 +126,7 @@ class Piece:
 
 
 def piece_of(
-    numbers: Numbers, problem: Problem, working: str, reading: Reading, number: int
+    numbers: Numbers, problem: Problem, working: str, reading: EvalOptions, number: int
 ) -> Piece:
     """`problem` is the region's own if the operator is elementwise."""
     rule, dtype = accuracy.for_dtype(problem.op.accuracy, working), numbers.array.dtype.name
@@ -195,7 +196,9 @@ def size_of(values: Array) -> Array:
     return np.asarray(np.where(np.isfinite(parts), parts, 0.0).max(axis=0))
 
 
-def _sensitivity(part: Problem, working: str, reading: Reading, number: int, exact: Array) -> Array:
+def _sensitivity(
+    part: Problem, working: str, reading: EvalOptions, number: int, exact: Array
+) -> Array:
     """How far the result moves with 1 ULP of each input, on the side where it moves less."""
     total = np.zeros(exact.shape)
     if reading.flushes_inputs:

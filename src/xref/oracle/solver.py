@@ -8,19 +8,20 @@ from itertools import chain
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.errors import Invalid, XrefError
 from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.error_model import Steps
 from xref.numerics.mistakes import Cause, Mistake
-from xref.numerics.rounding import Array, convert, widest
+from xref.numerics.rounding import convert, widest
 from xref.numerics.value import check_size
 from xref.oracle import parallel, tiles
 from xref.oracle.evaluate import (
     BOTH,
     NEITHER,
+    EvalOptions,
     Posing,
-    Reading,
     Tracks,
     evaluate,
     evaluate_parts,
@@ -42,7 +43,9 @@ _OF_OBJECTS, _ELEMENTWISE = 16, 4
 
 
 class Solver:
-    def __init__(self, problem: Problem, working: str, reading: Reading, memory: Memory) -> None:
+    def __init__(
+        self, problem: Problem, working: str, reading: EvalOptions, memory: Memory
+    ) -> None:
         self.problem, self.working, self.reading, self.memory = problem, working, reading, memory
         self._key = (problem.op, working, reading, repr(problem.attrs))
         self._whole: list[Numbers] | None = None
@@ -174,7 +177,7 @@ class Solver:
         return self._piece(number, self.forms[number][0], region, tracks)
 
     def varied(
-        self, number: int, region: Region, reading: Reading, attrs: Attrs | None = None
+        self, number: int, region: Region, reading: EvalOptions, attrs: Attrs | None = None
     ) -> tuple[Array, list[Mistake]] | None:
         """A region's rounded answer under another reading or other attributes, flat and in float64,
         if it has the same form; and the mistakes that its steps offer."""
@@ -195,7 +198,7 @@ class Solver:
         return found
 
     def _varied(
-        self, number: int, region: Region, reading: Reading, attrs: Attrs | None
+        self, number: int, region: Region, reading: EvalOptions, attrs: Attrs | None
     ) -> tuple[Array, list[Mistake]] | None:
         shape, cutter = self.forms[number][0], self._cutter
         problem = self.problem if attrs is None else replace(self.problem, attrs=attrs)

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from xref.base.arrays import Array
 from xref.errors import Invalid
-from xref.numerics.rounding import Array
 from xref.spec.problem import Problem
 from xref.spec.tiling import Labels, Part, PerTensor, Spans, Tiling
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from xref.audit import Audit, Finding, Outcome, Severity
-from xref.model.case import Case
-from xref.model.result import Worst
+from xref.commands.audit import Audit, Finding, Outcome, Severity
+from xref.records.case import Case
+from xref.records.result import Worst
 from xref.report.comparison import describe_case
 from xref.report.screen import Screen
 from xref.report.verdict import counted, number, telling_digits

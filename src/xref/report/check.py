@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from xref.check.blame import Check, Subject
+from xref.commands.check.blame import Check, Subject
 from xref.report.comparison import describe_case
 from xref.report.screen import Screen, status_text
 from xref.report.verdict import describe_verdict, error_in_ulps

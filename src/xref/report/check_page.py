@@ -6,8 +6,8 @@ from html import escape
 
 import numpy as np
 
-from xref.check.blame import Check, Subject
-from xref.numerics.rounding import Array
+from xref.base.arrays import Array
+from xref.commands.check.blame import Check, Subject
 from xref.report import check as words
 from xref.report.comparison import describe_case
 from xref.report.screen import harmless

@@ -5,8 +5,8 @@ from itertools import combinations
 
 from rich.text import Text
 
-from xref.model.case import Argument, Case
-from xref.model.result import EXACT, Attempt, Comparison, Standing, Status
+from xref.records.case import Argument, Case
+from xref.records.result import EXACT, Attempt, Comparison, ReferenceResult, Status
 from xref.report.repeat import attribute_text
 from xref.report.screen import Screen, status_text
 from xref.report.verdict import describe_verdict, error_in_ulps
@@ -148,7 +148,7 @@ def _explain(screen: Screen, result: Comparison, name: str) -> bool:
     return failed
 
 
-def _outcome(result: Comparison, standing: Standing) -> list[str]:
+def _outcome(result: Comparison, standing: ReferenceResult) -> list[str]:
     if not result.valid:
         return []
     last = standing.attempts[-1]

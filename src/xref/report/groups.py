@@ -3,7 +3,7 @@
 import shlex
 
 from xref.engine.grouping import Groups
-from xref.model.result import Status
+from xref.records.result import Status
 from xref.report.comparison import describe_case
 from xref.report.screen import Screen, option
 from xref.report.verdict import counted, describe_verdict

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from xref import catalogue
 from xref.engine.survey import Route
-from xref.qualified import Function
+from xref.ops import catalogue
+from xref.ops.qualified import Function
 from xref.report.screen import Screen
 from xref.spec import Latitude, Operator
 from xref.spec.signature import REQUIRED

@@ -5,9 +5,9 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
-from xref import catalogue
-from xref.model.case import Case, Input
-from xref.model.literals import spell
+from xref.ops import catalogue
+from xref.records.case import Case, Input
+from xref.records.literals import spell
 from xref.report.screen import option
 
 _MOST_VALUES_TYPED = 16

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from xref.model.result import Status
+from xref.records.result import Status
 
 _WIDEST = 100
 # Control characters, those that reorder a line, and what is no character at all.

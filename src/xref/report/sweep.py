@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 from xml.etree import ElementTree
 
-from xref.model.case import Case
+from xref.commands.sweep.baseline import Changes
+from xref.commands.sweep.outcome import Outcome
+from xref.commands.sweep.summary import Finding, Summary
+from xref.records.case import Case
 from xref.report.comparison import describe_case
 from xref.report.repeat import repeat_command
 from xref.report.screen import Screen, harmless, option
-from xref.sweep.baseline import Changes
-from xref.sweep.outcome import Outcome
-from xref.sweep.summary import Finding, Summary
 
 TITLE = "xref sweep"
 MARK = f"<!-- {TITLE} -->"  # begins each report, so that the next one may replace it

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from importlib.resources import files
 from typing import Any
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.commands.sweep.baseline import Changes
+from xref.commands.sweep.outcome import Outcome
+from xref.commands.sweep.summary import Finding, Summary
 from xref.report import sweep as words
-from xref.sweep.baseline import Changes
-from xref.sweep.outcome import Outcome
-from xref.sweep.summary import Finding, Summary
 
 _COUNTS = ("cases", "ok", "usable", "wrong", "missing")
 

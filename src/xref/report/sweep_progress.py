@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from xref.sweep.runner import Watcher
-from xref.sweep.summary import Summary
+from xref.commands.sweep.runner import Watcher
+from xref.commands.sweep.summary import Summary
 
 
 @contextmanager

@@ -3,8 +3,8 @@
 import math
 from html import escape
 
+from xref.commands.ulp.survey import BINS, Survey
 from xref.report.screen import Screen, harmless
-from xref.ulp.survey import BINS, Survey
 
 MARK = "<!-- xref ulp -->"  # begins the plot, so that the next one may replace it
 _LEVELS = "▁▂▃▄▅▆▇█"  # up to 1, 2, 4 ... 64 ULP, and beyond

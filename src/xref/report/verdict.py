@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from xref.model.literals import Scalar, spell
-from xref.model.result import Status, Verdict, Worst
+from xref.records.literals import Scalar, spell
+from xref.records.result import Status, Verdict, Worst
 
 
 def number(value: Scalar, digits: int = 9) -> str:

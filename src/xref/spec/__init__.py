@@ -1,6 +1,7 @@
 """What an operator is declared with. A specification states mathematics and names no framework."""
 
-from xref.dtypes import (
+from xref.base.arrays import Array
+from xref.base.dtypes import (
     ALL,
     BOOL,
     COMPLEX,
@@ -13,11 +14,10 @@ from xref.dtypes import (
     UNSIGNED,
 )
 from xref.errors import Invalid
-from xref.model.case import Input
 from xref.numerics import maths as m
 from xref.numerics.function import Function, from_mpmath, from_scipy
-from xref.numerics.rounding import Array
 from xref.numerics.value import Value
+from xref.records.case import Input
 from xref.spec import accuracy
 from xref.spec.answer import Claim, Latitude, Output
 from xref.spec.checks import axes_of, axis_of, broadcast, per_axis, require

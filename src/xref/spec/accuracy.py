@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xref import dtypes
-from xref.numerics.rounding import Array
+from xref.base import dtypes
+from xref.base.arrays import Array
 
 
 @dataclass(frozen=True)

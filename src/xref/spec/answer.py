@@ -6,7 +6,7 @@ from typing import Any, SupportsFloat, TypeAlias
 
 import numpy as np
 
-from xref.numerics.rounding import Array
+from xref.base.arrays import Array
 from xref.numerics.value import Value
 
 # A mask of elements; for a complex output also a pair, of real parts and of imaginary parts.

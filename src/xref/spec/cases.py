@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.errors import XrefError
-from xref.model.case import Argument, Case, Input
-from xref.model.literals import Scalar, array_of, scalars_of
-from xref.numerics.rounding import Array
+from xref.records.case import Argument, Case, Input
+from xref.records.literals import Scalar, array_of, scalars_of
 from xref.spec import probes
 from xref.spec.draw import Draw, values_in
 from xref.spec.operator import Operator

@@ -7,12 +7,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
 from xref.errors import Invalid
-from xref.model.case import Input
 from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.gradient import pull_back
 from xref.numerics.value import Value, exactly
+from xref.records.case import Input
 from xref.spec import accuracy as rules
 from xref.spec.accuracy import Rule
 from xref.spec.answer import Latitude, Output, outputs_of

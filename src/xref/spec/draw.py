@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array, numpy_dtype
 from xref.errors import XrefError
-from xref.numerics.rounding import Array, complex_from, convert, widest
-from xref.wire import numpy_dtype
+from xref.numerics.rounding import complex_from, convert, widest
 
 _CHUNK = 1 << 18
 

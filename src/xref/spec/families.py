@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
-from xref import dtypes
+from xref.base import dtypes
 from xref.errors import XrefError
-from xref.model.case import Input
-from xref.model.literals import Scalar
+from xref.records.case import Input
+from xref.records.literals import Scalar
 from xref.spec import probes
 from xref.spec.operator import Attrs
 from xref.spec.probes import LENGTH

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from xref.dtypes import ALL, FLOATS
+from xref.base.dtypes import ALL, FLOATS
 from xref.spec.accuracy import Rule
 from xref.spec.answer import Claim, Latitude
 from xref.spec.draw import Domain

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from xref import dtypes
-from xref.model.literals import Scalar
+from xref.base import dtypes
 from xref.numerics.rounding import rounded
+from xref.records.literals import Scalar
 
 # Not a multiple of any vector width, so that a kernel's body and its tail both see data.
 LENGTH = 259

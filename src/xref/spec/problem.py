@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of
 from xref.errors import XrefError
-from xref.numerics.rounding import Array
 from xref.spec.checks import require
 from xref.spec.operator import Attrs, Operator
 from xref.spec.signature import Parameter, Role
-from xref.wire import dtype_of
 
 Given: TypeAlias = Array | list[Array] | None
 

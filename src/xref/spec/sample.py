@@ -5,7 +5,7 @@ from copy import copy
 from enum import Enum, auto
 from typing import Any, Self, TypeAlias
 
-from xref.model.case import Argument, Input
+from xref.records.case import Argument, Input
 
 Shape: TypeAlias = tuple[int, ...]
 

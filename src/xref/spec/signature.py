@@ -11,9 +11,9 @@ from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.errors import XrefError, unknown
-from xref.numerics.rounding import Array
 from xref.numerics.value import Value
 
 

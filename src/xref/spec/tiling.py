@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from xref.numerics.rounding import Array
+from xref.base.arrays import Array
 from xref.spec.checks import axes_of, broadcast
 
 # A label for each of a tensor's last axes, as in broadcasting. None marks one that stays whole.

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.errors import Invalid, XrefError
-from xref.model.literals import array_of, scalars_of
-from xref.numerics.rounding import Array
 from xref.oracle import Expectation
+from xref.records.literals import array_of, scalars_of
 from xref.spec.operator import Attrs
 from xref.spec.problem import Given, Problem
 from xref.ttk.context import Described, context_keywords, each_tensor

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from xref.base.limits import NESTING, too_deep
 from xref.errors import XrefError
-from xref.limits import NESTING, too_deep
 
 _MOST_CHARACTERS = 1_000_000
 _MOST_BITS = 1100

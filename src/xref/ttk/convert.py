@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xref.errors import XrefError
-from xref.model.case import Case, Input
+from xref.records.case import Case, Input
 from xref.spec import Operator
 from xref.spec.cases import completed
 from xref.spec.signature import Parameter, Role

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.errors import XrefError
 from xref.files.tensors import read_tensor
-from xref.model.case import Input
-from xref.model.literals import Scalar, array_of, scalars_of
-from xref.numerics.rounding import Array
+from xref.records.case import Input
+from xref.records.literals import Scalar, array_of, scalars_of
 from xref.spec.draw import Draw
 from xref.ttk.context import context_keywords, each_tensor
 from xref.ttk.kernel import Kernel, Slot, Unmapped

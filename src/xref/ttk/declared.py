@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from operator import mul
 
+from xref.base.arrays import Array
 from xref.errors import XrefError
-from xref.numerics.rounding import Array
 from xref.ttk.context import tensors_in
 from xref.ttk.kernel import Kernel
 from xref.ttk.row import Row

@@ -2,7 +2,7 @@
 
 import re
 
-from xref import dtypes
+from xref.base import dtypes
 from xref.errors import XrefError, unknown
 
 ASCEND_ONLY = (

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from pathlib import Path
 
-from xref.engine import pose
+from xref.base.arrays import Array
+from xref.engine import materialise
 from xref.engine.scaling import scaled_down
 from xref.errors import Invalid, XrefError, unknown
 from xref.files.cases import SUFFIXES as OWN_SUFFIXES
 from xref.files.cases import Entry, read_cases
-from xref.model.case import Case, Input
-from xref.numerics.rounding import Array
-from xref.oracle import Expectation, Reading, expect
+from xref.oracle import EvalOptions, Expectation, expect
+from xref.records.case import Case, Input
 from xref.spec.problem import Problem
 from xref.ttk.context import tensors_in
 from xref.ttk.convert import case_for
@@ -90,16 +90,18 @@ def device_expectation(entry: Entry, case: Case, precision: str | None = None) -
     """Refuses a row of random inputs: TTK draws its own, so xref's are never a device's."""
     unknown_inputs = _unknown_inputs(entry)
     if unknown_inputs is None:
-        return expectation_of(entry, pose(case), Reading(precision=precision), lazily=True)
+        return expectation_of(
+            entry, materialise(case), EvalOptions(precision=precision), lazily=True
+        )
     if isinstance(entry, RowEntry) and sum(x.size for x in case.tensors()) < _QUICK_ELEMENTS:
         with suppress(Invalid):  # an objection that no file would cure comes first
             # Its shapes may follow from the inputs that are unknown, as a scaled row's do.
-            expectation_of(replace(entry, is_scaled=True), pose(case))
+            expectation_of(replace(entry, is_scaled=True), materialise(case))
     raise XrefError(entry.failed(unknown_inputs).error)
 
 
 def expectation_of(
-    entry: Entry, problem: Problem, reading: Reading | None = None, *, lazily: bool = False
+    entry: Entry, problem: Problem, reading: EvalOptions | None = None, *, lazily: bool = False
 ) -> Expectation:
     """What a device should give. Raises `XrefError` if a row declares other outputs."""
     kernel = kernel_of(entry)
@@ -124,7 +126,7 @@ def check_declared_outputs(entry: Entry, answers: Sequence[Array]) -> None:
     if declared_dtypes(entry.row) not in (own, []) or (
         kernel and (kernel.works_in or kernel.outputs)
     ):
-        expectation_of(entry, pose(entry.case))
+        expectation_of(entry, materialise(entry.case))
     elif not entry.is_scaled:
         check_shapes(entry.row, kernel, entry.case.op, answers)
 

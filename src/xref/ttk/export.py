@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from xref.diff import Judge
+from xref.base.arrays import Array
 from xref.errors import Invalid
-from xref.model.literals import scalars_of
-from xref.model.result import Status
-from xref.numerics.rounding import Array, convert
+from xref.judge import Judge
+from xref.numerics.rounding import convert
+from xref.records.literals import scalars_of
+from xref.records.result import Status
 from xref.spec.problem import Problem
 from xref.ttk.call import Call, calls_for
 from xref.ttk.context import each_tensor, tensors_in

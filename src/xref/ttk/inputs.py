@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from xref import catalogue
 from xref.errors import XrefError
-from xref.model.case import Case, Input
+from xref.ops import catalogue
+from xref.records.case import Case, Input
 from xref.spec.cases import inputs_of
 from xref.ttk import data
 from xref.ttk.context import each_tensor, tensors_in

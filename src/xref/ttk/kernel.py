@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from xref import catalogue, dtypes
+from xref.base import dtypes
 from xref.errors import XrefError
-from xref.oracle import Expectation, Expected, Reading, expect
+from xref.ops import catalogue
+from xref.oracle import EvalOptions, Expectation, Expected, expect
 from xref.spec import Convention, Operator, Sample
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -146,7 +147,7 @@ class Kernel:
         return replace(op, works_in=works_in, conventions=conventions, samples=samples)
 
     def expectation(
-        self, problem: Problem, reading: Reading | None = None, *, lazily: bool = False
+        self, problem: Problem, reading: EvalOptions | None = None, *, lazily: bool = False
     ) -> Expectation:
         """The exact answer, less the outputs that CANN lacks. Raises `Invalid` if there is none."""
         whole = expect(replace(problem, op=self.operator), reading, lazily=lazily)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xref import dtypes
+from xref.base import dtypes
 from xref.errors import XrefError
 from xref.spec.operator import Attrs
 from xref.spec.signature import REQUIRED

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from xref import catalogue, dtypes
+from xref.base import dtypes
+from xref.base.arrays import Array
 from xref.errors import Invalid, XrefError
 from xref.files.output import made_for_use, write_text
-from xref.numerics.rounding import Array, complex_from, convert
+from xref.numerics.rounding import complex_from, convert
+from xref.ops import catalogue
 from xref.ttk.call import Call
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.data import values_for

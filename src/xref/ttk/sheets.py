@@ -12,11 +12,11 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
+from xref.base.limits import CASE_FILE
 from xref.errors import XrefError
 from xref.files.cases import NotCases
 from xref.files.damage import DAMAGE, first_line
 from xref.files.text import bytes_of, decoded
-from xref.limits import CASE_FILE
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
 # A dialect's operator column and its column of shapes.

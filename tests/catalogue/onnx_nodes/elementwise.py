@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 
 from onnx_nodes import NotInCatalogue
-from xref import dtypes
+from xref.base import dtypes
 
 SAME_NAME = """
     Abs Acos Acosh And Asin Asinh Atan Atanh BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Ceil Clip

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from xref.dtypes import FLOATS
+from xref.base.dtypes import FLOATS
 from xref.ttk.kernel import Link, View
 from xref.ttk.links import flat, need, number, only, pinned, same, words
 from xref.ttk.table.shared import ONE_SHAPE, plain, unconfirmed

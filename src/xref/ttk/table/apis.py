@@ -8,8 +8,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from xref import catalogue, dtypes
+from xref.base import dtypes
 from xref.errors import XrefError
+from xref.ops import catalogue
 from xref.spec import Operator
 from xref.ttk.kernel import Unmapped, check_declared_dtype
 

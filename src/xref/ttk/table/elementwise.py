@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from xref.dtypes import FLOATS, INEXACT, REALS, format_of
+from xref.base.dtypes import FLOATS, INEXACT, REALS, format_of
 from xref.numerics.rounding import widest
 from xref.spec import Convention, Value, m
 from xref.spec.operator import Attrs

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xref.dtypes import FLOATS, REALS
+from xref.base.dtypes import FLOATS, REALS
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
 from xref.spec.signature import REQUIRED, Role

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xref.dtypes import FLOATS, REALS
+from xref.base.dtypes import FLOATS, REALS
 from xref.spec import Sample
 from xref.spec.operator import Attrs
 from xref.spec.signature import REQUIRED

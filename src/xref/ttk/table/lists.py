@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from xref.dtypes import FLOATS
+from xref.base.dtypes import FLOATS
 from xref.spec import Sample
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem

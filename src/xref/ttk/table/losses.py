@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xref.dtypes import FLOATS
+from xref.base.dtypes import FLOATS
 from xref.spec.problem import Problem
 from xref.ttk.kernel import Kernel, Link, Remark
 from xref.ttk.links import flag, number, only, pinned, words

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from xref.dtypes import FLOATS
+from xref.base.dtypes import FLOATS
 from xref.spec.operator import Attrs
 from xref.ttk.kernel import Link, View
 from xref.ttk.links import channels, flat, idle, need, number, only

@@ -1,6 +1,6 @@
 """CANN's matrix products and distances."""
 
-from xref.dtypes import FLOATS, INEXACT
+from xref.base.dtypes import FLOATS, INEXACT
 from xref.ttk.kernel import Kernel, Remark
 from xref.ttk.links import idle, number, only
 from xref.ttk.table.shared import NOT_EMPTY, ONE_SHAPE, rank, unconfirmed

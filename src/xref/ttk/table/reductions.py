@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xref.dtypes import FLOATS, INTEGERS
+from xref.base.dtypes import FLOATS, INTEGERS
 from xref.numerics.rounding import widest
 from xref.spec.operator import Attrs
 from xref.spec.signature import REQUIRED

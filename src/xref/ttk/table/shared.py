@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xref.dtypes import INTEGERS
+from xref.base.dtypes import INTEGERS
 from xref.numerics.rounding import widest
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem

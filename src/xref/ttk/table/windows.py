@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from xref.dtypes import FLOATS
+from xref.base.dtypes import FLOATS
 from xref.spec.operator import Attrs
 from xref.spec.signature import REQUIRED
 from xref.ttk.kernel import Kernel, Link, Remark, View

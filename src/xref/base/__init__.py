@@ -1,0 +1,1 @@
+"""Dtypes, configuration and limits. All but `arrays` load without NumPy."""

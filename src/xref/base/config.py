@@ -1,0 +1,170 @@
+"""`xref.toml`, or `[tool.xref]` in `pyproject.toml`: named references, plugins and defaults."""
+
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.util import cache_from_source
+from pathlib import Path
+from typing import Any
+
+from xref.base.ownership import check_is_own
+from xref.errors import XrefError, unknown
+
+CONFIG_FORMAT = 1
+NO_CONFIG = "XREF_NO_CONFIG"
+_REPOSITORY_MARKS = (".git", ".hg")
+_KEYS = {"schema": int, "plugins": list, "references": dict, "defaults": dict}
+_REFERENCE_KEYS = {
+    "adapter": str,
+    "python": str,
+    "device": str,
+    "import": list,
+    "mode": str,
+    "env": dict,
+    "reduced_precision": bool,
+}
+_KINDS = {
+    int: "a whole number",
+    str: "a string",
+    list: "a list of strings",
+    dict: "a table",
+    bool: "true or false",
+}
+
+
+@dataclass(frozen=True)
+class Named:
+    """A reference of the user's: an adapter, and where and how it runs."""
+
+    adapter: str
+    python: str | None = None
+    device: str = "cpu"
+    imports: tuple[str, ...] = ()
+    mode: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    reduced_precision: bool = False
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path | None = None
+    plugins: tuple[Path, ...] = ()
+    references: Mapping[str, Named] = field(default_factory=dict)
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+
+
+_active: Config | None = None
+
+
+def active() -> Config:
+    """The configuration of this process, which is looked for on first use."""
+    return _active or activate(find())
+
+
+def activate(config: Config) -> Config:
+    global _active
+    _active = config
+    return config
+
+
+def find(path: Path | None = None, plugins: Sequence[Path] = (), search: bool = True) -> Config:
+    """The file named, or else the nearest up to the repository's root, with more plugins."""
+    search = search and os.environ.get(NO_CONFIG, "") in ("", "0")
+    config = _read(path.absolute(), required=True) if path else _nearest() if search else Config()
+    assert config
+    for plugin in plugins:
+        if not plugin.is_file():
+            raise XrefError(f"the plugin {plugin} is not a file")
+    files = dict.fromkeys([*config.plugins, *(plugin.resolve() for plugin in plugins)])
+    return replace(config, plugins=tuple(files))
+
+
+def interpreter_at(spelling: str, folder: Path) -> str:
+    """A bare name stays one. Links are kept, as a virtual environment's `python` is one."""
+    expanded = os.path.expanduser(spelling)
+    return os.path.abspath(folder / expanded) if os.sep in expanded else expanded
+
+
+def _nearest() -> Config:
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        for path in (folder / "xref.toml", folder / "pyproject.toml"):
+            if os.path.isfile(path) and (config := _read(path, path.name == "xref.toml")):
+                return config
+        if any(os.path.lexists(folder / mark) for mark in _REPOSITORY_MARKS):
+            break
+    return Config()
+
+
+def _read(path: Path, required: bool) -> Config | None:
+    try:
+        raw = path.read_bytes()
+        if not (required or b"tool.xref" in raw):  # another tool's mistakes are not ours to report
+            return None
+        table = tomllib.loads(raw.decode("utf-8-sig"))
+        if path.name == "pyproject.toml":
+            tools = table.get("tool")
+            if not (isinstance(tools, dict) and "xref" in tools):
+                return Config(path) if required else None
+            table = tools["xref"]
+        check_is_own(path, "it")
+        return _config(path, _checked(table, _KEYS, "setting"))
+    except OSError as error:
+        raise XrefError(f"{path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise XrefError(f"{path}: {error}") from None
+
+
+def _config(path: Path, table: Mapping[str, Any]) -> Config:
+    if table.get("schema", CONFIG_FORMAT) != CONFIG_FORMAT:
+        raise XrefError(f"its format {table['schema']} is not known to this xref")
+    references = {}
+    for name, entry in table.get("references", {}).items():
+        try:
+            references[name] = _named(name, _checked(entry, _REFERENCE_KEYS, "field"), path.parent)
+        except XrefError as error:
+            raise XrefError(f"reference {name}: {error}") from None
+    plugins = [path.parent / file for file in table.get("plugins", ())]
+    for plugin in plugins:
+        # Python would run the bytecode beside it instead.
+        for file in (plugin, Path(cache_from_source(os.path.realpath(plugin)))):
+            check_is_own(file, f"the plugin {file}")
+    resolved = tuple(plugin.resolve() for plugin in plugins)
+    return Config(path, resolved, references, table.get("defaults", {}))
+
+
+def own_interpreter(spelling: str, folder: Path) -> str:
+    """One that a file names."""
+    if os.sep in (interpreter := interpreter_at(spelling, folder)):
+        check_is_own(Path(interpreter), f"the interpreter {interpreter}")
+    return interpreter
+
+
+def _named(name: str, entry: Mapping[str, Any], folder: Path) -> Named:
+    if name == "exact" or not name or any(c in ",@/" or c.isspace() for c in name):
+        raise XrefError("a name is not 'exact', and holds no space, comma, @ or /")
+    variables = entry.get("env", {})
+    for variable, value in variables.items():
+        if type(value) not in (str, int) or "=" in variable or "\0" in f"{variable}{value}":
+            raise XrefError(f"env.{variable} must be a string or a whole number")
+    return Named(
+        adapter=entry.get("adapter", name),
+        python=own_interpreter(entry["python"], folder) if "python" in entry else None,
+        device=entry.get("device", "cpu"),
+        imports=tuple(entry.get("import", ())),
+        mode=entry.get("mode"),
+        variables={variable: str(value) for variable, value in variables.items()},
+        reduced_precision=entry.get("reduced_precision", False),
+    )
+
+
+def _checked(table: Any, keys: Mapping[str, type], what: str) -> Mapping[str, Any]:
+    if not isinstance(table, dict):
+        raise XrefError("a table is needed here")
+    for key, value in table.items():
+        if key not in keys:
+            raise unknown(what, key, keys)
+        items = value if isinstance(value, list) else ()
+        if type(value) is not keys[key] or not all(isinstance(item, str) for item in items):
+            raise XrefError(f"{key} must be {_KINDS[keys[key]]}")
+    return table

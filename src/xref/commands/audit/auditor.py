@@ -1,0 +1,190 @@
+"""Audits goldens one after another, or in several processes at once."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from xref.commands.audit import replies
+from xref.commands.audit.advice import advice_for
+from xref.commands.audit.discovery import Golden
+from xref.commands.audit.examination import Examination
+from xref.commands.audit.findings import Audit
+from xref.commands.audit.ledger import Ledger
+from xref.commands.audit.meaning import meaning_of, named_operators
+from xref.commands.audit.replies import found
+from xref.commands.audit.rows import run_rows
+from xref.commands.audit.runner import Blocked, Reply, Runner, Servers
+from xref.commands.audit.source import Source
+from xref.commands.audit.support import support_of
+from xref.commands.audit.trial import Bench
+from xref.engine import Target
+from xref.errors import XrefError
+from xref.records.case import Case
+from xref.records.result import Status
+from xref.runtime.pool import Limits
+from xref.runtime.worker.blame import describe
+from xref.ttk import Unmapped
+
+_TRUST = "pass --trust to run it all the same"
+# A further process pays for its own imports, which so few goldens do not repay.
+_GOLDENS_PER_PROCESS = 12
+
+
+@dataclass(frozen=True)
+class Settings:
+    dtypes: Sequence[str] | None = None
+    cases: Sequence[Case] = ()  # the user's own, checked
+    target: Target = field(default_factory=Target)
+    limits: Limits = field(default_factory=Limits)
+    trust: bool = False
+    switcher: Path | None = None  # an audited script that switches TensorFlow to graph mode
+
+
+def audit_all(goldens: Sequence[Golden], settings: Settings, jobs: int = 1) -> Iterator[Audit]:
+    """The audits, in the goldens' order."""
+    settings = replace(settings, switcher=_switcher_among(goldens))
+    jobs = min(jobs, len(goldens) // _GOLDENS_PER_PROCESS)
+    if jobs <= 1:
+        with closing(Servers(settings.limits, settings.trust)) as servers:
+            yield from (_unattended(golden, settings, servers) for golden in goldens)
+        return
+    context = multiprocessing.get_context("spawn")
+    lifeline, ours = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(jobs, context, _end_with, (lifeline,))
+    try:
+        yield from pool.map(_in_pool, goldens, [settings] * len(goldens))
+    except BrokenProcessPool:
+        raise XrefError("one of the audit's own processes died; is memory short?") from None
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        ours.close()
+
+
+def _end_with(lifeline: Connection) -> None:
+    def watch() -> None:
+        lifeline.poll(None)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the host
+    threading.Thread(target=watch, daemon=True).start()
+
+
+_servers_of_this_process = cache(Servers)
+
+
+def _in_pool(golden: Golden, settings: Settings) -> Audit:
+    return _unattended(golden, settings, _servers_of_this_process(settings.limits, settings.trust))
+
+
+def _unattended(golden: Golden, settings: Settings, servers: Servers) -> Audit:
+    """A script can send back anything, and what trips xref up must not cost the other audits."""
+    try:
+        return audit_one(golden, settings, servers)
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        return _cut_short(_blank(golden), f"xref itself failed, at {where}. {describe(error)}")
+
+
+def _blank(golden: Golden) -> Audit:
+    return Audit(str(golden.file), golden.function.name or None, golden.level, golden.name)
+
+
+def _cut_short(audit: Audit, reason: str) -> Audit:
+    return replace(audit, reason=reason, was_cut_short=True)
+
+
+def _switcher_among(goldens: Sequence[Golden]) -> Path | None:
+    for file in dict.fromkeys(golden.file for golden in goldens):
+        with suppress(OSError, SyntaxError, ValueError):
+            if b"disable_" in file.read_bytes() and Source(file).switches_to_graph_mode:
+                return file
+    return None
+
+
+def audit_one(golden: Golden, settings: Settings, servers: Servers) -> Audit:
+    audit = _blank(golden)
+    if golden.obstacle:
+        return replace(audit, reason=golden.obstacle)
+    if (hazard := golden.hazard) and not settings.trust:
+        where = "it" if hazard.file == golden.file else f"{hazard.file}, which it imports,"
+        return _cut_short(audit, f"{where} {hazard.what} on line {hazard.line}; {_TRUST}")
+    try:
+        source = Source(golden.file)
+    except SyntaxError as error:
+        finding = found(Status.CRASH, "load_error", f"It is not Python. SyntaxError: {error.msg}")
+        advice = advice_for(finding.kind, None)
+        return replace(audit, findings=[replace(finding, line=error.lineno, advice=advice)])
+    except (OSError, ValueError) as error:
+        return _cut_short(audit, f"it cannot be read: {error}")
+    with Runner(servers, golden, source) as runner:
+        bench = Bench(golden, source, support_of(golden), runner, settings.target)
+        try:
+            return _examined(audit, bench, settings)
+        except Blocked as blocked:
+            where = f" on line {blocked.line}" if blocked.line else ""
+            return _cut_short(audit, f"it {blocked}{where}, and was stopped there; {_TRUST}")
+
+
+def _examined(audit: Audit, bench: Bench, settings: Settings) -> Audit:
+    ledger = Ledger(bench)
+    loaded = bench.runner.load()
+    if not loaded.returned:
+        reason = _failed_to_load(loaded, ledger)
+        return replace(
+            audit, findings=ledger.findings(None), reason=reason, was_cut_short=bool(reason)
+        )
+    if loaded.changes:
+        for finding in replies.changes(bench.runner.load(trace=True)):
+            ledger.add(finding)
+    examination, reason = Examination(bench, ledger), None
+    try:
+        meaning = meaning_of(bench.golden, bench.source, bench.runner.parameters["golden"])
+        examination.run_cases(meaning, settings.dtypes, settings.cases)
+        audit = replace(audit, op=meaning.dialects[0].op.name)
+        if not examination.judged:
+            reason = examination.obstacle or "no case applies to it"
+    except Unmapped as error:
+        reason = str(error)
+    examination.run_again()
+    rows = run_rows(bench, ledger, settings.dtypes)
+    examination.run_in_graph_mode(settings.switcher)
+    findings = ledger.findings(audit.op)
+    return replace(
+        audit,
+        cases=examination.cases + rows,
+        dtypes=examination.required,
+        findings=findings,
+        reason=examination.cut_short or reason,
+        was_cut_short=bool(examination.cut_short),
+    )
+
+
+def _failed_to_load(reply: Reply, ledger: Ledger) -> str | None:
+    """Records the failure. Returns why there is no verdict, unless the script is at fault."""
+    if reply.ending in ("environment", Status.TIMEOUT, Status.MEMORY):
+        ledger.add(replies.failure(reply, "loading may simply need more"))
+        return f"it does not load here. {reply.message}"
+    message = f"It fails on import. {reply.message}"
+    if reply.ending == "undefined":
+        message = f"It names the function {reply.message}, but does not define it."
+    ledger.add(found(Status.CRASH, "load_error", message, line=reply.line))
+    return None
+
+
+def selected(goldens: Sequence[Golden], op: str) -> list[Golden]:
+    """Those that `--op` means: the goldens of that operator, or else a script's only one."""
+    matching = [golden for golden in goldens if op in named_operators(golden)]
+    if matching or len(goldens) != 1:
+        return matching
+    return [replace(goldens[0], op=op)]

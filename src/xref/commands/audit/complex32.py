@@ -1,0 +1,95 @@
+"""CANN's complex32: pairs of float16 along a last axis. The catalogue sees them as complex64."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from xref.base import dtypes
+from xref.base.arrays import Array
+from xref.commands.audit.dialects import KernelDialect, Posed
+from xref.numerics.rounding import complex_from, widest
+from xref.oracle import Expectation
+from xref.oracle.evaluate import NEITHER
+from xref.oracle.tiles import whole
+from xref.records.case import Case, Input
+from xref.records.literals import scalars_of
+from xref.records.result import Status, Verdict, Worst
+from xref.spec import Operator
+from xref.spec.cases import example
+from xref.spec.problem import Problem
+from xref.ttk.context import each_tensor
+
+NAME = "complex32"
+_HALF = dtypes.format_of("float16")
+# A complex product or quotient of float16 steps is off by at most about six roundings in norm.
+_ROUNDINGS = 16
+_EVERYDAY = (1.5 + 2j, -0.75 + 0.5j, 3 - 1.25j, -2 - 3.5j)
+_VALUES = {
+    "ordinary": _EVERYDAY[::-1],
+    "values whose squares overflow": (300 + 400j,) * 4,
+    "values whose squares underflow": (2.0**-13 + 0j,) * 4,
+}
+
+
+def cases_of(op: Operator) -> Iterator[Case]:
+    base = example(op, "complex64")
+    for label, values in _VALUES.items():
+        first, *others = (tensor.dtype for tensor in base.tensors())
+        inputs = [Input((4,), first, values if first == "complex64" else None)]
+        inputs += [
+            Input((4,), dtype, _EVERYDAY if dtype == "complex64" else None) for dtype in others
+        ]
+        case = replace(base, inputs=tuple(inputs))
+        yield replace(case, name=f"{NAME}: {label}")
+
+
+@dataclass(frozen=True)
+class Complex32Dialect(KernelDialect):
+    def materialise(self, problem: Problem) -> list[Posed]:
+        return [_packed(posed) for posed in super().materialise(problem) if posed.expectation]
+
+
+def _packed(posed: Posed) -> Posed:
+    def pack(array: Array) -> Array:
+        is_complex = array.dtype.kind == "c"
+        return np.stack([array.real, array.imag], -1).astype(np.float16) if is_complex else array
+
+    assert posed.expectation
+    narrower = {"complex64": NAME, "float32": "float16"}
+    context = dict(posed.context)
+    for side in ("input_dtypes", "output_dtypes"):
+        context[side] = each_tensor(context[side], lambda name: narrower.get(name, name))
+    arguments = each_tensor(posed.arguments, pack)
+    judge = partial(_verdict, posed.expectation)
+    return replace(posed, arguments=arguments, context=context, answer=list, judge=judge)
+
+
+def _verdict(expectation: Expectation, answer: Sequence[Array]) -> Verdict:
+    expected = expectation.outputs[0]
+    want, got = widest(expected.array).reshape(-1), widest(answer[0]).reshape(-1)
+    if want.dtype.kind == "c" and got.dtype.kind != "c" and got.size == 2 * want.size:
+        got = complex_from(got[0::2], got[1::2])
+    if got.size != want.size:
+        return Verdict(Status.WRONG, "output_shape", f"{got.size} numbers, not {want.size}")
+    with np.errstate(invalid="ignore"):
+        error = np.nan_to_num(np.abs(got - want), nan=np.inf, posinf=np.inf)
+    bound = _ROUNDINGS * (_HALF.roundoff * np.abs(want) + _HALF.smallest_subnormal)
+    bad = np.flatnonzero((error > bound) & (np.abs(want) <= _HALF.largest))
+    if not bad.size:
+        return Verdict(Status.OK)
+    first = int(bad[0])
+    operands = expected.piece(whole(expected.shape), NEITHER).operands(first)
+    inputs = {name: scalars_of(array)[0] for name, array in operands.items()}
+    worst = Worst(
+        0, (first,), inputs, want[first].item(), got[first].item(), error[first], bound[first]
+    )
+    kind = (
+        "overflow"
+        if not np.isfinite(got[first])
+        else "underflow"
+        if got[first] == 0
+        else "wrong_value"
+    )
+    return Verdict(Status.WRONG, kind, mismatches=len(bad), worst=worst)

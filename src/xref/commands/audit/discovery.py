@@ -1,0 +1,306 @@
+"""Finds the goldens that a file, a folder, `file.py:function` or `module:function` names."""
+
+import ast
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from xref.commands.audit.source import Hazard, Source
+from xref.errors import XrefError, unknown
+from xref.ops import catalogue
+from xref.runtime.worker.golden.guard import is_installed
+
+_MARK = r"(golden|reference|ref|expected|expect|cpu|numpy|np|torch|my|impl|fn|func)"
+_AFFIXES = re.compile(rf"^({_MARK}_)+|(_{_MARK})+$", re.IGNORECASE)
+_GENERIC = re.compile(r"(\w+_)?(golden|reference|ref)(_\w+)?", re.IGNORECASE)
+_DECLARES = re.compile(r"^(__golden__|__spec__)\s*[=:]|^class \w+TestSpec\b", re.MULTILINE)
+_ARRAY_LIBRARIES = {"numpy", "torch", "tensorflow", "jax", "scipy"}
+_NOT_THE_PROJECTS = {*sys.stdlib_module_names, *_ARRAY_LIBRARIES, "xref"}
+_UNREADABLE = (OSError, SyntaxError, ValueError)
+
+
+class Level(StrEnum):
+    """How a golden expects to be called, in the order that a file's goldens are reported."""
+
+    KERNEL = "kernel"
+    ACLNN = "aclnn"
+    E2E = "e2e"
+    PLAIN = "plain"
+
+
+@dataclass(frozen=True)
+class Function:
+    file: Path
+    name: str  # `function` or `Class.member`
+
+
+@dataclass(frozen=True)
+class Golden:
+    function: Function
+    name: str  # of its operator, in the script's own spelling
+    level: Level = Level.PLAIN
+    op: str | None = None  # the catalogue's operator, where the user or a plain name tells
+    make_inputs: Function | None = None
+    module: str | None = None  # imported by this name, not run from its path
+    hazard: Hazard | None = None
+    obstacle: str | None = None  # why it cannot be tried at all
+
+    @property
+    def file(self) -> Path:
+        return self.function.file
+
+    @property
+    def package(self) -> str:
+        return (self.module or "").partition(".")[0]
+
+
+def discover(target: str, op: str | None = None) -> list[Golden]:
+    """`op` is a catalogue name. Raises `XrefError` if the target names no golden."""
+    path, function, module = _resolved(target)
+    if path.is_dir():
+        scripts = _scripts_in(path)
+        goldens = [golden for file in scripts for golden in _in_file(file, None, chosen=False)]
+        if not goldens:
+            raise XrefError(f"{target}: no golden scripts in it")
+    else:
+        scripts = []
+        goldens = _named(path, function, op) if function else _in_file(path, op, chosen=True)
+    goldens = [replace(golden, module=module) for golden in goldens]
+    return [replace(golden, hazard=_hazard(golden, scripts)) for golden in goldens]
+
+
+def _resolved(target: str) -> tuple[Path, str | None, str | None]:
+    if os.path.exists(target):
+        return Path(target), None, None
+    place, colon, function = target.rpartition(":")
+    if colon and os.path.isfile(place):
+        return Path(place), function, None
+    is_module = all(part.isidentifier() for part in place.split(".")) and not place.endswith(".py")
+    if not (colon and function and is_module):
+        raise XrefError(f"{place or target}: no such file or folder")
+    # importlib's own search would run each parent package in this process.
+    folders, origin = [os.getcwd(), *sys.path], None
+    for part in place.split("."):
+        spec = PathFinder.find_spec(part, folders)
+        folders = list(spec.submodule_search_locations or ()) if spec else []
+        origin = spec.origin if spec else None
+    if not (origin and origin.endswith(".py")):
+        raise XrefError(f"no Python module {place!r} is here or installed")
+    return Path(origin), function, place
+
+
+def _scripts_in(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise XrefError(f"{error.filename}: {error.strerror}")
+
+    found = []
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        hidden = (".", "__pycache__", "site-packages")
+        folders[:] = [name for name in folders if not name.startswith(hidden)]
+        found += [Path(parent, name) for name in files if name.endswith(".py")]
+    # A link that leads nowhere is a script that cannot be read. An editor's lock is such a link.
+    return sorted(f for f in found if f.is_file() or not (f.exists() or f.name.startswith(".")))
+
+
+def _in_file(file: Path, op: str | None, chosen: bool) -> list[Golden]:
+    """`chosen` says that the user named this very file."""
+    if not chosen and file.name.startswith(("_", "test_", "conftest")):
+        return []
+    expected = chosen or file.stem.lower().endswith("golden")
+    try:
+        source = Source(file)
+    except _UNREADABLE as error:
+        if chosen and not isinstance(error, SyntaxError):
+            raise XrefError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
+        expected = expected or _may_hold_a_golden(file)
+        return [Golden(Function(file, ""), _stem(file))] if expected else []
+    if declared := sorted(_declared(source), key=lambda golden: list(Level).index(golden.level)):
+        return declared
+    if not (expected or source.libraries & _ARRAY_LIBRARIES):
+        return []
+    if plain := _plain(source, op, expected):
+        return plain
+    obstacle = "no function's name tells its operator; give FILE:FUNCTION and --op"
+    if not source.functions:
+        obstacle = "it declares no golden and defines no function"
+    if chosen:
+        raise XrefError(f"{file}: {obstacle}")
+    return [Golden(Function(file, ""), _stem(file), obstacle=obstacle)] if expected else []
+
+
+def _may_hold_a_golden(file: Path) -> bool:
+    """By the words of a file that cannot be parsed."""
+    try:
+        text = file.read_bytes().replace(b"\0", b"").decode("ascii", "ignore")
+    except OSError:
+        return True
+    names = [file.stem, *re.findall(r"\bdef\s+(\w+)", text)]
+    imported = " ".join(re.findall(r"^\s*(?:import|from)\s.*", text, re.MULTILINE))
+    return bool(
+        _DECLARES.search(text)
+        or _ARRAY_LIBRARIES.intersection(re.findall(r"\w+", imported))
+        or any(_GENERIC.fullmatch(name) or _operator_named(name) for name in names)
+    )
+
+
+def _named(file: Path, name: str, op: str | None) -> list[Golden]:
+    try:
+        source = Source(file)
+    except _UNREADABLE:
+        return _in_file(file, op, chosen=True)
+    declared = [g for g in _declared(source) if name in (g.function.name, _owner(g.function))]
+    if declared:
+        return declared
+    may_import_it = any(known.endswith("*") for known, _ in source.imports)
+    if not (may_import_it or is_installed(str(file)) or name.partition(".")[0] in source.words):
+        raise unknown(f"function in {file}", name, source.functions)
+    op = op or _operator_named(name.rpartition(".")[2]) or _operator_named(_stem(file))
+    if op is None:
+        raise XrefError(f"the name {name!r} does not tell its operator; give --op")
+    return [Golden(Function(file, name), op, op=op)]
+
+
+def _owner(function: Function) -> str:
+    return function.name.partition(".")[0]
+
+
+def _declared(source: Source) -> Iterator[Golden]:
+    """As TTK reads them: a `__spec__` entry hides a `__golden__` entry of the same name."""
+    file = source.file
+    specs = _strings(source.assigned("__spec__"))
+    for owner in source.classes:
+        if owner.endswith("TestSpec") and owner not in specs.values():
+            name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", owner.removesuffix("TestSpec")).lower()
+            specs.setdefault(name, owner)
+    goldens = {
+        name: Golden(Function(file, function), name, Level(level))
+        for level, table in _levels(source.assigned("__golden__"))
+        for name, function in table.items()
+    }
+    for name, owner in specs.items():
+        cls = source.classes.get(owner)
+        if cls and not cls.bases and not source.line_of(f"{owner}.golden"):
+            continue  # it holds only tolerances or a third party's function
+        level = Level.ACLNN if name.startswith("aclnn") else Level.KERNEL
+        golden = Golden(
+            Function(file, f"{owner}.golden"), name, Level.E2E if "." in name else level
+        )
+        if source.line_of(customize := f"{owner}.customize_inputs"):
+            golden = replace(golden, make_inputs=Function(file, customize))
+        goldens[name] = golden
+    makers = _input_functions(source) if goldens else {}
+    for name, golden in goldens.items():
+        yield replace(golden, make_inputs=golden.make_inputs or makers.get(name))
+
+
+def _input_functions(source: Source) -> dict[str, Function]:
+    sources = [source]
+    with suppress(*_UNREADABLE):
+        sources.insert(0, Source(source.file.with_name("input.py")))
+    return {
+        name: Function(each.file, function)
+        for each in sources
+        for _, table in _levels(each.assigned("__input__"))
+        for name, function in table.items()
+    }
+
+
+def _levels(node: ast.expr | None) -> Iterator[tuple[str, Mapping[str, str]]]:
+    for key, value in _items(node):
+        if key in (Level.KERNEL, Level.ACLNN, Level.E2E):
+            yield key, _strings(value)
+
+
+def _strings(node: ast.expr | None) -> dict[str, str]:
+    named = ((key, getattr(value, "value", None)) for key, value in _items(node))
+    return {key: value for key, value in named if isinstance(value, str)}
+
+
+def _items(node: ast.expr | None) -> Iterator[tuple[str, ast.expr]]:
+    if isinstance(node, ast.Dict):
+        for key, value in zip(node.keys, node.values, strict=True):
+            if isinstance(key, ast.Constant) and isinstance(key.value, str):
+                yield key.value, value
+
+
+def _plain(source: Source, op: str | None, expected: bool) -> list[Golden]:
+    """The undeclared functions that are goldens, by their names or by the user's word."""
+    functions = {
+        name: node
+        for name, node in source.functions.items()
+        if not name.startswith("_")
+        and (node.args.args or node.args.posonlyargs or node.args.vararg)
+    }
+    used = {
+        node.id
+        for name, function in functions.items()
+        for node in ast.walk(function)
+        if isinstance(node, ast.Name) and node.id != name
+    }
+    told = {name: _operator_named(name) for name in functions}
+    # One that another calls is a helper, unless its name says otherwise.
+    outer = [name for name in functions if name not in used or _GENERIC.fullmatch(name)]
+    chosen = {name: told[name] for name in outer if told[name]}
+    if op:
+        chosen = {name: op for name in functions if told[name] == op}
+    if not chosen and (op := op or _operator_named(_stem(source.file))):
+        marked = [name for name in outer if _GENERIC.fullmatch(name)]
+        candidates = marked or (outer if expected else [])
+        chosen = {candidates[0]: op} if len(candidates) == 1 else {}
+    return [Golden(Function(source.file, name), op, op=op) for name, op in chosen.items() if op]
+
+
+def _stem(file: Path) -> str:
+    """What a script's place calls it: its own name, or its operator's folder for `golden.py`."""
+    if file.stem.lower() != "golden":
+        return file.stem
+    folders = file.absolute().parent.parts
+    return folders[-2 - folders[::-1].index("tests")] if "tests" in folders[-4:] else folders[-1]
+
+
+def _operator_named(name: str) -> str | None:
+    for spelling in (name, _AFFIXES.sub("", name)):
+        with suppress(XrefError):
+            return catalogue.find(spelling).name
+    return None
+
+
+def _hazard(golden: Golden, scripts: Sequence[Path]) -> Hazard | None:
+    """The first hazard in its files, or in the modules of the project that they import."""
+    pending = [golden.file, *([golden.make_inputs.file] if golden.make_inputs else [])]
+    pending += [
+        golden.file.parents[n] / "__init__.py" for n in range((golden.module or "").count("."))
+    ]
+    seen = set()
+    while pending:
+        file = pending.pop(0)
+        if file.resolve() in seen or (golden.module and is_installed(str(file))):
+            continue
+        seen.add(file.resolve())
+        with suppress(*_UNREADABLE):
+            source = Source(file)
+            if hazard := source.hazard():
+                return hazard
+            pending += _local_modules(source, scripts)
+    return None
+
+
+def _local_modules(source: Source, scripts: Sequence[Path]) -> Iterator[Path]:
+    folders = [source.file.parent, Path()]
+    if source.edits_import_path:
+        folders += [*source.file.absolute().parents, *{script.parent for script in scripts}]
+    for name in {name for name, _ in source.imports}:
+        dots = len(name) - len(name.lstrip("."))
+        parts = name.lstrip(".").split(".")
+        if not dots and parts[0] in _NOT_THE_PROJECTS:
+            continue
+        for folder in source.file.absolute().parents[dots - 1 : dots] if dots else folders:
+            for depth in range(1, len(parts) + 1):
+                stem = folder.joinpath(*parts[:depth])
+                yield from filter(os.path.isfile, (Path(f"{stem}.py"), stem / "__init__.py"))

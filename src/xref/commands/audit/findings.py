@@ -1,0 +1,123 @@
+"""What an audit finds, and its verdict on one golden."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any
+
+from xref.records.case import Case
+from xref.records.literals import spell
+from xref.records.result import Status, Worst
+
+AUDIT_FORMAT = 1
+GLARING = 0.25  # a relative error that speaks for itself
+
+
+class Severity(StrEnum):
+    DEFECT = "defect"
+    WAIVED = "waived"
+    NOTE = "note"
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    NOT_JUDGED = "not_judged"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause, however many cases show it."""
+
+    status: Status
+    kind: str
+    severity: Severity
+    message: str
+    advice: str = ""
+    line: int | None = None
+    code: str = ""  # the text of that line
+    case: Case | None = None  # the smallest that shows it
+    evidence: Sequence[str] = ()
+    worst: Worst | None = None
+    dtypes: Sequence[str] = ()
+    count: int = 1
+    excuse: str | None = None  # why it does not fail the audit: a rule's reason, or a waiver's
+
+    @property
+    def cause(self) -> tuple[object, ...]:
+        """Equal for findings that one change would mend."""
+        if self.status is Status.UNSUPPORTED:
+            return self.status, self.severity, self.kind, self.line
+        apart = self.kind in ("side_effect", "attribute_ignored")
+        return self.status, self.severity, self.kind, self.message if apart else self.excuse
+
+    @property
+    def gravity(self) -> float:
+        """How plainly the case shows it: its relative error, up to `GLARING`."""
+        worst = self.worst
+        if worst is None or self.status is not Status.WRONG or not isinstance(worst.actual, float):
+            return GLARING
+        error, size = abs(worst.actual - worst.expected), abs(worst.expected)
+        return error / size if error < GLARING * size else GLARING
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "kind": self.kind,
+            "severity": self.severity,
+            "message": self.message,
+            "line": self.line,
+            "code": self.code or None,
+            "advice": self.advice,
+            "case": self.case and self.case.to_json(),
+            "evidence": list(self.evidence),
+            "worst": self.worst and spell(asdict(self.worst)),
+            "dtypes": list(self.dtypes),
+            "count": self.count,
+            "excuse": self.excuse,
+        }
+
+
+@dataclass(frozen=True)
+class Audit:
+    file: str
+    function: str | None
+    level: str
+    name: str  # as the script registers or spells it
+    op: str | None = None  # the catalogue's operator, if the meaning is certain
+    cases: int = 0
+    dtypes: Sequence[str] = ()  # those that it was held to
+    findings: Sequence[Finding] = ()
+    reason: str | None = None  # why its values are not judged
+    was_cut_short: bool = False  # as opposed to being beyond what xref can judge
+    excuse: str | None = None  # a waiver's reason for its not being judged
+
+    def fails(self, strict: bool) -> bool:
+        if self.verdict is Outcome.FAIL:
+            return True
+        if self.reason and not self.excuse and (strict or self.was_cut_short):
+            return True
+        noted = (f.status for f in self.findings if f.severity is Severity.NOTE)
+        return strict and any(status.is_finding or status is Status.MISSING for status in noted)
+
+    @property
+    def verdict(self) -> Outcome:
+        if any(finding.severity is Severity.DEFECT for finding in self.findings):
+            return Outcome.FAIL
+        return Outcome.NOT_JUDGED if self.reason else Outcome.PASS
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schema": AUDIT_FORMAT,
+            "file": self.file,
+            "function": self.function,
+            "level": self.level,
+            "name": self.name,
+            "op": self.op or self.name,
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "excuse": self.excuse,
+            "cases": self.cases,
+            "dtypes": list(self.dtypes),
+            "findings": [finding.to_json() for finding in self.findings],
+        }

@@ -1,0 +1,202 @@
+"""A golden's answer before the judge: its form is mended where harmless, then its values count."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xref.base import dtypes
+from xref.base.arrays import Array
+from xref.errors import Invalid
+from xref.judge import Judge
+from xref.numerics.rounding import convert, widest
+from xref.oracle import Expectation, Expected, expect
+from xref.records.result import Status, Verdict
+
+_FINE = (Status.OK, Status.IMPRECISE, Status.DIFFERS)
+# The square roots of float32's largest and smallest normal numbers.
+_HUGE, _TINY = 2.0**64, 2.0**-63
+_NARROWER = {"float64": "float32", "complex128": "complex64"}
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """The numbers on which a wrong value is only a note."""
+
+    excuse: str
+    mask: Callable[[Array], Array]
+
+
+def _extreme_floats(array: Array) -> Array:
+    if array.dtype.name not in dtypes.INEXACT:
+        return np.zeros(array.shape, bool)
+    wide = widest(array)
+    sizes = np.abs([wide.real, wide.imag])
+    # A real infinity or NaN has rules of its own. In a complex one, C leaves the other part open.
+    is_huge = np.where(np.isfinite(sizes), sizes >= _HUGE, array.dtype.kind == "c")
+    is_tiny = (sizes > 0) & (sizes < _TINY)
+    return np.asarray((is_huge | is_tiny).any(0))
+
+
+def _large_integers(array: Array) -> Array:
+    if array.dtype.name not in dtypes.INTEGERS:
+        return _extreme_floats(array)
+    return np.asarray(np.abs(array.astype(np.float64)) > 2**24)
+
+
+EXTREME_FLOATS = Extremes(
+    "it takes numbers beyond the square root of float32's range", _extreme_floats
+)
+LARGE_INTEGERS = Extremes(
+    "it takes integers beyond 2^24, and nothing says that it must support this dtype",
+    _large_integers,
+)
+
+
+@dataclass(frozen=True)
+class Graded:
+    verdict: Verdict
+    excuse: str | None = None
+
+
+def graded(
+    expectation: Expectation,
+    answer: Sequence[Array],
+    for_ttk: bool,
+    extremes: Extremes = EXTREME_FLOATS,
+) -> Iterator[Graded]:
+    """What is amiss with an answer: weaknesses of form first, and then at most one of value."""
+    judge = Judge(expectation)
+    wanted = expectation.outputs
+    answer = list(answer[: len(wanted)] if for_ttk else answer)  # TTK drops surplus outputs
+    if len(answer) == len(wanted):
+        for number, expected in enumerate(wanted):
+            yield from _mend_shape(answer, number, expected, for_ttk)
+    as_returned, verdict = answer, judge.verdict(answer)
+    if verdict.kind == "output_dtype" and verdict.status is Status.WRONG:
+        cast = list(map(_in_dtype, answer, wanted))
+        if any(array is None for array in cast):
+            yield Graded(_unfit(verdict, answer, wanted))
+            return
+        cause = "Its result comes in another dtype; the values are judged after converting them."
+        yield Graded(Verdict(Status.DIFFERS, "output_dtype", verdict.message, cause))
+        answer = [array for array in cast if array is not None]
+        verdict = judge.verdict(answer)
+    if verdict.status is Status.OK:
+        return
+    if verdict.status is not Status.WRONG:
+        yield Graded(verdict)
+        return
+    result = Graded(verdict)
+    if not str(verdict.kind).startswith("output_"):
+        result = _beyond_extremes(judge, answer, verdict, extremes)
+    if for_ttk and result.verdict.kind == "signed_zero":
+        yield Graded(result.verdict, "TTK's tolerances take the two zeros for equal")
+        pairs = zip(answer, (output.array for output in wanted), strict=True)
+        answer = [np.where(ours == right, right.astype(ours.dtype), ours) for ours, right in pairs]
+        if (verdict := judge.verdict(answer)).status is not Status.WRONG:
+            return
+        result = _beyond_extremes(judge, answer, verdict, extremes)
+        if result.verdict.kind == "signed_zero":
+            return
+    if not result.excuse and _computed_in_float32(expectation, as_returned):
+        cause = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
+        status, kind = Status.IMPRECISE, "promote_precision"
+        result = Graded(replace(result.verdict, status=status, kind=kind, cause=cause))
+    yield result
+
+
+def is_fine(expectation: Expectation, answer: Sequence[Array], for_ttk: bool) -> bool:
+    return all(found.verdict.status in _FINE for found in graded(expectation, answer, for_ttk))
+
+
+def _mend_shape(
+    answer: list[Array], number: int, expected: Expected, for_ttk: bool
+) -> Iterator[Graded]:
+    given, shape = answer[number], expected.array.shape
+    if given.shape == shape or given.size != expected.array.size:
+        return
+    unit_axes_apart = given.squeeze().shape == expected.array.squeeze().shape
+    if given.ndim == 1 or (for_ttk and unit_axes_apart) or (given.size == 1 and len(shape) <= 1):
+        answer[number] = given.reshape(shape)
+        if given.size > 1 or max(given.ndim, len(shape)) > 1:
+            cause = "Its result has the right elements in another shape."
+            message = f"shape {given.shape}, not {shape}"
+            yield Graded(Verdict(Status.DIFFERS, "output_shape", message, cause))
+
+
+def _in_dtype(array: Array, expected: Expected) -> Array | None:
+    """The array in the expected dtype, unless it holds what that dtype cannot."""
+    given, wanted = array.dtype.name, expected.array.dtype.name
+    if given not in dtypes.ALL or (given in dtypes.COMPLEX and wanted not in dtypes.COMPLEX):
+        return None
+    with np.errstate(all="ignore"):
+        converted = convert(array, wanted)
+        if wanted in dtypes.INEXACT:
+            return converted
+        numbers = widest(array) if given in dtypes.INEXACT else array
+        same = converted.astype(object) == numbers.astype(object)
+    is_open = False if expected.open_elements is None else expected.open_elements
+    return converted if np.all(same | is_open) else None
+
+
+def _unfit(verdict: Verdict, answer: Sequence[Array], wanted: Sequence[Expected]) -> Verdict:
+    array, expected = next(
+        pair for pair in zip(answer, wanted, strict=True) if _in_dtype(*pair) is None
+    )
+    wanted_dtype = expected.array.dtype.name
+    if array.dtype.kind not in "iuf" or wanted_dtype not in dtypes.INTEGERS:
+        return verdict
+    low, high = dtypes.integer_range(wanted_dtype)
+    beyond = [number for number in array.ravel().tolist() if low > number or number > high]
+    if not beyond:
+        return verdict
+    message = f"{array.dtype} {beyond[0]}, which {expected.array.dtype} cannot hold"
+    cause = "Its integers are wider than the output's and do not wrap, so no device can match them."
+    return replace(verdict, kind="integer_width", message=message, cause=cause)
+
+
+def _computed_in_float32(expectation: Expectation, answer: Sequence[Array]) -> bool:
+    """Whether an answer to a float64 problem is a sound one to that problem in float32."""
+
+    def narrowed(array: Array) -> Array:
+        return convert(array, _NARROWER.get(array.dtype.name, array.dtype.name))
+
+    problem = expectation.problem
+    if not problem.data() and problem.attrs.get("dtype") == "float64":  # its numbers are attributes
+        numbers = {
+            k: float(np.float32(v)) for k, v in problem.attrs.items() if isinstance(v, float)
+        }
+        problem = replace(problem, attrs={**problem.attrs, **numbers, "dtype": "float32"})
+    elif expectation.typing.common not in _NARROWER:
+        return False
+    try:
+        narrow = expect(problem.with_data(narrowed))
+    except Invalid:
+        return False
+    narrow = replace(narrow, outputs=narrow.outputs[: len(answer)])
+    return Judge(narrow).verdict(list(map(narrowed, answer))).status in _FINE
+
+
+def _beyond_extremes(
+    judge: Judge, answer: Sequence[Array], verdict: Verdict, extremes: Extremes
+) -> Graded:
+    """The verdict on the elements that involve no extreme number, if that too is `wrong`."""
+    problem, outputs = judge.expectation.problem, judge.expectation.outputs
+    given = [extremes.mask(array) for array in problem.data()]
+    resulting = [extremes.mask(output.array) for output in outputs]
+    if not any(mask.any() for mask in (*given, *resulting)):
+        return Graded(verdict)
+    if not problem.op.elementwise:
+        worst = verdict.worst
+        at_worst = worst and resulting[worst.output][worst.index]
+        is_excused = at_worst or any(mask.any() for mask in given)
+        return Graded(verdict, extremes.excuse if is_excused else None)
+    extreme = np.any(np.broadcast_arrays(*given, *resulting), axis=0)
+    rest = judge.verdict(
+        [
+            np.where(extreme, out.array.astype(array.dtype), array)
+            for out, array in zip(outputs, answer, strict=True)
+        ]
+    )
+    return Graded(rest) if rest.status is Status.WRONG else Graded(verdict, extremes.excuse)

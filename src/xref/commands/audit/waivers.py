@@ -1,0 +1,91 @@
+"""Defects that a project has decided to live with, each for a stated reason."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from xref.base import dtypes
+from xref.commands.audit import complex32
+from xref.commands.audit.findings import Audit, Finding, Outcome, Severity
+from xref.errors import XrefError
+from xref.files.cases import parse_toml
+from xref.files.text import text_of
+
+WAIVER_FORMAT = 1
+_Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
+
+
+class Waiver(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    reason: _Text
+    file: _Text | None = None
+    op: _Text | None = None
+    kind: _Text | None = None
+    dtypes: tuple[str, ...] | None = None
+
+    def covers(self, audit: Audit, kind: str, seen_in: Sequence[str] = ()) -> bool:
+        path, allowed = Path(audit.file).absolute().as_posix(), self.allowed_dtypes()
+        patterns = [self.file, f"*/{self.file}"] if self.file else ["*"]
+        return (
+            any(fnmatchcase(path, pattern) for pattern in patterns)
+            and self.op in (None, audit.op, audit.name)
+            and (self.kind == kind or (self.kind is None and kind != Outcome.NOT_JUDGED))
+            and (not allowed or bool(seen_in and allowed.issuperset(seen_in)))
+        )
+
+    def allowed_dtypes(self) -> set[str]:
+        return {d if d == complex32.NAME else dtypes.canonical(d) for d in self.dtypes or ()}
+
+    def __str__(self) -> str:
+        named = {"file": self.file, "op": self.op, "kind": self.kind}
+        return ", ".join(f"{field} {value}" for field, value in named.items() if value)
+
+
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    schema: int = WAIVER_FORMAT
+    waiver: list[Waiver] = []
+
+
+class Waivers:
+    def __init__(self, file: Path | None) -> None:
+        self._waivers = _read(file) if file else []
+        self.unused = list(self._waivers)
+
+    def applied(self, audit: Audit) -> Audit:
+        audit = replace(audit, findings=[self._waived(audit, found) for found in audit.findings])
+        if audit.verdict is Outcome.PASS and not audit.cases:
+            audit = replace(audit, reason="it does not load", excuse=audit.findings[0].excuse)
+        elif audit.reason:
+            audit = replace(audit, excuse=self._reason_for(audit, Outcome.NOT_JUDGED))
+        return audit
+
+    def _waived(self, audit: Audit, finding: Finding) -> Finding:
+        if finding.severity is not Severity.DEFECT:
+            return finding
+        reason = self._reason_for(audit, finding.kind, finding.dtypes)
+        return replace(finding, severity=Severity.WAIVED, excuse=reason) if reason else finding
+
+    def _reason_for(self, audit: Audit, kind: str, seen_in: Sequence[str] = ()) -> str | None:
+        covering = [waiver for waiver in self._waivers if waiver.covers(audit, kind, seen_in)]
+        self.unused = [waiver for waiver in self.unused if waiver not in covering]
+        return covering[0].reason if covering else None
+
+
+def _read(file: Path) -> list[Waiver]:
+    try:
+        document = parse_toml(text_of(file))
+        if (version := document.get("schema", WAIVER_FORMAT)) != WAIVER_FORMAT:
+            raise XrefError(f"waiver format {version!r} is not known to this xref, which reads 1")
+        waivers = msgspec.convert(document, _File).waiver
+        for number, waiver in enumerate(waivers, 1):
+            if not (waiver.file or waiver.op):
+                raise XrefError(f"waiver {number} names neither a file nor an op")
+            waiver.allowed_dtypes()  # raises for a misspelt one
+    except OSError as error:
+        raise XrefError(f"{file}: {error.strerror}") from None
+    except (ValueError, msgspec.ValidationError) as error:
+        raise XrefError(f"{file}: {error}") from None
+    return waivers

@@ -1,0 +1,130 @@
+"""Which of some tensors is which output: by name, then by order, shape and dtype. No guessing."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, islice
+from typing import TypeAlias
+
+from xref.base.arrays import Array
+from xref.commands.check.output_names import name_in, output_names
+from xref.errors import XrefError
+from xref.oracle import Expectation
+
+Answer: TypeAlias = Sequence[Array | None]  # None stands for an output that is left out
+_NUMBERED = re.compile(r"(.*?)(\d{1,6})")
+_MOST_CHOICES = 10_000
+
+
+@dataclass(frozen=True)
+class Matcher:
+    expectation: Expectation
+    fits: Callable[[Array, int], bool]  # whether a tensor has the form of the output of this number
+
+    @property
+    def count(self) -> int:
+        return len(self.expectation.outputs)
+
+    @cached_property
+    def names(self) -> list[list[str]]:
+        return output_names(self.expectation.problem, self.count)
+
+    def number_of(self, key: str) -> int | None:
+        return next((n for n, names in enumerate(self.names) if name_in(key) in names), None)
+
+    def by_key(self, tensors: Mapping[str, Array]) -> Answer:
+        """The tensors of one file or dict. Its inputs, and what fits no output, are ignored."""
+        tensors = self._without_others(tensors)
+        if series := _numbered(tensors):
+            return self._by_number(*series)
+        answer: list[Array | None] = [None] * self.count
+        keys: dict[int, str] = {}
+        for key, tensor in tensors.items():
+            if (number := self.number_of(key)) is not None:
+                if keys.setdefault(number, key) != key:
+                    raise XrefError(f"{keys[number]} and {key} both name output {number}")
+                answer[number] = tensor
+        rest = {key: tensor for key, tensor in tensors.items() if key not in keys.values()}
+        if self.count == len(tensors) == 1:
+            return list(tensors.values())
+        while rest and (free := [n for n, tensor in enumerate(answer) if tensor is None]):
+            places = {key: [n for n in free if self.fits(rest[key], n)] for key in rest}
+            sure = [k for k, ns in places.items() if len(ns) == 1 == [*places.values()].count(ns)]
+            if not sure:
+                raise XrefError(
+                    f"cannot tell which output {', '.join(rest):.200} would be; "
+                    f"name the outputs {self._labels()}"
+                )
+            for key in sure:
+                answer[places[key][0]] = rest.pop(key)
+        for key, tensor in rest.items():  # it may be the device's, and the named one a golden
+            if (number := next((n for n in keys if self.fits(tensor, n)), None)) is not None:
+                raise XrefError(f"either {keys[number]} or {key:.60} could be output {number}")
+        return answer
+
+    def in_order(self, tensors: Answer, keys: Sequence[str] = ()) -> Answer:
+        """No more tensors than there are outputs. `keys` count only if each names another."""
+        numbers = list(map(self.number_of, keys))
+        if not numbers or None in numbers or len(set(numbers)) < len(numbers):
+            numbers = [*self._places(tensors)]
+        placed = dict(zip(numbers, tensors, strict=True))
+        return [placed.get(number) for number in range(self.count)]
+
+    def _places(self, tensors: Answer) -> Sequence[int]:
+        if len(tensors) == self.count and self._all_fit(dict(enumerate(tensors))):
+            return range(self.count)
+        fitting = [
+            {n for n in range(self.count) if tensor is None or self.fits(tensor, n)}
+            for tensor in tensors
+        ]
+        if len(tensors) == self.count:
+            misplaced = [n for n, places in enumerate(fitting) if n not in places]
+            wanted = set[int]().union(*(fitting[n] for n in misplaced))
+            if misplaced and all(fitting) and wanted >= set(misplaced):
+                raise XrefError(f"they fit the outputs only in another order than {self._labels()}")
+            return range(self.count)
+        choices = list(islice(combinations(range(self.count), len(tensors)), _MOST_CHOICES))
+        fit = [each for each in choices if all(map(set.__contains__, fitting, each))]
+        if len(fit) != 1 or len(choices) == _MOST_CHOICES:
+            raise XrefError(
+                f"{len(tensors)} tensors, but the case has {self.count} outputs "
+                f"({self._labels()}); give none for each that is left out"
+            )
+        return fit[0]
+
+    def _by_number(self, stem: str, tensors: Mapping[int, Array]) -> Answer:
+        if len(tensors) > self.count:
+            raise XrefError(f"{len(tensors)} tensors, but the case has {self.count} outputs")
+        # Any other series may be counted from 1, and a list may lack an output in its middle.
+        from_zero = stem in ("", "arr_", "output_") or stem.endswith(".")
+        if from_zero and max(tensors) < self.count and self._all_fit(tensors):
+            return [tensors.get(number) for number in range(self.count)]
+        return self.in_order([tensors[number] for number in sorted(tensors)])
+
+    def _all_fit(self, tensors: Mapping[int, Array | None]) -> bool:
+        return all(tensor is None or self.fits(tensor, n) for n, tensor in tensors.items())
+
+    def _without_others(self, tensors: Mapping[str, Array]) -> Mapping[str, Array]:
+        inputs = {parameter.name for parameter in self.expectation.problem.op.signature.tensors}
+
+        def is_input(key: str) -> bool:
+            named = key in inputs or re.fullmatch(r"inputs?[._]?\d*", key)
+            return bool(named) and self.number_of(key) is None
+
+        outputs = {key: tensor for key, tensor in tensors.items() if key.startswith("output")}
+        if len(outputs) == self.count:
+            return outputs
+        return {key: tensor for key, tensor in tensors.items() if not is_input(key)} or tensors
+
+    def _labels(self) -> str:
+        labels = [names[0] if names else f"output_{n}" for n, names in enumerate(self.names)]
+        return ", ".join(labels if len(labels) < 6 else [*labels[:2], "...", labels[-1]])
+
+
+def _numbered(tensors: Mapping[str, Array]) -> tuple[str, dict[int, Array]] | None:
+    """If the keys differ only in a number, as those of a list and `output_0`, `output_1` do."""
+    found = [match for key in tensors if (match := _NUMBERED.fullmatch(key))]
+    numbered = {int(match[2]): tensors[match[0]] for match in found}
+    is_series = len(numbered) == len(tensors) and len({match[1] for match in found}) == 1
+    return (found[0][1], numbered) if is_series else None

@@ -1,0 +1,125 @@
+"""The pattern that a wrong answer's errors form, which points at the kind of bug."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice, permutations
+
+import numpy as np
+
+from xref.base.arrays import Array, is_plain
+from xref.errors import Invalid
+from xref.judge import Answer, Judge, Judgement
+from xref.judge.elements import Grade
+from xref.judge.outputs import Survey
+from xref.judge.places import place_of
+from xref.numerics.rounding import widest
+from xref.oracle import expect
+from xref.oracle.evaluate import NEITHER
+from xref.records.result import Status
+
+_MOST_AXIS_ORDERS = 720
+_SAMPLED, _SAMPLED_REGIONS = 256, 4
+
+
+@dataclass(frozen=True)
+class Pattern:
+    name: str
+    sentence: str
+    output: int = 0
+    off: Callable[[], Array] | None = None  # gives the mask of that output's wrong elements
+
+
+def pattern_of(judge: Judge, answer: Answer, judgement: Judgement) -> Pattern | None:
+    verdict, survey = judgement.verdict, judgement.survey
+    if verdict.status is not Status.WRONG:
+        return None
+    if verdict.worst is None or survey is None:
+        return Pattern(verdict.kind or "scattered", verdict.message or "")
+    with np.errstate(all="ignore"):
+        name, sentence = next(_patterns(judge, answer, judgement, survey))
+    return Pattern(name, sentence, verdict.worst.output, survey.wrong_elements)
+
+
+def _patterns(
+    judge: Judge, answer: Answer, judgement: Judgement, survey: Survey
+) -> Iterator[tuple[str, str]]:
+    """The most specific first."""
+
+    def where() -> str:
+        place = place_of(survey, only_wrong=True)
+        return f", in {place.words}" if place else ""
+
+    got, want = _wrong_values(survey)
+    if got.size and np.mean(~np.isfinite(got) | ~np.isfinite(want)) >= 0.9:
+        if np.isfinite(want).all():
+            yield "nan_inf_mismatch", f"NaN or infinity stands where a number belongs{where()}."
+        yield (
+            "nan_inf_mismatch",
+            "A NaN or an infinity that belongs in the answer is lost or changed.",
+        )
+    is_rounding = judgement.cause is not None and got.size < 0.01 * survey.expected.size
+    if got.size and not got.any() and want.all() and not is_rounding:
+        yield "zeros", f"Zeros stand where values belong{where()}, as if never written."
+    if got.size and _reads_views_as_plain(judge, answer):
+        yield (
+            "strided_layout",
+            "It is the answer for a strided input whose memory was read as if contiguous.",
+        )
+    place = place_of(survey)
+    if judgement.cause:
+        lies = f" The errors lie in {place.words}." if place else ""
+        yield judgement.cause.value, f"{judgement.verdict.cause}{lies}"
+    if got.size and (order := _order_of_axes(survey)):
+        yield (
+            "transposed_layout",
+            f"The values are right, but laid out with the axes in the order {order}.",
+        )
+    if place:
+        yield (
+            "tail_block" if place.is_tail else "bad_channel",
+            f"The errors lie in {place.words} alone.",
+        )
+    yield "scattered", "The errors form no known pattern."
+
+
+def _wrong_values(survey: Survey) -> tuple[Array, Array]:
+    """The answer's and the expected ones, in some of the regions that have any."""
+    regions = [found for found in survey.regions if found.wrong is not None]
+    got, want = [np.zeros(0)], [np.zeros(0)]
+    for found in regions[:: len(regions) // _SAMPLED_REGIONS + 1]:
+        mask = found.wrong_elements()
+        got.append(widest(np.asarray(survey.actual[found.region])[mask]))
+        want.append(widest(survey.expected.piece(found.region, NEITHER).array[mask]))
+    return np.concatenate(got), np.concatenate(want)
+
+
+def _reads_views_as_plain(judge: Judge, answer: Answer) -> bool:
+    problem = judge.expectation.problem
+    if all(is_plain(array) for _, array in problem.tensors()):
+        return False
+
+    def in_memory_order(view: Array) -> Array:
+        forwards = np.flip(view, tuple(axis for axis, step in enumerate(view.strides) if step < 0))
+        return forwards.ravel(order="K").reshape(view.shape)
+
+    try:
+        misread = problem.with_tensors(in_memory_order)
+        return Judge(expect(misread, judge.expectation.reading, lazily=True)).admits(answer)
+    except Invalid:
+        return False
+
+
+def _order_of_axes(survey: Survey) -> list[int] | None:
+    actual, region = survey.actual, survey.worst.region
+    expected = survey.expected.piece(region, NEITHER).array
+    sample = np.linspace(0, expected.size - 1, min(expected.size, _SAMPLED)).astype(np.int64)
+    want = widest(expected.flat[sample])
+    slack = 0.05 * np.abs(want[np.isfinite(want)]).max(initial=0)
+    for order in islice(permutations(range(actual.ndim)), 1, _MOST_AXIS_ORDERS):
+        stored = actual.reshape([actual.shape[axis] for axis in order])
+        restored = stored.transpose(np.argsort(order))
+        if np.allclose(widest(restored[region].flat[sample]), want, 0, slack, equal_nan=True):
+            mended = Survey.of(survey.expected, restored)
+            if mended.grade < Grade.WRONG:
+                return list(order)
+    return None

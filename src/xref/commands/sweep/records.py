@@ -1,0 +1,131 @@
+"""What a sweep learns from one unit, and the identity of a finding."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from xref.commands.sweep.plan import Unit
+from xref.ops import catalogue
+from xref.records.case import Case
+from xref.records.result import Attempt, ReferenceResult, Status
+
+Json: TypeAlias = dict[str, Any]
+
+INTERMITTENT = "intermittent"  # a crash that its case did not repeat
+# Causes that lie in the framework as a whole, and are one finding however many operators show them.
+_OF_THE_FRAMEWORK = (
+    INTERMITTENT,
+    "broadcast_rank",
+    "dtype_interop",
+    "layout",
+    "mixed_dtypes",
+    "rank_limit",
+    "subnormal_flush",
+    "truncation",
+)
+_OF_THE_ARITHMETIC = ("accumulation", "overflow", "underflow")
+_OF_THE_SPECIFICATION = ("limit", "open_refusal")  # it leaves the point open for a whole family
+UNSTEADY = {
+    "nondeterministic": "The same case gives other bits when it is run again.",
+    "thread_count": "The bits of the result change with the number of threads.",
+}
+
+
+@dataclass
+class Sighting:
+    """The cases of one unit that show one finding, and the smallest of them."""
+
+    finding: str
+    reference: str
+    status: str
+    kind: str
+    route: str
+    case: Json
+    verdict: Json
+    size: int
+    count: int = 0
+    ordinary: int = 0  # how many of them have everyday shapes and values
+
+
+@dataclass
+class Coverage:
+    """How one reference did on the valid cases of one unit and kind of shape."""
+
+    reference: str  # empty for "any of them"
+    shape_kind: str
+    cases: int = 0
+    ok: int = 0  # on the first route
+    usable: int = 0
+    wrong: int = 0
+    missing: int = 0
+
+
+@dataclass
+class CaseKeys:
+    """Which of a unit's cases did what, so that a baseline can tell one from another."""
+
+    ran: list[str] = field(default_factory=list)
+    not_right: dict[str, list[str]] = field(default_factory=dict)  # by reference
+    showing: dict[str, list[str]] = field(default_factory=dict)  # by finding
+
+
+@dataclass
+class UnitResult:
+    unit: Unit
+    cases: int = 0
+    ordinary: int = 0
+    sightings: list[Sighting] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # xref's own and its adapters'
+    keys: CaseKeys = field(default_factory=CaseKeys)  # empty from a database of format 1
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """What became of a finding's smallest sighting in a fresh worker."""
+
+    confirmed: bool
+    case: Json
+    verdict: Json
+    script: str | None = None
+    is_shrunk: bool = False
+
+
+def telling_attempts(standing: ReferenceResult) -> Iterator[Attempt]:
+    """The failures of the first route, including those that a failed conversion hides."""
+    for attempt in standing.attempts:
+        if not attempt.is_workaround and attempt.status is not Status.OK:
+            yield attempt
+
+
+def is_right(standing: ReferenceResult) -> bool:
+    """Whether its first route answered, and with nothing that counts as a finding."""
+    plain = (attempt for attempt in standing.attempts if not attempt.is_workaround)
+    return not standing.adapter_errors and any(not a.status.is_finding for a in plain)
+
+
+def case_key(case: Case) -> str:
+    """Tells a case from the others of its operator and dtype."""
+    return f"{zlib.crc32(f'{case.name} {case.seed}'.encode()):08x}"
+
+
+def finding_id(reference: str, status: str, kind: str, op: str, dtype: str) -> str:
+    """Readable, and independent of a framework's wording and of the choice of cases."""
+    operator = catalogue.find(op)
+    if operator.is_foreach and operator.derivation:
+        op = operator.derivation.base.name
+    base = operator.derivation.base if operator.derivation else operator
+    # A library function has faults of its own. Sums and products fail alike across a family.
+    shared = kind in _OF_THE_ARITHMETIC and (operator.is_backward or not base.elementwise)
+    if shared or kind in _OF_THE_SPECIFICATION:
+        op = f"{catalogue.family_of(base)}-family"
+    scope = [] if kind in _OF_THE_FRAMEWORK else [dtype if kind == "no_kernel" else op]
+    return "/".join([reference, *dict.fromkeys([status, kind]), *scope])
+
+
+def reference_in(finding: str) -> str:
+    """A reference's name may hold a path."""
+    named = re.match(f"(.*)/({'|'.join(Status)})(/|$)", finding)
+    return named[1] if named else finding

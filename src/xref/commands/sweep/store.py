@@ -1,0 +1,234 @@
+"""Sweep databases: SQLite files that hold one run after another."""
+
+import fcntl
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict, astuple, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from xref.commands.sweep.plan import Settings, Stage, Unit
+from xref.commands.sweep.records import CaseKeys, Coverage, FollowUp, Json, Sighting, UnitResult
+from xref.errors import XrefError
+
+DATABASE_FORMAT = 2
+_APPLICATION = int.from_bytes(b"xref")
+# Each brings a database to the next format.
+_FORMAT_1 = f"""
+CREATE TABLE runs (
+  id INTEGER PRIMARY KEY, started TEXT NOT NULL, finished TEXT,
+  settings TEXT NOT NULL, environment TEXT NOT NULL, planned_units INTEGER NOT NULL);
+CREATE TABLE units (
+  id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs,
+  op TEXT NOT NULL, dtype TEXT NOT NULL, stage INTEGER NOT NULL,
+  cases INTEGER NOT NULL, ordinary INTEGER NOT NULL, errors TEXT NOT NULL,
+  UNIQUE (run, op, dtype, stage));
+CREATE TABLE sightings (
+  unit INTEGER NOT NULL REFERENCES units, finding TEXT NOT NULL,
+  reference TEXT NOT NULL, status TEXT NOT NULL, kind TEXT NOT NULL, route TEXT NOT NULL,
+  example TEXT NOT NULL, verdict TEXT NOT NULL,
+  size INTEGER NOT NULL, count INTEGER NOT NULL, ordinary INTEGER NOT NULL,
+  PRIMARY KEY (unit, finding));
+CREATE TABLE coverage (
+  unit INTEGER NOT NULL REFERENCES units, reference TEXT NOT NULL, shape_kind TEXT NOT NULL,
+  cases INTEGER NOT NULL, ok INTEGER NOT NULL, usable INTEGER NOT NULL,
+  wrong INTEGER NOT NULL, missing INTEGER NOT NULL,
+  PRIMARY KEY (unit, reference, shape_kind));
+CREATE TABLE follow_ups (
+  run INTEGER NOT NULL REFERENCES runs, finding TEXT NOT NULL, confirmed INTEGER NOT NULL,
+  example TEXT NOT NULL, verdict TEXT NOT NULL, script TEXT, shrunk INTEGER NOT NULL,
+  PRIMARY KEY (run, finding));
+PRAGMA application_id = {_APPLICATION};
+"""
+_FORMAT_2 = """
+CREATE TABLE case_keys (unit INTEGER PRIMARY KEY REFERENCES units, keys TEXT NOT NULL);
+CREATE TABLE user_files (
+  run INTEGER NOT NULL REFERENCES runs, path TEXT NOT NULL, digest TEXT NOT NULL,
+  PRIMARY KEY (run, path));
+"""
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    started: str
+    finished: str | None
+    settings: Settings
+    environment: Json
+    planned_units: int
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+        self._has_keys = _format_of(connection) > 1
+
+    def runs(self) -> list[Run]:
+        rows = self._db.execute("SELECT * FROM runs ORDER BY id")
+        return [
+            Run(id, started, finished, _settings(settings), json.loads(environment), planned)
+            for id, started, finished, settings, environment, planned in rows
+        ]
+
+    def begin(self, settings: Settings, environment: Json, planned_units: int) -> Run:
+        row = _now(), json.dumps(asdict(settings)), json.dumps(environment), planned_units
+        with self._db:
+            self._db.execute("INSERT INTO runs VALUES (NULL, ?, NULL, ?, ?, ?)", row)
+        return self.runs()[-1]
+
+    def finish(self, run: Run) -> Run:
+        with self._db:
+            self._db.execute("UPDATE runs SET finished = ? WHERE id = ?", (_now(), run.id))
+        return next(stored for stored in self.runs() if stored.id == run.id)
+
+    def add(self, run: Run, *results: UnitResult) -> None:
+        """All of a unit or none of it, so that a resumed run counts nothing twice."""
+        with self._db:
+            for result in results:
+                counts = result.cases, result.ordinary, json.dumps(result.errors)
+                unit = self._insert("units", None, run.id, *astuple(result.unit), *counts)
+                self._insert("case_keys", unit, vars(result.keys))
+                for sighting in result.sightings:
+                    self._insert("sightings", unit, *vars(sighting).values())
+                for coverage in result.coverage:
+                    self._insert("coverage", unit, *vars(coverage).values())
+
+    def results(self, run: Run) -> Iterator[UnitResult]:
+        units = self._db.execute(
+            "SELECT * FROM units WHERE run = ? ORDER BY op, dtype, stage", [run.id]
+        )
+        for unit, _, op, dtype, stage, cases, ordinary, errors in units.fetchall():
+            result = UnitResult(Unit(op, dtype, Stage(stage)), cases, ordinary)
+            result.errors = json.loads(errors)
+            for _, *row in self._db.execute("SELECT * FROM sightings WHERE unit = ?", [unit]):
+                row[5:7] = map(json.loads, row[5:7])
+                result.sightings.append(Sighting(*row))
+            rows = self._db.execute("SELECT * FROM coverage WHERE unit = ?", [unit])
+            result.coverage = [Coverage(*row) for _, *row in rows]
+            query = "SELECT keys FROM case_keys WHERE unit = ?"
+            for (keys,) in self._db.execute(query, [unit]) if self._has_keys else ():
+                result.keys = msgspec.json.decode(keys, type=CaseKeys)
+            yield result
+
+    def add_user_files(self, run: Run, digests: Mapping[str, str]) -> None:
+        """A file that two lanes saw differently keeps a digest that no file has."""
+        with self._db:
+            self._db.executemany(
+                "INSERT INTO user_files VALUES (?, ?, ?) ON CONFLICT (run, path) "
+                "DO UPDATE SET digest = '' WHERE digest != excluded.digest",
+                [(run.id, json.dumps(path), digest) for path, digest in digests.items()],
+            )
+
+    def user_files(self, run: Run) -> dict[str, str]:
+        rows = self._db.execute("SELECT path, digest FROM user_files WHERE run = ?", [run.id])
+        return {json.loads(path): digest for path, digest in rows}
+
+    def add_follow_up(self, run: Run, finding: str, follow_up: FollowUp) -> None:
+        with self._db:
+            self._insert("follow_ups", run.id, finding, *vars(follow_up).values())
+
+    def follow_ups(self, run: Run) -> dict[str, FollowUp]:
+        rows = self._db.execute("SELECT * FROM follow_ups WHERE run = ?", [run.id])
+        return {
+            finding: FollowUp(
+                bool(seen), json.loads(case), json.loads(verdict), script, bool(shrunk)
+            )
+            for _, finding, seen, case, verdict, script, shrunk in rows
+        }
+
+    def shrunk_cases(self) -> dict[str, Json]:
+        """For each finding, the smallest case of the latest run that has one."""
+        query = "SELECT finding, example, max(run) FROM follow_ups WHERE shrunk GROUP BY finding"
+        return {finding: json.loads(case) for finding, case, _ in self._db.execute(query)}
+
+    def _insert(self, table: str, *values: object) -> int | None:
+        row = [json.dumps(value) if isinstance(value, dict) else value for value in values]
+        statement = f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})"
+        return self._db.execute(statement, row).lastrowid
+
+
+@contextmanager
+def opened(path: Path, writing: bool = False) -> Iterator[Store]:
+    """The database, for any number of readers or for one writer, who creates it if need be."""
+    with ExitStack() as stack:
+        try:
+            if writing:
+                stack.enter_context(_locked(path))
+            path.open("ab" if writing else "rb").close()  # for the system's own words
+        except BlockingIOError:
+            raise XrefError(f"{path}: another sweep is writing to it") from None
+        except OSError as error:
+            raise XrefError(f"{path}: {error.strerror}") from None
+        try:
+            connection = stack.enter_context(closing(sqlite3.connect(path.absolute(), timeout=60)))
+            if writing and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+                _upgrade(connection, _FORMAT_1 + _FORMAT_2)
+            _check_format(path, connection)
+            if writing and _format_of(connection) == 1:
+                _upgrade(connection, _FORMAT_2)
+            yield Store(connection)
+        except (sqlite3.Error, json.JSONDecodeError, msgspec.DecodeError) as error:
+            advice = "; the same command resumes the sweep" * (
+                writing and "disk" in str(error) and "malformed" not in str(error)
+            )
+            raise XrefError(f"{path}: {error}{advice}") from None
+
+
+@contextmanager
+def _locked(database: Path) -> Iterator[None]:
+    """On NFS and SMB a lock on the database itself would conflict with SQLite's own."""
+    real = Path(os.path.realpath(database))
+    path = real.parent / f".{real.name}.xref-lock"
+    while True:
+        with path.open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try:
+                if not os.path.samestat(os.fstat(lock.fileno()), path.stat()):
+                    continue
+            except FileNotFoundError:  # its last holder has just removed it
+                continue
+            try:
+                yield
+                return
+            finally:
+                with suppress(OSError):
+                    path.unlink()
+
+
+def _upgrade(connection: sqlite3.Connection, script: str) -> None:
+    connection.executescript(f"BEGIN; {script} PRAGMA user_version = {DATABASE_FORMAT}; COMMIT;")
+
+
+def _format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def is_database(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(6) == b"SQLite"
+    except OSError as error:
+        raise XrefError(f"{path}: {error.strerror}") from None
+
+
+def _check_format(path: Path, connection: sqlite3.Connection) -> None:
+    (application,) = connection.execute("PRAGMA application_id").fetchone()
+    if application != _APPLICATION:
+        raise XrefError(f"{path}: not a database of xref's")
+    if not 1 <= (version := _format_of(connection)) <= DATABASE_FORMAT:
+        raise XrefError(
+            f"{path}: its format {version} is newer than this xref, which reads {DATABASE_FORMAT}"
+        )
+
+
+def _settings(stored: str) -> Settings:
+    return msgspec.json.decode(stored, type=Settings)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

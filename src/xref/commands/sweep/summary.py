@@ -1,0 +1,306 @@
+"""A stored run as a whole: its findings by cause, gravest first, and its coverage."""
+
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass, field
+from itertools import combinations
+from pathlib import Path
+from typing import TypeAlias
+
+from xref.base.dtypes import FLOAT8
+from xref.commands.sweep.plan import Stage
+from xref.commands.sweep.records import INTERMITTENT, UNSTEADY, FollowUp, Json, Sighting, UnitResult
+from xref.commands.sweep.store import Run, Store, opened
+from xref.errors import XrefError
+from xref.records.result import Status
+
+Cell: TypeAlias = tuple[str, str]  # an operator and a dtype
+
+# Wrong values and crashes, then holes, then conventions.
+_RANKS = {
+    Status.CRASH: 0,
+    Status.WRONG: 0,
+    Status.TIMEOUT: 1,
+    Status.MEMORY: 1,
+    Status.UNSUPPORTED: 2,
+    Status.ACCEPTS_INVALID: 3,
+    Status.DIFFERS: 4,
+    Status.IMPRECISE: 5,
+}
+# Faults that everyday float32 data can meet go before those of narrow sums and extreme values.
+_EXPECTABLE = ("accumulation", "overflow", "underflow", "signed_zero")
+
+
+@dataclass
+class Finding:
+    example: Sighting
+    cell: Cell  # of the example
+    count: int = 0
+    ordinary: int = 0
+    cells: set[Cell] = field(default_factory=set)
+    # The keys of the cases that show it, where it was seen without exploring.
+    planned: dict[Cell, set[str]] = field(default_factory=dict)
+    follow_up: FollowUp | None = None
+
+    @property
+    def id(self) -> str:
+        return self.example.finding
+
+    @property
+    def status(self) -> Status:
+        return Status(self.example.status)
+
+    @property
+    def ops(self) -> list[str]:
+        return sorted({op for op, _ in self.cells})
+
+    @property
+    def dtypes(self) -> list[str]:
+        return sorted({dtype for _, dtype in self.cells})
+
+    @property
+    def case(self) -> Json:
+        return (self.follow_up or self.example).case
+
+    @property
+    def verdict(self) -> Json:
+        return (self.follow_up or self.example).verdict
+
+    @property
+    def is_dismissed(self) -> bool:
+        """Whether a fresh worker cleared it. Nothing clears an answer that was really given."""
+        was_answered = self.status is Status.WRONG or self.example.kind in UNSTEADY
+        return bool(self.follow_up and not self.follow_up.confirmed and not was_answered)
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether the same cases can be expected to show it in every run."""
+        at_a_limit = self.status in (Status.TIMEOUT, Status.MEMORY)
+        is_confirmed = self.follow_up is None or self.follow_up.confirmed
+        return is_confirmed and not at_a_limit and self.example.kind not in UNSTEADY
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        lesser = (
+            self.status is not Status.CRASH,
+            _is_composed(self.example),
+            all(dtype in FLOAT8 for _, dtype in self.cells),
+            self.example.kind in _EXPECTABLE,
+            not self.ordinary,
+        )
+        return _RANKS[self.status], lesser, -self.count, self.id
+
+    def to_json(self) -> Json:
+        return {
+            "id": self.id,
+            "reference": self.example.reference,
+            "ops": self.ops,
+            "dtypes": self.dtypes,
+            "status": self.status,
+            "kind": self.example.kind,
+            "count": self.count,
+            "ordinary": self.ordinary,
+            "route": self.example.route,
+            "case": self.case,
+            "verdict": self.verdict,
+            "confirmed": self.follow_up and self.follow_up.confirmed,
+            "script": self.follow_up and self.follow_up.script,
+        }
+
+
+@dataclass
+class Summary:
+    run: Run
+    cases: int = 0
+    ordinary: int = 0
+    units: int = 0
+    errors: list[str] = field(default_factory=list)
+    everything: dict[str, Finding] = field(default_factory=dict)
+    stages: dict[Cell, set[Stage]] = field(default_factory=lambda: defaultdict(set))
+    # By cell, then by reference, with "" for any of them: the counts of `Coverage`.
+    coverage: dict[Cell, dict[str, Counter[str]]] = field(default_factory=dict)
+    # The valid cases for which no reference is usable, and all valid cases, by kind of shape.
+    by_shape: dict[tuple[str, str, str], list[int]] = field(default_factory=dict)
+    ran: dict[Cell, set[str]] = field(default_factory=dict)  # keys, without exploring
+    not_right: dict[tuple[Cell, str], set[str]] = field(default_factory=dict)  # and by reference
+    cells_with_errors: set[Cell] = field(default_factory=set)
+    resumed_units: int = 0  # those that an earlier command ran
+
+    def add(self, result: UnitResult) -> None:
+        unit = result.unit
+        cell = unit.op, unit.dtype
+        self.cases += result.cases
+        self.ordinary += result.ordinary
+        self.units += 1
+        self.errors += result.errors
+        self.stages[cell].add(unit.stage)
+        if result.errors:
+            self.cells_with_errors.add(cell)
+        is_planned = unit.stage is not Stage.EXPLORING
+        if is_planned and result.keys.ran:
+            self.ran.setdefault(cell, set()).update(result.keys.ran)
+            for name, keys in result.keys.not_right.items():
+                self.not_right.setdefault((cell, name), set()).update(keys)
+        for counts in result.coverage:
+            numbers = {name: n for name, n in vars(counts).items() if isinstance(n, int)}
+            self.coverage.setdefault(cell, {}).setdefault(counts.reference, Counter()).update(
+                numbers
+            )
+            if not counts.reference:
+                tally = self.by_shape.setdefault((*cell, counts.shape_kind), [0, 0])
+                tally[0] += counts.cases - counts.usable
+                tally[1] += counts.cases
+        for sighting in result.sightings:
+            finding = self.everything.setdefault(sighting.finding, Finding(sighting, cell))
+            if _merit(sighting, cell) < _merit(finding.example, finding.cell):
+                finding.example, finding.cell = sighting, cell
+            finding.count += sighting.count
+            finding.ordinary += sighting.ordinary
+            finding.cells.add(cell)
+            if is_planned and sighting.kind != INTERMITTENT:  # which belongs to no case
+                keys = result.keys.showing.get(sighting.finding, [])
+                finding.planned.setdefault(cell, set()).update(keys)
+
+    def ranked(self) -> list[Finding]:
+        return sorted(self.everything.values(), key=lambda finding: finding.rank)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [f for f in self.ranked() if f.status.is_finding and not f.is_dismissed]
+
+    @property
+    def unconfirmed(self) -> list[Finding]:
+        return [finding for finding in self.ranked() if finding.is_dismissed]
+
+    @property
+    def imprecise(self) -> list[Finding]:
+        return [finding for finding in self.ranked() if finding.status is Status.IMPRECISE]
+
+    @property
+    def holes(self) -> list[Json]:
+        """Where only the exact answer can be the golden, those with no usable case at all first."""
+        holes: list[Json] = [
+            {"op": op, "dtype": dtype, "shape": kind, "cases": bad, "of": total}
+            for (op, dtype, kind), (bad, total) in sorted(self.by_shape.items())
+            if bad
+        ]
+        return sorted(holes, key=lambda hole: hole["cases"] < hole["of"])
+
+    @property
+    def differences(self) -> list[Json]:
+        """For each pair of references that run one framework, the findings of only one of them."""
+        references = self.run.environment["references"]
+        titled = [name for name, facts in references.items() if facts["version"]]
+        causes: dict[str, set[str]] = defaultdict(set)
+        for finding in self.findings:
+            name = finding.example.reference
+            causes[name].add(finding.id.removeprefix(name))
+
+        def only_in(name: str, other: str) -> list[str]:
+            ids = {name + cause for cause in causes[name] - causes[other]}
+            return sorted(ids, key=lambda own: self.everything[own].rank)
+
+        return [
+            {first: only_in(first, second), second: only_in(second, first)}
+            for first, second in combinations(titled, 2)
+            if references[first]["title"] == references[second]["title"]
+        ]
+
+    @property
+    def left_out(self) -> int:
+        return self.run.planned_units - self.units
+
+    @property
+    def references(self) -> set[str]:
+        """Those that were available."""
+        return {
+            name for name, found in self.run.environment["references"].items() if found["available"]
+        }
+
+    @property
+    def has_answers(self) -> bool:
+        return any(counts[""]["missing"] < counts[""]["cases"] for counts in self.coverage.values())
+
+    def is_whole(self, cell: Cell) -> bool:
+        is_done = {Stage.FIRST_CASE, Stage.THE_REST} <= self.stages.get(cell, set())
+        return is_done and cell not in self.cells_with_errors
+
+    def right_cases(self, cell: Cell, reference: str) -> set[str]:
+        ran = self.ran.get(cell, set()) if reference in self.references else set()
+        return ran - self.not_right.get((cell, reference), set())
+
+    def is_all_right(self, cell: Cell, reference: str) -> bool:
+        """Whether it answered each valid case, and has no finding there."""
+        counts = self.coverage.get(cell, {})
+        if not (self.is_whole(cell) and reference in counts):
+            return False
+        answered = counts[reference]["cases"] - counts[reference]["missing"]
+        return answered == counts[""]["cases"] and not any(
+            cell in f.cells and f.example.reference == reference and f.status.is_finding
+            for f in self.everything.values()
+        )
+
+    def to_json(self) -> Json:
+        begun_only = [
+            list(cell) for cell, done in sorted(self.stages.items()) if Stage.THE_REST not in done
+        ]
+        return {
+            "schema": 1,
+            "started": self.run.started,
+            "finished": self.run.finished,
+            "resumed_units": self.resumed_units,
+            "settings": asdict(self.run.settings),
+            "environment": self.run.environment,
+            "cases": self.cases,
+            "ordinary_cases": self.ordinary,
+            "left_out": {
+                "units": self.left_out,
+                "of": self.run.planned_units,
+                "one_case_only": begun_only,
+            },
+            "findings": [finding.to_json() for finding in self.findings],
+            "imprecise": [finding.to_json() for finding in self.imprecise],
+            "unconfirmed": [finding.to_json() for finding in self.unconfirmed],
+            "holes": self.holes,
+            "differences": self.differences,
+            "errors": sorted(set(self.errors)),
+        }
+
+
+def summary_of(store: Store, run: Run) -> Summary:
+    summary, follow_ups = Summary(run), store.follow_ups(run)
+    for result in store.results(run):
+        summary.add(result)
+    for name, finding in summary.everything.items():
+        finding.follow_up = follow_ups.get(name)
+    return summary
+
+
+def read_summary(path: Path, finished: bool = False) -> Summary:
+    """Of the latest run."""
+    with opened(path) as store:
+        runs = [run for run in store.runs() if run.finished or not finished]
+        if not runs:
+            raise XrefError(f"{path}: it holds no {'finished ' * finished}sweep")
+        return summary_of(store, runs[-1])
+
+
+def _is_composed(sighting: Sighting) -> bool:
+    """Then the fault may lie in the plain formula, and not in any function of the framework."""
+    return not sighting.route.startswith("native")
+
+
+def _merit(sighting: Sighting, cell: Cell) -> tuple[object, ...]:
+    """Orders examples alike however they arrive: ordinary, float32 and small ones first."""
+    case = sighting.case
+    empty = sighting.size == 0
+    return (
+        _is_composed(sighting),
+        cell[1] in FLOAT8,
+        not sighting.ordinary,
+        cell[1] != "float32",
+        empty,
+        sighting.size,
+        cell,
+        case["name"],
+        case["seed"],
+    )

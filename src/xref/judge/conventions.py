@@ -1,0 +1,156 @@
+"""The other readings of a problem that may explain an answer, each worked out when first needed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of
+from xref.errors import Invalid
+from xref.judge.elements import parts
+from xref.numerics.rounding import convert, flush_subnormals, ulp
+from xref.oracle import Detail, Expectation, Expected, Piece, Tracks, expect
+from xref.oracle.piece import at, size_of
+from xref.oracle.tiles import Region
+from xref.spec import Latitude
+
+
+@dataclass
+class Alternative:
+    kind: str
+    meaning: str
+    work_out: Callable[[], Expectation]
+
+    @property
+    def flushes(self) -> bool:
+        return self.kind == "subnormal_flush"
+
+    @cached_property
+    def expectation(self) -> Expectation | None:
+        try:
+            return self.work_out()
+        except Invalid:
+            return None
+
+
+def reread(expectation: Expectation, **changes: Any) -> Expectation:
+    return expect(expectation.problem, replace(expectation.reading, **changes), lazily=True)
+
+
+def alternatives(expectation: Expectation) -> Iterator[Alternative]:
+    problem, typing = expectation.problem, expectation.typing
+    for convention in problem.op.conventions:
+        if typing.common not in convention.dtypes:
+            continue
+        working = convention.works_in and convention.works_in(typing.common, problem.attrs)
+        working = working or expectation.reading.working
+        other = partial(reread, expectation, working=working, formula=convention.formula)
+        yield Alternative(convention.kind, convention.meaning, other)
+    if any(dtype_of(array) in dtypes.INEXACT for array in problem.data()):
+        meaning = "subnormal numbers are flushed to zero"
+        for steps, inputs in ((False, False), (True, True), (False, True), (True, False)):
+            flushed = partial(_flushed, expectation, steps, inputs)
+            yield Alternative("subnormal_flush", meaning, flushed)
+    if typing.is_open and typing.working in dtypes.FLOATS and typing.working != "float64":
+        in_float64 = partial(reread, expectation, working="float64")
+        yield Alternative("promotion", "mixed dtypes are promoted to float64", in_float64)
+    yield from alternatives_by_rank(expectation)
+    given = {dtype_of(array) for array in problem.data()}
+    if typing.is_open and len(given) > 1 and not problem.op.is_foreach:
+        for dtype in (name for name in dtypes.INEXACT if name in given):
+            if any(_is_coarser(dtype, output) for output in expectation.outputs):
+                meaning = f"an operand of {dtype} is worked on in that dtype before it is promoted"
+                yield Alternative("promotion", meaning, partial(_partly_in, dtype, expectation))
+
+
+def alternatives_by_rank(expectation: Expectation) -> Iterator[Alternative]:
+    """These show in a whole answer only: elements that are taken out have lost their rank."""
+    problem, common = expectation.problem, expectation.typing.common
+    ranked = [dtype_of(array) for array in problem.data() if array.ndim]
+    if not ranked or not problem.op.elementwise or problem.op.is_foreach:
+        return
+    narrower, sorts = dtypes.promote(ranked), (dtypes.INTEGERS, dtypes.FLOATS, dtypes.COMPLEX)
+    if narrower != common and any(common in sort and narrower in sort for sort in sorts):
+        meaning = "a tensor of rank 0 does not widen the other operands"
+        cast_first = problem.with_data(lambda x: x if x.ndim else convert(x, narrower))
+        yield Alternative("promotion", meaning, partial(expect, cast_first, lazily=True))
+        if narrower in dtypes.INEXACT:
+            yield Alternative("promotion", meaning, partial(reread, expectation, working=narrower))
+
+
+def _is_coarser(dtype: str, expected: Expected) -> bool:
+    own = expected.dtype.name
+    return (
+        own in dtypes.INEXACT
+        and dtypes.format_of(dtype).precision < dtypes.format_of(own).precision
+    )
+
+
+def _partly_in(dtype: str, plain: Expectation) -> Expectation:
+    """The same answer, with the loose bounds that it would have in a coarser dtype."""
+    working = dtypes.complex_of(dtype) if plain.typing.working in dtypes.COMPLEX else dtype
+    coarse = reread(plain, working=working)
+    return replace(plain, outputs=list(map(_loosened, plain.outputs, coarse.outputs)))
+
+
+def _loosened(expected: Expected, coarse: Expected) -> Expected:
+    dtype = coarse.dtype.name
+    is_alike = dtype in dtypes.INEXACT and coarse.shape == expected.shape
+    if not (is_alike and _is_coarser(dtype, expected)):
+        return expected
+
+    def piece(region: Region, tracks: Tracks) -> Piece:
+        fine, rough = expected.piece(region, tracks), coarse.piece(region, tracks)
+
+        def detail(positions: Array) -> Detail:
+            found, wider = fine.detail(positions), rough.detail(positions)
+            # Where nothing may be lost in the coarse dtype, as in a copy, nothing may be here.
+            last_rounding = np.where(wider.loose(1) > 0, ulp(size_of(found.exact), dtype) / 2, 0)
+            # The tight bound stays, so that an answer which is only imprecise does not differ.
+            least = np.maximum(found.least, wider.least + last_rounding)
+            return replace(found, least=least, deviation=wider.deviation)
+
+        numbers = replace(fine.numbers, deviation=rough.numbers.deviation)
+        return replace(fine, numbers=numbers, detail=detail)
+
+    return replace(expected, piece=piece)
+
+
+def _flushed(plain: Expectation, steps: bool, inputs: bool) -> Expectation:
+    """The expectation with its results flushed, and perhaps its inputs or every step too."""
+    data = plain.problem.data()
+    is_small = sum(array.size for array in data) <= 1 << 18
+    if inputs and is_small and all(flush_subnormals(array) is array for array in data):
+        raise Invalid("no input is subnormal")
+    other = (
+        reread(plain, flushes_subnormals=steps, flushes_inputs=inputs) if steps or inputs else plain
+    )
+    return replace(
+        other, outputs=list(map(_flushed_output, other.outputs, plain.outputs, repeat(inputs)))
+    )
+
+
+def _flushed_output(expected: Expected, plain: Expected, any_zero: bool) -> Expected:
+    if expected.dtype.name not in dtypes.INEXACT:
+        return expected
+
+    def piece(region: Region, tracks: Tracks) -> Piece:
+        given = expected.piece(region, tracks)
+        array = flush_subnormals(given.array)
+
+        def detail(positions: Array) -> Detail:
+            found, flushed = given.detail(positions), at(array, positions)
+            # A zero that flushing made may have either sign; one that was there keeps its own.
+            made = parts(flushed) == 0
+            if not any_zero and plain.shape == expected.shape:
+                made &= parts(at(plain.piece(region, tracks).array, positions)) != 0
+            latitude = found.latitude | made * np.uint8(Latitude.ANY_SIGN)
+            return replace(found, exact=np.where(flushed == 0, 0, found.exact), latitude=latitude)
+
+        return replace(given, numbers=replace(given.numbers, array=array), detail=detail)
+
+    return replace(expected, piece=piece)

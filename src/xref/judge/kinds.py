@@ -1,0 +1,115 @@
+"""The kind of a bad value that no recomputation explains, from the numbers around it."""
+
+import cmath
+import math
+
+import numpy as np
+
+from xref.base import dtypes
+from xref.base.arrays import Array
+from xref.judge.elements import Grade
+from xref.numerics.rounding import rounded, widest
+from xref.oracle import Expected
+from xref.oracle.evaluate import NEITHER
+from xref.oracle.piece import size_of
+from xref.records.result import Worst
+
+_CHUNK = 1 << 16
+SENTENCES = {
+    "cancellation": "Digits are lost where the terms of the usual formula cancel.",
+    "double_rounding": "The value was rounded twice, first to float32.",
+    "ill_conditioned": "On this input a sound kernel's error is as large as the answer, so that "
+    "zeros would do about as well.",
+    "limit": "No standard fixes this value; the expected one is the limit or the usual choice.",
+    "nan_handling": "A NaN or an infinity is mishandled.",
+    "output_count": "The number of outputs is not the specified one.",
+    "output_dtype": "The output's dtype is not the specified one.",
+    "output_shape": "The output's shape is not the specified one.",
+    "overflow": "An intermediate value overflows, and takes the result with it.",
+    "property": "The answer lacks a property that every right answer has.",
+    "rounding": "It has the error of a sound kernel in this dtype, which is too much for a golden.",
+    "signed_zero": "The sign of a zero is lost or ignored.",
+    "underflow": "An intermediate value underflows although the result fits.",
+    "wrong_value": "No rounding, known convention or usual mistake accounts for the value.",
+}
+
+
+def kind_of(expected: Expected, worst: Worst, severity: Grade) -> str:
+    solver, dtype = expected.solver, expected.dtype.name
+    region, inputs = expected.regions[0], solver.problem.data()
+    if len(expected.regions) > 1:  # only the inputs near that element are looked at
+        region, _ = solver.around(expected.number, worst.index, 1)
+        inputs = solver.inputs_behind(expected.number, region)
+    if dtype not in dtypes.INEXACT:
+        return "wrong_value" if _all_finite(inputs) else "nan_handling"
+    piece = expected.piece(region, NEITHER)
+    local = [n - part.start for n, part in zip(worst.index, region, strict=True)]
+    position = int(np.ravel_multi_index(local, piece.array.shape)) if local else 0
+    longest_sum = piece.numbers.trace.longest_sum
+    want, got = complex(worst.expected), complex(worst.actual)
+    operands = list(piece.operands(position).values()) or inputs
+    if want == got or _on_the_other_side_of_a_cut(want, got, operands):
+        return "signed_zero"
+    if not piece.part:
+        want, got = _without_right_nonfinite_parts(want, got)
+    finite = cmath.isfinite(want) and cmath.isfinite(got)
+    if (piece.part or not finite) and not _all_finite(operands):
+        return "nan_handling"
+    positions = np.array([position])
+    exact = piece.detail(positions).exact
+    if dtypes.format_of(dtype).bits < 32 and rounded(rounded(exact, "float32"), dtype)[0] == got:
+        return "double_rounding"
+    if not cmath.isfinite(want):
+        return (
+            "nan_handling" if cmath.isnan(want) or not any(map(_is_huge, operands)) else "overflow"
+        )
+    form = dtypes.format_of(dtype)
+    largest = max((_largest(array) for array in operands), default=0.0)
+    terms = max(longest_sum, 1)
+    can_overflow = max(largest * largest * terms, terms) > form.largest
+    beyond_exp = bool(piece.part) and largest > math.log(form.largest) - 1
+    if not cmath.isfinite(got):
+        return "overflow" if can_overflow or beyond_exp or cmath.isinf(got) else "nan_handling"
+    if severity is Grade.WRONG and got == 0 and (any(map(_is_huge, operands)) or beyond_exp):
+        return "overflow"
+    # In so narrow a range as float16's, an everyday result lies below that root.
+    small = abs(want) if form.min_exponent < -100 or abs(want) < form.smallest_normal else largest
+    tiny = 0 < min(largest, small) < math.sqrt(form.smallest_normal)
+    if severity is Grade.WRONG and tiny and abs(got) < abs(want) / 2:
+        return "underflow"
+    if severity is Grade.IMPRECISE:
+        return "cancellation" if worst.error > 64 * form.roundoff * abs(want) else "rounding"
+    is_lost = worst.error > abs(want) / 4
+    if is_lost and not piece.part and longest_sum > 1 and any(map(_is_huge, operands)):
+        return "overflow"
+    return "underflow" if tiny and abs(got) < 2 * abs(want) else "wrong_value"
+
+
+def _without_right_nonfinite_parts(want: complex, got: complex) -> tuple[complex, complex]:
+    pairs = [
+        (0.0, 0.0) if (math.isnan(a) and math.isnan(b)) or (math.isinf(a) and a == b) else (a, b)
+        for a, b in ((want.real, got.real), (want.imag, got.imag))
+    ]
+    ours, theirs = (complex(*parts) for parts in zip(*pairs, strict=True))
+    return (want, got) if ours == theirs else (ours, theirs)
+
+
+def _is_huge(array: Array) -> bool:
+    inexact = array.dtype.name in dtypes.INEXACT
+    return inexact and _largest(array) > math.sqrt(dtypes.format_of(array.dtype.name).largest)
+
+
+def _on_the_other_side_of_a_cut(want: complex, got: complex, operands: list[Array]) -> bool:
+    numbers = [complex(x.flat[0]) for x in operands if x.dtype.kind == "c" and x.size == 1]
+    on_an_axis = any(z.real == 0 or z.imag == 0 for z in numbers)
+    mirrored = (want.conjugate(), -want.conjugate())
+    return on_an_axis and any(cmath.isclose(got, z, rel_tol=1e-5) and z != want for z in mirrored)
+
+
+def _all_finite(arrays: list[Array]) -> bool:
+    return all(np.isfinite(array).all() for array in arrays)
+
+
+def _largest(array: Array) -> float:
+    chunks = (array.flat[start : start + _CHUNK] for start in range(0, array.size, _CHUNK))
+    return max((float(size_of(widest(chunk)).max()) for chunk in chunks), default=0.0)

@@ -1,0 +1,229 @@
+"""`Survey`: an answer's errors in one output, gathered over its regions and tested together."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from operator import add
+
+import numpy as np
+
+from xref.base import dtypes
+from xref.base.arrays import Array
+from xref.judge import statistics
+from xref.judge.elements import Grade
+from xref.judge.errors import deviation_of, norm
+from xref.judge.regions import EVIDENCE, Examined, Explain, examine
+from xref.judge.statistics import Failure, Group, Moments, Sharing, alike_in
+from xref.numerics.error_model import Steps
+from xref.numerics.rounding import widest
+from xref.oracle import Expected, Tracks, parallel
+from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
+from xref.oracle.tiles import Region, holds, shape_of
+
+# The elements of the steps that are run to see whether a convention predicts one element.
+_NEAR = 1 << 12
+# The worst of many rows is allowed to come nearer to the distance of zeros than the whole is.
+_ROW_OF_ZEROS = 0.9
+
+
+@dataclass
+class Survey:
+    expected: Expected
+    actual: Array
+    regions: list[Examined]
+
+    @classmethod
+    def of(cls, expected: Expected, actual: Array, explain: Explain | None = None) -> "Survey":
+        first, *rest = expected.regions
+        if not rest:
+            return cls(expected, actual, [examine(expected, first, actual, BOTH, explain=explain)])
+        # A small sample tells what the regions will need, so that each is worked out once.
+        near, _ = expected.solver.around(expected.number, [0] * actual.ndim, _NEAR * 8)
+        lead = examine(expected, near, actual, NEITHER)
+        may_be_ok = lead.rank[0] is Grade.OK
+        tracks = Tracks(lead.needs.bound and may_be_ok, lead.needs.variance)
+        one = partial(examine, expected, actual=actual, tracks=tracks, may_be_ok=may_be_ok)
+        # Threads that only compare arrays spend more on the interpreter's lock than they gain.
+        is_light = expected.is_held and expected.solver.problem.op.elementwise
+        each = map if is_light and lead.needs == NEITHER else parallel.each
+        survey = cls(expected, actual, list(each(one, expected.regions)))
+        if explain:
+            survey._explain(explain)
+        return survey
+
+    def _explain(self, explain: Explain) -> None:
+        """Tries the conventions region by region, until an element is wrong by all of them."""
+        expected, least = self.expected, Grade.IMPRECISE if self.is_elementwise else Grade.WRONG
+        for old in sorted(self.regions, key=lambda found: found.rank, reverse=True):
+            if old.rank[0] < least or not old.worst:
+                return
+            again = partial(examine, expected, actual=self.actual, tracks=BOTH, explain=explain)
+            if old.rank[0] is Grade.WRONG:
+                near, _ = expected.solver.around(expected.number, old.worst.index, _NEAR)
+                if again(near).rank[0] is Grade.WRONG:
+                    return
+            new = self.regions[self.regions.index(old)] = again(old.region)
+            if new.rank[0] is Grade.WRONG:
+                return
+
+    @property
+    def is_elementwise(self) -> bool:
+        return self.expected.solver.problem.op.elementwise
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.expected.solver.rule.is_modelled
+
+    @property
+    def is_judged_by_model(self) -> bool:
+        return self.is_modelled and not self.is_elementwise and bool(self.moments.count)
+
+    @property
+    def grade(self) -> Grade:
+        return Grade.WRONG if self.severity < Grade.WRONG and self.failure else self.severity
+
+    @property
+    def focus(self) -> tuple[int, ...]:
+        """The index of an element where it fares worst."""
+        if self.severity < Grade.WRONG and self.failure:
+            return self.failure[1]
+        return self.worst.worst.index if self.worst.worst else (0,) * self.actual.ndim
+
+    @property
+    def worst(self) -> Examined:
+        return max(self.regions, key=lambda found: found.rank)
+
+    @property
+    def severity(self) -> Grade:
+        """That of its worst element."""
+        return self.worst.rank[0]
+
+    @property
+    def counts(self) -> Array:
+        return np.asarray(sum(found.counts for found in self.regions))
+
+    @cached_property
+    def moments(self) -> Moments:
+        return reduce(add, (found.moments for found in self.regions))
+
+    @cached_property
+    def along(self) -> list[Array]:
+        """The sums of the squared errors, in deviations, at each index of each axis."""
+        totals = [np.zeros(size) for size in self.expected.shape]
+        for found in self.regions:
+            for axis, sums in enumerate(found.spread.along if found.spread else ()):
+                totals[axis][found.region[axis]] += sums
+        return totals
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A word for the places on each axis."""
+        labels = self.expected.solver.labels(self.expected.number)
+        return [labels.get(axis, f"axis {axis}") for axis in range(len(self.expected.shape))]
+
+    def holder(self, index: tuple[int, ...]) -> Examined:
+        return next(found for found in self.regions if holds(found.region, index))
+
+    def wrong_elements(self) -> Array:
+        mask = np.zeros(self.expected.shape, bool)
+        for found in self.regions:
+            if found.wrong is not None:
+                mask[found.region] = found.wrong_elements()
+        return mask
+
+    @cached_property
+    def failure(self) -> tuple[Failure, tuple[int, ...]] | None:
+        """The first of the tests of many elements that fails, and an index where it does."""
+        if not self.moments.zz:
+            return None
+        borrowed = None
+        for group in self._groups():
+            # Sharing only raises a limit, takes work to find, and is much the same everywhere.
+            if group.failure(Sharing()) and (borrowed is None or group.failure(borrowed)):
+                borrowed = self.sharing(group.index)
+                if failure := group.failure(borrowed):
+                    return failure, group.index
+        form = dtypes.format_of(self.expected.dtype.name)
+        if form.bits < 32:  # in a wider dtype a library's bias is a large part of the deviation
+            whole, moments = self._whole, self.moments
+            bias = partial(moments.bias, form.roundoff, self.is_elementwise)
+            if bias(1 / moments.count):
+                sharing = self.sharing(whole.index)
+                if failure := bias(sharing.dependence(whole.count, whole.alike)):
+                    return failure, whole.index
+        return None
+
+    @cached_property
+    def _whole(self) -> Group:
+        most = max(self.regions, key=lambda found: found.moments.zz)
+        index = most.worst.index if most.worst else tuple(part.start for part in most.region)
+        alike, moments = alike_in(self._exact(most.region), self.expected.dtype.name), self.moments
+        return Group("as a whole", moments.mean_square, moments.count, 1, alike, index)
+
+    def _groups(self) -> Iterator[Group]:
+        if self.moments.mean_square > statistics.LIMIT**2:
+            yield self._whole
+        local = [group for found in self.regions if found.spread for group in found.spread.groups]
+        yield from sorted(local, key=lambda group: -group.mean_square)
+        nouns = [f"slice along {name}" if name.startswith("axis") else name for name in self.names]
+        for axis, place, group in statistics.slices(self.along, nouns) if local else ():
+            if group.failure(Sharing()):
+                region = self.holder(group.index).region
+                values = self._exact(region).take(place - region[axis].start, axis)
+                yield replace(group, alike=alike_in(values, self.expected.dtype.name))
+
+    def _exact(self, region: Region) -> Array:
+        return self.expected.piece(region, VARIANCE).unrounded
+
+    def sharing(self, index: tuple[int, ...]) -> Sharing:
+        """Around an element. It takes several rows to tell a row's errors from those of all."""
+        region = self.holder(index).region
+        if len(self.regions) > 1:
+            near, _ = self.expected.solver.around(self.expected.number, index, _NEAR * 8, region)
+            region = near if math.prod(shape_of(near)[:-1]) >= 8 else region
+        piece = self.expected.piece(region, VARIANCE)
+        deviation = deviation_of(
+            self.expected.dtype.name,
+            piece.rule,
+            piece.numbers.deviation,
+            widest(piece.array).reshape(-1),
+        )
+
+        def share(steps: Steps) -> float:
+            part = self.expected.piece(region, Tracks(False, True, steps)).numbers.deviation
+            if part is None or not piece.rule.is_modelled:
+                return 0.0
+            ratios = np.nan_to_num((part.reshape(-1) / deviation) ** 2)
+            return float(np.minimum(ratios, 1).sum() / max(np.count_nonzero(part), 1))
+
+        return Sharing(
+            share(Steps.PER_VALUE) * deviation.size,
+            share(Steps.SCALAR),
+            self.expected.dtype.itemsize < 4,
+        )
+
+    def distance_from_exact(self) -> tuple[float, str] | None:
+        """The answer's, over that of zeros, if it is not clearly less; and where that is so."""
+        known = [found.norms for found in self.regions if found.norms]
+        error, size = (math.hypot(*norms) for norms in zip((0, 0), *known, strict=True))
+        in_a_row = max(found.row_distance for found in self.regions)
+        if self.expected.size < EVIDENCE or (2 * error <= size and in_a_row < _ROW_OF_ZEROS):
+            return None
+        for found in self.regions:
+            if not found.norms:
+                want = widest(self.expected.piece(found.region, NEITHER).array)
+                size = math.hypot(size, norm(want[np.isfinite(want)]))
+        # What the exact answer's own arithmetic leaves of a zero is no answer to be close to.
+        piece = self.expected.piece(self.worst.region, BOTH)
+        noise = (
+            0.0
+            if piece.numbers.tight is None
+            else norm(np.nan_to_num(piece.numbers.tight, posinf=0))
+        )
+        is_zero = size <= noise * math.sqrt(len(self.regions)) * 2.0**-24
+        if is_zero:
+            return None
+        if 2 * error > size:
+            return error / size, "the answer"
+        return (in_a_row, "the answer in one of its rows") if in_a_row >= _ROW_OF_ZEROS else None

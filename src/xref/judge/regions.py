@@ -1,0 +1,302 @@
+"""Examines an answer in one region of an output: each element, and the sums that tests need."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of
+from xref.judge.elements import Grade, distance, grade, scan
+from xref.judge.errors import BOUNDLESS, Errors, norm
+from xref.judge.statistics import LIMIT, Moments, Spread, sums_along, worst_limit
+from xref.numerics.rounding import ulp, widest
+from xref.oracle import Expected, Piece, Tracks
+from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
+from xref.oracle.piece import at
+from xref.oracle.tiles import Region, shape_of
+from xref.records.literals import scalars_of
+from xref.records.result import Worst
+from xref.spec.accuracy import ACCUMULATED
+
+# Regrades the elements that a convention predicts, and gives the convention for each.
+Explain: TypeAlias = Callable[[Piece, Region, Array, Array, Array], Array]
+
+# A narrow answer within this share of the exact one, before its last rounding, needs no model.
+_NEGLIGIBLE = 16 * 2.0**-24
+_FEW = 256
+# It takes this many elements before their distance from zeros says anything.
+EVIDENCE = 16
+# In deviations. Where errors lie is not to be decided by how far off a wrong element is.
+_FAR = 100
+
+
+@dataclass(eq=False)
+class Examined:
+    region: Region
+    max_ulp: float = 0.0
+    bound_share: float = 0.0
+    counts: Array = field(default_factory=lambda: np.zeros(len(Grade), np.int64))
+    unrounded: int = 0  # the elements that are not correctly rounded, if they were tested
+    worst: Worst | None = None
+    # That element's grade, and its error: in deviations if the model judges it, else in bounds.
+    rank: tuple[Grade, float] = (Grade.OK, 0.0)
+    explanation: Any = None  # the convention that predicts it
+    needs: Tracks = NEITHER
+    moments: Moments = field(default_factory=Moments)
+    spread: Spread | None = None
+    norms: tuple[float, float] | None = None  # of the error and of the answer, where it is fixed
+    row_distance: float = 0.0  # the largest quotient of those norms in a row that is not small
+    wrong: Array | None = None  # the mask of the wrong elements, packed into bits
+
+    def wrong_elements(self) -> Array:
+        shape = shape_of(self.region)
+        if self.wrong is None:
+            return np.zeros(shape, bool)
+        return np.unpackbits(self.wrong, count=math.prod(shape)).view(bool).reshape(shape)
+
+
+def is_judged_by_model(piece: Piece) -> bool:
+    """Otherwise each element has a limit of its own, in ULP."""
+    return piece.rule.is_modelled and not piece.part and dtype_of(piece.array) in dtypes.INEXACT
+
+
+def examine(
+    expected: Expected,
+    region: Region,
+    actual: Array,
+    tracks: Tracks,
+    *,
+    may_be_ok: bool = True,
+    explain: Explain | None = None,
+) -> Examined:
+    """`tracks` are those that will probably be needed. Unless the answer `may_be_ok`, no bound is
+    worked out to tell its ok elements from its imprecise ones."""
+    found, got = Examined(region), np.asarray(actual[region], order="C")
+    piece, limit = expected.piece(region, tracks), worst_limit(expected.size)
+
+    def having(needed: Tracks) -> Piece:
+        found.needs |= needed
+        return piece if piece.numbers.tracks.covers(needed) else expected.piece(region, found.needs)
+
+    if not (may_be_ok or explain) and is_judged_by_model(piece) and _is_mostly_off(piece, got):
+        piece = having(VARIANCE)
+        if _examined_in_bulk(found, piece, got, expected.size):
+            return found
+    found.max_ulp, positions = scan(piece, got)
+    if not (found.max_ulp or positions.size):
+        return found
+    dtype, errors, bounds = dtype_of(piece.array), None, None
+    bits = dtypes.format_of(dtype).bits if dtype in dtypes.INEXACT else 64
+    if by_model := is_judged_by_model(piece):
+        if bits < 32 and _is_within(
+            piece, positions, got, lambda exact: np.abs(exact) * _NEGLIGIBLE
+        ):
+            return found
+        piece = having(VARIANCE)
+        errors, found.unrounded = Errors(piece, got), positions.size
+        if may_be_ok and not _is_within_least_bound(piece, positions, got):
+            piece = having(BOTH)
+            grades = _by_bounds(piece, got, errors, positions, limit, found)
+        else:
+            positions, grades = _by_deviations(piece, got, errors, positions, limit, found)
+            found.counts[Grade.IMPRECISE] = 0 if may_be_ok else found.unrounded - positions.size
+    else:
+        is_tested = bits < 32 and bool(piece.rule.is_modelled or piece.rule.ulps(bits))
+        piece = having(BOTH) if is_tested or not piece.part else piece
+        errors = Errors(piece, got) if is_tested else None
+        found.unrounded = int(np.count_nonzero(piece.array != got))
+        grades, excess, bounds = _one_by_one(piece, got, positions, limit, found)
+    explained_by = None
+    if explain and grades.any():
+        explained_by = explain(piece, region, positions, at(got, positions), grades)
+    found.counts += np.bincount(grades, minlength=len(Grade))
+    # Its error can near its size only if some element's does.
+    is_far = dtype in dtypes.INEXACT and found.max_ulp >= 1 / (8 * dtypes.format_of(dtype).roundoff)
+    if errors or (is_far and not found.counts[Grade.WRONG]):
+        measured = errors or Errors(piece, got)
+        measured.settle(positions, grades, is_lenient=not by_model)
+        _note_norms(found, measured, by_rows=by_model)
+    if errors:
+        _add_up(found, errors, piece, expected.size)
+    if grades.any():
+        severity = Grade(grades.max())
+        if errors and by_model:
+            excess = np.sqrt(errors.squares[positions])
+        best = int(np.argmax(np.where(grades == severity, np.nan_to_num(excess), -1)))
+        found.explanation = None if explained_by is None else explained_by[best]
+        rank, tight = (severity, float(excess[best])), None if bounds is None else bounds[best]
+        _note_worst(found, piece, got, int(positions[best]), rank, errors, tight)
+    elif errors and errors.largest:  # a test of many elements may yet fail
+        rank = Grade.IMPRECISE if found.counts[Grade.IMPRECISE] else Grade.OK, errors.largest**0.5
+        _note_worst(found, piece, got, int(errors.squares.argmax()), rank, errors)
+    if found.counts[Grade.WRONG]:
+        mask = np.zeros(got.size, bool)
+        mask[positions[grades == Grade.WRONG]] = True
+        found.wrong = np.packbits(mask)
+    return found
+
+
+def _is_mostly_off(piece: Piece, got: Array) -> bool:
+    sample = slice(None, None, got.size // _FEW + 1)
+    return bool(np.mean(piece.array.flat[sample] != got.flat[sample]) > 1 / 16)
+
+
+def _examined_in_bulk(found: Examined, piece: Piece, got: Array, size: int) -> bool:
+    """The same by whole arrays and no positions, which serves if all elements are plain numbers."""
+    errors, dtype = Errors(piece, got), dtype_of(got)
+    if errors.special() is not None or errors.largest >= BOUNDLESS**2 or got.dtype.kind == "c":
+        return False
+    is_wrong = errors.squares > worst_limit(size) ** 2
+    found.unrounded, wrong = (int(np.count_nonzero(x)) for x in (errors.error != 0, is_wrong))
+    found.counts[[Grade.IMPRECISE, Grade.WRONG]] = found.unrounded - wrong, wrong
+    found.wrong = np.packbits(is_wrong) if wrong else None
+    ulps = ulp(errors.want, dtype)
+    np.divide(errors.error, ulps, out=ulps)
+    found.max_ulp = float(max(ulps.max(), -ulps.min()))
+    rank = Grade.WRONG if wrong else Grade.IMPRECISE, errors.largest**0.5
+    _note_worst(found, piece, got, int(errors.squares.argmax()), rank, errors)
+    if wrong:  # no further test is needed, but only where the errors lie
+        found.moments = Moments(got.size, zz=float(np.vdot(errors.z, errors.z)))
+        squares = np.minimum(errors.squares, _FAR**2, out=errors.squares).reshape(got.shape)
+        found.spread = Spread((), sums_along(squares)) if got.ndim else None
+    else:
+        _note_norms(found, errors, by_rows=True)
+        _add_up(found, errors, piece, size)
+    return True
+
+
+def _is_within(piece: Piece, positions: Array, got: Array, bound: Callable[[Array], Any]) -> bool:
+    """Whether the answer is the rounding of numbers that near to the exact ones."""
+    if positions.size > _FEW + got.size // 8 or piece.numbers.latitude is not None:
+        return False
+    exact, given = (widest(at(array, positions)) for array in (piece.unrounded, got))
+    return bool(_rounds_to(given, exact, bound(exact), dtype_of(got)).all() and given.all())
+
+
+def _is_within_least_bound(piece: Piece, positions: Array, got: Array) -> bool:
+    """A sum's deviation in a narrow dtype is at most one of its roundoffs of the terms' sizes, so
+    it tells a part of the bound, which would take another product to work out."""
+    numbers, form = piece.numbers, dtypes.format_of(dtype_of(got))
+    if piece.rule is not ACCUMULATED or form.bits >= 32 or numbers.deviation is None:
+        return False
+    if numbers.tracks.bound and got.size <= 16 * _FEW:
+        return False
+    share = min(2 * math.sqrt(numbers.trace.longest_sum) * 2.0**-24 / form.roundoff, 1 / 16)
+    deviation = numbers.deviation
+    return _is_within(piece, positions, got, lambda _: at(deviation, positions) * share)
+
+
+def _rounds_to(given: Array, exact: Array, bound: Array, dtype: str) -> Array:
+    gap = ulp(np.minimum(np.abs(given), np.abs(exact)), dtype)
+    return np.asarray((np.abs(given - exact) - bound <= gap / 2) & (bound > 0))
+
+
+def _one_by_one(
+    piece: Piece, got: Array, positions: Array, limit: float, found: Examined
+) -> tuple[Array, Array, Array]:
+    """The grades of some elements, their errors against their tight bounds, and those bounds."""
+    if not positions.size:
+        return np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
+    graded = grade(piece, positions, at(got, positions), limit)
+    _note_share(found, graded.error, graded.bound)
+    excess = np.where(graded.bound > 0, graded.error / graded.bound, graded.error)
+    return graded.grades, excess, graded.bound
+
+
+def _by_bounds(
+    piece: Piece, got: Array, errors: Errors, positions: Array, limit: float, found: Examined
+) -> Array:
+    special = errors.special()
+    if positions.size <= _FEW or piece.signed_zero or got.dtype.kind == "c" or special is not None:
+        grades = _one_by_one(piece, got, positions, limit, found)[0]
+    else:
+        detail, given = piece.detail(positions), widest(at(got, positions))
+        is_ok = _rounds_to(given, detail.exact, detail.tight, dtype_of(got))
+        grades = np.where(is_ok, Grade.OK, Grade.IMPRECISE)
+        _note_share(found, np.abs(errors.error[positions]), detail.tight)
+    # The bound is a worst case, and so admits in a long sum what no sound kernel gives.
+    is_plain = True if special is None else ~special[positions]
+    grades[(errors.squares[positions] > limit * limit) & is_plain] = Grade.WRONG
+    return grades
+
+
+def _by_deviations(
+    piece: Piece, got: Array, errors: Errors, positions: Array, limit: float, found: Examined
+) -> tuple[Array, Array]:
+    """The positions and grades of the elements that may be worse than imprecise."""
+    special = errors.special()
+    if special is None:
+        beyond = (
+            np.flatnonzero(errors.squares > limit * limit)
+            if errors.largest > limit * limit
+            else positions[:0]
+        )
+        return beyond, np.full(beyond.size, Grade.WRONG, np.int64)
+    positions = positions[(special | (errors.squares > limit * limit))[positions]]
+    grades, is_special = np.full(positions.size, Grade.WRONG, np.int64), special[positions]
+    grades[is_special] = _one_by_one(piece, got, positions[is_special], limit, found)[0]
+    return positions, grades
+
+
+def _note_norms(found: Examined, errors: Errors, *, by_rows: bool) -> None:
+    found.norms = norm(errors.error), norm(errors.want)
+    shape = shape_of(found.region)
+    if by_rows and len(shape) > 1 and shape[-1] >= EVIDENCE and found.norms[1]:
+        rows = (x.reshape(-1, shape[-1]) for x in (errors.error, errors.want))
+        error, size = (np.vecdot(x, x).real for x in rows)
+        # In a small row the error may be as large as the answer, and yet do no harm.
+        found.row_distance = math.sqrt(
+            np.nan_to_num(error / size, posinf=0)[4 * size > size.mean()].max(initial=0)
+        )
+
+
+def _note_share(found: Examined, error: Array, bound: Array) -> None:
+    shares = error / bound
+    found.bound_share = max(found.bound_share, float(shares[np.isfinite(shares)].max(initial=0)))
+
+
+def _add_up(found: Examined, errors: Errors, piece: Piece, size: int) -> None:
+    found.moments = Moments.of(errors.z, errors.want / errors.deviation)
+    if piece.array.ndim and errors.largest > LIMIT**2:
+        squares = (
+            np.minimum(errors.squares, _FAR**2) if errors.largest > _FAR**2 else errors.squares
+        )
+        origin, dtype = [part.start for part in found.region], dtype_of(piece.array)
+        found.spread = Spread.of(
+            squares.reshape(piece.array.shape), piece.unrounded, dtype, origin, size
+        )
+
+
+def _note_worst(
+    found: Examined,
+    piece: Piece,
+    got: Array,
+    position: int,
+    rank: tuple[Grade, float],
+    errors: Errors | None,
+    tight: float | None = None,
+) -> None:
+    where = np.array([position])
+    want, given = at(piece.array, where), at(got, where)
+    error = float(distance(want, given)[0])
+    bound = float(piece.detail(where).tight[0] if tight is None else tight)
+    if (
+        errors
+        and is_judged_by_model(piece)
+        and not (rank[0] is Grade.IMPRECISE and 0 < bound < error)
+    ):
+        bound = float(np.nan_to_num(errors.deviation[position], posinf=0))
+    local = np.unravel_index(position, got.shape)
+    found.rank = rank
+    found.worst = Worst(
+        output=0,
+        index=tuple(int(n) + part.start for n, part in zip(local, found.region, strict=True)),
+        inputs={name: scalars_of(x)[0] for name, x in piece.operands(position).items()},
+        expected=scalars_of(want)[0],
+        actual=scalars_of(given)[0],
+        error=error,
+        bound=bound,
+    )

@@ -1,0 +1,1 @@
+"""What the operators of several groups share."""

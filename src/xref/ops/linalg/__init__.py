@@ -1,0 +1,1 @@
+"""Products, solvers, factorisations and Fourier transforms."""

@@ -1,0 +1,102 @@
+"""Gated linear units: one half of a tensor scaled by an activation of the other."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from xref.ops.common.copying import along
+from xref.ops.nn.activation import Approximation, gelu, logistic, silu
+from xref.ops.nn.rectifier import relu
+from xref.spec import Array, Example, Latitude, Sample, Value, axis_of, backward, operator, require
+from xref.spec.accuracy import PROPAGATED
+from xref.spec.tiling import along_axis
+
+FAMILY = "gated"
+
+
+def _samples(*variants: dict[str, str]) -> Iterator[Sample]:
+    yield Sample((4, 16))
+    yield Sample((4, 16), axis=0)
+    yield Sample((3, 2, 35), axis=1)
+    yield from (Sample((4, 16), **attrs) for attrs in variants)
+    yield Sample((0, 4)).edge("empty")
+    yield Sample((2, 1, 2, 1, 2, 1, 2, 1, 2), axis=4).edge("rank 9")
+    yield Sample((5, 35)).invalid("an axis of odd size")
+    yield Sample((4, 16), axis=2).invalid("axis out of range")
+
+
+def _halves(x: Value, axis: int) -> tuple[Value, Value]:
+    axis = axis_of(axis, x.ndim)
+    half, odd = divmod(x.shape[axis], 2)
+    require(not odd, f"the axis must have an even size, not {x.shape[axis]}")
+    return x[along(axis, slice(half))], x[along(axis, slice(half, None))]
+
+
+@operator(
+    PROPAGATED,
+    list(_samples()),
+    nonfinite=Latitude.LIMIT,
+    examples=[Example([4.0, 2.0, 0.0, 1.0], gives=[2.0, 1.4621172])],
+    tiling=along_axis,
+)
+def glu(x: Value, *, axis: int = -1) -> Value:
+    """a sigmoid(b), where a is the first half of x along an axis and b the second."""
+    a, b = _halves(x, axis)
+    return a * logistic(b)
+
+
+@operator(
+    PROPAGATED,
+    list(_samples()),
+    nonfinite=Latitude.LIMIT,
+    aliases=["silu_and_mul"],
+    examples=[Example([1.0, 2.0], gives=[1.4621172])],
+    tiling=along_axis,
+)
+def swiglu(x: Value, *, axis: int = -1) -> Value:
+    """silu(a) b, where a is the first half of x along an axis and b the second."""
+    a, b = _halves(x, axis)
+    gate: Value = silu.formula(a)
+    return gate * b
+
+
+@operator(
+    PROPAGATED,
+    list(_samples({"approximate": "tanh"})),
+    nonfinite=Latitude.LIMIT,
+    aliases=["gelu_and_mul"],
+    examples=[Example([1.0, 2.0], gives=[1.6826895])],
+    tiling=along_axis,
+)
+def geglu(x: Value, *, axis: int = -1, approximate: Approximation = "none") -> Value:
+    """gelu(a) b, where a is the first half of x along an axis and b the second."""
+    a, b = _halves(x, axis)
+    gate: Value = gelu.formula(a, approximate=approximate)
+    return gate * b
+
+
+@operator(
+    PROPAGATED,
+    list(_samples()),
+    nonfinite=Latitude.LIMIT,
+    examples=[Example([3.0, -1.0, 2.0, 5.0], gives=[6.0, 0.0])],
+    tiling=along_axis,
+)
+def reglu(x: Value, *, axis: int = -1) -> Value:
+    """relu(a) b, where a is the first half of x along an axis and b the second."""
+    a, b = _halves(x, axis)
+    gate: Value = relu.formula(a)
+    return gate * b
+
+
+def _closing_gates(x: Value, *, axis: int) -> Array:
+    at_zero = _halves(x, axis)[0] == 0
+    return np.concatenate([at_zero, np.zeros_like(at_zero)], axis)
+
+
+GRADIENTS = [
+    backward(glu),
+    backward(swiglu, aliases=["swiglu_grad"]),
+    backward(geglu),
+    backward(reglu, kinks=_closing_gates),
+]

@@ -1,0 +1,196 @@
+"""A reference's worker: started on demand, and replaced when it is lost."""
+
+import contextlib
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+from xref.adapter import Reference
+from xref.records.result import Status
+from xref.runtime import plugins
+from xref.runtime.pool import compile_cache
+from xref.runtime.pool.forks import ForkServer
+from xref.runtime.pool.process import STARTING, Limits, Message, Process, Reply, Stopped
+from xref.runtime.pool.registry import install_line
+from xref.runtime.wire import Tensor
+
+
+class Unavailable(Exception):
+    """The framework does not import, or lacks the device or the mode that is asked for."""
+
+    def __init__(self, why: str, install: str | None = None) -> None:
+        super().__init__(why)
+        self.install = install
+
+
+class _Broken(Stopped):
+    """An error left the worker broken, and an earlier request may be the cause."""
+
+
+class Worker:
+    _tries_to_start = 2  # what killed it the first time may have come from outside
+
+    def __init__(self, reference: Reference, limits: Limits, preloaded: Sequence[str] = ()) -> None:
+        self.reference = reference
+        self.limits = limits
+        self._adapter_module = reference.adapter.partition(":")[0]
+        self._needed = [*reference.imports, self._adapter_module]
+        self.user_modules = [
+            *[self._adapter_module] * (not reference.is_built_in),
+            *reference.imports,
+            *(target.partition(":")[0] for target in reference.more_routes),
+        ]
+        self._server = ForkServer(
+            "serve",
+            [*self._needed, *preloaded],
+            {**compile_cache.variables(), **reference.environment},
+            python=reference.python,
+            variables=reference.variables,
+            locations=_locations([reference.adapter, *reference.more_routes]),
+            has_user_code=bool(self.user_modules),
+        )
+        self._process: Process | None = None
+        self._greeting: dict[str, Any] | None = None
+        self._unavailable: tuple[str, str | None] | None = None
+        self._warned = self._has_computed = self._was_broken = False
+
+    def start(self) -> None:
+        """Begins the framework's import without waiting for it."""
+        if self._process is None and self._unavailable is None:
+            try:
+                self._server.start()
+            except OSError as error:
+                self._unavailable = f"{error.filename} does not run: {error.strerror}", None
+
+    def greeting(self) -> Mapping[str, Any]:
+        """The adapter's description of itself. Raises `Unavailable`."""
+        if self._process and self._process.has_ended:
+            self.discard()  # it died while idle, which is no case's fault
+        tries_left = self._tries_to_start
+        while self._greeting is None:
+            self.start()
+            if self._unavailable:
+                raise Unavailable(*self._unavailable)
+            try:
+                self._greet()
+            except Stopped as stopped:
+                if not (tries_left := tries_left - 1):
+                    self._give_up(f"while it was imported, {stopped}", can_install=True)
+        return self._greeting
+
+    def ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor] = ()) -> Reply:
+        """The worker's reply. Raises `Stopped`, after which the next request gets a new worker."""
+        with contextlib.suppress(_Broken):
+            self.send([(request, tensors)])
+            return self.receive()
+        self.send([(request, tensors)])
+        return self.receive()
+
+    def send(self, batch: Sequence[Message]) -> None:
+        """The worker reads the whole batch, and then replies to one request after another."""
+        self.greeting()
+        marked = [({**request, "more": True}, tensors) for request, tensors in batch[:-1]]
+        with self._discarding_on_error():
+            self.process.send([*marked, batch[-1]], self._limits_now(), as_files=True)
+
+    def receive(self) -> Reply:
+        """After a reply that has left it broken it has no process, and gives no further one."""
+        with self._discarding_on_error():
+            reply, tensors = self.process.receive()
+        has_computed = self._has_computed
+        self._has_computed |= "ending" in reply
+        if reply.pop("is_broken", False):
+            self.discard()
+            self._was_broken = True
+            if has_computed:
+                raise _Broken(Status.CRASH, reply["message"])
+        return reply, tensors
+
+    def would_retry(self, stopped: Stopped) -> bool:
+        """Whether such a loss says nothing about the request that was in hand."""
+        return isinstance(stopped, _Broken)
+
+    def files(self) -> Mapping[str, list[str]]:
+        """What its process depends on: the files that are `installed`, and the user's `own`."""
+        return self.ask({"do": "list_files", "modules": self.user_modules})[0]
+
+    @property
+    def has_process(self) -> bool:
+        return self._process is not None
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and not self._process.has_ended
+
+    @property
+    def has_imported(self) -> bool:
+        return self.is_running or self._server.is_running
+
+    def forgive(self) -> None:
+        """Lets an unavailable reference try again."""
+        self._unavailable = None
+
+    @property
+    def process(self) -> Process:
+        assert self._process
+        return self._process
+
+    def discard(self) -> None:
+        """Ends the process. The next request gets one that has computed nothing."""
+        process, self._process, self._greeting = self._process, None, None
+        self._has_computed = False
+        if process:
+            process.close()
+
+    def start_afresh(self) -> None:
+        """Nothing that it was asked so far bears on the next request."""
+        self.discard()
+
+    def close(self) -> None:
+        self.discard()
+        self._server.close()
+
+    def _limits_now(self) -> Limits:
+        return self.limits
+
+    def _greet(self) -> None:
+        reference = self.reference
+        with self._discarding_on_error():
+            failed = self._server.failed_imports()
+            if name := next((name for name in self._needed if name in failed), None):
+                why, is_framework = failed[name], name == self._adapter_module
+                self._give_up(why if is_framework else f"import {name}: {why}", is_framework)
+                return
+            self._process = self._server.fork(only_if_safe=True)
+            setup = {key: getattr(reference, key) for key in ("adapter", "device", "mode")}
+            setup |= {"more_routes": list(reference.more_routes), "is_suspect": self._was_broken}
+            hello = self._process.ask(setup, (), STARTING)[0]
+        if "unavailable" in hello:
+            self._give_up(hello["unavailable"], hello.get("lacks_module", False))
+            return
+        for plugin, why in {} if self._warned else hello["broken_routes"].items():
+            plugins.warn(plugin, f"adds no routes to {reference.name}: {why}")
+        self._greeting, self._warned = hello, True
+
+    def _give_up(self, why: str, can_install: bool) -> None:
+        self.close()
+        self._unavailable = why, install_line(self.reference) if can_install else None
+
+    @contextlib.contextmanager
+    def _discarding_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.discard()  # half a message leaves the channel useless
+            raise
+
+
+def _locations(targets: Sequence[str]) -> dict[str, str]:
+    """Where the host has each target's top package, for an interpreter that lacks it."""
+    locations = {}
+    for top in {target.partition(":")[0].partition(".")[0] for target in targets}:
+        spec = sys.modules[top].__spec__ if top in sys.modules else find_spec(top)
+        if spec and spec.origin:
+            locations[top] = spec.origin
+    return locations

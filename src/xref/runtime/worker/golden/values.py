@@ -1,0 +1,94 @@
+"""Arguments on their way into a golden, and its results on their way out."""
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xref.runtime.wire import Tensor
+
+
+class NotAnArray(Exception):
+    """A result that is no array of numbers."""
+
+
+class StrangeDtype(Exception):
+    """An array of a dtype that xref does not know."""
+
+
+def encoded(value: Any, tensors: list[Tensor]) -> Any:
+    """A nesting of arrays and plain values as JSON. The arrays are appended to `tensors`."""
+    if isinstance(value, np.ndarray):
+        tensors.append(Tensor.of(value))
+        return {"tensor": len(tensors) - 1}
+    if isinstance(value, np.dtype):
+        return {"dtype": value.name}
+    if isinstance(value, complex):
+        return {"complex": [value.real, value.imag]}
+    if isinstance(value, dict):
+        return {"dict": {str(key): encoded(item, tensors) for key, item in value.items()}}
+    if isinstance(value, (tuple, list)):
+        items = [encoded(item, tensors) for item in value]
+        return {"tuple": items} if isinstance(value, tuple) else items
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def decoded(value: Any, tensors: Sequence[Any], dtype: Callable[[str], Any]) -> Any:
+    if isinstance(value, list):
+        return [decoded(item, tensors, dtype) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((tag, content),) = value.items()
+    if tag == "dict":
+        return {key: decoded(item, tensors, dtype) for key, item in content.items()}
+    if tag == "tuple":
+        return tuple(decoded(content, tensors, dtype))
+    if tag == "complex":
+        return complex(*content)
+    return dtype(content) if tag == "dtype" else tensors[content]
+
+
+def torch_dtype(name: str) -> Any:
+    return getattr(import_module("torch"), name)
+
+
+def to_torch(array: NDArray[Any]) -> Any:
+    """Shares the array's memory, except under a negative stride, which torch does not have."""
+    tensor = Tensor.of(array if min(array.strides, default=0) >= 0 else array.copy())
+    shared = import_module("torch").from_numpy(tensor.storage)
+    return shared.view(torch_dtype(tensor.dtype)) if tensor.is_bits else shared
+
+
+def to_array(value: Any) -> NDArray[Any]:
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        value = value.detach().cpu().resolve_conj().resolve_neg()
+        name = str(value.dtype).removeprefix("torch.")
+        if name == "complex32":
+            value = torch.view_as_real(value)
+        elif name.startswith(("bfloat", "float8")):
+            bits = value.view(torch.int16 if name == "bfloat16" else torch.uint8).numpy()
+            return np.asarray(bits.view(getattr(import_module("ml_dtypes"), name)))
+        value = value.numpy()
+    array = np.asarray(value)
+    if array.dtype.kind in "OUS":
+        raise NotAnArray("None" if value is None else f"a {type(value).__name__}, and no numbers")
+    if array.dtype.char in "gG":  # long double, which differs from machine to machine
+        return array.astype(np.float64 if array.dtype.char == "g" else np.complex128)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def as_arrays(result: Any) -> Any:
+    """The result with an array for each leaf. None stays, as an absent output."""
+    if isinstance(result, (tuple, list)):
+        return [as_arrays(part) for part in result]
+    if result is None:
+        return None
+    array = to_array(result)
+    is_numpys = array.dtype.isbuiltin != 2 and array.dtype.kind in "biufc"
+    if not (is_numpys or Tensor.of(array).is_bits):
+        raise StrangeDtype(array.dtype.name)
+    return array

@@ -1,0 +1,136 @@
+"""Turns a request into a function of the framework's tensors."""
+
+import dis
+import os
+import pkgutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from xref.adapter import Adapter, Compute, Route, need
+from xref.runtime.worker import blame
+
+_NICKNAMES = {"np": "numpy", "tf": "tensorflow", "jnp": "jax.numpy"}
+
+
+def bound(adapter: Adapter, op: str) -> list[Route]:
+    binding = adapter.bindings[op]
+    entries = binding if isinstance(binding, Sequence) else [binding]
+    return [entry if isinstance(entry, Route) else Route("native", entry) for entry in entries]
+
+
+def prepare(adapter: Adapter, request: Mapping[str, Any]) -> Compute:
+    """The requested route as a function of all its tensors, in one flat list."""
+    if "callable" in request:
+        compute = _found(*request["callable"])
+    else:
+        compute = bound(adapter, request["op"])[request["route"]].compute
+    compute = partial(compute, **request["attrs"])
+    if request["derive"] == "backward":
+        compute = partial(_backward, adapter, compute, request["differentiable"])
+    elif request["derive"] == "foreach":
+        compute = partial(_foreach, compute)
+
+    return lambda *tensors: compute(*_regrouped(request["arguments"], tensors))
+
+
+class NotFound(Exception):
+    """A user's callable is not there."""
+
+
+def _found(target: str, folder: str) -> Compute:
+    """`package.function`, `module:function` or `file.py:function`, as seen from a folder."""
+    sys.path += [folder] * (folder not in sys.path)
+    file, _, attribute = target.rpartition(":")
+    top, dot, rest = target.partition(".")
+    try:
+        if file.endswith(".py"):
+            found: Any = getattr(_module_at(os.path.join(folder, file)), attribute)
+        else:
+            found = pkgutil.resolve_name(_NICKNAMES.get(top, top) + dot + rest)
+    except (Exception, SystemExit) as error:
+        raise NotFound(blame.describe(error)) from None
+    if not callable(found):
+        raise NotFound("it is not callable")
+    return partial(found)
+
+
+def _module_at(file: str) -> ModuleType:
+    """Run afresh, and left where a compiler can import it by name to see its globals."""
+    beside = os.path.dirname(file)
+    sys.path += [beside] * (beside not in sys.path)
+    name = os.path.basename(file).partition(".")[0] + "_called"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = file
+    with open(file, "rb") as source:  # not imported, as bytecode can outlive a quick edit
+        exec(compile(source.read(), file, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _regrouped(positions: Any, tensors: Sequence[Any]) -> Any:
+    """Puts each tensor where its position stands in a nesting of lists and absent arguments."""
+    if isinstance(positions, list):
+        return [_regrouped(position, tensors) for position in positions]
+    return None if positions is None else tensors[positions]
+
+
+def flatten(result: Any) -> list[Any]:
+    if isinstance(result, (tuple, list)):
+        return [tensor for part in result for tensor in flatten(part)]
+    return [result]
+
+
+def _backward(
+    adapter: Adapter, forward: Compute, differentiable: Sequence[int], upstream: Any, *inputs: Any
+) -> Any:
+    def of_differentiable(*tensors: Any) -> Any:
+        replaced = dict(zip(differentiable, tensors, strict=True))
+        return flatten(forward(*(replaced.get(n, tensor) for n, tensor in enumerate(inputs))))[0]
+
+    assert adapter.pull_back
+    return adapter.pull_back(of_differentiable, [inputs[n] for n in differentiable], upstream)
+
+
+def _foreach(compute: Compute, *lists: Sequence[Any]) -> list[Any]:
+    need(len({len(tensors) for tensors in lists}) == 1)
+    return [compute(*tensors) for tensors in zip(*lists, strict=True)]
+
+
+def calls(adapter: Adapter, op: str) -> list[list[str]]:
+    """For each route of an operator, the library functions that its code names."""
+    return [list(dict.fromkeys(_named_in(route.compute, set()))) for route in bound(adapter, op)]
+
+
+def _named_in(compute: Any, seen: set[int]) -> Iterator[str]:
+    if id(compute) in seen:
+        return
+    seen.add(id(compute))
+    module = getattr(compute, "__module__", None) or ""
+    if isinstance(compute, partial):
+        for part in (compute.func, *compute.args, *compute.keywords.values()):
+            yield from _named_in(part, seen)
+    elif isinstance(compute, FunctionType) and module.startswith("xref_"):
+        cells = zip(compute.__code__.co_freevars, compute.__closure__ or (), strict=True)
+        scope = {**compute.__globals__, **{name: cell.cell_contents for name, cell in cells}}
+        yield from _named_in_code(compute.__code__, scope, seen)
+    elif callable(compute) and hasattr(compute, "__name__") and not module.startswith("xref"):
+        library = module.partition(".")[0]
+        if library not in sys.stdlib_module_names:
+            yield str(compute.__name__)
+
+
+def _named_in_code(code: CodeType, scope: Mapping[str, Any], seen: set[int]) -> Iterator[str]:
+    target: Any = None
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(target, ModuleType):
+            target = getattr(target, instruction.argval, None)
+        elif instruction.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+            target = scope.get(instruction.argval)
+        else:
+            target = None
+        if isinstance(instruction.argval, CodeType):
+            yield from _named_in_code(instruction.argval, scope, seen)
+        elif callable(target):
+            yield from _named_in(target, seen)
