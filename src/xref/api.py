@@ -92,9 +92,9 @@ def assert_matches(
     """
     __tracebackhide__ = True
     case = checked(_case(op, inputs, attrs))
-    problem, reading = materialise(case), EvalOptions(precision=precision_named(precision))
+    problem, options = materialise(case), EvalOptions(precision=precision_named(precision))
     try:
-        judge = Judge(expect(problem, reading, lazily=True, memory=memory_for(problem)))
+        judge = Judge(expect(problem, options, lazily=True, memory=memory_for(problem)))
         subject = judged(judge, _answer(actual, judge))
     except Invalid as invalid:
         raise XrefError(f"invalid case: {invalid}") from None

@@ -38,7 +38,7 @@ class Alternative:
 
 
 def reread(expectation: Expectation, **changes: Any) -> Expectation:
-    return expect(expectation.problem, replace(expectation.reading, **changes), lazily=True)
+    return expect(expectation.problem, replace(expectation.options, **changes), lazily=True)
 
 
 def alternatives(expectation: Expectation) -> Iterator[Alternative]:
@@ -47,7 +47,7 @@ def alternatives(expectation: Expectation) -> Iterator[Alternative]:
         if typing.common not in convention.dtypes:
             continue
         working = convention.works_in and convention.works_in(typing.common, problem.attrs)
-        working = working or expectation.reading.working
+        working = working or expectation.options.working
         other = partial(reread, expectation, working=working, formula=convention.formula)
         yield Alternative(convention.kind, convention.meaning, other)
     if any(dtype_of(array) in dtypes.INEXACT for array in problem.data()):

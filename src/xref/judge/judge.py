@@ -134,7 +134,7 @@ class Judge:
         expected, others = self.expectation.outputs[number], self._alternatives
         limit = worst_limit(expected.size)
         if piece.part:  # these elements alone are worked out again
-            local = expect(piece.part(positions[off]), self.expectation.reading, lazily=True)
+            local = expect(piece.part(positions[off]), self.expectation.options, lazily=True)
             positions = np.cumsum(grades != Grade.OK) - 1
             number, others = expected.number, list(alternatives(local))
             expected = local.outputs[number]
@@ -319,7 +319,7 @@ def _worst_claim(expectation: Expectation, answer: Answer) -> tuple[Grade, Claim
             want if got is None else np.asarray(got[region])
             for want, got, region in zip(expected, answer, regions, strict=False)
         ]
-        tile = tile.with_data(flush_subnormals) if expectation.reading.flushes_inputs else tile
+        tile = tile.with_data(flush_subnormals) if expectation.options.flushes_inputs else tile
         claims = problem.op.verify(given, expected, *tile.inputs, **tile.attrs)
         graded += [(missed(claim), claim) for claim in claims]
     return max(graded, key=lambda pair: pair[0], default=(Grade.OK, None))

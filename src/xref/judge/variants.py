@@ -38,10 +38,10 @@ class Variant:
 def variants(expected: Expected, region: Region, only_subtle: bool) -> Iterator[Variant]:
     """The more particular come first. `region` is run to learn which mistakes are on offer."""
     solver = expected.solver
-    problem, plain = solver.problem, replace(solver.reading, mistake=_NONE)
+    problem, plain = solver.problem, replace(solver.options, mistake=_NONE)
 
-    def run(reading: EvalOptions, attrs: Attrs | None, where: Region) -> Array | None:
-        found = solver.varied(expected.number, where, reading, attrs)
+    def run(options: EvalOptions, attrs: Attrs | None, where: Region) -> Array | None:
+        found = solver.varied(expected.number, where, options, attrs)
         return None if found is None else found[0]
 
     for convention in problem.op.conventions:

@@ -49,7 +49,7 @@ class Arithmetic:
     only_sums: bool = False  # and products, as the operator's rule has it
     mistake: Mistake | None = None
     # Masks of where float64 overflowed, or could not tell which side of a step it is on.
-    doubts: list[Array] | None = None
+    needs_mpfr: list[Array] | None = None
     trace: Trace = field(default_factory=Trace)
 
     @property
@@ -102,9 +102,9 @@ class Arithmetic:
             array = array.astype(np.int8)
         return array.astype(object) if self.tier is Tier.INTEGER else array
 
-    def doubt(self, mask: Array) -> None:
-        if self.doubts is not None and mask.any():
-            self.doubts.append(mask)
+    def redo_in_mpfr(self, mask: Array) -> None:
+        if self.needs_mpfr is not None and mask.any():
+            self.needs_mpfr.append(mask)
 
     @contextmanager
     def active(self) -> Iterator["Arithmetic"]:
@@ -117,12 +117,12 @@ class Arithmetic:
 
     @contextmanager
     def untracked(self) -> Iterator[None]:
-        before = self.model, self.doubts
-        self.model, self.doubts = without_errors(self.dtype), None
+        before = self.model, self.needs_mpfr
+        self.model, self.needs_mpfr = without_errors(self.dtype), None
         try:
             yield
         finally:
-            self.model, self.doubts = before
+            self.model, self.needs_mpfr = before
 
     def in_dtype(self, dtype: str) -> "Arithmetic":
         """For some steps of the same evaluation, which a kernel does in another dtype."""

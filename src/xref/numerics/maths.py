@@ -196,7 +196,7 @@ def _stepped(float64: np.ufunc, precise: Callable[[Any], Any]) -> Callable[[Valu
 
         bound, variance = x.error.bound, x.error.variance
         if bound is not None:
-            arithmetic.doubt(np.asarray(span(arithmetic.own_error(bound)) > 0))
+            arithmetic.redo_in_mpfr(np.asarray(span(arithmetic.own_error(bound)) > 0))
         error = arithmetic.model.jump(
             None if bound is None else span(bound),
             None if variance is None else span(_MOST_ROUNDED * variance**0.5),

@@ -253,7 +253,7 @@ def check_size(shape: Sequence[int]) -> None:
         raise XrefError(f"shape {list(shape)} is above the limit of {limit}")
     if elements > 2**18 and is_evaluating():
         arithmetic = current()
-        is_plain = arithmetic.tier is Tier.FLOAT64 and arithmetic.doubts is None
+        is_plain = arithmetic.tier is Tier.FLOAT64 and arithmetic.needs_mpfr is None
         each = _BYTES_WITHOUT_ERRORS if is_plain else _BYTES_PER_ELEMENT[arithmetic.tier]
         if (needed := elements * each) > 2**29 and needed > available_memory():
             raise XrefError(
@@ -304,12 +304,12 @@ def computed(
     result = Value(data, EXACT, pullbacks, is_complex=is_complex)
     if arithmetic.flushes_subnormals:
         result.data = flushed(result.data, is_complex)
-    if arithmetic.doubts is not None and not np.isfinite(result.data).all():
+    if arithmetic.needs_mpfr is not None and not np.isfinite(result.data).all():
         operands = [operand for operand, _ in pullbacks]
         # A sum spreads what is not finite to other positions, even if it keeps the shape.
         is_spread = is_sum and not all(np.isfinite(x.data).all() for x in operands)
         if operands and not is_spread:
-            _doubt_new_nonfinites(result, operands)
+            _redo_new_nonfinites(result, operands)
     if not arithmetic.model:
         return result
     if is_priced:
@@ -422,7 +422,7 @@ def _spread(error: Array, shape: tuple[int, ...]) -> Array:
     return error if error.shape == shape else np.broadcast_to(error, shape)
 
 
-def _doubt_new_nonfinites(result: Value, operands: Sequence[Value]) -> None:
+def _redo_new_nonfinites(result: Value, operands: Sequence[Value]) -> None:
     fresh = ~np.isfinite(result.data)
     if not result.is_complex:  # NumPy's complex arithmetic mistreats old ones too
         for operand in operands:
@@ -431,7 +431,7 @@ def _doubt_new_nonfinites(result: Value, operands: Sequence[Value]) -> None:
                 fresh = fresh & finite.reshape(operand.shape if operand.size > 1 else ())
             elif not finite.all():
                 return
-    current().doubt(np.asarray(fresh))
+    current().redo_in_mpfr(np.asarray(fresh))
 
 
 def flushed(data: Array, is_complex: bool) -> Array:

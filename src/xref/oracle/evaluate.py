@@ -33,7 +33,7 @@ _PRECISIONS = (192, 768, 2400)
 _SMALL_PROBLEM = 4096
 
 # Gives a problem, and the factor that its outputs are scaled by.
-Posing: TypeAlias = Callable[[], tuple[Problem, Fraction]]
+MakePart: TypeAlias = Callable[[], tuple[Problem, Fraction]]
 
 
 @dataclass(frozen=True)
@@ -83,29 +83,29 @@ class Evaluated:
 
 
 def evaluate(
-    problem: Problem, working: str, reading: EvalOptions, tracks: Tracks = BOTH
+    problem: Problem, working: str, options: EvalOptions, tracks: Tracks = BOTH
 ) -> list[Evaluated]:
     """The outputs of a problem. That of an elementwise operator must be flat and of one length."""
-    return evaluate_parts(problem, [partial(itself, problem)], working, reading, tracks)
+    return evaluate_parts(problem, [partial(itself, problem)], working, options, tracks)
 
 
 def evaluate_parts(
     problem: Problem,
-    parts: Sequence[Posing],
+    parts: Sequence[MakePart],
     working: str,
-    reading: EvalOptions,
+    options: EvalOptions,
     tracks: Tracks,
     numbers: Collection[int] | None = None,
     count: int = 1,
 ) -> list[Evaluated]:
     """The sums of these outputs over some parts of a problem, which have `count` terms in all."""
-    tiers = _tiers(problem, working, reading, tracks)
-    run = partial(_run, reading=reading, numbers=numbers, count=count)
-    outputs, doubted = run(parts, next(tiers))
+    tiers = _tiers(problem, working, options, tracks)
+    run = partial(_run, options=options, numbers=numbers, count=count)
+    outputs, untrusted = run(parts, next(tiers))
     for arithmetic in tiers:
         unsettled = [output.unsettled for output in outputs if output.unsettled is not None]
         if problem.op.elementwise:
-            again = reduce(or_, unsettled, doubted).nonzero()[0]
+            again = reduce(or_, unsettled, untrusted).nonzero()[0]
             if not again.size:
                 break
             finer = problem.with_tensors(itemgetter(again))
@@ -114,14 +114,14 @@ def evaluate_parts(
                 _merge(whole, part, again)
         else:
             size = sum(array.size for array in problem.data()) + sum(o.exact.size for o in outputs)
-            if not (doubted.any() or (size <= _SMALL_PROBLEM and any(map(np.any, unsettled)))):
+            if not (untrusted.any() or (size <= _SMALL_PROBLEM and any(map(np.any, unsettled)))):
                 break
             outputs = run(parts, arithmetic)[0]
-        doubted = np.zeros_like(doubted)
+        untrusted = np.zeros_like(untrusted)
     return outputs
 
 
-def needs_mpfr(problem: Problem, working: str) -> bool:
+def starts_in_mpfr(problem: Problem, working: str) -> bool:
     if working not in dtypes.INEXACT:
         return False
     is_complex = any(array.dtype.kind == "c" for array in problem.data())
@@ -134,7 +134,7 @@ def itself(problem: Problem) -> tuple[Problem, Fraction]:
 
 
 def _tiers(
-    problem: Problem, working: str, reading: EvalOptions, tracks: Tracks
+    problem: Problem, working: str, options: EvalOptions, tracks: Tracks
 ) -> Iterator[Arithmetic]:
     rule = accuracy.for_dtype(problem.op.accuracy, working)
     if working not in dtypes.INEXACT:
@@ -144,40 +144,40 @@ def _tiers(
     first = Arithmetic(
         Tier.FLOAT64,
         without_errors(working),
-        flushes_subnormals=reading.flushes_subnormals,
+        flushes_subnormals=options.flushes_subnormals,
         only_sums=rule is accuracy.ACCUMULATED,
-        mistake=reading.mistake,
+        mistake=options.mistake,
     )
-    if reading.mistake or (rule.float64_suffices and not reading.only_mpfr):
+    if options.mistake or (rule.float64_suffices and not options.only_mpfr):
         yield first
         return
-    in_mpfr = reading.only_mpfr or needs_mpfr(problem, working)
+    in_mpfr = options.only_mpfr or starts_in_mpfr(problem, working)
     model = first.model
     if not rule.float64_suffices:
         # Only the bound tells which elements to do again.
         bound = tracks.bound or in_mpfr or problem.op.elementwise
-        model = ErrorModel(working, bound, tracks.variance, reading.precision, tracks.steps)
+        model = ErrorModel(working, bound, tracks.variance, options.precision, tracks.steps)
     if not in_mpfr:
-        yield replace(first, model=model, doubts=[])
+        yield replace(first, model=model, needs_mpfr=[])
     model = replace(model, in_mpfr=True, tracks_bound=not rule.float64_suffices)
     for precision in _PRECISIONS[:1] if rule is accuracy.NORMWISE else _PRECISIONS:
         yield replace(first, tier=Tier.MPFR, model=model, precision=precision, trace=Trace())
 
 
 def _run(
-    parts: Sequence[Posing],
+    parts: Sequence[MakePart],
     arithmetic: Arithmetic,
-    reading: EvalOptions,
+    options: EvalOptions,
     numbers: Collection[int] | None,
     count: int,
 ) -> tuple[list[Evaluated], Array]:
     """The outputs, and where float64 cannot be trusted with them."""
 
-    def run(posing: Posing) -> tuple[Problem, list[Output]]:
-        # Parts share the trace and the doubts, which they only add to.
+    def run(make_part: MakePart) -> tuple[Problem, list[Output]]:
+        # Parts share the trace and `needs_mpfr`, which they only add to.
         with replace(arithmetic).active() as own:
-            problem, scale = posing()
-            outputs = _outputs(problem, own, reading)
+            problem, scale = make_part()
+            outputs = _outputs(problem, own, options)
             outputs = outputs if numbers is None else [outputs[n] for n in numbers]
             if scale != 1:
                 outputs = [replace(o, value=scaled(_value(o), scale)) for o in outputs]
@@ -191,14 +191,14 @@ def _run(
             arithmetic.note_sum(count)
         evaluated = [_finished(output, arithmetic, problem) for output in outputs]
     if not problem.op.elementwise:
-        return evaluated, np.asarray(bool(arithmetic.doubts))
-    doubted = np.zeros(evaluated[0].exact.shape, bool)
-    if arithmetic.doubts is not None:
-        for mask in arithmetic.doubts:
-            doubted |= mask if mask.shape == doubted.shape else True
+        return evaluated, np.asarray(bool(arithmetic.needs_mpfr))
+    untrusted = np.zeros(evaluated[0].exact.shape, bool)
+    if arithmetic.needs_mpfr is not None:
+        for mask in arithmetic.needs_mpfr:
+            untrusted |= mask if mask.shape == untrusted.shape else True
         for array in problem.data():  # SciPy's values at infinity are not all right
-            doubted |= np.isinf(array)
-    return evaluated, doubted
+            untrusted |= np.isinf(array)
+    return evaluated, untrusted
 
 
 def widened(problem: Problem, working: str) -> Problem:
@@ -214,16 +214,16 @@ def widened(problem: Problem, working: str) -> Problem:
     return replace(problem, inputs=tuple(problem.arguments(wide)))
 
 
-def _outputs(problem: Problem, arithmetic: Arithmetic, reading: EvalOptions) -> list[Output]:
+def _outputs(problem: Problem, arithmetic: Arithmetic, options: EvalOptions) -> list[Output]:
     def run(given: Problem) -> list[Output]:
         arguments = given.arguments(lambda p, x: exactly(x) if p.role is Role.VALUE else x)
-        return outputs_of((reading.formula or given.op.formula)(*arguments, **given.attrs))
+        return outputs_of((options.formula or given.op.formula)(*arguments, **given.attrs))
 
     check_size([max((array.size for array in problem.data()), default=0)])
-    problem = problem.with_data(flush_subnormals) if reading.flushes_inputs else problem
+    problem = problem.with_data(flush_subnormals) if options.flushes_inputs else problem
     wide = widened(problem, arithmetic.dtype)
     outputs = run(wide)
-    return outputs if reading.mistake else with_unfixed_inputs(wide, outputs, run)
+    return outputs if options.mistake else with_unfixed_inputs(wide, outputs, run)
 
 
 def _value(output: Output) -> Value:

@@ -113,12 +113,12 @@ class Expectation:
     problem: Problem
     typing: Typing
     outputs: Sequence[Expected]
-    reading: EvalOptions
+    options: EvalOptions
 
 
 def expect(
     problem: Problem,
-    reading: EvalOptions | None = None,
+    options: EvalOptions | None = None,
     *,
     lazily: bool = False,
     memory: Memory | None = None,
@@ -130,19 +130,19 @@ def expect(
     """
     if host_flushes_subnormals():
         raise XrefError("this thread flushes subnormal numbers, so no exact answer is possible")
-    reading = reading or EvalOptions()
+    options = options or EvalOptions()
     typing = problem.typing()
     if problem.op.is_foreach:
-        rows = [expect(row, reading, lazily=lazily) for row in _rows(problem)]
+        rows = [expect(row, options, lazily=lazily) for row in _rows(problem)]
         is_open = typing.is_open or any(row.typing.is_open for row in rows)
         outputs = [output for row in rows for output in row.outputs]
-        return Expectation(problem, replace(typing, is_open=is_open), outputs, reading)
-    solver = Solver(problem, reading.working or typing.working, reading, memory or Memory())
+        return Expectation(problem, replace(typing, is_open=is_open), outputs, options)
+    solver = Solver(problem, options.working or typing.working, options, memory or Memory())
     with np.errstate(all="ignore"):
         outputs = [Expected(solver, n, partial(solver.piece, n)) for n in range(len(solver.forms))]
         for output in outputs if solver.is_tiled and not lazily else ():
             output.array  # noqa: B018 (any region may be invalid)
-    return Expectation(problem, typing, outputs, reading)
+    return Expectation(problem, typing, outputs, options)
 
 
 def _rows(problem: Problem) -> list[Problem]:

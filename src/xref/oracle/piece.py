@@ -126,7 +126,7 @@ class Piece:
 
 
 def piece_of(
-    numbers: Numbers, problem: Problem, working: str, reading: EvalOptions, number: int
+    numbers: Numbers, problem: Problem, working: str, options: EvalOptions, number: int
 ) -> Piece:
     """`problem` is the region's own if the operator is elementwise."""
     rule, dtype = accuracy.for_dtype(problem.op.accuracy, working), numbers.array.dtype.name
@@ -141,7 +141,7 @@ def piece_of(
         exact, tight, deviation = map(pick, (numbers.exact, numbers.tight, numbers.deviation))
         if exact is None:
             assert part
-            found = evaluate(part(positions), working, reading)[number]
+            found = evaluate(part(positions), working, options)[number]
             exact, tight, deviation = found.exact, found.tight, found.deviation
         latitude = np.zeros((len(positions), 2 if dtype in dtypes.COMPLEX else 1), np.uint8)
         if numbers.latitude is not None:
@@ -157,7 +157,7 @@ def piece_of(
 
         def sensitivity() -> Array:
             return (
-                _sensitivity(part(positions), working, reading, number, exact) if part else nothing
+                _sensitivity(part(positions), working, options, number, exact) if part else nothing
             )
 
         # A first-order bound is infinite beside a singularity, where it says nothing.
@@ -197,12 +197,12 @@ def size_of(values: Array) -> Array:
 
 
 def _sensitivity(
-    part: Problem, working: str, reading: EvalOptions, number: int, exact: Array
+    part: Problem, working: str, options: EvalOptions, number: int, exact: Array
 ) -> Array:
     """How far the result moves with 1 ULP of each input, on the side where it moves less."""
     total = np.zeros(exact.shape)
-    if reading.flushes_inputs:
-        part, reading = part.with_data(flush_subnormals), replace(reading, flushes_inputs=False)
+    if options.flushes_inputs:
+        part, options = part.with_data(flush_subnormals), replace(options, flushes_inputs=False)
     for position, parameter in enumerate(part.op.signature.tensors):
         given = part.inputs[position]
         if not (parameter.role.is_data and isinstance(given, np.ndarray)):
@@ -213,7 +213,7 @@ def _sensitivity(
         moves = []
         for moved in (x + x * share, x - x * share):
             inputs = (*part.inputs[:position], moved, *part.inputs[position + 1 :])
-            outputs = evaluate(replace(part, inputs=inputs), working, reading, NEITHER)
+            outputs = evaluate(replace(part, inputs=inputs), working, options, NEITHER)
             moves.append(np.abs(outputs[number].exact - exact))
         least = np.minimum(*moves)
         total += np.where(np.isfinite(least), least, 0)

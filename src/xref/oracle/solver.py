@@ -21,12 +21,12 @@ from xref.oracle.evaluate import (
     BOTH,
     NEITHER,
     EvalOptions,
-    Posing,
+    MakePart,
     Tracks,
     evaluate,
     evaluate_parts,
     itself,
-    needs_mpfr,
+    starts_in_mpfr,
     widened,
 )
 from xref.oracle.memory import Memory
@@ -44,10 +44,10 @@ _OF_OBJECTS, _ELEMENTWISE = 16, 4
 
 class Solver:
     def __init__(
-        self, problem: Problem, working: str, reading: EvalOptions, memory: Memory
+        self, problem: Problem, working: str, options: EvalOptions, memory: Memory
     ) -> None:
-        self.problem, self.working, self.reading, self.memory = problem, working, reading, memory
-        self._key = (problem.op, working, reading, repr(problem.attrs))
+        self.problem, self.working, self.options, self.memory = problem, working, options, memory
+        self._key = (problem.op, working, options, repr(problem.attrs))
         self._whole: list[Numbers] | None = None
         self._reads_errors = False
         self._extents_for: dict[int, Extents] = {}
@@ -89,7 +89,7 @@ class Solver:
     def _in_full(self, invalid: Invalid) -> Invalid:
         """The same objection with the problem's own shapes in it, if memory allows."""
         try:
-            evaluate(self.problem, self.working, self.reading, NEITHER)
+            evaluate(self.problem, self.working, self.options, NEITHER)
         except Invalid as in_full:
             return in_full
         except XrefError:
@@ -102,7 +102,9 @@ class Solver:
 
     @cached_property
     def _budget(self) -> int:
-        of_objects = self.working not in dtypes.INEXACT or needs_mpfr(self.problem, self.working)
+        of_objects = self.working not in dtypes.INEXACT or starts_in_mpfr(
+            self.problem, self.working
+        )
         share = _OF_OBJECTS if of_objects else _ELEMENTWISE if self.problem.op.elementwise else 1
         return max(tiles.TILE // share, 1)
 
@@ -177,7 +179,7 @@ class Solver:
         return self._piece(number, self.forms[number][0], region, tracks)
 
     def varied(
-        self, number: int, region: Region, reading: EvalOptions, attrs: Attrs | None = None
+        self, number: int, region: Region, options: EvalOptions, attrs: Attrs | None = None
     ) -> tuple[Array, list[Mistake]] | None:
         """A region's rounded answer under another reading or other attributes, flat and in float64,
         if it has the same form; and the mistakes that its steps offer."""
@@ -185,12 +187,12 @@ class Solver:
             self._key,
             number,
             tuple((part.start, part.stop) for part in region),
-            reading,
+            options,
             repr(attrs),
         )
         if (kept := self.memory.get(key)) is None:
             try:
-                kept = [self._varied(number, region, reading, attrs)]
+                kept = [self._varied(number, region, options, attrs)]
             except (Invalid, IndexError):
                 kept = [None]
             self.memory.keep(key, kept, kept[0][0].nbytes if kept[0] else 0)
@@ -198,7 +200,7 @@ class Solver:
         return found
 
     def _varied(
-        self, number: int, region: Region, reading: EvalOptions, attrs: Attrs | None
+        self, number: int, region: Region, options: EvalOptions, attrs: Attrs | None
     ) -> tuple[Array, list[Mistake]] | None:
         shape, cutter = self.forms[number][0], self._cutter
         problem = self.problem if attrs is None else replace(self.problem, attrs=attrs)
@@ -211,24 +213,24 @@ class Solver:
             ):
                 return None
             spans = cutter.spans(region, labels, shape)
-            posing: Posing = partial(other.cut, spans)
+            make_part: MakePart = partial(other.cut, spans)
         else:
-            spans, posing = {}, partial(itself, problem)
+            spans, make_part = {}, partial(itself, problem)
         if attrs is None and not (
             spans and self.problem.op.is_backward
         ):  # many are run on one part
             if (place := _place(spans)) not in self._widened:
-                self._widened[place] = widened(posing()[0], self.working)
-            posing = partial(itself, self._widened[place])
-        parts = [posing]
+                self._widened[place] = widened(make_part()[0], self.working)
+            make_part = partial(itself, self._widened[place])
+        parts = [make_part]
         wanted = shape_of(region)
         if problem.op.elementwise:
             problem = elements_of(parts[0]()[0], wanted, slice(None))
             parts, wanted = [partial(itself, problem)], (math.prod(wanted),)
-        (found,) = evaluate_parts(problem, parts, self.working, reading, NEITHER, [number])
+        (found,) = evaluate_parts(problem, parts, self.working, options, NEITHER, [number])
         if (found.exact.shape, found.dtype) != (wanted, self.forms[number][1].array.dtype.name):
             return None
-        offers = found.trace.offers if reading.mistake and not reading.mistake.sentence else ()
+        offers = found.trace.offers if options.mistake and not options.mistake.sentence else ()
         offered = [*dict.fromkeys(chain.from_iterable(offers))]
         if found.trace.has_products and found.trace.has_library_calls:
             # Among so many other roundings, a total's are not recognised unless they stand out.
@@ -248,7 +250,7 @@ class Solver:
             tracks = replace(BOTH, steps=tracks.steps) if self._reads_errors else tracks
             numbers = self._numbers(spans, number, tracks)[0]
             problem = self._cutter.cut(spans)[0] if problem.op.elementwise else problem
-        return piece_of(numbers, problem, self.working, self.reading, number)
+        return piece_of(numbers, problem, self.working, self.options, number)
 
     def shelve(self, number: int, region: Region, piece: Piece, array: Array) -> None:
         """Keeps an elementwise region as a view of the whole output, which takes no room."""
@@ -288,9 +290,9 @@ class Solver:
             problem = cutter.cut(spans)[0] if cutter else problem
             shape = broadcast(*(array.shape for _, array in problem.tensors()))
             flat = elements_of(problem, shape, slice(None))
-            found = evaluate(flat, self.working, self.reading, tracks)
+            found = evaluate(flat, self.working, self.options, tracks)
         elif cutter is None:
-            found, shape = evaluate(problem, self.working, self.reading, tracks), None
+            found, shape = evaluate(problem, self.working, self.options, tracks), None
         else:
             lacking = {} if number is None else self._lacking(number)
             if number is not None:
@@ -305,7 +307,7 @@ class Solver:
             parts = [partial(cutter.cut, {**spans, **inner}) for inner in cutter.grid(lacking)]
             count = math.prod(cutter.lengths[label] for label in lacking)
             found = evaluate_parts(
-                problem, parts, self.working, self.reading, tracks, numbers, count
+                problem, parts, self.working, self.options, tracks, numbers, count
             )
             shape = None
         with np.errstate(all="ignore"):

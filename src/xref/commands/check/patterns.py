@@ -104,7 +104,7 @@ def _reads_views_as_plain(judge: Judge, answer: Answer) -> bool:
 
     try:
         misread = problem.with_tensors(in_memory_order)
-        return Judge(expect(misread, judge.expectation.reading, lazily=True)).admits(answer)
+        return Judge(expect(misread, judge.expectation.options, lazily=True)).admits(answer)
     except Invalid:
         return False
 

@@ -54,4 +54,4 @@ def series(ratio: Callable[[int], Real]) -> Real:
 
 def beyond_float64(mask: Array) -> None:
     """Sends elements to MPFR, where the float64 function is not good enough."""
-    current().doubt(mask)
+    current().redo_in_mpfr(mask)

@@ -84,7 +84,7 @@ def _partial_products(x: Value) -> Array:
     exponents = np.rint(np.cumsum(logarithms, -1))
     near_one = np.cumprod(x.data * np.exp2(-np.diff(exponents, prepend=0)), -1)
     if x.traced:  # a gradient multiplies these products further, so they must not be clipped
-        arithmetic.doubt(np.abs(exponents) > _REACH / 2)
+        arithmetic.redo_in_mpfr(np.abs(exponents) > _REACH / 2)
     return np.asarray(near_one * np.exp2(np.clip(exponents, -_REACH, _REACH)))
 
 

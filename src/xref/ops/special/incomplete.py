@@ -129,13 +129,13 @@ _upper = Function(
 )
 
 
-def _doubt_extreme_parameters(*parameters: Value) -> None:
+def _redo_extreme_parameters(*parameters: Value) -> None:
     for parameter in parameters:
         beyond_float64((parameter < _LEAST_IN_FLOAT64) | (parameter > _MOST_IN_FLOAT64))
 
 
 def _incomplete_gamma(share: Value, a: Value, x: Value) -> Output:
-    _doubt_extreme_parameters(a)
+    _redo_extreme_parameters(a)
     result = through_exp(share, _exponent_of_igamma(a, x))
     return Output(result, customary=(a == 0) | m.isinf(a))
 
@@ -191,7 +191,7 @@ _betaln = Function(from_scipy("betaln"), _precise_betaln, terms=_terms_of_betaln
 
 
 def _log_beta(a: Value, b: Value) -> Value:
-    _doubt_extreme_parameters(a, b)
+    _redo_extreme_parameters(a, b)
     return _betaln(a, b)
 
 
@@ -263,7 +263,7 @@ _betainc = Function(from_scipy("betainc"), _precise_betainc)
 )
 def betainc(a: Value, b: Value, x: Value) -> Output:
     """The integral of t^(a - 1) (1 - t)^(b - 1) from 0 to x, over beta(a, b)."""
-    _doubt_extreme_parameters(a, b)
+    _redo_extreme_parameters(a, b)
     logarithms = abs(a * m.log(x)) + abs(b * m.log1p(-x)) + abs(m.log(a)) + abs(m.log(b))
     share = through_exp(_betainc(a, b, x), logarithms + 8 * _terms_of_betaln(a, b))
     # Past the mean, the textbook form subtracts from 1.
