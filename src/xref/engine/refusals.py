@@ -9,6 +9,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.engine import rewrites
 from xref.engine.rewrites import Rewrite
+from xref.records.kinds import Kind
 from xref.spec.problem import Problem
 
 _NO_KERNEL = re.compile(
@@ -23,16 +24,6 @@ _NO_GRADIENT = re.compile(
     r"does not require grad|derivative for .* is not implemented|[Nn]o gradient defined"
     r"|Differentiation rule for|no autograd formula|Reverse-mode differentiation does not work"
     r"|gradient registry has no entry|[VJ]{2}P not implemented"
-)
-# Causes that have nothing to do with a case's values, so that no open point excuses them.
-INDEPENDENT_OF_VALUES = (
-    "dtype_interop",
-    "layout",
-    "broadcast_rank",
-    "rank_limit",
-    "mixed_dtypes",
-    "no_gradient",
-    "no_kernel",
 )
 
 
@@ -55,29 +46,32 @@ def diagnose(
         way = (
             f"take ml_dtypes {listed} arrays" if phase == "input" else "return this dtype to NumPy"
         )
-        return "dtype_interop", f"{title} cannot {way}."
+        return Kind.DTYPE_INTEROP, f"{title} cannot {way}."
     if phase == "input" or answers(rewrites.CONTIGUOUS):
-        return "layout", f"{title} cannot take a view with these strides."
+        return Kind.LAYOUT, f"{title} cannot take a view with these strides."
     if _NO_GRADIENT.search(message):
-        return "no_gradient", f"{title} cannot differentiate this operator."
+        return Kind.NO_GRADIENT, f"{title} cannot differentiate this operator."
     if answers(rewrites.PROMOTE):
-        return "mixed_dtypes", f"{title} does not promote {listed} to one dtype."
-    rank_limit = "rank_limit", f"{title} refused a valid tensor of rank {rank}."
+        return Kind.MIXED_DTYPES, f"{title} does not promote {listed} to one dtype."
+    rank_limit = Kind.RANK_LIMIT, f"{title} refused a valid tensor of rank {rank}."
     if rank > 5 and "of rank >" in message:  # its wording would also pass for a missing kernel
         return rank_limit
     if _NO_KERNEL.search(message):
-        return "no_kernel", f"{title} has no kernel of {problem.op.name} for {listed}."
+        return Kind.NO_KERNEL, f"{title} has no kernel of {problem.op.name} for {listed}."
     flat = answers(rewrites.FLATTEN)
     if (flat and len(shapes) > 1) or re.search("[Bb]roadcast between", message):
-        return "broadcast_rank", f"{title} refused a valid broadcast: it has too many dimensions."
+        return (
+            Kind.BROADCAST_RANK,
+            f"{title} refused a valid broadcast: it has too many dimensions.",
+        )
     if flat or (rank > 5 and re.search("rank|dim", message, re.IGNORECASE)):
         return rank_limit
     # A wider dtype also cures what extreme values cause.
     if all(map(_is_everyday, problem.data())) and answers(rewrites.WIDEN):
         return (
-            "no_kernel",
+            Kind.NO_KERNEL,
             f"{title} computes {problem.op.name} in a wider dtype, but not {listed}.",
         )
     if any(array.size == 0 for _, array in problem.tensors()):
-        return "empty_input", f"{title} refused an empty tensor."
-    return "refusal", f"{title} refused a case that the specification allows."
+        return Kind.EMPTY_INPUT, f"{title} refused an empty tensor."
+    return Kind.REFUSAL, f"{title} refused a case that the specification allows."

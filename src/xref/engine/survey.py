@@ -8,6 +8,7 @@ from xref.adapter import Reference
 from xref.engine.engine import Engine
 from xref.engine.routes import bindings_of
 from xref.records.case import Case, Input
+from xref.records.kinds import Kind
 from xref.records.result import Status
 from xref.runtime.pool import Unavailable, Worker
 from xref.spec import Operator
@@ -65,6 +66,6 @@ def examine(engine: Engine, references: Sequence[Reference]) -> dict[str, dict[s
         doubled = engine.compare(Case("multiply", operands), references)
         for name, standing in doubled.references.items():
             if standing.status is not Status.UNAVAILABLE and standing.attempts:
-                flushes = standing.attempts[0].kind == "subnormal_flush"
+                flushes = standing.attempts[0].kind == Kind.SUBNORMAL_FLUSH
                 report[name].setdefault("flushes_subnormals", {})[dtype] = flushes
     return report

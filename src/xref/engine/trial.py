@@ -20,6 +20,7 @@ from xref.engine.rewrites import (
 from xref.engine.routes import Binding, Step, bindings_of, request_for
 from xref.judge import Judge
 from xref.judge.fingerprints import fingerprint_of
+from xref.records.kinds import INDEPENDENT_OF_VALUES, OF_THE_SHAPE, Kind
 from xref.records.result import Attempt, ReferenceResult, Status, Verdict
 from xref.runtime.pool import Stopped, Unavailable, Worker
 from xref.runtime.pool.process import Message, Reply
@@ -241,7 +242,7 @@ class Trial:
             if self._may_accept:
                 return Verdict(Status.OK, message="answered, as only the target's limits forbid it")
             cause = f"{self._title} returned a value for a case that the specification forbids."
-            return Verdict(Status.ACCEPTS_INVALID, "accepts_invalid", cause=cause)
+            return Verdict(Status.ACCEPTS_INVALID, Kind.ACCEPTS_INVALID, cause=cause)
         if outcome.ending == "returned":
             return self._judge.verdict(outcome.outputs, outcome.fingerprint)
         # A workaround is not probed, being itself such a probe.
@@ -249,9 +250,9 @@ class Trial:
         kind, cause = refusals.diagnose(
             self._title, self._problem, outcome.phase, outcome.message, answers
         )
-        open_dtype = self._judge.expectation.typing.is_open and kind != "dtype_interop"
-        open_values = self._judge.refusal_is_open and kind not in refusals.INDEPENDENT_OF_VALUES
-        if (open_dtype and kind not in ("layout", "broadcast_rank", "rank_limit")) or open_values:
+        open_dtype = self._judge.expectation.typing.is_open and kind != Kind.DTYPE_INTEROP
+        open_values = self._judge.refusal_is_open and kind not in INDEPENDENT_OF_VALUES
+        if (open_dtype and kind not in OF_THE_SHAPE) or open_values:
             cause = f"{self._title} refused a case that the specification leaves open."
-            return Verdict(Status.DIFFERS, "open_refusal", outcome.message, cause)
+            return Verdict(Status.DIFFERS, Kind.OPEN_REFUSAL, outcome.message, cause)
         return Verdict(Status.UNSUPPORTED, kind, outcome.message, cause)

@@ -16,6 +16,7 @@ from xref.numerics.rounding import convert, flush_subnormals, ulp
 from xref.oracle import Detail, Expectation, Expected, Piece, Tracks, expect
 from xref.oracle.piece import at, size_of
 from xref.oracle.tiles import Region
+from xref.records.kinds import Kind
 from xref.spec import Latitude
 
 
@@ -27,7 +28,7 @@ class Alternative:
 
     @property
     def flushes(self) -> bool:
-        return self.kind == "subnormal_flush"
+        return self.kind == Kind.SUBNORMAL_FLUSH
 
     @cached_property
     def expectation(self) -> Expectation | None:
@@ -54,17 +55,17 @@ def alternatives(expectation: Expectation) -> Iterator[Alternative]:
         meaning = "subnormal numbers are flushed to zero"
         for steps, inputs in ((False, False), (True, True), (False, True), (True, False)):
             flushed = partial(_flushed, expectation, steps, inputs)
-            yield Alternative("subnormal_flush", meaning, flushed)
+            yield Alternative(Kind.SUBNORMAL_FLUSH, meaning, flushed)
     if typing.is_open and typing.working in dtypes.FLOATS and typing.working != "float64":
         in_float64 = partial(reread, expectation, working="float64")
-        yield Alternative("promotion", "mixed dtypes are promoted to float64", in_float64)
+        yield Alternative(Kind.PROMOTION, "mixed dtypes are promoted to float64", in_float64)
     yield from alternatives_by_rank(expectation)
     given = {dtype_of(array) for array in problem.data()}
     if typing.is_open and len(given) > 1 and not problem.op.is_foreach:
         for dtype in (name for name in dtypes.INEXACT if name in given):
             if any(_is_coarser(dtype, output) for output in expectation.outputs):
                 meaning = f"an operand of {dtype} is worked on in that dtype before it is promoted"
-                yield Alternative("promotion", meaning, partial(_partly_in, dtype, expectation))
+                yield Alternative(Kind.PROMOTION, meaning, partial(_partly_in, dtype, expectation))
 
 
 def alternatives_by_rank(expectation: Expectation) -> Iterator[Alternative]:
@@ -77,9 +78,11 @@ def alternatives_by_rank(expectation: Expectation) -> Iterator[Alternative]:
     if narrower != common and any(common in sort and narrower in sort for sort in sorts):
         meaning = "a tensor of rank 0 does not widen the other operands"
         cast_first = problem.with_data(lambda x: x if x.ndim else convert(x, narrower))
-        yield Alternative("promotion", meaning, partial(expect, cast_first, lazily=True))
+        yield Alternative(Kind.PROMOTION, meaning, partial(expect, cast_first, lazily=True))
         if narrower in dtypes.INEXACT:
-            yield Alternative("promotion", meaning, partial(reread, expectation, working=narrower))
+            yield Alternative(
+                Kind.PROMOTION, meaning, partial(reread, expectation, working=narrower)
+            )
 
 
 def _is_coarser(dtype: str, expected: Expected) -> bool:

@@ -23,6 +23,7 @@ from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
 from xref.oracle.parallel import blas_in_one_thread
 from xref.oracle.piece import at
 from xref.oracle.tiles import Region, whole
+from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict, Worst
 from xref.spec.answer import Claim
 
@@ -60,7 +61,7 @@ class Judge:
             fault = _fault_of_form(self.expectation, answer)
             if fault is None:
                 return _unless_all_flushed(self._of_values(answer), answer)
-            if fault.kind == "output_dtype" and self.expectation.typing.is_open:
+            if fault.kind == Kind.OUTPUT_DTYPE and self.expectation.typing.is_open:
                 return self._in_other_dtype(answer) or Judgement(fault)
             return Judgement(_by_convention(self._alternatives, answer, fault) or fault)
 
@@ -103,7 +104,7 @@ class Judge:
                 message += f": off by {float(claim.error):.3g} against a bound of {claim.tight:.3g}"
             finite = all(np.isfinite(array).all() for array in self.expectation.problem.data())
             verdict = replace(verdict, status=STATUSES[missed], message=message, worst=None)
-            judgement = Judgement(of_kind(verdict, "property" if finite else "nan_handling"))
+            judgement = Judgement(of_kind(verdict, Kind.PROPERTY if finite else Kind.NAN_HANDLING))
             others = self._alternatives if missed is Grade.WRONG else ()
         elif severity is Grade.WRONG:
             # No element has been tried against the conventions unless it was wrong by itself.
@@ -153,7 +154,7 @@ class Judge:
             # Flushed inputs may fall on a tie or a kink, where no value is fixed any more.
             most = Grade.WRONG if alternative.flushes else Grade.DIFFERS
             is_predicted = there < np.minimum(grades[chosen], most)
-            if is_modelled and alternative.kind != "promotion":  # and is no near miss of either
+            if is_modelled and alternative.kind != Kind.PROMOTION:  # and is no near miss of either
                 ours, its = (
                     distance(at(p.array, positions[chosen]), given) for p in (piece, theirs)
                 )
@@ -199,7 +200,7 @@ class Judge:
 
 def _unless_all_flushed(judgement: Judgement, answer: Answer) -> Judgement:
     verdict = judgement.verdict
-    if verdict.kind != "subnormal_flush" or not verdict.worst:
+    if verdict.kind != Kind.SUBNORMAL_FLUSH or not verdict.worst:
         return judgement
     output = answer[verdict.worst.output]
     if output is None or output.size < EVIDENCE or output.any():
@@ -238,18 +239,18 @@ def _given(expectation: Expectation, answer: Answer) -> list[tuple[Expected, Arr
 
 
 def _fault_of_form(expectation: Expectation, answer: Answer) -> Verdict | None:
-    def fault(kind: str, message: str) -> Verdict:
+    def fault(kind: Kind, message: str) -> Verdict:
         return of_kind(Verdict(Status.WRONG, message=message, mismatches=0), kind)
 
     if len(answer) != len(expectation.outputs):
-        return fault("output_count", f"{len(answer)} outputs, not {len(expectation.outputs)}")
+        return fault(Kind.OUTPUT_COUNT, f"{len(answer)} outputs, not {len(expectation.outputs)}")
     pairs = _given(expectation, answer)
     for expected, actual in pairs:
         if actual.shape != expected.shape:
-            return fault("output_shape", f"shape {actual.shape}, not {expected.shape}")
+            return fault(Kind.OUTPUT_SHAPE, f"shape {actual.shape}, not {expected.shape}")
     for expected, actual in pairs:
         if not _same_dtype(expected, actual):
-            return fault("output_dtype", f"dtype {actual.dtype}, not {expected.dtype}")
+            return fault(Kind.OUTPUT_DTYPE, f"dtype {actual.dtype}, not {expected.dtype}")
     return None
 
 
@@ -276,9 +277,9 @@ def _as_integers(expected: Expected, actual: Array) -> Verdict:
     bad = np.flatnonzero(~is_kept & (got != np.trunc(want)) & (got != np.floor(want)))
     message = f"dtype {actual.dtype}, not {expected.array.dtype}"
     if not bad.size:
-        kind, how = "truncation", "with the fraction cut off"
+        kind, how = Kind.TRUNCATION, "with the fraction cut off"
         if is_kept.all():
-            kind, how = "output_dtype", "which wraps where it does not fit"
+            kind, how = Kind.OUTPUT_DTYPE, "which wraps where it does not fit"
         cause = f"It follows another convention: integers give an integer, {how}."
         return Verdict(Status.DIFFERS, kind, message, cause, mismatches=int((got != want).sum()))
     first = int(bad[0])
@@ -286,7 +287,7 @@ def _as_integers(expected: Expected, actual: Array) -> Verdict:
     error = float(np.nan_to_num(abs(got[first] - want[first]), nan=math.inf, posinf=math.inf))
     worst = Worst(0, index, {}, float(want[first]), actual.flat[first].item(), error, 0.0)
     verdict = Verdict(Status.WRONG, message=message, mismatches=len(bad), worst=worst)
-    return of_kind(verdict, "wrong_value" if math.isfinite(want[first]) else "nan_handling")
+    return of_kind(verdict, Kind.WRONG_VALUE if math.isfinite(want[first]) else Kind.NAN_HANDLING)
 
 
 def _conforms(expectation: Expectation, answer: Answer) -> bool:

@@ -12,36 +12,20 @@ from xref.numerics.rounding import rounded, widest
 from xref.oracle import Expected
 from xref.oracle.evaluate import NEITHER
 from xref.oracle.piece import size_of
+from xref.records.kinds import Kind
 from xref.records.result import Worst
 
 _CHUNK = 1 << 16
-SENTENCES = {
-    "cancellation": "Digits are lost where the terms of the usual formula cancel.",
-    "double_rounding": "The value was rounded twice, first to float32.",
-    "ill_conditioned": "On this input a sound kernel's error is as large as the answer, so that "
-    "zeros would do about as well.",
-    "limit": "No standard fixes this value; the expected one is the limit or the usual choice.",
-    "nan_handling": "A NaN or an infinity is mishandled.",
-    "output_count": "The number of outputs is not the specified one.",
-    "output_dtype": "The output's dtype is not the specified one.",
-    "output_shape": "The output's shape is not the specified one.",
-    "overflow": "An intermediate value overflows, and takes the result with it.",
-    "property": "The answer lacks a property that every right answer has.",
-    "rounding": "It has the error of a sound kernel in this dtype, which is too much for a golden.",
-    "signed_zero": "The sign of a zero is lost or ignored.",
-    "underflow": "An intermediate value underflows although the result fits.",
-    "wrong_value": "No rounding, known convention or usual mistake accounts for the value.",
-}
 
 
-def kind_of(expected: Expected, worst: Worst, severity: Grade) -> str:
+def kind_of(expected: Expected, worst: Worst, severity: Grade) -> Kind:
     solver, dtype = expected.solver, expected.dtype.name
     region, inputs = expected.regions[0], solver.problem.data()
     if len(expected.regions) > 1:  # only the inputs near that element are looked at
         region, _ = solver.around(expected.number, worst.index, 1)
         inputs = solver.inputs_behind(expected.number, region)
     if dtype not in dtypes.INEXACT:
-        return "wrong_value" if _all_finite(inputs) else "nan_handling"
+        return Kind.WRONG_VALUE if _all_finite(inputs) else Kind.NAN_HANDLING
     piece = expected.piece(region, NEITHER)
     local = [n - part.start for n, part in zip(worst.index, region, strict=True)]
     position = int(np.ravel_multi_index(local, piece.array.shape)) if local else 0
@@ -49,19 +33,21 @@ def kind_of(expected: Expected, worst: Worst, severity: Grade) -> str:
     want, got = complex(worst.expected), complex(worst.actual)
     operands = list(piece.operands(position).values()) or inputs
     if want == got or _on_the_other_side_of_a_cut(want, got, operands):
-        return "signed_zero"
+        return Kind.SIGNED_ZERO
     if not piece.part:
         want, got = _without_right_nonfinite_parts(want, got)
     finite = cmath.isfinite(want) and cmath.isfinite(got)
     if (piece.part or not finite) and not _all_finite(operands):
-        return "nan_handling"
+        return Kind.NAN_HANDLING
     positions = np.array([position])
     exact = piece.detail(positions).exact
     if dtypes.format_of(dtype).bits < 32 and rounded(rounded(exact, "float32"), dtype)[0] == got:
-        return "double_rounding"
+        return Kind.DOUBLE_ROUNDING
     if not cmath.isfinite(want):
         return (
-            "nan_handling" if cmath.isnan(want) or not any(map(_is_huge, operands)) else "overflow"
+            Kind.NAN_HANDLING
+            if cmath.isnan(want) or not any(map(_is_huge, operands))
+            else Kind.OVERFLOW
         )
     form = dtypes.format_of(dtype)
     largest = max((_largest(array) for array in operands), default=0.0)
@@ -69,20 +55,22 @@ def kind_of(expected: Expected, worst: Worst, severity: Grade) -> str:
     can_overflow = max(largest * largest * terms, terms) > form.largest
     beyond_exp = bool(piece.part) and largest > math.log(form.largest) - 1
     if not cmath.isfinite(got):
-        return "overflow" if can_overflow or beyond_exp or cmath.isinf(got) else "nan_handling"
+        return (
+            Kind.OVERFLOW if can_overflow or beyond_exp or cmath.isinf(got) else Kind.NAN_HANDLING
+        )
     if severity is Grade.WRONG and got == 0 and (any(map(_is_huge, operands)) or beyond_exp):
-        return "overflow"
+        return Kind.OVERFLOW
     # In so narrow a range as float16's, an everyday result lies below that root.
     small = abs(want) if form.min_exponent < -100 or abs(want) < form.smallest_normal else largest
     tiny = 0 < min(largest, small) < math.sqrt(form.smallest_normal)
     if severity is Grade.WRONG and tiny and abs(got) < abs(want) / 2:
-        return "underflow"
+        return Kind.UNDERFLOW
     if severity is Grade.IMPRECISE:
-        return "cancellation" if worst.error > 64 * form.roundoff * abs(want) else "rounding"
+        return Kind.CANCELLATION if worst.error > 64 * form.roundoff * abs(want) else Kind.ROUNDING
     is_lost = worst.error > abs(want) / 4
     if is_lost and not piece.part and longest_sum > 1 and any(map(_is_huge, operands)):
-        return "overflow"
-    return "underflow" if tiny and abs(got) < 2 * abs(want) else "wrong_value"
+        return Kind.OVERFLOW
+    return Kind.UNDERFLOW if tiny and abs(got) < 2 * abs(want) else Kind.WRONG_VALUE
 
 
 def _without_right_nonfinite_parts(want: complex, got: complex) -> tuple[complex, complex]:

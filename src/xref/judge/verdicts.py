@@ -13,6 +13,7 @@ from xref.judge.errors import BOUNDLESS
 from xref.judge.outputs import Survey
 from xref.judge.statistics import worst_limit
 from xref.numerics.mistakes import OF_ROUNDING, Cause, Mistake
+from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict
 from xref.spec.accuracy import ACCUMULATED
 from xref.spec.operator import Convention
@@ -21,11 +22,11 @@ STATUSES = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
 # Other causes are of the kind `wrong_value`: a sweep's findings go by kind, and which of them can
 # be named depends on the case.
 _KINDS = {
-    Cause.NARROW_TOTAL: "accumulation",
-    Cause.NAIVE_TOTAL: "accumulation",
-    Cause.TRUNCATION: "rounding_mode",
-    Cause.TF32: "tf32",
-    Cause.HF32: "hf32",
+    Cause.NARROW_TOTAL: Kind.ACCUMULATION,
+    Cause.NAIVE_TOTAL: Kind.ACCUMULATION,
+    Cause.TRUNCATION: Kind.ROUNDING_MODE,
+    Cause.TF32: Kind.TF32,
+    Cause.HF32: Kind.HF32,
 }
 # In a wide dtype no variant is looked for in an error of fewer unit roundoffs than this.
 _NOISE = 6
@@ -82,7 +83,7 @@ def judgement_of(surveys: Mapping[int, Survey]) -> Judgement:
     elif grade is Grade.DIFFERS:
         explanation = survey.worst.explanation
         return Judgement(
-            explained(verdict, explanation) if explanation else of_kind(verdict, "limit")
+            explained(verdict, explanation) if explanation else of_kind(verdict, Kind.LIMIT)
         )
     else:
         judgement = Judgement(
@@ -130,12 +131,12 @@ def _of_wrong(verdict: Verdict, survey: Survey) -> Judgement:
             else f"{of_worst}; the limit is {limit:.2g}."
         )
         verdict = replace(verdict, message=figure)
-    kind = "wrong_value"
+    kind = Kind.WRONG_VALUE
     if has_wrong_elements:
         kind = kinds.kind_of(survey.expected, worst, Grade.WRONG)
     # The class of a single number speaks for itself.
-    if kind in ("signed_zero", "double_rounding") or (
-        survey.is_elementwise and kind != "wrong_value"
+    if kind in (Kind.SIGNED_ZERO, Kind.DOUBLE_ROUNDING) or (
+        survey.is_elementwise and kind != Kind.WRONG_VALUE
     ):
         return Judgement(of_kind(verdict, kind), survey)
     finding = cause_of(survey, survey.focus)
@@ -143,7 +144,7 @@ def _of_wrong(verdict: Verdict, survey: Survey) -> Judgement:
     if finding and isinstance(finding.explanation, Mistake):
         # Any narrower format would leave its range too, and none accounts for a NaN.
         is_of_rounding = finding.explanation.cause in (*OF_ROUNDING, Cause.TRUNCATION)
-        if not (is_of_rounding and kind in ("overflow", "underflow", "nan_handling")):
+        if not (is_of_rounding and kind in (Kind.OVERFLOW, Kind.UNDERFLOW, Kind.NAN_HANDLING)):
             return _of_finding(verdict, survey, finding)
     return Judgement(of_kind(verdict, kind), survey)
 
@@ -153,7 +154,7 @@ def _of_finding(verdict: Verdict, survey: Survey, finding: Finding) -> Judgement
     if not isinstance(mistake, Mistake):
         return Judgement(explained(verdict, mistake), survey)
     message = " ".join(filter(None, [verdict.message, finding.figure]))
-    kind = _KINDS.get(mistake.cause, "wrong_value")
+    kind = _KINDS.get(mistake.cause, Kind.WRONG_VALUE)
     return Judgement(
         replace(verdict, kind=kind, cause=mistake.sentence, message=message), survey, mistake.cause
     )
@@ -172,12 +173,12 @@ def _unless_inconclusive(verdict: Verdict, surveys: Mapping[int, Survey]) -> Ver
                 mismatches=verdict.mismatches or sum(found.unrounded for found in survey.regions),
                 worst=replace(survey.worst.worst, output=number),
             )
-            return of_kind(doubtful, "ill_conditioned")
+            return of_kind(doubtful, Kind.ILL_CONDITIONED)
     return verdict
 
 
-def of_kind(verdict: Verdict, kind: str) -> Verdict:
-    return replace(verdict, kind=kind, cause=kinds.SENTENCES[kind])
+def of_kind(verdict: Verdict, kind: Kind) -> Verdict:
+    return replace(verdict, kind=kind, cause=kind.sentence)
 
 
 def explained(verdict: Verdict, convention: Alternative | Convention) -> Verdict:

@@ -30,6 +30,7 @@ from xref.commands.audit.trial import Bench
 from xref.engine import Target
 from xref.errors import XrefError
 from xref.records.case import Case
+from xref.records.kinds import Kind
 from xref.records.result import Status
 from xref.runtime.pool import Limits
 from xref.runtime.worker.blame import describe
@@ -122,7 +123,9 @@ def audit_one(golden: Golden, settings: Settings, servers: Servers) -> Audit:
     try:
         source = Source(golden.file)
     except SyntaxError as error:
-        finding = found(Status.CRASH, "load_error", f"It is not Python. SyntaxError: {error.msg}")
+        finding = found(
+            Status.CRASH, Kind.LOAD_ERROR, f"It is not Python. SyntaxError: {error.msg}"
+        )
         advice = advice_for(finding.kind, None)
         return replace(audit, findings=[replace(finding, line=error.lineno, advice=advice)])
     except (OSError, ValueError) as error:
@@ -178,7 +181,7 @@ def _failed_to_load(reply: Reply, ledger: Ledger) -> str | None:
     message = f"It fails on import. {reply.message}"
     if reply.ending == "undefined":
         message = f"It names the function {reply.message}, but does not define it."
-    ledger.add(found(Status.CRASH, "load_error", message, line=reply.line))
+    ledger.add(found(Status.CRASH, Kind.LOAD_ERROR, message, line=reply.line))
     return None
 
 

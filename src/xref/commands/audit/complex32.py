@@ -14,6 +14,7 @@ from xref.oracle import Expectation
 from xref.oracle.evaluate import NEITHER
 from xref.oracle.tiles import whole
 from xref.records.case import Case, Input
+from xref.records.kinds import Kind
 from xref.records.literals import scalars_of
 from xref.records.result import Status, Verdict, Worst
 from xref.spec import Operator
@@ -72,7 +73,7 @@ def _verdict(expectation: Expectation, answer: Sequence[Array]) -> Verdict:
     if want.dtype.kind == "c" and got.dtype.kind != "c" and got.size == 2 * want.size:
         got = complex_from(got[0::2], got[1::2])
     if got.size != want.size:
-        return Verdict(Status.WRONG, "output_shape", f"{got.size} numbers, not {want.size}")
+        return Verdict(Status.WRONG, Kind.OUTPUT_SHAPE, f"{got.size} numbers, not {want.size}")
     with np.errstate(invalid="ignore"):
         error = np.nan_to_num(np.abs(got - want), nan=np.inf, posinf=np.inf)
     bound = _ROUNDINGS * (_HALF.roundoff * np.abs(want) + _HALF.smallest_subnormal)
@@ -86,10 +87,10 @@ def _verdict(expectation: Expectation, answer: Sequence[Array]) -> Verdict:
         0, (first,), inputs, want[first].item(), got[first].item(), error[first], bound[first]
     )
     kind = (
-        "overflow"
+        Kind.OVERFLOW
         if not np.isfinite(got[first])
-        else "underflow"
+        else Kind.UNDERFLOW
         if got[first] == 0
-        else "wrong_value"
+        else Kind.WRONG_VALUE
     )
     return Verdict(Status.WRONG, kind, mismatches=len(bad), worst=worst)

@@ -15,6 +15,7 @@ from xref.commands.audit.replies import found
 from xref.commands.audit.trial import Bench, Observed, Trial
 from xref.ops import catalogue
 from xref.records.case import Case
+from xref.records.kinds import Kind
 from xref.records.result import Status
 from xref.spec.cases import inputs_of, usual_dtype
 from xref.spec.sample import Sort
@@ -81,14 +82,14 @@ class Examination:
                 excuse = record.trial.duty.may_refuse
                 self._add(
                     record,
-                    found(Status.UNSUPPORTED, "call_order", message, excuse, line=second.line),
+                    found(Status.UNSUPPORTED, Kind.CALL_ORDER, message, excuse, line=second.line),
                 )
                 continue
             again = record.trial.run(record.case)
             is_harmless = not any(seen.has_defect for seen in (record.observed, *again))
             excuse = "every answer is within the bound" if is_harmless else None
             message = "The same call gives another answer when it is made again."
-            self._add(record, found(Status.WRONG, "nondeterministic", message, excuse))
+            self._add(record, found(Status.WRONG, Kind.NONDETERMINISTIC, message, excuse))
 
     def run_in_graph_mode(self, switcher: Path | None) -> None:
         """The same calls in a process where another golden has switched eager execution off."""
@@ -115,7 +116,7 @@ class Examination:
             message = f"It is right in a fresh process, but once TensorFlow is in graph mode {how}"
             evidence = [f"{switcher} switches to graph mode"] if switcher else []
             line = second.line or record.trial.call(posed, trace=True).line
-            finding = found(status, "graph_mode", f"{message.rstrip('.')}.", excuse, line=line)
+            finding = found(status, Kind.GRAPH_MODE, f"{message.rstrip('.')}.", excuse, line=line)
             self._add(record, replace(finding, evidence=evidence))
         self._bench.runner.restart()
 
@@ -161,7 +162,7 @@ class Examination:
         if not self._run(trial, case):
             self.obstacle = trial.obstacle or self.obstacle
             message = f"A case of yours could not be put to it: {trial.obstacle}."
-            self._ledger.add(found(Status.MISSING, "case_skipped", message, case=case))
+            self._ledger.add(found(Status.MISSING, Kind.CASE_SKIPPED, message, case=case))
 
     def _is_spent(self, duty: Duty) -> bool:
         if self._ledger.is_spent and duty.may_refuse is None:
@@ -194,5 +195,5 @@ class Examination:
         if dialect.built_in:
             shown = ", ".join(f"{name}={value!r}" for name, value in dialect.built_in.items())
             message = f"It computes {dialect.op.name} with {shown}, and is judged as that."
-            self._ledger.add(found(Status.DIFFERS, "built_in_attribute", message))
+            self._ledger.add(found(Status.DIFFERS, Kind.BUILT_IN_ATTRIBUTE, message))
         return dialect

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from xref.records.case import Case
+from xref.records.kinds import Kind
 from xref.records.literals import spell
 from xref.records.result import Status, Worst
 
@@ -48,7 +49,7 @@ class Finding:
         """Equal for findings that one change would mend."""
         if self.status is Status.UNSUPPORTED:
             return self.status, self.severity, self.kind, self.line
-        apart = self.kind in ("side_effect", "attribute_ignored")
+        apart = self.kind in (Kind.SIDE_EFFECT, Kind.ATTRIBUTE_IGNORED)
         return self.status, self.severity, self.kind, self.message if apart else self.excuse
 
     @property

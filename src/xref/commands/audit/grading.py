@@ -11,6 +11,7 @@ from xref.errors import Invalid
 from xref.judge import Judge
 from xref.numerics.rounding import convert, widest
 from xref.oracle import Expectation, Expected, expect
+from xref.records.kinds import OF_FORM, Kind
 from xref.records.result import Status, Verdict
 
 _FINE = (Status.OK, Status.IMPRECISE, Status.DIFFERS)
@@ -73,13 +74,13 @@ def graded(
         for number, expected in enumerate(wanted):
             yield from _mend_shape(answer, number, expected, for_ttk)
     as_returned, verdict = answer, judge.verdict(answer)
-    if verdict.kind == "output_dtype" and verdict.status is Status.WRONG:
+    if verdict.kind == Kind.OUTPUT_DTYPE and verdict.status is Status.WRONG:
         cast = list(map(_in_dtype, answer, wanted))
         if any(array is None for array in cast):
             yield Graded(_unfit(verdict, answer, wanted))
             return
         cause = "Its result comes in another dtype; the values are judged after converting them."
-        yield Graded(Verdict(Status.DIFFERS, "output_dtype", verdict.message, cause))
+        yield Graded(Verdict(Status.DIFFERS, Kind.OUTPUT_DTYPE, verdict.message, cause))
         answer = [array for array in cast if array is not None]
         verdict = judge.verdict(answer)
     if verdict.status is Status.OK:
@@ -88,20 +89,20 @@ def graded(
         yield Graded(verdict)
         return
     result = Graded(verdict)
-    if not str(verdict.kind).startswith("output_"):
+    if verdict.kind not in OF_FORM:
         result = _beyond_extremes(judge, answer, verdict, extremes)
-    if for_ttk and result.verdict.kind == "signed_zero":
+    if for_ttk and result.verdict.kind == Kind.SIGNED_ZERO:
         yield Graded(result.verdict, "TTK's tolerances take the two zeros for equal")
         pairs = zip(answer, (output.array for output in wanted), strict=True)
         answer = [np.where(ours == right, right.astype(ours.dtype), ours) for ours, right in pairs]
         if (verdict := judge.verdict(answer)).status is not Status.WRONG:
             return
         result = _beyond_extremes(judge, answer, verdict, extremes)
-        if result.verdict.kind == "signed_zero":
+        if result.verdict.kind == Kind.SIGNED_ZERO:
             return
     if not result.excuse and _computed_in_float32(expectation, as_returned):
         cause = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
-        status, kind = Status.IMPRECISE, "promote_precision"
+        status, kind = Status.IMPRECISE, Kind.PROMOTE_PRECISION
         result = Graded(replace(result.verdict, status=status, kind=kind, cause=cause))
     yield result
 
@@ -122,7 +123,7 @@ def _mend_shape(
         if given.size > 1 or max(given.ndim, len(shape)) > 1:
             cause = "Its result has the right elements in another shape."
             message = f"shape {given.shape}, not {shape}"
-            yield Graded(Verdict(Status.DIFFERS, "output_shape", message, cause))
+            yield Graded(Verdict(Status.DIFFERS, Kind.OUTPUT_SHAPE, message, cause))
 
 
 def _in_dtype(array: Array, expected: Expected) -> Array | None:
@@ -153,7 +154,7 @@ def _unfit(verdict: Verdict, answer: Sequence[Array], wanted: Sequence[Expected]
         return verdict
     message = f"{array.dtype} {beyond[0]}, which {expected.array.dtype} cannot hold"
     cause = "Its integers are wider than the output's and do not wrap, so no device can match them."
-    return replace(verdict, kind="integer_width", message=message, cause=cause)
+    return replace(verdict, kind=Kind.INTEGER_WIDTH, message=message, cause=cause)
 
 
 def _computed_in_float32(expectation: Expectation, answer: Sequence[Array]) -> bool:

@@ -12,6 +12,7 @@ from xref.engine import checked
 from xref.engine.simpler import simpler_cases
 from xref.errors import XrefError
 from xref.records.case import Case
+from xref.records.kinds import Kind
 from xref.records.result import Status
 
 # Each try at one of these costs a new worker or a whole --timeout.
@@ -86,15 +87,15 @@ class Ledger:
 
         assert finding.case
         is_defect = finding.severity is Severity.DEFECT
-        if is_defect or finding.kind == "side_effect":
+        if is_defect or finding.kind == Kind.SIDE_EFFECT:
             self._bench.runner.restart()
         traced = partial(shows, trace=True)
         if (afresh := traced(finding.case)) is None:
             if not is_defect or traced(finding.case):
                 return finding
             message = "It is right on this case in a fresh process, but not after other calls."
-            return replace(finding, kind="call_order", message=message)
-        if finding.kind == "side_effect":
+            return replace(finding, kind=Kind.CALL_ORDER, message=message)
+        if finding.kind == Kind.SIDE_EFFECT:
             return replace(afresh, case=None, evidence=())
         as_plainly = partial(shows, least=afresh.gravity / 2)
         smallest = _shrunk(afresh, as_plainly, _MOST_TRIES if is_defect else _FEW_TRIES)

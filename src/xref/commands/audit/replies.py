@@ -8,6 +8,7 @@ from xref.commands.audit.advice import told_by
 from xref.commands.audit.findings import Finding, Severity
 from xref.commands.audit.runner import Reply
 from xref.numerics.rounding import widest
+from xref.records.kinds import Kind
 from xref.records.result import Status
 
 _SETTINGS = {
@@ -58,10 +59,10 @@ def failure(reply: Reply, excuse: str | None = None) -> Finding:
         )
     if reply.ending == "environment":
         message = f"It needs something that is not installed here. {reply.message}"
-        return found(Status.UNAVAILABLE, "environment", message, line=reply.line)
+        return found(Status.UNAVAILABLE, Kind.ENVIRONMENT, message, line=reply.line)
     if reply.ending in ("no_array", "strange_dtype"):
-        return found(Status.WRONG, "output_dtype", f"It returns {reply.message}.", excuse)
-    kind, cause = told_by(reply.message) or ("refusal", "It raises on a valid case.")
+        return found(Status.WRONG, Kind.OUTPUT_DTYPE, f"It returns {reply.message}.", excuse)
+    kind, cause = told_by(reply.message) or (Kind.REFUSAL, "It raises on a valid case.")
     return found(Status.UNSUPPORTED, kind, f"{cause} {reply.message}", excuse, line=reply.line)
 
 
@@ -69,13 +70,13 @@ def changes(reply: Reply, in_place: bool = False) -> Iterator[Finding]:
     for name, line in reply.changes.items():
         if name in _SETTINGS:
             message = f"It {_SETTINGS[name]} for the whole process, and so for every later golden."
-            yield found(Status.DIFFERS, "side_effect", message, line=line)
+            yield found(Status.DIFFERS, Kind.SIDE_EFFECT, message, line=line)
         else:
             message = "It writes into its input, so whatever runs next is given other data."
             excuse = "the operator works in place" if in_place else None
             yield found(
                 Status.WRONG,
-                "input_changed",
+                Kind.INPUT_CHANGED,
                 message,
                 excuse,
                 line=line,

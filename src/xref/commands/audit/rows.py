@@ -11,6 +11,7 @@ from xref.commands.audit.ledger import Ledger
 from xref.commands.audit.runner import Reply
 from xref.commands.audit.trial import Bench
 from xref.errors import XrefError
+from xref.records.kinds import Kind
 from xref.records.result import Status
 from xref.ttk import Row, row_call
 from xref.ttk.context import tensors_in
@@ -66,7 +67,7 @@ def _call(bench: Bench, row: Row) -> tuple[list[Any], dict[str, Any]] | None:
 
 
 def _findings(bench: Bench, reply: Reply) -> Iterator[Finding]:
-    yield from (finding for finding in replies.changes(reply) if finding.kind == "side_effect")
+    yield from (finding for finding in replies.changes(reply) if finding.kind == Kind.SIDE_EFFECT)
     if not (reply.returned or reply.ending == "strange_dtype" or bench.is_miscall(reply)):
         is_slow = reply.ending in (Status.TIMEOUT, Status.MEMORY)
         yield replies.failure(reply, "the row may be large" if is_slow else None)

@@ -23,6 +23,7 @@ from xref.errors import XrefError
 from xref.judge import Judge
 from xref.oracle import Expectation
 from xref.records.case import Case
+from xref.records.kinds import INDEPENDENT_OF_VALUES, Kind
 from xref.records.result import Status, Verdict
 from xref.spec.problem import Problem
 from xref.spec.signature import REQUIRED
@@ -71,13 +72,13 @@ class Observed:
     @property
     def is_right(self) -> bool:
         """Whether it gave an answer that is not wrong, whatever else it did."""
-        wrong = (f.status is Status.WRONG and f.kind != "input_changed" for f in self.findings)
+        wrong = (f.status is Status.WRONG and f.kind != Kind.INPUT_CHANGED for f in self.findings)
         return self.reply.returned and not any(wrong)
 
     @property
     def is_astray(self) -> bool:
         """Whether it gave no answer, or one that is nowhere near."""
-        glaring = (f.kind == "wrong_value" and f.gravity == GLARING for f in self.findings)
+        glaring = (f.kind == Kind.WRONG_VALUE and f.gravity == GLARING for f in self.findings)
         return not self.reply.returned or any(glaring)
 
 
@@ -164,7 +165,7 @@ class Trial:
             if reply.returned:
                 message = "It returns a value for an invalid case."
                 yield found(
-                    Status.ACCEPTS_INVALID, "accepts_invalid", message, evidence=[objection]
+                    Status.ACCEPTS_INVALID, Kind.ACCEPTS_INVALID, message, evidence=[objection]
                 )
             elif reply.ending != "raised":
                 yield replies.failure(reply, "the case is invalid")
@@ -173,7 +174,7 @@ class Trial:
             for result in self._graded(posed, reply):
                 yield self._of_answer(posed, reply, result)
         elif reply.returned:
-            yield found(Status.WRONG, "output_count", "It returns nothing.", self.duty.may_err)
+            yield found(Status.WRONG, Kind.OUTPUT_COUNT, "It returns nothing.", self.duty.may_err)
         else:
             yield self._of_failure(posed, reply)
 
@@ -192,16 +193,18 @@ class Trial:
             excuse = f"it copies the device: {posed.excuse}"
         if len({array.dtype for array in posed.problem.data()}) > 1:
             excuse = excuse or self._is_rare
-        reshaped = verdict.kind == "output_shape" and self.keeps_shapes and not self.bench.for_ttk
+        reshaped = (
+            verdict.kind == Kind.OUTPUT_SHAPE and self.keeps_shapes and not self.bench.for_ttk
+        )
         if (verdict.status is Status.WRONG and not excuse) or reshaped:
             if name := self._ignored_attribute(posed, reply):
                 cause = f"It ignores the attribute {name}."
                 verdict = replace(
-                    verdict, status=Status.WRONG, kind="attribute_ignored", cause=cause
+                    verdict, status=Status.WRONG, kind=Kind.ATTRIBUTE_IGNORED, cause=cause
                 )
-            elif verdict.kind == "wrong_value" and self._is_right_if_contiguous(posed):
+            elif verdict.kind == Kind.WRONG_VALUE and self._is_right_if_contiguous(posed):
                 verdict = replace(
-                    verdict, kind="layout", cause="It misreads a non-contiguous view."
+                    verdict, kind=Kind.LAYOUT, cause="It misreads a non-contiguous view."
                 )
         return _described(verdict, excuse)
 
@@ -215,23 +218,21 @@ class Trial:
         if reply.ending != "raised":
             return finding
         kind, cause = finding.kind, finding.message.removesuffix(reply.message).strip()
-        if kind == "refusal":
+        if kind == Kind.REFUSAL:
             kind, cause = refusals.diagnose(
                 "It", problem, "call", reply.message, lambda how: self._answers_after(how, posed)
             )
-        is_open = (
-            Judge(posed.expectation).refusal_is_open and kind not in refusals.INDEPENDENT_OF_VALUES
-        )
-        if is_open or (posed.expectation.typing.is_open and kind != "dtype_interop"):
+        is_open = Judge(posed.expectation).refusal_is_open and kind not in INDEPENDENT_OF_VALUES
+        if is_open or (posed.expectation.typing.is_open and kind != Kind.DTYPE_INTEROP):
             message = f"It refuses a case that the specification leaves open. {reply.message}"
-            return found(Status.DIFFERS, "open_refusal", message, line=reply.line)
+            return found(Status.DIFFERS, Kind.OPEN_REFUSAL, message, line=reply.line)
         is_meant = self.bench.source.line(reply.line).startswith(("raise ", "assert "))
-        if kind in ("layout", "mixed_dtypes"):
+        if kind in (Kind.LAYOUT, Kind.MIXED_DTYPES):
             excuse = excuse or self._is_rare
         elif _normalises_nothing(posed.expectation):
             excuse = excuse or "its axis is empty, and so is the result"
         elif self._answers_in_1d(problem):
-            kind, cause = "zero_rank", "It refuses a 0-D array."
+            kind, cause = Kind.ZERO_RANK, "It refuses a 0-D array."
             excuse = excuse or "TTK passes a scalar with shape (1,)"
         elif is_meant and self.bench.support.in_repository:
             excuse = excuse or "it refuses on purpose, and the device may have the same limit"

@@ -16,6 +16,7 @@ from xref.errors import XrefError
 from xref.files.narrowing import in_chunks, narrowed
 from xref.judge import Judge
 from xref.records.case import Case
+from xref.records.kinds import Kind
 from xref.records.result import RESULT_FORMAT, Status, Verdict
 
 _GRAVITY = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
@@ -81,7 +82,7 @@ class Check:
     def pattern(self) -> str | None:
         """That of the device's errors, or else of the golden's."""
         if self.unsteady_elements and not self.actual.pattern:
-            return "nondeterministic"
+            return Kind.NONDETERMINISTIC
         pattern = self.actual.pattern or (self.golden and self.golden.pattern)
         return pattern.name if pattern else None
 
@@ -116,7 +117,7 @@ def judged(judge: Judge, outputs: Answer, *, may_be_wider: bool = False) -> Subj
         ]
     judgement = judge.judgement(outputs)
     verdict = judgement.verdict
-    if verdict.kind == "property" and verdict.status is Status.WRONG:
+    if verdict.kind == Kind.PROPERTY and verdict.status is Status.WRONG:
         _check_none_is_needed(judge, outputs)
     return Subject(outputs, verdict, pattern_of(judge, outputs, judgement))
 
@@ -164,7 +165,7 @@ def _bears_no_relation(judge: Judge, subject: Subject) -> bool:
     region, want = expected.sample()
     got = np.asarray(got[region])
     # A few values fit some pattern by chance.
-    is_unexplained = name in ("scattered", "property") or (want.size < 8 and name != "zeros")
+    is_unexplained = name in ("scattered", Kind.PROPERTY) or (want.size < 8 and name != "zeros")
     return is_unexplained and is_unrelated(got, want)
 
 

@@ -15,8 +15,6 @@ from xref.base.config import Config
 from xref.commands.sweep.environment import difference
 from xref.commands.sweep.plan import Settings, Unit, cases_of, shape_kind
 from xref.commands.sweep.records import (
-    INTERMITTENT,
-    UNSTEADY,
     Coverage,
     FollowUp,
     Json,
@@ -36,6 +34,7 @@ from xref.engine.user_files import UserFiles, digest_of
 from xref.errors import XrefError
 from xref.ops import catalogue
 from xref.records.case import Case
+from xref.records.kinds import UNSTEADY, Kind
 from xref.records.result import Attempt, Comparison, Status, Verdict
 from xref.runtime import plugins
 from xref.runtime.pool import Limits, UnattendedWorker, compile_cache, references_named
@@ -50,7 +49,6 @@ _THREAD_VARIABLES = (
     "PJRT_NPROC",
     "TF_NUM_INTRAOP_THREADS",
 )
-_NO_FUNCTION = "no_function"
 _LACKS = re.compile(r"(module|type object) '[\w.]+' has no attribute|unexpected keyword argument")
 _SHRINK_STEPS = 24
 _SLOW_STEPS = 2
@@ -164,7 +162,7 @@ class Lane:
             again = self._unsteady(self._compare(case, [name]))
             found = any(attempt.kind == sighting.kind for _, attempt in again)
             return FollowUp(found, sighting.case, sighting.verdict)
-        if sighting.kind in (_NO_FUNCTION, INTERMITTENT):
+        if sighting.kind in (Kind.NO_FUNCTION, Kind.INTERMITTENT):
             return None  # another worker has been tried, or could not differ
         engine, (reference,) = self._engine_and_references([name])
         failure = Failure(engine, reference, Status(sighting.status), sighting.kind)
@@ -213,22 +211,22 @@ class Lane:
                 route, _, message = error.partition(": ")
                 cause = f"This version of {standing.title} lacks a function or an argument."
                 found[name] = Attempt(
-                    route, Verdict(Status.UNSUPPORTED, _NO_FUNCTION, message, cause)
+                    route, Verdict(Status.UNSUPPORTED, Kind.NO_FUNCTION, message, cause)
                 )
         return found
 
     def _unsteady(self, first: Comparison) -> Iterator[tuple[str, Attempt]]:
         answered = [name for name, standing in first.references.items() if standing.fingerprint]
-        trials: list[tuple[str, int | None]] = [("nondeterministic", None)] * (
+        trials: list[tuple[Kind, int | None]] = [(Kind.NONDETERMINISTIC, None)] * (
             self._settings.repeat - 1
         )
-        trials += [("thread_count", number) for number in self._settings.threads[1:]]
+        trials += [(Kind.THREAD_COUNT, number) for number in self._settings.threads[1:]]
         for kind, threads in trials:
             again = self._compare(first.case, answered, threads).references if answered else {}
             for name, standing in again.items():
                 if standing.fingerprint != first.references[name].fingerprint:
                     answered.remove(name)
-                    verdict = Verdict(Status.DIFFERS, kind, cause=UNSTEADY[kind])
+                    verdict = Verdict(Status.DIFFERS, kind, cause=kind.sentence)
                     yield name, Attempt(first.references[name].attempts[0].route, verdict)
 
     def _engine_and_references(
@@ -269,7 +267,7 @@ def _unrepeated(first: Comparison, again: Comparison) -> Iterator[tuple[str, Att
         crash = next((a for a in standing.attempts if a.status is Status.CRASH), None)
         if crash and not any(a.status in _LOST for a in again.references[name].attempts):
             cause = f"{standing.title} died once. An earlier case, or a race, may be the cause."
-            verdict = replace(crash.verdict, kind=INTERMITTENT, cause=cause)
+            verdict = replace(crash.verdict, kind=Kind.INTERMITTENT, cause=cause)
             yield name, replace(crash, verdict=verdict)
 
 

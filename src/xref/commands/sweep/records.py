@@ -9,28 +9,10 @@ from typing import Any, TypeAlias
 from xref.commands.sweep.plan import Unit
 from xref.ops import catalogue
 from xref.records.case import Case
+from xref.records.kinds import OF_THE_ARITHMETIC, OF_THE_FRAMEWORK, OF_THE_SPECIFICATION, Kind
 from xref.records.result import Attempt, ReferenceResult, Status
 
 Json: TypeAlias = dict[str, Any]
-
-INTERMITTENT = "intermittent"  # a crash that its case did not repeat
-# Causes that lie in the framework as a whole, and are one finding however many operators show them.
-_OF_THE_FRAMEWORK = (
-    INTERMITTENT,
-    "broadcast_rank",
-    "dtype_interop",
-    "layout",
-    "mixed_dtypes",
-    "rank_limit",
-    "subnormal_flush",
-    "truncation",
-)
-_OF_THE_ARITHMETIC = ("accumulation", "overflow", "underflow")
-_OF_THE_SPECIFICATION = ("limit", "open_refusal")  # it leaves the point open for a whole family
-UNSTEADY = {
-    "nondeterministic": "The same case gives other bits when it is run again.",
-    "thread_count": "The bits of the result change with the number of threads.",
-}
 
 
 @dataclass
@@ -118,10 +100,10 @@ def finding_id(reference: str, status: str, kind: str, op: str, dtype: str) -> s
         op = operator.derivation.base.name
     base = operator.derivation.base if operator.derivation else operator
     # A library function has faults of its own. Sums and products fail alike across a family.
-    shared = kind in _OF_THE_ARITHMETIC and (operator.is_backward or not base.elementwise)
-    if shared or kind in _OF_THE_SPECIFICATION:
+    shared = kind in OF_THE_ARITHMETIC and (operator.is_backward or not base.elementwise)
+    if shared or kind in OF_THE_SPECIFICATION:
         op = f"{catalogue.family_of(base)}-family"
-    scope = [] if kind in _OF_THE_FRAMEWORK else [dtype if kind == "no_kernel" else op]
+    scope = [] if kind in OF_THE_FRAMEWORK else [dtype if kind == Kind.NO_KERNEL else op]
     return "/".join([reference, *dict.fromkeys([status, kind]), *scope])
 
 

@@ -16,6 +16,7 @@ from xref.base.arrays import Array
 from xref.engine import Engine, materialise
 from xref.engine.routes import Step, bindings_of, in_one_dtype, request_for
 from xref.records.case import Input
+from xref.records.kinds import Kind
 from xref.records.literals import scalars_of
 from xref.records.result import Attempt, Comparison, Status, Worst
 from xref.runtime.pool import Stopped, Worker
@@ -190,12 +191,12 @@ def _check(result: Comparison, attempt: Attempt, observed: Sequence[Array]) -> I
         yield f"    raise AssertionError({f'no error, although {result.reason}'!r})"
         return
     yield "outputs = run()"
-    if verdict.worst and verdict.kind != "truncation":
+    if verdict.worst and verdict.kind != Kind.TRUNCATION:
         yield from _check_element(verdict.worst)
-    elif verdict.kind in ("output_count", "output_shape"):
+    elif verdict.kind in (Kind.OUTPUT_COUNT, Kind.OUTPUT_SHAPE):
         yield "got = [output.shape for output in outputs]"
         yield f"assert got == {[array.shape for array in expected]}, got"
-    elif verdict.kind in ("output_dtype", "truncation"):
+    elif verdict.kind in (Kind.OUTPUT_DTYPE, Kind.TRUNCATION):
         yield "got = [output.dtype.name for output in outputs]"
         yield f"assert got == {[array.dtype.name for array in expected]}, got"
     elif observed:

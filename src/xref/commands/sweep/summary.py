@@ -8,9 +8,10 @@ from typing import TypeAlias
 
 from xref.base.dtypes import FLOAT8
 from xref.commands.sweep.plan import Stage
-from xref.commands.sweep.records import INTERMITTENT, UNSTEADY, FollowUp, Json, Sighting, UnitResult
+from xref.commands.sweep.records import FollowUp, Json, Sighting, UnitResult
 from xref.commands.sweep.store import Run, Store, opened
 from xref.errors import XrefError
+from xref.records.kinds import OF_THE_ARITHMETIC, UNSTEADY, Kind
 from xref.records.result import Status
 
 Cell: TypeAlias = tuple[str, str]  # an operator and a dtype
@@ -27,7 +28,7 @@ _RANKS = {
     Status.IMPRECISE: 5,
 }
 # Faults that everyday float32 data can meet go before those of narrow sums and extreme values.
-_EXPECTABLE = ("accumulation", "overflow", "underflow", "signed_zero")
+_EXPECTABLE = (*OF_THE_ARITHMETIC, Kind.SIGNED_ZERO)
 
 
 @dataclass
@@ -156,7 +157,7 @@ class Summary:
             finding.count += sighting.count
             finding.ordinary += sighting.ordinary
             finding.cells.add(cell)
-            if is_planned and sighting.kind != INTERMITTENT:  # which belongs to no case
+            if is_planned and sighting.kind != Kind.INTERMITTENT:  # which belongs to no case
                 keys = result.keys.showing.get(sighting.finding, [])
                 finding.planned.setdefault(cell, set()).update(keys)
 

@@ -11,6 +11,7 @@ import numpy as np
 from xref.numerics.moments import about_mean
 from xref.numerics.totals import sum_of_rows
 from xref.ops.common.precise import beyond_float64
+from xref.records.kinds import Kind
 from xref.spec import (
     BOOL,
     COMPLEX,
@@ -48,13 +49,13 @@ def widened_integer(common: str, attrs: Attrs) -> str:
 
 INTEGER_TOTALS = (
     Convention(
-        "output_dtype",
+        Kind.OUTPUT_DTYPE,
         "an integer total keeps the input's dtype, and wraps",
         works_in=lambda common, attrs: attrs.get("dtype") or common,
         dtypes=INTEGERS,
     ),
     Convention(
-        "output_dtype",
+        Kind.OUTPUT_DTYPE,
         "a total of unsigned integers is signed",
         works_in=lambda common, attrs: attrs.get("dtype") or "int64",
         dtypes=UNSIGNED,
@@ -84,7 +85,7 @@ def cast_first(x: Value, dtype: str | None) -> tuple[Value, Array]:
 def with_late_cast(op: Operator) -> Operator:
     """Lets an operator with a `dtype` attribute round to it only at the end, as a convention."""
     late = Convention(
-        "late_cast",
+        Kind.LATE_CAST,
         "the input is not rounded to dtype first",
         lambda x, *, dtype, **attrs: op.formula(
             x, dtype=dtype if m.is_integer() else None, **attrs

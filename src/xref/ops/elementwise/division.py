@@ -9,6 +9,7 @@ import gmpy2
 import numpy as np
 
 from xref.base import dtypes
+from xref.records.kinds import Kind
 from xref.spec import (
     FLOATS,
     INTEGERS,
@@ -53,13 +54,13 @@ def _floor_divide_as_python(x: Value, y: Value) -> Value:
     open_points="An integer divided by 0, and the smallest integer divided by -1.",
     conventions=[
         Convention(
-            "infinite_operand",
+            Kind.INFINITE_OPERAND,
             "infinities act as in Python",
             _floor_divide_as_python,
             dtypes=FLOATS,
         ),
         Convention(
-            "rounded_quotient",
+            Kind.ROUNDED_QUOTIENT,
             "the quotient is rounded before the floor is taken",
             lambda x, y: m.floor(m.as_stored(x / y)),
             dtypes=FLOATS,
@@ -88,7 +89,7 @@ def _truncated_quotient(a: int, b: int) -> int:
     open_points="An integer divided by 0, the smallest integer divided by -1, and the sign of 0.",
     conventions=[
         Convention(
-            "rounded_quotient",
+            Kind.ROUNDED_QUOTIENT,
             "the quotient is rounded before its fraction is cut off",
             lambda x, y: m.trunc(m.as_stored(x / y)),
             dtypes=FLOATS,

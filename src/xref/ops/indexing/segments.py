@@ -13,6 +13,7 @@ from xref.ops.common.indices import valid_indices, within
 from xref.ops.common.outputs import nonfinite_complex
 from xref.ops.common.samples import BOX, MANY_ONES, MATRIX
 from xref.ops.common.tilings import by_last_axis
+from xref.records.kinds import Kind
 from xref.spec import (
     FLOATS,
     INEXACT,
@@ -83,7 +84,7 @@ def _traits_of_extreme(how: Reduce) -> dict[str, Any]:
         "dtypes": REALS,
         "signed_zero": False,
         "open_points": NAN_EXTREMES,
-        "conventions": [Convention("empty_segment", meaning, partial(_from_identity, how))],
+        "conventions": [Convention(Kind.EMPTY_SEGMENT, meaning, partial(_from_identity, how))],
     }
 
 

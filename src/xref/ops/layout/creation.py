@@ -13,6 +13,7 @@ from xref.numerics.rounding import convert
 from xref.ops.common.copying import moving, result_shape
 from xref.ops.common.samples import BOX, EMPTY, RANK_9
 from xref.ops.common.scalars import UNFIT_CONSTANT, constant, dtype_asked_for, fits
+from xref.records.kinds import Kind
 from xref.spec import (
     COMPLEX,
     FLOATS,
@@ -172,7 +173,9 @@ def _promoted_grids(vectors: Sequence[Array], *, indexing: str) -> list[Array]:
         Sample([(3,), (0,)]).edge("empty"),
     ],
     dtypes=NUMBERS,
-    conventions=[Convention("promotion", "the vectors are promoted to one dtype", _promoted_grids)],
+    conventions=[
+        Convention(Kind.PROMOTION, "the vectors are promoted to one dtype", _promoted_grids)
+    ],
     examples=[Example(([1.0, -0.0], [3.0]), gives=([[1.0, -0.0]], [[3.0, 3.0]]))],
 )
 def meshgrid(vectors: list[Raw], *, indexing: Literal["xy", "ij"] = "xy") -> list[Array]:
@@ -227,7 +230,7 @@ def _progression(
     works_in=dtype_asked_for,
     conventions=[
         Convention(
-            "rounded_length",
+            Kind.ROUNDED_LENGTH,
             "the length comes from the arguments as the dtype rounds them",
             partial(_progression, nudge),
         )

@@ -6,6 +6,7 @@ from math import inf
 
 import numpy as np
 
+from xref.records.kinds import Kind
 from xref.spec import (
     Array,
     Convention,
@@ -144,7 +145,7 @@ def _product_clamped(x1: Value, x2: Value, *, axis: int, eps: float) -> Value:
         Sample((5, 19), (5, 18)).invalid("lengths that differ"),
     ],
     conventions=[
-        Convention("epsilon", "eps bounds the product of the norms, not each", _product_clamped)
+        Convention(Kind.EPSILON, "eps bounds the product of the norms, not each", _product_clamped)
     ],
     examples=[
         Example([[3.0, 4.0]], [[2.0, 0.0]], gives=[0.6]),

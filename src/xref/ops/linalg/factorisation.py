@@ -31,6 +31,7 @@ from xref.ops.linalg._matrices import (
     scale_of,
     square_samples,
 )
+from xref.records.kinds import Kind
 from xref.spec import (
     REALS,
     Array,
@@ -242,7 +243,7 @@ _DESCENDING = "the eigenvalues are in descending order"
     dtypes=WIDE,
     domain=hermitian,
     conventions=[
-        Convention("order", _DESCENDING, lambda x: _eigenvalues(Matrices.hermitian(x), -1))
+        Convention(Kind.ORDER, _DESCENDING, lambda x: _eigenvalues(Matrices.hermitian(x), -1))
     ],
     aliases=["linalg_eigvalsh"],
     open_points=_NOT_HERMITIAN,
@@ -262,7 +263,7 @@ def eigvalsh(x: Value) -> Output:
     square_samples(_REPEATED),
     dtypes=WIDE,
     domain=hermitian,
-    conventions=[Convention("order", _DESCENDING, lambda x: _eigenpairs(x, -1))],
+    conventions=[Convention(Kind.ORDER, _DESCENDING, lambda x: _eigenpairs(x, -1))],
     verify=_diagonalises,
     aliases=["linalg_eigh", "self_adjoint_eig_v2"],
     open_points=f"V, which need only be orthonormal and give x back. {_NOT_HERMITIAN}",
@@ -312,7 +313,10 @@ def _general_eigenpairs(x: Value, *, real: bool = False) -> list[Output]:
 def _real_if_possible(count: int) -> Convention:
     meaning = "the result is real when every eigenvalue is"
     return Convention(
-        "output_dtype", meaning, lambda x: _general_eigenpairs(x, real=True)[:count], dtypes=REALS
+        Kind.OUTPUT_DTYPE,
+        meaning,
+        lambda x: _general_eigenpairs(x, real=True)[:count],
+        dtypes=REALS,
     )
 
 

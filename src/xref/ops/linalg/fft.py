@@ -15,6 +15,7 @@ from xref.ops.common.outputs import value_of
 from xref.ops.common.scalars import dtype_asked_for
 from xref.ops.common.tilings import beside_axis
 from xref.ops.linalg._matrices import WIDE, WIDE_REALS
+from xref.records.kinds import Kind
 from xref.spec import (
     ALL,
     COMPLEX,
@@ -185,7 +186,7 @@ def _declare(
     }
     if form == "to real" and samples is _OVER_AXES:
         meaning = "a last length of -1 gives as many outputs as there are inputs"
-        traits["conventions"] = [Convention("output_shape", meaning, _with_whole_last_axis)]
+        traits["conventions"] = [Convention(Kind.OUTPUT_SHAPE, meaning, _with_whole_last_axis)]
     return operator(NORMWISE, samples, **traits)
 
 

@@ -30,6 +30,7 @@ from xref.ops.linalg._matrices import (
     square_samples,
     well_conditioned,
 )
+from xref.records.kinds import Kind
 from xref.spec import (
     INEXACT,
     NUMBERS,
@@ -119,7 +120,7 @@ def _solve_for_vectors(x: Value, b: Value) -> Output:
     ],
     promotes=True,
     conventions=[
-        Convention("output_shape", "b holds one vector for each matrix", _solve_for_vectors)
+        Convention(Kind.OUTPUT_SHAPE, "b holds one vector for each matrix", _solve_for_vectors)
     ],
     aliases=["linalg_solve", "matrix_solve"],
     examples=[

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from xref.ops.common.derivatives import at_most, with_slope, within_rounding
 from xref.ops.special.error_functions import normal_density, normal_distribution
+from xref.records.kinds import Kind
 from xref.spec import (
     INEXACT,
     Array,
@@ -86,7 +87,7 @@ _NO_THRESHOLD = "softplus stays smooth past a threshold that only guards against
     variants=[{}, {"beta": 2.0, "threshold": 5.0}],
     conventions=[
         Convention(
-            "threshold",
+            Kind.THRESHOLD,
             _NO_THRESHOLD,
             lambda x, *, beta, threshold: _softplus_up_to(x, beta, _unless_negligible(threshold)),
         )
@@ -289,7 +290,7 @@ GRADIENTS = [
         kinks=_at_threshold,
         conventions=[
             Convention(
-                "threshold",
+                Kind.THRESHOLD,
                 _NO_THRESHOLD,
                 lambda grad, x, *, beta, threshold: (
                     grad * _slope_of_softplus(x, beta=beta, threshold=_unless_negligible(threshold))

@@ -14,6 +14,7 @@ from xref.numerics.exponentials import softmax
 from xref.numerics.mistakes import Cause, Mistake
 from xref.ops.common.copying import picked
 from xref.ops.common.registers import in_registers
+from xref.records.kinds import Kind
 from xref.spec import (
     Array,
     Convention,
@@ -310,7 +311,7 @@ def _attention_backward() -> Operator:
     evenly = backward(replace(op, formula=partial(_attention, spreads_blind_queries=True))).formula
     meaning = "a query that sees no key attends to all keys alike"
     return replace(
-        gradient, formula=formula, conventions=[Convention("masked_row", meaning, evenly)]
+        gradient, formula=formula, conventions=[Convention(Kind.MASKED_ROW, meaning, evenly)]
     )
 
 

@@ -13,6 +13,7 @@ from xref.ops.common.registers import in_registers, out_of_registers
 from xref.ops.common.tilings import of_images
 from xref.ops.common.windows import DataFormat, Windows, channels_first
 from xref.ops.nn._conventions import gradient_conventions
+from xref.records.kinds import Kind
 from xref.spec import (
     Array,
     Convention,
@@ -152,12 +153,12 @@ _IMAGES = (1, 2, 4, 5)
     nonfinite=Latitude.CUSTOMARY,
     conventions=[
         Convention(
-            "recomputed_scale",
+            Kind.RECOMPUTED_SCALE,
             "the scale is the ratio of the sizes, and not the scale_factor given",
             _with_recomputed_scale,
         ),
         Convention(
-            "recomputed_scale",
+            Kind.RECOMPUTED_SCALE,
             "scale_factor is ignored on an axis that keeps its size, or for nearest doubles it",
             _with_shortcuts,
         ),

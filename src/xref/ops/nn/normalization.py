@@ -16,6 +16,7 @@ from xref.ops.common.registers import complement, register_dtype
 from xref.ops.common.tilings import image_labels
 from xref.ops.common.windows import DataFormat, has_channels_last
 from xref.ops.nn._conventions import gradient_conventions
+from xref.records.kinds import Kind
 from xref.spec import (
     Array,
     Axis,
@@ -200,7 +201,7 @@ def _batch_norm(
     nonfinite=Latitude.LIMIT,
     conventions=[
         Convention(
-            "biased_variance",
+            Kind.BIASED_VARIANCE,
             "running_var takes in the variance that divides by n",
             partial(_batch_norm, unbiased=False),
         )
@@ -350,7 +351,7 @@ def _rms_norm_with_own_epsilon(x: Value, weight: Value | None, **attrs: Any) -> 
     nonfinite=Latitude.LIMIT,
     conventions=[
         Convention(
-            "default_epsilon",
+            Kind.DEFAULT_EPSILON,
             "eps defaults to the machine epsilon of a 16-bit dtype itself",
             _rms_norm_with_own_epsilon,
             dtypes=["float16", "bfloat16"],

@@ -13,6 +13,7 @@ from xref.ops.common.tilings import of_images
 from xref.ops.common.windows import DataFormat, Windows, channels_first
 from xref.ops.nn._conventions import gradient_conventions
 from xref.ops.nn._maxima import indices_fit_maxima, maxima, tied_maxima
+from xref.records.kinds import Kind
 from xref.spec import (
     REALS,
     Array,
@@ -303,12 +304,12 @@ def _lp_pool(rank: int) -> Operator:
         name=f"lp_pool{rank}d",
         conventions=[
             Convention(
-                "partial_window",
+                Kind.PARTIAL_WINDOW,
                 "a window that ceil_mode cuts short is scaled up to the whole kernel",
                 partial(pooled, whole_windows=True),
             ),
             Convention(
-                "absolute_values",
+                Kind.ABSOLUTE_VALUES,
                 "the powers are those of the elements' magnitudes",
                 lambda x, **attrs: pooled(abs(x), **attrs),
             ),

@@ -7,6 +7,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.ops.common.copying import along
+from xref.records.kinds import Kind
 from xref.spec import (
     Array,
     Convention,
@@ -115,7 +116,7 @@ def _quantized(
     aliases=["quantize"],
     conventions=[
         Convention(
-            "zero_point_first",
+            Kind.ZERO_POINT_FIRST,
             "zero_point is added before the rounding to even",
             partial(_quantized, shifts_first=True),
         )

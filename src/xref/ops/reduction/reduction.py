@@ -18,6 +18,7 @@ from xref.ops.common.reducing import (
     with_late_cast,
 )
 from xref.ops.reduction._factors import FACTOR_SAMPLES, FACTORS, complex_overflow, product
+from xref.records.kinds import Kind
 from xref.spec import (
     ALL,
     INEXACT,
@@ -150,7 +151,7 @@ def _over_nonzeros(fold: Callable[..., Array], x: Value, axis: Axis, keepdims: b
 
 def _as_bytes(fold: Callable[..., Array]) -> Convention:
     return Convention(
-        "output_dtype",
+        Kind.OUTPUT_DTYPE,
         "uint8 stands for truth values, in the result too",
         lambda x, **attrs: _over_nonzeros(fold, x, **attrs).astype(np.uint8),
         dtypes=["uint8"],

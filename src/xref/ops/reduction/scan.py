@@ -21,6 +21,7 @@ from xref.ops.common.samples import RANK_9
 from xref.ops.common.tilings import beside_axis
 from xref.ops.reduction._factors import FACTOR_SAMPLES, FACTORS, complex_overflow, running_product
 from xref.ops.reduction._ordering import claims_of_indices
+from xref.records.kinds import Kind
 from xref.spec import (
     INEXACT,
     NUMBERS,
@@ -222,7 +223,7 @@ def _differences(
     dtypes=NUMBERS,
     conventions=[
         Convention(
-            "output_shape",
+            Kind.OUTPUT_SHAPE,
             "an n of 0 keeps prepend and append",
             partial(_differences, keeps_ends=True),
         )

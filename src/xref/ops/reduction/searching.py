@@ -8,6 +8,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.numerics.value import check_size
 from xref.ops.reduction._ordering import TIES, comparable
+from xref.records.kinds import Kind
 from xref.spec import (
     ALL,
     COMPLEX,
@@ -185,7 +186,9 @@ def isin(x1: Value, x2: Value, *, invert: bool = False) -> Array:
     dtypes=["float32", "float64"],
     domain={"x": (0, 19)},
     conventions=[
-        Convention("output_dtype", "weights are summed in float64", works_in=lambda *_: "float64")
+        Convention(
+            Kind.OUTPUT_DTYPE, "weights are summed in float64", works_in=lambda *_: "float64"
+        )
     ],
     examples=[
         Example([1, 3, 1], gives=[0, 2, 0, 1]),

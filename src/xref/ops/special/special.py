@@ -9,6 +9,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.ops.common.derivatives import within_rounding
 from xref.ops.common.precise import remembered
+from xref.records.kinds import Kind
 from xref.spec import (
     INEXACT,
     Array,
@@ -92,7 +93,7 @@ def _at_ends_of_logit(x: Value, *, eps: float | None) -> Array:
     variants=[{}, {"eps": 0.125}],
     conventions=[
         Convention(
-            "rounded_limit",
+            Kind.ROUNDED_LIMIT,
             "the limits eps and 1 - eps are rounded to the dtype",
             lambda x, *, eps: _clamped_logit(x, eps, m.as_stored),
         )
@@ -116,7 +117,7 @@ def _unless_zero(x: Value, factor: Value, y: Value) -> Value:
 
 def _zero_masks_nan(logarithm: Function) -> Convention:
     return Convention(
-        "nan_handling",
+        Kind.NAN_HANDLING,
         "a zero x gives 0 even where y is NaN",
         lambda x, y: m.where(x == 0, 0, x * logarithm(y)),
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from xref.base.dtypes import FLOATS, INEXACT, REALS, format_of
 from xref.numerics.rounding import widest
+from xref.records.kinds import Kind
 from xref.spec import Convention, Value, m
 from xref.spec.operator import Attrs
 from xref.ttk.kernel import Kernel, Link, Remark, View
@@ -34,7 +35,7 @@ def _upper_bound_last(x: Value, low: Value, high: Value, **_: object) -> Value:
 
 
 def _crossed_bounds(formula: Callable[..., Value], winner: str) -> Convention:
-    return Convention("crossed_bounds", f"where min is above max, {winner} wins", formula)
+    return Convention(Kind.CROSSED_BOUNDS, f"where min is above max, {winner} wins", formula)
 
 
 def _bound(name: str, sign: int) -> Link:
@@ -61,7 +62,7 @@ _ROOT_OF_MINUS_INFINITY = Remark(
     lambda problem: problem.attrs["exponent"] % 1 and np.isneginf(widest(problem.data()[0])).any(),
 )
 _SIGN_OF_NAN = Convention(
-    "nan_handling",
+    Kind.NAN_HANDLING,
     "the sign of NaN is 0",
     lambda x: m.where(x > 0, 1, m.where(x < 0, -1, m.zeros(x.shape))),
     dtypes=FLOATS,
