@@ -11,7 +11,7 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
-from xref.commands.sweep.records import telling_attempts
+from xref.commands.sweep.records import first_route_failures
 from xref.commands.sweep.summary import read_summary
 from xref.engine import Engine
 from xref.files.cases import read_cases
@@ -33,8 +33,10 @@ def main() -> None:
         for label in map(json.loads, LABELS.read_text().splitlines()):
             if label["basis"] == "exact" and label["culprits"]:
                 result = engine.compare(cases[label["name"]], references_named(label["culprits"]))
-                for name, standing in result.references.items():
-                    triples.add((result.case.op, name, list(telling_attempts(standing))[-1].kind))
+                for name, answers in result.references.items():
+                    triples.add(
+                        (result.case.op, name, list(first_route_failures(answers))[-1].kind)
+                    )
     for triple in sorted(triples - found):
         print("missed:", *triple)
     print(f"{len(triples & found)} of {len(triples)} triples")

@@ -34,7 +34,7 @@ def test_the_examples_work_once_installed(tmp_path):
     assert statuses(exp) == {"numpy": "ok", "half": "wrong"}
 
 
-def test_files_are_plugins_too_and_a_sweep_takes_them_to_its_lanes(tmp_path):
+def test_files_are_plugins_too_and_a_sweep_takes_them_to_its_runners(tmp_path):
     plugins = ("--plugin", OPERATOR, f"--plugin={ADAPTER}")
     flags = ("--ops", "tanh_gate,exp", "--dtypes", "float32", "--refs", "numpy,half", "--json")
 

@@ -60,7 +60,7 @@ adapter = Adapter("1", routes, np.asarray, np.asarray)
 
 
 def xref(*arguments, cwd=".", env=()):
-    """Runs a command in this process, to save the imports. Lanes and workers have their own."""
+    """Runs a command in this process, to save the imports. Runners and workers have their own."""
     with (
         chdir(cwd),
         patch.dict(os.environ, env),

@@ -18,14 +18,15 @@ from sweeping import MOODY, SMALL, essence, started, sweep, xref
 import support
 from support import still_alive
 from xref.base import config
-from xref.commands.sweep import lane
-from xref.commands.sweep.plan import Settings
+from xref.commands.sweep import jobs
+from xref.commands.sweep.plan import SweepSettings
+from xref.commands.sweep.runner import Setup
 from xref.commands.sweep.store import opened
 from xref.errors import XrefError
 from xref.runtime.pool import Limits
 
 
-def stored_units(database):
+def stored_batches(database):
     with (
         suppress(sqlite3.Error),
         closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)) as db,
@@ -34,8 +35,8 @@ def stored_units(database):
     return 0
 
 
-def wait_for_units(database, count, running):
-    while stored_units(database) < count and running.poll() is None:
+def wait_for_batches(database, count, running):
+    while stored_batches(database) < count and running.poll() is None:
         time.sleep(0.005)
     assert running.poll() is None
 
@@ -48,7 +49,7 @@ def test_a_killed_sweep_leaves_nothing_behind_and_resumes(quiet, tmp_path, sent,
     scratch.mkdir()
     env = {**os.environ, "TMPDIR": str(scratch)}
     with started(tmp_path, *SMALL, env=env, start_new_session=True) as running:
-        wait_for_units(tmp_path / "xref-sweep.db", 3, running)
+        wait_for_batches(tmp_path / "xref-sweep.db", 3, running)
         running.send_signal(signal.SIGSTOP)
         second = xref("sweep", *SMALL, cwd=tmp_path)
         children = psutil.Process(running.pid).children(recursive=True)
@@ -62,7 +63,7 @@ def test_a_killed_sweep_leaves_nothing_behind_and_resumes(quiet, tmp_path, sent,
     assert children and not still_alive(children) and not list(scratch.iterdir())
     resumed = sweep(tmp_path, *SMALL)
     assert essence(resumed) == essence(quiet[0]) and resumed["resumed_units"] >= 3
-    assert stored_units(tmp_path / "xref-sweep.db") == stored_units(quiet[1] / "xref-sweep.db")
+    assert stored_batches(tmp_path / "xref-sweep.db") == stored_batches(quiet[1] / "xref-sweep.db")
 
 
 def test_a_writer_holds_no_lock_of_its_own_on_the_database(tmp_path):
@@ -114,7 +115,7 @@ def test_a_full_disk_ends_in_one_line_and_the_sweep_resumes(quiet, tmp_path):
 
     assert ran.returncode == 2 and "resumes" in ran.stderr and len(ran.stderr.splitlines()) == 1
     assert essence(sweep(tmp_path, *SMALL)) == essence(quiet[0])
-    assert stored_units(tmp_path / "xref-sweep.db") == stored_units(quiet[1] / "xref-sweep.db")
+    assert stored_batches(tmp_path / "xref-sweep.db") == stored_batches(quiet[1] / "xref-sweep.db")
 
 
 def test_shards_merge_into_the_whole(quiet, tmp_path):
@@ -139,7 +140,7 @@ def test_a_dask_cluster_that_loses_a_worker_loses_no_result(quiet, tmp_path):
     with LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **options) as cluster:
         victim = psutil.Process(cluster.workers[0].pid)
         with started(tmp_path, *SMALL, "--scheduler", cluster.scheduler_address) as running:
-            wait_for_units(tmp_path / "xref-sweep.db", 3, running)
+            wait_for_batches(tmp_path / "xref-sweep.db", 3, running)
             victim.kill()
             report = json.loads(running.communicate(timeout=200)[0])
 
@@ -174,14 +175,14 @@ def test_a_job_that_kills_its_dask_workers_fails_the_sweep(tmp_path):
 
 
 def test_a_worker_with_another_version_runs_nothing():
-    setup = lane.Setup(Settings(("numpy",)), Limits(), config.active())
+    setup = Setup(SweepSettings(("numpy",)), Limits(), config.active())
     try:
-        elsewhere = lane.environment(setup)
+        elsewhere = jobs.environment(setup)
         elsewhere["references"]["numpy"]["version"] = "1.0"
         with pytest.raises(XrefError, match=r"numpy's version 2\S+, and not 1\.0"):
-            lane.run_units(replace(setup, environment=elsewhere), [])
+            jobs.run_batches(replace(setup, environment=elsewhere), [])
     finally:
-        lane.close_lane()
+        jobs.close_runner()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import sys
 
 from sweeping import MOODY, SMALL, sweep, xref
 
-from xref.commands.sweep.plan import Settings, Stage, cases_of, likely_sizes, units_of
+from xref.commands.sweep.plan import Stage, SweepSettings, batches_of, cases_of, likely_sizes
 
 
 def ids(report, key="findings"):
@@ -15,28 +15,28 @@ def ids(report, key="findings"):
 
 
 def test_the_plan_goes_breadth_first_and_shards_divide_it():
-    whole = units_of(Settings(("numpy",)))
-    shards = [units_of(Settings(("numpy",), shard=(n, 3))) for n in (1, 2, 3)]
+    whole = batches_of(SweepSettings(("numpy",)))
+    shards = [batches_of(SweepSettings(("numpy",), shard=(n, 3))) for n in (1, 2, 3)]
 
-    assert [unit.stage for unit in whole] == sorted(unit.stage for unit in whole)
-    assert sorted(unit for shard in shards for unit in shard) == sorted(whole)
+    assert [batch.stage for batch in whole] == sorted(batch.stage for batch in whole)
+    assert sorted(batch for shard in shards for batch in shard) == sorted(whole)
 
 
-def test_the_time_left_goes_by_cases_and_not_by_units():
-    settings = Settings(("numpy",), ops=("sum",))
-    units = units_of(settings)
+def test_the_time_left_goes_by_cases_and_not_by_batches():
+    settings = SweepSettings(("numpy",), ops=("sum",))
+    batches = batches_of(settings)
 
-    sizes = likely_sizes(units, settings)
+    sizes = likely_sizes(batches, settings)
 
-    assert sizes == {unit: len(cases_of(unit, settings)) for unit in units}
+    assert sizes == {batch: len(cases_of(batch, settings)) for batch in batches}
     assert max(sizes.values()) > 10 * min(sizes.values())
 
 
 def test_exploring_adds_cases_that_follow_from_the_seed():
     def explored(seed):
-        settings = Settings(("numpy",), ("tanh",), ("float32",), explore_seed=seed)
-        (unit,) = (unit for unit in units_of(settings) if unit.stage is Stage.EXPLORING)
-        return [made.case for made in cases_of(unit, settings)]
+        settings = SweepSettings(("numpy",), ("tanh",), ("float32",), explore_seed=seed)
+        (batch,) = (batch for batch in batches_of(settings) if batch.stage is Stage.EXPLORING)
+        return [made.case for made in cases_of(batch, settings)]
 
     assert explored(7) == explored(7) != explored(8)
 

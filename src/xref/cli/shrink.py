@@ -33,7 +33,7 @@ def shrink(
     """
     from xref.cli.case_files import only_case
     from xref.commands.sweep import shrink as shrinking
-    from xref.commands.sweep.records import telling_attempts
+    from xref.commands.sweep.records import first_route_failures
     from xref.commands.sweep.script import script_for
     from xref.files.output import check_writable, write_text
     from xref.report.comparison import show_comparison
@@ -47,12 +47,12 @@ def shrink(
     with options.engine_with(timeout, max_memory) as engine:
         result = engine.compare(case, [reference], workarounds=False)
         standing = result.references[reference.name]
-        failed = [a for a in telling_attempts(standing) if kind in (None, a.kind)]
+        failed = [a for a in first_route_failures(standing) if kind in (None, a.kind)]
         if not failed:
             found = standing.message or f"it is {standing.status}"
             complain(f"{ref} shows no {kind or 'failure'} on this case to shrink: {found}")
             raise typer.Exit(1)
-        failure = shrinking.Failure(engine, reference, failed[0].status, failed[0].kind)
+        failure = shrinking.FailurePredicate(engine, reference, failed[0].status, failed[0].kind)
         smallest = shrinking.shrink(failure, shrinking.Shown(result, failed[0]), steps)
         if script:
             if not (text := script_for(engine, reference, smallest.result, smallest.attempt)):

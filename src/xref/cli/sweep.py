@@ -79,11 +79,13 @@ def sweep(
             raise XrefError("--seed is for --explore: the plan itself is always the same")
         limits = options.limits_with(timeout, max_memory)
         from xref.adapter import usable_cpus
-        from xref.commands.sweep import executors, lane, runner, store
-        from xref.commands.sweep.plan import Settings
+        from xref.commands.sweep import driver, executors, store
+        from xref.commands.sweep.jobs import close_runner
+        from xref.commands.sweep.plan import SweepSettings
+        from xref.commands.sweep.runner import Setup
         from xref.report.sweep_progress import watching
 
-        settings = Settings(
+        settings = SweepSettings(
             references=tuple(reference.name for reference in options.references_in(refs)),
             ops=_operators(options.listed(ops)),
             dtypes=tuple(sorted(chosen_dtypes)) or None,
@@ -96,15 +98,15 @@ def sweep(
         )
         known = _known(baseline)
         if scheduler:
-            running = executors.dask_lanes(scheduler, lane.close_lane)
+            running = executors.dask_runners(scheduler, close_runner)
         else:
             few_ops = settings.ops and len(settings.ops) < 10  # not worth a second start of each
-            running = executors.local_lanes(jobs or (1 if few_ops else min(2, usable_cpus())))
-        with store.opened(db, writing=True) as opened, running as lanes, watching() as watch:
-            summary = runner.sweep(
+            running = executors.local_runners(jobs or (1 if few_ops else min(2, usable_cpus())))
+        with store.opened(db, writing=True) as opened, running as runners, watching() as watch:
+            summary = driver.sweep(
                 opened,
-                lane.Setup(settings, limits, config.active()),
-                lanes,
+                Setup(settings, limits, config.active()),
+                runners,
                 budget=seconds,
                 fresh_seed=seed is None,
                 watch=watch,
@@ -142,10 +144,10 @@ def report(
     summary = read_summary(database)
     if finding not in summary.everything:
         raise unknown("finding", finding, summary.everything)
-    follow_up = summary.everything[finding].follow_up
-    if not (follow_up and follow_up.script):
+    reproduction = summary.everything[finding].reproduction
+    if not (reproduction and reproduction.script):
         raise XrefError(f"{finding} has no script; its case is in the --json report")
-    print(follow_up.script, end="")
+    print(reproduction.script, end="")
 
 
 def merge(
@@ -164,14 +166,15 @@ def merge(
     \b
     xref merge shard-*.db --db all.db --baseline accepted.json
     """
-    from xref.commands.sweep import runner, store
+    from xref.commands.sweep import store
+    from xref.commands.sweep.shards import merge_shards, shards_in
 
     with _reporting((html, junit, markdown), force):
         if db.resolve() in {shard.resolve() for shard in shards}:
             raise XrefError(f"--db {db} is one of the shards")
-        known, summaries = _known(baseline), runner.shards_in(shards)
+        known, summaries = _known(baseline), shards_in(shards)
         with store.opened(db, writing=True) as opened:
-            summary = runner.merge(summaries, opened)
+            summary = merge_shards(summaries, opened)
     _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
 
 

@@ -7,8 +7,8 @@ from itertools import permutations
 from xml.etree import ElementTree
 
 from xref.commands.sweep.baseline import Changes
-from xref.commands.sweep.outcome import Outcome
-from xref.commands.sweep.summary import Finding, Summary
+from xref.commands.sweep.outcome import SweepOutcome
+from xref.commands.sweep.summary import Summary, SweepFinding
 from xref.records.case import Case
 from xref.report.comparison import describe_case
 from xref.report.repeat import repeat_command
@@ -34,10 +34,10 @@ def headline(summary: Summary, changes: Changes | None) -> str:
     return text + "."
 
 
-def caveats(summary: Summary, outcome: Outcome) -> Iterator[str]:
+def caveats(summary: Summary, outcome: SweepOutcome) -> Iterator[str]:
     yield from (f"Failed: {problem}" for problem in outcome.problems)
-    if summary.resumed_units:
-        yield f"It was resumed: {summary.resumed_units} of its parts are from an earlier command."
+    if summary.resumed_batches:
+        yield f"It was resumed: {summary.resumed_batches} batches are from an earlier command."
     if summary.left_out:
         yield _left_out(summary)
     for name, found in summary.run.environment["references"].items():
@@ -56,19 +56,19 @@ def _left_out(summary: Summary) -> str:
     short = sum(len(stages) < 2 for stages in summary.stages.values())
     why = "within the budget, or by these shards" if summary.run.finished else "yet"
     return (
-        f"{summary.left_out} of the plan's {summary.run.planned_units} parts were not run "
+        f"{summary.left_out} of the plan's {summary.run.planned_batches} batches were not run "
         f"{why}. {short} pairs of operator and dtype had only their first case."
     )
 
 
-def reach(finding: Finding) -> str:
+def reach(finding: SweepFinding) -> str:
     def few(names: Sequence[str], plural: str) -> str:
         return ", ".join(names) if len(names) <= 3 else f"{len(names)} {plural}"
 
     return f"{few(finding.ops, 'operators')}; {few(finding.dtypes, 'dtypes')}"
 
 
-def evidence(finding: Finding) -> list[str]:
+def evidence(finding: SweepFinding) -> list[str]:
     verdict, case = finding.verdict, Case.from_json(finding.case)
     lines = [describe_case(case), *(verdict[key] for key in ("cause", "message") if key in verdict)]
     if worst := verdict.get("worst"):
@@ -79,7 +79,7 @@ def evidence(finding: Finding) -> list[str]:
     return lines
 
 
-def command_for(finding: Finding) -> str:
+def command_for(finding: SweepFinding) -> str:
     words = repeat_command(Case.from_json(finding.case))
     return " ".join([*words, option("--refs", finding.example.reference)])
 
@@ -123,7 +123,7 @@ def _sections(
     yield "No reference is right", ("operator", "dtype", "shapes", "cases"), holes
 
 
-def show_sweep(screen: Screen, summary: Summary, outcome: Outcome) -> None:
+def show_sweep(screen: Screen, summary: Summary, outcome: SweepOutcome) -> None:
     changes = outcome.changes
     screen.say(headline(summary, changes), style="bold")
     for title, header, rows in _sections(summary, changes):
@@ -138,7 +138,7 @@ def show_sweep(screen: Screen, summary: Summary, outcome: Outcome) -> None:
     screen.say("`xref report --html FILE` shows everything, and `--finding ID` prints a script.")
 
 
-def markdown(summary: Summary, outcome: Outcome) -> str:
+def markdown(summary: Summary, outcome: SweepOutcome) -> str:
     def plain(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&#~!$@])", r"\\\1", " ".join(harmless(text).split()))
 
@@ -153,7 +153,7 @@ def markdown(summary: Summary, outcome: Outcome) -> str:
     return "\n".join(lines) + "\n"
 
 
-def junit(summary: Summary, outcome: Outcome) -> str:
+def junit(summary: Summary, outcome: SweepOutcome) -> str:
     """It has a failure or an error exactly when the exit code is 1."""
     tests = [_test("sweep", f"{summary.cases} cases ran")] * (not outcome.problems)
     for number, problem in enumerate(outcome.problems, 1):

@@ -7,14 +7,14 @@ from typing import Any
 
 from xref.base import dtypes
 from xref.commands.sweep.baseline import Changes
-from xref.commands.sweep.outcome import Outcome
-from xref.commands.sweep.summary import Finding, Summary
+from xref.commands.sweep.outcome import SweepOutcome
+from xref.commands.sweep.summary import Summary, SweepFinding
 from xref.report import sweep as words
 
 _COUNTS = ("cases", "ok", "usable", "wrong", "missing")
 
 
-def sweep_page(summary: Summary, outcome: Outcome) -> str:
+def sweep_page(summary: Summary, outcome: SweepOutcome) -> str:
     changes = outcome.changes
     states = {
         name: state for state, names in asdict(changes or Changes()).items() for name in names
@@ -52,7 +52,7 @@ def sweep_page(summary: Summary, outcome: Outcome) -> str:
     )
 
 
-def _described(finding: Finding, state: str) -> dict[str, Any]:
+def _described(finding: SweepFinding, state: str) -> dict[str, Any]:
     cells: dict[str, list[str]] = {}
     for op, dtype in sorted(finding.cells):
         cells.setdefault(op, []).append(dtype)
@@ -67,5 +67,5 @@ def _described(finding: Finding, state: str) -> dict[str, Any]:
         "reach": words.reach(finding),
         "evidence": words.evidence(finding),
         "command": words.command_for(finding),
-        "script": finding.follow_up and finding.follow_up.script,
+        "script": finding.reproduction and finding.reproduction.script,
     }

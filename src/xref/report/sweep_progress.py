@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from xref.commands.sweep.runner import Watcher
+from xref.commands.sweep.driver import Watcher
 from xref.commands.sweep.summary import Summary
 
 

@@ -10,7 +10,7 @@ import msgspec
 
 from xref.commands.sweep.records import reference_in
 from xref.commands.sweep.store import is_database
-from xref.commands.sweep.summary import Cell, Finding, Summary, read_summary
+from xref.commands.sweep.summary import Cell, Summary, SweepFinding, read_summary
 from xref.errors import XrefError
 from xref.files.output import write_text
 
@@ -116,7 +116,7 @@ def accept(summary: Summary, path: Path, reason: str) -> Changes:
     return changes
 
 
-def _has_spread(finding: Finding, before: _Cases) -> bool:
+def _has_spread(finding: SweepFinding, before: _Cases) -> bool:
     return any(
         cell not in before or (finding.is_repeatable and before[cell] and keys - before[cell])
         for cell, keys in finding.planned.items()

@@ -1,4 +1,4 @@
-"""Where lanes run: in processes of this machine, or on a Dask cluster."""
+"""Where runners run: in processes of this machine, or on a Dask cluster."""
 
 import logging
 import multiprocessing
@@ -28,8 +28,8 @@ _MOST_RESTARTS = 5
 _KEEP_DYING = "the sweep's own processes keep dying; is memory short?"
 
 
-class Lanes:
-    """Runs jobs as lanes come free, and takes a job only when one has, so that a budget holds."""
+class Runners:
+    """Runs jobs as runners come free, and takes a job only when one has, so that a budget holds."""
 
     def __init__(
         self,
@@ -80,8 +80,8 @@ class Lanes:
                 self._executor = self._start()
 
 
-def _as_a_lane() -> None:
-    """Ends with the sweep, however that ends. The lane's workers then end with the lane."""
+def _as_a_runner() -> None:
+    """Ends with the sweep, however that ends. The runner's workers then end with the runner."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
@@ -94,25 +94,25 @@ def _as_a_lane() -> None:
 
 
 @contextmanager
-def local_lanes(count: int) -> Iterator[Lanes]:
+def local_runners(count: int) -> Iterator[Runners]:
     context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
     pools: list[Executor] = []
 
     def start() -> Executor:
-        pools.append(ProcessPoolExecutor(count, context, _as_a_lane))
+        pools.append(ProcessPoolExecutor(count, context, _as_a_runner))
         return pools[-1]
 
     try:
-        yield Lanes(start, lambda: count)
+        yield Runners(start, lambda: count)
     finally:
-        for lane in set(multiprocessing.active_children()) - others:
-            lane.kill()
+        for runner in set(multiprocessing.active_children()) - others:
+            runner.kill()
         for pool in pools:  # left to the interpreter's exit, it would race with its own thread
             pool.shutdown()
 
 
 @contextmanager
-def dask_lanes(address: str, afterwards: Callable[[], Any]) -> Iterator[Lanes]:
+def dask_runners(address: str, afterwards: Callable[[], Any]) -> Iterator[Runners]:
     """Dask runs a job again if its worker is lost. A framework's crash never reaches it."""
     try:
         from distributed import Client, KilledWorker
@@ -128,7 +128,7 @@ def dask_lanes(address: str, afterwards: Callable[[], Any]) -> Iterator[Lanes]:
         raise XrefError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
         try:
-            yield Lanes(
+            yield Runners(
                 lambda: client.get_executor(pure=False),
                 lambda: len(client.nthreads()) or 1,
                 (KilledWorker,),

@@ -10,7 +10,7 @@ from xref.commands.sweep.summary import Summary
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SweepOutcome:
     changes: Changes | None  # against the baseline, if there is one
     failing: list[str]  # the ids of findings
     problems: list[str]  # why its results are not to be relied on
@@ -20,19 +20,19 @@ class Outcome:
         return not (self.failing or self.problems)
 
 
-def outcome_of(summary: Summary, baseline: Baseline | None, strict: bool) -> Outcome:
+def outcome_of(summary: Summary, baseline: Baseline | None, strict: bool) -> SweepOutcome:
     changes = changes_since(baseline, summary) if baseline else None
     failing = [*changes.new, *changes.spread] if changes else []
     if strict:
         failing = [finding.id for finding in summary.findings]
-    return Outcome(changes, failing, list(problems_of(summary, baseline, strict)))
+    return SweepOutcome(changes, failing, list(problems_of(summary, baseline, strict)))
 
 
 def problems_of(
     summary: Summary, baseline: Baseline | None = None, strict: bool = False
 ) -> Iterator[str]:
     run = summary.run
-    cells = run.planned_units // len(run.settings.stages)
+    cells = run.planned_batches // len(run.settings.stages)
     if not run.finished:
         yield "The sweep, or one of its shards, has not finished."
     elif len(summary.stages) < cells:

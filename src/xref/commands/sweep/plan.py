@@ -26,7 +26,7 @@ _COMMON = ("float16", "bfloat16", "float64", "int32", "int64", "complex64")
 
 
 @dataclass(frozen=True)
-class Settings:
+class SweepSettings:
     """All that decides a sweep's results. A run is resumed only under equal settings."""
 
     references: tuple[str, ...]
@@ -51,7 +51,7 @@ class Stage(IntEnum):
 
 
 @dataclass(frozen=True, order=True)
-class Unit:
+class Batch:
     """The piece of work that is stored whole or not at all."""
 
     op: str
@@ -59,7 +59,7 @@ class Unit:
     stage: Stage
 
 
-def units_of(settings: Settings) -> list[Unit]:
+def batches_of(settings: SweepSettings) -> list[Batch]:
     """Breadth first: one case of every operator and dtype, then the rest, dtype by dtype."""
     ops = [catalogue.find(name) for name in settings.ops or catalogue.operators()]
     cells = [
@@ -69,26 +69,26 @@ def units_of(settings: Settings) -> list[Unit]:
         if dtype in (settings.dtypes or dtypes.ALL) and _in_shard(op, dtype, settings.shard)
     ]
     cells.sort(key=lambda cell: (cell[1] != usual_dtype(cell[0]), dtypes.ALL.index(cell[1])))
-    return [Unit(op.name, dtype, stage) for stage in settings.stages for op, dtype in cells]
+    return [Batch(op.name, dtype, stage) for stage in settings.stages for op, dtype in cells]
 
 
-def jobs_of(units: list[Unit], breadth_first: bool) -> list[list[Unit]]:
-    """The units that one lane runs together. Those of one cell share what has been compiled."""
+def jobs_of(batches: list[Batch], breadth_first: bool) -> list[list[Batch]]:
+    """The batches that one runner runs together. Those of one cell share what has been compiled."""
     jobs = defaultdict(list)
-    for unit in units:
-        jobs[unit.op, unit.dtype, unit.stage if breadth_first else None].append(unit)
+    for batch in batches:
+        jobs[batch.op, batch.dtype, batch.stage if breadth_first else None].append(batch)
     return list(jobs.values())
 
 
-def likely_sizes(units: list[Unit], settings: Settings) -> dict[Unit, float]:
+def likely_sizes(batches: list[Batch], settings: SweepSettings) -> dict[Batch, float]:
     """About how many cases each has, from a sample: to make them all would take long."""
     alike = defaultdict(list)
-    for unit in units:
-        is_usual = unit.dtype == usual_dtype(catalogue.find(unit.op))
-        alike[unit.stage, unit.dtype, is_usual].append(unit)
-    sizes: dict[Unit, float] = {}
+    for batch in batches:
+        is_usual = batch.dtype == usual_dtype(catalogue.find(batch.op))
+        alike[batch.stage, batch.dtype, is_usual].append(batch)
+    sizes: dict[Batch, float] = {}
     for group in alike.values():
-        sample = [len(cases_of(unit, settings)) for unit in group[::_SAMPLE_STEP]]
+        sample = [len(cases_of(batch, settings)) for batch in group[::_SAMPLE_STEP]]
         sizes |= dict.fromkeys(group, max(1, fmean(sample)))
     return sizes
 
@@ -99,13 +99,13 @@ def _groups(op: Operator, dtype: str, seed: int, every_shape: bool) -> list[list
     return groups if every_shape else _worth_compiling(op, dtype, groups)
 
 
-def cases_of(unit: Unit, settings: Settings) -> list[Generated]:
-    seed = settings.explore_seed or 0 if unit.stage is Stage.EXPLORING else 0
-    groups = _groups(catalogue.find(unit.op), unit.dtype, seed, settings.every_shape)
-    if unit.stage is Stage.EXPLORING:
+def cases_of(batch: Batch, settings: SweepSettings) -> list[Generated]:
+    seed = settings.explore_seed or 0 if batch.stage is Stage.EXPLORING else 0
+    groups = _groups(catalogue.find(batch.op), batch.dtype, seed, settings.every_shape)
+    if batch.stage is Stage.EXPLORING:
         return [made for group in groups for made in group if _depends_on_seed(made.case)]
-    cases = [made for group in groups for made in (*group, *_reseeded(group, unit.dtype))]
-    return cases[:1] if unit.stage is Stage.FIRST_CASE else cases[1:]
+    cases = [made for group in groups for made in (*group, *_reseeded(group, batch.dtype))]
+    return cases[:1] if batch.stage is Stage.FIRST_CASE else cases[1:]
 
 
 def shape_kind(case: Case) -> str:

@@ -1,4 +1,4 @@
-"""What a sweep learns from one unit, and the identity of a finding."""
+"""What a sweep learns from one batch, and the identity of a finding."""
 
 import re
 import zlib
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from xref.commands.sweep.plan import Unit
+from xref.commands.sweep.plan import Batch
 from xref.ops import catalogue
 from xref.records.case import Case
 from xref.records.kinds import OF_THE_ARITHMETIC, OF_THE_FRAMEWORK, OF_THE_SPECIFICATION, Kind
@@ -14,10 +14,12 @@ from xref.records.result import Attempt, ReferenceResult, Status
 
 Json: TypeAlias = dict[str, Any]
 
+LOST = (Status.CRASH, Status.TIMEOUT, Status.MEMORY)  # the worker gave no answer
+
 
 @dataclass
-class Sighting:
-    """The cases of one unit that show one finding, and the smallest of them."""
+class Occurrence:
+    """The cases of one batch that show one finding, and the smallest of them."""
 
     finding: str
     reference: str
@@ -33,7 +35,7 @@ class Sighting:
 
 @dataclass
 class Coverage:
-    """How one reference did on the valid cases of one unit and kind of shape."""
+    """How one reference did on the valid cases of one batch and kind of shape."""
 
     reference: str  # empty for "any of them"
     shape_kind: str
@@ -46,7 +48,7 @@ class Coverage:
 
 @dataclass
 class CaseKeys:
-    """Which of a unit's cases did what, so that a baseline can tell one from another."""
+    """Which of a batch's cases did what, so that a baseline can tell one from another."""
 
     ran: list[str] = field(default_factory=list)
     not_right: dict[str, list[str]] = field(default_factory=dict)  # by reference
@@ -54,19 +56,19 @@ class CaseKeys:
 
 
 @dataclass
-class UnitResult:
-    unit: Unit
+class BatchResult:
+    batch: Batch
     cases: int = 0
     ordinary: int = 0
-    sightings: list[Sighting] = field(default_factory=list)
+    occurrences: list[Occurrence] = field(default_factory=list)
     coverage: list[Coverage] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # xref's own and its adapters'
     keys: CaseKeys = field(default_factory=CaseKeys)  # empty from a database of format 1
 
 
 @dataclass(frozen=True)
-class FollowUp:
-    """What became of a finding's smallest sighting in a fresh worker."""
+class Reproduction:
+    """What became of a finding's smallest occurrence in a fresh worker."""
 
     confirmed: bool
     case: Json
@@ -75,17 +77,17 @@ class FollowUp:
     is_shrunk: bool = False
 
 
-def telling_attempts(standing: ReferenceResult) -> Iterator[Attempt]:
+def first_route_failures(result: ReferenceResult) -> Iterator[Attempt]:
     """The failures of the first route, including those that a failed conversion hides."""
-    for attempt in standing.attempts:
+    for attempt in result.attempts:
         if not attempt.is_workaround and attempt.status is not Status.OK:
             yield attempt
 
 
-def is_right(standing: ReferenceResult) -> bool:
+def is_right(result: ReferenceResult) -> bool:
     """Whether its first route answered, and with nothing that counts as a finding."""
-    plain = (attempt for attempt in standing.attempts if not attempt.is_workaround)
-    return not standing.adapter_errors and any(not a.status.is_finding for a in plain)
+    plain = (attempt for attempt in result.attempts if not attempt.is_workaround)
+    return not result.adapter_errors and any(not a.status.is_finding for a in plain)
 
 
 def case_key(case: Case) -> str:

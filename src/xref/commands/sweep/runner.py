@@ -1,152 +1,127 @@
-"""Runs or resumes a sweep, and merges the shards of one."""
+"""A runner: the workers that one process of a sweep compares cases on."""
 
-import json
-import math
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import takewhile
+import socket
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
-from xref.commands.sweep import lane
+from xref.adapter import Reference
+from xref.base import config
+from xref.base.config import Config
 from xref.commands.sweep.environment import difference
-from xref.commands.sweep.executors import Lanes
-from xref.commands.sweep.plan import Settings, Unit, jobs_of, likely_sizes, units_of
-from xref.commands.sweep.records import Json, UnitResult
-from xref.commands.sweep.store import Run, Store, opened
-from xref.commands.sweep.summary import Summary, read_summary, summary_of
-from xref.engine.user_files import changed_file
+from xref.commands.sweep.plan import SweepSettings
+from xref.commands.sweep.records import (
+    Json,
+)
+from xref.engine import Engine
+from xref.engine.machine import describe_machine
+from xref.engine.survey import greetings
+from xref.engine.user_files import UserFiles, digest_of
 from xref.errors import XrefError
+from xref.ops import catalogue
+from xref.records.case import Case
+from xref.records.result import Comparison
+from xref.runtime import plugins
+from xref.runtime.pool import Limits, UnattendedWorker, references_named
+from xref.runtime.warm.files import watch_user_code
 
-# Told the name of the phase, how much of it is done and how much there is, and the run so far.
-Watcher = Callable[[str, float, float, Summary], None]
-_GRAVE = 50  # so many findings are shrunk at any cost
-_SHARE_FOR_CASES = 0.85  # of a budget; the rest is for confirming and shrinking
+_THREAD_VARIABLES = (
+    "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "PJRT_NPROC",
+    "TF_NUM_INTRAOP_THREADS",
+)
 
 
-def sweep(
-    store: Store,
-    setup: lane.Setup,
-    lanes: Lanes,
-    *,
-    budget: float,
-    fresh_seed: bool,
-    watch: Watcher,
-    tell: Callable[[str], None],
-) -> Summary:
-    """With `fresh_seed`, a resumed run keeps its own seed."""
-    started = time.monotonic()
-    # Asked of a lane, as that may be on another machine.
-    environment = lanes.result(lane.environment, setup)
-    if not any(found["available"] for found in environment["references"].values()):
-        raise XrefError(
-            f"none of {', '.join(setup.settings.references)} is available; see xref doctor"
+@dataclass(frozen=True)
+class Setup:
+    """All that a runner needs, which may be on another machine."""
+
+    settings: SweepSettings
+    limits: Limits
+    config: Config
+    # A Dask worker may still have the runner of a sweep that was killed.
+    sweep: uuid.UUID = field(default_factory=uuid.uuid4)
+    environment: Json | None = field(default=None, compare=False)  # what every runner must match
+
+
+class Runner:
+    def __init__(self, setup: Setup) -> None:
+        config.activate(setup.config)
+        self.setup, self.settings = setup, setup.settings
+        self._engines: dict[int | None, Engine] = {}
+        self._files = UserFiles()
+        self._has_listed_all = False
+        self.versions: dict[str, str | None] = {}
+        if setup.config.plugins:
+            watch_user_code()
+
+    def close(self) -> None:
+        while self._engines:
+            self._engines.popitem()[1].close()
+
+    def environment(self) -> Json:
+        found = greetings(*self.engine_and_references(self.settings.references))
+        catalogue.operators()  # loads the plugins' operators, or says why not
+        return {
+            **describe_machine(),
+            "references": found,
+            "timeout": self.setup.limits.seconds,
+            "plugins": {file.name: _as_loaded(file) for file in self.setup.config.plugins},
+            "plugin_errors": sorted(set(plugins.warnings)),
+        }
+
+    def check(self, expected: Json) -> None:
+        if self.versions:
+            return
+        if other := difference(expected, self.environment()):
+            raise XrefError(f"a worker of this sweep, on {socket.gethostname()}, has {other}")
+        self.versions = {name: found["version"] for name, found in expected["references"].items()}
+
+    def new_user_files(self) -> dict[str, str]:
+        """The user's code may load a library or read a file at any call."""
+        is_first, self._has_listed_all = not self._has_listed_all, True
+        workers = [w for engine in self._engines.values() for w in engine.workers]
+        with_host = bool(self.setup.config.plugins)
+        return self._files.new_digests(
+            (w for w in workers if is_first or w.user_modules), with_host
         )
-    environment["units_in_all_shards"] = len(units_of(replace(setup.settings, shard=None)))
-    run = _unfinished(store, setup.settings, fresh_seed)
-    if run and (why := _outdated(store, run, environment, lanes)):
-        tell(f"not resuming the sweep of {run.started}, as {why} has changed")
-        run = None
-    elif run:
-        tell(f"resuming the sweep of {run.started}")
-    run = run or _begun(store, setup.settings, environment)
-    setup = replace(setup, settings=run.settings, environment=environment)
-    summary = summary_of(store, run)
-    resumed_units = summary.units
-    units = [
-        u for u in units_of(run.settings) if u.stage not in summary.stages.get((u.op, u.dtype), ())
-    ]
-    cut_off = started + budget * _SHARE_FOR_CASES
-    planned = jobs_of(units, breadth_first=budget < math.inf)
-    in_time = takewhile(lambda _: time.monotonic() < cut_off or not summary.units, planned)
-    sizes = likely_sizes(units, run.settings)
-    covered, total = 0.0, sum(sizes.values())
-    for _, (results, files) in lanes.results(partial(lane.run_units, setup), in_time, _lost):
-        store.add_user_files(run, files)
-        store.add(run, *results)
-        for result in results:
-            summary.add(result)
-            covered += sizes[result.unit]
-        watch("cases", covered, total, summary)
-    pending = [finding.example for finding in summary.findings if finding.follow_up is None]
-    shrunk, end = store.shrunk_cases(), started + budget
-    gravest = {finding.id for finding in summary.ranked()[:_GRAVE]}
-    jobs = (
-        lane.Confirmation(s, time.monotonic() < end, s.finding in gravest, shrunk.get(s.finding))
-        for s in pending
-    )
-    follow_ups = lanes.results(partial(lane.follow_up, setup), jobs, lambda job: None)
-    for done, (job, follow_up) in enumerate(follow_ups, 1):
-        if follow_up:  # without one, the finding stands
-            store.add_follow_up(run, job.sighting.finding, follow_up)
-        watch("confirming", done, len(pending), summary)
-    return replace(summary_of(store, store.finish(run)), resumed_units=resumed_units)
+
+    def compare(self, case: Case, names: Sequence[str], threads: int | None = None) -> Comparison:
+        engine, references = self.engine_and_references(names, threads)
+        return engine.compare(case, references)
+
+    def restart_workers(self, name: str) -> None:
+        for worker in (worker for engine in self._engines.values() for worker in engine.workers):
+            if worker.reference.name == name:
+                worker.start_afresh()
+
+    def engine_and_references(
+        self, names: Sequence[str], threads: int | None = None
+    ) -> tuple[Engine, list[Reference]]:
+        threads = threads or next(iter(self.settings.threads), None)
+        counts = dict.fromkeys(_THREAD_VARIABLES, str(threads)) if threads else {}
+        references = [
+            replace(r, variables={**r.variables, **counts}) for r in references_named(names)
+        ]
+        if threads not in self._engines:
+            self._engines[threads] = Engine(self.setup.limits, UnattendedWorker)
+        return self._engines[threads], references
 
 
-def _lost(units: Sequence[Unit]) -> tuple[list[UnitResult], dict[str, str]]:
-    why = "every Dask worker that ran it died"
-    return [UnitResult(unit, errors=[f"{unit.op}, {unit.dtype}: {why}"]) for unit in units], {}
+@cache
+def _first_digest(plugin: Path) -> str:
+    return digest_of(plugin)
 
 
-def shards_in(paths: Sequence[Path]) -> dict[Path, Summary]:
-    """The latest run of each database, which must all be of one sweep."""
-    shards = {path: read_summary(path) for path in paths}
-    first = shards[paths[0]].run
-    for path, shard in shards.items():
-        if replace(shard.run.settings, shard=None) != replace(first.settings, shard=None):
-            raise XrefError(f"{path} was swept with other flags than {paths[0]}")
-        if other := difference(first.environment, shard.run.environment):
-            raise XrefError(f"{path} was swept with {other} as {paths[0]} was")
-    return shards
-
-
-def merge(sources: Mapping[Path, Summary], destination: Store) -> Summary:
-    shards = list(sources.values())
-    settings = replace(shards[0].run.settings, shard=None)
-    environments = [shard.run.environment for shard in shards]
-    errors = sorted({error for each in environments for error in each.get("plugin_errors", ())})
-    environment = {**environments[0], "plugin_errors": errors, "shards": len(shards)}
-    # This machine may lack the plugins, and so plan less.
-    planned = environment.get("units_in_all_shards") or len(units_of(settings))
-    run = destination.begin(settings, environment, planned)
-    copied = set()
-    for path, shard in sources.items():
-        with opened(path) as store:
-            for result in store.results(shard.run):
-                if result.unit not in copied:
-                    destination.add(run, result)
-                    copied.add(result.unit)
-    for name, finding in summary_of(destination, run).everything.items():
-        theirs = [shard.everything[name] for shard in shards if name in shard.everything]
-        followed = [f for f in theirs if f.follow_up and f.example == finding.example]
-        if followed and followed[0].follow_up:
-            destination.add_follow_up(run, name, followed[0].follow_up)
-    is_finished = all(shard.run.finished for shard in shards)
-    return summary_of(destination, destination.finish(run) if is_finished else run)
-
-
-def _unfinished(store: Store, settings: Settings, fresh_seed: bool) -> Run | None:
-    for run in takewhile(lambda run: not run.finished, reversed(store.runs())):
-        seed = run.settings.explore_seed if fresh_seed else settings.explore_seed
-        explores_alike = (seed is None) == (settings.explore_seed is None)
-        if explores_alike and run.settings == replace(settings, explore_seed=seed):
-            return run
-    return None
-
-
-def _outdated(store: Store, run: Run, environment: Json, lanes: Lanes) -> str | None:
-    """What has changed that the run's results may depend on."""
-    if file := lanes.result(changed_file, store.user_files(run)):
-        return file
-    before, now = run.environment, json.loads(json.dumps(environment))
-    return next(
-        (f"its {key!r}" for key in {**before, **now} if before.get(key) != now.get(key)), None
-    )
-
-
-def _begun(store: Store, settings: Settings, environment: Json) -> Run:
-    units = units_of(settings)
-    if not units and not settings.shard:
-        raise XrefError("none of these operators is defined for any of these dtypes")
-    return store.begin(settings, environment, len(units))
+def _as_loaded(plugin: Path) -> str:
+    """Its digest. A process loads a plugin once, and a Dask worker outlives a sweep."""
+    try:
+        if _first_digest(plugin) != digest_of(plugin):
+            raise XrefError(f"{plugin} has changed since Dask's workers loaded it; restart them")
+    except OSError as error:
+        raise XrefError(f"{plugin}: {error.strerror}, on {socket.gethostname()}") from None
+    return _first_digest(plugin)

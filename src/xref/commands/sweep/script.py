@@ -46,8 +46,8 @@ def script_for(
     if any(t.size > _MOST_PACKED and t.fill is None for t in result.case.tensors()):
         return None
     workarounds = attempt.route.split("+")
-    standing = result.references[reference.name]
-    if standing.attempts[0].route == "composite":
+    of_reference = result.references[reference.name]
+    if of_reference.attempts[0].route == "composite":
         problem = in_one_dtype(problem)
     names = _tensor_names(problem)
 
@@ -58,7 +58,7 @@ def script_for(
                 problem.with_tensors(np.ndarray.copy) if "contiguous" in workarounds else problem
             )
             request, tensors = request_for(step, posed)
-            if binding.name != standing.attempts[0].route:
+            if binding.name != of_reference.attempts[0].route:
                 continue
             source = worker.ask(
                 {**request, "do": "write_source", "reserved": [*_OWN_NAMES, *names]}
@@ -91,7 +91,7 @@ def script_for(
     imports |= {f"import {m}" for m in ("base64", "ml_dtypes", "zlib") if m in "".join(body)}
     verdict = attempt.verdict
     failure = ", ".join(dict.fromkeys([verdict.status, verdict.kind or verdict.status]))
-    title = f"{standing.title} {standing.version}, {result.case.op}: {failure}."
+    title = f"{of_reference.title} {of_reference.version}, {result.case.op}: {failure}."
     # One line each, after a comment sign, so that no message can become code.
     remarks = [" ".join(text.split()) for text in (title, verdict.cause, verdict.message) if text]
     comments = [f"# {line}" for text in remarks for line in textwrap.wrap(ascii(text)[1:-1], 98)]

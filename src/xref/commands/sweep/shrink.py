@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xref.adapter import Reference
-from xref.commands.sweep.records import telling_attempts
+from xref.commands.sweep.records import first_route_failures
 from xref.engine import Engine, checked, materialise
 from xref.engine.simpler import simpler_cases
 from xref.errors import Invalid, XrefError
@@ -19,7 +19,7 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailurePredicate:
     engine: Engine
     reference: Reference
     status: Status
@@ -27,13 +27,13 @@ class Failure:
 
     def shown_by(self, case: Case) -> Shown | None:
         result = self.engine.compare(case, [self.reference], workarounds=False)
-        for attempt in telling_attempts(result.references[self.reference.name]):
+        for attempt in first_route_failures(result.references[self.reference.name]):
             if (attempt.status, attempt.kind) == (self.status, self.kind):
                 return Shown(result, attempt)
         return None
 
 
-def shrink(failure: Failure, shown: Shown, most_runs: int) -> Shown:
+def shrink(failure: FailurePredicate, shown: Shown, most_runs: int) -> Shown:
     tried = {repr(shown.result.case)}
     while True:
         for candidate in simpler_cases(shown.result.case, shown.attempt.verdict.worst):

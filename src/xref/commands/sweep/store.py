@@ -12,13 +12,21 @@ from pathlib import Path
 
 import msgspec
 
-from xref.commands.sweep.plan import Settings, Stage, Unit
-from xref.commands.sweep.records import CaseKeys, Coverage, FollowUp, Json, Sighting, UnitResult
+from xref.commands.sweep.plan import Batch, Stage, SweepSettings
+from xref.commands.sweep.records import (
+    BatchResult,
+    CaseKeys,
+    Coverage,
+    Json,
+    Occurrence,
+    Reproduction,
+)
 from xref.errors import XrefError
 
 DATABASE_FORMAT = 2
 _APPLICATION = int.from_bytes(b"xref")
-# Each brings a database to the next format.
+# Each brings a database to the next format. `units` holds batches, `sightings` occurrences and
+# `follow_ups` reproductions.
 _FORMAT_1 = f"""
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY, started TEXT NOT NULL, finished TEXT,
@@ -58,9 +66,9 @@ class Run:
     id: int
     started: str
     finished: str | None
-    settings: Settings
+    settings: SweepSettings
     environment: Json
-    planned_units: int
+    planned_batches: int
 
 
 class Store:
@@ -75,8 +83,8 @@ class Store:
             for id, started, finished, settings, environment, planned in rows
         ]
 
-    def begin(self, settings: Settings, environment: Json, planned_units: int) -> Run:
-        row = _now(), json.dumps(asdict(settings)), json.dumps(environment), planned_units
+    def begin(self, settings: SweepSettings, environment: Json, planned_batches: int) -> Run:
+        row = _now(), json.dumps(asdict(settings)), json.dumps(environment), planned_batches
         with self._db:
             self._db.execute("INSERT INTO runs VALUES (NULL, ?, NULL, ?, ?, ?)", row)
         return self.runs()[-1]
@@ -86,37 +94,37 @@ class Store:
             self._db.execute("UPDATE runs SET finished = ? WHERE id = ?", (_now(), run.id))
         return next(stored for stored in self.runs() if stored.id == run.id)
 
-    def add(self, run: Run, *results: UnitResult) -> None:
-        """All of a unit or none of it, so that a resumed run counts nothing twice."""
+    def add(self, run: Run, *results: BatchResult) -> None:
+        """All of a batch or none of it, so that a resumed run counts nothing twice."""
         with self._db:
             for result in results:
                 counts = result.cases, result.ordinary, json.dumps(result.errors)
-                unit = self._insert("units", None, run.id, *astuple(result.unit), *counts)
-                self._insert("case_keys", unit, vars(result.keys))
-                for sighting in result.sightings:
-                    self._insert("sightings", unit, *vars(sighting).values())
+                batch = self._insert("units", None, run.id, *astuple(result.batch), *counts)
+                self._insert("case_keys", batch, vars(result.keys))
+                for occurrence in result.occurrences:
+                    self._insert("sightings", batch, *vars(occurrence).values())
                 for coverage in result.coverage:
-                    self._insert("coverage", unit, *vars(coverage).values())
+                    self._insert("coverage", batch, *vars(coverage).values())
 
-    def results(self, run: Run) -> Iterator[UnitResult]:
-        units = self._db.execute(
+    def results(self, run: Run) -> Iterator[BatchResult]:
+        batches = self._db.execute(
             "SELECT * FROM units WHERE run = ? ORDER BY op, dtype, stage", [run.id]
         )
-        for unit, _, op, dtype, stage, cases, ordinary, errors in units.fetchall():
-            result = UnitResult(Unit(op, dtype, Stage(stage)), cases, ordinary)
+        for batch, _, op, dtype, stage, cases, ordinary, errors in batches.fetchall():
+            result = BatchResult(Batch(op, dtype, Stage(stage)), cases, ordinary)
             result.errors = json.loads(errors)
-            for _, *row in self._db.execute("SELECT * FROM sightings WHERE unit = ?", [unit]):
+            for _, *row in self._db.execute("SELECT * FROM sightings WHERE unit = ?", [batch]):
                 row[5:7] = map(json.loads, row[5:7])
-                result.sightings.append(Sighting(*row))
-            rows = self._db.execute("SELECT * FROM coverage WHERE unit = ?", [unit])
+                result.occurrences.append(Occurrence(*row))
+            rows = self._db.execute("SELECT * FROM coverage WHERE unit = ?", [batch])
             result.coverage = [Coverage(*row) for _, *row in rows]
             query = "SELECT keys FROM case_keys WHERE unit = ?"
-            for (keys,) in self._db.execute(query, [unit]) if self._has_keys else ():
+            for (keys,) in self._db.execute(query, [batch]) if self._has_keys else ():
                 result.keys = msgspec.json.decode(keys, type=CaseKeys)
             yield result
 
     def add_user_files(self, run: Run, digests: Mapping[str, str]) -> None:
-        """A file that two lanes saw differently keeps a digest that no file has."""
+        """A file that two runners saw differently keeps a digest that no file has."""
         with self._db:
             self._db.executemany(
                 "INSERT INTO user_files VALUES (?, ?, ?) ON CONFLICT (run, path) "
@@ -128,14 +136,14 @@ class Store:
         rows = self._db.execute("SELECT path, digest FROM user_files WHERE run = ?", [run.id])
         return {json.loads(path): digest for path, digest in rows}
 
-    def add_follow_up(self, run: Run, finding: str, follow_up: FollowUp) -> None:
+    def add_reproduction(self, run: Run, finding: str, reproduction: Reproduction) -> None:
         with self._db:
-            self._insert("follow_ups", run.id, finding, *vars(follow_up).values())
+            self._insert("follow_ups", run.id, finding, *vars(reproduction).values())
 
-    def follow_ups(self, run: Run) -> dict[str, FollowUp]:
+    def reproductions(self, run: Run) -> dict[str, Reproduction]:
         rows = self._db.execute("SELECT * FROM follow_ups WHERE run = ?", [run.id])
         return {
-            finding: FollowUp(
+            finding: Reproduction(
                 bool(seen), json.loads(case), json.loads(verdict), script, bool(shrunk)
             )
             for _, finding, seen, case, verdict, script, shrunk in rows
@@ -226,8 +234,8 @@ def _check_format(path: Path, connection: sqlite3.Connection) -> None:
         )
 
 
-def _settings(stored: str) -> Settings:
-    return msgspec.json.decode(stored, type=Settings)
+def _settings(stored: str) -> SweepSettings:
+    return msgspec.json.decode(stored, type=SweepSettings)
 
 
 def _now() -> str:

@@ -1,4 +1,4 @@
-"""A stored run as a whole: its findings by cause, gravest first, and its coverage."""
+"""A stored run as a whole: its findings by cause, most severe first, and its coverage."""
 
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field
@@ -8,7 +8,12 @@ from typing import TypeAlias
 
 from xref.base.dtypes import FLOAT8
 from xref.commands.sweep.plan import Stage
-from xref.commands.sweep.records import FollowUp, Json, Sighting, UnitResult
+from xref.commands.sweep.records import (
+    BatchResult,
+    Json,
+    Occurrence,
+    Reproduction,
+)
 from xref.commands.sweep.store import Run, Store, opened
 from xref.errors import XrefError
 from xref.records.kinds import OF_THE_ARITHMETIC, UNSTEADY, Kind
@@ -32,15 +37,15 @@ _EXPECTABLE = (*OF_THE_ARITHMETIC, Kind.SIGNED_ZERO)
 
 
 @dataclass
-class Finding:
-    example: Sighting
+class SweepFinding:
+    example: Occurrence
     cell: Cell  # of the example
     count: int = 0
     ordinary: int = 0
     cells: set[Cell] = field(default_factory=set)
     # The keys of the cases that show it, where it was seen without exploring.
     planned: dict[Cell, set[str]] = field(default_factory=dict)
-    follow_up: FollowUp | None = None
+    reproduction: Reproduction | None = None
 
     @property
     def id(self) -> str:
@@ -60,23 +65,23 @@ class Finding:
 
     @property
     def case(self) -> Json:
-        return (self.follow_up or self.example).case
+        return (self.reproduction or self.example).case
 
     @property
     def verdict(self) -> Json:
-        return (self.follow_up or self.example).verdict
+        return (self.reproduction or self.example).verdict
 
     @property
     def is_dismissed(self) -> bool:
         """Whether a fresh worker cleared it. Nothing clears an answer that was really given."""
         was_answered = self.status is Status.WRONG or self.example.kind in UNSTEADY
-        return bool(self.follow_up and not self.follow_up.confirmed and not was_answered)
+        return bool(self.reproduction and not self.reproduction.confirmed and not was_answered)
 
     @property
     def is_repeatable(self) -> bool:
         """Whether the same cases can be expected to show it in every run."""
         at_a_limit = self.status in (Status.TIMEOUT, Status.MEMORY)
-        is_confirmed = self.follow_up is None or self.follow_up.confirmed
+        is_confirmed = self.reproduction is None or self.reproduction.confirmed
         return is_confirmed and not at_a_limit and self.example.kind not in UNSTEADY
 
     @property
@@ -103,8 +108,8 @@ class Finding:
             "route": self.example.route,
             "case": self.case,
             "verdict": self.verdict,
-            "confirmed": self.follow_up and self.follow_up.confirmed,
-            "script": self.follow_up and self.follow_up.script,
+            "confirmed": self.reproduction and self.reproduction.confirmed,
+            "script": self.reproduction and self.reproduction.script,
         }
 
 
@@ -113,9 +118,9 @@ class Summary:
     run: Run
     cases: int = 0
     ordinary: int = 0
-    units: int = 0
+    batches: int = 0
     errors: list[str] = field(default_factory=list)
-    everything: dict[str, Finding] = field(default_factory=dict)
+    everything: dict[str, SweepFinding] = field(default_factory=dict)
     stages: dict[Cell, set[Stage]] = field(default_factory=lambda: defaultdict(set))
     # By cell, then by reference, with "" for any of them: the counts of `Coverage`.
     coverage: dict[Cell, dict[str, Counter[str]]] = field(default_factory=dict)
@@ -124,19 +129,19 @@ class Summary:
     ran: dict[Cell, set[str]] = field(default_factory=dict)  # keys, without exploring
     not_right: dict[tuple[Cell, str], set[str]] = field(default_factory=dict)  # and by reference
     cells_with_errors: set[Cell] = field(default_factory=set)
-    resumed_units: int = 0  # those that an earlier command ran
+    resumed_batches: int = 0  # those that an earlier command ran
 
-    def add(self, result: UnitResult) -> None:
-        unit = result.unit
-        cell = unit.op, unit.dtype
+    def add(self, result: BatchResult) -> None:
+        batch = result.batch
+        cell = batch.op, batch.dtype
         self.cases += result.cases
         self.ordinary += result.ordinary
-        self.units += 1
+        self.batches += 1
         self.errors += result.errors
-        self.stages[cell].add(unit.stage)
+        self.stages[cell].add(batch.stage)
         if result.errors:
             self.cells_with_errors.add(cell)
-        is_planned = unit.stage is not Stage.EXPLORING
+        is_planned = batch.stage is not Stage.EXPLORING
         if is_planned and result.keys.ran:
             self.ran.setdefault(cell, set()).update(result.keys.ran)
             for name, keys in result.keys.not_right.items():
@@ -150,30 +155,30 @@ class Summary:
                 tally = self.by_shape.setdefault((*cell, counts.shape_kind), [0, 0])
                 tally[0] += counts.cases - counts.usable
                 tally[1] += counts.cases
-        for sighting in result.sightings:
-            finding = self.everything.setdefault(sighting.finding, Finding(sighting, cell))
-            if _merit(sighting, cell) < _merit(finding.example, finding.cell):
-                finding.example, finding.cell = sighting, cell
-            finding.count += sighting.count
-            finding.ordinary += sighting.ordinary
+        for occurrence in result.occurrences:
+            finding = self.everything.setdefault(occurrence.finding, SweepFinding(occurrence, cell))
+            if _example_order(occurrence, cell) < _example_order(finding.example, finding.cell):
+                finding.example, finding.cell = occurrence, cell
+            finding.count += occurrence.count
+            finding.ordinary += occurrence.ordinary
             finding.cells.add(cell)
-            if is_planned and sighting.kind != Kind.INTERMITTENT:  # which belongs to no case
-                keys = result.keys.showing.get(sighting.finding, [])
+            if is_planned and occurrence.kind != Kind.INTERMITTENT:  # which belongs to no case
+                keys = result.keys.showing.get(occurrence.finding, [])
                 finding.planned.setdefault(cell, set()).update(keys)
 
-    def ranked(self) -> list[Finding]:
+    def ranked(self) -> list[SweepFinding]:
         return sorted(self.everything.values(), key=lambda finding: finding.rank)
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[SweepFinding]:
         return [f for f in self.ranked() if f.status.is_finding and not f.is_dismissed]
 
     @property
-    def unconfirmed(self) -> list[Finding]:
+    def unconfirmed(self) -> list[SweepFinding]:
         return [finding for finding in self.ranked() if finding.is_dismissed]
 
     @property
-    def imprecise(self) -> list[Finding]:
+    def imprecise(self) -> list[SweepFinding]:
         return [finding for finding in self.ranked() if finding.status is Status.IMPRECISE]
 
     @property
@@ -208,7 +213,7 @@ class Summary:
 
     @property
     def left_out(self) -> int:
-        return self.run.planned_units - self.units
+        return self.run.planned_batches - self.batches
 
     @property
     def references(self) -> set[str]:
@@ -248,14 +253,14 @@ class Summary:
             "schema": 1,
             "started": self.run.started,
             "finished": self.run.finished,
-            "resumed_units": self.resumed_units,
+            "resumed_units": self.resumed_batches,
             "settings": asdict(self.run.settings),
             "environment": self.run.environment,
             "cases": self.cases,
             "ordinary_cases": self.ordinary,
             "left_out": {
                 "units": self.left_out,
-                "of": self.run.planned_units,
+                "of": self.run.planned_batches,
                 "one_case_only": begun_only,
             },
             "findings": [finding.to_json() for finding in self.findings],
@@ -268,11 +273,11 @@ class Summary:
 
 
 def summary_of(store: Store, run: Run) -> Summary:
-    summary, follow_ups = Summary(run), store.follow_ups(run)
+    summary, reproductions = Summary(run), store.reproductions(run)
     for result in store.results(run):
         summary.add(result)
     for name, finding in summary.everything.items():
-        finding.follow_up = follow_ups.get(name)
+        finding.reproduction = reproductions.get(name)
     return summary
 
 
@@ -285,22 +290,22 @@ def read_summary(path: Path, finished: bool = False) -> Summary:
         return summary_of(store, runs[-1])
 
 
-def _is_composed(sighting: Sighting) -> bool:
+def _is_composed(occurrence: Occurrence) -> bool:
     """Then the fault may lie in the plain formula, and not in any function of the framework."""
-    return not sighting.route.startswith("native")
+    return not occurrence.route.startswith("native")
 
 
-def _merit(sighting: Sighting, cell: Cell) -> tuple[object, ...]:
+def _example_order(occurrence: Occurrence, cell: Cell) -> tuple[object, ...]:
     """Orders examples alike however they arrive: ordinary, float32 and small ones first."""
-    case = sighting.case
-    empty = sighting.size == 0
+    case = occurrence.case
+    empty = occurrence.size == 0
     return (
-        _is_composed(sighting),
+        _is_composed(occurrence),
         cell[1] in FLOAT8,
-        not sighting.ordinary,
+        not occurrence.ordinary,
         cell[1] != "float32",
         empty,
-        sighting.size,
+        occurrence.size,
         cell,
         case["name"],
         case["seed"],

@@ -1,0 +1,121 @@
+"""Runs or resumes a sweep: hands out its batches, then has each finding reproduced."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+
+from xref.commands.sweep import jobs
+from xref.commands.sweep.executors import Runners
+from xref.commands.sweep.plan import Batch, SweepSettings, batches_of, jobs_of, likely_sizes
+from xref.commands.sweep.records import BatchResult, Json
+from xref.commands.sweep.reproduce import ReproductionJob
+from xref.commands.sweep.runner import Setup
+from xref.commands.sweep.store import Run, Store
+from xref.commands.sweep.summary import Summary, summary_of
+from xref.engine.user_files import changed_file
+from xref.errors import XrefError
+
+# Told the name of the phase, how much of it is done and how much there is, and the run so far.
+Watcher = Callable[[str, float, float, Summary], None]
+_SEVERE = 50  # so many findings are shrunk at any cost
+_SHARE_FOR_CASES = 0.85  # of a budget; the rest is for confirming and shrinking
+
+
+def sweep(
+    store: Store,
+    setup: Setup,
+    runners: Runners,
+    *,
+    budget: float,
+    fresh_seed: bool,
+    watch: Watcher,
+    tell: Callable[[str], None],
+) -> Summary:
+    """With `fresh_seed`, a resumed run keeps its own seed."""
+    started = time.monotonic()
+    # Asked of a runner, as that may be on another machine.
+    environment = runners.result(jobs.environment, setup)
+    if not any(found["available"] for found in environment["references"].values()):
+        raise XrefError(
+            f"none of {', '.join(setup.settings.references)} is available; see xref doctor"
+        )
+    environment["units_in_all_shards"] = len(batches_of(replace(setup.settings, shard=None)))
+    run = _unfinished(store, setup.settings, fresh_seed)
+    if run and (why := _outdated(store, run, environment, runners)):
+        tell(f"not resuming the sweep of {run.started}, as {why} has changed")
+        run = None
+    elif run:
+        tell(f"resuming the sweep of {run.started}")
+    run = run or _begun(store, setup.settings, environment)
+    setup = replace(setup, settings=run.settings, environment=environment)
+    summary = summary_of(store, run)
+    resumed_batches = summary.batches
+    batches = [
+        batch
+        for batch in batches_of(run.settings)
+        if batch.stage not in summary.stages.get((batch.op, batch.dtype), ())
+    ]
+    cut_off = started + budget * _SHARE_FOR_CASES
+    planned = jobs_of(batches, breadth_first=budget < math.inf)
+    in_time = takewhile(lambda _: time.monotonic() < cut_off or not summary.batches, planned)
+    sizes = likely_sizes(batches, run.settings)
+    covered, total = 0.0, sum(sizes.values())
+    for _, (results, files) in runners.results(partial(jobs.run_batches, setup), in_time, _lost):
+        store.add_user_files(run, files)
+        store.add(run, *results)
+        for result in results:
+            summary.add(result)
+            covered += sizes[result.batch]
+        watch("cases", covered, total, summary)
+    pending = [finding for finding in summary.findings if finding.reproduction is None]
+    shrunk, end = store.shrunk_cases(), started + budget
+    most_severe = {finding.id for finding in summary.ranked()[:_SEVERE]}
+    to_reproduce = (
+        ReproductionJob(f.example, time.monotonic() < end, f.id in most_severe, shrunk.get(f.id))
+        for f in pending
+    )
+    reproductions = runners.results(
+        partial(jobs.reproduce_finding, setup), to_reproduce, lambda job: None
+    )
+    for done, (job, reproduction) in enumerate(reproductions, 1):
+        if reproduction:  # without one, the finding stands
+            store.add_reproduction(run, job.occurrence.finding, reproduction)
+        watch("confirming", done, len(pending), summary)
+    return replace(summary_of(store, store.finish(run)), resumed_batches=resumed_batches)
+
+
+def _lost(batches: Sequence[Batch]) -> tuple[list[BatchResult], dict[str, str]]:
+    why = "every Dask worker that ran it died"
+    return [
+        BatchResult(batch, errors=[f"{batch.op}, {batch.dtype}: {why}"]) for batch in batches
+    ], {}
+
+
+def _unfinished(store: Store, settings: SweepSettings, fresh_seed: bool) -> Run | None:
+    for run in takewhile(lambda run: not run.finished, reversed(store.runs())):
+        seed = run.settings.explore_seed if fresh_seed else settings.explore_seed
+        explores_alike = (seed is None) == (settings.explore_seed is None)
+        if explores_alike and run.settings == replace(settings, explore_seed=seed):
+            return run
+    return None
+
+
+def _outdated(store: Store, run: Run, environment: Json, runners: Runners) -> str | None:
+    """What has changed that the run's results may depend on."""
+    if file := runners.result(changed_file, store.user_files(run)):
+        return file
+    before, now = run.environment, json.loads(json.dumps(environment))
+    return next(
+        (f"its {key!r}" for key in {**before, **now} if before.get(key) != now.get(key)), None
+    )
+
+
+def _begun(store: Store, settings: SweepSettings, environment: Json) -> Run:
+    batches = batches_of(settings)
+    if not batches and not settings.shard:
+        raise XrefError("none of these operators is defined for any of these dtypes")
+    return store.begin(settings, environment, len(batches))

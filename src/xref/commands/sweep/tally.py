@@ -1,0 +1,61 @@
+"""Adds one case to its batch's counts: of the findings that it shows, and of coverage."""
+
+from dataclasses import replace
+
+from xref.commands.sweep.plan import Batch, shape_kind
+from xref.commands.sweep.records import (
+    LOST,
+    Coverage,
+    Occurrence,
+    finding_id,
+    first_route_failures,
+)
+from xref.records.case import Case
+from xref.records.result import Attempt, Comparison, Status
+
+
+def count_occurrence(
+    occurrences: dict[str, Occurrence],
+    batch: Batch,
+    case: Case,
+    name: str,
+    attempt: Attempt,
+    ordinary: bool,
+) -> str:
+    status, kind = attempt.status.value, attempt.kind or ""
+    finding = finding_id(name, status, kind, batch.op, batch.dtype)
+    size = sum(tensor.size for tensor in case.tensors())
+    known = occurrences.get(finding)
+    # An ordinary case makes the better example, however small an extreme one is.
+    if known is None or (not ordinary, size) < (not known.ordinary, known.size):
+        example = Occurrence(
+            finding,
+            name,
+            status,
+            kind,
+            attempt.route,
+            case.to_json(),
+            attempt.verdict.to_json(),
+            size,
+        )
+        known = replace(example, count=known.count, ordinary=known.ordinary) if known else example
+        occurrences[finding] = known
+    known.count += 1
+    known.ordinary += ordinary
+    return finding
+
+
+def count_coverage(coverage: dict[tuple[str, str], Coverage], comparison: Comparison) -> None:
+    if not comparison.valid:
+        return
+    kind = shape_kind(comparison.case)
+    everyone = list(comparison.references.values())
+    for name, results in [("", everyone), *((n, [r]) for n, r in comparison.references.items())]:
+        counts = coverage.setdefault((name, kind), Coverage(name, kind))
+        counts.cases += 1
+        counts.ok += any(result.status is Status.OK for result in results)
+        counts.usable += any(result.usable for result in results)
+        counts.missing += not any(result.attempts for result in results)
+        counts.wrong += all(
+            any(a.status in (Status.WRONG, *LOST) for a in first_route_failures(r)) for r in results
+        )
