@@ -1,0 +1,239 @@
+"""Runs one node of a graph, with the formula of the operator that it calls."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from xref.base import dtypes
+from xref.base.arrays import Array
+from xref.base.graph import Node, Symbol
+from xref.errors import Invalid
+from xref.graph import jumps
+from xref.graph.jumps import Tensor
+from xref.graph.nodes import attributes_of, family_in, operator_in
+from xref.graph.precision import Precision, is_quantising
+from xref.graph.results import Result
+from xref.numerics import arrays
+from xref.numerics import maths as m
+from xref.numerics.arithmetic import Arithmetic, Tier, current, without_errors
+from xref.numerics.mistakes import Cause, Mistake
+from xref.numerics.rounding import convert, rounded
+from xref.numerics.value import Value, check_size, exactly
+from xref.spec import Latitude, Operator, Output, accuracy, require
+from xref.spec.answer import outputs_of
+from xref.spec.derive import spread_out
+from xref.spec.operator import Attrs
+from xref.spec.signature import Parameter, Role
+
+# Their formulas broadcast by themselves, and so see which operand is shared by a whole row.
+_BROADCASTING = ("add", "subtract", "multiply", "divide")
+_MOVING = ("layout", "slicing", "padding", "matrix_parts", "blocks", "gathering", "embedding")
+# Either side of a step is right here, so it takes no MPFR to tell which one the value is on.
+_STEPPED = ("rounding", "division", "quantization")
+_LARGEST_EPS = 1e-2
+
+
+@dataclass(frozen=True)
+class Step:
+    node: Node
+    precision: Precision | None  # None if it deals with no floats
+
+    @cached_property
+    def op(self) -> Operator:
+        return operator_in(self.node)
+
+    @cached_property
+    def attrs(self) -> Attrs:
+        return attributes_of(self.node, self.op)
+
+    @cached_property
+    def operands(self) -> list[Symbol]:
+        return [*self.node.operands()]
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        """That of each operand."""
+        pairs = zip(self.op.signature.tensors, self.node.inputs, strict=False)
+        return [p for p, x in pairs if x is not None for _ in (x if isinstance(x, tuple) else [x])]
+
+    def nested(self, operands: Sequence[Any]) -> list[Any]:
+        """Something for each operand, as the formula takes its tensors."""
+        remaining = iter(operands)
+        given = self.node.arguments(lambda _: next(remaining))
+        return given + [None] * (len(self.op.signature.tensors) - len(given))
+
+    def run(self, operands: Sequence[Result], attrs: Attrs) -> list[Result]:
+        """`attrs` are its own, or those of a tile."""
+        arithmetic = current().in_dtype(self.precision.dtype if self.precision else "float64")
+        if family_in(self.node) in _STEPPED:
+            arithmetic.needs_mpfr = None
+        try:
+            with arithmetic.active():
+                return self._results(operands, self._mistaken(attrs))
+        except Invalid as invalid:
+            place = f"{self.node.line}: " if self.node.line else ""
+            raise Invalid(f"{place}{self.node.op}: {invalid}") from None
+
+    def _results(self, operands: Sequence[Result], attrs: Attrs) -> list[Result]:
+        def values(tensors: Sequence[Tensor]) -> list[Tensor]:
+            return [output.value for output in self._outputs(tensors, attrs)]
+
+        tensors = [self._operand(*pair) for pair in zip(self.operands, operands, strict=True)]
+        if self.op.elementwise and self.node.op not in _BROADCASTING:
+            tensors = spread_out(tensors) if len(tensors) > 1 else tensors
+        results = self._marked(self._outputs(tensors, attrs), operands, attrs)
+        if not current().model.tracks_variance:
+            return results
+        is_relation = self.op.elementwise and self.node.outputs[0].dtype == "bool"
+        if self.precision and (is_relation or is_quantising(self.node) or jumps.has_jumps(self.op)):
+            results = jumps.across_thresholds(values, tensors, results, self.op)
+        if not any(x.ends for x in operands):
+            return results
+        if self.precision or self.op.elementwise or self.op.accuracy is not accuracy.ACCUMULATED:
+            return jumps.across_choices(values, operands, results)
+        # In a sum of integers, the terms that may be off do not all err the same way.
+        floats = [
+            jumps.as_float(x) if parameter.role is Role.VALUE else x.value
+            for parameter, x in zip(self.parameters, operands, strict=True)
+        ]
+        untyped = {name: None if name == "dtype" else value for name, value in attrs.items()}
+        estimate: Any = outputs_of(self.op.formula(*self.nested(floats), **untyped))[0].value
+        return [replace(results[0], ends=jumps.ends_around(np.asarray(results[0].value), estimate))]
+
+    def _operand(self, symbol: Symbol, x: Result) -> Tensor:
+        is_rounded = self.precision and symbol in self.precision.rounds
+        return m.rounded_again(x.value) if is_rounded and isinstance(x.value, Value) else x.value
+
+    def _outputs(self, tensors: Sequence[Tensor], attrs: Attrs) -> list[Output]:
+        """Floats as `Value`s, and all else as arrays of the recorded dtypes."""
+        results = self.node.outputs
+        if self.precision and self.node.op == "cast":
+            return [_cast(tensors[0], results[0].dtype)]
+        if self.precision and self.node.op == "full" and dtypes.bits_of(results[0].dtype) >= 16:
+            return [Output(_as(m.lift(attrs["fill_value"]), results[0]).broadcast_to(attrs["shape"]))]
+        with (current() if self.precision else self._of_integers()).active():
+            arguments = self.nested([*map(_argument, self.parameters, tensors)])
+            if self.op.elementwise and self.node.op not in _BROADCASTING:
+                arguments = spread_out(arguments)
+            check_size([max((x.size for x in tensors), default=0)])
+            outputs = outputs_of(self.op.formula(*arguments, **attrs))
+        require(len(outputs) == len(results), f"it has {len(outputs)} outputs, not {len(results)}")
+        return [replace(out, value=_as(out.value, x)) for out, x in zip(outputs, results, strict=True)]
+
+    def _of_integers(self) -> Arithmetic:
+        data = [x.dtype for x, p in zip(self.operands, self.parameters, strict=True) if p.role.is_data]
+        dtype = self.node.outputs[0].dtype
+        is_selected = self.op.accuracy is accuracy.SELECTED
+        working = dtypes.promote(data) if data and is_selected else dtype
+        return Arithmetic(Tier.NATIVE if is_selected else Tier.INTEGER, without_errors(working))
+
+    def _marked(
+        self, outputs: Sequence[Output], operands: Sequence[Result], attrs: Attrs
+    ) -> list[Result]:
+        """What is unspecified stays so while it is only moved, or used element by element."""
+        marked = []
+        for number, output in enumerate(outputs):
+            shape, masks = output.value.shape, {}
+            for name in ("open", "customary"):
+                given = [getattr(x, name) for x in operands]
+                found = [*_masks(getattr(output, name)), *self._carried(name, given, operands, attrs, number)]
+                masks[name] = np.broadcast_to(reduce(np.logical_or, found), shape) if found else None
+            follows = any(x.follows_unspecified or x.customary is not None for x in operands)
+            follows |= self.op.nonfinite is not Latitude.FIXED or any(True for _ in _masks(output.limit))
+            marked.append(Result(output.value, None, masks["open"], masks["customary"], follows))
+        return marked
+
+    def _carried(
+        self, name: str, masks: Sequence[Array | None], operands: Sequence[Result], attrs: Attrs, number: int
+    ) -> Iterator[Array]:
+        if all(mask is None for mask in masks):
+            return
+        is_moving = self.op.accuracy is accuracy.SELECTED and family_in(self.node) in _MOVING
+        if is_moving or self.node.op in ("where", "masked_fill"):
+            # Any constant that the operator brings in is told from a mark by its value.
+            tensors = [
+                Value(np.where(False if mask is None else mask, np.nan, np.zeros(x.value.shape)))
+                if parameter.role is Role.VALUE
+                else x.value
+                for parameter, mask, x in zip(self.parameters, masks, operands, strict=True)
+            ]
+            with Arithmetic(Tier.FLOAT64, without_errors("float64")).active():
+                moved = outputs_of(self.op.formula(*self.nested(tensors), **attrs))[number].value
+            yield from _masks(m.isnan(moved) if isinstance(moved, Value) else False)
+            masks = [None if p.role is Role.VALUE else x for p, x in zip(self.parameters, masks, strict=True)]
+        if self.op.elementwise:
+            yield from (mask for mask in masks if mask is not None)
+        else:
+            is_open = name == "open" and any(mask is not None and mask.any() for mask in masks)
+            require(not is_open, "an earlier step left some of its operand's elements unspecified")
+
+    def _mistaken(self, attrs: Attrs) -> Attrs:
+        if current().mistake and (mistake := m.mistaken(*self._mistakes)):
+            return {**attrs, mistake.how[1]: mistake.how[2]}
+        return attrs
+
+    @cached_property
+    def _mistakes(self) -> list[Mistake]:
+        """Other values of its attributes. A small number that is added counts as an eps."""
+        found = []
+        for name, attribute in self.op.signature.attributes.items():
+            given = self.attrs[name]
+            if self.node.op == "add_scalar" and 0 < given <= _LARGEST_EPS:
+                attribute = replace(attribute, name="eps")
+            cause = Cause.EPSILON if attribute.name == "eps" else Cause.ATTRIBUTE
+            for value, change in attribute.changes_from(given):
+                sentence = f"It is the answer for {change}, in {self.node.op} at {self.node.line}."
+                found.append(Mistake(cause, sentence, (self.node.outputs[0], name, value)))
+        return found
+
+
+def _masks(marks: Any) -> Iterator[Array]:
+    for mask in marks if isinstance(marks, tuple) else [marks]:
+        if mask is not False and np.any(mask):
+            yield np.asarray(mask)
+
+
+def _argument(parameter: Parameter, x: Tensor) -> Tensor:
+    if parameter.role is Role.VALUE:
+        return x if isinstance(x, Value) else exactly(x)
+    if isinstance(x, Value):
+        return arrays.to_float64(x.data, is_complex=x.is_complex)
+    return x.astype(np.int64) if parameter.role is Role.INDEX else x
+
+
+def _as(value: Tensor, result: Symbol) -> Any:
+    if result.dtype not in dtypes.INEXACT:
+        return convert(value.data if isinstance(value, Value) else np.asarray(value), result.dtype)
+    value = value if isinstance(value, Value) else exactly(np.asarray(value))
+    if result.dtype in dtypes.COMPLEX and not value.is_complex:
+        return m.make_complex(value, 0)
+    return value
+
+
+def _cast(x: Tensor, dtype: str) -> Output:
+    """Among wide floats it changes no number. To any other dtype it rounds, as part of the meaning."""
+    if not isinstance(x, Value):
+        is_small = dtypes.bits_of(dtype) < 16
+        x = exactly(x) if is_small else m.lift(x)
+    if dtype == "bool":
+        return Output(x != 0)
+    if dtype in dtypes.COMPLEX:
+        return Output(x if x.is_complex else m.make_complex(x, 0))
+    x = x.real
+    if dtype in dtypes.FLOATS and dtypes.bits_of(dtype) >= 16:
+        return Output(x)
+    numbers = arrays.to_float64(x.data, odd=True)
+    if dtype in dtypes.FLOATS:
+        form = dtypes.format_of(dtype)
+        nearest = rounded(numbers, dtype)
+        if form.has_infinity:
+            return Output(exactly(nearest))
+        # Past the largest number such a format gives NaN or saturates, and both are in use.
+        saturated = np.clip(nearest, -form.largest, form.largest)
+        return Output(exactly(saturated), customary=np.isinf(nearest))
+    (low, high), whole = dtypes.integer_range(dtype), np.trunc(numbers)
+    fits = (whole >= low) & (whole < float(high + 1))
+    return Output(convert(np.clip(np.nan_to_num(whole), low, np.nextafter(high + 1, 0)), dtype), open=~fits)
