@@ -35,8 +35,8 @@ from xref.commands.audit import Waivers, discover
 from xref.commands.audit.support import support_of
 from xref.commands.check.dumps import read_runs
 from xref.commands.sweep.baseline import read_baseline
-from xref.commands.ulp import progress
-from xref.commands.ulp.survey import Errors, Survey
+from xref.commands.ulp import checkpoint
+from xref.commands.ulp.survey import UlpErrors, UlpSurvey
 from xref.engine import checked, materialise
 from xref.errors import XrefError
 from xref.files import tensors
@@ -373,20 +373,20 @@ def test_shards_and_thread_counts_are_read_as_written(counts):
 
 def _survey(limit):
     counts = {"ok": 7, "imprecise": 1, "differs": 0, "wrong": 0}
-    errors = Errors("1", "native", None, 2.0, "-inf", counts, by_bin=[2.0] + [0.0] * 63)
-    return Survey("hardtanh", "float32", {"max_val": limit}, True, {"numpy": errors}, inputs=8)
+    errors = UlpErrors("1", "native", None, 2.0, "-inf", counts, by_bin=[2.0] + [0.0] * 63)
+    return UlpSurvey("hardtanh", "float32", {"max_val": limit}, True, {"numpy": errors}, inputs=8)
 
 
 @seeded
 @given(st.floats(), st.data())
 def test_a_surveys_progress_is_read_back_or_if_damaged_refused(folder, limit, data):
     file, survey = folder / "progress.json", _survey(limit)
-    progress.save(survey, file)
-    assert repr(progress.resumed(survey, file)) == repr(survey)
+    checkpoint.save(survey, file)
+    assert repr(checkpoint.resumed(survey, file)) == repr(survey)
 
     file.write_bytes(data.draw(damaged(file.read_bytes())))
     with suppress(XrefError):
-        assert plot(progress.resumed(survey, file)).count("<rect") == 64
+        assert plot(checkpoint.resumed(survey, file)).count("<rect") == 64
 
 
 @st.composite

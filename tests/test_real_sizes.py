@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 from support import case, literal
-from xref.base import limits
+from xref.base import limits, progress
 from xref.cli import exit_code_of
 from xref.engine import materialise
-from xref.oracle import expect, parallel, tiles
+from xref.oracle import expect, tiles
 from xref.spec import Value, accuracy, reduction
 from xref.testing import edge_cases
 
@@ -119,7 +119,7 @@ def test_progress_shows_only_for_long_work_on_a_terminal(
     stream = io.StringIO()
     stream.isatty = lambda: is_terminal
     monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr(parallel, "_PATIENCE", -1 if is_long else np.inf)
+    monkeypatch.setattr(progress, "_PATIENCE", -1 if is_long else np.inf)
     x = normal(64, 1024)
 
     code, out, _ = check(x.sum(1), "sum", x, axis=1)

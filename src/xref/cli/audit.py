@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from xref.base import dtypes
+from xref.base.progress import with_progress
 from xref.cli import options
 from xref.cli.case_files import MaxElements, entries_in
-from xref.cli.output import complain, print_json, with_progress
+from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
 if TYPE_CHECKING:
@@ -98,7 +99,8 @@ def audit(
         if as_json:
             print_json(audits[-1].to_json())
         else:
-            print("\n" * (len(audits) > 1), end="")
+            if len(audits) > 1:
+                Screen().blank()
             show_audit(Screen(), audits[-1], notes)
     if not as_json and len(audits) > 1:
         show_summary(Screen(), audits, notes)

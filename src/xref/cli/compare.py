@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from xref.base.progress import with_progress
 from xref.cli import options
 from xref.cli.calls import typed_calls, typed_inputs
-from xref.cli.output import print_json, with_progress
+from xref.cli.output import print_json
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError, unknown
 

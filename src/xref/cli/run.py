@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from xref.base.progress import with_progress
 from xref.cli import options
 from xref.cli.case_files import MaxElements, entries_in
-from xref.cli.output import complain, print_json, with_progress
+from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
 if TYPE_CHECKING:

@@ -83,7 +83,6 @@ def sweep(
         from xref.commands.sweep.jobs import close_runner
         from xref.commands.sweep.plan import SweepSettings
         from xref.commands.sweep.runner import Setup
-        from xref.report.sweep_progress import watching
 
         settings = SweepSettings(
             references=tuple(reference.name for reference in options.references_in(refs)),
@@ -102,14 +101,13 @@ def sweep(
         else:
             few_ops = settings.ops and len(settings.ops) < 10  # not worth a second start of each
             running = executors.local_runners(jobs or (1 if few_ops else min(2, usable_cpus())))
-        with store.opened(db, writing=True) as opened, running as runners, watching() as watch:
+        with store.opened(db, writing=True) as opened, running as runners:
             summary = driver.sweep(
                 opened,
                 Setup(settings, limits, config.active()),
                 runners,
                 budget=seconds,
                 fresh_seed=seed is None,
-                watch=watch,
                 tell=complain,
             )
     _conclude(summary, known, (html, junit, markdown), force, as_json, strict)

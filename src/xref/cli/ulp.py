@@ -1,7 +1,6 @@
 """`xref ulp`."""
 
 import json
-import sys
 import time
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +8,7 @@ from typing import Annotated
 import typer
 
 from xref.base import dtypes
+from xref.base.progress import Progress
 from xref.cli import options
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
@@ -52,8 +52,8 @@ def ulp(
         raise XrefError(f"{name} has no list of inputs to walk; use float32 or a narrower float")
     if state and not exhaustive:
         raise XrefError("--state goes with --exhaustive")
-    from xref.commands.ulp.progress import resumed, save, what_has_changed
-    from xref.commands.ulp.survey import Errors, Survey
+    from xref.commands.ulp.checkpoint import resumed, save, what_has_changed
+    from xref.commands.ulp.survey import UlpErrors, UlpSurvey
     from xref.engine.survey import greetings
     from xref.engine.user_files import UserFiles
     from xref.files.output import check_writable, write_text
@@ -66,7 +66,9 @@ def ulp(
     if not operator.elementwise or len(operator.signature.tensors) != 1:
         raise XrefError(f"{operator.name} is not an elementwise operator of one tensor")
     attrs = function.attributes(options.none_as_word(operator, written))
-    survey = Survey(operator.name, name, attrs, exhaustive, {r.name: Errors() for r in references})
+    survey = UlpSurvey(
+        operator.name, name, attrs, exhaustive, {r.name: UlpErrors() for r in references}
+    )
     if plot:
         check_writable(plot, replacing=force or views.MARK)
     # A narrower dtype is done in one step, and has no progress to keep.
@@ -75,7 +77,7 @@ def ulp(
     if state:
         check_writable(state, replacing=True)
     files, saved = UserFiles(), time.monotonic()
-    with options.engine_with(timeout, max_memory) as engine:
+    with options.engine_with(timeout, max_memory) as engine, Progress(survey.total) as progress:
         if state:
             survey.setup = json.dumps(greetings(engine, references), sort_keys=True)
         if state and state.exists():
@@ -86,12 +88,11 @@ def ulp(
                 complain(f"resuming from {state}, at {stored.inputs / stored.total:.1%}")
                 survey = stored
         for _ in survey.proceed(engine, operator, references):
+            progress.update(survey.inputs, f"{survey.inputs / survey.total:.1%} done")
             if state and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
                 workers = engine.started(references)
                 survey.user_files |= files.new_digests(workers, with_host=True)
                 save(survey, state)
-                end = "\r" if sys.stderr.isatty() else "\n"
-                print(f"xref: {survey.inputs / survey.total:.1%} done", end=end, file=sys.stderr)
                 saved = time.monotonic()
     if plot:
         write_text(plot, views.plot(survey), replacing=force or views.MARK)

@@ -1,24 +1,23 @@
 """Runs the tiles of a problem on all cores, in order, and shows the progress of long work."""
 
-import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
 
 from xref.adapter import usable_cpus
+from xref.base.progress import Progress
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 # Each thread holds a tile of up to 150 MB, and more would wait for the interpreter's lock.
 _MOST_THREADS = 4
-_PATIENCE = 2.0
 _inside = threading.local()
 
 
@@ -39,15 +38,15 @@ def each(work: Callable[[_T], _R], items: Sequence[_T]) -> Iterator[_R]:
         stack.enter_context(_blas().limit(limits=max(usable_cpus() // threads, 1), user_api="blas"))
         pool = ThreadPoolExecutor(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
-        progress = _Progress(len(items))
-        stack.callback(progress.close)
-        pending: deque[Future[_R]] = deque()
-        for item in items:
-            pending.append(pool.submit(run, item))
-            if len(pending) > 2 * threads:
-                yield progress.counting(pending.popleft().result())
-        while pending:
-            yield progress.counting(pending.popleft().result())
+        progress = stack.enter_context(Progress(len(items), in_logs=False))
+        # Only a few tiles are started ahead, as each result waits in memory for its turn.
+        futures = (pool.submit(run, item) for item in items)
+        pending = deque(islice(futures, 2 * threads))
+        for done in range(1, len(items) + 1):
+            pending.extend(islice(futures, 1))
+            wait([pending[0]])
+            progress.update(done, f"{100 * done // len(items)}% of the tiles")
+            yield pending.popleft().result()
 
 
 @contextmanager
@@ -69,26 +68,3 @@ def _keep_freed_memory() -> None:
     """glibc returns a large block to the system until it has seen one of that size freed. Each
     step of each tile would otherwise fault its pages in again."""
     np.empty(31 << 20, np.uint8)
-
-
-class _Progress:
-    def __init__(self, total: int) -> None:
-        self._total, self._done, self._shown = total, 0, ""
-        self._started = time.monotonic()
-
-    def counting(self, result: _R) -> _R:
-        self._done += 1
-        spent = time.monotonic() - self._started
-        if spent > _PATIENCE and sys.stderr and sys.stderr.isatty():
-            left = spent * (self._total / self._done - 1)
-            self._show(f"{100 * self._done // self._total}% of the tiles, {left:.0f} s left")
-        return result
-
-    def close(self) -> None:
-        if self._shown:
-            self._show("")
-
-    def _show(self, text: str) -> None:
-        if text != self._shown:
-            print(f"\r{text.ljust(len(self._shown))}\r{text}", end="", file=sys.stderr, flush=True)
-            self._shown = text

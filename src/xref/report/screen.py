@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
+from xref.base.progress import wipe_progress
 from xref.records.result import Status
 
 _WIDEST = 100
@@ -37,6 +38,7 @@ def harmless(text: str) -> str:
 
 class Screen:
     def __init__(self) -> None:
+        wipe_progress()
         if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a name's characters
             sys.stdout.reconfigure(errors="backslashreplace")
         self._console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)

@@ -3,7 +3,7 @@
 import math
 from html import escape
 
-from xref.commands.ulp.survey import BINS, Survey
+from xref.commands.ulp.survey import BINS, UlpSurvey
 from xref.report.screen import Screen, harmless
 
 MARK = "<!-- xref ulp -->"  # begins the plot, so that the next one may replace it
@@ -14,12 +14,12 @@ def _level(ulps: float) -> int:
     return min(math.ceil(math.log2(max(ulps, 1))), len(_LEVELS) - 1)
 
 
-def _tick_labels(survey: Survey) -> dict[int, str]:
+def _tick_labels(survey: UlpSurvey) -> dict[int, str]:
     edges = survey.bin_edges()
     return {position: f"{edges[position]:.2g}" for position in range(8, BINS, 8)}
 
 
-def show_survey(screen: Screen, survey: Survey) -> None:
+def show_survey(screen: Screen, survey: UlpSurvey) -> None:
     which = "all" if survey.step == 1 else "an even sample of"
     screen.say(f"{survey.op} on {which} {survey.inputs:,} {survey.dtype} inputs", style="bold")
     screen.blank()
@@ -55,7 +55,7 @@ def show_survey(screen: Screen, survey: Survey) -> None:
     screen.table(("", ""), [*plots, ("", axis.replace(" ", "\N{NO-BREAK SPACE}"))])
 
 
-def plot(survey: Survey) -> str:
+def plot(survey: UlpSurvey) -> str:
     """An SVG with one panel for each reference, on a logarithmic scale of error."""
     answered = survey.answered
     highest = max([math.log2(1 + errors.max_ulp) for errors in answered.values()] + [2])

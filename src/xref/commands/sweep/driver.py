@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
+from xref.base.progress import Progress
 from xref.commands.sweep import jobs
 from xref.commands.sweep.executors import Runners
 from xref.commands.sweep.plan import Batch, SweepSettings, batches_of, jobs_of, likely_sizes
@@ -19,8 +20,6 @@ from xref.commands.sweep.summary import Summary, summary_of
 from xref.engine.user_files import changed_file
 from xref.errors import XrefError
 
-# Told the name of the phase, how much of it is done and how much there is, and the run so far.
-Watcher = Callable[[str, float, float, Summary], None]
 _SEVERE = 50  # so many findings are shrunk at any cost
 _SHARE_FOR_CASES = 0.85  # of a budget; the rest is for confirming and shrinking
 
@@ -32,7 +31,6 @@ def sweep(
     *,
     budget: float,
     fresh_seed: bool,
-    watch: Watcher,
     tell: Callable[[str], None],
 ) -> Summary:
     """With `fresh_seed`, a resumed run keeps its own seed."""
@@ -54,38 +52,55 @@ def sweep(
     setup = replace(setup, settings=run.settings, environment=environment)
     summary = summary_of(store, run)
     resumed_batches = summary.batches
+    cut_off = started + budget * _SHARE_FOR_CASES
+    _run_remaining_batches(store, setup, runners, summary, cut_off)
+    _reproduce_findings(store, setup, runners, summary, started + budget)
+    return replace(summary_of(store, store.finish(run)), resumed_batches=resumed_batches)
+
+
+def _run_remaining_batches(
+    store: Store, setup: Setup, runners: Runners, summary: Summary, cut_off: float
+) -> None:
     batches = [
         batch
-        for batch in batches_of(run.settings)
+        for batch in batches_of(setup.settings)
         if batch.stage not in summary.stages.get((batch.op, batch.dtype), ())
     ]
-    cut_off = started + budget * _SHARE_FOR_CASES
-    planned = jobs_of(batches, breadth_first=budget < math.inf)
+    planned = jobs_of(batches, breadth_first=cut_off < math.inf)
     in_time = takewhile(lambda _: time.monotonic() < cut_off or not summary.batches, planned)
-    sizes = likely_sizes(batches, run.settings)
-    covered, total = 0.0, sum(sizes.values())
-    for _, (results, files) in runners.results(partial(jobs.run_batches, setup), in_time, _lost):
-        store.add_user_files(run, files)
-        store.add(run, *results)
-        for result in results:
-            summary.add(result)
-            covered += sizes[result.batch]
-        watch("cases", covered, total, summary)
+    sizes = likely_sizes(batches, setup.settings)
+    covered, earlier_cases, started = 0.0, summary.cases, time.monotonic()
+    finished = runners.results(partial(jobs.run_batches, setup), in_time, _lost)
+    with Progress(sum(sizes.values())) as progress:
+        for _, (results, files) in finished:
+            store.add_user_files(summary.run, files)
+            store.add(summary.run, *results)
+            for result in results:
+                summary.add(result)
+                covered += sizes[result.batch]
+            rate = (summary.cases - earlier_cases) / (time.monotonic() - started)
+            found = sum(finding.status.is_finding for finding in summary.everything.values())
+            state = f"{summary.cases} cases, {rate:.0f} a second, {found} findings"
+            progress.update(covered, state)
+
+
+def _reproduce_findings(
+    store: Store, setup: Setup, runners: Runners, summary: Summary, end: float
+) -> None:
+    """Each is confirmed, and shrunk if that begins before `end`."""
     pending = [finding for finding in summary.findings if finding.reproduction is None]
-    shrunk, end = store.shrunk_cases(), started + budget
+    shrunk = store.shrunk_cases()
     most_severe = {finding.id for finding in summary.ranked()[:_SEVERE]}
-    to_reproduce = (
+    waiting = (
         ReproductionJob(f.example, time.monotonic() < end, f.id in most_severe, shrunk.get(f.id))
         for f in pending
     )
-    reproductions = runners.results(
-        partial(jobs.reproduce_finding, setup), to_reproduce, lambda job: None
-    )
-    for done, (job, reproduction) in enumerate(reproductions, 1):
-        if reproduction:  # without one, the finding stands
-            store.add_reproduction(run, job.occurrence.finding, reproduction)
-        watch("confirming", done, len(pending), summary)
-    return replace(summary_of(store, store.finish(run)), resumed_batches=resumed_batches)
+    results = runners.results(partial(jobs.reproduce_finding, setup), waiting, lambda job: None)
+    with Progress(len(pending)) as progress:
+        for done, (job, reproduction) in enumerate(results, 1):
+            if reproduction:  # without one, the finding stands
+                store.add_reproduction(summary.run, job.occurrence.finding, reproduction)
+            progress.update(done, f"{done} of {len(pending)} findings run again")
 
 
 def _lost(batches: Sequence[Batch]) -> tuple[list[BatchResult], dict[str, str]]:

@@ -29,7 +29,7 @@ _Number: TypeAlias = float | Literal["nan", "inf", "-inf"]
 
 
 @dataclass
-class Errors:
+class UlpErrors:
     """One reference's errors so far. Answers that follow a convention count only as such."""
 
     version: str | None = None
@@ -60,12 +60,12 @@ class Errors:
 
 
 @dataclass
-class Survey:
+class UlpSurvey:
     op: str
     dtype: str
     attrs: dict[str, Any]
     exhaustive: bool
-    references: dict[str, Errors]
+    references: dict[str, UlpErrors]
     inputs: int = 0  # so far
     schema: int = STATE_FORMAT
     # It resumes only while these hold.
@@ -81,7 +81,7 @@ class Survey:
         return len(range(0, 2 ** dtypes.bits_of(self.dtype), self.step))
 
     @property
-    def answered(self) -> dict[str, Errors]:
+    def answered(self) -> dict[str, UlpErrors]:
         return {name: errors for name, errors in self.references.items() if not errors.failure}
 
     @property
@@ -134,7 +134,7 @@ class Survey:
             self.inputs += len(patterns)
             yield
 
-    def _count(self, errors: Errors, judge: Judge, patterns: Array, actual: Array) -> None:
+    def _count(self, errors: UlpErrors, judge: Judge, patterns: Array, actual: Array) -> None:
         expected = judge.expectation.outputs[0]
         grades = judge.grades(0, actual)
         for grade, count in zip(Grade, np.bincount(grades, minlength=len(Grade)), strict=True):
