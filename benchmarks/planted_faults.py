@@ -22,7 +22,7 @@ from xref.judge import Judge
 from xref.numerics.mistakes import Cause, Mistake
 from xref.numerics.rounding import convert, widest
 from xref.ops import catalogue
-from xref.oracle import EvalOptions, Expectation, Expected, Piece, Tracks, expect
+from xref.oracle import EvalOptions, Expectation, ExpectedOutput, Piece, Tracks, expect
 from xref.oracle.tiles import whole
 from xref.spec import Latitude, Operator
 from xref.spec.cases import generate, usual_dtype
@@ -35,7 +35,7 @@ _MOST_ELEMENTS = 3000
 GROSS = {"zeros": 0, "the negated answer": -1, "the answer times 1.05": 1.05}
 
 
-def piece_of(output: Expected) -> Piece:
+def piece_of(output: ExpectedOutput) -> Piece:
     return output.piece(whole(output.shape), Tracks())
 
 
@@ -47,7 +47,7 @@ def binding_elements(expectation: Expectation) -> Iterator[tuple[int, Array]]:
     """For each output, the flat positions at which the specification fixes the value."""
     for number, output in enumerate(expectation.outputs):
         if output.array.size and not output.by_property:
-            latitude = piece_of(output).detail(np.arange(output.size)).latitude
+            latitude = piece_of(output).elements(np.arange(output.size)).latitude
             yield number, np.flatnonzero((latitude & ~np.uint8(Latitude.ANY_SIGN) == 0).all(axis=1))
 
 
@@ -132,7 +132,7 @@ def misread_attributes(problem: Problem) -> Iterator[tuple[str, Answer]]:
 
 def half_precision_sums(expectation: Expectation) -> Iterator[tuple[str, Answer]]:
     """The formula again, with every sum and matrix product really accumulated in bfloat16."""
-    longest = max((piece_of(o).numbers.trace.longest_sum for o in expectation.outputs), default=0)
+    longest = max((piece_of(o).stored.trace.longest_sum for o in expectation.outputs), default=0)
     if expectation.typing.working != "float32" or longest < 3:
         return
     narrow = Mistake(

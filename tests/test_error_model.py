@@ -48,7 +48,7 @@ class Prediction:
         (output,) = expectation.outputs
         piece = output.piece(tuple(slice(0, n) for n in output.shape), BOTH)
         self.dtype, self.judge = dtype, Judge(expectation)
-        self.exact, self.deviation = piece.unrounded.astype(float), piece.numbers.deviation
+        self.exact, self.deviation = piece.unrounded.astype(float), piece.stored.deviation
 
     def measured(self, answer):
         """Its error over the predicted one, in root mean square."""

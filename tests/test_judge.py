@@ -167,7 +167,7 @@ def test_counting_bit_patterns_measures_what_arithmetic_does(dtype):
     with np.errstate(all="ignore"):
         for ours, theirs in zip(np.split(want, 500), np.split(got, 500), strict=True):
             counted = elements.scan(
-                replace(piece, numbers=replace(piece.numbers, array=ours)), theirs
+                replace(piece, stored=replace(piece.stored, array=ours)), theirs
             )
             max_ulp, suspects = elements._by_measuring(free, piece.signed_zero, ours, theirs)
 

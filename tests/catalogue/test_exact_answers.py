@@ -59,7 +59,7 @@ def test_gradients_agree_with_finite_differences(op):
             moving = [n for n in op.derivation.differentiable if problem.inputs[n + 1] is not None]
             directions = {}
             for n, gradient in zip(moving, gradients, strict=True):
-                latitude = piece_of(gradient).detail(np.arange(gradient.size)).latitude
+                latitude = piece_of(gradient).elements(np.arange(gradient.size)).latitude
                 smooth = (latitude & Latitude.CUSTOMARY == 0).all(axis=1)
                 direction = random.uniform(-1, 1, (2, smooth.size)) * smooth
                 direction = direction[0] + 1j * direction[1] if "complex" in dtype else direction[0]

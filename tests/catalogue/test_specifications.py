@@ -66,7 +66,7 @@ def assert_example_output(output, wanted):
 
 
 def signs_left_open(output, part):
-    latitude = piece_of(output).detail(np.arange(output.size)).latitude
+    latitude = piece_of(output).elements(np.arange(output.size)).latitude
     return (latitude[:, 0 if part is np.real else -1] != 0).reshape(output.array.shape)
 
 

@@ -61,11 +61,11 @@ class _Sample:
         )
         self.want = self._taken(piece.array)
         self.got = widest(np.asarray(survey.actual[region])).reshape(-1)
-        deviation = piece.numbers.deviation
+        deviation = piece.stored.deviation
         modelled = None if deviation is None else self._taken(deviation)
         self.deviation = deviation_of(self.dtype, piece.rule, modelled, self.want)
         self.fixed = np.ones(self.want.size, bool)
-        if (latitude := piece.numbers.latitude) is not None:
+        if (latitude := piece.stored.latitude) is not None:
             self.fixed = ~latitude[self._inside].any(-1).reshape(-1)
         self.fixed &= np.isfinite(self.got) & np.isfinite(self.want)  # others have no distance
         self.before = self.squares(self.want)
@@ -75,10 +75,10 @@ class _Sample:
 
     @cached_property
     def exact(self) -> Array:
-        if (exact := self._piece.numbers.exact) is not None:
+        if (exact := self._piece.stored.exact) is not None:
             return self._taken(exact)
         positions = np.arange(self._piece.array.size).reshape(self._piece.array.shape)
-        return self._piece.detail(positions[self._inside].reshape(-1)).exact
+        return self._piece.elements(positions[self._inside].reshape(-1)).exact
 
     def squares(self, answer: Array) -> Array:
         """Of the errors against that answer, in deviations, which grow as its numbers do."""
@@ -234,9 +234,9 @@ def _sample(
 ) -> tuple[_Sample, float]:
     """One around an element, which is widened if it has too few; and the work that it takes."""
     expected, holder = survey.expected, survey.holder(index).region
-    region, work = expected.solver.around(expected.number, index, budget, holder)
+    region, work = expected.grid.around(index, budget, holder)
     if math.prod(shape_of(region)) < min(least, expected.size):
-        region, work = expected.solver.around(expected.number, index, budget * 16)
+        region, work = expected.grid.around(index, budget * 16)
         holder = holder if len(expected.regions) == 1 else region
     return _Sample(survey, holder, region), work
 

@@ -1,4 +1,4 @@
-"""The other readings of a problem that may explain an answer, each worked out when first needed."""
+"""The conventions that may explain an answer, each worked out when first needed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.errors import Invalid
 from xref.judge.elements import parts
 from xref.numerics.rounding import convert, flush_subnormals, ulp
-from xref.oracle import Detail, Expectation, Expected, Piece, Tracks, expect
+from xref.oracle import Elements, Expectation, ExpectedOutput, Piece, Tracks, expect
 from xref.oracle.piece import at, size_of
 from xref.oracle.tiles import Region
 from xref.records.kinds import Kind
@@ -38,7 +38,7 @@ class Alternative:
             return None
 
 
-def reread(expectation: Expectation, **changes: Any) -> Expectation:
+def with_options(expectation: Expectation, **changes: Any) -> Expectation:
     return expect(expectation.problem, replace(expectation.options, **changes), lazily=True)
 
 
@@ -49,7 +49,7 @@ def alternatives(expectation: Expectation) -> Iterator[Alternative]:
             continue
         working = convention.works_in and convention.works_in(typing.common, problem.attrs)
         working = working or expectation.options.working
-        other = partial(reread, expectation, working=working, formula=convention.formula)
+        other = partial(with_options, expectation, working=working, formula=convention.formula)
         yield Alternative(convention.kind, convention.meaning, other)
     if any(dtype_of(array) in dtypes.INEXACT for array in problem.data()):
         meaning = "subnormal numbers are flushed to zero"
@@ -57,7 +57,7 @@ def alternatives(expectation: Expectation) -> Iterator[Alternative]:
             flushed = partial(_flushed, expectation, steps, inputs)
             yield Alternative(Kind.SUBNORMAL_FLUSH, meaning, flushed)
     if typing.is_open and typing.working in dtypes.FLOATS and typing.working != "float64":
-        in_float64 = partial(reread, expectation, working="float64")
+        in_float64 = partial(with_options, expectation, working="float64")
         yield Alternative(Kind.PROMOTION, "mixed dtypes are promoted to float64", in_float64)
     yield from alternatives_by_rank(expectation)
     given = {dtype_of(array) for array in problem.data()}
@@ -81,11 +81,11 @@ def alternatives_by_rank(expectation: Expectation) -> Iterator[Alternative]:
         yield Alternative(Kind.PROMOTION, meaning, partial(expect, cast_first, lazily=True))
         if narrower in dtypes.INEXACT:
             yield Alternative(
-                Kind.PROMOTION, meaning, partial(reread, expectation, working=narrower)
+                Kind.PROMOTION, meaning, partial(with_options, expectation, working=narrower)
             )
 
 
-def _is_coarser(dtype: str, expected: Expected) -> bool:
+def _is_coarser(dtype: str, expected: ExpectedOutput) -> bool:
     own = expected.dtype.name
     return (
         own in dtypes.INEXACT
@@ -96,11 +96,11 @@ def _is_coarser(dtype: str, expected: Expected) -> bool:
 def _partly_in(dtype: str, plain: Expectation) -> Expectation:
     """The same answer, with the loose bounds that it would have in a coarser dtype."""
     working = dtypes.complex_of(dtype) if plain.typing.working in dtypes.COMPLEX else dtype
-    coarse = reread(plain, working=working)
+    coarse = with_options(plain, working=working)
     return replace(plain, outputs=list(map(_loosened, plain.outputs, coarse.outputs)))
 
 
-def _loosened(expected: Expected, coarse: Expected) -> Expected:
+def _loosened(expected: ExpectedOutput, coarse: ExpectedOutput) -> ExpectedOutput:
     dtype = coarse.dtype.name
     is_alike = dtype in dtypes.INEXACT and coarse.shape == expected.shape
     if not (is_alike and _is_coarser(dtype, expected)):
@@ -109,16 +109,16 @@ def _loosened(expected: Expected, coarse: Expected) -> Expected:
     def piece(region: Region, tracks: Tracks) -> Piece:
         fine, rough = expected.piece(region, tracks), coarse.piece(region, tracks)
 
-        def detail(positions: Array) -> Detail:
-            found, wider = fine.detail(positions), rough.detail(positions)
+        def elements(positions: Array) -> Elements:
+            found, wider = fine.elements(positions), rough.elements(positions)
             # Where nothing may be lost in the coarse dtype, as in a copy, nothing may be here.
             last_rounding = np.where(wider.loose(1) > 0, ulp(size_of(found.exact), dtype) / 2, 0)
             # The tight bound stays, so that an answer which is only imprecise does not differ.
             least = np.maximum(found.least, wider.least + last_rounding)
             return replace(found, least=least, deviation=wider.deviation)
 
-        numbers = replace(fine.numbers, deviation=rough.numbers.deviation)
-        return replace(fine, numbers=numbers, detail=detail)
+        stored = replace(fine.stored, deviation=rough.stored.deviation)
+        return replace(fine, stored=stored, elements=elements)
 
     return replace(expected, piece=piece)
 
@@ -130,14 +130,18 @@ def _flushed(plain: Expectation, steps: bool, inputs: bool) -> Expectation:
     if inputs and is_small and all(flush_subnormals(array) is array for array in data):
         raise Invalid("no input is subnormal")
     other = (
-        reread(plain, flushes_subnormals=steps, flushes_inputs=inputs) if steps or inputs else plain
+        with_options(plain, flushes_subnormals=steps, flushes_inputs=inputs)
+        if steps or inputs
+        else plain
     )
     return replace(
         other, outputs=list(map(_flushed_output, other.outputs, plain.outputs, repeat(inputs)))
     )
 
 
-def _flushed_output(expected: Expected, plain: Expected, any_zero: bool) -> Expected:
+def _flushed_output(
+    expected: ExpectedOutput, plain: ExpectedOutput, any_zero: bool
+) -> ExpectedOutput:
     if expected.dtype.name not in dtypes.INEXACT:
         return expected
 
@@ -145,8 +149,8 @@ def _flushed_output(expected: Expected, plain: Expected, any_zero: bool) -> Expe
         given = expected.piece(region, tracks)
         array = flush_subnormals(given.array)
 
-        def detail(positions: Array) -> Detail:
-            found, flushed = given.detail(positions), at(array, positions)
+        def elements(positions: Array) -> Elements:
+            found, flushed = given.elements(positions), at(array, positions)
             # A zero that flushing made may have either sign; one that was there keeps its own.
             made = parts(flushed) == 0
             if not any_zero and plain.shape == expected.shape:
@@ -154,6 +158,6 @@ def _flushed_output(expected: Expected, plain: Expected, any_zero: bool) -> Expe
             latitude = found.latitude | made * np.uint8(Latitude.ANY_SIGN)
             return replace(found, exact=np.where(flushed == 0, 0, found.exact), latitude=latitude)
 
-        return replace(given, numbers=replace(given.numbers, array=array), detail=detail)
+        return replace(given, stored=replace(given.stored, array=array), elements=elements)
 
     return replace(expected, piece=piece)

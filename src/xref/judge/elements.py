@@ -89,13 +89,13 @@ def _by_counting(free: int, want: Array, got: Array) -> tuple[float, Array, Arra
 
 def grade(expected: Piece, positions: Array, values: Array, limit: float) -> Graded:
     """`limit` is the number of deviations that an imprecise element may be off by."""
-    detail = expected.detail(positions)
+    elements = expected.elements(positions)
     wanted = at(expected.array, positions)
     dtype = dtype_of(wanted)
-    want, got, exact = parts(wanted), parts(values), parts(detail.exact)
+    want, got, exact = parts(wanted), parts(values), parts(elements.exact)
 
     def has(flag: Latitude) -> Array:
-        return np.asarray(detail.latitude & np.uint8(flag) != 0)
+        return np.asarray(elements.latitude & np.uint8(flag) != 0)
 
     lost_sign = np.zeros(want.shape, bool)
     if dtype in dtypes.INEXACT:
@@ -114,17 +114,17 @@ def grade(expected: Piece, positions: Array, values: Array, limit: float) -> Gra
         near = (got >= low) & (got <= high) & np.isfinite(exact) & (bound[:, None] > 0)
         return np.asarray((same | near) & ~lost_sign)
 
-    is_right, error = within(detail.tight) | has(Latitude.OPEN), distance(wanted, values)
+    is_right, error = within(elements.tight) | has(Latitude.OPEN), distance(wanted, values)
     if is_right.all():
-        return Graded(np.zeros(len(positions), np.int64), error, detail.tight)
+        return Graded(np.zeros(len(positions), np.int64), error, elements.tight)
     nonfinite = ~np.isfinite(got).all(axis=1, keepdims=True)
     excused = has(Latitude.CUSTOMARY) | (has(Latitude.LIMIT) & nonfinite)
     grades = np.select(
-        [is_right, within(detail.loose(limit)), excused],
+        [is_right, within(elements.loose(limit)), excused],
         [Grade.OK, Grade.IMPRECISE, Grade.DIFFERS],
         Grade.WRONG,
     )
-    return Graded(grades.max(axis=1), error, detail.tight)
+    return Graded(grades.max(axis=1), error, elements.tight)
 
 
 def parts(array: Array) -> Array:

@@ -24,7 +24,7 @@ class Errors:
     """All flat. `z` is the error in deviations, and `squares` its square."""
 
     def __init__(self, piece: Piece, got: Array) -> None:
-        modelled = piece.numbers.deviation
+        modelled = piece.stored.deviation
         is_single = modelled is not None and modelled.dtype == np.float32
         self.want, given = (
             (x.astype(np.float32) if is_single else widest(x)).reshape(-1)
@@ -35,7 +35,7 @@ class Errors:
         self.z = self.error / self.deviation
         self.squares: Array = np.abs(self.z) ** 2 if self.z.dtype.kind == "c" else self.z * self.z
         self.largest = float(self.squares.max(initial=0))
-        self._latitude = piece.numbers.latitude
+        self._latitude = piece.stored.latitude
 
     def special(self) -> Array | None:
         """The elements that are not finite, or whose value is not simply fixed."""

@@ -11,14 +11,14 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
-from xref.judge.conventions import Alternative, alternatives, alternatives_by_rank, reread
+from xref.judge.conventions import Alternative, alternatives, alternatives_by_rank, with_options
 from xref.judge.elements import Grade, distance, grade, scan
 from xref.judge.outputs import Survey
 from xref.judge.regions import EVIDENCE, examine, is_judged_by_model
 from xref.judge.statistics import worst_limit
 from xref.judge.verdicts import STATUSES, Judgement, explained, judgement_of, of_kind
 from xref.numerics.rounding import flush_subnormals, widest
-from xref.oracle import Expectation, Expected, Piece, expect
+from xref.oracle import Expectation, ExpectedOutput, Piece, expect
 from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
 from xref.oracle.parallel import blas_in_one_thread
 from xref.oracle.piece import at
@@ -179,7 +179,7 @@ class Judge:
             return None
         other = self._working_in(dtype)
 
-        def output_for(number: int, given: Array | None) -> Expected:
+        def output_for(number: int, given: Array | None) -> ExpectedOutput:
             """Each output is judged in its own dtype: gradients have those of their inputs."""
             if given is None or _same_dtype(expectation.outputs[number], given):
                 return expectation.outputs[number]
@@ -194,7 +194,7 @@ class Judge:
 
     def _working_in(self, dtype: str) -> "Judge":
         if dtype not in self._in_dtype:
-            self._in_dtype[dtype] = Judge(reread(self.expectation, working=dtype))
+            self._in_dtype[dtype] = Judge(with_options(self.expectation, working=dtype))
         return self._in_dtype[dtype]
 
 
@@ -223,7 +223,7 @@ def _fits_better(alternative: Alternative, surveys: dict[int, Survey]) -> bool:
 
 
 def _by_convention(others: Iterable[Alternative], answer: Answer, fault: Verdict) -> Verdict | None:
-    """The verdict on an answer that is right as a whole under another reading."""
+    """The verdict on an answer that is right as a whole under another convention."""
     for alternative in others:
         other, given = alternative.expectation, answer
         if alternative.flushes:
@@ -233,7 +233,7 @@ def _by_convention(others: Iterable[Alternative], answer: Answer, fault: Verdict
     return None
 
 
-def _given(expectation: Expectation, answer: Answer) -> list[tuple[Expected, Array]]:
+def _given(expectation: Expectation, answer: Answer) -> list[tuple[ExpectedOutput, Array]]:
     pairs = zip(expectation.outputs, answer, strict=True)
     return [(expected, actual) for expected, actual in pairs if actual is not None]
 
@@ -254,16 +254,16 @@ def _fault_of_form(expectation: Expectation, answer: Answer) -> Verdict | None:
     return None
 
 
-def _alike(expected: Expected, others: Sequence[Expected]) -> bool:
+def _alike(expected: ExpectedOutput, others: Sequence[ExpectedOutput]) -> bool:
     """Whether the first of `others` has the same shape and dtype."""
     return any((o.shape, o.dtype) == (expected.shape, expected.dtype) for o in others[:1])
 
 
-def _same_dtype(expected: Expected, actual: Array) -> bool:
+def _same_dtype(expected: ExpectedOutput, actual: Array) -> bool:
     return actual.dtype.kind in "iu" if expected.is_index else actual.dtype == expected.dtype
 
 
-def _as_integers(expected: Expected, actual: Array) -> Verdict:
+def _as_integers(expected: ExpectedOutput, actual: Array) -> Verdict:
     """The verdict on an integer answer to integer inputs, where a float was expected."""
     want, got = widest(expected.array).reshape(-1), actual.astype(np.float64).reshape(-1)
     # Beyond 2^53 the expected value is itself rounded, and says nothing about the low bits.
@@ -271,8 +271,8 @@ def _as_integers(expected: Expected, actual: Array) -> Verdict:
     wrapped = np.where(is_whole, want, 0).astype(np.int64).astype(actual.dtype)
     is_kept = (got == want) | (is_whole & (wrapped == actual.reshape(-1)))
     if (large := np.flatnonzero(np.isfinite(want) & (np.abs(want) >= 2**53))).size:
-        detail = expected.piece(whole(expected.shape), BOTH).detail(large)
-        loose = np.maximum(detail.tight, detail.loose(worst_limit(want.size)))
+        elements = expected.piece(whole(expected.shape), BOTH).elements(large)
+        loose = np.maximum(elements.tight, elements.loose(worst_limit(want.size)))
         is_kept[large] = np.abs(got[large] - want[large]) <= loose
     bad = np.flatnonzero(~is_kept & (got != np.trunc(want)) & (got != np.floor(want)))
     message = f"dtype {actual.dtype}, not {expected.array.dtype}"

@@ -8,8 +8,9 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.judge.elements import Grade
+from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.rounding import rounded, widest
-from xref.oracle import Expected
+from xref.oracle import ExpectedOutput
 from xref.oracle.evaluate import NEITHER
 from xref.oracle.piece import size_of
 from xref.records.kinds import Kind
@@ -18,18 +19,19 @@ from xref.records.result import Worst
 _CHUNK = 1 << 16
 
 
-def kind_of(expected: Expected, worst: Worst, severity: Grade) -> Kind:
+def kind_of(expected: ExpectedOutput, worst: Worst, severity: Grade) -> Kind:
     solver, dtype = expected.solver, expected.dtype.name
     region, inputs = expected.regions[0], solver.problem.data()
     if len(expected.regions) > 1:  # only the inputs near that element are looked at
-        region, _ = solver.around(expected.number, worst.index, 1)
-        inputs = solver.inputs_behind(expected.number, region)
+        region, _ = expected.grid.around(worst.index, 1)
+        with Arithmetic(Tier.FLOAT64, without_errors(solver.working)).active():
+            inputs = solver.grid.cutter.cut(expected.grid.spans(region))[0].data()
     if dtype not in dtypes.INEXACT:
         return Kind.WRONG_VALUE if _all_finite(inputs) else Kind.NAN_HANDLING
     piece = expected.piece(region, NEITHER)
     local = [n - part.start for n, part in zip(worst.index, region, strict=True)]
     position = int(np.ravel_multi_index(local, piece.array.shape)) if local else 0
-    longest_sum = piece.numbers.trace.longest_sum
+    longest_sum = piece.stored.trace.longest_sum
     want, got = complex(worst.expected), complex(worst.actual)
     operands = list(piece.operands(position).values()) or inputs
     if want == got or _on_the_other_side_of_a_cut(want, got, operands):
@@ -40,7 +42,7 @@ def kind_of(expected: Expected, worst: Worst, severity: Grade) -> Kind:
     if (piece.part or not finite) and not _all_finite(operands):
         return Kind.NAN_HANDLING
     positions = np.array([position])
-    exact = piece.detail(positions).exact
+    exact = piece.elements(positions).exact
     if dtypes.format_of(dtype).bits < 32 and rounded(rounded(exact, "float32"), dtype)[0] == got:
         return Kind.DOUBLE_ROUNDING
     if not cmath.isfinite(want):

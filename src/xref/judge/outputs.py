@@ -17,9 +17,9 @@ from xref.judge.regions import EVIDENCE, Examined, Explain, examine
 from xref.judge.statistics import Failure, Group, Moments, Sharing, alike_in
 from xref.numerics.error_model import Steps
 from xref.numerics.rounding import widest
-from xref.oracle import Expected, Tracks, parallel
+from xref.oracle import ExpectedOutput, Tracks, parallel
 from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
-from xref.oracle.tiles import Region, holds, shape_of
+from xref.oracle.tiles import Region, holds, labelled, shape_of
 
 # The elements of the steps that are run to see whether a convention predicts one element.
 _NEAR = 1 << 12
@@ -29,23 +29,25 @@ _ROW_OF_ZEROS = 0.9
 
 @dataclass
 class Survey:
-    expected: Expected
+    expected: ExpectedOutput
     actual: Array
     regions: list[Examined]
 
     @classmethod
-    def of(cls, expected: Expected, actual: Array, explain: Explain | None = None) -> "Survey":
+    def of(
+        cls, expected: ExpectedOutput, actual: Array, explain: Explain | None = None
+    ) -> "Survey":
         first, *rest = expected.regions
         if not rest:
             return cls(expected, actual, [examine(expected, first, actual, BOTH, explain=explain)])
         # A small sample tells what the regions will need, so that each is worked out once.
-        near, _ = expected.solver.around(expected.number, [0] * actual.ndim, _NEAR * 8)
+        near, _ = expected.grid.around([0] * actual.ndim, _NEAR * 8)
         lead = examine(expected, near, actual, NEITHER)
         may_be_ok = lead.rank[0] is Grade.OK
         tracks = Tracks(lead.needs.bound and may_be_ok, lead.needs.variance)
         one = partial(examine, expected, actual=actual, tracks=tracks, may_be_ok=may_be_ok)
         # Threads that only compare arrays spend more on the interpreter's lock than they gain.
-        is_light = expected.is_held and expected.solver.problem.op.elementwise
+        is_light = expected.held and expected.solver.problem.op.elementwise
         each = map if is_light and lead.needs == NEITHER else parallel.each
         survey = cls(expected, actual, list(each(one, expected.regions)))
         if explain:
@@ -60,7 +62,7 @@ class Survey:
                 return
             again = partial(examine, expected, actual=self.actual, tracks=BOTH, explain=explain)
             if old.rank[0] is Grade.WRONG:
-                near, _ = expected.solver.around(expected.number, old.worst.index, _NEAR)
+                near, _ = expected.grid.around(old.worst.index, _NEAR)
                 if again(near).rank[0] is Grade.WRONG:
                     return
             new = self.regions[self.regions.index(old)] = again(old.region)
@@ -119,7 +121,7 @@ class Survey:
     @cached_property
     def names(self) -> list[str]:
         """A word for the places on each axis."""
-        labels = self.expected.solver.labels(self.expected.number)
+        labels = dict(labelled(self.expected.grid.labels, len(self.expected.shape)))
         return [labels.get(axis, f"axis {axis}") for axis in range(len(self.expected.shape))]
 
     def holder(self, index: tuple[int, ...]) -> Examined:
@@ -180,18 +182,18 @@ class Survey:
         """Around an element. It takes several rows to tell a row's errors from those of all."""
         region = self.holder(index).region
         if len(self.regions) > 1:
-            near, _ = self.expected.solver.around(self.expected.number, index, _NEAR * 8, region)
+            near, _ = self.expected.grid.around(index, _NEAR * 8, region)
             region = near if math.prod(shape_of(near)[:-1]) >= 8 else region
         piece = self.expected.piece(region, VARIANCE)
         deviation = deviation_of(
             self.expected.dtype.name,
             piece.rule,
-            piece.numbers.deviation,
+            piece.stored.deviation,
             widest(piece.array).reshape(-1),
         )
 
         def share(steps: Steps) -> float:
-            part = self.expected.piece(region, Tracks(False, True, steps)).numbers.deviation
+            part = self.expected.piece(region, Tracks(False, True, steps)).stored.deviation
             if part is None or not piece.rule.is_modelled:
                 return 0.0
             ratios = np.nan_to_num((part.reshape(-1) / deviation) ** 2)
@@ -217,9 +219,7 @@ class Survey:
         # What the exact answer's own arithmetic leaves of a zero is no answer to be close to.
         piece = self.expected.piece(self.worst.region, BOTH)
         noise = (
-            0.0
-            if piece.numbers.tight is None
-            else norm(np.nan_to_num(piece.numbers.tight, posinf=0))
+            0.0 if piece.stored.tight is None else norm(np.nan_to_num(piece.stored.tight, posinf=0))
         )
         is_zero = size <= noise * math.sqrt(len(self.regions)) * 2.0**-24
         if is_zero:

@@ -13,7 +13,7 @@ from xref.judge.elements import Grade, distance, grade, scan
 from xref.judge.errors import BOUNDLESS, Errors, norm
 from xref.judge.statistics import LIMIT, Moments, Spread, sums_along, worst_limit
 from xref.numerics.rounding import ulp, widest
-from xref.oracle import Expected, Piece, Tracks
+from xref.oracle import ExpectedOutput, Piece, Tracks
 from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
 from xref.oracle.piece import at
 from xref.oracle.tiles import Region, shape_of
@@ -64,7 +64,7 @@ def is_judged_by_model(piece: Piece) -> bool:
 
 
 def examine(
-    expected: Expected,
+    expected: ExpectedOutput,
     region: Region,
     actual: Array,
     tracks: Tracks,
@@ -79,7 +79,7 @@ def examine(
 
     def having(needed: Tracks) -> Piece:
         found.needs |= needed
-        return piece if piece.numbers.tracks.covers(needed) else expected.piece(region, found.needs)
+        return piece if piece.stored.tracks.covers(needed) else expected.piece(region, found.needs)
 
     if not (may_be_ok or explain) and is_judged_by_model(piece) and _is_mostly_off(piece, got):
         piece = having(VARIANCE)
@@ -170,7 +170,7 @@ def _examined_in_bulk(found: Examined, piece: Piece, got: Array, size: int) -> b
 
 def _is_within(piece: Piece, positions: Array, got: Array, bound: Callable[[Array], Any]) -> bool:
     """Whether the answer is the rounding of numbers that near to the exact ones."""
-    if positions.size > _FEW + got.size // 8 or piece.numbers.latitude is not None:
+    if positions.size > _FEW + got.size // 8 or piece.stored.latitude is not None:
         return False
     exact, given = (widest(at(array, positions)) for array in (piece.unrounded, got))
     return bool(_rounds_to(given, exact, bound(exact), dtype_of(got)).all() and given.all())
@@ -179,13 +179,13 @@ def _is_within(piece: Piece, positions: Array, got: Array, bound: Callable[[Arra
 def _is_within_least_bound(piece: Piece, positions: Array, got: Array) -> bool:
     """A sum's deviation in a narrow dtype is at most one of its roundoffs of the terms' sizes, so
     it tells a part of the bound, which would take another product to work out."""
-    numbers, form = piece.numbers, dtypes.format_of(dtype_of(got))
-    if piece.rule is not ACCUMULATED or form.bits >= 32 or numbers.deviation is None:
+    stored, form = piece.stored, dtypes.format_of(dtype_of(got))
+    if piece.rule is not ACCUMULATED or form.bits >= 32 or stored.deviation is None:
         return False
-    if numbers.tracks.bound and got.size <= 16 * _FEW:
+    if stored.tracks.bound and got.size <= 16 * _FEW:
         return False
-    share = min(2 * math.sqrt(numbers.trace.longest_sum) * 2.0**-24 / form.roundoff, 1 / 16)
-    deviation = numbers.deviation
+    share = min(2 * math.sqrt(stored.trace.longest_sum) * 2.0**-24 / form.roundoff, 1 / 16)
+    deviation = stored.deviation
     return _is_within(piece, positions, got, lambda _: at(deviation, positions) * share)
 
 
@@ -213,10 +213,10 @@ def _by_bounds(
     if positions.size <= _FEW or piece.signed_zero or got.dtype.kind == "c" or special is not None:
         grades = _one_by_one(piece, got, positions, limit, found)[0]
     else:
-        detail, given = piece.detail(positions), widest(at(got, positions))
-        is_ok = _rounds_to(given, detail.exact, detail.tight, dtype_of(got))
+        elements, given = piece.elements(positions), widest(at(got, positions))
+        is_ok = _rounds_to(given, elements.exact, elements.tight, dtype_of(got))
         grades = np.where(is_ok, Grade.OK, Grade.IMPRECISE)
-        _note_share(found, np.abs(errors.error[positions]), detail.tight)
+        _note_share(found, np.abs(errors.error[positions]), elements.tight)
     # The bound is a worst case, and so admits in a long sum what no sound kernel gives.
     is_plain = True if special is None else ~special[positions]
     grades[(errors.squares[positions] > limit * limit) & is_plain] = Grade.WRONG
@@ -282,7 +282,7 @@ def _note_worst(
     where = np.array([position])
     want, given = at(piece.array, where), at(got, where)
     error = float(distance(want, given)[0])
-    bound = float(piece.detail(where).tight[0] if tight is None else tight)
+    bound = float(piece.elements(where).tight[0] if tight is None else tight)
     if (
         errors
         and is_judged_by_model(piece)

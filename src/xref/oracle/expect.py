@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,8 +12,9 @@ from xref.errors import XrefError
 from xref.numerics.rounding import host_flushes_subnormals
 from xref.oracle import parallel
 from xref.oracle.evaluate import NEITHER, EvalOptions, Tracks
+from xref.oracle.grid import OutputGrid
 from xref.oracle.memory import Memory
-from xref.oracle.piece import Numbers, Piece
+from xref.oracle.piece import Piece, Stored, piece_of
 from xref.oracle.solver import Solver
 from xref.oracle.tiles import Region
 from xref.spec.answer import Latitude
@@ -21,17 +22,19 @@ from xref.spec.checks import require
 from xref.spec.problem import Problem, Typing
 
 
-@dataclass(frozen=True)
-class Expected:
+@dataclass(eq=False)
+class ExpectedOutput:
     """One output. A large one is worked out region by region, and held whole only if asked for."""
 
     solver: Solver
     number: int
     piece: Callable[[Region, Tracks], Piece]
+    # All of it, once asked for. Of several regions, only values and latitude are kept.
+    held: Piece | None = field(default=None, init=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.solver.forms[self.number][0]
+        return self.grid.shape
 
     @property
     def size(self) -> int:
@@ -39,7 +42,7 @@ class Expected:
 
     @property
     def dtype(self) -> np.dtype[np.generic]:
-        return self._some.array.dtype
+        return self._first.array.dtype
 
     @property
     def form(self) -> Array:
@@ -48,19 +51,23 @@ class Expected:
 
     @property
     def is_index(self) -> bool:
-        return self._some.is_index
+        return self._first.is_index
 
     @property
     def by_property(self) -> bool:
-        return self._some.by_property
+        return self._first.by_property
 
     @property
-    def _some(self) -> Numbers:
-        return self.solver.forms[self.number][1]
+    def _first(self) -> Stored:
+        return self.solver.first[self.number]
 
-    @cached_property
+    @property
+    def grid(self) -> OutputGrid:
+        return self.solver.outputs[self.number]
+
+    @property
     def regions(self) -> list[Region]:
-        return self.solver.regions(self.number)
+        return self.grid.regions
 
     def sample(self) -> tuple[Region, Array]:
         """One region from the middle, and the answer in it."""
@@ -69,50 +76,50 @@ class Expected:
 
     @property
     def array(self) -> Array:
-        return self._assembled[0]
-
-    @property
-    def open_elements(self) -> Array | None:
-        return self._assembled[1]
-
-    @property
-    def has_latitude(self) -> bool:
-        return self._assembled[2]
-
-    @property
-    def is_held(self) -> bool:
-        return "_assembled" in self.__dict__
+        return self.hold().array
 
     @cached_property
-    def _assembled(self) -> tuple[Array, Array | None, bool]:
+    def open_elements(self) -> Array | None:
+        return self.hold().open_elements
+
+    @cached_property
+    def has_latitude(self) -> bool:
+        latitude, unfixed = (
+            self.hold().stored.latitude,
+            np.uint8(Latitude.OPEN | Latitude.CUSTOMARY),
+        )
+        return self._first.is_all_customary or (
+            latitude is not None and bool((latitude & unfixed).any())
+        )
+
+    def hold(self) -> Piece:
+        """Works out the whole output, and keeps it."""
+        self.held = self.held or self._assembled()
+        return self.held
+
+    def _assembled(self) -> Piece:
+        if len(self.regions) == 1:
+            return self.piece(self.regions[0], NEITHER)
+        solver, array, latitude = self.solver, np.empty(self.shape, self.dtype), None
         pieces = parallel.each(lambda region: self.piece(region, NEITHER), self.regions)
-        array = open_elements = None
-        has_latitude = self._some.is_all_customary
         for region, piece in zip(self.regions, pieces, strict=True):
-            if len(self.regions) == 1:
-                array = piece.array
-            else:
-                array = np.empty(self.shape, self.dtype) if array is None else array
-                array[region] = piece.array
-                self.solver.shelve(self.number, region, piece, array)
-            if (latitude := piece.numbers.latitude) is not None:
-                has_latitude |= bool(
-                    (latitude & np.uint8(Latitude.OPEN | Latitude.CUSTOMARY)).any()
-                )
-            if (is_open := piece.open_elements) is not None:
-                open_elements = (
-                    np.zeros(self.shape, bool) if open_elements is None else open_elements
-                )
-                open_elements[region] = is_open
-        assert array is not None
-        return array, open_elements, has_latitude
+            array[region] = piece.array
+            solver.keep_as_view(self.number, region, piece.stored, array)
+            if (marks := piece.stored.latitude) is not None:
+                if latitude is None:
+                    latitude = np.zeros((*self.shape, marks.shape[-1]), np.uint8)
+                latitude[region] = marks
+        stored = replace(
+            self._first, array=array, latitude=latitude, exact=None, tight=None, deviation=None
+        )
+        return piece_of(stored, solver.problem, solver.working, solver.options, self.number)
 
 
 @dataclass(frozen=True)
 class Expectation:
     problem: Problem
     typing: Typing
-    outputs: Sequence[Expected]
+    outputs: Sequence[ExpectedOutput]
     options: EvalOptions
 
 
@@ -137,11 +144,13 @@ def expect(
         is_open = typing.is_open or any(row.typing.is_open for row in rows)
         outputs = [output for row in rows for output in row.outputs]
         return Expectation(problem, replace(typing, is_open=is_open), outputs, options)
-    solver = Solver(problem, options.working or typing.working, options, memory or Memory())
     with np.errstate(all="ignore"):
-        outputs = [Expected(solver, n, partial(solver.piece, n)) for n in range(len(solver.forms))]
+        solver = Solver(problem, options.working or typing.working, options, memory or Memory())
+        outputs = [
+            ExpectedOutput(solver, n, partial(solver.piece, n)) for n in range(len(solver.first))
+        ]
         for output in outputs if solver.is_tiled and not lazily else ():
-            output.array  # noqa: B018 (any region may be invalid)
+            output.hold()  # any region may be invalid
     return Expectation(problem, typing, outputs, options)
 
 

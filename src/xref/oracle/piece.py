@@ -22,7 +22,7 @@ _OK_SHARE = 8
 
 
 @dataclass(frozen=True)
-class Numbers:
+class Stored:
     """What is kept of an evaluation. It refers to no input."""
 
     array: Array  # rounded once
@@ -40,7 +40,7 @@ class Numbers:
     @classmethod
     def of(
         cls, found: Evaluated, tracks: Tracks, shape: tuple[int, ...] | None, *, is_tile: bool
-    ) -> "Numbers":
+    ) -> "Stored":
         """`shape` is that of an elementwise output, which was evaluated flat."""
         array = np.array(convert(found.exact, found.dtype), order="C", copy=None)
         if array is found.exact or not array.flags.owndata:
@@ -80,7 +80,7 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class Detail:
+class Elements:
     """Some elements of an output, before rounding, with their limits."""
 
     exact: Array
@@ -95,26 +95,26 @@ class Detail:
 
 @dataclass(frozen=True)
 class Piece:
-    numbers: Numbers
+    stored: Stored
     rule: Rule
     signed_zero: bool
-    detail: Callable[[Array], Detail]  # of the elements at these flat positions
+    elements: Callable[[Array], Elements]  # of the elements at these flat positions
     # If elementwise: the problem that some elements pose alone.
     part: Callable[[Array], Problem] | None = None
 
     @property
     def array(self) -> Array:
-        return self.numbers.array
+        return self.stored.array
 
     @property
     def unrounded(self) -> Array:
         """The exact answer where that was kept, and else the rounded one."""
-        return self.array if self.numbers.exact is None else self.numbers.exact
+        return self.array if self.stored.exact is None else self.stored.exact
 
     @property
     def open_elements(self) -> Array | None:
         """An element is open only if all its parts are."""
-        if (latitude := self.numbers.latitude) is None:
+        if (latitude := self.stored.latitude) is None:
             return None
         is_open = np.asarray((latitude & np.uint8(Latitude.OPEN) != 0).all(-1))
         return is_open if is_open.any() else None
@@ -126,30 +126,30 @@ class Piece:
 
 
 def piece_of(
-    numbers: Numbers, problem: Problem, working: str, options: EvalOptions, number: int
+    stored: Stored, problem: Problem, working: str, options: EvalOptions, number: int
 ) -> Piece:
     """`problem` is the region's own if the operator is elementwise."""
-    rule, dtype = accuracy.for_dtype(problem.op.accuracy, working), numbers.array.dtype.name
-    part = partial(elements_of, problem, numbers.array.shape) if problem.op.elementwise else None
+    rule, dtype = accuracy.for_dtype(problem.op.accuracy, working), stored.array.dtype.name
+    part = partial(elements_of, problem, stored.array.shape) if problem.op.elementwise else None
 
     @np.errstate(all="ignore")
-    def detail(positions: Array) -> Detail:
+    def elements(positions: Array) -> Elements:
         def pick(array: Array | None) -> Array | None:
             values = None if array is None else at(array, positions)
             return widest(values) if values is not None and values.dtype == np.float32 else values
 
-        exact, tight, deviation = map(pick, (numbers.exact, numbers.tight, numbers.deviation))
+        exact, tight, deviation = map(pick, (stored.exact, stored.tight, stored.deviation))
         if exact is None:
             assert part
             found = evaluate(part(positions), working, options)[number]
             exact, tight, deviation = found.exact, found.tight, found.deviation
         latitude = np.zeros((len(positions), 2 if dtype in dtypes.COMPLEX else 1), np.uint8)
-        if numbers.latitude is not None:
-            latitude = numbers.latitude.reshape(-1, numbers.latitude.shape[-1])[positions]
+        if stored.latitude is not None:
+            latitude = stored.latitude.reshape(-1, stored.latitude.shape[-1])[positions]
         nothing = np.zeros(len(positions))
         tight, deviation = (nothing if e is None else e for e in (tight, deviation))
         if dtype not in dtypes.INEXACT:  # only a rounding to integers leaves room, of whole steps
-            return Detail(
+            return Elements(
                 exact, tight, np.maximum(tight, deviation * (JUMP + 1e-9)), nothing, latitude
             )
         exact = widest(exact)
@@ -170,9 +170,9 @@ def piece_of(
             # In a long formula the bound can be as large as the errors of storing its steps.
             tight = np.minimum(tight, deviation / _OK_SHARE)
         least = np.maximum(tight, least) if part else least
-        return Detail(exact, tight, least, deviation if rule.is_modelled else nothing, latitude)
+        return Elements(exact, tight, least, deviation if rule.is_modelled else nothing, latitude)
 
-    return Piece(numbers, rule, problem.op.signed_zero, detail, part)
+    return Piece(stored, rule, problem.op.signed_zero, elements, part)
 
 
 def elements_of(problem: Problem, shape: tuple[int, ...], positions: Array | slice) -> Problem:

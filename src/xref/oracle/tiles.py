@@ -58,7 +58,7 @@ class Cutter:
         return cls(problem, tiling, lengths)
 
     def extents(self, budget: int) -> Extents:
-        """How much of each label a tile takes. Each halving is the one that rereads least."""
+        """How much of each label a tile takes. Each halving is the one that reads least twice."""
         extents = dict(self.lengths)
         operands = list(_operands(self.problem, self.tiling))
         kept = self.tiling.outputs[0]

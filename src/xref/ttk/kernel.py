@@ -12,7 +12,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.errors import XrefError
 from xref.ops import catalogue
-from xref.oracle import EvalOptions, Expectation, Expected, expect
+from xref.oracle import EvalOptions, Expectation, ExpectedOutput, expect
 from xref.spec import Convention, Operator, Sample
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -216,7 +216,9 @@ class Kernel:
         if dtype not in self.dtypes:
             raise Unmapped(f"what {self.name} does with {dtype} is not documented")
 
-    def check_output_dtypes(self, declared: Sequence[str | None], ours: Sequence[Expected]) -> None:
+    def check_output_dtypes(
+        self, declared: Sequence[str | None], ours: Sequence[ExpectedOutput]
+    ) -> None:
         """An index may have either width, and a truth value may be held in a byte."""
         for number, theirs in zip(self.outputs or range(len(ours)), declared, strict=False):
             if number is None:

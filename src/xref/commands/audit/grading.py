@@ -10,7 +10,7 @@ from xref.base.arrays import Array
 from xref.errors import Invalid
 from xref.judge import Judge
 from xref.numerics.rounding import convert, widest
-from xref.oracle import Expectation, Expected, expect
+from xref.oracle import Expectation, ExpectedOutput, expect
 from xref.records.kinds import OF_FORM, Kind
 from xref.records.result import Status, Verdict
 
@@ -112,7 +112,7 @@ def is_fine(expectation: Expectation, answer: Sequence[Array], for_ttk: bool) ->
 
 
 def _mend_shape(
-    answer: list[Array], number: int, expected: Expected, for_ttk: bool
+    answer: list[Array], number: int, expected: ExpectedOutput, for_ttk: bool
 ) -> Iterator[Graded]:
     given, shape = answer[number], expected.array.shape
     if given.shape == shape or given.size != expected.array.size:
@@ -126,7 +126,7 @@ def _mend_shape(
             yield Graded(Verdict(Status.DIFFERS, Kind.OUTPUT_SHAPE, message, cause))
 
 
-def _in_dtype(array: Array, expected: Expected) -> Array | None:
+def _in_dtype(array: Array, expected: ExpectedOutput) -> Array | None:
     """The array in the expected dtype, unless it holds what that dtype cannot."""
     given, wanted = array.dtype.name, expected.array.dtype.name
     if given not in dtypes.ALL or (given in dtypes.COMPLEX and wanted not in dtypes.COMPLEX):
@@ -141,7 +141,7 @@ def _in_dtype(array: Array, expected: Expected) -> Array | None:
     return converted if np.all(same | is_open) else None
 
 
-def _unfit(verdict: Verdict, answer: Sequence[Array], wanted: Sequence[Expected]) -> Verdict:
+def _unfit(verdict: Verdict, answer: Sequence[Array], wanted: Sequence[ExpectedOutput]) -> Verdict:
     array, expected = next(
         pair for pair in zip(answer, wanted, strict=True) if _in_dtype(*pair) is None
     )

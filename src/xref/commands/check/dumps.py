@@ -16,7 +16,7 @@ from xref.errors import XrefError
 from xref.files.narrowing import from_bit_patterns, is_same_sort, narrowed
 from xref.files.tensors import from_bytes, from_raw, is_opaque, naming, other_size, stored_tensors
 from xref.ops import catalogue
-from xref.oracle import Expectation, Expected
+from xref.oracle import Expectation, ExpectedOutput
 from xref.records.case import Case, Input
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
@@ -169,7 +169,7 @@ def _matched(dumps: Sequence[_Dump], matcher: Matcher, unjudged: int) -> Answer:
     return matcher.in_order([dump.only for dump in dumps], keys)
 
 
-def _fitted(array: Array, expected: Expected, may_be_wider: bool) -> Array:
+def _fitted(array: Array, expected: ExpectedOutput, may_be_wider: bool) -> Array:
     """The dump in the output's shape, with the dtype that its bytes or bit patterns stand for."""
     want = expected.form
     if is_opaque(array):
@@ -184,7 +184,7 @@ def _fitted(array: Array, expected: Expected, may_be_wider: bool) -> Array:
     return array
 
 
-def _from_raw(opaque: Array, expected: Expected, may_be_wider: bool) -> Array:
+def _from_raw(opaque: Array, expected: ExpectedOutput, may_be_wider: bool) -> Array:
     """Twice the bytes may be a wider dtype or a padded buffer, which only the values can tell."""
     want = expected.form
     dtype = "int32" if expected.is_index else want.dtype.name
@@ -202,6 +202,6 @@ def _from_raw(opaque: Array, expected: Expected, may_be_wider: bool) -> Array:
     return array
 
 
-def _unwidened(array: Array | None, expected: Expected) -> Array | None:
+def _unwidened(array: Array | None, expected: ExpectedOutput) -> Array | None:
     """A file's dtype tells nothing against a device whose values are all of the right one."""
     return None if array is None else narrowed(array, expected.dtype.name)

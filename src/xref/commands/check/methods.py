@@ -11,7 +11,7 @@ from xref.base.arrays import Array
 from xref.commands.check.matching import Answer
 from xref.errors import unknown
 from xref.numerics.rounding import widest
-from xref.oracle import Expected
+from xref.oracle import ExpectedOutput
 from xref.oracle.evaluate import NEITHER
 
 _CHUNK = 1 << 16
@@ -211,7 +211,7 @@ def methods_named(names: Sequence[str]) -> list[str]:
 
 def ruling_on_outputs(
     method: str,
-    expected: Sequence[Expected],
+    expected: Sequence[ExpectedOutput],
     actual: Answer,
     golden: Answer | None,
     third_party: Answer | None,
@@ -230,7 +230,7 @@ def ruling_on_outputs(
     return next((one for one in each if not one.passed), each[0])
 
 
-def _unrounded(expected: Expected) -> Array:
+def _unrounded(expected: ExpectedOutput) -> Array:
     """What stands for the golden of higher precision that `cross_check` wants."""
     size = expected.array.size
     if expected.array.dtype.name not in _CROSS_CHECK or not size:
@@ -239,7 +239,7 @@ def _unrounded(expected: Expected) -> Array:
     with np.errstate(all="ignore"):
         for region in expected.regions:
             piece = expected.piece(region, NEITHER)
-            exact[region] = piece.detail(np.arange(piece.array.size)).exact.reshape(
+            exact[region] = piece.elements(np.arange(piece.array.size)).exact.reshape(
                 piece.array.shape
             )
     return exact
