@@ -1,12 +1,12 @@
-"""Can I trust this reference? `compare`, `golden` and `assert_matches` are the whole public API."""
+"""Can I trust this reference? The names here are the whole public API."""
 
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["XrefError", "assert_matches", "compare", "golden"]
+__all__ = ["XrefError", "assert_gradients", "assert_matches", "compare", "golden"]
 
 if TYPE_CHECKING:
-    from xref.api import assert_matches, compare, golden
+    from xref.api import assert_gradients, assert_matches, compare, golden
     from xref.errors import XrefError
 
 

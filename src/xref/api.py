@@ -3,9 +3,9 @@
 import atexit
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from xref.commands.check.dumps import matcher_for
 from xref.commands.check.matching import Answer
 from xref.engine import Engine, checked, materialise
 from xref.errors import Inconclusive, Invalid, XrefError
+from xref.graph import tracing
+from xref.graph.gradient import upstream_for, with_gradients
 from xref.judge import Judge
 from xref.numerics.error_model import precision_named
 from xref.numerics.rounding import convert
@@ -29,11 +31,14 @@ from xref.report.comparison import describe_case
 from xref.runtime.pool import WatchedWorker, references_named
 from xref.spec.signature import Parameter, Role
 
+# An operator's name, or a function of torch, NumPy or JAX tensors.
+Reference: TypeAlias = str | Callable[..., Any]
+
 _ONE_AT_A_TIME = threading.Lock()
 
 
 def compare(
-    op: str,
+    op: Reference,
     /,
     *inputs: Any,
     refs: Sequence[str] | None = None,
@@ -55,7 +60,7 @@ def compare(
 
 
 def golden(
-    op: str,
+    op: Reference,
     /,
     *inputs: Any,
     refs: Sequence[str] | None = None,
@@ -66,6 +71,9 @@ def golden(
 
     Several outputs, and those of a tensor list, come as a list. An invalid case raises `XrefError`.
     """
+    if not isinstance(op, str):
+        exact = [x.array for x in expect(materialise(checked(_case(op, inputs, attrs)))).outputs]
+        return exact if len(exact) != 1 else exact[0]
     result = compare(op, *inputs, refs=refs, prefer=prefer, **attrs)
     if result.golden is None or result.expected is None:
         raise XrefError(f"invalid case: {result.reason}")
@@ -76,7 +84,7 @@ def golden(
 
 def assert_matches(
     actual: Any,
-    op: str,
+    op: Reference,
     /,
     *inputs: Any,
     strict: bool = False,
@@ -91,7 +99,47 @@ def assert_matches(
     float32 products that are done in "tf32" or "hf32". No framework runs.
     """
     __tracebackhide__ = True
-    case = checked(_case(op, inputs, attrs))
+    _assert_right(actual, _case(op, inputs, attrs), strict, precision)
+
+
+def assert_gradients(
+    kernel: Callable[..., Any],
+    reference: Callable[..., Any],
+    /,
+    *inputs: Any,
+    grad_outputs: Any = None,
+    strict: bool = False,
+    precision: str | None = None,
+    **kwargs: Any,
+) -> None:
+    """Runs a kernel's backward pass with its framework's autodiff, and raises AssertionError if a
+    gradient is not the exact one of `reference`, or if these inputs cannot tell.
+
+    `grad_outputs` has a tensor for each floating output. By default they are seeded.
+    """
+    __tracebackhide__ = True
+    tracer = tracing.tracer_for(kernel, reference, inputs, kwargs)
+    if tracer.gradients is None:
+        raise XrefError("assert_gradients needs torch or JAX tensors, as NumPy has no autodiff")
+    recording = tracer.trace(reference, inputs, kwargs)
+    upstream = upstream_for(
+        recording.graph, None if grad_outputs is None else _arrays(grad_outputs)
+    )
+    device = next((str(x.device) for x in inputs if hasattr(x, "device")), "cpu")
+    tensors = [tracer.to_tensor(array, device) for array in upstream]
+    _, gradients = tracer.gradients(kernel, inputs, kwargs, tensors)
+    names = recording.differentiable
+    if len(gradients) != len(names):
+        raise XrefError(f"the kernel gives {len(gradients)} gradients, not of {', '.join(names)}")
+    case = tracing.case_of(with_gradients(recording, upstream))
+    _assert_right(gradients, case, strict, precision, [f"the gradient of {name}" for name in names])
+
+
+def _assert_right(
+    actual: Any, case: Case, strict: bool, precision: str | None, outputs: Sequence[str] = ()
+) -> None:
+    __tracebackhide__ = True
+    case = checked(case)
     problem, options = materialise(case), EvalOptions(precision=precision_named(precision))
     try:
         judge = Judge(expect(problem, options, lazily=True, memory=memory_for(problem)))
@@ -101,6 +149,7 @@ def assert_matches(
     verdict = subject.verdict
     if subject.at_fault or (strict and verdict.status.is_finding):
         heading = f"{describe_case(case)}: {verdict.status} ({verdict.kind})"
+        heading += f" in {outputs[verdict.worst.output]}" if outputs and verdict.worst else ""
         raise AssertionError("\n  ".join([heading, *diagnosis(subject)]))
     if not verdict.conclusive:
         heading = f"{describe_case(case)}: cannot tell whether it is right"
@@ -111,7 +160,11 @@ def _answer(actual: Any, judge: Judge) -> Answer:
     if isinstance(actual, Mapping):
         named = {str(key): _to_numpy(given) for key, given in actual.items() if given is not None}
         return matcher_for(judge.expectation).by_key(named)
-    outputs = actual if isinstance(actual, list | tuple) else [actual]
+    return _arrays(actual)
+
+
+def _arrays(given: Any) -> list[Any]:
+    outputs = given if isinstance(given, list | tuple) else [given]
     return [None if output is None else _to_numpy(output) for output in outputs]
 
 
@@ -127,7 +180,9 @@ def _names(names: Sequence[str]) -> list[str]:
     return names.split(",") if isinstance(names, str) else list(names)
 
 
-def _case(name: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case:
+def _case(name: Reference, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case:
+    if not isinstance(name, str):
+        return tracing.case_of(tracing.record(name, inputs, attrs))
     op = catalogue.function(name, attrs).op
     parameters = op.signature.tensors
     parameters += (Parameter("surplus", Role.VALUE),) * (len(inputs) - len(parameters))

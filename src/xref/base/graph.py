@@ -152,8 +152,9 @@ class Recorder:
     line: str | None = None  # of the nodes to come; by default the caller's
 
     @classmethod
-    def continuing(cls, graph: Graph, arrays: Sequence[Array]) -> Recorder:
-        count = max(x.number for x in (*graph.inputs.values(), *graph.producers)) + 1
+    def continuing(cls, graph: Graph, arrays: Sequence[Array], after: Graph) -> Recorder:
+        """Its new tensors are numbered after all of that graph's."""
+        count = max(x.number for x in (*after.inputs.values(), *after.producers)) + 1
         return cls(graph.name, {**graph.inputs}, [*arrays], [*graph.nodes], [], count)
 
     def input(self, name: str, array: Array) -> Symbol:

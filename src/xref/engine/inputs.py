@@ -8,6 +8,7 @@ import numpy as np
 
 from xref.base.arrays import Array, dtype_of
 from xref.files.tensors import read_tensor
+from xref.graph import checked_graph, operator_of
 from xref.numerics.value import check_size
 from xref.ops import catalogue
 from xref.records.case import Argument, Case, Input
@@ -36,7 +37,10 @@ class Target:
 
 def checked(case: Case) -> Case:
     """The case with its operator and attributes resolved. Raises `XrefError` if it is malformed."""
-    case = catalogue.function(case.op, case.attrs).completed(case)
+    if case.graph:
+        case = checked_graph(case)
+    else:
+        case = catalogue.function(case.op, case.attrs).completed(case)
     for tensor in case.tensors():
         check_size(tensor.shape)
         fill = [] if tensor.fill is None else [tensor.fill]
@@ -47,7 +51,7 @@ def checked(case: Case) -> Case:
 
 def materialise(case: Case) -> Problem:
     """Builds the inputs of a checked case."""
-    op, numbers = catalogue.find(case.op), count()
+    op, numbers = operator_of(case), count()
 
     def built(parameter: Parameter, tensor: Input) -> Array:
         number = next(numbers)

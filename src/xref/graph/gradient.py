@@ -2,15 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from xref.base import dtypes
-from xref.base.arrays import Array
-from xref.base.graph import Node, Recorder, Recording, Symbol
+from xref.base.arrays import Array, dtype_of
+from xref.base.graph import Graph, Node, Recorder, Recording, Symbol
 from xref.errors import XrefError
 from xref.graph.nodes import STOP_GRADIENT, attributes_of, gradient_of, operator_in, takes_a_list
-from xref.graph.precision import is_quantising
+from xref.numerics.rounding import convert
 
 # Their gradient goes by the indices that they give, and so follows a kernel's choice among ties.
 _BY_INDICES = ("topk", "sort_with_indices", "max_with_indices", "min_with_indices")
+
+
+def upstream_for(graph: Graph, given: Sequence[Array] | None) -> Sequence[Array]:
+    """A gradient for each floating output. With ones, many would cancel, as a softmax's does."""
+    wanted = [(x.shape, x.dtype) for x in graph.outputs if x.dtype in dtypes.INEXACT]
+    if not wanted:
+        raise XrefError(f"{graph.name} has no floating output to differentiate")
+    if given is None:
+        # A lone number is kept clear of 0, and of 1, which would hide that a kernel ignores it.
+        normal = np.random.default_rng(0).standard_normal
+        return [
+            convert(np.asarray(normal(shape) if shape else 1.5), dtype) for shape, dtype in wanted
+        ]
+    if (found := [(x.shape, dtype_of(x)) for x in given]) != wanted:
+        spelt = (", ".join(f"{dtype}{list(shape)}" for shape, dtype in x) for x in (wanted, found))
+        raise XrefError("grad_outputs must be {}, not {}".format(*spelt))
+    return given
 
 
 def with_gradients(recording: Recording, upstream: Sequence[Array]) -> Recording:
@@ -53,8 +72,7 @@ def _pulled_back(
     op, operands = operator_in(node), [*node.operands()]
     attrs, first = attributes_of(node, op), operands[0]
     if node.op == "cast":  # the frameworks pass a gradient through a rounding to float8 too
-        if first.dtype in dtypes.INEXACT or not is_quantising(node):
-            yield first, recorder.cast(grad, first.dtype)
+        yield first, recorder.cast(grad, first.dtype)
     elif node.op == "reshape":
         yield first, recorder.reshape(grad, first.shape)
     elif node.op == "add" and all(x.shape == grad.shape for x in operands):
@@ -74,7 +92,11 @@ def _pulled_back(
         sources = [x for n in places if isinstance(x := inputs[n], Symbol)]
         if varying.intersection(operands).difference(sources):
             raise recorder.refusal(node.op, "xref has no gradient for one of its operands")
-        own = {name: value for name, value in node.attrs.items() if name in backward.signature.attributes}
+        own = {
+            name: value
+            for name, value in node.attrs.items()
+            if name in backward.signature.attributes
+        }
         likes = [(x.shape, x.dtype) for x in sources]
         shares = recorder.call(f"{op.name}_backward", [grad, *inputs], own, *likes)
         yield from zip(sources, shares, strict=True)

@@ -68,9 +68,7 @@ def across_thresholds(
     return found
 
 
-def across_choices(
-    run: Run, operands: Sequence[Result], results: Sequence[Result]
-) -> list[Result]:
+def across_choices(run: Run, operands: Sequence[Result], results: Sequence[Result]) -> list[Result]:
     """The results, widened by what uncertain integers and truth values can do to them."""
     choices = [x.ends or (x.value,) for x in operands]
     corners: Any = product(*choices)
@@ -111,7 +109,9 @@ def _reach(x: Value, operands: Sequence[Tensor]) -> Array | None:
         if other is not x and isinstance(other, Value) and other.shape == x.shape:
             theirs = other.error.variance
             if theirs is not None:
-                is_uncertain = is_uncertain & ~((other == x) & (abs(theirs - variance) <= variance * 1e-6))
+                is_uncertain = is_uncertain & ~(
+                    (other == x) & (abs(theirs - variance) <= variance * 1e-6)
+                )
     return np.where(is_uncertain, variance**0.5 * FAR, 0.0)
 
 
@@ -133,7 +133,7 @@ def _spanning(so_far: Result, plain: Result, *others: Tensor, beside_slope: bool
         return so_far
     value = so_far.value
     if not isinstance(value, Value):
-        values = [*(so_far.ends or (value,)), *others]
+        values: list[Any] = [*(so_far.ends or (value,)), *others]
         low, high = (reduce(extreme, values) for extreme in (np.minimum, np.maximum))
         return replace(so_far, ends=(low, high) if (low != high).any() else None)
     gaps = [np.asarray(other.data - value.data) for other in others]
@@ -141,9 +141,7 @@ def _spanning(so_far: Result, plain: Result, *others: Tensor, beside_slope: bool
     distance = reduce(np.maximum, sizes)
     is_finite = arrays.isfinite(distance)
     if not is_finite.all():
-        is_boundless = ~is_finite & reduce(
-            np.logical_or, (arrays.isinf(gap) for gap in gaps)
-        )
+        is_boundless = ~is_finite & reduce(np.logical_or, (arrays.isinf(gap) for gap in gaps))
         if is_boundless.any():
             earlier = False if so_far.customary is None else so_far.customary
             so_far = replace(so_far, customary=is_boundless | earlier)

@@ -51,7 +51,9 @@ def checked_graph(case: Case) -> Case:
     given = [*zip(graph.inputs.items(), case.inputs, strict=False)]
     for (name, symbol), tensor in given:
         if isinstance(tensor, Input) and tensor.dtype not in ("", symbol.dtype):
-            raise XrefError(f"{graph.name} was traced with {name} in {symbol.dtype}, not {tensor.dtype}")
+            raise XrefError(
+                f"{graph.name} was traced with {name} in {symbol.dtype}, not {tensor.dtype}"
+            )
     typed = (replace(x, dtype=s.dtype) if isinstance(x, Input) else x for (_, s), x in given)
     return cases.completed(op, replace(case, inputs=(*typed, *case.inputs[len(given) :])))
 
@@ -68,7 +70,10 @@ def _operator_of(written: str) -> Operator:
 def _check(node: Node) -> None:
     op = operator_in(node)
     try:
-        stand_ins = [tuple(x) if isinstance(x, list) else x for x in node.arguments(lambda x: Input(x.shape, x.dtype))]
+        stand_ins = [
+            tuple(x) if isinstance(x, list) else x
+            for x in node.arguments(lambda x: Input(x.shape, x.dtype))
+        ]
         cases.completed(op, Case(op.name, tuple(stand_ins), attributes_of(node, op)))
     except XrefError as error:
         raise XrefError(f"{node.line or 'the graph'}: {node.op}: {error}") from None

@@ -48,7 +48,9 @@ class Plan:
                 known[node.outputs[0]] = known[source].reshape(node.outputs[0].shape)
         self._cuttings = [Cutting(step, known) for step in steps]
         self.places = {x: n for n, step in enumerate(steps) for x in step.node.outputs}
-        self._wholes = [c.cut({x: whole(x.shape) for x in c.step.node.outputs}) for c in self._cuttings]
+        self._wholes = [
+            c.cut({x: whole(x.shape) for x in c.step.node.outputs}) for c in self._cuttings
+        ]
         self.peak = max(map(_peak, self._wholes), default=0)
         self._extents: dict[tuple[Symbol, tuple[int, ...], int], Extents] = {}
         self._work_before: dict[Symbol, float] = {}
@@ -58,7 +60,7 @@ class Plan:
         is_as_traced = [x.shape for x in graph.inputs.values()] == [x.shape for x in inputs]
         return is_as_traced and not any(n.op.startswith(_SHAPED_BY_DATA) for n in graph.nodes)
 
-    def tile(self, result: Symbol, region: Region, part: Spans, budget: int) -> Tile:
+    def tile(self, result: Symbol, region: Region, part: Spans, budget: float) -> Tile:
         """If it is the whole result, then only the steps that are too large are left out of it."""
         is_whole = region == whole(result.shape) and not part
         tile, wanted = Tile(), {result: region}
@@ -91,7 +93,7 @@ class Plan:
         """Each halving is the one that leaves the least work, of those that shrink the tile."""
         if (key := (result, shape, budget)) in self._extents:
             return self._extents[key]
-        lengths: Extents = {**dict(enumerate(shape)), **self._summed(result)}
+        lengths: Extents = dict([*enumerate(shape), *self._summed(result).items()])
         extents = dict(lengths)
 
         def work(sizes: Extents, tile: Tile) -> float:
@@ -100,7 +102,9 @@ class Plan:
 
         peak = self.first_tile(result, extents, math.inf).peak if math.prod(shape) else 0
         while peak > budget:
-            halved = [{**extents, name: -(-size // 2)} for name, size in extents.items() if size > 1]
+            halved = [
+                {**extents, name: -(-size // 2)} for name, size in extents.items() if size > 1
+            ]
             tiles = [(sizes, self.first_tile(result, sizes, budget)) for sizes in halved]
             if not (smaller := [pair for pair in tiles if pair[1].peak < peak]):
                 break
@@ -113,7 +117,7 @@ class Plan:
         region = tuple(slice(0, extents.get(axis, size)) for axis, size in enumerate(result.shape))
         summed = self._summed(result).items()
         part = {a: slice(0, extents[a]) for a, length in summed if extents.get(a, length) < length}
-        return self.tile(result, region, part, budget)  # type: ignore[arg-type]
+        return self.tile(result, region, part, budget)
 
     def _summed(self, result: Symbol) -> Mapping[str, int]:
         return self._cuttings[self.places[result]].summed(result)

@@ -120,13 +120,15 @@ def _size(region: Region) -> int:
 def _of_reshape(
     source: tuple[int, ...], target: tuple[int, ...], region: Region
 ) -> tuple[Region, Region]:
-    """The least regions of both shapes that hold the same elements, those of `region` among them."""
+    """The least regions of both shapes that hold the same elements, and so all of `region`."""
     taken: list[slice] = []
     given: list[slice] = []
     for before, after in _runs(source, target):
         wanted = region[len(given) : len(given) + len(after)]
         span = _flat(wanted, after)
-        while (wider := _flat(_holding(_flat(_holding(span, after), after), before), before)) != span:
+        while (
+            wider := _flat(_holding(_flat(_holding(span, after), after), before), before)
+        ) != span:
             span = wider
         taken += _holding(span, before)
         given += _holding(span, after)

@@ -1,5 +1,6 @@
 """Evaluates a graph in the current arithmetic: whole if it is small, and else tile by tile."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,7 +43,7 @@ def in_one_piece(graph: Graph, steps: Sequence[Step], inputs: Sequence[Array]) -
             held[x] = Result.of_input(arrays[x])
         return held[x] if uses[x] else held.pop(x)
 
-    work = sum(np.prod(x.shape) + _COST_OF_A_STEP for step in steps for x in step.node.outputs)
+    work = sum(math.prod(x.shape) + _COST_OF_A_STEP for step in steps for x in step.node.outputs)
     with _for_work(work).active():
         for step in steps:
             results = step.run([*map(taken, step.operands)], step.attrs)
@@ -90,7 +91,7 @@ class Replay:
         ways = arithmetic.tier, arithmetic.precision, arithmetic.flushes_subnormals
         key = (*ways, model.steps, model.precision, *map(id, inputs))
         by_symbol = dict(zip(self._graph.inputs.values(), inputs, strict=True))
-        self._kept[key] = self._kept.pop(key, None) or _Shared(by_symbol)
+        self._kept[key] = self._kept.pop(key, _Shared(by_symbol))
         while len(self._kept) > _EVALUATIONS_KEPT:
             del self._kept[next(iter(self._kept))]
         return self._kept[key]
@@ -124,9 +125,15 @@ class Replay:
                         del shared.tensors[used]
 
     def _assembled(
-        self, result: Symbol, region: Region, grid: Sequence[tuple[Region, list[Tile]]], shared: _Shared
+        self,
+        result: Symbol,
+        region: Region,
+        grid: Sequence[tuple[Region, list[Tile]]],
+        shared: _Shared,
     ) -> Result:
-        arithmetic = _for_work(sum(tile.work + len(tile.cuts) * _COST_OF_A_STEP for _, parts in grid for tile in parts))
+        arithmetic = _for_work(
+            sum(tile.work + len(tile.cuts) * _COST_OF_A_STEP for _, parts in grid for tile in parts)
+        )
 
         def run(inner: Region, tile: Tile) -> Result:
             with replace(arithmetic).active():
@@ -135,7 +142,9 @@ class Replay:
         def summed(job: tuple[Region, list[Tile]]) -> tuple[Region, Result]:
             inner, parts = job
             step = parts[0].cuts[-1][0].step
-            with arithmetic.in_dtype(step.precision.dtype if step.precision else "float64").active():
+            with arithmetic.in_dtype(
+                step.precision.dtype if step.precision else "float64"
+            ).active():
                 return within(inner, region), _total(parallel.each(partial(run, inner), parts))
 
         pieces = parallel.each(summed, grid)
@@ -155,7 +164,7 @@ def _of_tile(result: Symbol, region: Region, tile: Tile, shared: _Shared) -> Res
         if x in tile.shared:
             return shared.tensors[x][wanted].as_tracked()
         if x not in held or (x in shared.inputs and held[x][0] != wanted):
-            held[x] = wanted, Result.of_input(shared.inputs[x][(*wanted, ...)])
+            held[x] = wanted, Result.of_input(np.asarray(shared.inputs[x][wanted]))
         covered, found = held[x] if uses[x] > 0 else held.pop(x)
         return found[within(wanted, covered)]
 
@@ -183,7 +192,10 @@ def _total(parts: Iterable[Result]) -> Result:
         assert isinstance(first.value, Value) and isinstance(part.value, Value)
         total = total or Total(first.value)
         total.add(part.value)
-        masks = ([x for x in pair if x is not None] for pair in ((first.open, part.open), (first.customary, part.customary)))
+        masks = (
+            [x for x in pair if x is not None]
+            for pair in ((first.open, part.open), (first.customary, part.customary))
+        )
         open_, customary = (reduce(np.logical_or, found) if found else None for found in masks)
         follows = first.follows_unspecified or part.follows_unspecified
         first = Result(first.value, None, open_, customary, follows)

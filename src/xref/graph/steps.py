@@ -113,7 +113,9 @@ class Step:
         if self.precision and self.node.op == "cast":
             return [_cast(tensors[0], results[0].dtype)]
         if self.precision and self.node.op == "full" and dtypes.bits_of(results[0].dtype) >= 16:
-            return [Output(_as(m.lift(attrs["fill_value"]), results[0]).broadcast_to(attrs["shape"]))]
+            return [
+                Output(_as(m.lift(attrs["fill_value"]), results[0]).broadcast_to(attrs["shape"]))
+            ]
         with (current() if self.precision else self._of_integers()).active():
             arguments = self.nested([*map(_argument, self.parameters, tensors)])
             if self.op.elementwise and self.node.op not in _BROADCASTING:
@@ -121,10 +123,14 @@ class Step:
             check_size([max((x.size for x in tensors), default=0)])
             outputs = outputs_of(self.op.formula(*arguments, **attrs))
         require(len(outputs) == len(results), f"it has {len(outputs)} outputs, not {len(results)}")
-        return [replace(out, value=_as(out.value, x)) for out, x in zip(outputs, results, strict=True)]
+        return [
+            replace(out, value=_as(out.value, x)) for out, x in zip(outputs, results, strict=True)
+        ]
 
     def _of_integers(self) -> Arithmetic:
-        data = [x.dtype for x, p in zip(self.operands, self.parameters, strict=True) if p.role.is_data]
+        data = [
+            x.dtype for x, p in zip(self.operands, self.parameters, strict=True) if p.role.is_data
+        ]
         dtype = self.node.outputs[0].dtype
         is_selected = self.op.accuracy is accuracy.SELECTED
         working = dtypes.promote(data) if data and is_selected else dtype
@@ -139,15 +145,27 @@ class Step:
             shape, masks = output.value.shape, {}
             for name in ("open", "customary"):
                 given = [getattr(x, name) for x in operands]
-                found = [*_masks(getattr(output, name)), *self._carried(name, given, operands, attrs, number)]
-                masks[name] = np.broadcast_to(reduce(np.logical_or, found), shape) if found else None
+                found = [
+                    *_masks(getattr(output, name)),
+                    *self._carried(name, given, operands, attrs, number),
+                ]
+                masks[name] = (
+                    np.broadcast_to(reduce(np.logical_or, found), shape) if found else None
+                )
             follows = any(x.follows_unspecified or x.customary is not None for x in operands)
-            follows |= self.op.nonfinite is not Latitude.FIXED or any(True for _ in _masks(output.limit))
+            follows |= self.op.nonfinite is not Latitude.FIXED or any(
+                True for _ in _masks(output.limit)
+            )
             marked.append(Result(output.value, None, masks["open"], masks["customary"], follows))
         return marked
 
     def _carried(
-        self, name: str, masks: Sequence[Array | None], operands: Sequence[Result], attrs: Attrs, number: int
+        self,
+        name: str,
+        masks: Sequence[Array | None],
+        operands: Sequence[Result],
+        attrs: Attrs,
+        number: int,
     ) -> Iterator[Array]:
         if all(mask is None for mask in masks):
             return
@@ -163,7 +181,10 @@ class Step:
             with Arithmetic(Tier.FLOAT64, without_errors("float64")).active():
                 moved = outputs_of(self.op.formula(*self.nested(tensors), **attrs))[number].value
             yield from _masks(m.isnan(moved) if isinstance(moved, Value) else False)
-            masks = [None if p.role is Role.VALUE else x for p, x in zip(self.parameters, masks, strict=True)]
+            masks = [
+                None if p.role is Role.VALUE else x
+                for p, x in zip(self.parameters, masks, strict=True)
+            ]
         if self.op.elementwise:
             yield from (mask for mask in masks if mask is not None)
         else:
@@ -214,7 +235,7 @@ def _as(value: Tensor, result: Symbol) -> Any:
 
 
 def _cast(x: Tensor, dtype: str) -> Output:
-    """Among wide floats it changes no number. To any other dtype it rounds, as part of the meaning."""
+    """Among wide floats it changes no number. To any other dtype it rounds on purpose."""
     if not isinstance(x, Value):
         is_small = dtypes.bits_of(dtype) < 16
         x = exactly(x) if is_small else m.lift(x)
@@ -236,4 +257,6 @@ def _cast(x: Tensor, dtype: str) -> Output:
         return Output(exactly(saturated), customary=np.isinf(nearest))
     (low, high), whole = dtypes.integer_range(dtype), np.trunc(numbers)
     fits = (whole >= low) & (whole < float(high + 1))
-    return Output(convert(np.clip(np.nan_to_num(whole), low, np.nextafter(high + 1, 0)), dtype), open=~fits)
+    return Output(
+        convert(np.clip(np.nan_to_num(whole), low, np.nextafter(high + 1, 0)), dtype), open=~fits
+    )

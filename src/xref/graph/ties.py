@@ -136,7 +136,11 @@ class _Ranking:
         """Each row's choice, and then its other indices from the highest key down."""
         rest = self.high.copy()
         np.put_along_axis(rest, chosen, np.nan, 1)
-        others = np.argsort(np.where(np.isnan(rest), np.inf, np.maximum(-rest, -1e308).clip(max=1e308)), 1, kind="stable")
+        others = np.argsort(
+            np.where(np.isnan(rest), np.inf, np.maximum(-rest, -1e308).clip(max=1e308)),
+            1,
+            kind="stable",
+        )
         return np.concatenate([chosen, others[:, : self.shape[self.axis] - self.count]], 1)
 
     def allows(self, chosen: Array) -> Array:
@@ -178,24 +182,33 @@ class _Search:
     def best_from(self, chosen: Array) -> tuple[Array, bool]:
         work = sum(math.prod(x.shape) for x in self.graph.producers)
         runs = min(_MOST_RUNS, max(_MOST_WORK // work, _LEAST_RUNS))
-        errors = self._errors(chosen)
+        errors: Array = self._errors(chosen)
         order = self.ranking.completed(chosen)
         is_better = True
         while is_better:
             is_better = False
             for first, second in self._swaps(order):
-                other = order.copy()
+                other: Array = order.copy()
                 other[:, [first, second]] = order[:, [second, first]]
                 allowed = self.ranking.allows(other[:, : self.ranking.count])
                 allowed &= errors.reshape(-1) > 0
                 # Where the rows' errors cannot be told apart, they take turns.
-                groups = [allowed] if errors.ndim else [np.arange(allowed.size) == n for n in np.flatnonzero(allowed)]
+                groups = (
+                    [allowed]
+                    if errors.ndim
+                    else [np.arange(allowed.size) == n for n in np.flatnonzero(allowed)]
+                )
                 for rows in filter(np.any, groups):
                     if (runs := runs - 1) < 0:
                         return order[:, : self.ranking.count], False
-                    tried = self._errors(np.where(rows[:, None], other, order)[:, : self.ranking.count])
-                    gains = rows & (tried < errors)
-                    order[gains], errors = other[gains], np.where(gains if errors.ndim else gains.any(), tried, errors)
+                    tried = self._errors(
+                        np.where(rows[:, None], other, order)[:, : self.ranking.count]
+                    )
+                    gains = np.asarray(rows & (tried < errors))
+                    order[gains], errors = (
+                        other[gains],
+                        np.where(gains if errors.ndim else gains.any(), tried, errors),
+                    )
                     is_better |= bool(gains.any())
         return order[:, : self.ranking.count], True
 
@@ -214,13 +227,17 @@ class _Search:
         try:
             with Arithmetic(Tier.FLOAT64, without_errors("float32")).active():
                 results = self.evaluate(self.graph, [*self.inputs, self.ranking.of_rows(chosen)])
-                exact = [x.value.nearest() if isinstance(x.value, Value) else x.value for x in results]
+                exact = [
+                    x.value.nearest() if isinstance(x.value, Value) else x.value for x in results
+                ]
         except Invalid:
             return np.asarray(np.inf)
         for want, got in zip(exact, self.answer, strict=True):
             if got is not None and got.shape == want.shape:
                 numbers = widest(got)
-                gaps = np.where(numbers == want, 0, np.nan_to_num(np.abs(numbers - want), nan=np.inf))
+                gaps = np.where(
+                    numbers == want, 0, np.nan_to_num(np.abs(numbers - want), nan=np.inf)
+                )
                 size = np.abs(numbers[np.isfinite(numbers)]).mean() if numbers.size else 0
                 squares = np.minimum(gaps / (size if size > 0 else 1), 1e3) ** 2
                 overall += float(squares.sum())
@@ -230,9 +247,14 @@ class _Search:
     def _by_rows(self, squares: Array) -> Iterator[Array]:
         shape, axis, rows = self.ranking.shape, self.ranking.axis, len(self.ranking.low)
         others = (*shape[:axis], *shape[axis + 1 :])
-        if squares.ndim == len(shape) and (*squares.shape[:axis], *squares.shape[axis + 1 :]) == others:
+        if (
+            squares.ndim == len(shape)
+            and (*squares.shape[:axis], *squares.shape[axis + 1 :]) == others
+        ):
             yield squares.sum(axis).reshape(-1)
-        elif squares.shape == others or (axis == len(shape) - 1 and rows in np.cumprod(squares.shape)):
+        elif squares.shape == others or (
+            axis == len(shape) - 1 and rows in np.cumprod(squares.shape)
+        ):
             yield squares.reshape(rows, -1).sum(1)
 
 

@@ -44,7 +44,9 @@ def tracer_for(*things: Any) -> Tracer:
     return tracer_named("numpy")
 
 
-def record(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Recording:
+def record(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Recording:
     return tracer_for(function, args, kwargs).trace(function, args, kwargs)
 
 
@@ -80,7 +82,9 @@ def _of_one_call(case: Case) -> Case | None:
     data = [x for p, one in pairs if p.role.is_data for x in _leaves([one]) if x]
     if not data or {x.dtype for x in data} != floats:
         return None
-    inputs: list[Argument] = [tuple(x) if isinstance(x, list) else x for x in node.arguments(given.get)]
+    inputs: list[Argument] = [
+        tuple(x) if isinstance(x, list) else x for x in node.arguments(given.get)
+    ]
     return Case(node.op, tuple(inputs), node.attrs)
 
 
@@ -103,8 +107,12 @@ def _check_guards(recording: Recording) -> None:
 
 
 def _is_same(exact: Array, read: Array) -> bool:
-    is_both_nan = (exact != exact) & (read != read).reshape(exact.shape) if exact.size == read.size else False
-    return exact.size == read.size and bool(((exact == read.reshape(exact.shape)) | is_both_nan).all())
+    is_both_nan = (
+        (exact != exact) & (read != read).reshape(exact.shape) if exact.size == read.size else False
+    )
+    return exact.size == read.size and bool(
+        ((exact == read.reshape(exact.shape)) | is_both_nan).all()
+    )
 
 
 def _leaves(things: Any) -> Iterator[Any]:

@@ -60,7 +60,7 @@ class Judge:
         with np.errstate(all="ignore"), blas_in_one_thread() if is_tiled else nullcontext():
             fault = _fault_of_form(self.expectation, answer)
             if fault is None:
-                return _unless_all_flushed(self._of_values(answer), answer)
+                return _unless_all_flushed(self._with_its_ties(answer), answer)
             if fault.kind == Kind.OUTPUT_DTYPE and self.expectation.typing.is_open:
                 return self._in_other_dtype(answer) or Judgement(fault)
             return Judgement(_by_convention(self._alternatives, answer, fault) or fault)
@@ -84,6 +84,23 @@ class Judge:
                     self._explain(number, piece, region, positions, values, own)
                     grades[region].flat[positions] = own
         return grades
+
+    def _with_its_ties(self, answer: Answer) -> Judgement:
+        """An answer that is not right for the usual choice among ties may be for another."""
+        judgement, problem = self._of_values(answer), self.expectation.problem
+        if not problem.op.with_ties_of or judgement.verdict.status is not Status.WRONG:
+            return judgement
+        if (found := problem.op.with_ties_of(problem, answer)) is None:
+            return judgement
+        other, is_complete = found
+        judgement = Judge(expect(other, self.expectation.options, lazily=True))._of_values(answer)
+        if is_complete or judgement.verdict.status is not Status.WRONG:
+            return judgement
+        message = "Its keys have too many ties to try every choice among them."
+        verdict = replace(
+            judgement.verdict, status=Status.IMPRECISE, conclusive=False, message=message
+        )
+        return Judgement(of_kind(verdict, Kind.ILL_CONDITIONED))
 
     def _of_values(self, answer: Answer) -> Judgement:
         surveys = {

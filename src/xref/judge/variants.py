@@ -1,12 +1,11 @@
 """The answers that a region would have if a kernel made one mistake, or read the case its way."""
 
 import math
-import typing
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from xref.base import dtypes
 from xref.base.arrays import Array
@@ -21,7 +20,6 @@ from xref.oracle.piece import elements_of
 from xref.oracle.tiles import Cutter, Region, shape_of, whole
 from xref.spec.operator import Attrs, Convention
 from xref.spec.problem import Problem
-from xref.spec.signature import REQUIRED, Attribute, alternatives_of
 
 Explanation: TypeAlias = Mistake | Convention
 # An answer, and the mistakes that its steps offer.
@@ -29,13 +27,6 @@ _Rerun: TypeAlias = tuple[Array, list[Mistake]]
 
 # Made by no step. With it an evaluation runs in float64 alone, and lists the mistakes on offer.
 _NONE = Mistake(Cause.ATTRIBUTE, "")
-_USUAL = {
-    "eps": (0.0, 1e-12, 1e-8, 2.0**-23, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2),
-    "correction": (0, 1),
-    "axis": (0, 1, -1),
-    "weight_decay": (0.0,),
-}
-_OF_FORM = ("dtype", "keepdims", "data_format")
 
 
 @dataclass(frozen=True)
@@ -68,8 +59,8 @@ def variants(expected: ExpectedOutput, region: Region, only_subtle: bool) -> Ite
     yield from (variant for mistake, variant in made if mistake.cause not in OF_ANY_SUM)
     for name, attribute in problem.op.signature.attributes.items():
         given, cause = problem.attrs[name], Cause.EPSILON if name == "eps" else Cause.ATTRIBUTE
-        for value in _other_values(attribute, given):
-            sentence = f"It is the answer for {name}={_spelt(value)}, not {_spelt(given)}."
+        for value, change in attribute.changes_from(given):
+            sentence = f"It is the answer for {change}."
             attrs = {**problem.attrs, name: value}
             yield Variant(Mistake(cause, sentence), partial(run, plain, attrs))
     yield from (variant for mistake, variant in made if mistake.cause in OF_ANY_SUM)
@@ -133,22 +124,3 @@ def _offered(trace: Trace) -> list[Mistake]:
         return offered
     # Among so many other roundings, a total's are not recognised unless they stand out.
     return [replace(m, is_subtle=False) if m.cause is Cause.NARROW_TOTAL else m for m in offered]
-
-
-def _other_values(attribute: Attribute, given: Any) -> list[Any]:
-    if attribute.name in _OF_FORM:
-        return []
-    values = [] if attribute.default is REQUIRED else [attribute.default]
-    for annotation in alternatives_of(attribute.annotation):
-        if annotation is bool:
-            values += [False, True]
-        elif typing.get_origin(annotation) is typing.Literal:
-            values += typing.get_args(annotation)
-    values += (given - 1, given + 1) if attribute.name == "step" else _USUAL.get(attribute.name, ())
-    return [value for n, value in enumerate(values) if value != given and value not in values[:n]]
-
-
-def _spelt(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:g}"
-    return f'"{value}"' if isinstance(value, str) else str(value)

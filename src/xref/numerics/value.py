@@ -245,8 +245,11 @@ class Value:
         )
 
 
-def check_size(shape: Sequence[int]) -> None:
-    """Refuses an array that is above the limit, or that a formula could not hold beside others."""
+def check_size(shape: Sequence[int], each: int = 0) -> None:
+    """Refuses an array that is above the limit, or that a formula could not hold beside others.
+
+    `each` is the bytes for each element, if they are known.
+    """
     elements = math.prod(shape)
     if elements > ELEMENTS.value:
         limit = f"{ELEMENTS.value} elements; see {ELEMENTS.variable}"
@@ -254,7 +257,8 @@ def check_size(shape: Sequence[int]) -> None:
     if elements > 2**18 and is_evaluating():
         arithmetic = current()
         is_plain = arithmetic.tier is Tier.FLOAT64 and arithmetic.needs_mpfr is None
-        each = _BYTES_WITHOUT_ERRORS if is_plain else _BYTES_PER_ELEMENT[arithmetic.tier]
+        if not each or arithmetic.tier is Tier.MPFR:
+            each = _BYTES_WITHOUT_ERRORS if is_plain else _BYTES_PER_ELEMENT[arithmetic.tier]
         if (needed := elements * each) > 2**29 and needed > available_memory():
             raise XrefError(
                 f"the exact answer has a step of {elements} elements that cannot be done in parts "

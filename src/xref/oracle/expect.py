@@ -18,7 +18,6 @@ from xref.oracle.piece import Piece, Stored, piece_of
 from xref.oracle.solver import Solver
 from xref.oracle.tiles import Region
 from xref.spec.answer import Latitude
-from xref.spec.checks import require
 from xref.spec.problem import Problem, Typing
 
 
@@ -139,8 +138,10 @@ def expect(
         raise XrefError("this thread flushes subnormal numbers, so no exact answer is possible")
     options = options or EvalOptions()
     typing = problem.typing()
-    if problem.op.is_foreach:
-        rows = [expect(row, options, lazily=lazily) for row in _rows(problem)]
+    if parts := problem.op.split and problem.op.split(problem):
+        # The rows of tensor lists have one operator, so only their inputs tell them apart.
+        shared = None if problem.op.is_foreach else memory
+        rows = [expect(part, options, lazily=lazily, memory=shared) for part in parts]
         is_open = typing.is_open or any(row.typing.is_open for row in rows)
         outputs = [output for row in rows for output in row.outputs]
         return Expectation(problem, replace(typing, is_open=is_open), outputs, options)
@@ -152,11 +153,3 @@ def expect(
         for output in outputs if solver.is_tiled and not lazily else ():
             output.hold()  # any region may be invalid
     return Expectation(problem, typing, outputs, options)
-
-
-def _rows(problem: Problem) -> list[Problem]:
-    assert problem.op.derivation
-    lists = [given for given in problem.inputs if isinstance(given, list)]
-    require(len(set(map(len, lists))) == 1, "the tensor lists differ in length")
-    base = problem.op.derivation.base
-    return [Problem(base, row, problem.attrs) for row in zip(*lists, strict=True)]

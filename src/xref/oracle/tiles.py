@@ -39,7 +39,7 @@ class Cutter:
         if not tiling:
             return None
         sizes: dict[str, set[int]] = {label: set() for label in tiling.outputs[0] if label}
-        for array, labels in _operands(problem, tiling):
+        for array, labels in labelled_operands(problem, tiling):
             for axis, label in labelled(labels, array.ndim):
                 sizes.setdefault(label, set()).add(array.shape[axis])
         lengths = {}
@@ -59,8 +59,10 @@ class Cutter:
 
     def extents(self, budget: int) -> Extents:
         """How much of each label a tile takes. Each halving is the one that reads least twice."""
+        if self.tiling.extents:
+            return self.tiling.extents(budget)
         extents = dict(self.lengths)
-        operands = list(_operands(self.problem, self.tiling))
+        operands = list(labelled_operands(self.problem, self.tiling))
         kept = self.tiling.outputs[0]
 
         def cost(label: str) -> tuple[float, bool]:
@@ -85,6 +87,8 @@ class Cutter:
 
     def steps(self, extents: Extents) -> float:
         """The elements of a tile's largest step."""
+        if self.tiling.steps:
+            return self.tiling.steps(extents)
         whole = self.tiling.elements or max(array.size for _, array in self.problem.tensors())
         return whole * self._share(
             {a: n for a, n in extents.items() if a not in self.tiling.beside}
@@ -150,7 +154,7 @@ class Cutter:
         """The least tile that is invalid if the problem's shapes are."""
         stretched = {
             label
-            for array, labels in _operands(self.problem, self.tiling)
+            for array, labels in labelled_operands(self.problem, self.tiling)
             for axis, label in labelled(labels, array.ndim)
             if array.shape[axis] == 1
         }
@@ -160,7 +164,9 @@ class Cutter:
         """The elements of an output that lie in one tile, however small, with a marked input."""
         places = {a: axis for axis, a in labelled(self.tiling.of_output(number), len(shape))}
         reached = np.zeros(shape, bool)
-        for mask, (_, labels) in zip(masks, _operands(self.problem, self.tiling), strict=True):
+        for mask, (_, labels) in zip(
+            masks, labelled_operands(self.problem, self.tiling), strict=True
+        ):
             axes = {
                 axis: places[label]
                 for axis, label in labelled(labels, mask.ndim)
@@ -183,7 +189,7 @@ def whole(shape: tuple[int, ...]) -> Region:
     return tuple(slice(0, size) for size in shape)
 
 
-def _operands(problem: Problem, tiling: Tiling) -> Iterator[tuple[Array, Labels]]:
+def labelled_operands(problem: Problem, tiling: Tiling) -> Iterator[tuple[Array, Labels]]:
     for number, given in enumerate(problem.inputs):
         own = tiling.of_input(number)
         if isinstance(given, list):

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from xref.base import dtypes
 from xref.base.arrays import Array
+from xref.base.graph import Graph
 from xref.base.limits import check_rank
 from xref.errors import XrefError, unknown
 from xref.records.literals import Scalar, array_of, parse_scalar, scalars_of, spell
@@ -93,6 +94,7 @@ class Case:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     seed: int = 0
     name: str | None = None
+    graph: Graph | None = None  # of the function that `op` names, if it is not the catalogue's
 
     def tensors(self) -> Iterator[Input]:
         for argument in self.inputs:

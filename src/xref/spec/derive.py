@@ -19,6 +19,7 @@ from xref.spec.answer import Latitude, Output, outputs_of
 from xref.spec.checks import broadcast, require
 from xref.spec.declare import Traits
 from xref.spec.operator import Derivation, Formula, Operator
+from xref.spec.problem import Problem
 from xref.spec.sample import Sample, Samples, Sort, samples_for
 from xref.spec.signature import Parameter, Role
 from xref.spec.tiling import by_elements, of_gradient
@@ -202,9 +203,18 @@ def foreach(op: Operator, samples: Samples | None = None, **traits: Unpack[Trait
         "aliases": [f"foreach_{alias}" for alias in op.aliases],
         "examples": (),
         "derivation": Derivation("foreach", op),
+        "split": _rows,
         **traits,
     }
     return replace(op, **fields)
+
+
+def _rows(problem: Problem) -> list[Problem]:
+    assert problem.op.derivation
+    lists = [given for given in problem.inputs if isinstance(given, list)]
+    require(len(set(map(len, lists))) == 1, "the tensor lists differ in length")
+    base = problem.op.derivation.base
+    return [Problem(base, row, problem.attrs) for row in zip(*lists, strict=True)]
 
 
 def _foreach_samples(op: Operator, dtype: str) -> Iterator[Sample]:

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from xref.base.dtypes import ALL, FLOATS
+from xref.base.graph import Graph
 from xref.spec.accuracy import Rule
 from xref.spec.answer import Claim, Latitude
 from xref.spec.draw import Domain
 from xref.spec.sample import Samples
 from xref.spec.signature import Signature
 from xref.spec.tiling import Tiler
+
+if TYPE_CHECKING:
+    from xref.spec.problem import Problem
 
 Formula: TypeAlias = Callable[..., Any]
 Attrs: TypeAlias = Mapping[str, Any]
@@ -79,6 +83,11 @@ class Operator:
     aliases: Sequence[str] = ()
     examples: Sequence[Example] = field(default=(), repr=False)
     derivation: Derivation | None = None
+    graph: Graph | None = None  # if it is a traced function
+    # Problems whose outputs, one after another, are those of the problem that it is given.
+    split: "Callable[[Problem], Sequence[Problem] | None] | None" = None
+    # The problem with its ties broken as in an answer, and whether every way was considered.
+    with_ties_of: "Callable[[Problem, Sequence[Any]], tuple[Problem, bool] | None] | None" = None
 
     def domain_of(self, parameter: str) -> Domain | None:
         return self.domain.get(parameter) if isinstance(self.domain, Mapping) else self.domain

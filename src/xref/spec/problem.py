@@ -55,8 +55,9 @@ class Problem:
 
     @property
     def keeps_dtypes(self) -> bool:
-        """Whether each tensor of a list is copied to an output of its own dtype."""
-        return any(p.is_list and p.role is Role.RAW for p in self.op.signature.tensors)
+        """Whether its inputs are not promoted: a graph's, or those of a list that are copied."""
+        is_copied = any(p.is_list and p.role is Role.RAW for p in self.op.signature.tensors)
+        return is_copied or self.op.graph is not None
 
     def typing(self) -> Typing:
         op = self.op

@@ -45,6 +45,13 @@ _OTHER_SPELLINGS = {
     "epsilon": "eps",
     "strides": "stride",
 }
+_USUAL = {
+    "eps": (0.0, 1e-12, 1e-8, 2.0**-23, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2),
+    "correction": (0, 1),
+    "axis": (0, 1, -1),
+    "weight_decay": (0.0,),
+}
+_OF_FORM = ("dtype", "keepdims", "data_format")
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,20 @@ class Attribute:
         except msgspec.ValidationError:
             wanted = _spelled(self.annotation)
             raise XrefError(f"attribute {self.name} must be {wanted}, not {written!r}") from None
+
+    def changes_from(self, given: Any) -> list[tuple[Any, str]]:
+        """Other values that a kernel might take by mistake, each with the change in words."""
+        if self.name in _OF_FORM:
+            return []
+        values = [] if self.default is REQUIRED else [self.default]
+        for annotation in alternatives_of(self.annotation):
+            if annotation is bool:
+                values += [False, True]
+            elif typing.get_origin(annotation) is typing.Literal:
+                values += typing.get_args(annotation)
+        values += (given - 1, given + 1) if self.name == "step" else _USUAL.get(self.name, ())
+        others = (value for n, value in enumerate(values) if value not in (given, *values[:n]))
+        return [(value, f"{self.name}={_shown(value)}, not {_shown(given)}") for value in others]
 
     def __str__(self) -> str:
         default = "" if self.default is REQUIRED else f" = {self.default!r}"
@@ -130,6 +151,12 @@ class Signature:
     def __str__(self) -> str:
         attributes = ["*", *map(str, self.attributes.values())] if self.attributes else []
         return f"({', '.join([*map(str, self.tensors), *attributes])})"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:g}"
+    return f'"{value}"' if isinstance(value, str) else str(value)
 
 
 def _unrounded(value: float, written: Any) -> float:

@@ -49,6 +49,10 @@ class Tiling:
     # The labels by which `adjust` cuts the inputs itself. A gradient is not cut along them.
     overlapping: Collection[str] = ()
     beside: Collection[str] = ()  # the labels along which the largest step does not shrink
+    # For an operator that plans its tiles itself: how much of each label a tile takes whose largest
+    # step is to have so many elements, and the elements of that step in a given tile.
+    extents: Callable[[int], Mapping[str, int]] | None = None
+    steps: Callable[[Mapping[str, int]], float] | None = None
 
     def of_input(self, number: int) -> Labels:
         return self.inputs[number] if number < len(self.inputs) else ()
