@@ -14,10 +14,11 @@ from support import case, exact, judge_of, xref
 from ttk_tables import row, written
 from xref.cli import exit_code_of
 from xref.commands.check import blame, dumps
-from xref.commands.check.methods import Trial, ruling, ruling_on_outputs
+from xref.commands.check.methods import ruling, ruling_on_outputs
 from xref.errors import XrefError
 from xref.files.tensors import stored_tensors
 from xref.records.case import Input
+from xref.records.rulings import Compared
 from xref.report.check_page import check_page
 
 POOL_ATTRS = {"kernel_size": 2, "stride": [2, 4], "divisor_override": 50}
@@ -302,5 +303,5 @@ def ones_with(count, value):
 def test_each_method_turns_at_its_own_threshold(method, passing, failing):
     golden = ones_with(0, 1)
 
-    assert ruling(method, Trial("float32", passing, golden, golden)).passed
-    assert not ruling(method, Trial("float32", failing, golden, golden)).passed
+    assert ruling(method, Compared("float32", passing, golden, golden)).passed
+    assert not ruling(method, Compared("float32", failing, golden, golden)).passed

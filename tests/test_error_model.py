@@ -10,7 +10,7 @@ import pytest
 from support import case
 from xref.engine import materialise
 from xref.judge import Judge
-from xref.judge.statistics import Group, Moments, Sharing, Spread, slices, sums_along, worst_limit
+from xref.judge.statistics import Moments, Sharing, Spread, Subset, slices, sums_along, worst_limit
 from xref.numerics.error_model import ErrorModel
 from xref.oracle import EvalOptions, expect
 from xref.oracle.evaluate import BOTH
@@ -175,17 +175,16 @@ ROW, BLOCK, COLUMN = np.s_[70], np.s_[48:64, 96:128], np.s_[:, 200]
 def failures(z):
     """The tests of many elements that these errors fail, each with the index that it gives."""
     spread = Spread.of(z * z, normal(*SHAPE, seed=99), "bfloat16", (0, 0), z.size)
-    whole = Group("as a whole", rms(z) ** 2, z.size, 1, 0.0, ())
-    along = [group for _, _, group in slices(sums_along(z * z), ["query", "column"])]
-    groups = whole, *spread.groups, *along
-    return {group.name: group.index for group in groups if group.failure(Sharing())}
+    whole = Subset("as a whole", rms(z) ** 2, z.size, 1, 0.0, ())
+    along = [subset for _, _, subset in slices(sums_along(z * z), ["query", "column"])]
+    subsets = whole, *spread.subsets, *along
+    return {subset.name: subset.index for subset in subsets if subset.failure(Sharing())}
 
 
 def bias(z, exact):
     """For deviations of one unit roundoff, of the answer's typical size."""
     roundoff = 2.0**-8
-    failure = Moments.of(z, exact / roundoff).bias(roundoff, False, 1 / z.size)
-    return failure and failure.sentence
+    return Moments.of(z, exact / roundoff).bias(roundoff, False, 1 / z.size)
 
 
 def test_errors_of_the_predicted_size_pass_and_twice_those_fail():
@@ -230,11 +229,11 @@ def test_a_bias_fails_although_the_errors_are_small(scale, shift, words):
 
 
 def test_errors_that_share_a_rounding_count_as_fewer():
-    group = Group("as a whole", 2.0**2, 4096, 1, 0.0, ())
+    subset = Subset("as a whole", 2.0**2, 4096, 1, 0.0, ())
 
-    assert group.failure(Sharing())
-    assert not group.failure(Sharing(elements=1024))
-    assert not group.failure(Sharing(of_all=0.5))
+    assert subset.failure(Sharing())
+    assert not subset.failure(Sharing(elements=1024))
+    assert not subset.failure(Sharing(of_all=0.5))
 
 
 @pytest.fixture(scope="module", params=DTYPES)

@@ -13,10 +13,9 @@ from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of, numpy_dtype
 from xref.commands.check.blame import judged
 from xref.commands.check.dumps import matcher_for
-from xref.commands.check.matching import Answer
 from xref.engine import Engine, checked, materialise
 from xref.errors import Inconclusive, Invalid, XrefError
-from xref.judge import Judge
+from xref.judge import Answer, Judge
 from xref.numerics.error_model import precision_named
 from xref.numerics.rounding import convert
 from xref.ops import catalogue

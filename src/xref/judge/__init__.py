@@ -1,6 +1,10 @@
-"""Pure judgement: an answer against an expectation. Nothing here runs a framework."""
+"""Pure judgement: an answer against an expectation. Nothing here runs a framework.
 
-from xref.judge.judge import Answer, Judge
-from xref.judge.verdicts import Judgement
+`judge.py` has the order of the steps. The modules beside it decide the status, and `diagnosis/`
+says what went wrong, and where.
+"""
 
-__all__ = ["Answer", "Judge", "Judgement"]
+from xref.judge.form import Answer
+from xref.judge.judge import Judge
+
+__all__ = ["Answer", "Judge"]

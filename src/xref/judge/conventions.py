@@ -11,11 +11,14 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.errors import Invalid
-from xref.judge.elements import parts
-from xref.numerics.rounding import convert, flush_subnormals, ulp
+from xref.judge.elements import Grade, distance, grade, parts
+from xref.judge.regions import is_judged_by_model
+from xref.judge.statistics import worst_limit
+from xref.numerics.rounding import convert, flush_subnormals, ulp, widest
 from xref.oracle import Elements, Expectation, ExpectedOutput, Piece, Tracks, expect
+from xref.oracle.evaluate import BOTH, NEITHER
 from xref.oracle.piece import at, size_of
-from xref.oracle.tiles import Region
+from xref.oracle.tiles import Region, whole
 from xref.records.kinds import Kind
 from xref.spec import Latitude
 
@@ -37,12 +40,77 @@ class Alternative:
         except Invalid:
             return None
 
+    def output_like(self, expected: ExpectedOutput, number: int) -> ExpectedOutput | None:
+        """Its output of that number, if it has the same shape and dtype."""
+        others = self.expectation.outputs[number : number + 1] if self.expectation else ()
+        form = expected.shape, expected.dtype
+        return next((other for other in others if (other.shape, other.dtype) == form), None)
+
+
+@dataclass
+class Conventions:
+    """Those that concern one problem."""
+
+    expectation: Expectation
+
+    @cached_property
+    def all(self) -> list[Alternative]:
+        return list(_alternatives(self.expectation))
+
+    def explain(
+        self,
+        number: int,
+        piece: Piece,
+        region: Region,
+        positions: Array,
+        values: Array,
+        grades: Array,
+    ) -> Array:
+        """Regrades the elements that a convention predicts, and says which convention that is."""
+        explained_by = np.full(len(positions), None, object)
+        # Among a sound kernel's many roundings, one may look like a convention by chance.
+        is_modelled = is_judged_by_model(piece)
+        off = np.flatnonzero(grades > (Grade.IMPRECISE if is_modelled else Grade.OK))
+        if not off.size:
+            return explained_by
+        expected, others = self.expectation.outputs[number], self.all
+        limit = worst_limit(expected.size)
+        if piece.part:  # these elements alone are worked out again
+            local = expect(piece.part(positions[off]), self.expectation.options, lazily=True)
+            positions = np.cumsum(grades != Grade.OK) - 1
+            number, others = expected.number, list(_alternatives(local))
+            expected = local.outputs[number]
+            region = whole(expected.shape)
+        for alternative in others:
+            if alternative.flushes:  # a slight error is put down to it only if it left a zero
+                chosen = off[(grades[off] != Grade.IMPRECISE) | (widest(values[off]) == 0)]
+            else:
+                chosen = off
+            other = alternative.output_like(expected, number) if chosen.size else None
+            if other is None:
+                continue
+            given = flush_subnormals(values[chosen]) if alternative.flushes else values[chosen]
+            theirs = other.piece(region, NEITHER if piece.part else BOTH)
+            there = grade(theirs, positions[chosen], given, limit).grades
+            # Flushed inputs may fall on a tie or a kink, where no value is fixed any more.
+            most = Grade.WRONG if alternative.flushes else Grade.DIFFERS
+            is_predicted = there < np.minimum(grades[chosen], most)
+            if is_modelled and alternative.kind != Kind.PROMOTION:  # and is no near miss of either
+                ours, its = (
+                    distance(at(p.array, positions[chosen]), given) for p in (piece, theirs)
+                )
+                is_predicted &= (its <= ours / 4) | (there == Grade.DIFFERS)
+            predicted = chosen[is_predicted]
+            grades[predicted], explained_by[predicted] = Grade.DIFFERS, alternative
+            off = np.setdiff1d(off, predicted, assume_unique=True)
+        return explained_by
+
 
 def with_options(expectation: Expectation, **changes: Any) -> Expectation:
     return expect(expectation.problem, replace(expectation.options, **changes), lazily=True)
 
 
-def alternatives(expectation: Expectation) -> Iterator[Alternative]:
+def _alternatives(expectation: Expectation) -> Iterator[Alternative]:
     problem, typing = expectation.problem, expectation.typing
     for convention in problem.op.conventions:
         if typing.common not in convention.dtypes:

@@ -25,7 +25,7 @@ class Grade(IntEnum):
 
 
 @dataclass(frozen=True)
-class Graded:
+class Grading:
     grades: Array
     error: Array  # infinite where the class is not the expected one
     bound: Array  # the tight one
@@ -87,7 +87,7 @@ def _by_counting(free: int, want: Array, got: Array) -> tuple[float, Array, Arra
     return most, suspects, apart
 
 
-def grade(expected: Piece, positions: Array, values: Array, limit: float) -> Graded:
+def grade(expected: Piece, positions: Array, values: Array, limit: float) -> Grading:
     """`limit` is the number of deviations that an imprecise element may be off by."""
     elements = expected.elements(positions)
     wanted = at(expected.array, positions)
@@ -116,7 +116,7 @@ def grade(expected: Piece, positions: Array, values: Array, limit: float) -> Gra
 
     is_right, error = within(elements.tight) | has(Latitude.OPEN), distance(wanted, values)
     if is_right.all():
-        return Graded(np.zeros(len(positions), np.int64), error, elements.tight)
+        return Grading(np.zeros(len(positions), np.int64), error, elements.tight)
     nonfinite = ~np.isfinite(got).all(axis=1, keepdims=True)
     excused = has(Latitude.CUSTOMARY) | (has(Latitude.LIMIT) & nonfinite)
     grades = np.select(
@@ -124,7 +124,7 @@ def grade(expected: Piece, positions: Array, values: Array, limit: float) -> Gra
         [Grade.OK, Grade.IMPRECISE, Grade.DIFFERS],
         Grade.WRONG,
     )
-    return Graded(grades.max(axis=1), error, elements.tight)
+    return Grading(grades.max(axis=1), error, elements.tight)
 
 
 def parts(array: Array) -> Array:

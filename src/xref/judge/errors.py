@@ -20,7 +20,7 @@ BOUNDLESS = 1e15
 _UNFIXED = np.uint8(Latitude.OPEN | Latitude.CUSTOMARY | Latitude.ANY_SIGN)
 
 
-class Errors:
+class RegionErrors:
     """All flat. `z` is the error in deviations, and `squares` its square."""
 
     def __init__(self, piece: Piece, got: Array) -> None:

@@ -1,4 +1,4 @@
-"""`Survey`: an answer's errors in one output, gathered over its regions and tested together."""
+"""An answer's errors in one output, gathered over its regions and tested together."""
 
 import math
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ from xref.base.arrays import Array
 from xref.judge import statistics
 from xref.judge.elements import Grade
 from xref.judge.errors import deviation_of, norm
-from xref.judge.regions import EVIDENCE, Examined, Explain, examine
-from xref.judge.statistics import Failure, Group, Moments, Sharing, alike_in
+from xref.judge.regions import EVIDENCE, ExaminedRegion, Explain, examine
+from xref.judge.statistics import Moments, Sharing, Subset, alike_in
 from xref.numerics.error_model import Steps
 from xref.numerics.rounding import widest
 from xref.oracle import ExpectedOutput, Tracks, parallel
@@ -27,16 +27,22 @@ _NEAR = 1 << 12
 _ROW_OF_ZEROS = 0.9
 
 
+@dataclass(frozen=True)
+class FailedTest:
+    sentence: str
+    index: tuple[int, ...]  # of an element where it fails
+
+
 @dataclass
-class Survey:
+class ExaminedOutput:
     expected: ExpectedOutput
     actual: Array
-    regions: list[Examined]
+    regions: list[ExaminedRegion]
 
     @classmethod
     def of(
         cls, expected: ExpectedOutput, actual: Array, explain: Explain | None = None
-    ) -> "Survey":
+    ) -> "ExaminedOutput":
         first, *rest = expected.regions
         if not rest:
             return cls(expected, actual, [examine(expected, first, actual, BOTH, explain=explain)])
@@ -49,10 +55,10 @@ class Survey:
         # Threads that only compare arrays spend more on the interpreter's lock than they gain.
         is_light = expected.held and expected.solver.problem.op.elementwise
         each = map if is_light and lead.needs == NEITHER else parallel.each
-        survey = cls(expected, actual, list(each(one, expected.regions)))
+        output = cls(expected, actual, list(each(one, expected.regions)))
         if explain:
-            survey._explain(explain)
-        return survey
+            output._explain(explain)
+        return output
 
     def _explain(self, explain: Explain) -> None:
         """Tries the conventions region by region, until an element is wrong by all of them."""
@@ -74,12 +80,9 @@ class Survey:
         return self.expected.solver.problem.op.elementwise
 
     @property
-    def is_modelled(self) -> bool:
-        return self.expected.solver.rule.is_modelled
-
-    @property
     def is_judged_by_model(self) -> bool:
-        return self.is_modelled and not self.is_elementwise and bool(self.moments.count)
+        is_modelled = self.expected.solver.rule.is_modelled
+        return is_modelled and not self.is_elementwise and bool(self.moments.count)
 
     @property
     def grade(self) -> Grade:
@@ -89,11 +92,11 @@ class Survey:
     def focus(self) -> tuple[int, ...]:
         """The index of an element where it fares worst."""
         if self.severity < Grade.WRONG and self.failure:
-            return self.failure[1]
+            return self.failure.index
         return self.worst.worst.index if self.worst.worst else (0,) * self.actual.ndim
 
     @property
-    def worst(self) -> Examined:
+    def worst(self) -> ExaminedRegion:
         return max(self.regions, key=lambda found: found.rank)
 
     @property
@@ -102,8 +105,8 @@ class Survey:
         return self.worst.rank[0]
 
     @property
-    def counts(self) -> Array:
-        return np.asarray(sum(found.counts for found in self.regions))
+    def unrounded(self) -> int:
+        return sum(found.unrounded for found in self.regions)
 
     @cached_property
     def moments(self) -> Moments:
@@ -124,7 +127,7 @@ class Survey:
         labels = dict(labelled(self.expected.grid.labels, len(self.expected.shape)))
         return [labels.get(axis, f"axis {axis}") for axis in range(len(self.expected.shape))]
 
-    def holder(self, index: tuple[int, ...]) -> Examined:
+    def holder(self, index: tuple[int, ...]) -> ExaminedRegion:
         return next(found for found in self.regions if holds(found.region, index))
 
     def wrong_elements(self) -> Array:
@@ -135,17 +138,17 @@ class Survey:
         return mask
 
     @cached_property
-    def failure(self) -> tuple[Failure, tuple[int, ...]] | None:
-        """The first of the tests of many elements that fails, and an index where it does."""
+    def failure(self) -> FailedTest | None:
+        """The first of the tests of many elements that fails."""
         if not self.moments.zz:
             return None
         borrowed = None
-        for group in self._groups():
+        for subset in self._subsets():
             # Sharing only raises a limit, takes work to find, and is much the same everywhere.
-            if group.failure(Sharing()) and (borrowed is None or group.failure(borrowed)):
-                borrowed = self.sharing(group.index)
-                if failure := group.failure(borrowed):
-                    return failure, group.index
+            if subset.failure(Sharing()) and (borrowed is None or subset.failure(borrowed)):
+                borrowed = self.sharing(subset.index)
+                if failure := subset.failure(borrowed):
+                    return FailedTest(failure, subset.index)
         form = dtypes.format_of(self.expected.dtype.name)
         if form.bits < 32:  # in a wider dtype a library's bias is a large part of the deviation
             whole, moments = self._whole, self.moments
@@ -153,27 +156,29 @@ class Survey:
             if bias(1 / moments.count):
                 sharing = self.sharing(whole.index)
                 if failure := bias(sharing.dependence(whole.count, whole.alike)):
-                    return failure, whole.index
+                    return FailedTest(failure, whole.index)
         return None
 
     @cached_property
-    def _whole(self) -> Group:
+    def _whole(self) -> Subset:
         most = max(self.regions, key=lambda found: found.moments.zz)
         index = most.worst.index if most.worst else tuple(part.start for part in most.region)
         alike, moments = alike_in(self._exact(most.region), self.expected.dtype.name), self.moments
-        return Group("as a whole", moments.mean_square, moments.count, 1, alike, index)
+        return Subset("as a whole", moments.mean_square, moments.count, 1, alike, index)
 
-    def _groups(self) -> Iterator[Group]:
+    def _subsets(self) -> Iterator[Subset]:
         if self.moments.mean_square > statistics.LIMIT**2:
             yield self._whole
-        local = [group for found in self.regions if found.spread for group in found.spread.groups]
-        yield from sorted(local, key=lambda group: -group.mean_square)
+        local = [
+            subset for found in self.regions if found.spread for subset in found.spread.subsets
+        ]
+        yield from sorted(local, key=lambda subset: -subset.mean_square)
         nouns = [f"slice along {name}" if name.startswith("axis") else name for name in self.names]
-        for axis, place, group in statistics.slices(self.along, nouns) if local else ():
-            if group.failure(Sharing()):
-                region = self.holder(group.index).region
+        for axis, place, subset in statistics.slices(self.along, nouns) if local else ():
+            if subset.failure(Sharing()):
+                region = self.holder(subset.index).region
                 values = self._exact(region).take(place - region[axis].start, axis)
-                yield replace(group, alike=alike_in(values, self.expected.dtype.name))
+                yield replace(subset, alike=alike_in(values, self.expected.dtype.name))
 
     def _exact(self, region: Region) -> Array:
         return self.expected.piece(region, VARIANCE).unrounded

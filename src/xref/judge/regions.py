@@ -10,7 +10,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.judge.elements import Grade, distance, grade, scan
-from xref.judge.errors import BOUNDLESS, Errors, norm
+from xref.judge.errors import BOUNDLESS, RegionErrors, norm
 from xref.judge.statistics import LIMIT, Moments, Spread, sums_along, worst_limit
 from xref.numerics.rounding import ulp, widest
 from xref.oracle import ExpectedOutput, Piece, Tracks
@@ -34,7 +34,7 @@ _FAR = 100
 
 
 @dataclass(eq=False)
-class Examined:
+class ExaminedRegion:
     region: Region
     max_ulp: float = 0.0
     bound_share: float = 0.0
@@ -71,10 +71,10 @@ def examine(
     *,
     may_be_ok: bool = True,
     explain: Explain | None = None,
-) -> Examined:
+) -> ExaminedRegion:
     """`tracks` are those that will probably be needed. Unless the answer `may_be_ok`, no bound is
     worked out to tell its ok elements from its imprecise ones."""
-    found, got = Examined(region), np.asarray(actual[region], order="C")
+    found, got = ExaminedRegion(region), np.asarray(actual[region], order="C")
     piece, limit = expected.piece(region, tracks), worst_limit(expected.size)
 
     def having(needed: Tracks) -> Piece:
@@ -96,7 +96,7 @@ def examine(
         ):
             return found
         piece = having(VARIANCE)
-        errors, found.unrounded = Errors(piece, got), positions.size
+        errors, found.unrounded = RegionErrors(piece, got), positions.size
         if may_be_ok and not _is_within_least_bound(piece, positions, got):
             piece = having(BOTH)
             grades = _by_bounds(piece, got, errors, positions, limit, found)
@@ -106,7 +106,7 @@ def examine(
     else:
         is_tested = bits < 32 and bool(piece.rule.is_modelled or piece.rule.ulps(bits))
         piece = having(BOTH) if is_tested or not piece.part else piece
-        errors = Errors(piece, got) if is_tested else None
+        errors = RegionErrors(piece, got) if is_tested else None
         found.unrounded = int(np.count_nonzero(piece.array != got))
         grades, excess, bounds = _one_by_one(piece, got, positions, limit, found)
     explained_by = None
@@ -116,7 +116,7 @@ def examine(
     # Its error can near its size only if some element's does.
     is_far = dtype in dtypes.INEXACT and found.max_ulp >= 1 / (8 * dtypes.format_of(dtype).roundoff)
     if errors or (is_far and not found.counts[Grade.WRONG]):
-        measured = errors or Errors(piece, got)
+        measured = errors or RegionErrors(piece, got)
         measured.settle(positions, grades, is_lenient=not by_model)
         _note_norms(found, measured, by_rows=by_model)
     if errors:
@@ -144,9 +144,9 @@ def _is_mostly_off(piece: Piece, got: Array) -> bool:
     return bool(np.mean(piece.array.flat[sample] != got.flat[sample]) > 1 / 16)
 
 
-def _examined_in_bulk(found: Examined, piece: Piece, got: Array, size: int) -> bool:
+def _examined_in_bulk(found: ExaminedRegion, piece: Piece, got: Array, size: int) -> bool:
     """The same by whole arrays and no positions, which serves if all elements are plain numbers."""
-    errors, dtype = Errors(piece, got), dtype_of(got)
+    errors, dtype = RegionErrors(piece, got), dtype_of(got)
     if errors.special() is not None or errors.largest >= BOUNDLESS**2 or got.dtype.kind == "c":
         return False
     is_wrong = errors.squares > worst_limit(size) ** 2
@@ -195,7 +195,7 @@ def _rounds_to(given: Array, exact: Array, bound: Array, dtype: str) -> Array:
 
 
 def _one_by_one(
-    piece: Piece, got: Array, positions: Array, limit: float, found: Examined
+    piece: Piece, got: Array, positions: Array, limit: float, found: ExaminedRegion
 ) -> tuple[Array, Array, Array]:
     """The grades of some elements, their errors against their tight bounds, and those bounds."""
     if not positions.size:
@@ -207,7 +207,12 @@ def _one_by_one(
 
 
 def _by_bounds(
-    piece: Piece, got: Array, errors: Errors, positions: Array, limit: float, found: Examined
+    piece: Piece,
+    got: Array,
+    errors: RegionErrors,
+    positions: Array,
+    limit: float,
+    found: ExaminedRegion,
 ) -> Array:
     special = errors.special()
     if positions.size <= _FEW or piece.signed_zero or got.dtype.kind == "c" or special is not None:
@@ -224,7 +229,12 @@ def _by_bounds(
 
 
 def _by_deviations(
-    piece: Piece, got: Array, errors: Errors, positions: Array, limit: float, found: Examined
+    piece: Piece,
+    got: Array,
+    errors: RegionErrors,
+    positions: Array,
+    limit: float,
+    found: ExaminedRegion,
 ) -> tuple[Array, Array]:
     """The positions and grades of the elements that may be worse than imprecise."""
     special = errors.special()
@@ -241,7 +251,7 @@ def _by_deviations(
     return positions, grades
 
 
-def _note_norms(found: Examined, errors: Errors, *, by_rows: bool) -> None:
+def _note_norms(found: ExaminedRegion, errors: RegionErrors, *, by_rows: bool) -> None:
     found.norms = norm(errors.error), norm(errors.want)
     shape = shape_of(found.region)
     if by_rows and len(shape) > 1 and shape[-1] >= EVIDENCE and found.norms[1]:
@@ -253,12 +263,12 @@ def _note_norms(found: Examined, errors: Errors, *, by_rows: bool) -> None:
         )
 
 
-def _note_share(found: Examined, error: Array, bound: Array) -> None:
+def _note_share(found: ExaminedRegion, error: Array, bound: Array) -> None:
     shares = error / bound
     found.bound_share = max(found.bound_share, float(shares[np.isfinite(shares)].max(initial=0)))
 
 
-def _add_up(found: Examined, errors: Errors, piece: Piece, size: int) -> None:
+def _add_up(found: ExaminedRegion, errors: RegionErrors, piece: Piece, size: int) -> None:
     found.moments = Moments.of(errors.z, errors.want / errors.deviation)
     if piece.array.ndim and errors.largest > LIMIT**2:
         squares = (
@@ -271,12 +281,12 @@ def _add_up(found: Examined, errors: Errors, piece: Piece, size: int) -> None:
 
 
 def _note_worst(
-    found: Examined,
+    found: ExaminedRegion,
     piece: Piece,
     got: Array,
     position: int,
     rank: tuple[Grade, float],
-    errors: Errors | None,
+    errors: RegionErrors | None,
     tight: float | None = None,
 ) -> None:
     where = np.array([position])

@@ -42,19 +42,13 @@ class Sharing:
 
 
 @dataclass(frozen=True)
-class Failure:
-    sentence: str
-    excess: float  # the figure over its limit
-
-
-@dataclass(frozen=True)
-class Group:
+class Subset:
     """Some elements, whose errors are tested by their root mean square."""
 
     name: str  # completes "The error "
     mean_square: float
     count: int
-    rivals: int  # the groups of its sort
+    rivals: int  # the subsets of its sort
     alike: float  # the chance that two of its elements are equal, and so round alike
     index: tuple[int, ...]  # of an element in it, or near it
 
@@ -62,12 +56,13 @@ class Group:
         tail = replace(sharing, of_all=sharing.of_all / 2) if sharing.is_bounded else sharing
         return rms_limit(self.count, self.rivals, tail.dependence(self.count, self.alike))
 
-    def failure(self, sharing: Sharing) -> Failure | None:
+    def failure(self, sharing: Sharing) -> str | None:
+        """Says so if the errors are too large."""
         rms, limit = math.sqrt(self.mean_square), self.limit(sharing)
         if rms <= limit:
             return None
         sentence = f"The error {self.name} is {rms:.3g} times a sound kernel's, in root mean square"
-        return Failure(f"{sentence}; the limit is {limit:.2g}.", rms / limit)
+        return f"{sentence}; the limit is {limit:.2g}."
 
 
 def rms_limit(count: int, rivals: int = 1, dependence: float | None = None) -> float:
@@ -103,8 +98,8 @@ class Moments:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Moments(*(a + b for a, b in pairs))
 
-    def bias(self, roundoff: float, of_function: bool, dependence: float) -> Failure | None:
-        """Whether the answer is scaled or shifted by more than errors without a direction are."""
+    def bias(self, roundoff: float, of_function: bool, dependence: float) -> str | None:
+        """Says so if the answer is scaled or shifted more than errors without a direction are."""
         if not self.hh:
             return None
         chance, typical = 5 * math.sqrt(dependence), math.sqrt(self.count / self.hh) / roundoff
@@ -115,12 +110,11 @@ class Moments:
         if abs(scale) > limit:
             towards = "away from" if scale > 0 else "towards"
             sentence = f"It is biased {towards} zero by {abs(scale):.2g} unit roundoffs"
-            return Failure(f"{sentence}; the limit is {limit:.2g}.", abs(scale) / limit)
+            return f"{sentence}; the limit is {limit:.2g}."
         shift, limit = self.z / self.count, chance + (1.0 if of_function or typical > 3 else 0.3)
         if abs(shift) > limit:
             sentence = f"It is too {'high' if shift > 0 else 'low'} by {abs(shift):.2g} times a "
-            sentence += f"sound kernel's error, on average; the limit is {limit:.2g}."
-            return Failure(sentence, abs(shift) / limit)
+            return f"{sentence}sound kernel's error, on average; the limit is {limit:.2g}."
         return None
 
 
@@ -128,7 +122,7 @@ class Moments:
 class Spread:
     """How the squared errors of a region lie."""
 
-    groups: Sequence[Group]  # the worst row and the worst block
+    subsets: Sequence[Subset]  # the worst row and the worst block
     along: Sequence[Array]  # their sums at each index of each axis
 
     @classmethod
@@ -142,9 +136,9 @@ class Spread:
         rows = blocks.sum(1)
         blocks = np.add.reduceat(blocks, np.arange(0, len(rows), _BLOCK[0]), 0)
 
-        def group(
+        def subset(
             name: str, total: float, first: int, column: int, height: int, width: int
-        ) -> Group:
+        ) -> Subset:
             values = exact.reshape(matrix.shape)[first : first + height, column : column + width]
             local: list[Any] = (
                 [*np.unravel_index(first, shape[:-1]), column] if len(shape) > 1 else [column]
@@ -152,13 +146,13 @@ class Spread:
             index = [int(n) + start for n, start in zip(local, origin, strict=True)]
             mean_square, rivals = float(total) / values.size, max(size // values.size, 1)
             alike = alike_in(values, dtype) if mean_square > LIMIT**2 else 0.0
-            return Group(name, mean_square, values.size, rivals, alike, tuple(map(int, index)))
+            return Subset(name, mean_square, values.size, rivals, alike, tuple(map(int, index)))
 
         row = int(rows.argmax())
         down, across = map(int, np.unravel_index(blocks.argmax(), blocks.shape))
-        groups = [
-            group("in its worst row", rows[row], row, 0, 1, shape[-1]),
-            group(
+        subsets = [
+            subset("in its worst row", rows[row], row, 0, 1, shape[-1]),
+            subset(
                 "in its worst block",
                 blocks[down, across],
                 down * _BLOCK[0],
@@ -166,7 +160,7 @@ class Spread:
                 *_BLOCK,
             ),
         ]
-        return cls(groups, sums_along(squares))
+        return cls(subsets, sums_along(squares))
 
 
 def sums_along(squares: Array) -> list[Array]:
@@ -177,7 +171,7 @@ def sums_along(squares: Array) -> list[Array]:
     return [*(rows.sum(_others(axis, rows.ndim)) for axis in range(rows.ndim)), down @ matrix]
 
 
-def slices(along: Sequence[Array], names: Sequence[str]) -> Iterator[tuple[int, int, Group]]:
+def slices(along: Sequence[Array], names: Sequence[str]) -> Iterator[tuple[int, int, Subset]]:
     """For each axis of a whole output, the index at which the errors are largest."""
     size = math.prod(map(len, along))
     for axis, sums in enumerate(along):
@@ -187,7 +181,11 @@ def slices(along: Sequence[Array], names: Sequence[str]) -> Iterator[tuple[int, 
                 place if other == axis else int(s.argmax()) for other, s in enumerate(along)
             )
             name = f"in its worst {names[axis]}"
-            yield axis, place, Group(name, float(sums[place]) / count, count, len(sums), 0.0, index)
+            yield (
+                axis,
+                place,
+                Subset(name, float(sums[place]) / count, count, len(sums), 0.0, index),
+            )
 
 
 def alike_in(exact: Array, dtype: str) -> float:

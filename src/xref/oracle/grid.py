@@ -74,7 +74,7 @@ class OutputGrid:
     ) -> tuple[Region, float]:
         """A cheap region that holds one element, and the elements of its largest step."""
         if (extents := self.grid.extents_for(budget)) is None:
-            return whole(self.shape), self.grid.size
+            return inside or whole(self.shape), self.grid.size
         cutter, outer, spans = self.grid.cutter, self.spans(inside or whole(self.shape)), {}
         for axis, label in labelled(self.labels, len(self.shape)):
             if extent := extents.get(label):

@@ -1,12 +1,13 @@
 """What came of a case: each attempt's verdict, and the reference to take the golden from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
 from xref.base.arrays import Array, dtype_of
 from xref.records.case import MOST_VALUES_SHOWN, Case
+from xref.records.kinds import Kind
 from xref.records.literals import Scalar, scalars_of, spell
 
 RESULT_FORMAT = 1
@@ -47,7 +48,7 @@ class Worst:
 @dataclass(frozen=True)
 class Verdict:
     status: Status
-    kind: str | None = None
+    kind: str | None = None  # a `Kind`, or the name of a plugin's convention
     message: str | None = None  # a refusal in the framework's words, or what is amiss
     cause: str | None = None  # the kind, as one plain sentence
     max_ulp: float | None = None
@@ -55,6 +56,9 @@ class Verdict:
     worst: Worst | None = None
     bound_share: float | None = None  # the largest error against its tight bound, if it has one
     conclusive: bool = True  # false where neither a pass nor a failure would rest on evidence
+
+    def of_kind(self, kind: Kind) -> "Verdict":
+        return replace(self, kind=kind, cause=kind.sentence)
 
     def to_json(self) -> dict[str, Any]:
         facts = {**vars(self), "worst": self.worst and asdict(self.worst)}

@@ -9,17 +9,15 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.commands.check.likeness import is_unrelated
-from xref.commands.check.matching import Answer
-from xref.commands.check.methods import Ruling
-from xref.commands.check.patterns import Pattern, pattern_of
 from xref.errors import XrefError
 from xref.files.narrowing import in_chunks, narrowed
-from xref.judge import Judge
+from xref.judge import Answer, Judge
+from xref.judge.diagnosis.patterns import Pattern
+from xref.judge.status import STATUSES
 from xref.records.case import Case
 from xref.records.kinds import Kind
 from xref.records.result import RESULT_FORMAT, Status, Verdict
-
-_GRAVITY = (Status.OK, Status.IMPRECISE, Status.DIFFERS, Status.WRONG)
+from xref.records.rulings import Ruling
 
 
 @dataclass(frozen=True)
@@ -115,11 +113,10 @@ def judged(judge: Judge, outputs: Answer, *, may_be_wider: bool = False) -> Subj
             None if array is None else _in_output_dtype(array, want.form, may_be_wider)
             for array, want in zip(outputs, expected, strict=True)
         ]
-    judgement = judge.judgement(outputs)
-    verdict = judgement.verdict
+    verdict, pattern = judge.verdict_and_pattern(outputs)
     if verdict.kind == Kind.PROPERTY and verdict.status is Status.WRONG:
         _check_none_is_needed(judge, outputs)
-    return Subject(outputs, verdict, pattern_of(judge, outputs, judgement))
+    return Subject(outputs, verdict, pattern)
 
 
 def _check_none_is_needed(judge: Judge, outputs: Answer) -> None:
@@ -138,7 +135,7 @@ def _in_output_dtype(array: Array, want: Array, may_be_wider: bool) -> Array:
 
 def check(case: Case, judge: Judge, runs: Sequence[Answer], golden: Answer | None) -> Check:
     subjects = [judged(judge, outputs) for outputs in runs]
-    actual = max(subjects, key=lambda each: (not each.passed, _GRAVITY.index(each.verdict.status)))
+    actual = max(subjects, key=lambda each: (not each.passed, STATUSES.index(each.verdict.status)))
     theirs = None if golden is None else judged(judge, golden, may_be_wider=True)
     is_seeded = any(tensor.is_seeded or tensor.range for tensor in case.tensors())
     given = [*subjects, *filter(None, [theirs])]

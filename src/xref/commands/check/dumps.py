@@ -11,10 +11,11 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.commands.check.likeness import is_mostly_near
-from xref.commands.check.matching import Answer, Matcher
+from xref.commands.check.matching import Matcher
 from xref.errors import XrefError
 from xref.files.narrowing import from_bit_patterns, is_same_sort, narrowed
 from xref.files.tensors import from_bytes, from_raw, is_opaque, naming, other_size, stored_tensors
+from xref.judge import Answer
 from xref.ops import catalogue
 from xref.oracle import Expectation, ExpectedOutput
 from xref.records.case import Case, Input

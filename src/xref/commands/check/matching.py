@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, islice
-from typing import TypeAlias
 
 from xref.base.arrays import Array
 from xref.commands.check.output_names import name_in, output_names
 from xref.errors import XrefError
+from xref.judge import Answer
 from xref.oracle import Expectation
 
-Answer: TypeAlias = Sequence[Array | None]  # None stands for an output that is left out
 _NUMBERED = re.compile(r"(.*?)(\d{1,6})")
 _MOST_CHOICES = 10_000
 

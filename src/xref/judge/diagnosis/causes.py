@@ -11,10 +11,10 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array
+from xref.judge.diagnosis.variants import Explanation, variants
 from xref.judge.errors import BOUNDLESS, deviation_of, norm
-from xref.judge.outputs import Survey
+from xref.judge.outputs import ExaminedOutput
 from xref.judge.statistics import alike_in, rms_limit
-from xref.judge.variants import Explanation, variants
 from xref.numerics.mistakes import OF_ANY_SUM, OF_ROUNDING, Cause, Mistake
 from xref.numerics.rounding import rounded, ulp, widest
 from xref.oracle.evaluate import VARIANCE
@@ -37,7 +37,7 @@ _TRUNCATED = Mistake(Cause.TRUNCATION, "The result is cut off towards zero, and 
 
 
 @dataclass(frozen=True)
-class Finding:
+class Fit:
     explanation: Explanation
     before: float  # the root mean square of the error, in deviations
     after: float
@@ -51,16 +51,16 @@ class Finding:
 class _Sample:
     """Part of a region that was examined, flat."""
 
-    def __init__(self, survey: Survey, holder: Region, region: Region) -> None:
+    def __init__(self, output: ExaminedOutput, holder: Region, region: Region) -> None:
         self.region = region
         self._inside: Any = (*within(region, holder), ...)
-        self._piece = piece = survey.expected.piece(holder, VARIANCE)
+        self._piece = piece = output.expected.piece(holder, VARIANCE)
         self.dtype, self.width = (
             piece.array.dtype.name,
             (piece.array[self._inside].shape or (1,))[-1],
         )
         self.want = self._taken(piece.array)
-        self.got = widest(np.asarray(survey.actual[region])).reshape(-1)
+        self.got = widest(np.asarray(output.actual[region])).reshape(-1)
         deviation = piece.stored.deviation
         modelled = None if deviation is None else self._taken(deviation)
         self.deviation = deviation_of(self.dtype, piece.rule, modelled, self.want)
@@ -109,9 +109,9 @@ class _Sample:
         return len(np.unique(np.frexp(want + 0.37 * got)[0]))
 
 
-def cause_of(survey: Survey, index: tuple[int, ...]) -> Finding | None:
+def cause_of(output: ExaminedOutput, index: tuple[int, ...]) -> Fit | None:
     """What explains a wrong answer around this element."""
-    predictions, sample = _predictions(survey, index, only_subtle=False)
+    predictions, sample = _predictions(output, index, only_subtle=False)
     errors = [(explanation, sample.squares(answer)) for explanation, answer in predictions]
     for mask, least, clearly in sample.selections():
         if (count := sample.distinct(mask)) < least:
@@ -136,7 +136,7 @@ def cause_of(survey: Survey, index: tuple[int, ...]) -> Finding | None:
         ):
             count = 1  # all that it predicts is one factor
         if after < before and _explains(explanation, before, after, count):
-            return Finding(explanation, math.sqrt(before), math.sqrt(after))
+            return Fit(explanation, math.sqrt(before), math.sqrt(after))
     return None
 
 
@@ -158,10 +158,10 @@ def _explains(explanation: Explanation, before: float, after: float, count: int)
     return before >= 3 * after and odds >= _LIKELY
 
 
-def subtle_cause_of(survey: Survey, index: tuple[int, ...]) -> Finding | None:
+def subtle_cause_of(output: ExaminedOutput, index: tuple[int, ...]) -> Fit | None:
     """A variant that fits an answer decisively better, although its error is no larger than a
     sound kernel's may be."""
-    predictions, sample = _predictions(survey, index, only_subtle=True)
+    predictions, sample = _predictions(output, index, only_subtle=True)
     before = float(sample.before.sum())
     fits = [(float(sample.squares(answer).sum()), why, answer) for why, answer in predictions]
     # An error of the size of a register's roundings can be anything's.
@@ -177,13 +177,13 @@ def subtle_cause_of(survey: Survey, index: tuple[int, ...]) -> Finding | None:
     if ratio < (3 if dtypes.bits_of(sample.dtype) < 32 and explanation is not _TRUNCATED else 10):
         return None
     telling = sample.fixed & ((answer != sample.want) | (sample.got != sample.want))
-    rule, independent = survey.expected.solver.rule, math.inf
+    rule, independent = output.expected.solver.rule, math.inf
     # The pattern of a sum's own roundings is not one that a shared error could have.
     is_own_rounding = rule is ACCUMULATED and _cause(explanation) in OF_ROUNDING
     if not is_own_rounding:
         alike = alike_in(sample.exact, sample.dtype)
-        independent = 1 / survey.sharing(index).dependence(sample.want.size, alike)
-    is_by_rows = rule is PROPAGATED and len(sample.region) > 1 and not survey.is_elementwise
+        independent = 1 / output.sharing(index).dependence(sample.want.size, alike)
+    is_by_rows = rule is PROPAGATED and len(sample.region) > 1 and not output.is_elementwise
     if is_by_rows and explanation is not _TRUNCATED:
         # Most variants move a row as a whole, as the rounding of its total does.
         independent = min(independent, 2 * sample.want.size / sample.width)
@@ -199,19 +199,19 @@ def subtle_cause_of(survey: Survey, index: tuple[int, ...]) -> Finding | None:
     if odds < _DECISIVE:
         return None
     size = int(sample.fixed.sum())
-    return Finding(explanation, math.sqrt(before / size), math.sqrt(after / size))
+    return Fit(explanation, math.sqrt(before / size), math.sqrt(after / size))
 
 
 def _predictions(
-    survey: Survey, index: tuple[int, ...], only_subtle: bool
+    output: ExaminedOutput, index: tuple[int, ...], only_subtle: bool
 ) -> tuple[list[_Prediction], _Sample]:
     """The variants that fit best in a small sample, with their answers in a larger one."""
-    screen, work = _sample(survey, index, _SCREENED, 16)
+    screen, work = _sample(output, index, _SCREENED, 16)
     scored = []
     if work <= _MOST_WORK:
         masks = [mask for mask, *_ in screen.selections()]
         totals = [screen.before[mask].sum() or np.nan for mask in masks]
-        for variant in variants(survey.expected, screen.region, only_subtle):
+        for variant in variants(output.expected, screen.region, only_subtle):
             if (answer := variant.answer(screen.region)) is not None:
                 squares = screen.squares(answer)
                 left = min(
@@ -219,7 +219,7 @@ def _predictions(
                 )
                 scored += [(left, variant, answer)] if left < 0.6 else []
     scored.sort(key=lambda one: one[0])
-    sample = _sample(survey, index, _CONFIRMED, 256)[0]
+    sample = _sample(output, index, _CONFIRMED, 256)[0]
     predictions = []
     for _, variant, screened in scored[:_FINALISTS]:
         if (answer := variant.answer(sample.region)) is not None:
@@ -230,15 +230,15 @@ def _predictions(
 
 
 def _sample(
-    survey: Survey, index: tuple[int, ...], budget: int, least: int
+    output: ExaminedOutput, index: tuple[int, ...], budget: int, least: int
 ) -> tuple[_Sample, float]:
     """One around an element, which is widened if it has too few; and the work that it takes."""
-    expected, holder = survey.expected, survey.holder(index).region
+    expected, holder = output.expected, output.holder(index).region
     region, work = expected.grid.around(index, budget, holder)
     if math.prod(shape_of(region)) < min(least, expected.size):
         region, work = expected.grid.around(index, budget * 16)
         holder = holder if len(expected.regions) == 1 else region
-    return _Sample(survey, holder, region), work
+    return _Sample(output, holder, region), work
 
 
 def _truncations(sample: _Sample, only_subtle: bool) -> Iterator[_Prediction]:

@@ -8,12 +8,14 @@ import numpy as np
 
 from xref.base.arrays import Array, is_plain
 from xref.errors import Invalid
-from xref.judge import Answer, Judge, Judgement
+from xref.judge.diagnosis.diagnose import Diagnosis
+from xref.judge.diagnosis.places import place_of
 from xref.judge.elements import Grade
-from xref.judge.outputs import Survey
-from xref.judge.places import place_of
+from xref.judge.form import Answer
+from xref.judge.outputs import ExaminedOutput
+from xref.judge.status import admits
 from xref.numerics.rounding import widest
-from xref.oracle import expect
+from xref.oracle import Expectation, expect
 from xref.oracle.evaluate import NEITHER
 from xref.records.result import Status
 
@@ -29,27 +31,27 @@ class Pattern:
     off: Callable[[], Array] | None = None  # gives the mask of that output's wrong elements
 
 
-def pattern_of(judge: Judge, answer: Answer, judgement: Judgement) -> Pattern | None:
-    verdict, survey = judgement.verdict, judgement.survey
+def pattern_of(diagnosis: Diagnosis, expectation: Expectation, answer: Answer) -> Pattern | None:
+    verdict, output = diagnosis.verdict, diagnosis.output
     if verdict.status is not Status.WRONG:
         return None
-    if verdict.worst is None or survey is None:
+    if verdict.worst is None or output is None:
         return Pattern(verdict.kind or "scattered", verdict.message or "")
     with np.errstate(all="ignore"):
-        name, sentence = next(_patterns(judge, answer, judgement, survey))
-    return Pattern(name, sentence, verdict.worst.output, survey.wrong_elements)
+        name, sentence = next(_patterns(diagnosis, expectation, answer, output))
+    return Pattern(name, sentence, verdict.worst.output, output.wrong_elements)
 
 
 def _patterns(
-    judge: Judge, answer: Answer, judgement: Judgement, survey: Survey
+    diagnosis: Diagnosis, expectation: Expectation, answer: Answer, output: ExaminedOutput
 ) -> Iterator[tuple[str, str]]:
     """The most specific first."""
 
     def where() -> str:
-        place = place_of(survey, only_wrong=True)
+        place = place_of(output, only_wrong=True)
         return f", in {place.words}" if place else ""
 
-    got, want = _wrong_values(survey)
+    got, want = _wrong_values(output)
     if got.size and np.mean(~np.isfinite(got) | ~np.isfinite(want)) >= 0.9:
         if np.isfinite(want).all():
             yield "nan_inf_mismatch", f"NaN or infinity stands where a number belongs{where()}."
@@ -57,19 +59,19 @@ def _patterns(
             "nan_inf_mismatch",
             "A NaN or an infinity that belongs in the answer is lost or changed.",
         )
-    is_rounding = judgement.cause is not None and got.size < 0.01 * survey.expected.size
+    is_rounding = diagnosis.cause is not None and got.size < 0.01 * output.expected.size
     if got.size and not got.any() and want.all() and not is_rounding:
         yield "zeros", f"Zeros stand where values belong{where()}, as if never written."
-    if got.size and _reads_views_as_plain(judge, answer):
+    if got.size and _reads_views_as_plain(expectation, answer):
         yield (
             "strided_layout",
             "It is the answer for a strided input whose memory was read as if contiguous.",
         )
-    place = place_of(survey)
-    if judgement.cause:
+    place = place_of(output)
+    if diagnosis.cause:
         lies = f" The errors lie in {place.words}." if place else ""
-        yield judgement.cause.value, f"{judgement.verdict.cause}{lies}"
-    if got.size and (order := _order_of_axes(survey)):
+        yield diagnosis.cause.value, f"{diagnosis.verdict.cause}{lies}"
+    if got.size and (order := _order_of_axes(output)):
         yield (
             "transposed_layout",
             f"The values are right, but laid out with the axes in the order {order}.",
@@ -82,19 +84,19 @@ def _patterns(
     yield "scattered", "The errors form no known pattern."
 
 
-def _wrong_values(survey: Survey) -> tuple[Array, Array]:
+def _wrong_values(output: ExaminedOutput) -> tuple[Array, Array]:
     """The answer's and the expected ones, in some of the regions that have any."""
-    regions = [found for found in survey.regions if found.wrong is not None]
+    regions = [found for found in output.regions if found.wrong is not None]
     got, want = [np.zeros(0)], [np.zeros(0)]
     for found in regions[:: len(regions) // _SAMPLED_REGIONS + 1]:
         mask = found.wrong_elements()
-        got.append(widest(np.asarray(survey.actual[found.region])[mask]))
-        want.append(widest(survey.expected.piece(found.region, NEITHER).array[mask]))
+        got.append(widest(np.asarray(output.actual[found.region])[mask]))
+        want.append(widest(output.expected.piece(found.region, NEITHER).array[mask]))
     return np.concatenate(got), np.concatenate(want)
 
 
-def _reads_views_as_plain(judge: Judge, answer: Answer) -> bool:
-    problem = judge.expectation.problem
+def _reads_views_as_plain(expectation: Expectation, answer: Answer) -> bool:
+    problem = expectation.problem
     if all(is_plain(array) for _, array in problem.tensors()):
         return False
 
@@ -104,14 +106,14 @@ def _reads_views_as_plain(judge: Judge, answer: Answer) -> bool:
 
     try:
         misread = problem.with_tensors(in_memory_order)
-        return Judge(expect(misread, judge.expectation.options, lazily=True)).admits(answer)
+        return admits(expect(misread, expectation.options, lazily=True), answer)
     except Invalid:
         return False
 
 
-def _order_of_axes(survey: Survey) -> list[int] | None:
-    actual, region = survey.actual, survey.worst.region
-    expected = survey.expected.piece(region, NEITHER).array
+def _order_of_axes(output: ExaminedOutput) -> list[int] | None:
+    actual, region = output.actual, output.worst.region
+    expected = output.expected.piece(region, NEITHER).array
     sample = np.linspace(0, expected.size - 1, min(expected.size, _SAMPLED)).astype(np.int64)
     want = widest(expected.flat[sample])
     slack = 0.05 * np.abs(want[np.isfinite(want)]).max(initial=0)
@@ -119,7 +121,7 @@ def _order_of_axes(survey: Survey) -> list[int] | None:
         stored = actual.reshape([actual.shape[axis] for axis in order])
         restored = stored.transpose(np.argsort(order))
         if np.allclose(widest(restored[region].flat[sample]), want, 0, slack, equal_nan=True):
-            mended = Survey.of(survey.expected, restored)
+            mended = ExaminedOutput.of(output.expected, restored)
             if mended.grade < Grade.WRONG:
                 return list(order)
     return None

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from xref.base.arrays import Array
-from xref.judge.outputs import Survey
-from xref.judge.statistics import rms_limit
+from xref.judge.outputs import ExaminedOutput
+from xref.judge.statistics import rms_limit, sums_along
 
 _LISTED = 8
 
@@ -18,13 +18,13 @@ class Place:
     is_tail: bool
 
 
-def place_of(survey: Survey, *, only_wrong: bool = False) -> Place | None:
+def place_of(output: ExaminedOutput, *, only_wrong: bool = False) -> Place | None:
     """That of all the error, or of the wrong elements; None for all over, or here and there."""
-    shape, size = survey.expected.shape, survey.expected.size
-    wrong, first = _wrong_along(survey)
+    shape, size = output.expected.shape, output.expected.size
+    wrong, first = _wrong_along(output)
     hot = [
         np.flatnonzero(counts) if only_wrong else _hot(squares, counts, size)
-        for squares, counts in zip(survey.along, wrong, strict=True)
+        for squares, counts in zip(output.along, wrong, strict=True)
     ]
     if not shape or not all(map(len, hot)):
         return None
@@ -47,23 +47,21 @@ def place_of(survey: Survey, *, only_wrong: bool = False) -> Place | None:
     is_tail = (
         not others and _is_tail(hot[axis], shape[axis]) and (len(hot[axis]) > 1 or axis == last)
     )
-    if is_tail and survey.names[axis].startswith("axis"):
+    if is_tail and output.names[axis].startswith("axis"):
         return Place(f"the last {len(hot[axis])} of {shape[axis]} places on axis {axis}", True)
-    return Place(", ".join(_named(survey.names[n], hot[n]) for n in narrow), is_tail)
+    return Place(", ".join(_named(output.names[n], hot[n]) for n in narrow), is_tail)
 
 
-def _wrong_along(survey: Survey) -> tuple[list[Array], int]:
+def _wrong_along(output: ExaminedOutput) -> tuple[list[Array], int]:
     """The number of wrong elements at each index of each axis, and the flat place of the first."""
-    shape, first = survey.expected.shape, survey.expected.size
-    counts = [np.zeros(length, np.int64) for length in shape]
-    for found in survey.regions if shape else ():
+    shape, first = output.expected.shape, output.expected.size
+    counts = [np.zeros(length) for length in shape]
+    for found in output.regions if shape else ():
         if found.wrong is not None:
             mask = found.wrong_elements()
-            matrix = mask.reshape(-1, mask.shape[-1]).view(np.uint8)
-            rows = matrix.sum(1, dtype=np.uint32).reshape(mask.shape[:-1])
-            for axis, part in enumerate(found.region[:-1]):
-                counts[axis][part] += rows.sum(tuple(set(range(rows.ndim)) - {axis}), np.int64)
-            counts[-1][found.region[-1]] += matrix.sum(0, dtype=np.uint32)
+            ones = mask.astype(np.float32 if mask.size < 2**24 else np.float64)  # counts exactly
+            for axis, sums in enumerate(sums_along(ones)):
+                counts[axis][found.region[axis]] += sums
             local = np.unravel_index(mask.argmax(), mask.shape)
             index = [n + part.start for n, part in zip(local, found.region, strict=True)]
             first = min(first, int(np.ravel_multi_index(index, shape)))
