@@ -217,7 +217,7 @@ class _Search:
         ranking = self.ranking
         for first in range(ranking.count):
             low, high = (np.take_along_axis(end, order, 1) for end in (ranking.low, ranking.high))
-            is_near = (high >= low[:, first, None]).any(0)
+            is_near = np.asarray((high >= low[:, first, None]).any(0))
             is_near[: ranking.count] |= not ranking.is_ordered
             yield from ((first, int(n)) for n in np.flatnonzero(is_near) if n > first)
 
