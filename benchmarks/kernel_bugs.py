@@ -63,9 +63,12 @@ class Trial:
         return f"{self.problem.name}/{self.kernel.name}, {dtype_name(self.dtype)}, seed {self.seed}"
 
 
-def xref_message(problem: Problem, outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> str:
+def xref_message(
+    problem: Problem, outputs: Sequence[Tensor], inputs: Sequence[Tensor], traced: bool = False
+) -> str:
+    reference, attrs = (problem.reference, {}) if traced else (problem.op, problem.attrs)
     try:
-        xref.assert_matches(outputs, problem.op, *inputs, **problem.attrs)
+        xref.assert_matches(outputs, reference, *inputs, **attrs)
     except AssertionError as failure:
         return str(failure)
     return ""
