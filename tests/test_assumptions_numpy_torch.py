@@ -293,7 +293,7 @@ def test_the_largest_uint64_is_no_reason_to_refuse(compare):
 # As on an accelerator: NumPy cannot read these tensors, and index_select takes no others.
 ELSEWHERE = """
 import torch
-from xref_adapters.torch_adapter.routes import attention, embedding, layout, padding
+from xref_adapters.torch_adapter import layout, nn
 
 class Remote(torch.Tensor):
     def __array__(self, *args, **kwargs):
@@ -308,14 +308,14 @@ def select(x, axis, index, own=torch.index_select):
 
 torch.index_select = select
 x, table, ids = torch.ones(1, 1, 2, 2), torch.ones(2, 1), torch.tensor([[0, 1]]).as_subclass(Remote)
-attention.BINDINGS["rotary_embedding"][1].compute(
+nn.BINDINGS["rotary_embedding"][1].compute(
     x, table, table, ids, interleaved=False, rotary_embedding_dim=0, num_heads=0
 )
-embedding.BINDINGS["one_hot"][1].compute(
+nn.BINDINGS["one_hot"][1].compute(
     ids, num_classes=-1, axis=-1, on_value=2, off_value=0, dtype="int64"
 )
 layout.BINDINGS["reverse_sequence"].compute(table, ids[0], seq_axis=1, batch_axis=0)
-padding.BINDINGS["mirror_pad"].compute(table.to("meta"), paddings=[[1, 0], [0, 0]], mode="REFLECT")
+layout.BINDINGS["mirror_pad"].compute(table.to("meta"), paddings=[[1, 0], [0, 0]], mode="REFLECT")
 """
 
 

@@ -61,6 +61,7 @@ class Mode:
 class Adapter:
     """The part of an adapter that lives in the worker, beside its framework.
 
+    `bindings` maps operators' names to their routes; `collect_bindings` gathers it from modules.
     `X_backward` and `foreach_X` need no binding of their own: they follow from that of X, the
     first through `pull_back(function, tensors, upstream)`, the framework's own autodiff.
     """
@@ -116,7 +117,11 @@ class Routes:
 
 
 def collect_bindings(package: str) -> Bindings:
-    """The `BINDINGS` of every module in a package, which has one module per operator family."""
+    """The `BINDINGS` of every module in a package.
+
+    An adapter of xref's own has one such module for each group of operators, under the group's
+    name: an operator of `xref.ops.nn` is bound in `nn.py`.
+    """
     bindings: dict[str, Any] = {}
     for module in pkgutil.iter_modules(import_module(package).__path__):
         found = getattr(_imported(f"{package}.{module.name}"), "BINDINGS", {})

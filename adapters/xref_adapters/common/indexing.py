@@ -1,4 +1,4 @@
-"""Scatters composed from one step, the update of a tensor at some coordinates."""
+"""Shared routes for gathers, scatters and segment reductions."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,8 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from xref.adapter import Bindings, Compute, composite, need
-from xref_adapters.common.layout import from_front
-from xref_adapters.common.scalars import number
+from xref_adapters.common.attributes import from_front, number
 
 # update(how, x, coordinates, values) is a copy of x with x[coordinates] changed by the values.
 # `how` is one of set, add, subtract, multiply, divide, max and min.
@@ -87,7 +86,7 @@ def _by_slice(
     return xp.moveaxis(step(front, (xp.reshape(index, [-1]),), rows, **attrs), 0, axis)
 
 
-def routes(xp: Any, update: Update, constant: Compute) -> Bindings:
+def scatters_along_axes(xp: Any, update: Update, constant: Compute) -> Bindings:
     """`constant(values, dtype)` makes a tensor."""
     write, add = partial(update, "set"), partial(update, "add")
     reduce = partial(reduce_at, xp, update)
@@ -127,4 +126,118 @@ def routes(xp: Any, update: Update, constant: Compute) -> Bindings:
         "index_fill": composite(index_fill),
         "index_put": index_put,
         "masked_scatter": composite(masked_scatter),
+    }
+
+
+def gather_v2(x: Any, indices: Any, *, axis: int, batch_dims: int) -> Any:
+    axis = from_front(axis, x.ndim)
+    batch_dims += indices.ndim if batch_dims < 0 else 0
+    need(0 <= batch_dims <= min(axis, indices.ndim))
+    need(x.shape[:batch_dims] == indices.shape[:batch_dims])
+    spread = indices[(slice(None),) * batch_dims + (None,) * (axis - batch_dims)]
+    before = np.indices((*x.shape[:axis], *[1] * (spread.ndim - axis)), sparse=True)[:axis]
+    return x[(*before, spread)]
+
+
+def gather_nd(x: Any, indices: Any, *, batch_dims: int) -> Any:
+    need(0 <= batch_dims < indices.ndim and x.shape[:batch_dims] == indices.shape[:batch_dims])
+    batch = np.indices(tuple(indices.shape[:-1]), sparse=True)[:batch_dims]
+    return x[(*batch, *columns(indices))]
+
+
+def index_select(xp: Any, x: Any, index: Any, *, axis: int) -> Any:
+    need(index.ndim <= 1 <= x.ndim)
+    return xp.take(x, index.reshape(-1), axis)
+
+
+def gathers(xp: Any) -> Bindings:
+    """Gathers written with NumPy's subscripts."""
+
+    def masked_select(x: Any, mask: Any) -> Any:
+        x, mask = xp.broadcast_arrays(x, mask)
+        return x[mask]
+
+    def index(x: Any, indices: list[Any]) -> Any:
+        need_no_booleans(indices)
+        return x[tuple(indices)]
+
+    return {
+        "gather": composite(lambda x, index, *, axis: x[element_coordinates(x, index, axis)]),
+        "gather_v2": composite(gather_v2),
+        "gather_nd": composite(gather_nd),
+        "index": index,
+        "take": lambda x, indices, *, axis: xp.take(x, indices, axis),
+        "take_along_axis": lambda x, indices, *, axis: xp.take_along_axis(x, indices, axis),
+        "index_select": partial(index_select, xp),
+        "masked_select": masked_select,
+    }
+
+
+_UPDATES = {"update": "set", "sub": "subtract", "max": "max", "min": "min"}
+
+
+def scatters_to_points(xp: Any, update: Update) -> dict[str, Compute]:
+    def to_rows(how: str, x: Any, indices: Any, updates: Any) -> Any:
+        need(len(x.shape) >= 1 and tuple(updates.shape) in ((), (*indices.shape, *x.shape[1:])))
+        return update(how, x, (indices,), updates)
+
+    def to_points(how: str, x: Any, indices: Any, updates: Any) -> Any:
+        coordinates = columns(indices)
+        need(len(coordinates) <= len(x.shape))
+        need(tuple(updates.shape) == (*indices.shape[:-1], *x.shape[len(coordinates) :]))
+        return update(how, x, coordinates, updates)
+
+    def scatter_nd(indices: Any, updates: Any, *, shape: list[int]) -> Any:
+        return to_points("add", xp.zeros(shape, dtype=updates.dtype), indices, updates)
+
+    by_row, by_point = _UPDATES | {"mul": "multiply", "div": "divide"}, _UPDATES | {"add": "add"}
+    return {
+        **{f"scatter_{name}": partial(to_rows, how) for name, how in by_row.items()},
+        **{f"scatter_nd_{name}": partial(to_points, how) for name, how in by_point.items()},
+        "scatter_nd": scatter_nd,
+    }
+
+
+# reduce(how, rows, ids, count, empty): the reduction of the rows with each id from 0 to count - 1.
+ReduceRows: TypeAlias = Callable[[str, Any, Any, int, float], Any]
+
+_REDUCTIONS = {"sum": "sum", "mean": "mean", "prod": "prod", "max": "amax", "min": "amin"}
+
+
+def by_scatter(constant: Compute, reduce: Compute) -> ReduceRows:
+    def reduce_rows(how: str, rows: Any, ids: Any, count: int, empty: float) -> Any:
+        start = constant(np.full((count, *rows.shape[1:]), empty), rows.dtype)
+        return reduce(start, (ids,), rows, reduce=how, include_self=False)
+
+    return reduce_rows
+
+
+def segment_reductions(
+    reduce_rows: ReduceRows, iinfo: Compute, finfo: Compute
+) -> dict[str, Compute]:
+    def in_order(how: str, x: Any, ids: Any) -> Any:
+        numbers = np.array(ids.tolist(), int)
+        need(ids.ndim == 1 and x.shape[:1] == ids.shape)
+        need((np.diff(numbers, prepend=0) >= 0).all())
+        need(how != "mean" or "float" in str(x.dtype) or "complex" in str(x.dtype))
+        return reduce_rows(how, x, ids, int(numbers.max(initial=-1)) + 1, int(how == "prod"))
+
+    def unsorted(how: str, x: Any, ids: Any, *, num_segments: int) -> Any:
+        need(x.shape[: ids.ndim] == ids.shape and num_segments >= 0)
+        empty = int(how == "prod")
+        if how in ("amax", "amin"):
+            limits = (iinfo if "int" in str(x.dtype) else finfo)(x.dtype)
+            empty = limits.min if how == "amax" else limits.max
+        return reduce_rows(how, x[ids >= 0], ids[ids >= 0], num_segments, empty)
+
+    def sparse(how: str, x: Any, indices: Any, ids: Any) -> Any:
+        return in_order(how, x[indices], ids)
+
+    return {
+        **{f"segment_{name}": partial(in_order, how) for name, how in _REDUCTIONS.items()},
+        **{
+            f"unsorted_segment_{name}": partial(unsorted, _REDUCTIONS[name])
+            for name in ("sum", "prod", "max", "min")
+        },
+        **{f"sparse_segment_{how}": partial(sparse, how) for how in ("sum", "mean")},
     }

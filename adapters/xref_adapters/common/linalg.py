@@ -1,9 +1,134 @@
-"""Routes through a `linalg` namespace that follows NumPy's."""
+"""Shared routes for products, solvers, factorisations and Fourier transforms."""
 
+import math
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from xref.adapter import Bindings, Compute, composite, need
+from xref_adapters.common import attributes
+from xref_adapters.common.attributes import is_whole
+from xref_adapters.common.wrappers import own
+
+
+def of_ranks(compute: Compute, *ranks: int) -> Compute:
+    """`compute` for operands of these ranks. For others it means another operator."""
+
+    def restricted(*tensors: Any) -> Any:
+        need(tuple(len(tensor.shape) for tensor in tensors) == ranks)
+        return compute(*tensors)
+
+    return restricted
+
+
+def batched(matmul: Compute) -> Compute:
+    def bmm(x: Any, y: Any) -> Any:
+        need(len(x.shape) == len(y.shape) == 3 and x.shape[0] == y.shape[0])
+        return matmul(x, y)
+
+    return bmm
+
+
+def need_equal_vectors(x: Any, y: Any, axis: int) -> None:
+    """A product of elements would broadcast a vector of one element."""
+    need(all(-len(t.shape) <= axis < len(t.shape) for t in (x, y)))
+    need(x.shape[axis] == y.shape[axis] and (axis < 0 or len(x.shape) == len(y.shape)))
+
+
+def by_equation(einsum: Compute) -> Compute:
+    return lambda operands, *, equation: einsum(equation, *operands)
+
+
+def _plus(product: Any, addend: Any) -> Any:
+    if addend is None:
+        return product
+    total = product + addend
+    need(tuple(total.shape) == tuple(product.shape))  # only the addend may broadcast
+    return total
+
+
+def _times(xp: Any, factor: float, x: Any) -> Any:
+    if "int" in x.dtype.name:  # the product wraps, so the factor may
+        need(factor % 1 == 0 and abs(factor) < 2**63)
+        factor = np.int64(factor).astype(x.dtype.name).item()
+    return x if factor == 1 else x * xp.asarray(factor, x.dtype)
+
+
+def _scaled_sum(
+    xp: Any, multiply: Compute, x: Any, a: Any, b: Any, *, beta: float, alpha: float
+) -> Any:
+    addend = _times(xp, beta, x) if beta else xp.zeros_like(x)
+    return _plus(_times(xp, alpha, multiply(a, b)), addend)
+
+
+def _linear(xp: Any, matmul: Compute, x: Any, weight: Any, bias: Any) -> Any:
+    need(len(weight.shape) in (1, 2))
+    return _plus(matmul(x, xp.transpose(weight)), bias)
+
+
+def _bilinear(xp: Any, matmul: Compute, x1: Any, x2: Any, weight: Any, bias: Any) -> Any:
+    need(len(x1.shape) and len(x2.shape) and tuple(x1.shape[:-1]) == tuple(x2.shape[:-1]))
+    need(tuple(weight.shape[1:]) == (x1.shape[-1], x2.shape[-1]))
+    need(bias is None or tuple(bias.shape) == tuple(weight.shape[:1]))
+    terms = x1.shape[-1] * x2.shape[-1]
+    pairs = xp.reshape(x1[..., :, None] * x2[..., None, :], (*x1.shape[:-1], terms))
+    return _linear(xp, matmul, pairs, xp.reshape(weight, (weight.shape[0], terms)), bias)
+
+
+def affine_products(xp: Any, matmul: Compute) -> Bindings:
+    def summed_bmm(a: Any, b: Any) -> Any:
+        need(a.shape[0] == b.shape[0] and a.shape[2] == b.shape[1])
+        count, rows, inner = a.shape
+        left = xp.reshape(xp.moveaxis(a, 0, 1), (rows, count * inner))
+        return matmul(left, xp.reshape(b, (count * inner, b.shape[2])))
+
+    products = {
+        "addmm": of_ranks(matmul, 2, 2),
+        "addmv": of_ranks(matmul, 2, 1),
+        "addr": of_ranks(lambda a, b: a[:, None] * b, 1, 1),
+        "baddbmm": batched(matmul),
+        "addbmm": of_ranks(summed_bmm, 3, 3),
+    }
+    return {
+        **{name: composite(partial(_scaled_sum, xp, f)) for name, f in products.items()},
+        "linear": composite(partial(_linear, xp, matmul)),
+        "bilinear": composite(partial(_bilinear, xp, matmul)),
+    }
+
+
+def _cdist(norm: Compute, x1: Any, x2: Any, *, p: float) -> Any:
+    need(min(len(x1.shape), len(x2.shape)) >= 2 and x1.shape[-1] == x2.shape[-1] and p >= 0)
+    return norm(x1[..., :, None, :] - x2[..., None, :, :], p, -1, False)
+
+
+def _pairwise_distance(
+    xp: Any, norm: Compute, x1: Any, x2: Any, *, p: float, eps: float, keepdims: bool
+) -> Any:
+    difference = x1 - x2
+    need(len(difference.shape) and not is_whole(difference))  # an integer would truncate eps
+    need(not math.isnan(p) and (difference.shape[-1] or 0 <= p < math.inf))
+    return norm(difference + xp.asarray(eps, difference.dtype), p, -1, keepdims)
+
+
+def _cosine_similarity(xp: Any, norm: Compute, x1: Any, x2: Any, *, axis: int, eps: float) -> Any:
+    def direction(x: Any, other: Any) -> Any:
+        if tuple(x.shape) != tuple(other.shape):
+            x = x + xp.zeros_like(other)  # broadcasts
+        length = norm(x, 2, axis, True)
+        return x / xp.maximum(length, xp.asarray(eps, length.dtype))
+
+    need(eps >= 0 and (len(x1.shape) or len(x2.shape)) and not is_whole(x1))
+    return xp.sum(direction(x1, x2) * direction(x2, x1), axis)
+
+
+def distances(xp: Any, norm: Compute) -> Bindings:
+    """`norm(x, ord, axis, keepdims)` is the framework's norm of vectors."""
+    return {
+        "cdist": composite(partial(_cdist, norm)),
+        "pairwise_distance": composite(partial(_pairwise_distance, xp, norm)),
+        "cosine_similarity": composite(partial(_cosine_similarity, xp, norm)),
+    }
 
 
 def norm_order(order: float | str) -> float | str:
@@ -21,12 +146,8 @@ def _logdet(xp: Any, x: Any) -> Any:
 
 def solvers(xp: Any) -> Bindings:
     return {
-        "solve": xp.linalg.solve,
-        "inv": xp.linalg.inv,
-        "det": xp.linalg.det,
-        "slogdet": xp.linalg.slogdet,
+        **own(xp.linalg, "solve inv det slogdet matrix_power"),
         "logdet": composite(partial(_logdet, xp)),
-        "matrix_power": xp.linalg.matrix_power,
     }
 
 
@@ -35,7 +156,7 @@ def factorisations(linalg: Any) -> Bindings:
     return {name: getattr(linalg, name) for name in names}
 
 
-def of_matrices(compute: Compute) -> Compute:
+def _of_matrices(compute: Compute) -> Compute:
     """`compute` for stacks of matrices. For a vector it means another operator."""
 
     def restricted(x: Any, **attrs: Any) -> Any:
@@ -45,11 +166,52 @@ def of_matrices(compute: Compute) -> Compute:
     return restricted
 
 
-def spectral_functions(linalg: Any) -> Bindings:
+def _along_an_axis(transform: Compute) -> Compute:
+    return lambda x, *, n, axis, norm: transform(x, n, axis, norm)
+
+
+def _over_axes(transform: Compute, usual: tuple[int, ...] | None = None) -> Compute:
+    return lambda x, *, s, axes, norm: transform(x, s, usual if axes is None else axes, norm)
+
+
+def _shifting(shift: Compute) -> Compute:
+    return lambda x, *, axes: shift(x, attributes.axes(axes))
+
+
+def transforms(fft: Any) -> Bindings:
+    """Routes through an `fft` namespace that takes NumPy's arguments in NumPy's order."""
+    fast = ("fft", "ifft", "rfft", "irfft")
     return {
-        "matrix_rank": of_matrices(linalg.matrix_rank),
+        **{name: _along_an_axis(getattr(fft, name)) for name in (*fast, "hfft", "ihfft")},
+        **{f"{name}n": _over_axes(getattr(fft, f"{name}n")) for name in fast},
+        **{f"{name}2": _over_axes(getattr(fft, f"{name}2"), (-2, -1)) for name in fast},
+        "fftshift": _shifting(fft.fftshift),
+        "ifftshift": _shifting(fft.ifftshift),
+    }
+
+
+def numpy_like(xp: Any) -> Bindings:
+    linalg = xp.linalg
+    return {
+        "matmul": xp.matmul,
+        "dot": of_ranks(xp.dot, 1, 1),
+        "vdot": of_ranks(xp.vdot, 1, 1),
+        "mv": of_ranks(xp.matmul, 2, 1),
+        "mm": of_ranks(xp.matmul, 2, 2),
+        "bmm": batched(xp.matmul),
+        "kron": xp.kron,
+        "outer": linalg.outer,
+        "vecdot": linalg.vecdot,
+        "cross": linalg.cross,
+        "tensordot": linalg.tensordot,
+        "trace": linalg.trace,
+        "einsum": by_equation(xp.einsum),
+        **solvers(xp),
+        **factorisations(linalg),
+        "matrix_rank": _of_matrices(linalg.matrix_rank),
         "pinv": linalg.pinv,
         "matrix_norm": lambda x, *, keepdims, ord: linalg.matrix_norm(
             x, keepdims=keepdims, ord=norm_order(ord)
         ),
+        **transforms(xp.fft),
     }

@@ -1,10 +1,12 @@
+"""Shared routes for reductions, scans, sorts and searches."""
+
 import math
 from collections.abc import Callable
 from typing import Any
 
-from xref.adapter import Bindings, Compute, need
-from xref_adapters.common.attributes import axes
-from xref_adapters.common.layout import from_front, named_axes
+from xref.adapter import Bindings, Compute, Route, composite, need
+from xref_adapters.common.attributes import axes, from_front, named_axes
+from xref_adapters.common.wrappers import own
 
 
 def along_axes(function: Compute) -> Compute:
@@ -47,12 +49,267 @@ def on_rows(xp: Any, function: Compute) -> Compute:
     return route
 
 
-def reductions(xp: Any, dtype_named: Callable[[str], Any]) -> Bindings:
-    plain = {
-        name: along_axes(getattr(xp, name)) for name in ("mean", "all", "any", "count_nonzero")
-    }
+def _both(first: Compute, second: Compute) -> Compute:
+    def route(x: Any, **attrs: Any) -> Any:
+        need(len(x.shape) or attrs["axis"] is None)
+        return first(x, **attrs), second(x, **attrs)
+
+    return route
+
+
+def _with_position(xp: Any, extreme: Compute, position: Compute) -> Compute:
+    def route(x: Any, *, axis: int, keepdims: bool) -> Any:
+        need(len(x.shape))
+        indices, values = (find(x, axis=axis, keepdims=True) for find in (position, extreme))
+        # Picked by position, so that one element gets the gradient. That may pass over a NaN.
+        values = xp.where(values != values, values, xp.take_along_axis(x, indices, axis))
+        return [part if keepdims else xp.squeeze(part, axis) for part in (values, indices)]
+
+    return route
+
+
+def extremes(xp: Any, argmax: Compute, argmin: Compute) -> Bindings:
+    """For a framework that finds values and positions in separate calls."""
     return {
-        **plain,
+        "max": along_axes(xp.max),
+        "min": along_axes(xp.min),
+        "argmax": argmax,
+        "argmin": argmin,
+        "aminmax": composite(_both(xp.min, xp.max)),
+        "max_with_indices": composite(_with_position(xp, xp.max, argmax)),
+        "min_with_indices": composite(_with_position(xp, xp.min, argmin)),
+        "arg_max_with_value": composite(_both(argmax, xp.max)),
+        "arg_min_with_value": composite(_both(argmin, xp.min)),
+    }
+
+
+def _with_correction(function: Compute) -> Compute:
+    """The route for a function with NumPy's `ddof`."""
+
+    def route(x: Any, *, axis: Any, keepdims: bool, correction: float) -> Any:
+        whole = correction == int(correction)
+        ddof = int(correction) if whole else correction
+        return function(x, axis=axes(axis), keepdims=keepdims, ddof=ddof)
+
+    return route
+
+
+def with_mean(spread: Compute, mean: Compute) -> Compute:
+    def route(x: Any, *, correction: float, **along: Any) -> Any:
+        need(len(x.shape) or along["axis"] in (None, []))
+        return spread(x, correction=correction, **along), along_axes(mean)(x, **along)
+
+    return route
+
+
+def nan_skipping_composites(xp: Any, cast: Compute, argmax: Compute) -> Bindings:
+    """For a framework without these. `argmax` takes a matrix and the axis 1."""
+
+    def filled(rows: Any, stand_in: float) -> Any:
+        need("float" in str(rows.dtype))
+        return xp.where(rows == rows, rows, xp.zeros_like(rows) + stand_in)
+
+    def variance(rows: Any, *, correction: float) -> Any:
+        need(math.isfinite(correction))
+        count = cast(xp.sum(xp.where(rows == rows, 1, 0), 1), rows.dtype)
+        deviations = rows - (xp.sum(filled(rows, 0), 1) / count)[:, None]
+        squares = xp.sum(xp.where(rows == rows, deviations * deviations, xp.zeros_like(rows)), 1)
+        defined = (count > correction) & (count > 0)
+        return xp.where(defined, squares / (count - correction), squares * float("nan"))
+
+    def position(sign: int) -> Compute:
+        def find(rows: Any) -> Any:
+            need(count_along(rows, 1))
+            return argmax(filled(rows * sign, float("-inf")), 1)
+
+        return find
+
+    def extreme(fold: Compute, stand_in: str) -> Compute:
+        def find(rows: Any) -> Any:
+            need(count_along(rows, 1))
+            found = fold(filled(rows, float(stand_in)), 1)
+            return xp.where(xp.any(rows == rows, 1), found, rows[:, 0])
+
+        return find
+
+    by_rows: dict[str, Compute] = {
+        "nanprod": lambda rows: xp.prod(filled(rows, 1), 1),
+        "nanvar": variance,
+        "nanstd": lambda rows, **attrs: xp.sqrt(variance(rows, **attrs)),
+        "nanmax": extreme(xp.amax, "-inf"),
+        "nanmin": extreme(xp.amin, "inf"),
+        "nanargmax": position(1),
+        "nanargmin": position(-1),
+    }
+    return {name: composite(on_rows(xp, function)) for name, function in by_rows.items()}
+
+
+def lower_median(xp: Any, sort: Compute, skips_nan: bool) -> Compute:
+    """`sort` puts the rows of a matrix in order, with NaN last."""
+
+    def of_rows(rows: Any) -> Any:
+        need(rows.shape[1])
+        ranked, count = sort(rows), xp.sum(xp.where(rows == rows, 1, 0), 1)
+        ranks = xp.maximum(count - 1, 0) // 2
+        if not skips_nan:
+            ranks = xp.where(count < rows.shape[1], rows.shape[1] - 1, ranks)
+        return xp.take_along_axis(ranked, ranks[:, None], 1)
+
+    return on_rows(xp, of_rows)
+
+
+def _quantile(function: Compute) -> Compute:
+    def route(x: Any, *, q: float, axis: Any, keepdims: bool, interpolation: str) -> Any:
+        return function(x, float(q), axes(axis), keepdims=keepdims, method=interpolation)
+
+    return route
+
+
+def running_total(
+    xp: Any, scan: Compute, dtype_named: Callable[[str], Any], *, own_initial: bool = True
+) -> list[Compute | Route]:
+    """The routes for a `scan` with the array API's attributes, which lack TensorFlow's two.
+
+    Without `own_initial`, the scan's include_initial is a composition too.
+    """
+
+    def is_own(include_initial: bool, exclusive: bool, reverse: bool) -> bool:
+        return not (exclusive or reverse) and (own_initial or not include_initial)
+
+    def standard(x: Any, *, exclusive: bool, reverse: bool, **attrs: Any) -> Any:
+        need(is_own(attrs["include_initial"], exclusive, reverse))
+        return scan(x, **attrs)
+
+    def extended(
+        x: Any, *, axis: Any, dtype: Any, include_initial: bool, exclusive: bool, reverse: bool
+    ) -> Any:
+        need(not is_own(include_initial, exclusive, reverse))
+        need(not (exclusive and include_initial))
+        along = axis or 0
+        x = xp.flip(x, (along,)) if reverse else x
+        totals = scan(x, axis=axis, dtype=dtype, include_initial=include_initial or exclusive)
+        if exclusive:
+            totals = xp.moveaxis(xp.moveaxis(totals, along, 0)[:-1], 0, along)
+        return xp.flip(totals, (along,)) if reverse else totals
+
+    why = "its scans lack one of these attributes"
+    return [with_dtype(standard, dtype_named), composite(with_dtype(extended, dtype_named), why)]
+
+
+def plain_scan(scan: Compute, dtype_named: Callable[[str], Any]) -> Compute:
+    """The route for a `scan(x, axis, dtype=)` that has no other attribute."""
+
+    def route(x: Any, *, axis: int | None, dtype: str | None = None, **ways: bool) -> Any:
+        need(not any(ways.values()) and (axis is not None or x.ndim == 1))
+        return scan(x, axis or 0, dtype=dtype and dtype_named(dtype))
+
+    return route
+
+
+def running_extreme(xp: Any, fold: Compute, running_max: Compute) -> Route:
+    """Values and positions, from scans along the last axis that give only values."""
+
+    def route(x: Any, *, axis: int) -> Any:
+        need(-len(x.shape) <= axis < len(x.shape))
+        rows = xp.moveaxis(x, axis, -1)
+        values = fold(rows)
+        records = (rows == values) | (rows != rows)
+        positions = xp.arange(rows.shape[-1])
+        indices = running_max(xp.where(records, positions, xp.zeros_like(positions)))
+        return xp.moveaxis(values, -1, axis), xp.moveaxis(indices, -1, axis)
+
+    return composite(route, "it has no running extreme with indices")
+
+
+def differences(diff: Compute) -> Compute:
+    def route(x: Any, prepend: Any, append: Any, *, axis: int, n: int) -> Any:
+        ends = {"prepend": prepend, "append": append}
+        return diff(x, n, axis, **{name: end for name, end in ends.items() if end is not None})
+
+    return route
+
+
+def from_argsort(xp: Any, argsort: Compute) -> Bindings:
+    """What follows from `argsort(x, axis=, descending=, stable=)`."""
+
+    def sort_with_indices(x: Any, *, axis: int, **order: bool) -> Any:
+        need(len(x.shape))
+        indices = argsort(x, axis=axis, **order)
+        return xp.take_along_axis(x, indices, axis), indices
+
+    def one_of_each_row(x: Any, axis: int, keepdims: bool, rank_in: Compute) -> Any:
+        need(-len(x.shape) <= axis < len(x.shape) and x.shape[axis])
+        rows = sort_with_indices(xp.moveaxis(x, axis, -1), axis=-1, descending=False, stable=True)
+        ranks = rank_in(*rows)
+        parts = [xp.take_along_axis(part, ranks, -1) for part in rows]
+        return [xp.moveaxis(part, -1, axis) if keepdims else xp.squeeze(part, -1) for part in parts]
+
+    def kthvalue(x: Any, *, k: int, axis: int, keepdims: bool) -> Any:
+        def kth(values: Any, indices: Any) -> Any:
+            need(1 <= k <= values.shape[-1])
+            return xp.zeros([*values.shape[:-1], 1], indices.dtype) + (k - 1)
+
+        return one_of_each_row(x, axis, keepdims, kth)
+
+    def most_frequent(values: Any, indices: Any) -> Any:
+        need(values.shape[-1] <= 4096)  # every pair is compared
+        same = xp.expand_dims(values, -1) == xp.expand_dims(values, -2)
+        return xp.expand_dims(xp.argmax(xp.sum(xp.where(same, 1, 0), -1), -1), -1)
+
+    return {
+        "sort_with_indices": composite(sort_with_indices),
+        "kthvalue": composite(kthvalue),
+        "mode": composite(lambda x, **along: one_of_each_row(x, **along, rank_in=most_frequent)),
+    }
+
+
+def numpy_like(xp: Any, dtype_named: Callable[[str], Any]) -> Bindings:
+    def median(native: Compute, skips_nan: bool) -> list[Compute | Route]:
+        lower = lower_median(xp, xp.sort, skips_nan)
+        return [along_axes(native), composite(lower, "its median of an even count is the midpoint")]
+
+    def bucketize(x: Any, boundaries: Any, *, right: bool) -> Any:
+        return xp.searchsorted(boundaries, x, "right" if right else "left")
+
+    def histc(x: Any, *, bins: int, min: float, max: float) -> Any:
+        need("float" in str(x.dtype) and min <= max and bins > 0)
+        if min == max and x.size:
+            min, max = float(x.min()), float(x.max())
+        ends = (min - 1, max + 1) if min == max else (min, max)
+        return xp.histogram(x, bins, ends)[0].astype(x.dtype)
+
+    def consecutive(x: Any) -> Any:
+        flat = x.reshape(-1)
+        starts = xp.concatenate([xp.ones(min(flat.size, 1), bool), flat[1:] != flat[:-1]])
+        runs = xp.cumsum(starts) - 1
+        return flat[starts], runs.reshape(x.shape), xp.bincount(runs)
+
+    plain = "mean all any count_nonzero nansum nanprod nanmean nanmax nanmin nanargmax nanargmin"
+    var, std = _with_correction(xp.var), _with_correction(xp.std)
+    return {
+        **{name: along_axes(getattr(xp, name)) for name in plain.split()},
         "sum": with_dtype(along_axes(xp.sum), dtype_named),
         "prod": with_dtype(along_axes(xp.prod), dtype_named),
+        **extremes(xp, xp.argmax, xp.argmin),
+        "var": var,
+        "std": std,
+        "var_mean": composite(with_mean(var, xp.mean)),
+        "std_mean": composite(with_mean(std, xp.mean)),
+        "vector_norm": along_axes(lambda x, **attrs: xp.linalg.vector_norm(x, **attrs)),
+        "nanvar": _with_correction(xp.nanvar),
+        "nanstd": _with_correction(xp.nanstd),
+        "median": median(xp.median, skips_nan=False),
+        "nanmedian": median(xp.nanmedian, skips_nan=True),
+        "quantile": _quantile(xp.quantile),
+        "nanquantile": _quantile(xp.nanquantile),
+        "diff": differences(xp.diff),
+        "searchsorted": lambda x1, x2, sorter, *, side: xp.searchsorted(x1, x2, side, sorter),
+        "bucketize": bucketize,
+        **own(xp, "nonzero argwhere isin bincount"),
+        "histc": histc,
+        "unique_values": lambda x: xp.unique_values(x),
+        "unique_counts": lambda x: xp.unique_counts(x),
+        "unique_inverse": lambda x: xp.unique_inverse(x),
+        "unique_all": lambda x: xp.unique_all(x),
+        "unique_consecutive": composite(consecutive),
     }

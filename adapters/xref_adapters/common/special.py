@@ -1,3 +1,5 @@
+"""Shared routes for special functions."""
+
 from typing import Any
 
 from xref.adapter import Compute

@@ -20,7 +20,7 @@ from xref.adapter import (
 
 jax.config.update("jax_enable_x64", True)
 
-_BINDINGS = collect_bindings(f"{__package__}.routes")
+_BINDINGS = collect_bindings("xref_adapters.jax_adapter")
 _CALLS_BETWEEN_COUNTS = 50
 _MOST_EXECUTABLES = 450
 _calls = count(1)

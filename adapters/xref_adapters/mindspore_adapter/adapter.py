@@ -9,7 +9,7 @@ from mindspore import ops
 
 from xref.adapter import Adapter, Compute, collect_bindings, wants_reduced_precision
 
-_BINDINGS = collect_bindings(f"{__package__}.routes")
+_BINDINGS = collect_bindings("xref_adapters.mindspore_adapter")
 _TARGETS = {"cpu": "CPU", "cuda": "GPU", "gpu": "GPU", "npu": "Ascend", "ascend": "Ascend"}
 _TF32_SWITCHES = {
     "GPU": ["gpu.op_precision.matmul_allow_tf32", "gpu.op_precision.conv_allow_tf32"],

@@ -19,7 +19,7 @@ def _settings() -> dict[str, Any]:
 
 adapter = Adapter(
     version=np.__version__,
-    bindings=collect_bindings(f"{__package__}.routes"),
+    bindings=collect_bindings("xref_adapters.numpy_adapter"),
     to_tensor=lambda array: array,
     to_array=np.asarray,
     settings=_settings,

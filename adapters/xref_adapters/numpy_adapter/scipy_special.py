@@ -37,7 +37,3 @@ def scipy_route(function: str | Compute) -> Route:
     """The route for a function of SciPy's by name, or for a composition that uses some."""
     compute = from_scipy(function) if isinstance(function, str) else in_own_dtype(function)
     return composite(compute, "it has none, so this is SciPy's")
-
-
-def composites(computes: dict[str, Compute]) -> dict[str, Route]:
-    return {name: composite(in_own_dtype(compute)) for name, compute in computes.items()}

@@ -8,7 +8,7 @@ import onnxruntime
 from xref.adapter import Adapter, collect_bindings, wants_reduced_precision
 from xref_adapters.onnxruntime_adapter import session
 
-_BINDINGS = collect_bindings(f"{__package__}.routes")
+_BINDINGS = collect_bindings("xref_adapters.onnxruntime_adapter")
 # By default the first computes float32 in TF32, and the second in float16.
 _FULL_PRECISION: dict[str, Any] = {
     "cuda": {"use_tf32": 0},

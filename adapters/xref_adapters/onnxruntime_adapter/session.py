@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from xref.adapter import Compute, Route, composite, need
-from xref_adapters.common.naming import renaming
-from xref_adapters.common.scalars import is_whole, number
+from xref.adapter import Compute, Route, need
+from xref_adapters.common.attributes import is_whole, number
+from xref_adapters.common.wrappers import native_if, renaming
 
 OPSET = 23
 _IR_VERSION = 11
@@ -127,16 +127,12 @@ def cast(x: Any, dtype: Any) -> Any:
 
 def on_truths(compute: Compute) -> list[Compute | Route]:
     """The routes for a node that means this operator only on bool."""
-
-    def as_given(*tensors: Any, **attrs: Any) -> Any:
-        need(all(x.dtype == bool for x in tensors))
-        return compute(*tensors, **attrs)
-
-    def after_cast(*tensors: Any, **attrs: Any) -> Any:
-        need(any(x.dtype != bool for x in tensors))
-        return compute(*(cast(x, bool) for x in tensors), **attrs)
-
-    return [as_given, composite(after_cast, "casts to bool first")]
+    return native_if(
+        lambda *tensors, **_: all(x.dtype == bool for x in tensors),
+        compute,
+        "casts to bool first",
+        lambda *tensors, **attrs: compute(*(cast(x, bool) for x in tensors), **attrs),
+    )
 
 
 def reshape(x: Any, shape: Any) -> Any:

@@ -9,7 +9,7 @@ import paddle
 from xref.adapter import Adapter, BitView, Compute, collect_bindings, need
 from xref_adapters.paddle_adapter.dtypes import name_of, named
 
-_BINDINGS = collect_bindings(f"{__package__}.routes")
+_BINDINGS = collect_bindings("xref_adapters.paddle_adapter")
 _BITS = {"bfloat16": "uint16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
 
 

@@ -14,7 +14,7 @@ from xref.adapter import (
     wants_reduced_precision,
 )
 
-_BINDINGS = collect_bindings(f"{__package__}.routes")
+_BINDINGS = collect_bindings("xref_adapters.tf_adapter")
 
 
 def _pull_back(function: Compute, tensors: Sequence[Any], upstream: Any) -> Sequence[Any]:

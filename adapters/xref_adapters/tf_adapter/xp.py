@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from xref_adapters.common.layout import from_front
+from xref_adapters.common.attributes import from_front
 
 abs, exp, log, log1p, sqrt, tanh = tf.abs, tf.exp, tf.math.log, tf.math.log1p, tf.sqrt, tf.tanh
 sum, mean, max, min = tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_min

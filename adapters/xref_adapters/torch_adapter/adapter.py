@@ -9,7 +9,7 @@ from xref.adapter import Adapter, BitView, Compute, Mode, collect_bindings, want
 from xref_adapters.torch_adapter.fallback import forbid_cpu_fallback
 from xref_adapters.torch_adapter.precision import precision_on, set_precision
 
-_BINDINGS = collect_bindings(f"{__package__}.routes")
+_BINDINGS = collect_bindings("xref_adapters.torch_adapter")
 _BITS = {
     torch.bfloat16: torch.uint16,
     torch.float8_e4m3fn: torch.uint8,

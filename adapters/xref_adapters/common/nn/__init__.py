@@ -1,0 +1,1 @@
+"""Shared routes for activations, losses, layers and optimizer steps, by family."""

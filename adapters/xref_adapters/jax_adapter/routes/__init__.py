@@ -1,1 +1,0 @@
-"""JAX's routes: one module for each family of operators."""

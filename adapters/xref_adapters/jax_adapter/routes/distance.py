@@ -1,5 +1,0 @@
-import jax.numpy as jnp
-
-from xref_adapters.common.distance import compositions
-
-BINDINGS = compositions(jnp, jnp.linalg.norm)

@@ -1,4 +1,0 @@
-from xref.adapter import Bindings
-from xref_adapters.common.output_gradients import COMPOSITES
-
-BINDINGS: Bindings = COMPOSITES

@@ -1,6 +1,0 @@
-import jax.numpy as jnp
-
-from xref.adapter import Bindings
-from xref_adapters.common.quantiles import numpy_style
-
-BINDINGS: Bindings = numpy_style(jnp)

@@ -1,0 +1,8 @@
+"""MindSpore's routes for casts and quantization."""
+
+from mindspore import ops
+
+from xref.adapter import Bindings
+from xref_adapters.mindspore_adapter.arguments import named
+
+BINDINGS: Bindings = {"cast": lambda x, *, dtype: ops.cast(x, named(dtype))}

@@ -1,1 +1,0 @@
-"""MindSpore's routes: one module for each group of operator families."""

@@ -1,1 +1,0 @@
-"""NumPy's routes: one module for each family of operators."""

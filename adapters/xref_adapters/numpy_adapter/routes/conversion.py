@@ -1,6 +1,0 @@
-from xref.adapter import Bindings
-from xref_adapters.numpy_adapter.casting import dtype_named
-
-BINDINGS: Bindings = {
-    "cast": lambda x, *, dtype: x.astype(dtype_named(dtype)),
-}

@@ -1,6 +1,0 @@
-import numpy as np
-
-from xref.adapter import Bindings
-from xref_adapters.common.products import by_equation
-
-BINDINGS: Bindings = {"einsum": by_equation(np.einsum)}

@@ -1,6 +1,0 @@
-import numpy as np
-
-from xref.adapter import Bindings
-from xref_adapters.common.nan_skipping import numpy_style
-
-BINDINGS: Bindings = numpy_style(np)

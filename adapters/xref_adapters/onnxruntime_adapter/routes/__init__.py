@@ -1,1 +1,0 @@
-"""ONNX Runtime's routes: one module for each group of operator families."""

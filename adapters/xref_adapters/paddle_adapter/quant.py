@@ -1,0 +1,8 @@
+"""Paddle's routes for casts and quantization."""
+
+import paddle
+
+from xref.adapter import Bindings
+from xref_adapters.paddle_adapter.dtypes import named
+
+BINDINGS: Bindings = {"cast": lambda x, *, dtype: paddle.cast(x, named(dtype))}

@@ -1,1 +1,0 @@
-"""Paddle's routes: one module for each group of operator families."""

@@ -1,1 +1,0 @@
-"""TensorFlow's routes: one module for each family of operators."""

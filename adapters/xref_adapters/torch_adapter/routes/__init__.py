@@ -1,1 +1,0 @@
-"""PyTorch's routes: one module for each family of operators."""
