@@ -22,7 +22,7 @@ def elements_named(shape: Shape, index: Array, axis: int) -> Array:
     """The flat position of each place in index, once its coordinate on axis is the value there."""
     shape, spread = shape or (1,), np.atleast_1d(index)
     axis = axis_of(axis, len(shape))
-    if not index.size:  # the source checks nothing more
+    if not index.size:  # PyTorch checks nothing more
         return np.zeros(index.shape, np.int64)
     require(len(shape) == spread.ndim, "x and index must have the same rank")
     for n, size in enumerate(spread.shape):

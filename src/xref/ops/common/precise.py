@@ -24,7 +24,7 @@ def more_bits(extra: float) -> Iterator[None]:
         yield
 
 
-def remembered(function: Callable[..., Real]) -> Callable[..., Real]:
+def memoized(function: Callable[..., Real]) -> Callable[..., Real]:
     """A costly function, cached: one verdict asks for the same element several times over."""
 
     @lru_cache(maxsize=1 << 13)

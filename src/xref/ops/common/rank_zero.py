@@ -1,4 +1,4 @@
-"""Operators whose source lets a scalar have the axis 0 or -1, as PyTorch's and NumPy's do."""
+"""Operators that let a scalar have the axis 0 or -1, as PyTorch's and NumPy's do."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What the array API standard fixes about complex results, and what it leaves open."""
+"""What the array API standard fixes about complex results, and what it leaves unspecified."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -72,5 +72,5 @@ def function_result(
 
 
 def turned(unsigned: Unsigned) -> Unsigned:
-    """The open signs of -i f(iz), given those of f(z)."""
+    """The unspecified signs of -i f(iz), given those of f(z)."""
     return lambda a, b: unsigned(b, a)[::-1]

@@ -12,7 +12,7 @@ from xref.ops.common.groups import Reduce, reduced_by_target
 from xref.ops.common.outputs import nonfinite_complex
 from xref.spec import Array, Claim, Output, Value, m
 
-CONTESTED = "Which of several updates to one element stays."
+DUPLICATE_INDICES = "Which of several updates to one element stays."
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def _made_safe(index: Array, size: int, *, from_end: bool) -> tuple[Array, Array
 def _picked_or_open(
     x: Value, subscript: Sequence[Any], outside: Array, first_axis: int = 0
 ) -> Output:
-    """x[subscript], open wherever `outside`, whose axes start at first_axis of the result."""
+    """x[subscript], unspecified wherever `outside`, whose axes start at the result's first_axis."""
     result = picked(x, subscript)
     trailing = result.ndim - first_axis - outside.ndim
     return Output(result, open=outside.reshape(outside.shape + (1,) * trailing))

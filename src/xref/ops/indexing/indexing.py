@@ -19,7 +19,13 @@ from xref.ops.common.outputs import nonfinite_complex, value_of
 from xref.ops.common.samples import BOX, MANY_ONES, MATRIX, TWO_BY_THREE
 from xref.ops.common.scalars import UNFIT_CONSTANT, scaled_by
 from xref.ops.common.tilings import beside_axis
-from xref.ops.indexing._writes import CONTESTED, Writes, combined, one_update_stays, overwritten
+from xref.ops.indexing._writes import (
+    DUPLICATE_INDICES,
+    Writes,
+    combined,
+    one_update_stays,
+    overwritten,
+)
 from xref.spec import (
     FLOATS,
     INEXACT,
@@ -89,7 +95,7 @@ def _by_subscript(
     domain=_ALONG_AXIS,
     verify=one_update_stays(_by_element),
     aliases=["scatter_elements", "put_along_axis"],
-    open_points=CONTESTED,
+    open_points=DUPLICATE_INDICES,
     examples=[
         Example(TWO_BY_THREE, [[1, 0]], [[8.0, 9.0]], gives=[[1.0, 9.0, 3.0], [8.0, 5.0, 6.0]])
     ],
@@ -239,7 +245,7 @@ def index_add(
     ],
     domain=_ALONG_AXIS,
     verify=one_update_stays(_by_slice),
-    open_points=CONTESTED,
+    open_points=DUPLICATE_INDICES,
     examples=[Example(TWO_BY_THREE, [2], [[8.0], [9.0]], axis=1, gives=[[1, 2, 8], [4, 5, 9]])],
     tiling=beside_axis,
 )
@@ -283,7 +289,7 @@ def index_fill(x: Value, index: Index, *, value: int | float, axis: int = 0) -> 
     dtypes=NUMBERS,
     domain={"indices": within_every_axis},
     verify=one_update_stays(_by_subscript),
-    open_points=CONTESTED,
+    open_points=DUPLICATE_INDICES,
     examples=[
         Example(TWO_BY_THREE, ([0, 1], [-1, 0]), 9.0, gives=[[1, 2, 9], [9, 5, 6]]),
         Example([1.0, 1.0], ([1, 1],), [2.0, 4.0], accumulate=True, gives=[1.0, 7.0]),

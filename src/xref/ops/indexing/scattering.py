@@ -12,7 +12,13 @@ from xref.ops.common.indices import coordinates_in, subscripted, within
 from xref.ops.common.outputs import value_of
 from xref.ops.common.samples import BOX, MANY_ONES, MATRIX
 from xref.ops.common.tilings import by_last_axis
-from xref.ops.indexing._writes import CONTESTED, Writes, combined, one_update_stays, overwritten
+from xref.ops.indexing._writes import (
+    DUPLICATE_INDICES,
+    Writes,
+    combined,
+    one_update_stays,
+    overwritten,
+)
 from xref.spec import (
     ALL,
     NUMBERS,
@@ -115,7 +121,7 @@ def _extremes(x: Value, updates: Value, writes: Writes, how: Reduce) -> Output:
     SELECTED,
     dtypes=ALL,
     verify=one_update_stays(_to_rows),
-    open_points=CONTESTED,
+    open_points=DUPLICATE_INDICES,
     examples=[Example([[1.0, 2.0], [3.0, 4.0]], [1], [[nan, 9.0]], gives=[[1, 2], [nan, 9]])],
 )
 def scatter_update(x: Value, indices: Index, updates: Value) -> Output:
@@ -165,7 +171,7 @@ def scatter_min(x: Value, indices: Index, updates: Value) -> Output:
     dtypes=ALL,
     verify=one_update_stays(_to_points),
     aliases=["tensor_scatter_nd_update", "tensor_scatter_update"],
-    open_points=CONTESTED,
+    open_points=DUPLICATE_INDICES,
     examples=[Example([[1.0, 2.0], [3.0, 4.0]], [[1, 0]], [9.0], gives=[[1, 2], [9, 4]])],
 )
 def scatter_nd_update(x: Value, indices: Index, updates: Value) -> Output:

@@ -17,13 +17,13 @@ from xref.ops.common.outputs import open_in, value_of
 from xref.spec import Array, Draw, Operator, Output, Sample, Value, backward, broadcast, m, require
 from xref.spec.derive import folded
 
-# The standard has no narrower dtypes, so for those the result's dtype is open.
+# The standard has no narrower dtypes, so for those the result's dtype is unspecified.
 WIDE_REALS = ("float32", "float64")
 WIDE = (*WIDE_REALS, *dtypes.COMPLEX)
 
-# Relative errors. A result whose bound, before the rule doubles it, would pass the first is open,
-# and no deviation passes the second.
-HOPELESS, LOOSEST = 1 / 32, 1 / 18
+# Relative errors. A result whose bound, before the rule doubles it, would pass the first is
+# unspecified, and no deviation passes the second.
+ILL_CONDITIONED, MAX_DEVIATION = 1 / 32, 1 / 18
 
 
 def backward_error(size: int, dtype: str) -> tuple[float, float]:
@@ -113,11 +113,14 @@ class Matrices:
         return m.where(self.unusable[..., 0], math.nan, m.uncertain(Value(values), *errors))
 
     def conditioned(self, result: Value, condition: Array, size: Array) -> Output:
-        """A result that moves by `condition` times |E| / |A| of its `size`, or is open."""
+        """A result that moves by `condition` times |E| / |A| of its `size`, or is unspecified."""
         tight, deviation = (error * condition for error in self.backward_error)
-        errors = np.minimum(tight, HOPELESS) * size, np.minimum(deviation, LOOSEST) * size
+        errors = (
+            np.minimum(tight, ILL_CONDITIONED) * size,
+            np.minimum(deviation, MAX_DEVIATION) * size,
+        )
         bounded = m.uncertain(result.constant(), *errors)
-        is_open = self.unusable | ~(tight < HOPELESS)
+        is_open = self.unusable | ~(tight < ILL_CONDITIONED)
         return Output(m.where(self.unusable, math.nan, bounded), open=is_open)
 
 
@@ -136,7 +139,7 @@ def differentiable(output: Output, *pullbacks: tuple[Value, Pullback]) -> Output
 
 
 def backward_unless_open(op: Operator, guard: Callable[..., Output] | None = None) -> Operator:
-    """op's gradient, which is open for each matrix whose result is, or `guard`'s result."""
+    """op's gradient, unspecified for each matrix whose result is, or `guard`'s result."""
     gradient = backward(op, open_points="The gradient where the operator or the inverse is open.")
 
     def formula(grad: Value, *inputs: Value, **attrs: Any) -> list[Output]:

@@ -16,7 +16,7 @@ from xref.numerics.elimination import adjoint
 from xref.numerics.rounding import widest
 from xref.ops.common.outputs import value_of
 from xref.ops.linalg._matrices import (
-    HOPELESS,
+    ILL_CONDITIONED,
     WIDE,
     Matrices,
     adjoint_of,
@@ -235,12 +235,10 @@ def _diagonalises(answer: Sequence[Array], expected: Sequence[Array], x: Array) 
 
 
 _DESCENDING = "the eigenvalues are in descending order"
+_eigenproblem = partial(operator, NORMWISE, square_samples(_REPEATED), dtypes=WIDE)
 
 
-@operator(
-    NORMWISE,
-    square_samples(_REPEATED),
-    dtypes=WIDE,
+@_eigenproblem(
     domain=hermitian,
     conventions=[
         Convention(Kind.ORDER, _DESCENDING, lambda x: _eigenvalues(Matrices.hermitian(x), -1))
@@ -258,10 +256,7 @@ def eigvalsh(x: Value) -> Output:
     return _eigenvalues(Matrices.hermitian(x), 1)
 
 
-@operator(
-    NORMWISE,
-    square_samples(_REPEATED),
-    dtypes=WIDE,
+@_eigenproblem(
     domain=hermitian,
     conventions=[Convention(Kind.ORDER, _DESCENDING, lambda x: _eigenpairs(x, -1))],
     verify=_diagonalises,
@@ -297,7 +292,7 @@ def _is_the_spectrum(
         values, vectors = np.linalg.eig(a)
         # Bauer and Fike: eigenvalues move by at most cond(V) |E|.
         condition = np.linalg.cond(vectors)
-        if condition * check.tight < HOPELESS:
+        if condition * check.tight < ILL_CONDITIONED:
             distances = np.abs(given[:, None] - values)
             paired = distances[linear_sum_assignment(distances**2)]
             yield check.small("every eigenvalue is there", paired / (norm * condition))
@@ -323,10 +318,7 @@ def _real_if_possible(count: int) -> Convention:
 _TRIANGULAR = [[1.0, 2.0], [0.0, 3.0]]
 
 
-@operator(
-    NORMWISE,
-    square_samples(_REPEATED),
-    dtypes=WIDE,
+@_eigenproblem(
     verify=_is_the_spectrum,
     conventions=[_real_if_possible(1)],
     aliases=["linalg_eigvals"],
@@ -339,10 +331,7 @@ def eigvals(x: Value) -> Output:
     return _general_eigenpairs(x)[0]
 
 
-@operator(
-    NORMWISE,
-    square_samples(_REPEATED),
-    dtypes=WIDE,
+@_eigenproblem(
     verify=_is_the_spectrum,
     conventions=[_real_if_possible(2)],
     aliases=["linalg_eig"],

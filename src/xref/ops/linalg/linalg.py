@@ -16,8 +16,8 @@ from xref.ops.common.copying import result_shape
 from xref.ops.common.outputs import open_in, value_of
 from xref.ops.common.samples import TWO_BY_TWO
 from xref.ops.linalg._matrices import (
-    HOPELESS,
-    LOOSEST,
+    ILL_CONDITIONED,
+    MAX_DEVIATION,
     WIDE,
     WIDE_REALS,
     Matrices,
@@ -264,9 +264,9 @@ def _sign_and_logarithm(x: Value) -> tuple[Value, Value, Array]:
     # Only a row or column of zeros is singular in every order of elimination.
     zero = np.asarray(np.any([(x == 0).all(axis).any(-1) for axis in (-1, -2)], axis=0))
     errors = [np.where(zero, 0, error[..., 0, 0]) for error in _log_errors(matrices)]
-    hopeless = ~(matrices.condition * matrices.backward_error[0] < HOPELESS)[..., 0, 0]
+    hopeless = ~(matrices.condition * matrices.backward_error[0] < ILL_CONDITIONED)[..., 0, 0]
     unusable = matrices.unusable[..., 0, 0]
-    errors[1] = np.minimum(errors[1] * _at_random(x), errors[0] + 3 * LOOSEST)
+    errors[1] = np.minimum(errors[1] * _at_random(x), errors[0] + 3 * MAX_DEVIATION)
     unit = m.uncertain(Value(sign, is_complex=True), *errors) if x.is_complex else Value(sign)
     return (
         m.where(unusable, nan, unit),
@@ -353,7 +353,7 @@ def matrix_power(x: Value, *, n: int) -> Output:
         power = normwise(power, (-2, -1))
         if abs(n) > 2:
             size = arrays.magnitude(power.data).max((-2, -1), keepdims=True)
-            is_open = is_open | (bound_of(power) > size * HOPELESS)
+            is_open = is_open | (bound_of(power) > size * ILL_CONDITIONED)
     return Output(power, open=is_open)
 
 

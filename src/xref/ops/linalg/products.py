@@ -37,6 +37,9 @@ from xref.spec.tiling import Tiling, along_axis
 FAMILY = "products"
 _PRODUCT: dict[str, Any] = {"dtypes": NUMBERS, "open_points": COMPLEX_LIMITS}
 _STANDARD: dict[str, Any] = {**_PRODUCT, "promotes": True}
+_matrix_product = partial(
+    operator, ACCUMULATED, dtypes=NUMBERS, open_points=COMPLEX_LIMITS, tiling=of_product
+)
 _VECTORS = [
     Sample((19,), (19,)),
     Sample((259,), (259,)),
@@ -81,12 +84,9 @@ def matmul(x: Value, y: Value) -> Output:
     return product_output(inner_product(left, right).reshape(*shape))
 
 
-@operator(
-    ACCUMULATED,
+@_matrix_product(
     _VECTORS,
     examples=[Example([1.0, 2.0], [3.0, -4.0], gives=-5.0)],
-    **_PRODUCT,
-    tiling=of_product,
     long=lambda n, data: Sample(data(n), (n,)),
 )
 def dot(x: Value, y: Value) -> Output:
@@ -95,12 +95,9 @@ def dot(x: Value, y: Value) -> Output:
     return product_output(inner_product(x[None], y[:, None]).reshape())
 
 
-@operator(
-    ACCUMULATED,
+@_matrix_product(
     _VECTORS,
     examples=[Example([1j, 2], [1j, 3], gives=7, of="complex64")],
-    **_PRODUCT,
-    tiling=of_product,
     long=lambda n, data: Sample(data(n), (n,)),
 )
 def vdot(x: Value, y: Value) -> Output:
@@ -109,8 +106,7 @@ def vdot(x: Value, y: Value) -> Output:
     return product_output(inner_product(x.conj()[None], y[:, None]).reshape())
 
 
-@operator(
-    ACCUMULATED,
+@_matrix_product(
     [
         Sample((5, 19), (19,)),
         Sample((3, 0), (0,)).edge("empty inner axis"),
@@ -120,8 +116,6 @@ def vdot(x: Value, y: Value) -> Output:
     ],
     aliases=["matvec"],
     examples=[Example(TWO_BY_TWO, [5.0, 6.0], gives=[17.0, 39.0])],
-    **_PRODUCT,
-    tiling=of_product,
     long=lambda n, data: Sample(data(16, n), (n,)),
 )
 def mv(x: Value, vec: Value) -> Output:
@@ -130,8 +124,7 @@ def mv(x: Value, vec: Value) -> Output:
     return product_output(inner_product(x, vec[:, None])[:, 0])
 
 
-@operator(
-    ACCUMULATED,
+@_matrix_product(
     [
         Sample((5, 19), (19, 7)),
         Sample((3, 0), (0, 2)).edge("empty inner axis"),
@@ -139,8 +132,6 @@ def mv(x: Value, vec: Value) -> Output:
         Sample((5, 19), (19,)).invalid("a vector"),
     ],
     examples=[Example(TWO_BY_TWO, [[5.0], [6.0]], gives=[[17.0], [39.0]])],
-    **_PRODUCT,
-    tiling=of_product,
     long=lambda n, data: Sample(data(4, n), (n, 8)),
 )
 def mm(x: Value, y: Value) -> Output:
@@ -149,8 +140,7 @@ def mm(x: Value, y: Value) -> Output:
     return product_output(inner_product(x, y))
 
 
-@operator(
-    ACCUMULATED,
+@_matrix_product(
     [
         Sample((2, 5, 19), (2, 19, 7)),
         Sample((2, 3, 0), (2, 0, 2)).edge("empty inner axis"),
@@ -160,8 +150,6 @@ def mm(x: Value, y: Value) -> Output:
         Sample((5, 19), (19, 7)).invalid("no batch"),
     ],
     examples=[Example([[[1.0, 2.0]]], [[[3.0], [4.0]]], gives=[[[11.0]]])],
-    **_PRODUCT,
-    tiling=of_product,
     long=lambda n, data: Sample(data(2, 4, n), (2, n, 4)),
 )
 def bmm(x: Value, y: Value) -> Output:

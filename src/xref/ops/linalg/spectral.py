@@ -30,7 +30,7 @@ FAMILY = "spectral"
 
 
 def _rank_at_cutoff(matrices: Matrices, rtol: float | None) -> tuple[Array, Array, Array, Array]:
-    """The singular values, how many pass the cutoff, and where that is open or only customary.
+    """The singular values, how many pass the cutoff, and the `open` and `customary` masks.
 
     The default cutoff, 2 n u, is meant to lie above the noise in a zero singular value, so a value
     is undecided only within half of that from the cutoff. A kernel that errs by more, but within

@@ -276,8 +276,8 @@ def scaled_dot_product_attention(
 
 
 def _attention_backward() -> Operator:
-    """A query whose result is only customary leaves its own gradient so. It may make NaN of the
-    keys' and values' in its head, but no other number."""
+    """A query whose result is implementation-defined leaves its own gradient so. It may make NaN
+    of the keys' and values' in its head, but no other number."""
     op = scaled_dot_product_attention
     gradient = backward(
         op, open_points="The gradient of a query that sees no key, and at NaN or infinity."

@@ -1,6 +1,7 @@
 """Gated linear units: one half of a tensor scaled by an activation of the other."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from xref.spec.accuracy import PROPAGATED
 from xref.spec.tiling import along_axis
 
 FAMILY = "gated"
+_gated_unit = partial(operator, PROPAGATED, nonfinite=Latitude.LIMIT, tiling=along_axis)
 
 
 def _samples(*variants: dict[str, str]) -> Iterator[Sample]:
@@ -32,12 +34,9 @@ def _halves(x: Value, axis: int) -> tuple[Value, Value]:
     return x[along(axis, slice(half))], x[along(axis, slice(half, None))]
 
 
-@operator(
-    PROPAGATED,
+@_gated_unit(
     list(_samples()),
-    nonfinite=Latitude.LIMIT,
     examples=[Example([4.0, 2.0, 0.0, 1.0], gives=[2.0, 1.4621172])],
-    tiling=along_axis,
 )
 def glu(x: Value, *, axis: int = -1) -> Value:
     """a sigmoid(b), where a is the first half of x along an axis and b the second."""
@@ -45,13 +44,10 @@ def glu(x: Value, *, axis: int = -1) -> Value:
     return a * logistic(b)
 
 
-@operator(
-    PROPAGATED,
+@_gated_unit(
     list(_samples()),
-    nonfinite=Latitude.LIMIT,
     aliases=["silu_and_mul"],
     examples=[Example([1.0, 2.0], gives=[1.4621172])],
-    tiling=along_axis,
 )
 def swiglu(x: Value, *, axis: int = -1) -> Value:
     """silu(a) b, where a is the first half of x along an axis and b the second."""
@@ -60,13 +56,10 @@ def swiglu(x: Value, *, axis: int = -1) -> Value:
     return gate * b
 
 
-@operator(
-    PROPAGATED,
+@_gated_unit(
     list(_samples({"approximate": "tanh"})),
-    nonfinite=Latitude.LIMIT,
     aliases=["gelu_and_mul"],
     examples=[Example([1.0, 2.0], gives=[1.6826895])],
-    tiling=along_axis,
 )
 def geglu(x: Value, *, axis: int = -1, approximate: Approximation = "none") -> Value:
     """gelu(a) b, where a is the first half of x along an axis and b the second."""
@@ -75,12 +68,9 @@ def geglu(x: Value, *, axis: int = -1, approximate: Approximation = "none") -> V
     return gate * b
 
 
-@operator(
-    PROPAGATED,
+@_gated_unit(
     list(_samples()),
-    nonfinite=Latitude.LIMIT,
     examples=[Example([3.0, -1.0, 2.0, 5.0], gives=[6.0, 0.0])],
-    tiling=along_axis,
 )
 def reglu(x: Value, *, axis: int = -1) -> Value:
     """relu(a) b, where a is the first half of x along an axis and b the second."""

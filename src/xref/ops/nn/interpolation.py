@@ -283,8 +283,8 @@ def grid_sample(
     ]
     if mode == "nearest":
         whole = [m.rint(place) for place in places]
-        doubtful = np.any(list(map(may_differ, whole)), axis=0, keepdims=True)
-        marks = doubtful.swapaxes(0, 1) if doubtful.ndim > 1 else False
+        ambiguous = np.any(list(map(may_differ, whole)), axis=0, keepdims=True)
+        marks = ambiguous.swapaxes(0, 1) if ambiguous.ndim > 1 else False
         return Output(_sampled(x, [w.nearest() for w in whole]), customary=marks)
     offsets = np.array(list(product(_NEIGHBOURS, repeat=rank))).T
     taps, weights = [], m.lift(1)

@@ -61,9 +61,9 @@ def _gap(x: Value, target: Value) -> Value:
     return x - target
 
 
-def _reduced_unless(stray: Array, losses: Value, reduction: Reduction) -> Output:
-    """The reduced losses, open wherever a stray input takes part."""
-    is_open = stray if reduction == "none" else bool(stray.any())
+def _reduced_unless(out_of_range: Array, losses: Value, reduction: Reduction) -> Output:
+    """The reduced losses, unspecified wherever an out-of-range input takes part."""
+    is_open = out_of_range if reduction == "none" else bool(out_of_range.any())
     return Output(reduced(losses, reduction), open=is_open)
 
 
@@ -201,12 +201,12 @@ def binary_cross_entropy(
     _check_weights(x, target, weight)
     misses = m.through(_floored(m.log1p(-x)), 1)
     losses = -(target * _floored(m.log(x)) + (1 - target) * misses)
-    stray = ~((x >= 0) & (x <= 1) & (target >= 0) & (target <= 1))
-    return _reduced_unless(stray, losses if weight is None else losses * weight, reduction)
+    out_of_range = ~((x >= 0) & (x <= 1) & (target >= 0) & (target <= 1))
+    return _reduced_unless(out_of_range, losses if weight is None else losses * weight, reduction)
 
 
 def _nearly_certain(x: Value, target: Value, *weight: Value | None, **attrs: object) -> Array:
-    """Where the source puts a floor under the gradient's denominator, or says nothing."""
+    """Where PyTorch puts a floor under the gradient's denominator, or says nothing."""
     return (x * (1 - x) < 2e-12) | (target < 0) | (target > 1)
 
 

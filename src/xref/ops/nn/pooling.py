@@ -286,7 +286,7 @@ def _lp_pool(rank: int) -> Operator:
         sums = windows.of(powers_to_sum(x, norm_type), padding=0).sum(-1)
         if whole_windows:
             sums = sums / windows.count_within([0] * rank) * windows.length
-        # The source sets the gradient of a zero sum's root to zero.
+        # PyTorch sets the gradient of a zero sum's root to zero.
         roots = m.power(sums if norm_type == 1 else held_at_zero(sums), 1 / m.lift(norm_type))
         return restored(roots)
 

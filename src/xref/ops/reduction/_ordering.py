@@ -35,11 +35,11 @@ def comparable(array: Array) -> Array:
 def repeated(keys: Array, axis: int) -> Array:
     """Where an element equals another along the axis."""
     order = order_of(keys, axis)
-    lanes = np.moveaxis(np.take_along_axis(keys, order, axis), axis, -1)
-    twins = np.zeros(lanes.shape, bool)
-    twins[..., 1:] = lanes[..., 1:] == lanes[..., :-1]
-    twins[..., :-1] |= twins[..., 1:]
-    return np.take_along_axis(np.moveaxis(twins, -1, axis), np.argsort(order, axis), axis)
+    rows = np.moveaxis(np.take_along_axis(keys, order, axis), axis, -1)
+    tied = np.zeros(rows.shape, bool)
+    tied[..., 1:] = rows[..., 1:] == rows[..., :-1]
+    tied[..., :-1] |= tied[..., 1:]
+    return np.take_along_axis(np.moveaxis(tied, -1, axis), np.argsort(order, axis), axis)
 
 
 def count_unequal(first: Array, second: Array) -> int:

@@ -105,7 +105,7 @@ def _located(x: Value, axis: Axis, keepdims: bool, largest: bool) -> tuple[Value
     filled = rows if m.is_integer() else _filled(rows, -inf if largest else inf)
     positions = np.argmax(rows == extreme(filled, largest), 1, keepdims=True)
     values = m.take_along_axis(rows, positions, 1).reshape(*shape)
-    # The source does not tell a NaN from the infinity that stands in for it.
+    # NumPy does not tell a NaN from the infinity that stands in for it.
     unsure = (positions != extreme_at(filled, largest)).reshape(shape)
     return values, Output(
         positions.reshape(shape), open=m.isnan(values), customary=unsure, is_index=True

@@ -73,10 +73,10 @@ def _scan(
     )
     axis = axis_of(axis or 0, x.ndim)
     along = (..., slice(None, None, -1 if reverse else 1))
-    lanes, unfit = cast_first(x.moveaxis(axis, -1)[along], dtype)
-    totals, unfit = run(lanes), np.logical_or.accumulate(unfit, -1)
+    rows, unfit = cast_first(x.moveaxis(axis, -1)[along], dtype)
+    totals, unfit = run(rows), np.logical_or.accumulate(unfit, -1)
     if include_initial or exclusive:
-        start = np.full((*lanes.shape[:-1], 1), identity, complex if lanes.is_complex else np.int8)
+        start = np.full((*rows.shape[:-1], 1), identity, complex if rows.is_complex else np.int8)
         kept = (..., slice(-1 if exclusive else None))
         totals = m.concat([start, totals], -1)[kept]
         unfit = np.concatenate([np.zeros(start.shape, bool), unfit], -1)[kept]
@@ -196,13 +196,13 @@ def _differences(
     axis = axis_of(axis, x.ndim)
     require(n >= 0, "n must not be negative")
     whole = joined([part for part in (prepend, x, append) if part is not None], axis)
-    lanes = (whole if n or keeps_ends else x).moveaxis(axis, -1)
-    length = lanes.shape[-1]
+    rows = (whole if n or keeps_ends else x).moveaxis(axis, -1)
+    length = rows.shape[-1]
     for _ in range(min(n, length)):
-        lanes = lanes[..., 1:] - lanes[..., :-1]
+        rows = rows[..., 1:] - rows[..., :-1]
     if m.dtype() == "bool":
-        lanes = m.on_integers(lambda difference: difference % 2, lanes)
-    return Output(lanes.moveaxis(-1, axis), customary=n > length)
+        rows = m.on_integers(lambda difference: difference % 2, rows)
+    return Output(rows.moveaxis(-1, axis), customary=n > length)
 
 
 @operator(

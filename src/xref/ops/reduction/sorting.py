@@ -162,7 +162,7 @@ def _lane_index_fits_value(
     return claims_of_indices(values, indices, x, axis)
 
 
-def _one_of_each_lane(x: Value, indices: Array, axis: int, keepdims: bool) -> tuple[Output, Output]:
+def _one_of_each_row(x: Value, indices: Array, axis: int, keepdims: bool) -> tuple[Output, Output]:
     shape = indices.shape if keepdims else indices.squeeze(axis).shape
     values = m.take_along_axis(x, indices, axis).reshape(*shape)
     return (
@@ -182,7 +182,7 @@ def kthvalue(x: Value, *, k: int, axis: int = -1, keepdims: bool = False) -> tup
     """The kth smallest element along an axis, counted from 1, and its position."""
     axis = axis_of(axis, x.ndim)
     require(1 <= k <= x.shape[axis], f"k must be from 1 to the size of the axis, {x.shape[axis]}")
-    return _one_of_each_lane(x, np.take(order_of(x.nearest(), axis), [k - 1], axis), axis, keepdims)
+    return _one_of_each_row(x, np.take(order_of(x.nearest(), axis), [k - 1], axis), axis, keepdims)
 
 
 @scalar_has_an_axis
@@ -196,13 +196,13 @@ def mode(x: Value, *, axis: int = -1, keepdims: bool = False) -> tuple[Output, O
     """The most frequent element along an axis, by custom the smallest, and a position of it."""
     axis = axis_of(axis, x.ndim)
     require(x.shape[axis] > 0, "an empty axis has no most frequent element")
-    lanes = x.moveaxis(axis, -1).nearest()
-    order, ranks = order_of(lanes, -1), np.arange(x.shape[axis])
-    keys = np.take_along_axis(lanes, order, -1)
+    rows = x.moveaxis(axis, -1).nearest()
+    order, ranks = order_of(rows, -1), np.arange(x.shape[axis])
+    keys = np.take_along_axis(rows, order, -1)
     starts = np.where(keys != np.roll(keys, 1, -1), ranks, 0)
     run = ranks - np.maximum.accumulate(starts, -1)
     indices = np.take_along_axis(order, run.argmax(-1, keepdims=True), -1)
-    values, positions = _one_of_each_lane(x, np.moveaxis(indices, -1, axis), axis, keepdims)
+    values, positions = _one_of_each_row(x, np.moveaxis(indices, -1, axis), axis, keepdims)
     rivals = np.sum(run == run.max(-1, keepdims=True), -1).reshape(values.value.shape) > 1
     return Output(values.value, customary=rivals | values.customary), positions
 

@@ -106,7 +106,7 @@ def _with_its_mean(
     x: Value, axis: Axis, keepdims: bool, correction: float, root: bool
 ) -> tuple[Output, Output]:
     spread, centre = _moments(x, axis, keepdims, correction)
-    # The source divides by max(0, n - correction), which leaves an infinity as well as a NaN.
+    # PyTorch divides by max(0, n - correction), which leaves an infinity as well as a NaN.
     return Output(m.sqrt(spread) if root else spread, limit=m.isnan(spread)), centre
 
 

@@ -9,7 +9,7 @@ import gmpy2
 
 from xref.numerics.arithmetic import current
 from xref.ops.common.derivatives import at_most
-from xref.ops.common.precise import Real, beyond_float64, more_bits, precision, remembered, series
+from xref.ops.common.precise import Real, beyond_float64, memoized, more_bits, precision, series
 from xref.spec import (
     Array,
     Example,
@@ -36,7 +36,7 @@ def _hankel(order: int, x: Real) -> Real:
     return series(lambda k: (4 * order - (2 * k - 1) ** 2) / (8 * k * x))
 
 
-@remembered
+@memoized
 def _scaled_i(order: int, x: Real) -> Real:
     size, quarter = abs(x), x * x / 4
     if _is_asymptotic(size):
@@ -64,7 +64,7 @@ def _ascending_k0(x: Real) -> Real:
         return total
 
 
-@remembered
+@memoized
 def _scaled_k(order: int, x: Real) -> Real:
     if x <= 0:
         return gmpy2.inf() if x == 0 else gmpy2.nan()
@@ -117,7 +117,7 @@ def _envelope(x: Value) -> Value:
 
 
 def _wave(name: str, slope: Callable[[Value, Value], Value]) -> Callable[[Value], Value]:
-    function = Function(from_scipy(name), remembered(getattr(gmpy2, name)), [slope], _envelope)
+    function = Function(from_scipy(name), memoized(getattr(gmpy2, name)), [slope], _envelope)
 
     def wave(x: Value) -> Value:
         # The textbook form, which is SciPy's too, rounds the phase x - pi / 4.

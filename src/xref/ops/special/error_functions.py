@@ -6,7 +6,7 @@ from math import inf, nan
 import gmpy2
 
 from xref.ops.common.derivatives import through_exp
-from xref.ops.common.precise import Real, more_bits, precision, remembered, series
+from xref.ops.common.precise import Real, memoized, more_bits, precision, series
 from xref.spec import Example, Function, Latitude, Value, backward, elementwise, from_scipy, m
 
 FAMILY = "error_functions"
@@ -21,7 +21,7 @@ def _is_asymptotic(x: Real) -> bool:
     return bool(x * x > 0.75 * precision())
 
 
-@remembered
+@memoized
 def precise_erfc(x: Real) -> Real:
     if x > 0 and _is_asymptotic(x):
         return gmpy2.exp(-x * x) * _precise_erfcx(x)
@@ -30,7 +30,7 @@ def precise_erfc(x: Real) -> Real:
         return 1 - gmpy2.erf(x)
 
 
-@remembered
+@memoized
 def _precise_erfcx(x: Real) -> Real:
     if x > 0 and _is_asymptotic(x):
         step = -1 / (2 * x * x)
@@ -38,7 +38,7 @@ def _precise_erfcx(x: Real) -> Real:
     return gmpy2.exp(x * x) * precise_erfc(x)
 
 
-@remembered
+@memoized
 def _precise_dawsn(x: Real) -> Real:
     square = x * x
     if _is_asymptotic(x):
@@ -56,14 +56,14 @@ def _refined(guess: float, excess: Callable[[Real], Real]) -> Real:
     return x
 
 
-@remembered
+@memoized
 def _precise_erfinv(y: Real) -> Real:
     if abs(y) > 0.5:
         return gmpy2.copy_sign(_precise_erfcinv(1 - abs(y)), y)
     return y if y == 0 else _refined(from_scipy("erfinv")(float(y)), lambda x: gmpy2.erf(x) - y)
 
 
-@remembered
+@memoized
 def _precise_erfcinv(y: Real) -> Real:
     if y > 1.5:
         return -_precise_erfcinv(2 - y)
@@ -79,7 +79,7 @@ def _slope_of_erf(x: Value) -> Value:
     return 2 / m.sqrt(m.pi()) * m.exp(-x * x)
 
 
-_erf = Function(from_scipy("erf"), remembered(gmpy2.erf), [lambda x, y: _slope_of_erf(x)])
+_erf = Function(from_scipy("erf"), memoized(gmpy2.erf), [lambda x, y: _slope_of_erf(x)])
 _erfc = Function(from_scipy("erfc"), precise_erfc, [lambda x, y: -_slope_of_erf(x)])
 _erfcx = Function(
     from_scipy("erfcx"),

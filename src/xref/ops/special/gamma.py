@@ -8,7 +8,7 @@ import gmpy2
 import numpy as np
 
 from xref.ops.common.derivatives import through_exp
-from xref.ops.common.precise import Real, beyond_float64, precision, remembered
+from xref.ops.common.precise import Real, beyond_float64, memoized, precision
 from xref.spec import (
     Array,
     Example,
@@ -34,7 +34,7 @@ def _bernoulli_share(j: int, bits: int) -> Real:
     return -2 * (-1) ** j * gmpy2.zeta(2 * j) / (2 * gmpy2.const_pi()) ** (2 * j)
 
 
-@remembered
+@memoized
 def _precise_zeta(s: Real, q: Real) -> Real:
     """For s > 1 and q > 0: the first terms one by one, and the rest by Euler and Maclaurin."""
     bits, total = precision(), gmpy2.mpfr(0)
@@ -111,7 +111,7 @@ def _terms_of_lgamma(x: Value) -> Value:
 
 _digamma = Function(
     from_scipy("digamma"),
-    remembered(gmpy2.digamma),
+    memoized(gmpy2.digamma),
     [lambda x, y: _polygamma(x, 1)],
     terms=lambda x: 1 + m.where(x < 0, m.log(2 + abs(x)), 0),
 )
@@ -125,11 +125,11 @@ def psi(x: Value) -> Value:
 
 log_gamma = Function(
     from_scipy("gammaln"),
-    remembered(lambda x: gmpy2.lgamma(x)[0]),
+    memoized(lambda x: gmpy2.lgamma(x)[0]),
     [lambda x, y: psi(x)],
     terms=_terms_of_lgamma,
 )
-_gamma = Function(from_scipy("gamma"), remembered(gmpy2.gamma), [lambda x, y: y * psi(x)])
+_gamma = Function(from_scipy("gamma"), memoized(gmpy2.gamma), [lambda x, y: y * psi(x)])
 
 
 def sign_of_gamma(x: Value) -> Array:

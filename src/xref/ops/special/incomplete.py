@@ -8,7 +8,7 @@ import gmpy2
 
 from xref.errors import XrefError
 from xref.ops.common.derivatives import at_most, through_exp
-from xref.ops.common.precise import Real, beyond_float64, more_bits, precision, remembered, series
+from xref.ops.common.precise import Real, beyond_float64, memoized, more_bits, precision, series
 from xref.ops.special.error_functions import precise_erfc
 from xref.ops.special.gamma import log_gamma, sign_of_gamma
 from xref.spec import (
@@ -50,7 +50,7 @@ def _bits_below_one(x: Real) -> int:
     return max(-int(gmpy2.get_exp(x)), 0)
 
 
-@remembered
+@memoized
 def _lgamma(x: Real) -> Real:
     """Good in absolute terms only. MPFR's own is slow beside 0 and beside its roots."""
     if 0 < x < 3:
@@ -119,12 +119,12 @@ def _gamma_density(a: Value, x: Value) -> Value:
 
 _lower = Function(
     from_scipy("gammainc"),
-    remembered(partial(_precise_igamma, False)),
+    memoized(partial(_precise_igamma, False)),
     [lambda a, x, y: nan, lambda a, x, y: _gamma_density(a, x)],
 )
 _upper = Function(
     from_scipy("gammaincc"),
-    remembered(partial(_precise_igamma, True)),
+    memoized(partial(_precise_igamma, True)),
     [lambda a, x, y: nan, lambda a, x, y: -_gamma_density(a, x)],
 )
 
@@ -170,7 +170,7 @@ def igammac(a: Value, x: Value) -> Output:
     return _incomplete_gamma(m.through(_upper(a, x), terms), a, x)
 
 
-@remembered
+@memoized
 def _precise_betaln(a: Real, b: Real) -> Real:
     small, large = sorted((a, b), key=abs)
     if large == inf and small > 0:
@@ -237,7 +237,7 @@ def _head_of_beta(a: Real, b: Real, x: Real, bits: float) -> Real:
     return weight and weight / a / _continued_fraction(gmpy2.mpfr(1), step, bits)
 
 
-@remembered
+@memoized
 def _precise_betainc(a: Real, b: Real, x: Real) -> Real:
     if not (0 < a < inf and 0 < b < inf and 0 <= x <= 1):
         return gmpy2.nan()

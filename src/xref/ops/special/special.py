@@ -8,7 +8,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.ops.common.derivatives import within_rounding
-from xref.ops.common.precise import remembered
+from xref.ops.common.precise import memoized
 from xref.records.kinds import Kind
 from xref.spec import (
     INEXACT,
@@ -165,13 +165,13 @@ def entr(x: Value) -> Value:
 # Beside its root at 0.37, Euler's constant and a logarithm cancel.
 _expi = Function(
     from_scipy("expi"),
-    remembered(gmpy2.eint),
+    memoized(gmpy2.eint),
     [lambda x, y: m.exp(x) / x],
     terms=lambda x: m.where((x > 0) & (x < 1), 1, 0),
 )
 _spence = Function(
     from_scipy("spence"),
-    remembered(lambda x: gmpy2.li2(1 - x) if x >= 0 else gmpy2.nan()),
+    memoized(lambda x: gmpy2.li2(1 - x) if x >= 0 else gmpy2.nan()),
     [lambda x, y: m.where(x == 1, -1, m.log(x) / (1 - x))],
 )
 
