@@ -14,9 +14,9 @@ from pathlib import Path
 
 from xref.engine import materialise
 from xref.engine.scaling import scaled_down
-from xref.errors import Invalid, XrefError
+from xref.errors import Invalid, Unmapped, XrefError
 from xref.oracle import expect
-from xref.ttk import BadRow, Row, Unmapped, lookup, read_rows
+from xref.ttk import BadRow, Row, lookup, read_rows
 from xref.ttk.context import tensors_in
 from xref.ttk.convert import case_for
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from xref.engine import Engine
-from xref.engine.survey import routes_by_reference
+from xref.engine.inventory import routes_by_reference
 from xref.ops import catalogue
 from xref.runtime.pool import references_named
 

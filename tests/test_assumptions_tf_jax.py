@@ -209,6 +209,6 @@ def test_a_zero_attribute_keeps_its_sign_after_the_other_zero(compare):
 def test_a_compiler_is_not_blamed_for_a_route_that_reads_values(engine, name, mode, made):
     # A reference with this mode would be one more process, and one more import.
     (worker,), problem = engine.started(references_named([name])), materialise(made)
-    step = Step(bindings_of(problem.op, worker.greeting())[0], mode=mode)
+    step = Step(bindings_of(problem.op, worker.handshake())[0], mode=mode)
 
-    assert worker.ask(*request_for(step, problem))[0]["ending"] == "no_route"
+    assert worker.run(request_for(step, problem)).outcome == "no_route"

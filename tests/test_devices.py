@@ -9,7 +9,7 @@ import pytest
 from support import case
 from xref.base import config
 from xref.engine import Engine
-from xref.engine.calls import Call, compare_calls
+from xref.engine.calls import UserCall, compare_calls
 from xref.records.case import Input
 from xref.runtime.pool import references_named
 from xref.runtime.worker import blame
@@ -53,7 +53,7 @@ def value_in(engine, name, folder, expression):
     """Of an expression, in that reference's worker."""
     text = f"import os, sys\nglobals().update(sys.modules)\nf = lambda x: x * int({expression})"
     (folder / "probe.py").write_text(text)
-    call = Call(name, references_named([name])[0], f"{folder}/probe.py:f")
+    call = UserCall(name, references_named([name])[0], f"{folder}/probe.py:f")
     answer = compare_calls(engine, [call], [np.int32([1])], {}).answers[name]
     assert answer.outputs, answer.message
     return answer.outputs[0].item()
@@ -98,7 +98,7 @@ def test_the_ways_to_say_that_a_device_is_full(message):
     with pytest.raises(RuntimeError) as caught:
         raise RuntimeError(message)
 
-    assert blame.ending_of(caught.value, []) == "memory"
+    assert blame.outcome_of(caught.value, []) == "memory"
 
 
 def test_cudas_switches_are_set_whatever_an_import_did_to_them(devices, folder):
@@ -126,7 +126,7 @@ def test_a_device_starts_in_full_precision_and_takes_no_memory_ahead(devices, fo
 
 def test_a_files_function_is_compiled_with_its_imports_and_as_last_edited(devices, folder):
     (folder / "beside.py").write_text("PICKED = 0")
-    call = Call("compiled", references_named(["compiled"])[0], f"{folder}/picks.py:f")
+    call = UserCall("compiled", references_named(["compiled"])[0], f"{folder}/picks.py:f")
     for picked in (0, 1):  # it computes nothing, so no C++ compiler is needed
         (folder / "picks.py").write_text(
             f"import beside\ndef f(*inputs): return inputs[beside.PICKED + {picked}]"

@@ -32,7 +32,6 @@ from xref.cli.options import (
 )
 from xref.cli.typed_case import typed_tensors
 from xref.commands.audit import Waivers, discover
-from xref.commands.audit.support import support_of
 from xref.commands.check.dumps import read_runs
 from xref.commands.sweep.baseline import read_baseline
 from xref.commands.ulp import checkpoint
@@ -48,6 +47,7 @@ from xref.records.shapes import parse_shape
 from xref.report.repeat import attribute_text
 from xref.report.ulp import plot
 from xref.runtime import wire
+from xref.ttk.audit.support import support_of
 from xref.ttk.cells import parse_cell
 from xref.ttk.entries import entries_in
 from xref.ttk.sheets import read_lines

@@ -52,7 +52,7 @@ def test_a_function_that_a_version_lacks_costs_only_its_own_route(old_python, co
     result = compare(case("svdvals", Input((3, 3))), [f"numpy@{old_python}"])
 
     (standing,) = result.references.values()
-    assert standing.status == "missing" and "svdvals" in standing.adapter_errors[0]
+    assert standing.status == "missing" and "svdvals" in standing.adapter_errors[0].message
 
 
 def test_a_sweep_says_what_changed_between_versions(old_python, tmp_path):

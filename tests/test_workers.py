@@ -63,7 +63,9 @@ def test_a_form_seen_before_may_be_invalid_or_refused(limited, monkeypatch):
 
     assert [shifted(count).status for count in (1, -1)] == ["ok", "accepts_invalid"]
     with monkeypatch.context() as patched:
-        patched.setattr("xref.engine.posed.expect", lambda *given: np.empty(2**60, np.uint8))
+        patched.setattr(
+            "xref.engine.case_run.expect", lambda *given, **more: np.empty(2**60, np.uint8)
+        )
         with pytest.raises(XrefError, match="too large"):
             shifted(2)
     assert shifted(3).outputs[0].item() == 8
@@ -125,7 +127,7 @@ def test_a_miscalled_route_gives_way_to_the_next(limited):
     result = limited.compare(case("maximum", X, X), [FAULTY])
 
     assert trail(result, "faulty") == [("composite", "ok")]
-    assert "no_such_keyword" in result.references["faulty"].adapter_errors[0]
+    assert "no_such_keyword" in result.references["faulty"].adapter_errors[0].message
 
 
 def test_with_no_right_reference_the_exact_answer_is_the_golden(limited):

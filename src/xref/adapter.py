@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -95,6 +96,9 @@ class Reference:
     late_imports: Sequence[str] = ()  # slow on first use; a sweep loads them before it forks
     compiles_each_shape: bool = False  # so that a sweep shrinks its findings in fewer steps
     by_default: bool = True  # or only when it is asked for
+    # For a kind of refusal, such as `no_kernel` or `no_gradient`, a
+    # regular expression that finds it in the framework's error message.
+    error_patterns: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     # The rest is filled in from the user's configuration and plugins.
     python: str | None = None
     device: str = "cpu"
@@ -102,6 +106,10 @@ class Reference:
     mode: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     more_routes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for pattern in () if self.is_built_in else self.error_patterns.values():
+            re.compile(pattern)  # a faulty one fails as the plugin loads, and not amid a run
 
     @property
     def is_built_in(self) -> bool:

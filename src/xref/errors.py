@@ -24,3 +24,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> XrefError:
     if 0 < len(choices) <= 20:
         return XrefError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
     return XrefError(f"unknown {what} {name!r}")
+
+
+class Unmapped(XrefError):
+    """A case cannot be said in a golden's or a kernel's terms, or the other way round."""

@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from xref.commands.audit import Settings, discover
+from xref.commands.audit import AuditSettings, discover
 from xref.commands.audit.auditor import audit_one
-from xref.commands.audit.runner import Servers
+from xref.commands.audit.worker import Servers
 from xref.runtime.pool import Limits
 
 
@@ -16,7 +16,9 @@ def audit():
 
         def run(named, dtypes="float32", op=None, **settings):
             (golden,) = discover(str(named), op)
-            return audit_one(golden, Settings(dtypes and dtypes.split(","), **settings), servers)
+            return audit_one(
+                golden, AuditSettings(dtypes and dtypes.split(","), **settings), servers
+            )
 
         yield run
 

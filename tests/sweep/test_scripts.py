@@ -5,6 +5,7 @@ import symtable
 
 import pytest
 
+from xref.runtime.messages import WriteSource
 from xref.runtime.pool import references_named
 
 
@@ -22,22 +23,15 @@ def unbound_names(source):
 @pytest.mark.parametrize("name", ["numpy", "torch", "tf", "jax"])
 def test_every_route_can_be_written_out(engine, name):
     (worker,) = engine.started(references_named([name]))
-    request = {
-        "do": "write_source",
-        "derive": None,
-        "bit_view": False,
-        "mode": None,
-        "reserved": [],
-    }
     trouble = {}
 
-    for op, routes in worker.greeting()["routes"].items():
+    for op, routes in worker.handshake().routes.items():
         for number in range(len(routes)):
-            source = worker.ask({**request, "op": op, "route": number})[0]
-            if "error" in source:
-                trouble[op] = source["error"]
+            source = worker.ask(WriteSource(op, number))
+            if source.error:
+                trouble[op] = source.error
                 continue
-            text = "\n".join([*source["imports"], *source["code"], *source["names"].values()])
+            text = "\n".join([*source.imports, *source.code, *source.names.values()])
             if unbound := unbound_names(text):
                 trouble[op] = unbound
 

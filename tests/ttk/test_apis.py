@@ -9,7 +9,7 @@ import pytest
 from support import judge_of, xref
 from ttk_tables import entry_of, written
 from xref.engine import checked, materialise
-from xref.ttk import Unmapped
+from xref.errors import Unmapped
 from xref.ttk.table import apis
 
 SPACES = ("torch", "torch.Tensor", "torch.nn.functional", "torch.special", "torch.linalg")

@@ -9,12 +9,12 @@ import pytest
 
 from support import small_cases
 from xref.engine import materialise
-from xref.errors import Invalid
+from xref.errors import Invalid, Unmapped
 from xref.judge import Judge
 from xref.ops.catalogue import spelling_key
 from xref.spec.sample import Sort
 from xref.spec.signature import REQUIRED
-from xref.ttk import Unmapped, calls_for, lookup
+from xref.ttk import calls_for, lookup
 from xref.ttk.plugin import EXACT_ONLY, answer
 from xref.ttk.table import KERNELS
 from xref.ttk.table.uncertain import UNCERTAIN

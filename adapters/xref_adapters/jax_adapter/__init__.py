@@ -9,4 +9,9 @@ reference = Reference(
     requirement="jax",
     position=4,
     compiles_each_shape=True,
+    error_patterns={
+        "no_kernel": r"does not accept dtype|[Uu]nsupported dtype",
+        "no_gradient": r"Differentiation rule for|[VJ]{2}P not implemented"
+        r"|Reverse-mode differentiation does not work",
+    },
 )

@@ -9,4 +9,7 @@ reference = Reference(
     requirement="mindspore",
     position=6,
     by_default=False,
+    error_patterns={
+        "no_kernel": r"Unsupported op \[|Select CPU operator|The kernel \w+ unregistered"
+    },
 )

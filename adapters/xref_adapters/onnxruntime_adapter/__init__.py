@@ -9,4 +9,7 @@ reference = Reference(
     requirement="onnxruntime onnx",
     position=7,
     by_default=False,
+    error_patterns={
+        "no_kernel": r"Could not find an implementation for|Type Error: Type '\S+' of input"
+    },
 )

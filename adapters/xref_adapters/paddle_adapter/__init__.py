@@ -9,4 +9,5 @@ reference = Reference(
     requirement="paddlepaddle",
     position=5,
     by_default=False,
+    error_patterns={"no_kernel": r"of kernel `\w+` is not registered"},
 )

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from xref.base import dtypes
 from xref.base.progress import with_progress
 from xref.cli import options
 from xref.cli.case_files import MaxElements, entries_in
@@ -73,11 +72,18 @@ def audit(
     if names and not cases:
         raise XrefError("-t picks among the cases of --cases")
     from xref.adapter import usable_cpus
-    from xref.commands.audit import Outcome, Settings, Waivers, audit_all, discover, selected
-    from xref.commands.audit.meaning import named_operators
+    from xref.commands.audit import (
+        AuditSettings,
+        AuditVerdict,
+        Waivers,
+        audit_all,
+        discover,
+        selected,
+    )
     from xref.ops import catalogue
     from xref.report.audit import show_audit, show_summary
     from xref.report.screen import Screen
+    from xref.ttk.audit.interpretation import named_operators
 
     waived = Waivers(waivers)
     op = op and catalogue.find(op).name
@@ -90,7 +96,7 @@ def audit(
         if audited.isdisjoint(case.op for case in own):
             raise XrefError(f"no golden here computes {', '.join(strays)}, as --cases needs")
         complain(f"no golden here computes {', '.join(strays)}, so those cases are not run")
-    settings = Settings(asked, own, target, limits, trust)
+    settings = AuditSettings(asked, own, target, limits, trust)
     notes = notes or len({golden.file for golden in goldens}) == 1
     audits = []
     results = audit_all(goldens, settings, jobs or min(usable_cpus(), _MOST_JOBS))
@@ -107,9 +113,9 @@ def audit(
     for waiver in waived.unused:
         complain(f"{waivers}: the waiver for {waiver} matches no defect")
     failed = any(result.fails(strict) for result in audits)
-    if Outcome.PASS not in {result.verdict for result in audits}:
+    if AuditVerdict.PASS not in {result.verdict for result in audits}:
         failed |= not all(result.excuse for result in audits)
-    if unjudged := sum(r.fails(strict) and r.verdict is Outcome.NOT_JUDGED for r in audits):
+    if unjudged := sum(r.fails(strict) and r.verdict is AuditVerdict.NOT_JUDGED for r in audits):
         complain(f"the audit fails, as {unjudged} of {len(audits)} goldens were not judged")
     raise typer.Exit(2 if unreadable else int(failed))
 
@@ -117,8 +123,9 @@ def audit(
 def _dtypes_in(text: str | None) -> list[str] | None:
     if text is not None and not options.listed(text):
         raise XrefError("--dtypes names no dtype")
-    named = options.listed(text)
-    return [n.lower() if n.lower() == "complex32" else dtypes.canonical(n) for n in named] or None
+    from xref.ttk.audit.complex32 import canonical_dtype
+
+    return list(map(canonical_dtype, options.listed(text))) or None
 
 
 def _own_cases(

@@ -15,7 +15,7 @@ from xref.errors import XrefError, unknown
 if TYPE_CHECKING:
     from xref.base.arrays import Array
     from xref.engine import Engine
-    from xref.engine.calls import Call
+    from xref.engine.calls import UserCall
     from xref.records.case import Case
     from xref.records.result import Comparison
 
@@ -106,7 +106,7 @@ def compare(
 
 def _compare_calls(
     engine: "Engine",
-    calls: Sequence["Call"],
+    calls: Sequence["UserCall"],
     inputs: Sequence["Array"],
     attrs: Mapping[str, object],
     as_json: bool,
@@ -158,11 +158,11 @@ def _run_and_group(
     cases: Sequence["Case"], run: Callable[["Case"], "Comparison"], refs: str | None, as_json: bool
 ) -> bool:
     """Whether --strict would fail."""
-    from xref.engine.grouping import Groups
+    from xref.commands.edge_cases import EdgeCaseTally
     from xref.report.groups import show_groups
     from xref.report.screen import Screen
 
-    groups, found = Groups(), False
+    groups, found = EdgeCaseTally(), False
     for case in with_progress(cases):
         result = run(case)
         groups.add(result, (case.name or "").partition(":")[0])

@@ -22,6 +22,7 @@ from xref.base import config
 from xref.cli import options
 from xref.engine import Engine
 from xref.runtime import plugins
+from xref.runtime.messages import FileList, Ping
 from xref.runtime.pool import Limits, Stopped, Worker
 from xref.runtime.warm import client, files, staleness
 
@@ -165,7 +166,7 @@ class Daemon:
         try:
             for worker in self._engine.workers:
                 if worker.is_running:
-                    worker.process.ask({"do": "ping"}, (), _PING)
+                    worker.process.ask(Ping(), _PING)
         except Stopped:
             return False
         return True
@@ -198,11 +199,11 @@ class Daemon:
 def _files_kept_by(worker: Worker) -> list[str]:
     """Ends each process that has run the user's code, which may keep anything from any file."""
     reference = worker.reference
-    listed: Mapping[str, list[str]] = {}
+    listed = FileList((), ())
     if worker.is_running and reference.is_built_in:
         with contextlib.suppress(Stopped):
             listed = worker.files()
-    if not reference.is_built_in or (reference.imports and not listed):
+    if not reference.is_built_in or (reference.imports and not listed.installed):
         worker.close()
     elif worker.user_modules:
         worker.discard()
@@ -210,7 +211,7 @@ def _files_kept_by(worker: Worker) -> list[str]:
         worker.forgive()  # what it lacks would be installed where nothing is watched
     # A plugin's routes are loaded after the fork, and have ended with it.
     has_ended = reference.more_routes and not reference.imports
-    return [*listed.get("installed", ()), *(() if has_ended else listed.get("own", ()))]
+    return [*listed.installed, *(() if has_ended else listed.own)]
 
 
 def main() -> None:

@@ -15,8 +15,8 @@ def doctor(refs: options.Refs = None, as_json: options.Json = False) -> None:
     \b
     xref doctor
     """
+    from xref.engine.inventory import examine
     from xref.engine.machine import describe_machine
-    from xref.engine.survey import examine
     from xref.report.screen import Screen
     from xref.runtime import plugins
 

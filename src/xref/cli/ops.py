@@ -22,7 +22,7 @@ def ops(
     xref ops
     xref ops avg_pool2d --refs torch,tf
     """
-    from xref.engine.survey import routes_by_reference
+    from xref.engine.inventory import routes_by_reference
     from xref.ops import catalogue
     from xref.report.operators import operator_json, show_catalogue, show_operator
     from xref.report.screen import Screen

@@ -32,7 +32,7 @@ def shrink(
     xref shrink big_case.toml --ref tf --script bug.py
     """
     from xref.cli.case_files import only_case
-    from xref.commands.sweep import shrink as shrinking
+    from xref.commands.sweep.failure import FailurePredicate, Shown
     from xref.commands.sweep.records import first_route_failures
     from xref.commands.sweep.script import script_for
     from xref.files.output import check_writable, write_text
@@ -46,14 +46,14 @@ def shrink(
         check_writable(script, replacing=force)
     with options.engine_with(timeout, max_memory) as engine:
         result = engine.compare(case, [reference], workarounds=False)
-        standing = result.references[reference.name]
-        failed = [a for a in first_route_failures(standing) if kind in (None, a.kind)]
+        fared = result.references[reference.name]
+        failed = [a for a in first_route_failures(fared) if kind in (None, a.kind)]
         if not failed:
-            found = standing.message or f"it is {standing.status}"
+            found = fared.message or f"it is {fared.status}"
             complain(f"{ref} shows no {kind or 'failure'} on this case to shrink: {found}")
             raise typer.Exit(1)
-        failure = shrinking.FailurePredicate(engine, reference, failed[0].status, failed[0].kind)
-        smallest = shrinking.shrink(failure, shrinking.Shown(result, failed[0]), steps)
+        failure = FailurePredicate(engine, reference, failed[0].status, failed[0].kind)
+        smallest = failure.shrunk(Shown(result, failed[0]), steps)
         if script:
             if not (text := script_for(engine, reference, smallest.result, smallest.attempt)):
                 raise XrefError("this failure cannot be written as a standalone script")

@@ -54,7 +54,7 @@ def ulp(
         raise XrefError("--state goes with --exhaustive")
     from xref.commands.ulp.checkpoint import resumed, save, what_has_changed
     from xref.commands.ulp.survey import UlpErrors, UlpSurvey
-    from xref.engine.survey import greetings
+    from xref.engine.inventory import describe_references
     from xref.engine.user_files import UserFiles
     from xref.files.output import check_writable, write_text
     from xref.ops import catalogue
@@ -79,7 +79,7 @@ def ulp(
     files, saved = UserFiles(), time.monotonic()
     with options.engine_with(timeout, max_memory) as engine, Progress(survey.total) as progress:
         if state:
-            survey.setup = json.dumps(greetings(engine, references), sort_keys=True)
+            survey.setup = json.dumps(describe_references(engine, references), sort_keys=True)
         if state and state.exists():
             stored = resumed(survey, state)
             if changed := what_has_changed(stored, survey):

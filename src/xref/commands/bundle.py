@@ -13,7 +13,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.engine import materialise
 from xref.engine.machine import describe_machine
-from xref.errors import XrefError
+from xref.errors import Unmapped, XrefError
 from xref.files import tensors
 from xref.files.output import check_can_fill, exists_already, made_for_use
 from xref.files.scratch import scratch_folder
@@ -24,7 +24,7 @@ from xref.records.case import CASE_FORMAT, Case, Input
 from xref.records.result import EXACT, Comparison, Status
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
-from xref.ttk import Kernel, Unmapped, kernels_for
+from xref.ttk import Kernel, kernels_for
 from xref.ttk.export import TABLE, export
 
 BUNDLE_FORMAT = 1

@@ -1,5 +1,6 @@
 """Callables outside the catalogue. There is no exact answer, so this is evidence and no verdict."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -11,25 +12,26 @@ from xref.adapter import Reference
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.engine.engine import Engine
-from xref.engine.routes import request_for_callable
 from xref.errors import XrefError
 from xref.judge.elements import ulps_apart
 from xref.judge.fingerprints import fingerprint_of
 from xref.numerics.rounding import convert
 from xref.records.literals import spell
 from xref.records.result import Status, described_array, grouped
-from xref.runtime.pool import Stopped, Unavailable, Worker
+from xref.runtime.messages import Outcome, RunRoute
+from xref.runtime.pool import Unavailable, Worker
+from xref.runtime.wire import Tensor
 
 
 @dataclass(frozen=True)
-class Call:
+class UserCall:
     label: str
     reference: Reference  # whose worker and conversions it uses
     target: str
 
 
 @dataclass(frozen=True)
-class Answer:
+class CallResult:
     target: str
     version: str | None
     status: str  # "answered", or why not
@@ -54,10 +56,10 @@ class Answer:
 
 @dataclass(frozen=True)
 class Evidence:
-    answers: Mapping[str, Answer]
+    answers: Mapping[str, CallResult]
 
     @property
-    def answered(self) -> dict[str, Answer]:
+    def answered(self) -> dict[str, CallResult]:
         return {label: answer for label, answer in self.answers.items() if answer.outputs}
 
     @property
@@ -100,7 +102,7 @@ def distance(ours: Sequence[Array], theirs: Sequence[Array]) -> float | None:
 
 
 def compare_calls(
-    engine: Engine, calls: Sequence[Call], inputs: Sequence[Array], attrs: Mapping[str, Any]
+    engine: Engine, calls: Sequence[UserCall], inputs: Sequence[Array], attrs: Mapping[str, Any]
 ) -> Evidence:
     workers = engine.started([call.reference for call in calls])
     answers = {}
@@ -108,13 +110,13 @@ def compare_calls(
         try:
             answers[call.label] = _with_float64(worker, call.target, inputs, attrs)
         except Unavailable as error:
-            answers[call.label] = Answer(call.target, None, Status.UNAVAILABLE, str(error))
+            answers[call.label] = CallResult(call.target, None, Status.UNAVAILABLE, str(error))
     return Evidence(answers)
 
 
 def _with_float64(
     worker: Worker, target: str, inputs: Sequence[Array], attrs: Mapping[str, Any]
-) -> Answer:
+) -> CallResult:
     answer = _answer(worker, target, inputs, attrs)
     wide = [convert(x, dtypes.widened(dtypes.widened(x.dtype.name))) for x in inputs]
     if not answer.outputs or all(a is b for a, b in zip(wide, inputs, strict=True)):
@@ -131,20 +133,23 @@ def _with_float64(
 
 def _answer(
     worker: Worker, target: str, inputs: Sequence[Array], attrs: Mapping[str, Any]
-) -> Answer:
-    greeting = worker.greeting()
+) -> CallResult:
+    handshake = worker.handshake()
     has_bits = any(array.dtype.name in dtypes.ML_DTYPES for array in inputs)
-    request = request_for_callable(target, inputs, attrs, has_bits and greeting["bit_view"])
-    try:
-        reply, outputs = worker.ask(*request)
-    except Stopped as stopped:
-        return Answer(target, greeting["version"], stopped.status, str(stopped))
-    if reply["ending"] == "not_found":
-        raise XrefError(f"--call {target}: {reply['message']}")
-    if reply["ending"] != "returned":
-        status = Status.MEMORY if reply["ending"] == "memory" else "raised"
-        return Answer(target, greeting["version"], status, reply.get("message"))
-    return Answer(target, greeting["version"], "answered", outputs=[t.array() for t in outputs])
+    request = RunRoute(
+        function=[target, os.getcwd()],
+        arguments=list(range(len(inputs))),
+        attrs=dict(attrs),
+        tensors=list(map(Tensor.of, inputs)),
+        bit_view=has_bits and handshake.has_bit_view,
+    )
+    reply = worker.run(request)
+    if reply.outcome is Outcome.NOT_FOUND:
+        raise XrefError(f"--call {target}: {reply.message}")
+    if reply.returned:
+        return CallResult(target, handshake.version, "answered", outputs=reply.outputs)
+    status = Status(reply.outcome) if reply.was_stopped else Outcome.RAISED.value
+    return CallResult(target, handshake.version, status, reply.message or None)
 
 
 def _are_alike(*names: str) -> bool:

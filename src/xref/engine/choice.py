@@ -8,17 +8,17 @@ from xref.records.result import EXACT, Best, ReferenceResult, Status
 
 
 def choose(
-    standings: Mapping[str, ReferenceResult], expected: Sequence[Array], prefer: Sequence[str]
+    results: Mapping[str, ReferenceResult], expected: Sequence[Array], prefer: Sequence[str]
 ) -> Best:
     def best(name: str, why: str) -> Best:
-        return Best(name, standings[name].attempts[-1].route, why)
+        return Best(name, results[name].attempts[-1].route, why)
 
-    usable = [name for name, standing in standings.items() if standing.usable]
+    usable = [name for name, result in results.items() if result.usable]
     preferred = [name for name in prefer if name in usable or name == EXACT]
     for name in preferred:
         if name == EXACT:
             return Best(EXACT, None, "it is preferred")
-        if standings[name].status is Status.OK:
+        if results[name].status is Status.OK:
             passed = prefer[: prefer.index(name)]
             why = f"{_listed(passed)} failed, and it is the next preferred" if passed else None
             return best(name, why or "it is preferred, and its first route is right")
@@ -28,23 +28,23 @@ def choose(
         return Best(EXACT, None, "no reference gave a right answer")
 
     def shortcomings(name: str) -> tuple[object, ...]:
-        standing = standings[name]
-        attempt = standing.attempts[-1]
-        pairs = zip(standing.output_dtypes, expected, strict=True)
+        result = results[name]
+        attempt = result.attempts[-1]
+        pairs = zip(result.output_dtypes, expected, strict=True)
         other_dtype = any(dtype != b.dtype and b.dtype.kind != "i" for dtype, b in pairs)
         error = math.inf if attempt.verdict.max_ulp is None else attempt.verdict.max_ulp
         # NumPy goes last among equals: xref's own float64 shares its library functions.
         return (
             other_dtype,
             error,
-            len(standing.attempts),
+            len(result.attempts),
             attempt.route != "native",
             name == "numpy",
         )
 
     name = min(usable, key=shortcomings)
     why = "none is more accurate"
-    why += ", and it needs no workaround" if standings[name].status is Status.OK else ""
+    why += ", and it needs no workaround" if results[name].status is Status.OK else ""
     return best(
         name, f"{_listed(prefer)} gave no right answer; of the rest {why}" if prefer else why
     )

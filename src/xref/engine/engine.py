@@ -1,25 +1,23 @@
 """`Engine`: a set of workers, and comparisons on them."""
 
 import contextlib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Self, TypeVar
 
 from xref.adapter import Reference
+from xref.engine.case_run import CaseRun
 from xref.engine.inputs import Target
-from xref.engine.posed import Posed
+from xref.engine.routes import Step, bindings_of, request_for
 from xref.errors import XrefError
 from xref.records.case import Case
 from xref.records.result import EXACT, Comparison
-from xref.runtime.pool import Limits, Stopped, Unavailable, Worker, ask_all, references_named
-from xref.runtime.pool.process import Reply
+from xref.runtime.messages import Reply
+from xref.runtime.pool import Limits, Unavailable, Worker, ask_all, references_named
 
 _T = TypeVar("_T")
 _MOST_IN_A_BATCH = 64
 _BATCH_BYTES = 1 << 20
-# Once a form is known to be this small, the workers need not wait for the limits to be checked.
-_TINY_BYTES = 64 << 10
-_MOST_FORMS = 1 << 14
 
 
 class Engine:
@@ -32,7 +30,6 @@ class Engine:
     ) -> None:
         self.limits, self._new_worker = limits or Limits(), new_worker
         self._workers: dict[str, Worker] = {}
-        self._tiny_forms: set[Hashable] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -75,18 +72,9 @@ class Engine:
     ) -> Comparison:
         prefer = self.preferred(prefer, references)
         with _within_memory():
-            posed = Posed(case, target, partial(self.started, references), precision)
-            form = posed.form
-            if form not in self._tiny_forms:
-                posed.work_out()
-            if not posed.is_large:
-                _run_first_routes([trial.worker for trial in posed.trials.values()], [posed])
-            result = posed.concluded(prefer, workarounds)
-        if form and result.valid and posed.size <= _TINY_BYTES:
-            if len(self._tiny_forms) == _MOST_FORMS:
-                self._tiny_forms.clear()
-            self._tiny_forms.add(form)
-        return result
+            run = CaseRun(case, target, partial(self.started, references), precision)
+            _run_first_routes([run])
+            return run.comparison(prefer, workarounds)
 
     def compare_each(
         self,
@@ -99,15 +87,14 @@ class Engine:
         """Small cases travel in batches, though each is run alone, and fails alone."""
         prefer = self.preferred(prefer, references)
         started = cache(partial(self.started, references))
-        for batch in _batches(_caught(_worked_out, case, target, started) for case in cases):
-            small = [p for p in batch if isinstance(p, Posed) and not p.is_large]
-            if small:
-                _run_first_routes(started(), small)
-            for posed in batch:
-                if isinstance(posed, Exception):
-                    yield posed
-                else:
-                    yield _caught(posed.concluded, prefer, workarounds)
+        for batch in _batches(_caught(_solved, case, target, started) for case in cases):
+            _run_first_routes([run for run in batch if isinstance(run, CaseRun)])
+            for run in batch:
+                yield (
+                    run
+                    if isinstance(run, Exception)
+                    else _caught(run.comparison, prefer, workarounds)
+                )
 
     @staticmethod
     def preferred(prefer: Sequence[str], references: Sequence[Reference]) -> list[str]:
@@ -136,21 +123,21 @@ def _caught(work: Callable[..., _T], *arguments: object) -> _T | Exception:
         return error
 
 
-def _worked_out(case: Case, target: Target | None, started: Callable[[], list[Worker]]) -> Posed:
-    posed = Posed(case, target, started)
-    posed.work_out()
-    return posed
+def _solved(case: Case, target: Target | None, started: Callable[[], list[Worker]]) -> CaseRun:
+    run = CaseRun(case, target, started)
+    run.size  # noqa: B018 (what the oracle raises is this case's error alone)
+    return run
 
 
-def _batches(problems: Iterable[Posed | Exception]) -> Iterator[list[Posed | Exception]]:
-    batch: list[Posed | Exception] = []
+def _batches(runs: Iterable[CaseRun | Exception]) -> Iterator[list[CaseRun | Exception]]:
+    batch: list[CaseRun | Exception] = []
     size = 0
-    for posed in problems:
-        own = posed.size if isinstance(posed, Posed) else 0
+    for run in runs:
+        own = run.size if isinstance(run, CaseRun) else 0
         if batch and size + own > _BATCH_BYTES:
             yield batch
             batch, size = [], 0
-        batch.append(posed)
+        batch.append(run)
         size += own
         if len(batch) == _MOST_IN_A_BATCH or size > _BATCH_BYTES:
             yield batch
@@ -159,26 +146,31 @@ def _batches(problems: Iterable[Posed | Exception]) -> Iterator[list[Posed | Exc
         yield batch
 
 
-def _run_first_routes(workers: Sequence[Worker], batch: Sequence[Posed]) -> None:
-    """All workers at once. A trial that is left unanswered asks again by itself."""
-    asked = {}
-    for worker in workers:
+def _run_first_routes(batch: Sequence[CaseRun]) -> None:
+    """All workers at once, to save time only: a run that is left unanswered asks by itself."""
+    batch = [run for run in batch if not run.is_large]
+    asked: dict[Worker, list[tuple[CaseRun, Step]]] = {}
+    for worker in batch[0].workers if batch else ():
         with contextlib.suppress(Unavailable):
-            greeting, own = worker.greeting(), (p.trials[worker.reference.name] for p in batch)
-            asked[worker] = [(t, request) for t in own if (request := t.first_request(greeting))]
+            handshake = worker.handshake()
+            asked[worker] = [
+                (run, Step(binding))
+                for run in batch
+                for binding in bindings_of(run.problem.op, handshake)[:1]
+            ]
     # No worker's memory is watched while the host judges, so only quick work goes in between.
-    is_quick = sum(posed.size for posed in batch) <= _BATCH_BYTES
+    is_quick = sum(run.size for run in batch) <= _BATCH_BYTES
 
-    def take(worker: Worker, number: int, reply: Reply | Stopped) -> None:
-        trial = asked[worker][number][0]
-        trial.take_first_reply(reply)
-        if is_quick:
-            _caught(trial.judge_first_reply)  # an error comes again when the case is concluded
+    def take(worker: Worker, number: int, reply: Reply) -> None:
+        run, step = asked[worker][number]
+        reply = run.runs[worker].take(step, reply)
+        if is_quick and reply.returned and run.task.is_valid:
+            # The judge remembers the verdict. An error comes again when that is asked for.
+            _caught(run.task.judge.verdict, reply.outputs, reply.fingerprint)
 
-    def meanwhile() -> None:
-        for posed in batch:
-            posed.work_out()
-
-    requests = {worker: [request for _, request in pairs] for worker, pairs in asked.items()}
+    requests = {
+        worker: [request_for(step, run.problem) for run, step in pairs]
+        for worker, pairs in asked.items()
+    }
     with contextlib.suppress(Unavailable):
-        ask_all(requests, meanwhile, take)
+        ask_all(requests, take)

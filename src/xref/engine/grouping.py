@@ -1,62 +1,34 @@
-"""Gathers what many comparisons found under its causes."""
+"""One finding for each cause, however many cases show it."""
 
 from collections import Counter
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
-from xref.records.case import Case
-from xref.records.result import Comparison, Status, Verdict
-
-_GRAVEST_FIRST = (
-    Status.CRASH,
-    Status.WRONG,
-    Status.TIMEOUT,
-    Status.MEMORY,
-    Status.UNSUPPORTED,
-    Status.ACCEPTS_INVALID,
-    Status.DIFFERS,
-    Status.IMPRECISE,
-)
+_Example = TypeVar("_Example")
 
 
 @dataclass
-class Group:
-    """The cases on which one reference's first route failed in one way."""
-
-    reference: str
-    verdict: Verdict  # on the smallest case
-    smallest: Case
-    sizes: list[int]  # of that case's outputs
+class FindingGroup(Generic[_Example]):
+    example: _Example  # the first of those with the lowest rank
+    rank: Any
     count: int = 0
-    dtypes: list[str] = field(default_factory=list)
+    tags: Counter[str] = field(default_factory=Counter)  # such as dtypes, in order of appearance
 
 
-@dataclass
-class Groups:
-    cases: int = 0
-    without_reference: int = 0
-    statuses: dict[str, Counter[Status]] = field(default_factory=dict)
-    _groups: dict[tuple[str, Status, str | None], Group] = field(default_factory=dict)
+class FindingSet(dict[Hashable, FindingGroup[_Example]]):
+    """The groups by their cause."""
 
-    def add(self, result: Comparison, dtype: str) -> None:
-        self.cases += 1
-        usable = any(standing.usable for standing in result.references.values())
-        self.without_reference += result.valid and not usable
-        for name, standing in result.references.items():
-            self.statuses.setdefault(name, Counter())[standing.status] += 1
-            if standing.status not in _GRAVEST_FIRST:
-                continue
-            verdict = standing.attempts[0].verdict
-            key = name, verdict.status, verdict.kind
-            sizes = [array.size for array in result.expected or ()]
-            group = self._groups.setdefault(key, Group(name, verdict, result.case, sizes))
-            group.count += 1
-            group.dtypes += [dtype] * (dtype not in group.dtypes)
-            if _size(result.case) < _size(group.smallest):
-                group.verdict, group.smallest, group.sizes = verdict, result.case, sizes
-
-    def ranked(self) -> list[Group]:
-        return sorted(self._groups.values(), key=lambda g: _GRAVEST_FIRST.index(g.verdict.status))
-
-
-def _size(case: Case) -> int:
-    return sum(tensor.size for tensor in case.tensors())
+    def add(
+        self,
+        cause: Hashable,
+        example: _Example,
+        rank: Any = 0,
+        tags: Iterable[str] = (),
+        count: int = 1,
+    ) -> None:
+        group = self.setdefault(cause, FindingGroup(example, rank))
+        if rank < group.rank:
+            group.example, group.rank = example, rank
+        group.count += count
+        group.tags.update(tags)

@@ -1,4 +1,4 @@
-"""From a case to the problem that it poses."""
+"""From a case to its problem, with the data in hand."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,8 @@
-"""Why a framework refused a valid case: found by changing one thing and asking again."""
+"""Why a subject refused a valid case: found by changing one thing and asking again."""
 
 import re
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,22 +10,25 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.engine import rewrites
 from xref.engine.rewrites import Rewrite
-from xref.records.kinds import Kind
+from xref.judge import Judge
+from xref.records.kinds import INDEPENDENT_OF_VALUES, OF_THE_SHAPE, Kind
+from xref.runtime.messages import Phase, Reply
+from xref.runtime.pool.registry import error_patterns
 from xref.spec.problem import Problem
 
-_NO_KERNEL = re.compile(
-    r"not implemented for|Could not find device for node|Value for attr '\w+' of|No registered"
-    r"|does not accept dtype|[Uu]nsupported dtype|not supported for the input types|No OpKernel"
-    r"|Could not find an implementation for|Type Error: Type '\S+' of input|Unsupported op \["
-    r"|of kernel `\w+` is not registered|Select CPU operator|The kernel \w+ unregistered"
-    r"|Error while casting from dtype|must be either float or double|`float`-like `dtype`"
-    r"|not (intended to )?support complex|Expected a floating point or complex tensor"
-)
-_NO_GRADIENT = re.compile(
-    r"does not require grad|derivative for .* is not implemented|[Nn]o gradient defined"
-    r"|Differentiation rule for|no autograd formula|Reverse-mode differentiation does not work"
-    r"|gradient registry has no entry|[VJ]{2}P not implemented"
-)
+Cause: TypeAlias = tuple[Kind, str]  # with its sentence
+
+
+def says(message: str, kind: Kind) -> bool:
+    """Whether an error is in the words that a framework has for this kind of refusal."""
+    return any(re.search(pattern, message) for pattern in error_patterns(kind))
+
+
+def is_unspecified(judge: Judge, kind: Kind) -> bool:
+    """Whether the specification leaves room for a refusal with this cause."""
+    if judge.expectation.typing.is_open and kind not in (Kind.DTYPE_INTEROP, *OF_THE_SHAPE):
+        return True
+    return judge.refusal_is_open and kind not in INDEPENDENT_OF_VALUES
 
 
 def _is_everyday(array: Array) -> bool:
@@ -35,31 +39,34 @@ def _is_everyday(array: Array) -> bool:
 
 
 def diagnose(
-    title: str, problem: Problem, phase: str, message: str, answers: Callable[[Rewrite], bool]
-) -> tuple[str, str]:
-    """The kind and its sentence. `answers` says whether a rewrite gets any answer at all."""
+    title: str, problem: Problem, reply: Reply, answers: Callable[[Rewrite], bool]
+) -> Cause:
+    """`answers` says whether a rewrite gets any answer at all."""
+    phase, message = reply.phase, reply.message
     names = list(dict.fromkeys(array.dtype.name for array in problem.data()))
     listed = " and ".join(names)
     shapes = {array.shape for _, array in problem.tensors()}
     rank = max(map(len, shapes), default=0)
-    if phase != "call" and (set(names) & set(dtypes.ML_DTYPES) or phase == "output"):
+    if phase is Phase.OUTPUT or (phase is Phase.INPUT and set(names) & set(dtypes.ML_DTYPES)):
         way = (
-            f"take ml_dtypes {listed} arrays" if phase == "input" else "return this dtype to NumPy"
+            f"take ml_dtypes {listed} arrays"
+            if phase is Phase.INPUT
+            else "return this dtype to NumPy"
         )
         return Kind.DTYPE_INTEROP, f"{title} cannot {way}."
-    if phase == "input" or answers(rewrites.CONTIGUOUS):
+    if phase is Phase.INPUT or answers(rewrites.CONTIGUOUS):
         return Kind.LAYOUT, f"{title} cannot take a view with these strides."
-    if _NO_GRADIENT.search(message):
+    if says(message, Kind.NO_GRADIENT):
         return Kind.NO_GRADIENT, f"{title} cannot differentiate this operator."
     if answers(rewrites.PROMOTE):
         return Kind.MIXED_DTYPES, f"{title} does not promote {listed} to one dtype."
     rank_limit = Kind.RANK_LIMIT, f"{title} refused a valid tensor of rank {rank}."
-    if rank > 5 and "of rank >" in message:  # its wording would also pass for a missing kernel
+    if rank > 5 and says(message, Kind.RANK_LIMIT):  # it would also pass for a missing kernel
         return rank_limit
-    if _NO_KERNEL.search(message):
+    if says(message, Kind.NO_KERNEL):
         return Kind.NO_KERNEL, f"{title} has no kernel of {problem.op.name} for {listed}."
     flat = answers(rewrites.FLATTEN)
-    if (flat and len(shapes) > 1) or re.search("[Bb]roadcast between", message):
+    if (flat and len(shapes) > 1) or says(message, Kind.BROADCAST_RANK):
         return (
             Kind.BROADCAST_RANK,
             f"{title} refused a valid broadcast: it has too many dimensions.",

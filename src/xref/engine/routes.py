@@ -1,16 +1,13 @@
 """An adapter's routes for an operator, and the request that runs one."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
-from xref.base.arrays import Array
 from xref.engine.rewrites import Rewrite
 from xref.errors import Invalid
 from xref.numerics.rounding import convert
-from xref.runtime.pool.process import Message
+from xref.runtime.messages import Handshake, RunRoute
 from xref.runtime.wire import Tensor
 from xref.spec import Operator
 from xref.spec.problem import Problem
@@ -41,9 +38,9 @@ class Step:
     mode: str | None = None
 
 
-def bindings_of(op: Operator, greeting: Mapping[str, Any]) -> list[Binding]:
-    def bound(name: str) -> list[tuple[int, list[str]]]:
-        return list(enumerate(greeting["routes"].get(name, ())))
+def bindings_of(op: Operator, handshake: Handshake) -> list[Binding]:
+    def bound(name: str) -> list[tuple[int, Sequence[str]]]:
+        return list(enumerate(handshake.routes.get(name, ())))
 
     own = [Binding(name, why, op.name, number) for number, (name, why) in bound(op.name)]
     if op.derivation is None:
@@ -52,7 +49,7 @@ def bindings_of(op: Operator, greeting: Mapping[str, Any]) -> list[Binding]:
     if way == "foreach":
         why = f"calls {base} on each tensor"
         return own + [Binding("composite", why, base, n, way) for n, _ in bound(base)]
-    if not greeting["autodiff"]:
+    if not handshake.has_autodiff:
         return own
     return own + [Binding(name, why, base, n, way) for n, (name, why) in bound(base)]
 
@@ -69,36 +66,19 @@ def in_one_dtype(problem: Problem) -> Problem:
     return problem.with_data(lambda array: convert(array, dtype))
 
 
-def request_for(step: Step, problem: Problem) -> tuple[dict[str, Any], list[Tensor]]:
+def request_for(step: Step, problem: Problem) -> RunRoute:
     if step.binding.is_composite:
         problem = in_one_dtype(problem)
     positions, derivation = count(), problem.op.derivation
     differentiable = derivation.differentiable if derivation else ()
-    request = {
-        "do": "run",
-        "op": step.binding.op,
-        "route": step.binding.number,
-        "derive": step.binding.derive,
-        "differentiable": [n for n in differentiable if problem.inputs[n + 1] is not None],
-        "arguments": problem.arguments(lambda parameter, array: next(positions)),
-        "attrs": dict(problem.attrs),
-        "bit_view": step.bit_view,
-        "mode": step.mode,
-    }
-    return request, [Tensor.of(array) for _, array in problem.tensors()]
-
-
-def request_for_callable(
-    target: str, inputs: Sequence[Array], attrs: Mapping[str, Any], bit_view: bool
-) -> Message:
-    """The same for a function of the user's."""
-    request = {
-        "do": "run",
-        "callable": [target, os.getcwd()],
-        "derive": None,
-        "arguments": list(range(len(inputs))),
-        "attrs": dict(attrs),
-        "bit_view": bit_view,
-        "mode": None,
-    }
-    return request, list(map(Tensor.of, inputs))
+    return RunRoute(
+        step.binding.op,
+        step.binding.number,
+        arguments=problem.arguments(lambda parameter, array: next(positions)),
+        attrs=dict(problem.attrs),
+        tensors=[Tensor.of(array) for _, array in problem.tensors()],
+        derive=step.binding.derive,
+        differentiable=[n for n in differentiable if problem.inputs[n + 1] is not None],
+        bit_view=step.bit_view,
+        mode=step.mode,
+    )

@@ -25,7 +25,7 @@ class UserFiles:
         paths = {*user_files(), *map(str, config.active().plugins)} if with_host else set()
         for worker in workers:
             with suppress(Stopped):
-                paths.update(worker.files()["own"] if worker.is_running else ())
+                paths.update(worker.files().own if worker.is_running else ())
         digests = {}
         for path in paths - self._seen:
             with suppress(OSError):  # a temporary file

@@ -86,6 +86,18 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class AdapterError:
+    """A route that is set aside for a mistake that is not the framework's."""
+
+    route: str
+    message: str
+    lacks_function: bool  # it calls a function, or passes an argument, that the framework lacks
+
+    def __str__(self) -> str:
+        return f"{self.route}: {self.message}"
+
+
+@dataclass(frozen=True)
 class ReferenceResult:
     """How one reference fared."""
 
@@ -94,7 +106,7 @@ class ReferenceResult:
     status: Status
     attempts: Sequence[Attempt] = ()
     message: str | None = None  # why there are no attempts
-    adapter_errors: Sequence[str] = ()  # routes set aside for a mistake that is not the framework's
+    adapter_errors: Sequence[AdapterError] = ()
     fingerprint: str | None = None  # of the first answer that it returned
     outputs: Sequence[Array] | None = field(default=None, repr=False)  # of the attempt that is ok
     output_dtypes: Sequence[Any] = ()  # known even where the outputs were too large to keep
@@ -107,7 +119,7 @@ class ReferenceResult:
         return any(attempt.status is Status.OK for attempt in self.attempts)
 
     def to_json(self) -> dict[str, Any]:
-        notes = {"message": self.message, "adapter_errors": list(self.adapter_errors)}
+        notes = {"message": self.message, "adapter_errors": list(map(str, self.adapter_errors))}
         notes["mode"] = self.mode
         return {
             "version": self.version,
@@ -145,11 +157,11 @@ class Comparison:
 
     @property
     def groups(self) -> list[list[str]]:
-        return grouped({name: standing.fingerprint for name, standing in self.references.items()})
+        return grouped({name: result.fingerprint for name, result in self.references.items()})
 
     @property
     def has_finding(self) -> bool:
-        return any(standing.status.is_finding for standing in self.references.values())
+        return any(result.status.is_finding for result in self.references.values())
 
     @property
     def all_agree_against_exact(self) -> bool:
@@ -177,7 +189,7 @@ class Comparison:
             "valid": self.valid,
             "reason": self.reason,
             "expected": expected,
-            "references": {name: standing.to_json() for name, standing in self.references.items()},
+            "references": {name: result.to_json() for name, result in self.references.items()},
             "groups": self.groups,
             "all_agree_against_exact": self.all_agree_against_exact,
             "best": self.best and self.best.to_json(),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from xref.commands.audit import Audit, Finding, Outcome, Severity
+from xref.commands.audit import Audit, AuditFinding, AuditVerdict, Severity
 from xref.records.case import Case
 from xref.records.result import Worst
 from xref.report.comparison import describe_case
@@ -11,7 +11,11 @@ from xref.report.screen import Screen
 from xref.report.verdict import counted, number, telling_digits
 
 _MOST_VALUES_SHOWN = 12
-_COLOURS = {Outcome.PASS: "bold green", Outcome.FAIL: "bold red", Outcome.NOT_JUDGED: "bold yellow"}
+_COLOURS = {
+    AuditVerdict.PASS: "bold green",
+    AuditVerdict.FAIL: "bold red",
+    AuditVerdict.NOT_JUDGED: "bold yellow",
+}
 
 
 def show_audit(screen: Screen, audit: Audit, notes_in_full: bool) -> None:
@@ -37,14 +41,14 @@ def show_audit(screen: Screen, audit: Audit, notes_in_full: bool) -> None:
 
 def show_summary(screen: Screen, audits: Sequence[Audit], notes_in_full: bool) -> None:
     verdicts = Counter(audit.verdict for audit in audits)
-    counts = ", ".join(f"{verdicts[outcome]} {outcome}" for outcome in Outcome)
+    counts = ", ".join(f"{verdicts[outcome]} {outcome}" for outcome in AuditVerdict)
     screen.blank()
     screen.say(f"{counted(len(audits), 'golden')}: {counts}.", style="bold")
     if not notes_in_full and any(f.severity is Severity.NOTE for a in audits for f in a.findings):
         screen.say("Add --notes to read the notes in full.")
 
 
-def _show_finding(screen: Screen, audit: Audit, finding: Finding) -> None:
+def _show_finding(screen: Screen, audit: Audit, finding: AuditFinding) -> None:
     def say(label: str, text: str) -> None:
         screen.say(f"{label:<8}{text}", indent=4, hang=8)
 

@@ -2,14 +2,14 @@
 
 import shlex
 
-from xref.engine.grouping import Groups
+from xref.commands.edge_cases import EdgeCaseTally
 from xref.records.result import Status
 from xref.report.comparison import describe_case
 from xref.report.screen import Screen, option
 from xref.report.verdict import counted, describe_verdict
 
 
-def show_groups(screen: Screen, op: str, groups: Groups) -> None:
+def show_groups(screen: Screen, op: str, groups: EdgeCaseTally) -> None:
     screen.say(f"{op}: {groups.cases} generated cases", style="bold")
     screen.blank()
     rows = [
@@ -18,13 +18,13 @@ def show_groups(screen: Screen, op: str, groups: Groups) -> None:
     ]
     screen.table(("reference", "first route"), rows)
     for group in groups.ranked():
-        verdict, case = group.verdict, group.smallest
+        verdict, case = group.example.verdict, group.example.case
         screen.blank()
         count = counted(group.count, "case")
-        heading = f"{group.reference}: {verdict.status}, {verdict.kind}"
-        screen.say(f"{heading} ({count}; {', '.join(group.dtypes)})", hang=2, style="bold")
+        heading = f"{group.example.reference}: {verdict.status}, {verdict.kind}"
+        screen.say(f"{heading} ({count}; {', '.join(group.tags)})", hang=2, style="bold")
         screen.say(f"Smallest: {describe_case(case)}", indent=2, hang=2)
-        screen.details(describe_verdict(verdict, group.sizes))
+        screen.details(describe_verdict(verdict, group.example.sizes))
         words = ["xref compare", op, "--edge-cases", f"-t {shlex.quote(case.name or '')}"]
         screen.command([*words, *[option("--seed", case.seed)] * bool(case.seed)])
     screen.blank()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from xref.engine.survey import Route
+from xref.engine.inventory import ListedRoute
 from xref.ops import catalogue
 from xref.ops.qualified import Function
 from xref.report.screen import Screen
@@ -31,7 +31,9 @@ def open_points(op: Operator) -> str:
     return " ".join(filter(None, points)) or "None."
 
 
-def operator_json(op: Operator, routes: Mapping[str, Sequence[Route] | None]) -> dict[str, object]:
+def operator_json(
+    op: Operator, routes: Mapping[str, Sequence[ListedRoute] | None]
+) -> dict[str, object]:
     return {
         "name": op.name,
         "family": catalogue.family_of(op),
@@ -46,7 +48,7 @@ def operator_json(op: Operator, routes: Mapping[str, Sequence[Route] | None]) ->
 
 
 def show_operator(
-    screen: Screen, function: Function, routes: Mapping[str, Sequence[Route] | None]
+    screen: Screen, function: Function, routes: Mapping[str, Sequence[ListedRoute] | None]
 ) -> None:
     op = function.op
     screen.say(f"{op.name}{op.signature}", hang=4, style="bold")
@@ -83,7 +85,7 @@ def _departures(function: Function) -> str:
     return "; ".join(parts)
 
 
-def _how(route: Route) -> str:
+def _how(route: ListedRoute) -> str:
     calls = ", ".join(route.calls) or "Python's operators"
     calls = f"autodiff of {calls}" if route.derive == "backward" else calls
     return f"{calls} ({route.why})" if route.why else calls

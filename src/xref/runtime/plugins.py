@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import TypeVar
 
 from xref.runtime.worker.blame import describe
-from xref.runtime.worker.boot import load_from
+from xref.runtime.worker.loading import load_from
 
 _T = TypeVar("_T")
 _GROUPS = ("xref.adapters", "xref.operators")

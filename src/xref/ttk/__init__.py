@@ -2,8 +2,8 @@
 
 from xref.ttk.call import Call, calls_for
 from xref.ttk.data import row_call
-from xref.ttk.kernel import Kernel, Unmapped
-from xref.ttk.row import BadRow, Row, Tensor
+from xref.ttk.kernel import Kernel
+from xref.ttk.row import BadRow, Row, RowTensor
 from xref.ttk.rows import read_rows
 from xref.ttk.table import kernels_for, lookup
 
@@ -12,8 +12,7 @@ __all__ = [
     "Call",
     "Kernel",
     "Row",
-    "Tensor",
-    "Unmapped",
+    "RowTensor",
     "calls_for",
     "kernels_for",
     "lookup",

@@ -10,13 +10,13 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array
-from xref.errors import Invalid, XrefError
+from xref.errors import Invalid, Unmapped, XrefError
 from xref.oracle import Expectation
 from xref.records.literals import array_of, scalars_of
 from xref.spec.operator import Attrs
 from xref.spec.problem import Given, Problem
 from xref.ttk.context import Described, context_keywords, each_tensor
-from xref.ttk.kernel import Kernel, Slot, Unmapped, View
+from xref.ttk.kernel import Kernel, Slot, View
 from xref.ttk.layouts import layout_of
 
 MAX_RANK = 8

@@ -9,7 +9,7 @@ from xref.errors import XrefError
 from xref.ttk.cells import parse_cell
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.dtypes import dtype_named
-from xref.ttk.row import Argument, Range, Tensor
+from xref.ttk.row import Argument, Range, RowTensor
 
 UNKNOWN_SIZE, UNKNOWN_RANK = -1, -2
 _STAND_IN_SIZE, _STAND_IN_SHAPE = 5, (3, 5)
@@ -79,8 +79,8 @@ def _arguments(written: Any) -> tuple[Argument, ...]:
         if item is None:
             return None
         if is_sequence(item) and not _is_flat(item):
-            return tuple(Tensor(_shape(shape), "") for shape in item)
-        return Tensor(_shape(item), "")
+            return tuple(RowTensor(_shape(shape), "") for shape in item)
+        return RowTensor(_shape(item), "")
 
     if written is None:
         return ()
@@ -126,11 +126,11 @@ def _spread(tensors: Any, written: Any, field: str, kind: _Kind) -> Any:
     if tensors is None or tensors == ():
         return tensors
     if written is None or (is_sequence(written) and not written):
-        if kind.required and (isinstance(tensors, Tensor) or any(tensors)):
+        if kind.required and (isinstance(tensors, RowTensor) or any(tensors)):
             raise XrefError(f"a tensor has no {field}")
         return tensors
     is_one = kind.is_one(written) or not is_sequence(written)
-    if isinstance(tensors, Tensor):
+    if isinstance(tensors, RowTensor):
         if not is_one and len(written) == 1:
             return _spread(tensors, written[0], field, kind)
         return replace(tensors, **{field: kind.read(written)})
@@ -149,7 +149,7 @@ def _spread(tensors: Any, written: Any, field: str, kind: _Kind) -> Any:
     return tuple(_spread(*pair, field, kind) for pair in zip(tensors, values, strict=False))
 
 
-def is_dynamic(tensor: Tensor | None) -> bool:
+def is_dynamic(tensor: RowTensor | None) -> bool:
     return tensor is not None and min(tensor.shape, default=0) < 0
 
 
@@ -161,7 +161,7 @@ def with_concrete_sizes(arguments: Sequence[Argument]) -> tuple[Argument, ...]:
     ranked = [shape for shape in shapes if len(shape) > 1 or min(shape, default=0) < 0]
     longest = max(ranked, key=len, default=_STAND_IN_SHAPE)
 
-    def concrete(tensor: Tensor) -> Tensor:
+    def concrete(tensor: RowTensor) -> RowTensor:
         shape = longest if tensor.shape == (UNKNOWN_RANK,) else tensor.shape
         sizes = tuple(
             known.get(axis, _STAND_IN_SIZE) if size == UNKNOWN_SIZE else size

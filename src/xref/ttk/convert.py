@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from xref.errors import XrefError
+from xref.errors import Unmapped, XrefError
 from xref.records.case import Case, Input
 from xref.spec import Operator
 from xref.spec.cases import completed
 from xref.spec.signature import Parameter, Role
 from xref.ttk import data
 from xref.ttk.context import tensors_in
-from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.kernel import Kernel
 from xref.ttk.layouts import check_layouts
-from xref.ttk.row import Row, Tensor
+from xref.ttk.row import Row, RowTensor
 from xref.ttk.table import apis, lookup
 
 
@@ -42,9 +42,9 @@ def _kernel_case(row: Row, kernel: Kernel) -> Case:
     inputs: list[Any] = list(row.inputs)
     for number, (slot, given) in enumerate(zip(kernel.slots, row.inputs, strict=False)):
         key = data.key_for(slot.name, attrs)
-        if slot.constant and isinstance(given, Tensor):
+        if slot.constant and isinstance(given, RowTensor):
             values[slot.name] = data.constant_in(given, slot, attrs, number)
-        elif key and isinstance(given, Tensor) and given.dtype in kernel.dtypes:
+        elif key and isinstance(given, RowTensor) and given.dtype in kernel.dtypes:
             inputs[number] = data.filled_with(given, attrs[key], key)
     check_layouts(kernel, values, [(t.format, t.ori_format) for t in tensors_in(row.inputs) if t])
     outputs = [tensor for tensor in tensors_in(row.outputs) if tensor]
@@ -68,7 +68,7 @@ def _api_case(row: Row) -> Case:
 
 
 def _case(row: Row, op: Operator, tensors: Sequence[Any], attrs: dict[str, Any]) -> Case:
-    def recipe(parameter: Parameter, tensor: Tensor | Input) -> Input:
+    def recipe(parameter: Parameter, tensor: RowTensor | Input) -> Input:
         if isinstance(tensor, Input):
             return tensor
         made = data.input_for(tensor)

@@ -12,14 +12,14 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array
-from xref.errors import XrefError
+from xref.errors import Unmapped, XrefError
 from xref.files.tensors import read_tensor
 from xref.records.case import Input
 from xref.records.literals import Scalar, array_of, scalars_of
 from xref.spec.draw import Draw
 from xref.ttk.context import context_keywords, each_tensor
-from xref.ttk.kernel import Kernel, Slot, Unmapped
-from xref.ttk.row import Row, Tensor
+from xref.ttk.kernel import Kernel, Slot
+from xref.ttk.row import Row, RowTensor
 
 _USUAL_RANGE = (-2, 2)
 _WITHHELD = ("!", "#", "@")
@@ -27,7 +27,7 @@ _LABELS = ("dynamic_shape", "is_contiguous")  # which many tables keep among the
 _INPUT_SUFFIX = "_in__"
 
 
-def input_for(tensor: Tensor) -> Input:
+def input_for(tensor: RowTensor) -> Input:
     """The recipe for a tensor's values, by TTK's rules for a range."""
     shape, dtype = tensor.shape, tensor.dtype
     if dtype not in dtypes.ALL:
@@ -50,7 +50,7 @@ def input_for(tensor: Tensor) -> Input:
     )
 
 
-def _from_file(tensor: Tensor, file: Path) -> Input:
+def _from_file(tensor: RowTensor, file: Path) -> Input:
     shape, dtype, offset = tensor.shape, tensor.dtype, tensor.offset
     plain = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     strides, stored = tensor.strides or plain, tensor.storage_shape
@@ -87,7 +87,7 @@ def _finite(end: Any, dtype: str) -> Any:
     return 0.0 if math.isnan(end) else min(max(end, -largest), largest)
 
 
-def filled_with(tensor: Tensor, value: Any, name: str) -> Input:
+def filled_with(tensor: RowTensor, value: Any, name: str) -> Input:
     """A tensor whose values an attribute gives. They decide its shape where the two disagree."""
     nested = np.array(value, object)
     if not all(isinstance(item, int | float) for item in nested.flat):
@@ -147,7 +147,9 @@ def stray_attributes(kernel: Kernel, attrs: Mapping[str, Any]) -> list[str]:
     return strays
 
 
-def constant_in(tensor: Tensor, slot: Slot, attrs: Mapping[str, Any], number: int) -> list[Scalar]:
+def constant_in(
+    tensor: RowTensor, slot: Slot, attrs: Mapping[str, Any], number: int
+) -> list[Scalar]:
     """The values of an input that holds what the catalogue has as an attribute."""
     if tensor.dtype not in dtypes.ALL:
         raise Unmapped(f"the dtype {tensor.dtype} is outside xref's catalogue")
@@ -173,20 +175,20 @@ def row_call(row: Row, parameters: Sequence[str]) -> tuple[list[Any], dict[str, 
         if isinstance(given, tuple):
             inputs.append([_drawn(tensor, next(numbers)) for tensor in given])
         elif key and attrs[key] is not None:
-            tensor = given or Tensor((), "int64")
+            tensor = given or RowTensor((), "int64")
             inputs.append(_drawn(tensor, next(numbers), key, attrs.pop(key)))
         else:
             attrs.pop(key or "", None)
             inputs.append(given and _drawn(given, next(numbers)))
 
-    def at_least_1d(tensor: Tensor) -> Tensor:
+    def at_least_1d(tensor: RowTensor) -> RowTensor:
         return replace(tensor, shape=tensor.shape or (1,))
 
     described = (each_tensor(side, at_least_1d) for side in (row.inputs, row.outputs))
     return inputs, {**context_keywords(row.name, *described), **attrs}
 
 
-def _drawn(tensor: Tensor, number: int, key: str = "", value: Any = None) -> Array:
+def _drawn(tensor: RowTensor, number: int, key: str = "", value: Any = None) -> Array:
     if tensor.dtype == "complex32":  # pairs of float16
         tensor = replace(tensor, dtype="float16", shape=(*(tensor.shape or (1,)), 2))
     if tensor.dtype == "int4":

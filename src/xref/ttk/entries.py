@@ -9,7 +9,7 @@ from pathlib import Path
 from xref.base.arrays import Array
 from xref.engine import materialise
 from xref.engine.scaling import scaled_down
-from xref.errors import Invalid, XrefError, unknown
+from xref.errors import Invalid, Unmapped, XrefError, unknown
 from xref.files.cases import SUFFIXES as OWN_SUFFIXES
 from xref.files.cases import Entry, read_cases
 from xref.oracle import EvalOptions, Expectation, expect
@@ -20,7 +20,7 @@ from xref.ttk.convert import case_for
 from xref.ttk.data import stray_attributes, visible_attributes
 from xref.ttk.declared import check_shapes, declared_dtypes
 from xref.ttk.inputs import drawn_inputs, with_dumps
-from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.kernel import Kernel
 from xref.ttk.row import BadRow, Row
 from xref.ttk.rows import read_rows
 from xref.ttk.sheets import SUFFIXES

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from xref.base.arrays import Array
-from xref.errors import Invalid
+from xref.errors import Invalid, Unmapped
 from xref.judge import Judge
 from xref.numerics.rounding import convert
 from xref.records.literals import scalars_of
@@ -20,7 +20,7 @@ from xref.records.result import Status
 from xref.spec.problem import Problem
 from xref.ttk.call import Call, calls_for
 from xref.ttk.context import each_tensor, tensors_in
-from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.kernel import Kernel
 
 TABLE = "ttk.csv"
 _LONGEST_NAME = 60  # characters of up to 3 bytes, and TTK's suffix, in a file name's 255

@@ -11,7 +11,7 @@ from xref.spec.cases import inputs_of
 from xref.ttk import data
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.kernel import Kernel
-from xref.ttk.row import Row, Tensor
+from xref.ttk.row import Row, RowTensor
 from xref.ttk.table import lookup
 
 
@@ -29,7 +29,7 @@ def with_dumps(row: Row, files: Sequence[Path | None]) -> Row:
     remaining = iter(files)
     placed = (next(remaining) if taken or len(files) == len(is_data) else None for taken in is_data)
 
-    def dumped(tensor: Tensor) -> Tensor:
+    def dumped(tensor: RowTensor) -> RowTensor:
         file = next(placed)  # TTK dumps a view's values, and not its storage
         return replace(tensor, file=file, storage_shape=None, offset=0) if file else tensor
 
@@ -49,7 +49,7 @@ def drawn_inputs(row: Row, kernel: Kernel | None, case: Case) -> list[str]:
     drawn += [
         slot.name
         for slot, given in zip(slots, row.inputs, strict=False)
-        if slot.constant and isinstance(given, Tensor) and not data.key_for(slot.name, attrs)
+        if slot.constant and isinstance(given, RowTensor) and not data.key_for(slot.name, attrs)
         if _is_drawn(data.input_for(given))
     ]
     return list(dict.fromkeys(drawn))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from xref.base import dtypes
-from xref.errors import XrefError
+from xref.errors import Unmapped, XrefError
 from xref.ops import catalogue
 from xref.oracle import EvalOptions, Expectation, ExpectedOutput, expect
 from xref.spec import Convention, Operator, Sample
@@ -18,11 +18,7 @@ from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
 from xref.spec.signature import REQUIRED
 from xref.ttk.context import tensors_in
-from xref.ttk.row import Tensor
-
-
-class Unmapped(XrefError):
-    """The catalogue has no counterpart of this operator or call, or CANN none of this case."""
+from xref.ttk.row import RowTensor
 
 
 @dataclass(frozen=True)
@@ -259,7 +255,7 @@ def _zeros(like: Any, shape: tuple[int, ...]) -> Any:
         raise ValueError(shape)
     if isinstance(like, np.ndarray):
         return np.zeros(shape, like.dtype)
-    return Tensor(shape, like.dtype, range=(0, 0))
+    return RowTensor(shape, like.dtype, range=(0, 0))
 
 
 def check_declared_dtype(name: str, declared: str | None, own: str, alike: Sequence[str]) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from xref.errors import Unmapped
 from xref.spec.operator import Attrs
-from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.kernel import Kernel
 
 _ANY_LAYOUT = ("asarray", "full_like", "ones_like", "zeros_like")
 _TILED = ("FRACTAL", "NC1HWC0", "NDC1HWC0", "C1HWNC")

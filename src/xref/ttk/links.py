@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from xref.base import dtypes
-from xref.errors import XrefError
+from xref.errors import Unmapped, XrefError
 from xref.spec.operator import Attrs
 from xref.spec.signature import REQUIRED
 from xref.ttk.dtypes import CODES, dtype_coded
-from xref.ttk.kernel import Link, Unmapped, View
+from xref.ttk.kernel import Link, View
 
 
 def flat(value: Any) -> list[Any]:

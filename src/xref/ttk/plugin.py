@@ -11,14 +11,14 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array
-from xref.errors import Invalid, XrefError
+from xref.errors import Invalid, Unmapped, XrefError
 from xref.files.output import made_for_use, write_text
 from xref.numerics.rounding import complex_from, convert
 from xref.ops import catalogue
 from xref.ttk.call import Call
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.data import values_for
-from xref.ttk.kernel import Kernel, Unmapped
+from xref.ttk.kernel import Kernel
 from xref.ttk.layouts import check_layouts
 from xref.ttk.links import same
 from xref.ttk.table import kernels_for, lookup

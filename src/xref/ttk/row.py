@@ -13,7 +13,7 @@ Range: TypeAlias = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Tensor(Described):
+class RowTensor(Described):
     range: Range | None = None
     file: Path | None = None
     strides: tuple[int, ...] | None = None
@@ -27,7 +27,7 @@ class Tensor(Described):
         return math.prod(self.shape)
 
 
-Argument: TypeAlias = Tensor | tuple[Tensor, ...] | None
+Argument: TypeAlias = RowTensor | tuple[RowTensor, ...] | None
 
 
 @dataclass(frozen=True)

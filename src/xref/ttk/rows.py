@@ -10,7 +10,7 @@ from typing import Any
 from xref.errors import XrefError
 from xref.ttk.columns import Columns, is_dynamic, is_sequence, whole_numbers, with_concrete_sizes
 from xref.ttk.context import each_tensor, tensors_in
-from xref.ttk.row import Argument, BadRow, Row, Tensor
+from xref.ttk.row import Argument, BadRow, Row, RowTensor
 from xref.ttk.sheets import Line, read_lines
 from xref.ttk.table import apis
 
@@ -70,7 +70,7 @@ def _attributes(written: Any) -> dict[str, Any]:
     return dict(written or {})
 
 
-def _unknown(tensor: Tensor) -> Tensor:
+def _unknown(tensor: RowTensor) -> RowTensor:
     return replace(tensor, shape=(), shape_is_known=False)
 
 
@@ -88,7 +88,7 @@ def _kernel(row: Row, columns: Columns) -> Row:
     if columns.cells.get("output_shapes", "").strip("'\"(").upper().startswith(("ELEW", "REDUCE")):
         names = columns.read("output_dtypes", words=True)
         count = len(names) if is_sequence(names) else 1
-        outputs: Sequence[Argument] = [_unknown(Tensor((), ""))] * count
+        outputs: Sequence[Argument] = [_unknown(RowTensor((), ""))] * count
     else:
         outputs = columns.shapes("output_shapes")
     inputs = side("input", columns.shapes("input_shapes"))
@@ -142,7 +142,7 @@ def _in_lists(tensors: Sequence[Any], lengths: Sequence[int]) -> Iterator[Argume
     rest = iter(tensors)
     for length in lengths:
         members = tuple(islice(rest, max(length, 1)))
-        if length and not all(isinstance(member, Tensor) for member in members):
+        if length and not all(isinstance(member, RowTensor) for member in members):
             raise XrefError("a tensor list can hold only tensors")
         yield members if length else members[0]
     yield from rest
@@ -195,7 +195,7 @@ def _with_storages(tensors: Sequence[Argument], columns: Columns, table: Path) -
         columns, tensors, storage_shape="tensor_storage_shapes", offset="tensor_view_offsets"
     )
 
-    def stored(tensor: Tensor) -> Tensor:
+    def stored(tensor: RowTensor) -> RowTensor:
         shape = tensor.storage_shape or tensor.shape
         return replace(tensor, file=next(files, None) or None, storage_shape=shape)
 

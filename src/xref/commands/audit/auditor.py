@@ -15,26 +15,25 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from xref.commands.audit import replies
-from xref.commands.audit.advice import advice_for
-from xref.commands.audit.discovery import Golden
-from xref.commands.audit.examination import Examination
-from xref.commands.audit.findings import Audit
-from xref.commands.audit.ledger import Ledger
-from xref.commands.audit.meaning import meaning_of, named_operators
-from xref.commands.audit.replies import found
+from xref.commands.audit.collection import GoldenFindings
+from xref.commands.audit.excuses import Excuse
+from xref.commands.audit.findings import Audit, advice_for, found
+from xref.commands.audit.golden_audit import GoldenAudit
+from xref.commands.audit.golden_run import AuditContext
 from xref.commands.audit.rows import run_rows
-from xref.commands.audit.runner import Blocked, Reply, Runner, Servers
-from xref.commands.audit.source import Source
-from xref.commands.audit.support import support_of
-from xref.commands.audit.trial import Bench
+from xref.commands.audit.worker import Blocked, GoldenWorker, Servers
 from xref.engine import Target
-from xref.errors import XrefError
+from xref.engine.golden.script import Golden
+from xref.engine.golden.source import Source
+from xref.errors import Unmapped, XrefError
 from xref.records.case import Case
 from xref.records.kinds import Kind
 from xref.records.result import Status
+from xref.runtime.messages import GoldenReply, Outcome
 from xref.runtime.pool import Limits
 from xref.runtime.worker.blame import describe
-from xref.ttk import Unmapped
+from xref.ttk.audit.interpretation import interpret, named_operators
+from xref.ttk.audit.support import support_of
 
 _TRUST = "pass --trust to run it all the same"
 # A further process pays for its own imports, which so few goldens do not repay.
@@ -42,7 +41,7 @@ _GOLDENS_PER_PROCESS = 12
 
 
 @dataclass(frozen=True)
-class Settings:
+class AuditSettings:
     dtypes: Sequence[str] | None = None
     cases: Sequence[Case] = ()  # the user's own, checked
     target: Target = field(default_factory=Target)
@@ -51,7 +50,7 @@ class Settings:
     switcher: Path | None = None  # an audited script that switches TensorFlow to graph mode
 
 
-def audit_all(goldens: Sequence[Golden], settings: Settings, jobs: int = 1) -> Iterator[Audit]:
+def audit_all(goldens: Sequence[Golden], settings: AuditSettings, jobs: int = 1) -> Iterator[Audit]:
     """The audits, in the goldens' order."""
     settings = replace(settings, switcher=_switcher_among(goldens))
     jobs = min(jobs, len(goldens) // _GOLDENS_PER_PROCESS)
@@ -59,9 +58,9 @@ def audit_all(goldens: Sequence[Golden], settings: Settings, jobs: int = 1) -> I
         with closing(Servers(settings.limits, settings.trust)) as servers:
             yield from (_unattended(golden, settings, servers) for golden in goldens)
         return
-    context = multiprocessing.get_context("spawn")
-    lifeline, ours = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(jobs, context, _end_with, (lifeline,))
+    spawn = multiprocessing.get_context("spawn")
+    lifeline, ours = spawn.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(jobs, spawn, _end_with, (lifeline,))
     try:
         yield from pool.map(_in_pool, goldens, [settings] * len(goldens))
     except BrokenProcessPool:
@@ -83,11 +82,11 @@ def _end_with(lifeline: Connection) -> None:
 _servers_of_this_process = cache(Servers)
 
 
-def _in_pool(golden: Golden, settings: Settings) -> Audit:
+def _in_pool(golden: Golden, settings: AuditSettings) -> Audit:
     return _unattended(golden, settings, _servers_of_this_process(settings.limits, settings.trust))
 
 
-def _unattended(golden: Golden, settings: Settings, servers: Servers) -> Audit:
+def _unattended(golden: Golden, settings: AuditSettings, servers: Servers) -> Audit:
     """A script can send back anything, and what trips xref up must not cost the other audits."""
     try:
         return audit_one(golden, settings, servers)
@@ -113,7 +112,7 @@ def _switcher_among(goldens: Sequence[Golden]) -> Path | None:
     return None
 
 
-def audit_one(golden: Golden, settings: Settings, servers: Servers) -> Audit:
+def audit_one(golden: Golden, settings: AuditSettings, servers: Servers) -> Audit:
     audit = _blank(golden)
     if golden.obstacle:
         return replace(audit, reason=golden.obstacle)
@@ -130,58 +129,58 @@ def audit_one(golden: Golden, settings: Settings, servers: Servers) -> Audit:
         return replace(audit, findings=[replace(finding, line=error.lineno, advice=advice)])
     except (OSError, ValueError) as error:
         return _cut_short(audit, f"it cannot be read: {error}")
-    with Runner(servers, golden, source) as runner:
-        bench = Bench(golden, source, support_of(golden), runner, settings.target)
+    with GoldenWorker(servers, golden, source) as worker:
+        context = AuditContext(golden, source, support_of(golden), worker, settings.target)
         try:
-            return _examined(audit, bench, settings)
+            return _audited(audit, context, settings)
         except Blocked as blocked:
             where = f" on line {blocked.line}" if blocked.line else ""
             return _cut_short(audit, f"it {blocked}{where}, and was stopped there; {_TRUST}")
 
 
-def _examined(audit: Audit, bench: Bench, settings: Settings) -> Audit:
-    ledger = Ledger(bench)
-    loaded = bench.runner.load()
+def _audited(audit: Audit, context: AuditContext, settings: AuditSettings) -> Audit:
+    collected = GoldenFindings(context)
+    loaded = context.worker.load()
     if not loaded.returned:
-        reason = _failed_to_load(loaded, ledger)
+        reason = _failed_to_load(loaded, collected)
         return replace(
-            audit, findings=ledger.findings(None), reason=reason, was_cut_short=bool(reason)
+            audit, findings=collected.reported(None), reason=reason, was_cut_short=bool(reason)
         )
     if loaded.changes:
-        for finding in replies.changes(bench.runner.load(trace=True)):
-            ledger.add(finding)
-    examination, reason = Examination(bench, ledger), None
+        for finding in replies.changes(context.worker.load(trace=True)):
+            collected.add(finding)
+    audited, reason = GoldenAudit(context, collected), None
     try:
-        meaning = meaning_of(bench.golden, bench.source, bench.runner.parameters["golden"])
-        examination.run_cases(meaning, settings.dtypes, settings.cases)
-        audit = replace(audit, op=meaning.dialects[0].op.name)
-        if not examination.judged:
-            reason = examination.obstacle or "no case applies to it"
+        meaning = interpret(context.golden, context.source, context.worker.parameters["golden"])
+        audited.run_cases(meaning, settings.dtypes, settings.cases)
+        audit = replace(audit, op=meaning.conventions[0].op.name)
+        if not audited.judged:
+            reason = audited.obstacle or "no case applies to it"
     except Unmapped as error:
         reason = str(error)
-    examination.run_again()
-    rows = run_rows(bench, ledger, settings.dtypes)
-    examination.run_in_graph_mode(settings.switcher)
-    findings = ledger.findings(audit.op)
+    audited.run_again()
+    rows = run_rows(context, collected, settings.dtypes)
+    audited.run_in_graph_mode(settings.switcher)
+    findings = collected.reported(audit.op)
     return replace(
         audit,
-        cases=examination.cases + rows,
-        dtypes=examination.required,
+        cases=audited.cases + rows,
+        dtypes=audited.required,
         findings=findings,
-        reason=examination.cut_short or reason,
-        was_cut_short=bool(examination.cut_short),
+        reason=audited.cut_short or reason,
+        was_cut_short=bool(audited.cut_short),
     )
 
 
-def _failed_to_load(reply: Reply, ledger: Ledger) -> str | None:
+def _failed_to_load(reply: GoldenReply, collected: GoldenFindings) -> str | None:
     """Records the failure. Returns why there is no verdict, unless the script is at fault."""
-    if reply.ending in ("environment", Status.TIMEOUT, Status.MEMORY):
-        ledger.add(replies.failure(reply, "loading may simply need more"))
+    if reply.outcome in (Outcome.NOT_INSTALLED, Outcome.TIMEOUT, Outcome.MEMORY):
+        collected.add(replies.failure(reply, Excuse.SLOW_TO_LOAD))
         return f"it does not load here. {reply.message}"
     message = f"It fails on import. {reply.message}"
-    if reply.ending == "undefined":
+    if reply.outcome is Outcome.NOT_FOUND:
         message = f"It names the function {reply.message}, but does not define it."
-    ledger.add(found(Status.CRASH, Kind.LOAD_ERROR, message, line=reply.line))
+    collected.add(found(Status.CRASH, Kind.LOAD_ERROR, message, line=reply.line))
     return None
 
 

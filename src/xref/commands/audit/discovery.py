@@ -4,60 +4,25 @@ import ast
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import replace
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from xref.commands.audit.source import Hazard, Source
+from xref.engine.golden.script import Golden, GoldenFunction
+from xref.engine.golden.source import Hazard, Source
 from xref.errors import XrefError, unknown
 from xref.ops import catalogue
 from xref.runtime.worker.golden.guard import is_installed
+from xref.ttk.audit.registration import REGISTERS, registered
 
 _MARK = r"(golden|reference|ref|expected|expect|cpu|numpy|np|torch|my|impl|fn|func)"
 _AFFIXES = re.compile(rf"^({_MARK}_)+|(_{_MARK})+$", re.IGNORECASE)
 _GENERIC = re.compile(r"(\w+_)?(golden|reference|ref)(_\w+)?", re.IGNORECASE)
-_DECLARES = re.compile(r"^(__golden__|__spec__)\s*[=:]|^class \w+TestSpec\b", re.MULTILINE)
 _ARRAY_LIBRARIES = {"numpy", "torch", "tensorflow", "jax", "scipy"}
 _NOT_THE_PROJECTS = {*sys.stdlib_module_names, *_ARRAY_LIBRARIES, "xref"}
 _UNREADABLE = (OSError, SyntaxError, ValueError)
-
-
-class Level(StrEnum):
-    """How a golden expects to be called, in the order that a file's goldens are reported."""
-
-    KERNEL = "kernel"
-    ACLNN = "aclnn"
-    E2E = "e2e"
-    PLAIN = "plain"
-
-
-@dataclass(frozen=True)
-class Function:
-    file: Path
-    name: str  # `function` or `Class.member`
-
-
-@dataclass(frozen=True)
-class Golden:
-    function: Function
-    name: str  # of its operator, in the script's own spelling
-    level: Level = Level.PLAIN
-    op: str | None = None  # the catalogue's operator, where the user or a plain name tells
-    make_inputs: Function | None = None
-    module: str | None = None  # imported by this name, not run from its path
-    hazard: Hazard | None = None
-    obstacle: str | None = None  # why it cannot be tried at all
-
-    @property
-    def file(self) -> Path:
-        return self.function.file
-
-    @property
-    def package(self) -> str:
-        return (self.module or "").partition(".")[0]
 
 
 def discover(target: str, op: str | None = None) -> list[Golden]:
@@ -119,8 +84,8 @@ def _in_file(file: Path, op: str | None, chosen: bool) -> list[Golden]:
         if chosen and not isinstance(error, SyntaxError):
             raise XrefError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
         expected = expected or _may_hold_a_golden(file)
-        return [Golden(Function(file, ""), _stem(file))] if expected else []
-    if declared := sorted(_declared(source), key=lambda golden: list(Level).index(golden.level)):
+        return [Golden(GoldenFunction(file, ""), _stem(file))] if expected else []
+    if declared := registered(source):
         return declared
     if not (expected or source.libraries & _ARRAY_LIBRARIES):
         return []
@@ -131,7 +96,7 @@ def _in_file(file: Path, op: str | None, chosen: bool) -> list[Golden]:
         obstacle = "it declares no golden and defines no function"
     if chosen:
         raise XrefError(f"{file}: {obstacle}")
-    return [Golden(Function(file, ""), _stem(file), obstacle=obstacle)] if expected else []
+    return [Golden(GoldenFunction(file, ""), _stem(file), obstacle=obstacle)] if expected else []
 
 
 def _may_hold_a_golden(file: Path) -> bool:
@@ -143,7 +108,7 @@ def _may_hold_a_golden(file: Path) -> bool:
     names = [file.stem, *re.findall(r"\bdef\s+(\w+)", text)]
     imported = " ".join(re.findall(r"^\s*(?:import|from)\s.*", text, re.MULTILINE))
     return bool(
-        _DECLARES.search(text)
+        REGISTERS.search(text)
         or _ARRAY_LIBRARIES.intersection(re.findall(r"\w+", imported))
         or any(_GENERIC.fullmatch(name) or _operator_named(name) for name in names)
     )
@@ -154,7 +119,7 @@ def _named(file: Path, name: str, op: str | None) -> list[Golden]:
         source = Source(file)
     except _UNREADABLE:
         return _in_file(file, op, chosen=True)
-    declared = [g for g in _declared(source) if name in (g.function.name, _owner(g.function))]
+    declared = [g for g in registered(source) if name in (g.function.name, _owner(g.function))]
     if declared:
         return declared
     may_import_it = any(known.endswith("*") for known, _ in source.imports)
@@ -163,70 +128,11 @@ def _named(file: Path, name: str, op: str | None) -> list[Golden]:
     op = op or _operator_named(name.rpartition(".")[2]) or _operator_named(_stem(file))
     if op is None:
         raise XrefError(f"the name {name!r} does not tell its operator; give --op")
-    return [Golden(Function(file, name), op, op=op)]
+    return [Golden(GoldenFunction(file, name), op, op=op)]
 
 
-def _owner(function: Function) -> str:
+def _owner(function: GoldenFunction) -> str:
     return function.name.partition(".")[0]
-
-
-def _declared(source: Source) -> Iterator[Golden]:
-    """As TTK reads them: a `__spec__` entry hides a `__golden__` entry of the same name."""
-    file = source.file
-    specs = _strings(source.assigned("__spec__"))
-    for owner in source.classes:
-        if owner.endswith("TestSpec") and owner not in specs.values():
-            name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", owner.removesuffix("TestSpec")).lower()
-            specs.setdefault(name, owner)
-    goldens = {
-        name: Golden(Function(file, function), name, Level(level))
-        for level, table in _levels(source.assigned("__golden__"))
-        for name, function in table.items()
-    }
-    for name, owner in specs.items():
-        cls = source.classes.get(owner)
-        if cls and not cls.bases and not source.line_of(f"{owner}.golden"):
-            continue  # it holds only tolerances or a third party's function
-        level = Level.ACLNN if name.startswith("aclnn") else Level.KERNEL
-        golden = Golden(
-            Function(file, f"{owner}.golden"), name, Level.E2E if "." in name else level
-        )
-        if source.line_of(customize := f"{owner}.customize_inputs"):
-            golden = replace(golden, make_inputs=Function(file, customize))
-        goldens[name] = golden
-    makers = _input_functions(source) if goldens else {}
-    for name, golden in goldens.items():
-        yield replace(golden, make_inputs=golden.make_inputs or makers.get(name))
-
-
-def _input_functions(source: Source) -> dict[str, Function]:
-    sources = [source]
-    with suppress(*_UNREADABLE):
-        sources.insert(0, Source(source.file.with_name("input.py")))
-    return {
-        name: Function(each.file, function)
-        for each in sources
-        for _, table in _levels(each.assigned("__input__"))
-        for name, function in table.items()
-    }
-
-
-def _levels(node: ast.expr | None) -> Iterator[tuple[str, Mapping[str, str]]]:
-    for key, value in _items(node):
-        if key in (Level.KERNEL, Level.ACLNN, Level.E2E):
-            yield key, _strings(value)
-
-
-def _strings(node: ast.expr | None) -> dict[str, str]:
-    named = ((key, getattr(value, "value", None)) for key, value in _items(node))
-    return {key: value for key, value in named if isinstance(value, str)}
-
-
-def _items(node: ast.expr | None) -> Iterator[tuple[str, ast.expr]]:
-    if isinstance(node, ast.Dict):
-        for key, value in zip(node.keys, node.values, strict=True):
-            if isinstance(key, ast.Constant) and isinstance(key.value, str):
-                yield key.value, value
 
 
 def _plain(source: Source, op: str | None, expected: bool) -> list[Golden]:
@@ -253,7 +159,9 @@ def _plain(source: Source, op: str | None, expected: bool) -> list[Golden]:
         marked = [name for name in outer if _GENERIC.fullmatch(name)]
         candidates = marked or (outer if expected else [])
         chosen = {candidates[0]: op} if len(candidates) == 1 else {}
-    return [Golden(Function(source.file, name), op, op=op) for name, op in chosen.items() if op]
+    return [
+        Golden(GoldenFunction(source.file, name), op, op=op) for name, op in chosen.items() if op
+    ]
 
 
 def _stem(file: Path) -> str:

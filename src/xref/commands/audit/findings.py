@@ -6,12 +6,13 @@ from enum import StrEnum
 from typing import Any
 
 from xref.records.case import Case
-from xref.records.kinds import Kind
+from xref.records.kinds import Kind, advice_on
 from xref.records.literals import spell
 from xref.records.result import Status, Worst
 
 AUDIT_FORMAT = 1
 GLARING = 0.25  # a relative error that speaks for itself
+_GRAVE = (Status.WRONG, Status.UNSUPPORTED, Status.CRASH, Status.TIMEOUT, Status.MEMORY)
 
 
 class Severity(StrEnum):
@@ -20,14 +21,14 @@ class Severity(StrEnum):
     NOTE = "note"
 
 
-class Outcome(StrEnum):
+class AuditVerdict(StrEnum):
     PASS = "pass"
     FAIL = "fail"
     NOT_JUDGED = "not_judged"
 
 
 @dataclass(frozen=True)
-class Finding:
+class AuditFinding:
     """One cause, however many cases show it."""
 
     status: Status
@@ -79,6 +80,24 @@ class Finding:
         }
 
 
+def found(
+    status: Status, kind: str, message: str, excuse: str | None = None, **more: Any
+) -> AuditFinding:
+    """A defect if the status is one and nothing excuses it, and otherwise a note."""
+    if status not in _GRAVE:
+        return AuditFinding(status, kind, Severity.NOTE, message, **more)
+    severity = Severity.NOTE if excuse else Severity.DEFECT
+    return AuditFinding(status, kind, severity, message, excuse=excuse, **more)
+
+
+def advice_for(kind: str, op: str | None) -> str:
+    if (advice := advice_on(kind)) or op is None:
+        return advice or "Run the golden on this case, and mend the line that fails."
+    return (
+        f"Compare it with the definition, `xref ops {op}`; `xref golden {op}` gives right values."
+    )
+
+
 @dataclass(frozen=True)
 class Audit:
     file: str
@@ -88,13 +107,13 @@ class Audit:
     op: str | None = None  # the catalogue's operator, if the meaning is certain
     cases: int = 0
     dtypes: Sequence[str] = ()  # those that it was held to
-    findings: Sequence[Finding] = ()
+    findings: Sequence[AuditFinding] = ()
     reason: str | None = None  # why its values are not judged
     was_cut_short: bool = False  # as opposed to being beyond what xref can judge
     excuse: str | None = None  # a waiver's reason for its not being judged
 
     def fails(self, strict: bool) -> bool:
-        if self.verdict is Outcome.FAIL:
+        if self.verdict is AuditVerdict.FAIL:
             return True
         if self.reason and not self.excuse and (strict or self.was_cut_short):
             return True
@@ -102,10 +121,10 @@ class Audit:
         return strict and any(status.is_finding or status is Status.MISSING for status in noted)
 
     @property
-    def verdict(self) -> Outcome:
+    def verdict(self) -> AuditVerdict:
         if any(finding.severity is Severity.DEFECT for finding in self.findings):
-            return Outcome.FAIL
-        return Outcome.NOT_JUDGED if self.reason else Outcome.PASS
+            return AuditVerdict.FAIL
+        return AuditVerdict.NOT_JUDGED if self.reason else AuditVerdict.PASS
 
     def to_json(self) -> dict[str, Any]:
         return {

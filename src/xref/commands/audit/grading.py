@@ -7,6 +7,8 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array
+from xref.commands.audit.excuses import Excuse
+from xref.engine.golden.script import Harness
 from xref.errors import Invalid
 from xref.judge import Judge
 from xref.numerics.rounding import convert, widest
@@ -24,7 +26,7 @@ _NARROWER = {"float64": "float32", "complex128": "complex64"}
 class Extremes:
     """The numbers on which a wrong value is only a note."""
 
-    excuse: str
+    excuse: Excuse
     mask: Callable[[Array], Array]
 
 
@@ -45,54 +47,46 @@ def _large_integers(array: Array) -> Array:
     return np.asarray(np.abs(array.astype(np.float64)) > 2**24)
 
 
-EXTREME_FLOATS = Extremes(
-    "it takes numbers beyond the square root of float32's range", _extreme_floats
-)
-LARGE_INTEGERS = Extremes(
-    "it takes integers beyond 2^24, and nothing says that it must support this dtype",
-    _large_integers,
-)
+EXTREME_FLOATS = Extremes(Excuse.EXTREME_FLOATS, _extreme_floats)
+LARGE_INTEGERS = Extremes(Excuse.LARGE_INTEGERS, _large_integers)
 
 
 @dataclass(frozen=True)
-class Graded:
+class Flaw:
     verdict: Verdict
-    excuse: str | None = None
+    excuse: Excuse | None = None
 
 
-def graded(
-    expectation: Expectation,
-    answer: Sequence[Array],
-    for_ttk: bool,
-    extremes: Extremes = EXTREME_FLOATS,
-) -> Iterator[Graded]:
+def flaws_of(
+    judge: Judge, answer: Sequence[Array], harness: Harness, extremes: Extremes = EXTREME_FLOATS
+) -> Iterator[Flaw]:
     """What is amiss with an answer: weaknesses of form first, and then at most one of value."""
-    judge = Judge(expectation)
+    expectation, is_loose = judge.expectation, harness.is_loose_on_form
     wanted = expectation.outputs
-    answer = list(answer[: len(wanted)] if for_ttk else answer)  # TTK drops surplus outputs
+    answer = list(answer[: len(wanted)] if is_loose else answer)
     if len(answer) == len(wanted):
         for number, expected in enumerate(wanted):
-            yield from _mend_shape(answer, number, expected, for_ttk)
+            yield from _mend_shape(answer, number, expected, is_loose)
     as_returned, verdict = answer, judge.verdict(answer)
     if verdict.kind == Kind.OUTPUT_DTYPE and verdict.status is Status.WRONG:
         cast = list(map(_in_dtype, answer, wanted))
         if any(array is None for array in cast):
-            yield Graded(_unfit(verdict, answer, wanted))
+            yield Flaw(_unfit(verdict, answer, wanted))
             return
         cause = "Its result comes in another dtype; the values are judged after converting them."
-        yield Graded(Verdict(Status.DIFFERS, Kind.OUTPUT_DTYPE, verdict.message, cause))
+        yield Flaw(Verdict(Status.DIFFERS, Kind.OUTPUT_DTYPE, verdict.message, cause))
         answer = [array for array in cast if array is not None]
         verdict = judge.verdict(answer)
     if verdict.status is Status.OK:
         return
     if verdict.status is not Status.WRONG:
-        yield Graded(verdict)
+        yield Flaw(verdict)
         return
-    result = Graded(verdict)
+    result = Flaw(verdict)
     if verdict.kind not in OF_FORM:
         result = _beyond_extremes(judge, answer, verdict, extremes)
-    if for_ttk and result.verdict.kind == Kind.SIGNED_ZERO:
-        yield Graded(result.verdict, "TTK's tolerances take the two zeros for equal")
+    if harness.ignores_sign_of_zero and result.verdict.kind == Kind.SIGNED_ZERO:
+        yield Flaw(result.verdict, Excuse.SIGN_OF_ZERO)
         pairs = zip(answer, (output.array for output in wanted), strict=True)
         answer = [np.where(ours == right, right.astype(ours.dtype), ours) for ours, right in pairs]
         if (verdict := judge.verdict(answer)).status is not Status.WRONG:
@@ -103,27 +97,27 @@ def graded(
     if not result.excuse and _computed_in_float32(expectation, as_returned):
         cause = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
         status, kind = Status.IMPRECISE, Kind.PROMOTE_PRECISION
-        result = Graded(replace(result.verdict, status=status, kind=kind, cause=cause))
+        result = Flaw(replace(result.verdict, status=status, kind=kind, cause=cause))
     yield result
 
 
-def is_fine(expectation: Expectation, answer: Sequence[Array], for_ttk: bool) -> bool:
-    return all(found.verdict.status in _FINE for found in graded(expectation, answer, for_ttk))
+def is_fine(judge: Judge, answer: Sequence[Array], harness: Harness) -> bool:
+    return all(flaw.verdict.status in _FINE for flaw in flaws_of(judge, answer, harness))
 
 
 def _mend_shape(
-    answer: list[Array], number: int, expected: ExpectedOutput, for_ttk: bool
-) -> Iterator[Graded]:
+    answer: list[Array], number: int, expected: ExpectedOutput, is_loose: bool
+) -> Iterator[Flaw]:
     given, shape = answer[number], expected.array.shape
     if given.shape == shape or given.size != expected.array.size:
         return
     unit_axes_apart = given.squeeze().shape == expected.array.squeeze().shape
-    if given.ndim == 1 or (for_ttk and unit_axes_apart) or (given.size == 1 and len(shape) <= 1):
+    if given.ndim == 1 or (is_loose and unit_axes_apart) or (given.size == 1 and len(shape) <= 1):
         answer[number] = given.reshape(shape)
         if given.size > 1 or max(given.ndim, len(shape)) > 1:
             cause = "Its result has the right elements in another shape."
             message = f"shape {given.shape}, not {shape}"
-            yield Graded(Verdict(Status.DIFFERS, Kind.OUTPUT_SHAPE, message, cause))
+            yield Flaw(Verdict(Status.DIFFERS, Kind.OUTPUT_SHAPE, message, cause))
 
 
 def _in_dtype(array: Array, expected: ExpectedOutput) -> Array | None:
@@ -181,18 +175,18 @@ def _computed_in_float32(expectation: Expectation, answer: Sequence[Array]) -> b
 
 def _beyond_extremes(
     judge: Judge, answer: Sequence[Array], verdict: Verdict, extremes: Extremes
-) -> Graded:
+) -> Flaw:
     """The verdict on the elements that involve no extreme number, if that too is `wrong`."""
     problem, outputs = judge.expectation.problem, judge.expectation.outputs
     given = [extremes.mask(array) for array in problem.data()]
     resulting = [extremes.mask(output.array) for output in outputs]
     if not any(mask.any() for mask in (*given, *resulting)):
-        return Graded(verdict)
+        return Flaw(verdict)
     if not problem.op.elementwise:
         worst = verdict.worst
         at_worst = worst and resulting[worst.output][worst.index]
         is_excused = at_worst or any(mask.any() for mask in given)
-        return Graded(verdict, extremes.excuse if is_excused else None)
+        return Flaw(verdict, extremes.excuse if is_excused else None)
     extreme = np.any(np.broadcast_arrays(*given, *resulting), axis=0)
     rest = judge.verdict(
         [
@@ -200,4 +194,4 @@ def _beyond_extremes(
             for out, array in zip(outputs, answer, strict=True)
         ]
     )
-    return Graded(rest) if rest.status is Status.WRONG else Graded(verdict, extremes.excuse)
+    return Flaw(rest) if rest.status is Status.WRONG else Flaw(verdict, extremes.excuse)

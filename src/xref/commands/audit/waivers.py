@@ -8,12 +8,11 @@ from typing import Annotated
 
 import msgspec
 
-from xref.base import dtypes
-from xref.commands.audit import complex32
-from xref.commands.audit.findings import Audit, Finding, Outcome, Severity
+from xref.commands.audit.findings import Audit, AuditFinding, AuditVerdict, Severity
 from xref.errors import XrefError
 from xref.files.cases import parse_toml
 from xref.files.text import text_of
+from xref.ttk.audit.complex32 import canonical_dtype
 
 WAIVER_FORMAT = 1
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
@@ -32,12 +31,12 @@ class Waiver(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (
             any(fnmatchcase(path, pattern) for pattern in patterns)
             and self.op in (None, audit.op, audit.name)
-            and (self.kind == kind or (self.kind is None and kind != Outcome.NOT_JUDGED))
+            and (self.kind == kind or (self.kind is None and kind != AuditVerdict.NOT_JUDGED))
             and (not allowed or bool(seen_in and allowed.issuperset(seen_in)))
         )
 
     def allowed_dtypes(self) -> set[str]:
-        return {d if d == complex32.NAME else dtypes.canonical(d) for d in self.dtypes or ()}
+        return set(map(canonical_dtype, self.dtypes or ()))
 
     def __str__(self) -> str:
         named = {"file": self.file, "op": self.op, "kind": self.kind}
@@ -56,13 +55,13 @@ class Waivers:
 
     def applied(self, audit: Audit) -> Audit:
         audit = replace(audit, findings=[self._waived(audit, found) for found in audit.findings])
-        if audit.verdict is Outcome.PASS and not audit.cases:
+        if audit.verdict is AuditVerdict.PASS and not audit.cases:
             audit = replace(audit, reason="it does not load", excuse=audit.findings[0].excuse)
         elif audit.reason:
-            audit = replace(audit, excuse=self._reason_for(audit, Outcome.NOT_JUDGED))
+            audit = replace(audit, excuse=self._reason_for(audit, AuditVerdict.NOT_JUDGED))
         return audit
 
-    def _waived(self, audit: Audit, finding: Finding) -> Finding:
+    def _waived(self, audit: Audit, finding: AuditFinding) -> AuditFinding:
         if finding.severity is not Severity.DEFECT:
             return finding
         reason = self._reason_for(audit, finding.kind, finding.dtypes)

@@ -1,6 +1,5 @@
 """Runs the cases of one batch, and lists what failed on each."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,19 +14,18 @@ from xref.commands.sweep.records import (
 )
 from xref.commands.sweep.runner import Runner
 from xref.commands.sweep.stability import compare_retrying_crashes, nondeterminism
-from xref.commands.sweep.tally import count_coverage, count_occurrence
+from xref.commands.sweep.tally import count_coverage, count_occurrence, occurrences_in
+from xref.engine.grouping import FindingSet
 from xref.records.kinds import Kind
 from xref.records.result import Attempt, Comparison, Status, Verdict
-from xref.runtime.pool import compile_cache, references_named
+from xref.runtime.pool import compile_cache
 from xref.spec.sample import Sort
-
-_LACKS = re.compile(r"(module|type object) '[\w.]+' has no attribute|unexpected keyword argument")
 
 
 def run_batch(runner: Runner, batch: Batch) -> BatchResult:
     compile_cache.prune_if_due()
     total = BatchResult(batch)
-    occurrences: dict[str, Occurrence] = {}
+    occurrences: FindingSet[Occurrence] = FindingSet()
     coverage: dict[tuple[str, str], Coverage] = {}
     generated = cases_of(batch, runner.settings)
     compared = compare_retrying_crashes(runner, [made.case for made in generated])
@@ -42,7 +40,7 @@ def run_batch(runner: Runner, batch: Batch) -> BatchResult:
         total.ordinary += ordinary
         total.keys.ran.append(key := case_key(made.case))
         for name, result in comparison.references.items():
-            errors = [e for e in result.adapter_errors if not _is_missing_function(name, e)]
+            errors = [e for e in result.adapter_errors if not e.lacks_function]
             total.errors += [f"{batch.op}, {name}: {error}" for error in errors[:1]]
             if result.version != runner.versions[name]:
                 now = result.version or f"unavailable: {result.message}"
@@ -53,7 +51,7 @@ def run_batch(runner: Runner, batch: Batch) -> BatchResult:
         for name, attempt in failures:
             finding = count_occurrence(occurrences, batch, comparison.case, name, attempt, ordinary)
             total.keys.showing.setdefault(finding, []).append(key)
-    total.occurrences, total.coverage = list(occurrences.values()), list(coverage.values())
+    total.occurrences, total.coverage = occurrences_in(occurrences), list(coverage.values())
     total.errors = list(dict.fromkeys(total.errors))
     return total
 
@@ -66,18 +64,9 @@ def _failures(comparison: Comparison) -> Iterator[tuple[str, Attempt]]:
             yield name, replace(attempt, route=route)
 
 
-def _is_missing_function(name: str, error: str) -> bool:
-    """xref's own routes fit the tested versions, so this one lacks what they call."""
-    (reference,) = references_named([name])
-    return reference.is_built_in and not reference.more_routes and bool(_LACKS.search(error))
-
-
 def _missing_functions(comparison: Comparison) -> Iterator[tuple[str, Attempt]]:
     for name, result in comparison.references.items():
-        if errors := [e for e in result.adapter_errors if _is_missing_function(name, e)]:
-            route, _, message = errors[0].partition(": ")
+        if error := next((e for e in result.adapter_errors if e.lacks_function), None):
             cause = f"This version of {result.title} lacks a function or an argument."
-            yield (
-                name,
-                Attempt(route, Verdict(Status.UNSUPPORTED, Kind.NO_FUNCTION, message, cause)),
-            )
+            verdict = Verdict(Status.UNSUPPORTED, Kind.NO_FUNCTION, error.message, cause)
+            yield name, Attempt(error.route, verdict)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from xref.commands.sweep.failure import FailurePredicate, Shown
 from xref.commands.sweep.records import (
     Json,
     Occurrence,
@@ -9,7 +10,6 @@ from xref.commands.sweep.records import (
 )
 from xref.commands.sweep.runner import Runner
 from xref.commands.sweep.script import script_for
-from xref.commands.sweep.shrink import FailurePredicate, Shown, shrink
 from xref.commands.sweep.stability import nondeterminism
 from xref.errors import XrefError
 from xref.records.case import Case
@@ -50,7 +50,7 @@ def reproduce(runner: Runner, job: ReproductionJob) -> Reproduction | None:
     if job.may_shrink and not smallest:
         is_slow = failure.status in (Status.TIMEOUT, Status.MEMORY)
         is_slow |= reference.compiles_each_shape and not job.is_severe
-        shown = shrink(failure, shown, _SLOW_STEPS if is_slow else _SHRINK_STEPS)
+        shown = failure.shrunk(shown, _SLOW_STEPS if is_slow else _SHRINK_STEPS)
     script = script_for(engine, reference, shown.result, shown.attempt)
     verdict, is_shrunk = shown.attempt.verdict.to_json(), bool(smallest) or job.may_shrink
     return Reproduction(True, shown.result.case.to_json(), verdict, script, is_shrunk)

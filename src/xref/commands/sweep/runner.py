@@ -16,8 +16,8 @@ from xref.commands.sweep.records import (
     Json,
 )
 from xref.engine import Engine
+from xref.engine.inventory import describe_references
 from xref.engine.machine import describe_machine
-from xref.engine.survey import greetings
 from xref.engine.user_files import UserFiles, digest_of
 from xref.errors import XrefError
 from xref.ops import catalogue
@@ -64,7 +64,7 @@ class Runner:
             self._engines.popitem()[1].close()
 
     def environment(self) -> Json:
-        found = greetings(*self.engine_and_references(self.settings.references))
+        found = describe_references(*self.engine_and_references(self.settings.references))
         catalogue.operators()  # loads the plugins' operators, or says why not
         return {
             **describe_machine(),

@@ -4,7 +4,7 @@ import base64
 import cmath
 import textwrap
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -13,13 +13,15 @@ import numpy as np
 from xref.adapter import Reference
 from xref.base import dtypes
 from xref.base.arrays import Array
+from xref.commands.sweep.records import LOST
 from xref.engine import Engine, materialise
 from xref.engine.routes import Step, bindings_of, in_one_dtype, request_for
 from xref.records.case import Input
 from xref.records.kinds import Kind
 from xref.records.literals import scalars_of
 from xref.records.result import Attempt, Comparison, Status, Worst
-from xref.runtime.pool import Stopped, Worker
+from xref.runtime.messages import RunRoute, WriteSource
+from xref.runtime.pool import Stopped
 from xref.spec.problem import Problem
 
 _MOST_LISTED = 300
@@ -51,42 +53,38 @@ def script_for(
         problem = in_one_dtype(problem)
     names = _tensor_names(problem)
 
-    def ask(worker: Worker) -> tuple[dict[str, Any], dict[str, Any], list[Array]]:
-        for binding in bindings_of(problem.op, worker.greeting()):
-            step = Step(binding, bit_view="bit_view" in workarounds)
-            posed = (
-                problem.with_tensors(np.ndarray.copy) if "contiguous" in workarounds else problem
-            )
-            request, tensors = request_for(step, posed)
-            if binding.name != of_reference.attempts[0].route:
-                continue
-            source = worker.ask(
-                {**request, "do": "write_source", "reserved": [*_OWN_NAMES, *names]}
-            )
-            if attempt.status in (Status.CRASH, Status.TIMEOUT, Status.MEMORY):
-                return request, source[0], []
-            reply, outputs = worker.ask(request, tensors)
-            if reply["ending"] not in ("no_route", "adapter_error"):
-                return request, source[0], [output.array() for output in outputs]
-        return {}, {"error": "no route"}, []
-
+    (worker,) = engine.started([reference])
+    passed = problem.with_tensors(np.ndarray.copy) if "contiguous" in workarounds else problem
+    bit_view, is_lost = "bit_view" in workarounds, attempt.status in LOST
     try:
-        request, source, observed = engine.on_workers([reference], ask)[reference.name]
+        for binding in bindings_of(problem.op, worker.handshake()):
+            if binding.name == of_reference.attempts[0].route:
+                request = request_for(Step(binding, bit_view=bit_view), passed)
+                reply = None if is_lost else worker.ask(request)
+                if reply is None or reply.is_subjects_own:
+                    break
+        else:
+            return None
+        reserved = [*_OWN_NAMES, *names]
+        source = worker.ask(
+            WriteSource(binding.op, binding.number, binding.derive, bit_view, reserved)
+        )
     except Stopped:
         return None
-    if "error" in source:
+    if source.error:
         return None
+    observed = reply.outputs if reply else []
     tensors = zip(names, result.case.tensors(), problem.tensors(), strict=True)
     data = [
         _data(name, given, array, "contiguous" in workarounds)
         for name, given, (_, array) in tensors
     ]
     body = [
-        *source["code"],
-        "\n".join(_runner(problem, request, source["names"], names)),
+        *source.code,
+        "\n".join(_runner(problem, request, source.names, names)),
         "\n".join([*data, *_check(result, attempt, observed)]),
     ]
-    imports = {"import numpy as np", *source["imports"]}
+    imports = {"import numpy as np", *source.imports}
     imports |= {f"import {module}" for module in reference.imports}
     imports |= {f"import {m}" for m in ("base64", "ml_dtypes", "zlib") if m in "".join(body)}
     verdict = attempt.verdict
@@ -95,7 +93,7 @@ def script_for(
     # One line each, after a comment sign, so that no message can become code.
     remarks = [" ".join(text.split()) for text in (title, verdict.cause, verdict.message) if text]
     comments = [f"# {line}" for text in remarks for line in textwrap.wrap(ascii(text)[1:-1], 98)]
-    top = "\n".join([*comments, *sorted(imports), *source["setup"]]).strip()
+    top = "\n".join([*comments, *sorted(imports), *source.setup]).strip()
     return "\n\n\n".join([top, *body]) + "\n"
 
 
@@ -140,7 +138,7 @@ def _data(name: str, given: Input, view: Array, contiguous: bool) -> str:
 
 
 def _runner(
-    problem: Problem, request: dict[str, Any], functions: dict[str, str], names: Sequence[str]
+    problem: Problem, request: RunRoute, functions: Mapping[str, str], names: Sequence[str]
 ) -> Iterator[str]:
     def tensor(position: int) -> str:
         name, array = names[position], list(problem.tensors())[position][1]
@@ -158,19 +156,19 @@ def _runner(
         keywords = [f"{name}={_literal(value)}" for name, value in problem.attrs.items()]
         return f"{functions['route']}({', '.join([*given, *keywords])})"
 
-    arguments = list(map(written, request["arguments"]))
+    arguments = list(map(written, request.arguments))
     yield "def flat(result):"
     yield "    nested = isinstance(result, (list, tuple))"
     yield "    return [t for part in result for t in flat(part)] if nested else [result]"
     yield f"\n\ndef compute({', '.join(names)}):"
-    if request["derive"] == "backward":
+    if request.derive == "backward":
         grad, *inputs = arguments
-        moving = {position: f"t{position}" for position in request["differentiable"]}
+        moving = {position: f"t{position}" for position in request.differentiable}
         forward = call(*(moving.get(position, given) for position, given in enumerate(inputs)))
         function = f"lambda {', '.join(moving.values())}: flat({forward})[0]"
         tensors = ", ".join(inputs[position] for position in moving)
         yield f"    return {functions['pull_back']}({function}, [{tensors}], {grad})"
-    elif request["derive"] == "foreach":
+    elif request.derive == "foreach":
         yield f"    return [{call('*row')} for row in zip({', '.join(arguments)})]"
     else:
         yield f"    return {call(*arguments)}"

@@ -10,12 +10,14 @@ from xref.commands.sweep.records import (
     finding_id,
     first_route_failures,
 )
+from xref.engine.grouping import FindingSet
 from xref.records.case import Case
 from xref.records.result import Attempt, Comparison, Status
+from xref.spec.sample import Sort
 
 
 def count_occurrence(
-    occurrences: dict[str, Occurrence],
+    occurrences: FindingSet[Occurrence],
     batch: Batch,
     case: Case,
     name: str,
@@ -25,24 +27,18 @@ def count_occurrence(
     status, kind = attempt.status.value, attempt.kind or ""
     finding = finding_id(name, status, kind, batch.op, batch.dtype)
     size = sum(tensor.size for tensor in case.tensors())
-    known = occurrences.get(finding)
+    facts = attempt.route, case.to_json(), attempt.verdict.to_json(), size
     # An ordinary case makes the better example, however small an extreme one is.
-    if known is None or (not ordinary, size) < (not known.ordinary, known.size):
-        example = Occurrence(
-            finding,
-            name,
-            status,
-            kind,
-            attempt.route,
-            case.to_json(),
-            attempt.verdict.to_json(),
-            size,
-        )
-        known = replace(example, count=known.count, ordinary=known.ordinary) if known else example
-        occurrences[finding] = known
-    known.count += 1
-    known.ordinary += ordinary
+    rank, tags = (not ordinary, size), [Sort.ORDINARY.name] * ordinary
+    occurrences.add(finding, Occurrence(finding, name, status, kind, *facts), rank, tags)
     return finding
+
+
+def occurrences_in(groups: FindingSet[Occurrence]) -> list[Occurrence]:
+    return [
+        replace(group.example, count=group.count, ordinary=group.tags[Sort.ORDINARY.name])
+        for group in groups.values()
+    ]
 
 
 def count_coverage(coverage: dict[tuple[str, str], Coverage], comparison: Comparison) -> None:

@@ -10,7 +10,8 @@ from xref.adapter import Reference
 from xref.base import dtypes
 from xref.base.arrays import Array, numpy_dtype
 from xref.engine import Engine
-from xref.engine.trial import Trial
+from xref.engine.reference_run import ReferenceRun
+from xref.engine.task import Task
 from xref.errors import Invalid, XrefError
 from xref.judge import Judge
 from xref.judge.elements import Grade, ulps_apart
@@ -118,7 +119,7 @@ class UlpSurvey:
             except Invalid as invalid:
                 raise XrefError(f"the case is invalid: {invalid}") from None
             working = [r for r in references if r.name in self.answered]
-            answers = engine.on_workers(working, _asking(problem, judge))
+            answers = engine.on_workers(working, _asking(Task(problem, judge.expectation)))
             for name, (version, route, outputs) in answers.items():
                 errors = self.references[name]
                 if errors.version not in (None, version):
@@ -168,10 +169,10 @@ class UlpSurvey:
         return {**facts, "attrs": spell(self.attrs), "references": described}
 
 
-def _asking(problem: Problem, judge: Judge) -> Callable[[Worker], Any]:
+def _asking(task: Task) -> Callable[[Worker], Any]:
     def ask(worker: Worker) -> tuple[str | None, str, Sequence[Array] | None]:
         try:
-            return worker.greeting()["version"], *Trial(worker, problem, judge).first_answer()
+            return worker.handshake().version, *ReferenceRun(worker, task).first_answer()
         except Unavailable as error:
             return None, f"unavailable: {error}", None
 

@@ -3,18 +3,17 @@
 import select
 from collections.abc import Callable, Mapping, Sequence
 
-from xref.runtime.pool.process import POLL_SECONDS, Message, Reply, Stopped
+from xref.runtime.messages import Reply, RunRoute
+from xref.runtime.pool.process import POLL_SECONDS, Stopped
 from xref.runtime.pool.workers import Worker
 
 
 def ask_all(
-    batches: Mapping[Worker, Sequence[Message]],
-    meanwhile: Callable[[], None],
-    take: Callable[[Worker, int, Reply | Stopped], None],
+    batches: Mapping[Worker, Sequence[RunRoute]],
+    take: Callable[[Worker, int, Reply], None],
 ) -> None:
     """Hands on each reply as it comes, with its request's number, while the others still work.
 
-    `meanwhile` runs once all are sent, and must be quick: no worker is watched until it returns.
     A lost worker's replies end with the request in hand, or before it if that is worth repeating.
     """
     busy: dict[Worker, int] = {}
@@ -23,7 +22,7 @@ def ask_all(
 
     def lost(worker: Worker, stopped: Stopped) -> None:
         if not worker.would_retry(stopped):
-            take(worker, answered[worker], stopped)
+            take(worker, answered[worker], stopped.reply)
 
     try:
         for worker, batch in batches.items():
@@ -34,7 +33,6 @@ def ask_all(
                     channels.register(busy[worker], select.POLLIN)
             except Stopped as stopped:
                 lost(worker, stopped)
-        meanwhile()
         while busy:
             ready = {channel for channel, _ in channels.poll(POLL_SECONDS * 1000)}
             for worker in [w for w, fd in busy.items() if fd in ready or w.process.is_in_trouble()]:

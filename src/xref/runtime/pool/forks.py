@@ -8,9 +8,9 @@ import socket
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from xref.records.result import Status
+from xref.runtime.messages import ServerReady
 from xref.runtime.pool.process import Process, Stopped
 from xref.runtime.worker import boot
 from xref.runtime.worker.forks import BECOME, NUMBER
@@ -102,7 +102,7 @@ class ForkServer:
             start_new_session=True,  # Ctrl-C is for the host, which then ends the whole group
         )
         self._parent: Process | None = None
-        self._hello: dict[str, Any] | None = None
+        self._ready: ServerReady | None = None
 
     @property
     def is_running(self) -> bool:
@@ -110,7 +110,7 @@ class ForkServer:
 
     def start(self) -> Process:
         """Begins the imports without waiting for them."""
-        if self._hello is not None and self._parent and self._parent.has_ended:
+        if self._ready is not None and self._parent and self._parent.has_ended:
             self.close()
         self._parent = self._parent or Process(self._launch)
         return self._parent
@@ -118,23 +118,23 @@ class ForkServer:
     def failed_imports(self) -> Mapping[str, str]:
         """Raises `Stopped` if the parent does not survive its imports."""
         parent = self.start()
-        if self._hello is None:
+        if self._ready is None:
             try:
-                self._hello = parent.greeting()
+                self._ready = parent.wait_until_ready()
             except BaseException:
                 self.close()
                 raise
-        return dict(self._hello["failed"])
+        return self._ready.failed_imports
 
     def fork(self, only_if_safe: bool = False) -> Process:
         """With `only_if_safe`, a parent whose imports have started threads is the worker itself."""
         self.failed_imports()
         parent = self._parent
-        assert parent and self._hello
+        assert parent and self._ready
         try:
-            if only_if_safe and not self._hello["safe_to_fork"]:
+            if only_if_safe and not self._ready.is_safe_to_fork:
                 parent.channel.sendall(BECOME)
-                self._parent = self._hello = None
+                self._parent = self._ready = None
                 return parent
             parent.channel.settimeout(_SECONDS_TO_ANSWER)
             return Process(lambda *descriptors: _Forked(parent.channel, descriptors))
@@ -146,6 +146,6 @@ class ForkServer:
             raise
 
     def close(self) -> None:
-        parent, self._parent, self._hello = self._parent, None, None
+        parent, self._parent, self._ready = self._parent, None, None
         if parent:
             parent.close()

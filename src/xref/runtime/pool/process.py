@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -18,12 +18,10 @@ import psutil
 
 from xref.base.limits import total_memory
 from xref.records.result import Status
-from xref.runtime import wire
-from xref.runtime.wire import Tensor
+from xref.runtime import messages, wire
+from xref.runtime.messages import Message, Outcome, Reply, Request, ServerReady
 
 _T = TypeVar("_T")
-Message: TypeAlias = tuple[Mapping[str, Any], Sequence[Tensor]]
-Reply: TypeAlias = tuple[dict[str, Any], list[Tensor]]
 POLL_SECONDS = 0.01
 _SECONDS_BETWEEN_BASELINES = 0.05
 
@@ -45,6 +43,10 @@ class Stopped(Exception):
     def __init__(self, status: Status, message: str, by_signal: int | None = None) -> None:
         super().__init__(message)
         self.status, self._signal = status, by_signal
+
+    @property
+    def reply(self) -> Reply:
+        return Reply(Outcome(self.status), str(self))
 
     @property
     def is_from_outside(self) -> bool:
@@ -91,16 +93,17 @@ class Process:
     def has_ended(self) -> bool:
         return self._child.poll() is not None
 
-    def greeting(self) -> dict[str, Any]:
-        """The message that a worker sends once it has started."""
+    def wait_until_ready(self) -> ServerReady:
         self._limits = STARTING
         self._begin()
-        return self.receive()[0]
+        ready: ServerReady = self.receive()
+        return ready
 
-    def ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor], limits: Limits) -> Reply:
+    def ask(self, request: Request[_T], limits: Limits) -> _T:
         """The reply. After any exception, `Stopped` included, the process is fit only to close."""
-        self.send([(request, tensors)], limits)
-        return self.receive()
+        self.send([request], limits)
+        reply: _T = self.receive()
+        return reply
 
     def send(self, batch: Sequence[Message], limits: Limits, as_files: bool = False) -> None:
         if os.fstat(self._chatter.fileno()).st_size:
@@ -108,14 +111,14 @@ class Process:
         self._limits = limits
         self._begin()
         try:
-            for request, tensors in batch:
-                wire.send(self._write, request, tensors, self._files if as_files else None)
+            for message in batch:
+                messages.send(self._write, message, self._files if as_files else None)
         except (EOFError, ConnectionError):
             raise self._death() from None
 
-    def receive(self) -> Reply:
+    def receive(self) -> Any:
         try:
-            reply = wire.receive(self._read_into, self._files)
+            reply = messages.receive(self._read_into, self._files)
         except (EOFError, ConnectionError):
             raise self._death() from None
         self._begin()
@@ -162,10 +165,10 @@ class Process:
         self._chatter.seek(max(self._chatter.seek(0, os.SEEK_END) - 4000, 0))
         lines = self._chatter.read().decode(errors="replace").strip().splitlines()
         telling = [line for line in lines if not line.startswith((" ", "\t", "***"))]
-        ending = f"exited with code {code}"
+        how = f"exited with code {code}"
         if code < 0:
-            ending = f"was killed by {signal.Signals(-code).name}"
-        message = f"the process {ending}" + (f": {telling[-1][:300]}" if telling else "")
+            how = f"was killed by {signal.Signals(-code).name}"
+        message = f"the process {how}" + (f": {telling[-1][:300]}" if telling else "")
         return Stopped(Status.CRASH, message, -code if code < 0 else None)
 
     def _begin(self) -> None:

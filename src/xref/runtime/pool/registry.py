@@ -23,6 +23,12 @@ def references_named(names: Sequence[str] | None) -> list[Reference]:
     return list({reference.name: reference for reference in chosen}.values())
 
 
+def error_patterns(kind: str) -> list[str]:
+    """Those of every adapter, as a plugin or a golden script may call any framework."""
+    adapters = _adapters(config.active().plugins).values()
+    return [each.error_patterns[kind] for each in adapters if kind in each.error_patterns]
+
+
 def install_line(reference: Reference) -> str:
     python = reference.python or sys.executable
     return shlex.join([python, "-m", "pip", "install", *reference.requirement.split()])

@@ -1,16 +1,17 @@
 """A worker for a long run that nobody watches."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from xref.adapter import Reference
 from xref.records.result import Status
-from xref.runtime.pool.process import Limits, Message, Reply, Stopped
+from xref.runtime.messages import Request, RunRoute
+from xref.runtime.pool.process import Limits, Stopped
 from xref.runtime.pool.workers import Worker
-from xref.runtime.wire import Tensor
 
+_T = TypeVar("_T")
 _MOST_TRIES = 6
 _SHARE_AFTER_A_HANG = 0.05
 
@@ -28,20 +29,20 @@ class UnattendedWorker(Worker):
         self._slowest: dict[str | None, float] = defaultdict(float)  # of each operator's answers
         self._op: str | None = None
 
-    def ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor] = ()) -> Reply:
+    def ask(self, request: Request[_T]) -> _T:
         for _ in range(_MOST_TRIES - 1):
             try:
-                return super().ask(request, tensors)
+                return super().ask(request)
             except Stopped as stopped:
                 if not self.would_retry(stopped):
                     raise
-        return super().ask(request, tensors)
+        return super().ask(request)
 
-    def send(self, batch: Sequence[Message]) -> None:
-        self._op = batch[0][0].get("op")
+    def send(self, batch: Sequence[Request[Any]]) -> None:
+        self._op = batch[0].op if isinstance(batch[0], RunRoute) else None
         super().send(batch)
 
-    def receive(self) -> Reply:
+    def receive(self) -> Any:
         process = self.process
         began = process.began
         try:

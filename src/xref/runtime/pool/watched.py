@@ -32,6 +32,6 @@ class WatchedWorker(Worker):
         if time.monotonic() - self.process.began < _SECONDS_TO_BUILD:
             return False
         with contextlib.suppress(Stopped):
-            files = {path: os.path.exists(path) for path in self.files()["own"]}
+            files = {path: os.path.exists(path) for path in self.files().own}
             return changed_file(files, self._imported_ns) is not None
         return True

@@ -2,18 +2,20 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 from xref.adapter import Reference
 from xref.records.result import Status
-from xref.runtime import plugins
+from xref.runtime import messages, plugins
+from xref.runtime.messages import Handshake, Reply, Request, RunRoute
 from xref.runtime.pool import compile_cache
 from xref.runtime.pool.forks import ForkServer
-from xref.runtime.pool.process import STARTING, Limits, Message, Process, Reply, Stopped
+from xref.runtime.pool.process import STARTING, Limits, Process, Stopped
 from xref.runtime.pool.registry import install_line
-from xref.runtime.wire import Tensor
+
+_T = TypeVar("_T")
 
 
 class Unavailable(Exception):
@@ -51,7 +53,7 @@ class Worker:
             has_user_code=bool(self.user_modules),
         )
         self._process: Process | None = None
-        self._greeting: dict[str, Any] | None = None
+        self._handshake: Handshake | None = None
         self._unavailable: tuple[str, str | None] | None = None
         self._warned = self._has_computed = self._was_broken = False
 
@@ -63,57 +65,66 @@ class Worker:
             except OSError as error:
                 self._unavailable = f"{error.filename} does not run: {error.strerror}", None
 
-    def greeting(self) -> Mapping[str, Any]:
-        """The adapter's description of itself. Raises `Unavailable`."""
+    def handshake(self) -> Handshake:
+        """Raises `Unavailable`."""
         if self._process and self._process.has_ended:
             self.discard()  # it died while idle, which is no case's fault
         tries_left = self._tries_to_start
-        while self._greeting is None:
+        while self._handshake is None:
             self.start()
             if self._unavailable:
                 raise Unavailable(*self._unavailable)
             try:
-                self._greet()
+                self._connect()
             except Stopped as stopped:
                 if not (tries_left := tries_left - 1):
                     self._give_up(f"while it was imported, {stopped}", can_install=True)
-        return self._greeting
+        return self._handshake
 
-    def ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor] = ()) -> Reply:
+    def ask(self, request: Request[_T]) -> _T:
         """The worker's reply. Raises `Stopped`, after which the next request gets a new worker."""
-        with contextlib.suppress(_Broken):
-            self.send([(request, tensors)])
-            return self.receive()
-        self.send([(request, tensors)])
-        return self.receive()
+        self.send([request])
+        try:
+            reply: _T = self.receive()
+        except _Broken:
+            self.send([request])
+            reply = self.receive()
+        return reply
 
-    def send(self, batch: Sequence[Message]) -> None:
+    def run(self, request: RunRoute) -> Reply:
+        """The same, with the loss of the worker as one more outcome."""
+        try:
+            return self.ask(request)
+        except Stopped as stopped:
+            return stopped.reply
+
+    def send(self, batch: Sequence[Request[Any]]) -> None:
         """The worker reads the whole batch, and then replies to one request after another."""
-        self.greeting()
-        marked = [({**request, "more": True}, tensors) for request, tensors in batch[:-1]]
+        self.handshake()
+        start = [messages.BatchStart(len(batch))] if len(batch) > 1 else []
         with self._discarding_on_error():
-            self.process.send([*marked, batch[-1]], self._limits_now(), as_files=True)
+            self.process.send([*start, *batch], self._limits_now(), as_files=True)
 
-    def receive(self) -> Reply:
+    def receive(self) -> Any:
         """After a reply that has left it broken it has no process, and gives no further one."""
         with self._discarding_on_error():
-            reply, tensors = self.process.receive()
-        has_computed = self._has_computed
-        self._has_computed |= "ending" in reply
-        if reply.pop("is_broken", False):
-            self.discard()
-            self._was_broken = True
-            if has_computed:
-                raise _Broken(Status.CRASH, reply["message"])
-        return reply, tensors
+            reply = self.process.receive()
+        if isinstance(reply, Reply):
+            had_computed, self._has_computed = self._has_computed, True
+            if reply.is_broken:
+                self.discard()
+                self._was_broken = True
+                if had_computed:
+                    raise _Broken(Status.CRASH, reply.message)
+        return reply
 
     def would_retry(self, stopped: Stopped) -> bool:
         """Whether such a loss says nothing about the request that was in hand."""
         return isinstance(stopped, _Broken)
 
-    def files(self) -> Mapping[str, list[str]]:
-        """What its process depends on: the files that are `installed`, and the user's `own`."""
-        return self.ask({"do": "list_files", "modules": self.user_modules})[0]
+    def files(self) -> messages.FileList:
+        """What its process depends on."""
+        return self.ask(messages.ListFiles(self.user_modules))
 
     @property
     def has_process(self) -> bool:
@@ -138,7 +149,7 @@ class Worker:
 
     def discard(self) -> None:
         """Ends the process. The next request gets one that has computed nothing."""
-        process, self._process, self._greeting = self._process, None, None
+        process, self._process, self._handshake = self._process, None, None
         self._has_computed = False
         if process:
             process.close()
@@ -154,7 +165,7 @@ class Worker:
     def _limits_now(self) -> Limits:
         return self.limits
 
-    def _greet(self) -> None:
+    def _connect(self) -> None:
         reference = self.reference
         with self._discarding_on_error():
             failed = self._server.failed_imports()
@@ -163,15 +174,20 @@ class Worker:
                 self._give_up(why if is_framework else f"import {name}: {why}", is_framework)
                 return
             self._process = self._server.fork(only_if_safe=True)
-            setup = {key: getattr(reference, key) for key in ("adapter", "device", "mode")}
-            setup |= {"more_routes": list(reference.more_routes), "is_suspect": self._was_broken}
-            hello = self._process.ask(setup, (), STARTING)[0]
-        if "unavailable" in hello:
-            self._give_up(hello["unavailable"], hello.get("lacks_module", False))
+            setup = messages.LoadAdapter(
+                reference.adapter,
+                reference.device,
+                reference.mode,
+                reference.more_routes,
+                is_suspect=self._was_broken,
+            )
+            reply = self._process.ask(setup, STARTING)
+        if isinstance(reply, messages.SetupFailure):
+            self._give_up(reply.why, reply.lacks_module)
             return
-        for plugin, why in {} if self._warned else hello["broken_routes"].items():
+        for plugin, why in {} if self._warned else reply.broken_routes.items():
             plugins.warn(plugin, f"adds no routes to {reference.name}: {why}")
-        self._greeting, self._warned = hello, True
+        self._handshake, self._warned = reply, True
 
     def _give_up(self, why: str, can_install: bool) -> None:
         self.close()

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Sequence
 
 from xref import adapter
+from xref.runtime.messages import Outcome
 
 # Python raises these itself when code is wrong; a framework's compiled code does not.
 _PROGRAMMING_ERRORS = (
@@ -28,6 +29,9 @@ _MISCALL = re.compile(
     r"|positional arguments? but|invalid combination of arguments|only takes keyword args"
     r"|argument '\w+'( \(position \d+\))? must be"
 )
+_NO_FUNCTION = re.compile(
+    r"(module|type object) '[\w.]+' has no attribute|unexpected keyword argument"
+)
 _OUT_OF_MEMORY = re.compile(
     r"can't allocate memory|[Oo]ut of (\w+ )?memory|OutOfMemory|OOM when allocating|bad_alloc"
     r"|OUT_OF_MEMORY|_ALLOC(ATION)?_FAILED|Failed to allocate (memory|request)|[Mm]emory not enough"
@@ -44,11 +48,17 @@ def code_of(target: str) -> str:
     return str(sys.modules[owner].__file__).removesuffix("__init__.py")
 
 
-def ending_of(error: Exception, our_code: Sequence[str]) -> str:
+def outcome_of(error: Exception, our_code: Sequence[str]) -> Outcome:
     if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(f"{type(error)} {error}"):
-        return "memory"
+        return Outcome.MEMORY
+    if not _is_our_mistake(error, our_code):
+        return Outcome.RAISED
+    return Outcome.NO_FUNCTION if _NO_FUNCTION.search(str(error)) else Outcome.ADAPTER_ERROR
+
+
+def _is_our_mistake(error: Exception, our_code: Sequence[str]) -> bool:
     if isinstance(error, TypeError) and _MISCALL.search(str(error)):
-        return "adapter_error"
+        return True
     frames = traceback.extract_tb(error.__traceback__)
     if isinstance(error, AttributeError):  # a missing name is the fault of the code that asked
         frames[:] = [frame for frame in frames if frame.name != "__getattr__"]
@@ -56,7 +66,7 @@ def ending_of(error: Exception, our_code: Sequence[str]) -> str:
     ours = innermost.filename.startswith((*our_code, _WORKER_DIRECTORY + os.sep, adapter.__file__))
     mistake = isinstance(error, _PROGRAMMING_ERRORS) or _PROGRAMMING_MESSAGES.search(str(error))
     raised_by_us = (innermost.line or "").startswith(("raise ", "assert "))
-    return "adapter_error" if ours and (mistake or raised_by_us) else "raised"
+    return ours and bool(mistake or raised_by_us)
 
 
 def describe(error: BaseException) -> str:

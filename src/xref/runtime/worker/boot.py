@@ -4,45 +4,13 @@ xref and the adapter are loaded by location, so the interpreter need not have th
 the host's other packages stay out of its import path.
 """
 
-import fcntl
 import importlib
 import importlib.util
 import json
 import os
 import resource
-import signal
 import sys
-import threading
 from importlib.machinery import ModuleSpec
-from types import ModuleType
-
-
-def die_with_host(lifeline: int) -> None:
-    """Ends this process group when the host's end of the pipe closes, however the host ended."""
-    if sys.platform == "linux":
-        # The kernel does it, so it works while a framework spins and holds the interpreter.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-
-    def watch() -> None:
-        os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def load_from(name: str, file: str) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(name, file)
-    if not (spec and spec.loader):
-        raise ImportError(f"{file} is not a Python file")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
 
 
 class _ByLocation:
@@ -58,7 +26,6 @@ def main() -> None:
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit("a worker needs Python 3.10 or later")
     channel, lifeline, plan = map(json.loads, sys.argv[1:])
-    die_with_host(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(here)]
@@ -67,6 +34,7 @@ def main() -> None:
     # xref's packages must be the host's. Of any other, the interpreter's own copy is the one meant.
     ours = {name: file for name, file in locations.items() if name.startswith("xref")}
     sys.meta_path[:] = [_ByLocation(ours), *sys.meta_path, _ByLocation(locations)]
+    importlib.import_module("xref.runtime.worker.lifeline").die_with_host(lifeline)
     forks = importlib.import_module("xref.runtime.worker.forks")
     forks.serve(channel, plan["server"], plan["imports"], plan["has_user_code"])
 

@@ -16,10 +16,10 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from xref.runtime import wire
+from xref.runtime import messages
 from xref.runtime.warm.files import watch_user_code
 from xref.runtime.worker import blame
-from xref.runtime.worker.boot import die_with_host
+from xref.runtime.worker.lifeline import die_with_host
 
 NUMBER = struct.Struct("<q")
 BECOME = b"b"  # asks the server to be the worker itself
@@ -37,7 +37,7 @@ def serve(descriptor: int, server: str, imports: Sequence[str], has_user_code: b
         except Exception as error:
             failed[name] = blame.describe(error)
     gc.freeze()  # a child's collector would otherwise copy every page
-    wire.send(requests.sendall, {"failed": failed, "safe_to_fork": _is_safe_to_fork()})
+    messages.send(requests.sendall, messages.ServerReady(failed, _is_safe_to_fork()))
     while True:
         asked, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
         if asked == BECOME:

@@ -10,6 +10,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from xref.adapter import Adapter, Compute, Route, need
+from xref.runtime.messages import RunRoute
 from xref.runtime.worker import blame
 
 _NICKNAMES = {"np": "numpy", "tf": "tensorflow", "jnp": "jax.numpy"}
@@ -21,19 +22,19 @@ def bound(adapter: Adapter, op: str) -> list[Route]:
     return [entry if isinstance(entry, Route) else Route("native", entry) for entry in entries]
 
 
-def prepare(adapter: Adapter, request: Mapping[str, Any]) -> Compute:
+def prepare(adapter: Adapter, request: RunRoute) -> Compute:
     """The requested route as a function of all its tensors, in one flat list."""
-    if "callable" in request:
-        compute = _found(*request["callable"])
+    if request.op is None:
+        compute = _found(*request.function)
     else:
-        compute = bound(adapter, request["op"])[request["route"]].compute
-    compute = partial(compute, **request["attrs"])
-    if request["derive"] == "backward":
-        compute = partial(_backward, adapter, compute, request["differentiable"])
-    elif request["derive"] == "foreach":
+        compute = bound(adapter, request.op)[request.route].compute
+    compute = partial(compute, **request.attrs)
+    if request.derive == "backward":
+        compute = partial(_backward, adapter, compute, request.differentiable)
+    elif request.derive == "foreach":
         compute = partial(_foreach, compute)
 
-    return lambda *tensors: compute(*_regrouped(request["arguments"], tensors))
+    return lambda *tensors: compute(*_regrouped(request.arguments, tensors))
 
 
 class NotFound(Exception):

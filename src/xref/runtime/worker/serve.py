@@ -5,7 +5,6 @@ import signal
 import socket
 import time
 import warnings
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -13,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Adapter, Compute, NoRoute
-from xref.runtime import wire
+from xref.runtime import messages, wire
+from xref.runtime.messages import Outcome, Phase, Reply, RunRoute
 from xref.runtime.warm.files import installed_files, user_files
 from xref.runtime.wire import Tensor
 from xref.runtime.worker import blame, routes
@@ -32,38 +32,38 @@ def serve(descriptor: int) -> None:
     channel = socket.socket(fileno=descriptor)
     files = wire.files_on(channel)
     with contextlib.suppress(EOFError, ConnectionError):
-        setup = wire.receive(channel.recv_into)[0]
+        setup = messages.receive(channel.recv_into)
         try:
             server = _Server(setup)
-            greeting = server.describe()
+            handshake = server.handshake()
         except Exception as error:
             why = str(error) if isinstance(error, _Lacking) else blame.describe(error)
-            reply = {"unavailable": why, "lacks_module": isinstance(error, ImportError)}
-            wire.send(channel.sendall, reply)
+            failure = messages.SetupFailure(why, lacks_module=isinstance(error, ImportError))
+            messages.send(channel.sendall, failure)
             return
-        wire.send(channel.sendall, greeting)
+        messages.send(channel.sendall, handshake)
         while True:
-            batch = [wire.receive(channel.recv_into, files)]
-            while batch[-1][0].get("more"):
-                batch.append(wire.receive(channel.recv_into, files))
+            batch = [messages.receive(channel.recv_into, files)]
+            if isinstance(batch[0], messages.BatchStart):
+                batch = [messages.receive(channel.recv_into, files) for _ in range(batch[0].size)]
             while batch:
-                reply, tensors = server.answer(*batch.pop(0))
-                wire.send(channel.sendall, reply, tensors, files)
-                if "is_broken" in reply:
+                reply = server.answer(batch.pop(0))
+                messages.send(channel.sendall, reply, files)
+                if isinstance(reply, Reply) and reply.is_broken:
                     return
-                del tensors
+                del reply  # its outputs may be large
 
 
 class _Server:
-    def __init__(self, setup: Mapping[str, Any]) -> None:
-        adapter = _on_device(_member(setup["adapter"]), setup["device"])
-        self._mode: str | None = setup["mode"]
+    def __init__(self, setup: messages.LoadAdapter) -> None:
+        adapter = _on_device(_member(setup.adapter), setup.device)
+        self._mode = setup.mode
         if self._mode and self._mode not in adapter.modes:
             known = ", ".join(adapter.modes) or "none"
             raise _Lacking(f"it has no mode {self._mode!r}; its modes: {known}")
         bindings, self._broken = dict(adapter.bindings), {}
-        self._our_code = [blame.code_of(setup["adapter"])]
-        for target in setup["more_routes"]:
+        self._our_code = [blame.code_of(setup.adapter)]
+        for target in setup.more_routes:
             try:
                 bindings = {**_member(target)(), **bindings}
                 self._our_code.append(blame.code_of(target))
@@ -71,72 +71,67 @@ class _Server:
                 self._broken[target] = blame.describe(error)
         self._compiled: dict[str, Compute] = {}
         self._adapter = replace(adapter, bindings=bindings)
-        self._health = Health(adapter, setup["is_suspect"])
+        self._health = Health(adapter, setup.is_suspect)
 
-    def describe(self) -> dict[str, Any]:
+    def handshake(self) -> messages.Handshake:
         adapter = self._adapter
         modes = {name: mode.why for name, mode in adapter.modes.items() if mode.is_workaround}
-        return {
-            "version": str(adapter.version),
-            "routes": {
+        return messages.Handshake(
+            version=str(adapter.version),
+            routes={
                 op: [[route.name, route.why] for route in routes.bound(adapter, op)]
                 for op in adapter.bindings
             },
-            "broken_routes": self._broken,
-            "autodiff": adapter.pull_back is not None,
-            "bit_view": adapter.bit_view is not None,
-            "modes": {} if self._mode else modes,
-            "settings": {"tf32": False, **adapter.settings()},
-        }
+            broken_routes=self._broken,
+            has_autodiff=adapter.pull_back is not None,
+            has_bit_view=adapter.bit_view is not None,
+            modes={} if self._mode else modes,
+            settings={"tf32": False, **adapter.settings()},
+        )
 
-    def answer(
-        self, request: Mapping[str, Any], tensors: Sequence[Tensor]
-    ) -> tuple[dict[str, Any], list[Tensor]]:
-        if request["do"] == "ping":
-            return {}, []
-        if request["do"] == "list_files":
-            return {"installed": installed_files(), "own": user_files(request["modules"])}, []
-        if request["do"] == "list_calls":
-            return {"calls": routes.calls(self._adapter, request["op"])}, []
-        request = {**request, "mode": request["mode"] or self._mode}
-        if request["do"] == "write_source":
-            from xref.runtime.worker import source  # seldom needed
+    def answer(self, request: messages.Message) -> messages.Message:
+        match request:
+            case RunRoute():
+                return self._run_with_check(request)
+            case messages.ListFiles(modules):
+                return messages.FileList(installed_files(), user_files(modules))
+            case messages.ListCalls(op):
+                return messages.CallList(routes.calls(self._adapter, op))
+            case messages.WriteSource():
+                from xref.runtime.worker import source  # seldom needed
 
-            return source.of_request(self._adapter, request), []
-        return self._run_with_check(request, tensors)
+                return source.of_request(self._adapter, request, self._mode)
+        return messages.Ping()
 
-    def _run_with_check(
-        self, request: Mapping[str, Any], inputs: Sequence[Tensor]
-    ) -> tuple[dict[str, Any], list[Tensor]]:
+    def _run_with_check(self, request: RunRoute) -> Reply:
         self._health.before_call()
         began = time.perf_counter()
-        reply, outputs = self._run(request, inputs)
-        if "phase" in reply and not self._health.is_good():  # it raised
-            reply["is_broken"] = True
-        is_small = sum(t.storage.nbytes for t in (*inputs, *outputs)) <= _MOST_BYTES_KEPT
-        if outputs and is_small and not (request["mode"] or "callable" in request):
+        reply = self._run(request)
+        if reply.phase and not self._health.is_good():
+            return replace(reply, is_broken=True)
+        size = sum(tensor.storage.nbytes for tensor in (*request.tensors, *reply.tensors))
+        is_plain = not (request.mode or self._mode or request.function)
+        if reply.tensors and is_plain and size <= _MOST_BYTES_KEPT:
             self._health.note_success(
-                time.perf_counter() - began, lambda: bool(self._run(request, inputs)[1])
+                time.perf_counter() - began, lambda: bool(self._run(request).tensors)
             )
-        return reply, outputs
+        return reply
 
-    def _function(self, request: Mapping[str, Any], inputs: Sequence[Tensor]) -> Compute:
+    def _function(self, request: RunRoute) -> Compute:
         """A compiled one is kept for the next case, which often differs only in its values."""
-        if not request["mode"]:
+        if not (mode := request.mode or self._mode):
             return routes.prepare(self._adapter, request)
-        forms = [(t.dtype, t.storage.shape, t.storage.strides) for t in inputs]
-        key = repr([{**request, "more": None}, forms])
-        if key not in self._compiled or "callable" in request:  # its file may have been edited
-            wrap = self._adapter.modes[request["mode"]].wrap
+        forms = [(t.dtype, t.storage.shape, t.storage.strides) for t in request.tensors]
+        key = repr([replace(request, tensors=()), forms])
+        if key not in self._compiled or request.function:  # its file may have been edited
+            wrap = self._adapter.modes[mode].wrap
             self._compiled = {key: wrap(routes.prepare(self._adapter, request))}
         return self._compiled[key]
 
-    def _run(
-        self, request: Mapping[str, Any], inputs: Sequence[Tensor]
-    ) -> tuple[dict[str, Any], list[Tensor]]:
+    def _run(self, request: RunRoute) -> Reply:
         adapter = self._adapter
-        bit_view = adapter.bit_view if request["bit_view"] else None
-        phase = "input"
+        bit_view = adapter.bit_view if request.bit_view else None
+        phase = Phase.INPUT
         try:
             if adapter.before_call:
                 adapter.before_call()
@@ -144,15 +139,15 @@ class _Server:
                 bit_view.to_tensor(tensor.storage, tensor.dtype)
                 if bit_view and tensor.is_bits
                 else adapter.to_tensor(tensor.array())
-                for tensor in inputs
+                for tensor in request.tensors
             ]
-            phase = "call"
-            compute = self._function(request, inputs)
+            phase = Phase.CALL
+            compute = self._function(request)
             results = routes.flatten(compute(*tensors))
             if adapter.wait_for:
                 adapter.wait_for(results)
             del tensors  # large copies of the inputs go before the outputs are copied
-            phase = "output"
+            phase = Phase.OUTPUT
             outputs = []
             for result in results:
                 if bit_view:
@@ -162,15 +157,15 @@ class _Server:
                     outputs.append(Tensor.of(np.asarray(adapter.to_array(result))))
             device = "+".join(sorted(set(map(adapter.device_of, results))))
         except NoRoute:
-            return {"ending": "no_route"}, []
+            return Reply(Outcome.NO_ROUTE)
         except routes.NotFound as error:
-            return {"ending": "not_found", "message": str(error)}, []
+            return Reply(Outcome.NOT_FOUND, str(error))
         except Exception as error:
-            ending = blame.ending_of(error, self._our_code)
-            return {"ending": ending, "phase": phase, "message": blame.describe(error)}, []
+            outcome = blame.outcome_of(error, self._our_code)
+            return Reply(outcome, blame.describe(error), phase=phase)
         if strange := [out.dtype for out in outputs if out.storage.dtype.kind not in "biufc"]:
-            return {"ending": "adapter_error", "message": f"returned an array of {strange[0]}"}, []
-        return {"ending": "returned", "device": device}, outputs
+            return Reply(Outcome.ADAPTER_ERROR, f"returned an array of {strange[0]}")
+        return Reply(Outcome.RETURNED, tensors=outputs, device=device)
 
 
 def _member(target: str) -> Any:

@@ -12,34 +12,35 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from xref.adapter import Adapter
+from xref.runtime.messages import RouteSource, WriteSource
 from xref.runtime.worker import routes
 
 _USUAL_NAMES = {"numpy": "np", "tensorflow": "tf"}
 _LIBRARIES = ("numpy", "torch", "tensorflow", "jax", "scipy", "math", "operator")
 
 
-def of_request(adapter: Adapter, request: Mapping[str, Any]) -> dict[str, Any]:
+def of_request(adapter: Adapter, request: WriteSource, mode: str | None) -> RouteSource:
     """Definitions, and an expression for each function that a script calls."""
     wanted: dict[str, Any] = {
-        "route": routes.bound(adapter, request["op"])[request["route"]].compute,
+        "route": routes.bound(adapter, request.op)[request.route].compute,
         "to_tensor": adapter.to_tensor,
         "to_array": adapter.to_array,
     }
-    if request["derive"] == "backward":
+    if request.derive == "backward":
         wanted["pull_back"] = adapter.pull_back
-    if request["mode"]:
-        wanted["compiled"] = adapter.modes[request["mode"]].wrap
-    if request["bit_view"] and adapter.bit_view:
+    if mode:
+        wanted["compiled"] = adapter.modes[mode].wrap
+    if request.bit_view and adapter.bit_view:
         wanted |= {"from_bits": adapter.bit_view.to_tensor, "to_bits": adapter.bit_view.to_bits}
-    writer = _Writer(reserved={*request["reserved"], *wanted})
+    writer = _Writer(reserved={*request.reserved, *wanted})
     try:
         names = {name: writer.expression(value, name) for name, value in wanted.items()}
         definitions = writer.finish()
     except (LookupError, OSError, TypeError, RecursionError) as error:
-        return {"error": f"its route cannot be written out: {error}"}
+        return RouteSource(error=f"its route cannot be written out: {error}")
     setup = [line for line in adapter.script_setup if not line.startswith("import ")]
     imports = sorted(writer.imports | (set(adapter.script_setup) - set(setup)))
-    return {"imports": imports, "setup": setup, "code": definitions, "names": names}
+    return RouteSource(imports, setup, definitions, names)
 
 
 def _is_ours(value: Any) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from functools import cache
 
-from xref.ttk.kernel import Kernel, Unmapped
+from xref.errors import Unmapped
+from xref.ttk.kernel import Kernel
 from xref.ttk.table import (
     activations,
     elementwise,

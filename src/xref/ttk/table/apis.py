@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xref.base import dtypes
-from xref.errors import XrefError
+from xref.errors import Unmapped, XrefError
 from xref.ops import catalogue
 from xref.spec import Operator
-from xref.ttk.kernel import Unmapped, check_declared_dtype
+from xref.ttk.kernel import check_declared_dtype
 
 _PYTORCH = re.compile(r"torch\.((Tensor|nn\.functional|special|linalg|ops\.aten)\.)?(\w+)(\.\w+)?")
 _DIFFERENT = {

@@ -7,7 +7,8 @@ import socket
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import reduce
 from importlib import import_module
 from types import FrameType, ModuleType
@@ -16,13 +17,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from xref.base.arrays import numpy_dtype
-from xref.runtime import wire
+from xref.runtime import messages
+from xref.runtime.messages import CallGolden, FunctionParameter, GoldenReply, LoadGolden, Outcome
 from xref.runtime.wire import Tensor
 from xref.runtime.worker import blame
-from xref.runtime.worker.boot import load_from
-from xref.runtime.worker.golden import guard, kit, values, watch
-
-Reply = tuple[dict[str, Any], list[Tensor]]
+from xref.runtime.worker.golden import guard, values, watch
+from xref.runtime.worker.loading import load_from
 
 
 def serve(descriptor: int) -> None:
@@ -30,93 +30,91 @@ def serve(descriptor: int) -> None:
     sys.dont_write_bytecode = True  # the script's folder is not ours to write in
     channel = socket.socket(fileno=descriptor)
     with contextlib.suppress(EOFError, ConnectionError):
-        setup = wire.receive(channel.recv_into)[0]
-        session = _Session(channel, setup)
-        wire.send(channel.sendall, session.load())
+        session = _Session(channel, messages.receive(channel.recv_into))
+        messages.send(channel.sendall, session.load())
         while True:
-            wire.send(channel.sendall, *session.call(*wire.receive(channel.recv_into)))
+            messages.send(channel.sendall, session.call(messages.receive(channel.recv_into)))
 
 
 class _Session:
-    def __init__(self, channel: socket.socket, setup: Mapping[str, Any]) -> None:
+    def __init__(self, channel: socket.socket, setup: LoadGolden) -> None:
         self._channel, self._setup = channel, setup
-        self._file: str = setup["functions"]["golden"][0]
+        self._file = setup.functions["golden"][0]
         self._functions: dict[str, Callable[..., Any]] = {}
-        os.chdir(setup["scratch"])
-        os.environ["TMPDIR"] = setup["scratch"]
+        os.chdir(setup.scratch)
+        os.environ["TMPDIR"] = setup.scratch
         sys.argv = [self._file]
-        sys.path[:0] = setup["import_path"]
-        kit.install()
-        if setup["graph_mode"]:
+        sys.path[:0] = setup.import_path
+        load_from("xref_prelude", setup.prelude).install()
+        if setup.graph_mode:
             import_module("tensorflow").compat.v1.disable_eager_execution()
-        self._settings = watch.Settings(setup["watch_environment"])
-        if not setup["trust"]:
+        self._settings = watch.ProcessSettings(setup.watch_environment)
+        if not setup.trust:
             guard.install(self._stop)
 
-    def load(self) -> dict[str, Any]:
-        lines = watch.Lines(self._file, self._setup["scratch"], self._settings.changed)
+    def load(self) -> GoldenReply:
+        lines = watch.Lines(self._file, self._setup.scratch, self._settings.changed)
         modules: dict[str, ModuleType] = {}
-        for role, (file, name) in self._setup["functions"].items():
+        for role, (file, name) in self._setup.functions.items():
             try:
-                with lines.followed() if self._setup["trace"] else contextlib.nullcontext():
+                with lines.followed() if self._setup.trace else contextlib.nullcontext():
                     modules[file] = modules.get(file) or self._module(file)
                 if (function := _member(modules[file], name)) is None:
-                    return {"ending": "undefined", "message": name, "role": role}
+                    return GoldenReply(Outcome.NOT_FOUND, name)
             except BaseException as error:
-                return {**self._failure(error), "role": role}
+                return self._failure(error)
             self._functions[role] = function
-        return {
-            "ending": "returned",
-            "parameters": {role: _parameters(f) for role, f in self._functions.items()},
-            "changes": {name: lines.causes.get(name) for name in self._settings.changed()},
-        }
+        return GoldenReply(
+            Outcome.RETURNED,
+            parameters={role: _parameters(f) for role, f in self._functions.items()},
+            changes={name: lines.causes.get(name) for name in self._settings.changed()},
+        )
 
-    def call(self, request: Mapping[str, Any], tensors: Sequence[Tensor]) -> Reply:
-        arrays = [tensor.array() for tensor in tensors]
+    def call(self, request: CallGolden) -> GoldenReply:
+        arrays = [tensor.array() for tensor in request.tensors]
         before = [array.tobytes() for array in arrays]
 
         def changes() -> set[str]:
             written = (n for n, array in enumerate(arrays) if array.tobytes() != before[n])
             return self._settings.changed() | {f"input {n}" for n in written}
 
-        lines = (
-            watch.Lines(self._file, self._setup["scratch"], changes) if request["trace"] else None
-        )
+        lines = watch.Lines(self._file, self._setup.scratch, changes) if request.trace else None
         outputs: list[Tensor] = []
         try:
-            as_torch = request["torch"]
+            as_torch = request.as_torch
             given = list(map(values.to_torch, arrays)) if as_torch else [a.view() for a in arrays]
             dtype = values.torch_dtype if as_torch else numpy_dtype
-            arguments, keywords = values.decoded(request["call"], given, dtype)
+            arguments, keywords = values.decoded(request.arguments, given, dtype)
             with lines.followed() if lines else contextlib.nullcontext():
-                result = self._functions[request["role"]](*arguments, **keywords)
+                result = self._functions[request.role](*arguments, **keywords)
             nesting = values.encoded(values.as_arrays(result), outputs)
-            reply = {"ending": "returned", "result": nesting, "line": lines and lines.returned_at}
+            line = lines.returned_at if lines else None
+            reply = GoldenReply(Outcome.RETURNED, tensors=outputs, nesting=nesting, line=line)
         except values.NotAnArray as error:
-            reply = {"ending": "no_array", "message": str(error)}
+            reply = GoldenReply(Outcome.NO_ARRAY, str(error))
         except values.StrangeDtype as error:
-            reply = {"ending": "strange_dtype", "message": str(error)}
+            reply = GoldenReply(Outcome.STRANGE_DTYPE, str(error))
         except BaseException as error:
             reply = self._failure(error)
-        reply["changes"] = {name: lines and lines.causes.get(name) for name in changes()}
-        return reply, outputs
+        causes = lines.causes if lines else {}
+        return replace(reply, changes={name: causes.get(name) for name in changes()})
 
     def _module(self, file: str) -> ModuleType:
-        if self._setup["module"]:
-            return import_module(self._setup["module"])
+        if self._setup.module:
+            return import_module(self._setup.module)
         return load_from("xref_golden", file)
 
-    def _failure(self, error: BaseException) -> dict[str, Any]:
-        ending = "raised"
+    def _failure(self, error: BaseException) -> GoldenReply:
+        outcome = Outcome.RAISED
         if any(isinstance(link, ImportError) for link in _chain(error)):
-            ending = "environment"
-        elif isinstance(error, Exception) and blame.ending_of(error, ()) == "memory":
-            ending = "memory"
+            outcome = Outcome.NOT_INSTALLED
+        elif isinstance(error, Exception) and blame.outcome_of(error, ()) is Outcome.MEMORY:
+            outcome = Outcome.MEMORY
         frames = reversed(list(traceback.walk_tb(error.__traceback__)))
         if str(error).startswith("Graph execution error"):  # a stack trace around the real error
             error = error.__context__ or error
         message = blame.describe(error).encode(errors="backslashreplace").decode()
-        return {"ending": ending, "message": message, "line": self._line(frames)}
+        return GoldenReply(outcome, message, line=self._line(frames))
 
     def _line(self, innermost_first: Iterable[tuple[FrameType, int]]) -> int | None:
         own = (line for frame, line in innermost_first if frame.f_code.co_filename == self._file)
@@ -125,8 +123,7 @@ class _Session:
     def _stop(self, attempt: str, frame: FrameType | None) -> NoReturn:
         try:
             line = self._line(traceback.walk_stack(frame))
-            reply = {"ending": "blocked", "message": attempt, "line": line}
-            wire.send(self._channel.sendall, reply)
+            messages.send(self._channel.sendall, GoldenReply(Outcome.BLOCKED, attempt, line=line))
         finally:
             os._exit(1)
 
@@ -160,12 +157,10 @@ def _parameters(function: Callable[..., Any]) -> list[dict[str, Any]] | None:
         declared = inspect.signature(function).parameters
     except (TypeError, ValueError):  # compiled code may have no signature
         return None
-    return [
-        {
-            "name": name,
-            "kind": parameter.kind.name.lower(),
-            "required": parameter.default is parameter.empty,
-            "wants_torch": "Tensor" in str(parameter.annotation),
-        }
-        for name, parameter in declared.items()
-    ]
+    parameters = (
+        FunctionParameter(
+            p.name, p.kind.name.lower(), p.default is p.empty, "Tensor" in str(p.annotation)
+        )
+        for p in declared.values()
+    )
+    return [vars(parameter) for parameter in parameters]

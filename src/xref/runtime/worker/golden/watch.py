@@ -22,7 +22,7 @@ _TRAIL = ".xref-line"
 _SMALLEST = float.fromhex("0x1p-1022")
 
 
-class Settings:
+class ProcessSettings:
     """The process-wide settings that differ from those at this object's creation."""
 
     def __init__(self, with_environment: bool) -> None:

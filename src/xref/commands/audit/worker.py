@@ -3,20 +3,22 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from xref.base.arrays import Array
-from xref.commands.audit.discovery import Golden, Level
-from xref.commands.audit.source import Source
+from xref.engine.golden.calling import Parameters, accepted, passed
+from xref.engine.golden.script import Golden
+from xref.engine.golden.source import Source
 from xref.files.scratch import scratch_folder
+from xref.runtime.messages import CallGolden, FunctionParameter, GoldenReply, LoadGolden, Outcome
 from xref.runtime.pool import Limits, Stopped
 from xref.runtime.pool.forks import ForkServer
 from xref.runtime.pool.process import Process
 from xref.runtime.wire import Tensor
 from xref.runtime.worker.golden import values, watch
+from xref.ttk import stand_ins
+from xref.ttk.plugin import EXACT_ONLY
 
 # In the order of import. Only Linux is known to fork soundly once they are loaded.
 _PRELOADED = ("torch", "tensorflow") if sys.platform == "linux" else ()
@@ -34,45 +36,9 @@ class Blocked(Exception):
         self.line = line
 
 
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    kind: str  # inspect's name for it, in lower case
-    required: bool
-    wants_torch: bool
-
-    @property
-    def is_positional(self) -> bool:
-        return self.kind.startswith("positional")
-
-    @property
-    def is_variadic(self) -> bool:
-        return self.kind.startswith("var_")
-
-
-@dataclass(frozen=True)
-class Reply:
-    # returned, raised, environment, undefined, no_array, strange_dtype, or a stop's status
-    ending: str
-    message: str = ""
-    line: int | None = None
-    result: Any = None  # arrays, in the nesting that the function gave them
-    changes: Mapping[str, int | None] = field(default_factory=dict)  # each with its line, if traced
-    role: str = "golden"
-
-    @property
-    def returned(self) -> bool:
-        return self.ending == "returned"
-
-    @property
-    def outputs(self) -> list[Array]:
-        return arrays_in(self.result)
-
-
-def arrays_in(nesting: Any) -> list[Array]:
-    if isinstance(nesting, list | tuple):
-        return [array for part in nesting for array in arrays_in(part)]
-    return [nesting] if isinstance(nesting, np.ndarray) else []
+def result_of(reply: GoldenReply) -> Any:
+    """The outputs in the nesting that the function gave them."""
+    return values.decoded(reply.nesting, reply.outputs, np.dtype)
 
 
 class Servers:
@@ -84,8 +50,8 @@ class Servers:
 
     def fork(self, preloaded: tuple[str, ...]) -> Process:
         # xref's own plugin would otherwise start workers, and be stopped for it.
-        environment = _ENVIRONMENT | ({} if self.trust else {"XREF_EXACT_ONLY": "1"})
-        server = ForkServer("golden", ("ml_dtypes", *preloaded), environment)
+        environment = _ENVIRONMENT | ({} if self.trust else {EXACT_ONLY: "1"})
+        server = ForkServer("golden.session", ("ml_dtypes", *preloaded), environment)
         return self._servers.setdefault(preloaded, server).fork()
 
     def close(self) -> None:
@@ -93,22 +59,21 @@ class Servers:
             server.close()
 
 
-class Runner:
+class GoldenWorker:
     """Starts a fresh worker whenever there is none. Any method may raise `Blocked`."""
 
     def __init__(self, servers: Servers, golden: Golden, source: Source) -> None:
         self._servers, self._golden = servers, golden
         # What a script sets in the environment counts only if it comes before the import.
         self._sets_environment = not source.words.isdisjoint({"environ", "putenv"})
-        gets_torch = golden.level in (Level.ACLNN, Level.E2E)
-        wanted = {*source.libraries, golden.package, *["torch"] * gets_torch}
+        wanted = {*source.libraries, golden.package, *["torch"] * golden.harness.passes_torch}
         self._preloaded = tuple(n for n in _PRELOADED if n in wanted and not self._sets_environment)
         self._imports_late = not wanted.isdisjoint(_SLOW_TO_IMPORT - set(self._preloaded))
         self._calls = 0  # in the present worker
         self._process: Process | None = None
         self._scratch, self._leftovers = "", ExitStack()
         self._graph_mode = False
-        self.parameters: Mapping[str, Sequence[Parameter] | None] = {}
+        self.parameters: dict[str, Parameters] = {}  # by role, once it has loaded
 
     def __enter__(self) -> Self:
         return self
@@ -123,7 +88,7 @@ class Runner:
             process.close()
         self._leftovers.close()
 
-    def load(self, trace: bool = False) -> Reply:
+    def load(self, trace: bool = False) -> GoldenReply:
         self.restart(self._graph_mode)
         golden, self._calls = self._golden, 0
         self._scratch = str(self._leftovers.enter_context(scratch_folder("xref-")))
@@ -131,21 +96,28 @@ class Runner:
         file = golden.file.absolute()
         # A module is found from the folder above its top package.
         depth = (golden.module or "").count(".") + (file.name == "__init__.py")
-        setup = {
-            "functions": {r: [str(f.file.absolute()), f.name] for r, f in functions.items() if f},
-            "module": golden.module,
-            "import_path": [str(file.parents[depth])],
-            "scratch": self._scratch,
-            "trust": self._servers.trust,
-            "graph_mode": self._graph_mode,
-            "watch_environment": self._sets_environment,
-            "trace": trace,
-        }
+        setup = LoadGolden(
+            functions={r: [str(f.file.absolute()), f.name] for r, f in functions.items() if f},
+            module=golden.module,
+            import_path=[str(file.parents[depth])],
+            prelude=stand_ins.__file__,
+            scratch=self._scratch,
+            trust=self._servers.trust,
+            graph_mode=self._graph_mode,
+            watch_environment=self._sets_environment,
+            trace=trace,
+        )
         try:
             self._process = self._servers.fork(self._preloaded)
         except Stopped as stopped:
-            return Reply("environment", f"while its libraries were imported, {stopped}")
-        reply = self._ask(setup, [])
+            return GoldenReply(
+                Outcome.NOT_INSTALLED, f"while its libraries were imported, {stopped}"
+            )
+        reply = self._ask(setup)
+        for role, listed in reply.parameters.items():
+            self.parameters[role] = (
+                None if listed is None else [FunctionParameter(**p) for p in listed]
+            )
         if not reply.returned:
             self.restart(self._graph_mode)
         return reply
@@ -154,38 +126,36 @@ class Runner:
         self,
         arguments: Sequence[Any],
         keywords: Mapping[str, Any],
+        role: str = "golden",
         as_torch: bool = False,
         trace: bool = False,
-        role: str = "golden",
-    ) -> Reply:
+    ) -> GoldenReply:
+        """Leaves out what the function has no parameter for."""
         if self._process is None and not (loaded := self.load()).returned:
             return loaded
         self._calls += role == "golden"
         tensors: list[Tensor] = []
-        call = values.encoded([list(arguments), dict(keywords)], tensors)
-        reply = self._ask({"role": role, "call": call, "torch": as_torch, "trace": trace}, tensors)
+        arguments = passed(arguments, self.parameters[role])
+        keywords = accepted(keywords, self.parameters[role], len(arguments))
+        encoded = values.encoded([arguments, keywords], tensors)
+        reply = self._ask(CallGolden(role, encoded, as_torch, trace, tensors))
         if "No OpKernel was registered" in reply.message:
             # That node stays in TensorFlow's default graph, and would fail every later session.
             self.restart(self._graph_mode)
         return reply
 
-    def _ask(self, request: Mapping[str, Any], tensors: Sequence[Tensor]) -> Reply:
+    def _ask(self, request: LoadGolden | CallGolden) -> GoldenReply:
         assert self._process
         limits = self._servers.limits
-        if self._calls <= 1 and (
-            self._imports_late or (request.get("torch") and not self._preloaded)
-        ):
+        needs_torch = isinstance(request, CallGolden) and request.as_torch and not self._preloaded
+        if self._calls <= 1 and (self._imports_late or needs_torch):
             limits = Limits(max(limits.seconds, _LEAST_SECONDS_TO_IMPORT), limits.memory)
         try:
-            header, outputs = self._process.ask(request, tensors, limits)
+            reply = self._process.ask(request, limits)
         except Stopped as stopped:
-            line = watch.last_line(self._scratch) if request["trace"] else None
+            line = watch.last_line(self._scratch) if request.trace else None
             self.restart(self._graph_mode)
-            return Reply(stopped.status, str(stopped), line or None)
-        if header["ending"] == "blocked":
-            raise Blocked(header["message"], header["line"])
-        for role, listed in header.pop("parameters", {}).items():
-            parameters = None if listed is None else [Parameter(**known) for known in listed]
-            self.parameters = {**self.parameters, role: parameters}
-        arrays = [output.array() for output in outputs]
-        return Reply(**{**header, "result": values.decoded(header.get("result"), arrays, np.dtype)})
+            return GoldenReply(stopped.reply.outcome, str(stopped), line=line or None)
+        if reply.outcome is Outcome.BLOCKED:
+            raise Blocked(reply.message, reply.line)
+        return reply

@@ -2,23 +2,30 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from xref.commands.audit.dialects import Dialect, KernelDialect, PlainDialect
-from xref.commands.audit.discovery import Golden, Level
-from xref.commands.audit.runner import Parameter
-from xref.commands.audit.source import Source
-from xref.errors import XrefError
+from xref.engine.golden.calling import CallingConvention, Parameters, PlainConvention
+from xref.engine.golden.script import PLAIN, Golden
+from xref.engine.golden.source import Source
+from xref.errors import Unmapped, XrefError
 from xref.ops import catalogue
 from xref.spec import Operator
-from xref.ttk import Kernel, Unmapped, kernels_for, lookup
-from xref.ttk.context import context_keywords
+from xref.ttk import Kernel, kernels_for, lookup
+from xref.ttk.audit.conventions import (
+    CONTEXT_NAMES,
+    ContextConvention,
+    KernelConvention,
+    RegisteredConvention,
+)
+from xref.ttk.audit.registration import Level
 from xref.ttk.table import apis, is_listed
 
 
 @dataclass(frozen=True)
-class Meaning:
-    dialects: Sequence[Dialect]  # one CANN operator may cover several of the catalogue's
+class Interpretation:
+    conventions: Sequence[
+        CallingConvention
+    ]  # one CANN operator may cover several of the catalogue's
     by_name_alone: bool = False  # no entry of the table vouches for it
     is_confirmed: bool = True  # its entry was checked against the operator's own definition
 
@@ -34,32 +41,33 @@ def named_operators(golden: Golden) -> list[str]:
     return []
 
 
-def meaning_of(golden: Golden, source: Source, parameters: Sequence[Parameter] | None) -> Meaning:
+def interpret(golden: Golden, source: Source, parameters: Parameters) -> Interpretation:
     """Raises `Unmapped`, with the reason, rather than guess."""
-    if golden.level is Level.PLAIN:
+    if golden.level == PLAIN:
         assert golden.op
         as_torch = any(parameter.wants_torch for parameter in parameters or ())
-        wants_context = not source.words.isdisjoint(context_keywords("", (), ()))
         op = catalogue.find(golden.op)
-        return Meaning(
-            [_fitting(PlainDialect(op, parameters, as_torch, wants_context=wants_context))]
-        )
-    if golden.level is not Level.KERNEL:
-        return Meaning([_of_an_api(golden, parameters)], by_name_alone=not golden.op)
+        plain = PlainConvention(op, parameters, as_torch=as_torch)
+        if source.words & CONTEXT_NAMES:
+            plain = ContextConvention(
+                op, parameters, as_torch=as_torch, context_names=CONTEXT_NAMES
+            )
+        return Interpretation([_fitting(plain)])
+    if golden.level != Level.KERNEL:
+        return Interpretation([_of_an_api(golden, parameters)], by_name_alone=not golden.op)
     try:
         return _from_table(kernels_for(golden.op) if golden.op else lookup(golden.name), parameters)
     except Unmapped as error:
         if not (names := named_operators(golden)) or (is_listed(golden.name) and not golden.op):
             raise
-        dialect = PlainDialect(
-            catalogue.find(names[0]), parameters, for_ttk=True, wants_context=True
-        )
-        if not golden.op and (dialect.strangers or dialect.misfit()):
+        op = catalogue.find(names[0])
+        convention = RegisteredConvention(op, parameters, context_names=CONTEXT_NAMES)
+        if not golden.op and (convention.strangers or convention.misfit()):
             raise Unmapped(f"{error}, and its parameters are not those of {names[0]}") from None
-        return Meaning([_fitting(dialect)], by_name_alone=not golden.op)
+        return Interpretation([_fitting(convention)], by_name_alone=not golden.op)
 
 
-def _from_table(kernels: Sequence[Kernel], parameters: Sequence[Parameter] | None) -> Meaning:
+def _from_table(kernels: Sequence[Kernel], parameters: Parameters) -> Interpretation:
     if not kernels:
         raise Unmapped("no operator of CANN's is known to be this one")
     kernels = [kernel for kernel in kernels if kernel.name == kernels[0].name]
@@ -71,10 +79,11 @@ def _from_table(kernels: Sequence[Kernel], parameters: Sequence[Parameter] | Non
     needed = [slot for slot in kernels[0].slots if not (slot.constant or slot.optional)]
     if not takes_more and len(positional) < len(needed):
         raise Unmapped(f"it takes ({', '.join(inputs)}), where xref expects ({kernels[0].inputs})")
-    return Meaning(list(map(KernelDialect, kernels)), is_confirmed=kernels[0].confirmed)
+    conventions = [KernelConvention(kernel.operator, kernel) for kernel in kernels]
+    return Interpretation(conventions, is_confirmed=kernels[0].confirmed)
 
 
-def _of_an_api(golden: Golden, parameters: Sequence[Parameter] | None) -> Dialect:
+def _of_an_api(golden: Golden, parameters: Parameters) -> CallingConvention:
     """An aclnn or e2e golden gets torch tensors. Only the simplest signatures leave no doubt."""
     names = named_operators(golden)
     op: Operator | None = catalogue.find(names[0]) if names else None
@@ -82,15 +91,15 @@ def _of_an_api(golden: Golden, parameters: Sequence[Parameter] | None) -> Dialec
         raise Unmapped(f"the function {golden.name} is outside xref's catalogue")
     if not golden.op and apis.is_api(golden.name):
         op = apis.operator_for(golden.name)
-    dialect = PlainDialect(op, parameters, as_torch=True, for_ttk=True)
-    dialect = replace(dialect, takes_output=golden.level is Level.ACLNN)
+    buffers = int(golden.level == Level.ACLNN)
+    convention = RegisteredConvention(op, parameters, as_torch=True, buffers=buffers)
     is_simple = op.elementwise and not op.is_backward and not op.signature.attributes
-    if not golden.op and (not is_simple or dialect.strangers or apis.is_in_place(golden.name)):
+    if not golden.op and (not is_simple or convention.strangers or apis.is_in_place(golden.name)):
         raise Unmapped(f"how the arguments of {golden.name} map onto {op.name} is not known")
-    return _fitting(dialect)
+    return _fitting(convention)
 
 
-def _fitting(dialect: PlainDialect) -> PlainDialect:
-    if misfit := dialect.misfit():
+def _fitting(convention: PlainConvention) -> PlainConvention:
+    if misfit := convention.misfit():
         raise Unmapped(misfit)
-    return dialect
+    return convention

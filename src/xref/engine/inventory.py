@@ -1,6 +1,6 @@
 """What is installed, what it can compute, and how it behaves: all found by asking the workers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +10,13 @@ from xref.engine.routes import bindings_of
 from xref.records.case import Case, Input
 from xref.records.kinds import Kind
 from xref.records.result import Status
+from xref.runtime.messages import ListCalls
 from xref.runtime.pool import Unavailable, Worker
 from xref.spec import Operator
 
 
 @dataclass(frozen=True)
-class Route:
+class ListedRoute:
     name: str
     why: str
     calls: Sequence[str]  # the framework's functions that it names
@@ -24,19 +25,21 @@ class Route:
 
 def routes_by_reference(
     engine: Engine, references: Sequence[Reference], ops: Sequence[Operator]
-) -> dict[str, dict[str, list[Route]] | None]:
+) -> dict[str, dict[str, list[ListedRoute]] | None]:
     """For each reference the routes of each operator, or None where it is unavailable."""
 
-    def routes(worker: Worker, op: Operator) -> list[Route]:
+    def routes(worker: Worker, op: Operator) -> list[ListedRoute]:
         found = []
-        for binding in bindings_of(op, worker.greeting()):
-            calls = worker.ask({"do": "list_calls", "op": binding.op})[0]["calls"]
-            found.append(Route(binding.name, binding.why, calls[binding.number], binding.derive))
+        for binding in bindings_of(op, worker.handshake()):
+            calls = worker.ask(ListCalls(binding.op)).by_route
+            found.append(
+                ListedRoute(binding.name, binding.why, calls[binding.number], binding.derive)
+            )
         return found
 
-    def listing(worker: Worker) -> dict[str, list[Route]] | None:
+    def listing(worker: Worker) -> dict[str, list[ListedRoute]] | None:
         try:
-            worker.greeting()
+            worker.handshake()
             return {op.name: routes(worker, op) for op in ops}
         except Unavailable:
             return None
@@ -44,28 +47,30 @@ def routes_by_reference(
     return engine.on_workers(references, listing)
 
 
-def greetings(engine: Engine, references: Sequence[Reference]) -> dict[str, dict[str, Any]]:
-    def greeted(worker: Worker) -> dict[str, Any]:
+def describe_references(
+    engine: Engine, references: Sequence[Reference]
+) -> dict[str, dict[str, Any]]:
+    def described(worker: Worker) -> dict[str, Any]:
         try:
-            greeting: Mapping[str, Any] = worker.greeting()
+            handshake = worker.handshake()
         except Unavailable as error:
             install = {"install": error.install} if error.install else {}
             return {"version": None, "available": False, "error": str(error), **install}
         reference = worker.reference
         how = {key: getattr(reference, key) for key in ("python", "device", "mode", "variables")}
         facts = {"title": reference.title, **{key: value for key, value in how.items() if value}}
-        return {"version": greeting["version"], "available": True, **facts, **greeting["settings"]}
+        return {"version": handshake.version, "available": True, **facts, **handshake.settings}
 
-    return engine.on_workers(references, greeted)
+    return engine.on_workers(references, described)
 
 
 def examine(engine: Engine, references: Sequence[Reference]) -> dict[str, dict[str, Any]]:
-    report = greetings(engine, references)
+    report = describe_references(engine, references)
     for dtype, subnormal in (("float32", 1e-40), ("float64", 1e-310)):
         operands = (Input((1,), dtype, fill=subnormal), Input((1,), dtype, fill=2))
         doubled = engine.compare(Case("multiply", operands), references)
-        for name, standing in doubled.references.items():
-            if standing.status is not Status.UNAVAILABLE and standing.attempts:
-                flushes = standing.attempts[0].kind == Kind.SUBNORMAL_FLUSH
+        for name, result in doubled.references.items():
+            if result.status is not Status.UNAVAILABLE and result.attempts:
+                flushes = result.attempts[0].kind == Kind.SUBNORMAL_FLUSH
                 report[name].setdefault("flushes_subnormals", {})[dtype] = flushes
     return report

@@ -6,11 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from xref.commands.audit.discovery import Golden, Level
-from xref.errors import XrefError
+from xref.base import dtypes
+from xref.engine.golden.calling import GoldenCall, arrays_in
+from xref.engine.golden.script import PLAIN, Golden
+from xref.errors import Unmapped, XrefError
 from xref.ops import catalogue
 from xref.ops.catalogue import spelling_key
+from xref.spec.problem import Problem
 from xref.ttk import Row, lookup, read_rows
+from xref.ttk.audit.registration import Level
 from xref.ttk.context import tensors_in
 from xref.ttk.dtypes import dtype_named
 
@@ -49,6 +53,25 @@ class Support:
         """CANN gives an output the name of the input whose memory it takes."""
         return bool(self.definition and self.definition.inputs.keys() & self.definition.outputs)
 
+    def allows_conversion(self, problem: Problem, source: str) -> bool:
+        """Whether the definition has the dtype that an attribute asks for, if one does."""
+        result = problem.attrs.get("dtype")
+        if not (self.definition and result and problem.data()):
+            return True
+        return self.definition.converts(source, result)
+
+    def check_result_dtype(self, problem: Problem, call: GoldenCall) -> None:
+        """Raises `Unmapped` if the device's integers are of another width, and wrap elsewhere."""
+        outputs = call.task.expectation.outputs if call.task.expectation else []
+        if not self.definition or problem.attrs.get("dtype"):
+            return
+        if len(outputs) != 1 or outputs[0].is_index or not (given := arrays_in(call.arguments)):
+            return
+        source, result = given[0].dtype.name, outputs[0].array.dtype.name
+        is_defined = source in self.definition.first_input and result in dtypes.INTEGERS
+        if is_defined and not self.definition.converts(source, result):
+            raise Unmapped("its definition gives the result another dtype")
+
     def defined(self, positions: Sequence[int]) -> list[str]:
         """The dtypes that the definition allows for all the inputs at these positions."""
         inputs = list(self.definition.inputs.values()) if self.definition else []
@@ -76,7 +99,7 @@ def support_of(golden: Golden) -> Support:
     rows = [row for file in sorted(beside) for row in _rows(file) if _is_for(row, golden)]
     sources = sorted((tests.parent / "op_host").glob("*_def.cpp")) if tests else []
     definitions = (
-        _definition(file, golden.name) for file in sources if golden.level is Level.KERNEL
+        _definition(file, golden.name) for file in sources if golden.level == Level.KERNEL
     )
     return Support(rows, next(filter(None, definitions), None), bool(sources))
 
@@ -87,9 +110,9 @@ def _rows(file: Path) -> Iterator[Row]:
 
 
 def _is_for(row: Row, golden: Golden) -> bool:
-    if golden.level is not Level.PLAIN:
-        dialect = "kernel" if row.dialect == "legacy" else row.dialect
-        return dialect == golden.level.value and spelling_key(row.op) == spelling_key(golden.name)
+    if golden.level != PLAIN:
+        level = Level.KERNEL if row.is_kernel else row.dialect
+        return level == golden.level and spelling_key(row.op) == spelling_key(golden.name)
     with suppress(XrefError):
         return any(kernel.op == golden.op for kernel in lookup(row.op))
     with suppress(XrefError):

@@ -1,4 +1,7 @@
-"""Stand-ins for the helpers that goldens import from TTK, used where the kit is not installed."""
+"""Stand-ins for the helpers that goldens import from TTK, used where the kit is not installed.
+
+A golden's worker loads this file by its path, so it imports nothing else of this package.
+"""
 
 import sys
 from collections.abc import Callable

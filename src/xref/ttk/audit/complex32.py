@@ -1,25 +1,25 @@
 """CANN's complex32: pairs of float16 along a last axis. The catalogue sees them as complex64."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array
-from xref.commands.audit.dialects import KernelDialect, Posed
+from xref.engine.golden.calling import GoldenCall
 from xref.numerics.rounding import complex_from, widest
 from xref.oracle import Expectation
 from xref.oracle.evaluate import NEITHER
 from xref.oracle.tiles import whole
-from xref.records.case import Case, Input
+from xref.records.case import Input
 from xref.records.kinds import Kind
 from xref.records.literals import scalars_of
 from xref.records.result import Status, Verdict, Worst
 from xref.spec import Operator
-from xref.spec.cases import example
-from xref.spec.problem import Problem
+from xref.spec.cases import Generated, example
+from xref.spec.sample import Sort
 from xref.ttk.context import each_tensor
 
 NAME = "complex32"
@@ -34,7 +34,12 @@ _VALUES = {
 }
 
 
-def cases_of(op: Operator) -> Iterator[Case]:
+def canonical_dtype(name: str) -> str:
+    """The canonical name of any dtype that a golden is audited in."""
+    return NAME if name.lower() == NAME else dtypes.canonical(name)
+
+
+def cases_of(op: Operator) -> Iterator[Generated]:
     base = example(op, "complex64")
     for label, values in _VALUES.items():
         first, *others = (tensor.dtype for tensor in base.tensors())
@@ -42,29 +47,23 @@ def cases_of(op: Operator) -> Iterator[Case]:
         inputs += [
             Input((4,), dtype, _EVERYDAY if dtype == "complex64" else None) for dtype in others
         ]
-        case = replace(base, inputs=tuple(inputs))
-        yield replace(case, name=f"{NAME}: {label}")
+        case = replace(base, inputs=tuple(inputs), name=f"{NAME}: {label}")
+        yield Generated(case, Sort.EDGE, NAME)
 
 
-@dataclass(frozen=True)
-class Complex32Dialect(KernelDialect):
-    def materialise(self, problem: Problem) -> list[Posed]:
-        return [_packed(posed) for posed in super().materialise(problem) if posed.expectation]
-
-
-def _packed(posed: Posed) -> Posed:
+def packed(call: GoldenCall) -> GoldenCall:
     def pack(array: Array) -> Array:
         is_complex = array.dtype.kind == "c"
         return np.stack([array.real, array.imag], -1).astype(np.float16) if is_complex else array
 
-    assert posed.expectation
+    assert call.task.expectation
     narrower = {"complex64": NAME, "float32": "float16"}
-    context = dict(posed.context)
+    context = dict(call.context)
     for side in ("input_dtypes", "output_dtypes"):
         context[side] = each_tensor(context[side], lambda name: narrower.get(name, name))
-    arguments = each_tensor(posed.arguments, pack)
-    judge = partial(_verdict, posed.expectation)
-    return replace(posed, arguments=arguments, context=context, answer=list, judge=judge)
+    arguments = each_tensor(call.arguments, pack)
+    judge = partial(_verdict, call.task.expectation)
+    return replace(call, arguments=arguments, context=context, answer=list, judge=judge)
 
 
 def _verdict(expectation: Expectation, answer: Sequence[Array]) -> Verdict:

@@ -5,32 +5,31 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from xref.base import dtypes
-from xref.commands.audit import complex32
-from xref.commands.audit.dialects import Dialect, KernelDialect
+from xref.commands.audit.excuses import Excuse
 from xref.commands.audit.grading import EXTREME_FLOATS, LARGE_INTEGERS, Extremes
-from xref.commands.audit.source import Source
-from xref.commands.audit.support import Support
 from xref.engine import Target, materialise
+from xref.engine.golden.calling import CallingConvention
+from xref.engine.golden.source import Source
 from xref.records.case import Case, Input
 from xref.spec import Operator
-from xref.spec.cases import Generated, example, generate, usual_dtype
+from xref.spec.cases import Generated, example, usual_dtype
 from xref.spec.sample import Sort
 from xref.spec.signature import Role
+from xref.ttk.audit.support import Support
 
 # Enough for a half-precision sum to stall, and too few for a float32 one to drift.
 MOST_ELEMENTS = 12_000
 _MOST_CASES = 120
 _FEW_CASES = 3
-_UNTESTED = "its CSV does not have this dtype"
 _STAPLES = ("float32", "float16", "bfloat16", "float64", "int32", "int64", "bool")
 
 
 @dataclass(frozen=True)
-class Duty:
+class DtypeRequirement:
     dtype: str
     # Why a refusal, or a wrong value, is only a note. None where it is a defect.
-    may_refuse: str | None = None
-    may_err: str | None = None
+    may_refuse: Excuse | None = None
+    may_err: Excuse | None = None
     stated: bool = True  # the user or a file says so; it is not only xref's presumption
     briefly: bool = False
     is_users_case: bool = False
@@ -42,48 +41,63 @@ class Duty:
         return LARGE_INTEGERS if is_presumed else EXTREME_FLOATS
 
 
-def duties_of(
-    dialect: Dialect, source: Source, support: Support, asked: Sequence[str] | None, target: Target
-) -> list[Duty]:
-    op = dialect.op
-    known = list(dialect.dtypes)
-    keeps_dtype = "dtype" not in op.signature.attributes
-    if (
-        isinstance(dialect, KernelDialect)
-        and op.elementwise
-        and keeps_dtype
-        and "complex64" in known
-    ):
-        known.append(complex32.NAME)
-    defined = support.defined(dialect.data_positions)
-    tested = support.tested(dialect.data_positions[0]) if dialect.data_positions else []
-    duties = []
+def requirements_of(
+    convention: CallingConvention,
+    source: Source,
+    support: Support,
+    asked: Sequence[str] | None,
+    target: Target,
+) -> list[DtypeRequirement]:
+    op, known = convention.op, convention.dtypes
+    defined = support.defined(convention.data_positions)
+    tested = support.tested(convention.data_positions[0]) if convention.data_positions else []
+    wanted = []
     for dtype in known:
         if dtype in (asked if asked is not None else tested or defined):
-            duties.append(Duty(dtype))
+            wanted.append(DtypeRequirement(dtype))
         elif asked is None and dtype in defined:
-            duties.append(Duty(dtype, may_refuse=None if dtype in source.words else _UNTESTED))
-        elif asked is not None or defined or dtype in (*dtypes.FLOAT8, complex32.NAME):
+            wanted.append(
+                DtypeRequirement(
+                    dtype, may_refuse=None if dtype in source.words else Excuse.NOT_IN_ITS_CSV
+                )
+            )
+        elif asked is not None or defined or dtype in dtypes.FLOAT8 or dtype not in dtypes.ALL:
             continue
         elif _becomes_float(op, dtype):
             continue  # a golden for floats has no reason to think of these
         elif tested:
-            duties += [Duty(dtype, _UNTESTED, _UNTESTED, stated=False)] if dtype in _STAPLES else []
+            wanted += (
+                [
+                    DtypeRequirement(
+                        dtype, Excuse.NOT_IN_ITS_CSV, Excuse.NOT_IN_ITS_CSV, stated=False
+                    )
+                ]
+                if dtype in _STAPLES
+                else []
+            )
         else:
-            excuse = "nothing says that it must support this dtype"
+            excuse = Excuse.NOT_REQUIRED
             claimed = dtype == usual_dtype(op) or (dtype in dtypes.FLOATS and dtype in source.words)
             may_err = None if dtype in _STAPLES else excuse
-            duties.append(Duty(dtype, None if claimed else excuse, may_err, stated=False))
-    tried = {duty.dtype for duty in duties}
+            wanted.append(
+                DtypeRequirement(dtype, None if claimed else excuse, may_err, stated=False)
+            )
+    tried = {each.dtype for each in wanted}
     promoted = {dtypes.widened(dtype) for dtype in tried & set(dtypes.FLOATS)} - tried
-    excuse = "only Promote mode passes it this dtype"
-    duties += [Duty(d, excuse, excuse, stated=False, briefly=True) for d in known if d in promoted]
+    excuse = Excuse.ONLY_IN_PROMOTE_MODE
+    wanted += [
+        DtypeRequirement(d, excuse, excuse, stated=False, briefly=True)
+        for d in known
+        if d in promoted
+    ]
     if target.dtypes is None:
-        return duties
-    tried = {duty.dtype for duty in duties}
+        return wanted
+    tried = {each.dtype for each in wanted}
     if asked is None:  # so that there is something for the target to forbid
-        duties += [Duty(dtype) for dtype in _STAPLES if dtype in known and dtype not in tried]
-    return [duty if duty.dtype in target.dtypes else replace(duty, briefly=True) for duty in duties]
+        wanted += [
+            DtypeRequirement(dtype) for dtype in _STAPLES if dtype in known and dtype not in tried
+        ]
+    return [each if each.dtype in target.dtypes else replace(each, briefly=True) for each in wanted]
 
 
 def _becomes_float(op: Operator, dtype: str) -> bool:
@@ -93,22 +107,22 @@ def _becomes_float(op: Operator, dtype: str) -> bool:
     )
 
 
-def cases_for(op: Operator, duty: Duty, with_invalid: bool) -> list[Generated]:
-    if duty.dtype == complex32.NAME:
-        return [Generated(case, Sort.EDGE, complex32.NAME) for case in complex32.cases_of(op)]
+def cases_for(
+    convention: CallingConvention, requirement: DtypeRequirement, with_invalid: bool
+) -> list[Generated]:
     cases = (
         made
-        for made in generate(op, duty.dtype)
+        for made in convention.cases(requirement.dtype)
         if sum(tensor.size for tensor in made.case.tensors()) <= MOST_ELEMENTS
         if with_invalid or made.sort is not Sort.INVALID
     )
-    if duty.briefly:
+    if requirement.briefly:
         return list(islice(cases, _FEW_CASES))
     listed = list(cases)
     ordinary = [made for made in listed if made.sort is Sort.ORDINARY]
     others = [made for made in listed if made.sort is not Sort.ORDINARY]
     others = others[:: 1 + len(others) // _MOST_CASES]
-    return [*ordinary, *others, *_partial_results(op, duty.dtype, ordinary)]
+    return [*ordinary, *others, *_partial_results(convention.op, requirement.dtype, ordinary)]
 
 
 def _partial_results(

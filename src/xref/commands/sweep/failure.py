@@ -1,0 +1,48 @@
+"""One way in which a reference fails, and the smallest case that shows it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from xref.adapter import Reference
+from xref.commands.sweep.records import first_route_failures
+from xref.engine import Engine, checked, materialise
+from xref.engine.shrink import shrink
+from xref.engine.simpler import simpler_cases
+from xref.engine.task import Task
+from xref.errors import XrefError
+from xref.records.case import Case
+from xref.records.result import Attempt, Comparison, Status
+
+
+@dataclass(frozen=True)
+class Shown:
+    result: Comparison
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
+class FailurePredicate:
+    engine: Engine
+    reference: Reference
+    status: Status
+    kind: str | None
+
+    def shown_by(self, case: Case) -> Shown | None:
+        result = self.engine.compare(case, [self.reference], workarounds=False)
+        for attempt in first_route_failures(result.references[self.reference.name]):
+            if (attempt.status, attempt.kind) == (self.status, self.kind):
+                return Shown(result, attempt)
+        return None
+
+    def shrunk(self, shown: Shown, most_runs: int) -> Shown:
+        def moves(case: Case, known: Shown) -> Iterator[Case]:
+            return simpler_cases(known.result.case, known.attempt.verdict.worst)
+
+        def is_as_valid(case: Case) -> bool:
+            with suppress(XrefError):
+                return Task.of(materialise(checked(case))).is_valid == shown.result.valid
+            return False
+
+        case = shown.result.case
+        return shrink(case, shown, moves, self.shown_by, most_runs, admits=is_as_valid)[1]

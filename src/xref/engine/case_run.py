@@ -1,0 +1,71 @@
+"""`CaseRun`: one case on its way through the references."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+from xref.engine.choice import choose
+from xref.engine.inputs import Target, checked, materialise
+from xref.engine.reference_run import ReferenceRun
+from xref.engine.task import Task
+from xref.oracle import EvalOptions, expect
+from xref.records.case import Case
+from xref.records.result import Comparison, ReferenceResult
+from xref.runtime.pool import Worker
+
+# Above this, the references take turns, and only the best answer so far is kept.
+_LARGE_BYTES = 64 << 20
+
+
+class CaseRun:
+    def __init__(
+        self,
+        case: Case,
+        target: Target | None,
+        start_workers: Callable[[], list[Worker]],
+        precision: str | None = None,
+    ) -> None:
+        self._case, self._target = checked(case), target
+        self.problem, self._options = materialise(self._case), EvalOptions(precision=precision)
+        self.workers = start_workers()  # they import while the exact answer is worked out
+
+    @cached_property
+    def task(self) -> Task:
+        return Task.of(self.problem, partial(expect, options=self._options)).on(self._target)
+
+    @cached_property
+    def runs(self) -> dict[Worker, ReferenceRun]:
+        return {worker: ReferenceRun(worker, self.task) for worker in self.workers}
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes of its inputs and outputs."""
+        arrays = [*(array for _, array in self.problem.tensors()), *self.task.expected]
+        return sum(array.nbytes for array in arrays)
+
+    @property
+    def is_large(self) -> bool:
+        return self.size > _LARGE_BYTES
+
+    def comparison(self, prefer: Sequence[str], workarounds: bool) -> Comparison:
+        task = self.task
+        expected = task.expected if task.is_valid else []
+        results: dict[str, ReferenceResult] = {}
+        for worker in self.workers:
+            results[worker.reference.name] = self.runs.pop(worker).result(workarounds)
+            if self.is_large:
+                worker.discard()  # a framework keeps what it has once allocated
+                best = choose(results, expected, prefer).reference
+                results = {
+                    name: result if name == best else replace(result, outputs=None)
+                    for name, result in results.items()
+                }
+        if not task.is_valid:
+            return Comparison(self._case, results, reason=task.objection)
+        return Comparison(
+            self._case,
+            results,
+            expected=expected,
+            open_elements=[output.open_elements for output in task.judge.expectation.outputs],
+            best=choose(results, expected, prefer),
+        )

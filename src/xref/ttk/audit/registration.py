@@ -1,0 +1,96 @@
+"""The goldens that a script registers with TTK, read from its syntax tree."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from enum import StrEnum
+
+from xref.engine.golden.script import Golden, GoldenFunction, Harness
+from xref.engine.golden.source import Source
+
+REGISTERS = re.compile(r"^(__golden__|__spec__)\s*[=:]|^class \w+TestSpec\b", re.MULTILINE)
+
+
+class Level(StrEnum):
+    KERNEL = "kernel"
+    ACLNN = "aclnn"
+    E2E = "e2e"
+
+
+_TTK = Harness(
+    expects_refusals=False,  # CANN's operator may well take what the catalogue's forbids
+    defines_empty_axes=True,
+    is_loose_on_form=True,
+    ignores_sign_of_zero=True,
+)
+# In the order that a file's goldens are reported.
+_HARNESSES = {
+    Level.KERNEL: _TTK,
+    Level.ACLNN: replace(_TTK, passes_torch=True, allows_writes=True),
+    Level.E2E: replace(_TTK, passes_torch=True),
+}
+
+
+def registered(source: Source) -> list[Golden]:
+    """As TTK reads them: a `__spec__` entry hides a `__golden__` entry of the same name."""
+    file = source.file
+    specs = _strings(source.assigned("__spec__"))
+    for owner in source.classes:
+        if owner.endswith("TestSpec") and owner not in specs.values():
+            name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", owner.removesuffix("TestSpec")).lower()
+            specs.setdefault(name, owner)
+    goldens = {
+        name: Golden(GoldenFunction(file, function), name, Level(level))
+        for level, table in _levels(source.assigned("__golden__"))
+        for name, function in table.items()
+    }
+    for name, owner in specs.items():
+        cls = source.classes.get(owner)
+        if cls and not cls.bases and not source.line_of(f"{owner}.golden"):
+            continue  # it holds only tolerances or a third party's function
+        level = Level.ACLNN if name.startswith("aclnn") else Level.KERNEL
+        golden = Golden(
+            GoldenFunction(file, f"{owner}.golden"), name, Level.E2E if "." in name else level
+        )
+        if source.line_of(customize := f"{owner}.customize_inputs"):
+            golden = replace(golden, make_inputs=GoldenFunction(file, customize))
+        goldens[name] = golden
+    makers = _input_functions(source) if goldens else {}
+    return [
+        replace(golden, harness=harness, make_inputs=golden.make_inputs or makers.get(name))
+        for level, harness in _HARNESSES.items()
+        for name, golden in goldens.items()
+        if golden.level == level
+    ]
+
+
+def _input_functions(source: Source) -> dict[str, GoldenFunction]:
+    sources = [source]
+    with suppress(OSError, SyntaxError, ValueError):
+        sources.insert(0, Source(source.file.with_name("input.py")))
+    return {
+        name: GoldenFunction(each.file, function)
+        for each in sources
+        for _, table in _levels(each.assigned("__input__"))
+        for name, function in table.items()
+    }
+
+
+def _levels(node: ast.expr | None) -> Iterator[tuple[str, Mapping[str, str]]]:
+    for key, value in _items(node):
+        if key in tuple(Level):
+            yield key, _strings(value)
+
+
+def _strings(node: ast.expr | None) -> dict[str, str]:
+    named = ((key, getattr(value, "value", None)) for key, value in _items(node))
+    return {key: value for key, value in named if isinstance(value, str)}
+
+
+def _items(node: ast.expr | None) -> Iterator[tuple[str, ast.expr]]:
+    if isinstance(node, ast.Dict):
+        for key, value in zip(node.keys, node.values, strict=True):
+            if isinstance(key, ast.Constant) and isinstance(key.value, str):
+                yield key.value, value
