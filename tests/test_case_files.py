@@ -13,6 +13,7 @@ from xref.engine import checked, materialise
 from xref.errors import XrefError
 from xref.files import tensors
 from xref.files.cases import read_cases
+from xref.files.text import decoded
 from xref.records.case import Case, Input
 from xref.runtime import wire
 
@@ -67,6 +68,31 @@ def test_a_case_reads_the_same_however_it_is_typed_and_saved(tmp_path, encoding,
 
 
 @pytest.mark.parametrize(
+    ("encodings", "names"),
+    [
+        ("utf-8 utf-16-le utf-16-be utf-32-le gb18030", "求和 边界值 學習 等待修复\uff0c暂时忽略"),
+        ("utf-8 cp1252", "café ±1"),
+        ("utf-8 utf-16-le utf-32-be", "é待 x"),
+    ],
+)
+def test_a_few_characters_are_enough_in_any_encoding(encodings, names):
+    for text in (f'"{name}"' for name in names.split()):
+        for encoding in encodings.split():
+            assert decoded(text.encode(encoding)) == text
+        for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+            assert decoded(f"\ufeff{text}".encode(encoding)) == text
+            assert decoded("\ufeff".encode(encoding)) == decoded(b"") == ""
+
+
+@pytest.mark.parametrize(
+    "data", [b"ab\x81", b"\xef\xbb\xbf" + "求和".encode("gb18030"), "abc".encode("utf-16")[:-1]]
+)
+def test_bytes_that_are_no_text_or_belie_their_mark_are_refused(data):
+    with pytest.raises(XrefError, match="save it as UTF-8"):
+        decoded(data)
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         ('{"op": "exp", "op": "log", "inputs": []}', "'op' is given twice"),
@@ -101,7 +127,9 @@ def test_json_is_not_misread_silently(tmp_path, text, words):
         ({"shape": [2], "dtype": "f32", "permute": [1]}, "permute"),
         ({"shape": [2], "dtype": "f32", "range": [2, 1]}, "low end first"),
         ({"shape": [2], "dtype": "f32", "file": "nowhere.npy"}, "No such file"),
-        ({"shape": [2]}, "'dtype'"),
+        ({"shape": [2]}, "an input needs the field 'dtype'"),
+        ({"shape": [2], "dtype": 32}, "dtype must be text, not 32"),
+        ({"shape": [2], "dtype": "f32", "values": 1}, "values must be a list, not 1"),
         ({"tensors": [{"shape": [2], "dtype": "f32"}]}, "not a list"),
     ],
 )

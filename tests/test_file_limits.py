@@ -82,6 +82,9 @@ def test_the_limits_can_be_moved(tmp_path, monkeypatch):
         (saved_tensor((10**6, 10**6), (0, 0)), "elements"),
         (DOUBLING + b".", "repeat one another"),
         (DOUBLING + b"}h\x00Ns.", "stands for a name"),
+        (DOUBLING + b"ccollections\nOrderedDict\nh\x00N\x86\x85\x85R.", "stands for a name"),
+        (b"\x80\x05\x96" + (2**40).to_bytes(8, "little") + b".", "cut short"),
+        (b"Nr\xff\xff\xff\x7f", "cut short"),  # a memo with two billion places
     ],
 )
 def test_a_small_pickle_cannot_ask_for_much(tmp_path, index, words):

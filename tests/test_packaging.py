@@ -14,6 +14,8 @@ from hatchling.builders.wheel import WheelBuilder
 def test_the_wheel_runs_its_own_cases(tmp_path):
     (wheel,) = WheelBuilder(str(Path(__file__).parents[1])).build(directory=str(tmp_path))
     zipfile.ZipFile(wheel).extractall(site := tmp_path / "site")
+    templates = Path(__file__).parents[1] / "src/xref/report/templates"
+    assert sorted(os.listdir(site / "xref/report/templates")) == sorted(os.listdir(templates))
     # -S leaves out the editable install's .pth file, and so the checkout.
     path = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
     command = [sys.executable, "-S", "-m", "xref", "run", site / "xref_cases", "--json"]

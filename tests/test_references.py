@@ -113,6 +113,8 @@ def test_a_file_gives_names_and_defaults(old_python, tmp_path):
     [
         ("[references.a]\ndevise = 'cpu'", "did you mean device"),
         ("[references.a]\nimport = 'torch_npu'", "import must be a list"),
+        ("[references.a]\nenv.A = 1.5", "env must be a table of whole numbers or strings"),
+        ("plugins = [1]", "plugins must be a list of strings"),
         ("[references.'a,b']", "no space, comma"),
         ("[references.a]\nadapter = 'torhc'", "did you mean torch"),
         ("schema = 2", "format 2"),

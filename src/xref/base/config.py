@@ -8,33 +8,25 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from xref.base.ownership import check_is_own
-from xref.errors import XrefError, unknown
+from xref.base.validation import validated
+from xref.errors import XrefError
 
 CONFIG_FORMAT = 1
 NO_CONFIG = "XREF_NO_CONFIG"
 _REPOSITORY_MARKS = (".git", ".hg")
-_KEYS = {"schema": int, "plugins": list, "references": dict, "defaults": dict}
-_REFERENCE_KEYS = {
-    "adapter": str,
-    "python": str,
-    "device": str,
-    "import": list,
-    "mode": str,
-    "env": dict,
-    "reduced_precision": bool,
-}
-_KINDS = {
-    int: "a whole number",
-    str: "a string",
-    list: "a list of strings",
-    dict: "a table",
-    bool: "true or false",
-}
 
 
-@dataclass(frozen=True)
-class Named:
+class _ConfigFile(msgspec.Struct):
+    schema: int = CONFIG_FORMAT
+    plugins: list[str] = []
+    references: dict[str, object] = {}
+    defaults: dict[str, Any] = {}
+
+
+class Named(msgspec.Struct, frozen=True, rename={"imports": "import", "variables": "env"}):
     """A reference of the user's: an adapter, and where and how it runs."""
 
     adapter: str
@@ -42,7 +34,7 @@ class Named:
     device: str = "cpu"
     imports: tuple[str, ...] = ()
     mode: str | None = None
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str | int] = {}
     reduced_precision: bool = False
 
 
@@ -108,29 +100,31 @@ def _read(path: Path, required: bool) -> Config | None:
                 return Config(path) if required else None
             table = tools["xref"]
         check_is_own(path, "it")
-        return _config(path, _checked(table, _KEYS, "setting"))
+        return _config(path, validated(table, _ConfigFile, "tool.xref"))
     except OSError as error:
         raise XrefError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise XrefError(f"{path}: it is not UTF-8, as TOML must be") from None
     except (ValueError, RecursionError) as error:
         raise XrefError(f"{path}: {error}") from None
 
 
-def _config(path: Path, table: Mapping[str, Any]) -> Config:
-    if table.get("schema", CONFIG_FORMAT) != CONFIG_FORMAT:
-        raise XrefError(f"its format {table['schema']} is not known to this xref")
+def _config(path: Path, file: _ConfigFile) -> Config:
+    if file.schema != CONFIG_FORMAT:
+        raise XrefError(f"its format {file.schema} is not known to this xref")
     references = {}
-    for name, entry in table.get("references", {}).items():
+    for name, entry in file.references.items():
         try:
-            references[name] = _named(name, _checked(entry, _REFERENCE_KEYS, "field"), path.parent)
+            references[name] = _named(name, entry, path.parent)
         except XrefError as error:
             raise XrefError(f"reference {name}: {error}") from None
-    plugins = [path.parent / file for file in table.get("plugins", ())]
+    plugins = [path.parent / plugin for plugin in file.plugins]
     for plugin in plugins:
         # Python would run the bytecode beside it instead.
-        for file in (plugin, Path(cache_from_source(os.path.realpath(plugin)))):
-            check_is_own(file, f"the plugin {file}")
+        for code in (plugin, Path(cache_from_source(os.path.realpath(plugin)))):
+            check_is_own(code, f"the plugin {code}")
     resolved = tuple(plugin.resolve() for plugin in plugins)
-    return Config(path, resolved, references, table.get("defaults", {}))
+    return Config(path, resolved, references, file.defaults)
 
 
 def own_interpreter(spelling: str, folder: Path) -> str:
@@ -140,31 +134,14 @@ def own_interpreter(spelling: str, folder: Path) -> str:
     return interpreter
 
 
-def _named(name: str, entry: Mapping[str, Any], folder: Path) -> Named:
+def _named(name: str, entry: object, folder: Path) -> Named:
     if name == "exact" or not name or any(c in ",@/" or c.isspace() for c in name):
         raise XrefError("a name is not 'exact', and holds no space, comma, @ or /")
-    variables = entry.get("env", {})
-    for variable, value in variables.items():
-        if type(value) not in (str, int) or "=" in variable or "\0" in f"{variable}{value}":
-            raise XrefError(f"env.{variable} must be a string or a whole number")
-    return Named(
-        adapter=entry.get("adapter", name),
-        python=own_interpreter(entry["python"], folder) if "python" in entry else None,
-        device=entry.get("device", "cpu"),
-        imports=tuple(entry.get("import", ())),
-        mode=entry.get("mode"),
-        variables={variable: str(value) for variable, value in variables.items()},
-        reduced_precision=entry.get("reduced_precision", False),
-    )
-
-
-def _checked(table: Any, keys: Mapping[str, type], what: str) -> Mapping[str, Any]:
-    if not isinstance(table, dict):
-        raise XrefError("a table is needed here")
-    for key, value in table.items():
-        if key not in keys:
-            raise unknown(what, key, keys)
-        items = value if isinstance(value, list) else ()
-        if type(value) is not keys[key] or not all(isinstance(item, str) for item in items):
-            raise XrefError(f"{key} must be {_KINDS[keys[key]]}")
-    return table
+    entry = {"adapter": name} | entry if isinstance(entry, dict) else entry
+    named = validated(entry, Named, "it")
+    for variable, value in named.variables.items():
+        if "=" in variable or "\0" in f"{variable}{value}":
+            raise XrefError(f"env.{variable} cannot be set: it holds an = in its name, or a NUL")
+    python = None if named.python is None else own_interpreter(named.python, folder)
+    variables = {variable: str(value) for variable, value in named.variables.items()}
+    return msgspec.structs.replace(named, python=python, variables=variables)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from xref.base import dtypes
@@ -33,6 +34,18 @@ _SHARED_FILE = "tensors.safetensors"
 _TENSOR_FILE = re.compile(
     rf"(input|output|open)_\d+\.(npy|bin)|ttk_(input|golden)_\d+\.bin|{re.escape(_SHARED_FILE)}"
 )
+
+
+class _Listed(msgspec.Struct):
+    file: str
+
+
+class _Manifest(msgspec.Struct):
+    """The part of one that is read back."""
+
+    inputs: list[_Listed]
+    outputs: list[_Listed]
+    open: list[_Listed] = []
 
 
 def promoted(case: Case) -> Case:
@@ -66,11 +79,10 @@ def check_destination(folder: Path, overwrite: bool) -> None:
 def _earlier_tensors(folder: Path) -> list[Path]:
     """Those that the folder's manifest lists, and only under the names that xref gives."""
     try:
-        manifest = json.loads(text_of(folder / MANIFEST))
-        listed = manifest["inputs"] + manifest["outputs"] + manifest.get("open", [])
-        names = {entry["file"] for entry in listed}
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        manifest = msgspec.convert(json.loads(text_of(folder / MANIFEST)), _Manifest)
+    except (OSError, ValueError, RecursionError):
         return []
+    names = {tensor.file for tensor in manifest.inputs + manifest.outputs + manifest.open}
     return [
         file
         for file in folder.iterdir()

@@ -1,11 +1,18 @@
-"""What the libraries that unpack a file raise when it is damaged."""
+"""What goes wrong in reading a file, as one line that names it."""
 
 import lzma
+import pickle
 import struct
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
+from xref.errors import XrefError
+
+# What the libraries that parse or unpack a file raise when it is damaged.
 DAMAGE = (
     ArithmeticError,
     EOFError,
@@ -16,11 +23,22 @@ DAMAGE = (
     TypeError,
     ValueError,
     lzma.LZMAError,
+    pickle.UnpicklingError,
     struct.error,
     tokenize.TokenError,
     zipfile.BadZipFile,
     zlib.error,
 )
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise XrefError(f"{path}: {error.strerror or error}") from None
+    except DAMAGE as error:
+        raise XrefError(f"{path}: {first_line(error)}") from None
 
 
 def first_line(error: BaseException) -> str:

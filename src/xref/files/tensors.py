@@ -5,8 +5,7 @@ import json
 import math
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array, numpy_dtype
 from xref.base.limits import TENSOR_FILE
 from xref.errors import XrefError, unknown
-from xref.files.damage import DAMAGE, first_line
+from xref.files.damage import naming
 from xref.files.mapped import for_keeping, mapped
 from xref.files.narrowing import from_bit_patterns, narrowed
 from xref.files.torch_file import read_torch_file
@@ -85,17 +84,6 @@ def from_bytes(opaque: Array, dtype: str) -> Array:
     if opaque.itemsize != 1 or opaque.ndim != 1 or opaque.nbytes % item:
         raise XrefError(f"its {opaque.nbytes} bytes are not a whole number of {dtype} elements")
     return opaque.view(np.uint8).view(numpy_dtype(dtype))
-
-
-@contextmanager
-def naming(path: Path | str) -> Iterator[None]:
-    """Turns whatever goes wrong in reading a file into one line that names it."""
-    try:
-        yield
-    except OSError as error:
-        raise XrefError(f"{path}: {error.strerror or error}") from None
-    except DAMAGE as error:
-        raise XrefError(f"{path}: {first_line(error)}") from None
 
 
 def write_npy(path: Path, array: Array) -> None:

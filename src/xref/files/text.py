@@ -1,4 +1,4 @@
-"""The bytes and the text of a case file or a table."""
+"""The bytes and the text of a user's file."""
 
 import json
 import os
@@ -32,11 +32,16 @@ def bytes_from(file: BinaryIO) -> bytes:
 
 
 def decoded(data: bytes) -> str:
-    """Unicode, or else what Chinese or Western Windows saves, whose ASCII reads the same."""
-    unicode = json.detect_encoding(data)
-    for encoding in (unicode, "gb18030", "cp1252") if unicode == "utf-8" else (unicode,):
-        try:
-            return data.decode(encoding).rstrip("\x00\x1a")
-        except UnicodeDecodeError:
-            continue
-    raise XrefError("it is not text in a known encoding; save it as UTF-8")
+    """Unicode, or else what Chinese or Western Windows saves, whose ASCII reads the same.
+
+    The encodings are tried in order. A statistical guess misreads a file with few such characters.
+    """
+    from bs4.dammit import UnicodeDammit
+
+    known = [json.detect_encoding(data), "gb18030", "cp1252"]
+    # Any bytes are Latin-1, so with it at the end nothing is ever guessed or replaced.
+    text = UnicodeDammit(data, user_encodings=[*known, "latin-1"])
+    marked = text.detector.sniffed_encoding  # by a byte-order mark
+    if data and text.original_encoding not in ([marked] if marked else known):
+        raise XrefError("it is not text in a known encoding; save it as UTF-8")
+    return (text.unicode_markup or "").rstrip("\x00\x1a")

@@ -16,7 +16,7 @@ from xref.base.arrays import Array, numpy_dtype
 from xref.base.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
 from xref.errors import XrefError
 from xref.files.mapped import for_keeping, mapped
-from xref.files.pickled import Built, name_or_number, unpickled
+from xref.files.pickled import Built, dict_of, name_or_number, unpickled
 from xref.numerics.value import check_size
 
 _STORAGES = {
@@ -59,6 +59,8 @@ def read_torch_file(path: Path) -> dict[str, Array]:
         try:
             saved = _Saved(archive, mapped(path))
             return dict(saved.named(saved.load()))
+        except EOFError:
+            raise XrefError("its index of tensors is cut short") from None
         except (ArithmeticError, AttributeError, LookupError, TypeError) as error:
             raise XrefError(f"its tensors cannot be read: {error!s:.100}") from None
 
@@ -97,7 +99,7 @@ class _Saved:
 
     def _find(self, module: str, name: str) -> Any:
         stand_ins = {
-            r"collections\.OrderedDict": dict,
+            r"collections\.OrderedDict": dict_of,
             r"torch\._utils\._rebuild_tensor(_v[23])?": self._tensor,
             r"torch_npu\.[\w.]+\._rebuild_npu_tensor": self._tensor,
             **_STAND_INS,

@@ -6,17 +6,21 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
 
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.base.limits import check_rank
+from xref.base.validation import validated
 from xref.errors import XrefError, unknown
 from xref.records.literals import Scalar, array_of, parse_scalar, scalars_of, spell
 from xref.records.shapes import parse_shape
 
 CASE_FORMAT = 1
 MOST_VALUES_SHOWN = 64
+_S = TypeVar("_S", bound=msgspec.Struct)
 
 
 @dataclass(frozen=True)
@@ -111,24 +115,49 @@ class Case:
     @classmethod
     def from_json(cls, written: object, folder: Path = Path()) -> "Case":
         """Reads a case as a file spells it. Its data files are relative to `folder`."""
-        table = _table(written, "a case", ("op", "inputs"), ("name", "seed", "attrs", "schema"))
-        check_format(table.get("schema", CASE_FORMAT))
-        seed = _whole(table.get("seed", 0), "seed must be a whole number")
+        table = _table(written, _CaseTable, "a case")
+        check_format(table.schema)
+        seed = _whole(table.seed, "seed must be a whole number")
         if seed < 0:
             raise XrefError("seed must not be negative")
         inputs = []
-        for number, item in enumerate(_typed(table["inputs"], list, "inputs must be a list"), 1):
+        for number, item in enumerate(table.inputs, 1):
             try:
                 inputs.append(_argument_from_json(item, folder))
             except XrefError as error:
                 raise XrefError(f"input {number}: {error}") from None
-        return cls(
-            op=unicodedata.normalize("NFKC", _typed(table["op"], str, "op must be text")).strip(),
-            inputs=tuple(inputs),
-            attrs=_typed(table.get("attrs", {}), dict, "attrs must be a table"),
-            seed=seed,
-            name=None if table.get("name") is None else str(table["name"]),
-        )
+        op = unicodedata.normalize("NFKC", table.op).strip()
+        name = None if table.name is None else str(table.name)
+        return cls(op, tuple(inputs), table.attrs, seed, name)
+
+
+class _CaseTable(msgspec.Struct):
+    """A case as a file spells it. Numbers have many spellings, and are parsed afterwards."""
+
+    op: str
+    inputs: list[object]
+    name: object = None
+    seed: object = 0
+    attrs: dict[Any, Any] = {}
+    schema: object = CASE_FORMAT
+
+
+class _ListTable(msgspec.Struct):
+    tensors: list[object]
+
+
+class _InputTable(msgspec.Struct):
+    shape: list[object] | str | int
+    dtype: str
+    values: list[object] | None = None
+    fill: object = None
+    range: list[object] | None = None
+    specials: list[object] | None = None
+    spread: str | None = None
+    file: str | None = None
+    key: str | None = None
+    permute: list[object] | None = None
+    flip: list[object] | None = None
 
 
 def field_name(written: str) -> str:
@@ -161,30 +190,23 @@ def _argument_from_json(written: object, folder: Path) -> Argument:
     if written is None or written == {"absent": True}:
         return None
     if isinstance(written, dict) and "tensors" in written:
-        table = _table(written, "a tensor list", ("tensors",), ())
-        tensors = _typed(table["tensors"], list, "tensors must be a list")
+        tensors = _table(written, _ListTable, "a tensor list").tensors
         return tuple(_input_from_json(tensor, folder) for tensor in tensors)
     return _input_from_json(written, folder)
 
 
 def _input_from_json(written: object, folder: Path) -> Input:
-    optional = ("values", "fill", "range", "specials", "spread", "file", "key", "permute", "flip")
-    table = _table(written, "an input", ("shape", "dtype"), optional)
-    read: dict[str, Any] = {}
-    for name, value in table.items():
-        if value is None and name in optional:
-            continue
-        if name == "shape" and (isinstance(value, str) or type(value) is int):
+    table = _table(written, _InputTable, "an input")
+    read = {name: x for name, x in msgspec.structs.asdict(table).items() if x is not None}
+    for name, value in read.items():
+        if name == "shape" and not isinstance(value, list):
             read[name] = parse_shape(str(value))
         elif name in ("shape", "permute", "flip"):
-            rule = f"{name} must be a list of whole numbers"
-            read[name] = tuple(_whole(size, rule) for size in _typed(value, list, rule))
+            read[name] = tuple(_whole(n, f"{name} must be a list of whole numbers") for n in value)
         elif name in ("values", "range", "specials"):
-            read[name] = tuple(map(parse_scalar, _typed(value, list, f"{name} must be a list")))
+            read[name] = tuple(map(parse_scalar, value))
         elif name == "fill":
             read[name] = parse_scalar(value)
-        else:
-            read[name] = _typed(value, str, f"{name} must be text")
     if "range" in read and [isinstance(end, complex) for end in read["range"]] != [False, False]:
         raise XrefError("range must be two real numbers, [low, high]")
     read["dtype"] = dtypes.canonical(read["dtype"])
@@ -204,17 +226,9 @@ def _check_range(ends: tuple[float, float], dtype: str) -> None:
         raise XrefError(f"the range {list(ends)} does not fit {dtype}")
 
 
-def _table(
-    written: object, what: str, required: tuple[str, ...], optional: tuple[str, ...]
-) -> dict[str, Any]:
-    table = with_plain_names(_typed(written, dict, f"{what} must be a table"))
-    for name in table:
-        if name not in required + optional:
-            raise unknown("field", name, required + optional)
-    for name in required:
-        if name not in table:
-            raise XrefError(f"{what} needs the field {name!r}")
-    return table
+def _table(written: object, schema: type[_S], what: str) -> _S:
+    plain = with_plain_names(written) if isinstance(written, dict) else written
+    return validated(plain, schema, what)
 
 
 def _whole(value: object, rule: str) -> int:
@@ -223,11 +237,6 @@ def _whole(value: object, rule: str) -> int:
         return int(value)
     if isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,20}\s*", value):
         return int(value)
-    whole: int = _typed(value, int, rule)
-    return whole
-
-
-def _typed(value: object, kind: type, rule: str) -> Any:
-    if not isinstance(value, kind) or isinstance(value, bool):
-        raise XrefError(f"{rule}, not {repr(value)[:40]}")
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise XrefError(f"{rule}, not {value!r:.40}")
     return value

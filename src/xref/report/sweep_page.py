@@ -1,8 +1,6 @@
 """A sweep as one page that works offline. Its script draws everything from the data, as text."""
 
-import json
 from dataclasses import asdict
-from importlib.resources import files
 from typing import Any
 
 from xref.base import dtypes
@@ -10,6 +8,7 @@ from xref.commands.sweep.baseline import Changes
 from xref.commands.sweep.outcome import SweepOutcome
 from xref.commands.sweep.summary import Summary, SweepFinding
 from xref.report import sweep as words
+from xref.report.pages import render
 
 _COUNTS = ("cases", "ok", "usable", "wrong", "missing")
 
@@ -39,17 +38,7 @@ def sweep_page(summary: Summary, outcome: SweepOutcome) -> str:
         "differences": list(words.only_in_one(summary)),
         "fixed": changes.fixed if changes else [],
     }
-    # No text can close the script element or open a comment in it.
-    stored = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    assets = files("xref.report") / "assets"
-    style, script = ((assets / name).read_text("utf-8") for name in ("sweep.css", "sweep.js"))
-    return (
-        f'{words.MARK}\n<!doctype html>\n<html lang="en"><meta charset="utf-8">\n'
-        f"<title>{words.TITLE}</title>\n"
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<style>{style}</style>\n<body><noscript>This report needs JavaScript.</noscript>\n"
-        f'<script type="application/json" id="data">{stored}</script>\n<script>{script}</script>\n'
-    )
+    return render("sweep.html", words.MARK, title=words.TITLE, data=data)
 
 
 def _described(finding: SweepFinding, state: str) -> dict[str, Any]:

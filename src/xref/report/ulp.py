@@ -1,10 +1,10 @@
 """A unary operator's errors: a table, and a plot of error against input."""
 
 import math
-from html import escape
 
 from xref.commands.ulp.survey import BINS, UlpSurvey
-from xref.report.screen import Screen, harmless
+from xref.report.pages import render
+from xref.report.screen import Screen
 
 MARK = "<!-- xref ulp -->"  # begins the plot, so that the next one may replace it
 _LEVELS = "▁▂▃▄▅▆▇█"  # up to 1, 2, 4 ... 64 ULP, and beyond
@@ -57,24 +57,6 @@ def show_survey(screen: Screen, survey: UlpSurvey) -> None:
 
 def plot(survey: UlpSurvey) -> str:
     """An SVG with one panel for each reference, on a logarithmic scale of error."""
-    answered = survey.answered
-    highest = max([math.log2(1 + errors.max_ulp) for errors in answered.values()] + [2])
-    heading = f"{survey.op}, {survey.dtype}: the largest error by input"
-    parts = [f'<text x="20" y="22" font-weight="bold">{escape(heading)}</text>']
-    for number, (name, errors) in enumerate(answered.items()):
-        floor = 140 + 125 * number
-        title = f"{name} {errors.version} ({errors.route}): up to {errors.max_ulp:.3g} ULP"
-        parts.append(f'<text x="20" y="{floor - 90}">{escape(title)}</text>')
-        parts.append(f'<path d="M20 {floor}h{12 * BINS}" stroke="#555"/>')
-        for position, ulps in enumerate(errors.by_bin):
-            height = 80 * math.log2(1 + ulps) / highest
-            box = f'x="{20 + 12 * position}" y="{floor - height:.1f}" height="{height:.1f}"'
-            parts.append(
-                f'<rect {box} width="11" fill="#35618f"><title>{ulps:.3g} ULP</title></rect>'
-            )
-        for position, label in _tick_labels(survey).items():
-            place = f'x="{20 + 12 * position}" y="{floor + 14}" text-anchor="middle"'
-            parts.append(f'<text {place} font-size="11">{label}</text>')
-    size = f'width="{40 + 12 * BINS}" height="{45 + 125 * len(answered)}"'
-    top = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
-    return harmless("\n".join([MARK, top, "<title>xref ulp</title>", *parts, "</svg>\n"]))
+    highest = max([math.log2(1 + errors.max_ulp) for errors in survey.answered.values()] + [2])
+    scale = {"bins": BINS, "ticks": _tick_labels(survey), "highest": highest, "log2": math.log2}
+    return render("ulp.svg", MARK, survey=survey, **scale)

@@ -4,26 +4,34 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 
+from xref.base.validation import validated
 from xref.commands.audit.findings import Audit, AuditFinding, AuditVerdict, Severity
 from xref.errors import XrefError
 from xref.files.cases import parse_toml
+from xref.files.damage import naming
 from xref.files.text import text_of
 from xref.ttk.audit.complex32 import canonical_dtype
 
 WAIVER_FORMAT = 1
-_Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
-class Waiver(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    reason: _Text
-    file: _Text | None = None
-    op: _Text | None = None
-    kind: _Text | None = None
+class Waiver(msgspec.Struct, frozen=True):
+    reason: str
+    file: str | None = None
+    op: str | None = None
+    kind: str | None = None
     dtypes: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.file or self.op):
+            raise XrefError("it names neither a file nor an op")
+        for name in ("reason", "file", "op", "kind"):
+            if getattr(self, name) is not None and not getattr(self, name).strip():
+                raise XrefError(f"its {name} is empty")
+        self.allowed_dtypes()  # raises for a misspelt one
 
     def covers(self, audit: Audit, kind: str, seen_in: Sequence[str] = ()) -> bool:
         path, allowed = Path(audit.file).absolute().as_posix(), self.allowed_dtypes()
@@ -43,9 +51,9 @@ class Waiver(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return ", ".join(f"{field} {value}" for field, value in named.items() if value)
 
 
-class _File(msgspec.Struct, forbid_unknown_fields=True):
+class _File(msgspec.Struct):
     schema: int = WAIVER_FORMAT
-    waiver: list[Waiver] = []
+    waiver: list[object] = []
 
 
 class Waivers:
@@ -74,17 +82,13 @@ class Waivers:
 
 
 def _read(file: Path) -> list[Waiver]:
-    try:
+    with naming(file):
         document = parse_toml(text_of(file))
         if (version := document.get("schema", WAIVER_FORMAT)) != WAIVER_FORMAT:
             raise XrefError(f"waiver format {version!r} is not known to this xref, which reads 1")
-        waivers = msgspec.convert(document, _File).waiver
-        for number, waiver in enumerate(waivers, 1):
-            if not (waiver.file or waiver.op):
-                raise XrefError(f"waiver {number} names neither a file nor an op")
-            waiver.allowed_dtypes()  # raises for a misspelt one
-    except OSError as error:
-        raise XrefError(f"{file}: {error.strerror}") from None
-    except (ValueError, msgspec.ValidationError) as error:
-        raise XrefError(f"{file}: {error}") from None
+        tables = validated(document, _File, "it").waiver
+    waivers = []
+    for number, table in enumerate(tables, 1):
+        with naming(f"{file}: waiver {number}"):
+            waivers.append(validated(table, Waiver, "it"))
     return waivers

@@ -13,8 +13,9 @@ from xref.base.arrays import Array
 from xref.commands.check.likeness import is_mostly_near
 from xref.commands.check.matching import Matcher
 from xref.errors import XrefError
+from xref.files.damage import naming
 from xref.files.narrowing import from_bit_patterns, is_same_sort, narrowed
-from xref.files.tensors import from_bytes, from_raw, is_opaque, naming, other_size, stored_tensors
+from xref.files.tensors import from_bytes, from_raw, is_opaque, other_size, stored_tensors
 from xref.judge import Answer
 from xref.ops import catalogue
 from xref.oracle import Expectation, ExpectedOutput

@@ -12,7 +12,9 @@ from xref.commands.sweep.records import reference_in
 from xref.commands.sweep.store import is_database
 from xref.commands.sweep.summary import Cell, Summary, SweepFinding, read_summary
 from xref.errors import XrefError
+from xref.files.damage import naming
 from xref.files.output import write_text
+from xref.files.text import text_of
 
 ACCEPTED_FORMAT = 2  # 1 has no `cases` and no `references`
 # The keys of the cases that show a finding, in each of its cells. None are known from format 1.
@@ -63,15 +65,13 @@ def read_baseline(path: Path) -> Baseline:
     if is_database(path):
         summary = read_summary(path, finished=True)
         return Baseline({f.id: Known.of(f.planned) for f in summary.findings}, summary.references)
-    try:
-        document = json.loads(path.read_text(encoding="utf-8-sig"))
+    with naming(path):
+        document = json.loads(text_of(path))
         if not isinstance(document, dict) or "accepted" not in document:
             raise XrefError("neither a sweep's database nor an accepted-findings file")
         if document.get("schema") not in (1, ACCEPTED_FORMAT):
             raise XrefError(f"its format {document.get('schema')!r} is not known to this xref")
         baseline = msgspec.convert(document, Baseline)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise XrefError(f"{path}: {error}") from None
     baseline.references.update(map(reference_in, baseline.accepted))
     return baseline
 

@@ -22,6 +22,7 @@ from xref.commands.sweep.records import (
     Reproduction,
 )
 from xref.errors import XrefError
+from xref.files.damage import naming
 
 DATABASE_FORMAT = 2
 _APPLICATION = int.from_bytes(b"xref")
@@ -217,11 +218,8 @@ def _format_of(connection: sqlite3.Connection) -> int:
 
 
 def is_database(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(6) == b"SQLite"
-    except OSError as error:
-        raise XrefError(f"{path}: {error.strerror}") from None
+    with naming(path), path.open("rb") as file:
+        return file.read(6) == b"SQLite"
 
 
 def _check_format(path: Path, connection: sqlite3.Connection) -> None:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from xref.adapter import REDUCED_PRECISION, Reference, Routes
 from xref.base import config
 from xref.errors import XrefError, unknown
@@ -62,7 +64,7 @@ def _resolved(
             raise XrefError(f"reference {name}: {unknown('adapter', variant.adapter, adapters)}")
         raise unknown("reference", name, [*adapters, *named])
     if variant:
-        how = {key: value for key, value in vars(variant).items() if key != "adapter"}
+        how = {key: value for key, value in asdict(variant).items() if key != "adapter"}
         if how.pop("reduced_precision"):
             how["variables"] = {REDUCED_PRECISION: "1", **variant.variables}
         elif variant.device != "cpu":  # cuBLAS, cuDNN and TensorRT obey it under any adapter
