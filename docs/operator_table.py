@@ -12,7 +12,7 @@ INTRODUCTION = """# Operators
 
 {forward} forward operators, {backward} `_backward` and {foreach} `foreach_`.
 `make docs` generates this page from the catalogue. `xref ops NAME` shows an operator's signature,
-definition, open points and routes.
+definition and routes, and what it leaves unspecified.
 
 The rules are those of [accuracy.md](accuracy.md). Under each reference stands its first route:
 `native` is the framework's own function, `composite` a plain composition, and a dash means that

@@ -1,92 +1,158 @@
-"""The manual's examples are run, and those in each command's help are parsed."""
+"""The manual's examples run, its links lead somewhere, and it leaves out no public name."""
 
+import ast
+import dataclasses
+import inspect
+import json
 import os
 import re
-import shlex
-import subprocess
 import sys
-from pathlib import Path
 
 import operator_table
 import pytest
 
+from manual import PAGES, ROOT, blocks_of, code_spans_in, commands_in, follow, parse, shell
 from support import xref
+from xref import adapter, spec
 from xref.cli import parser
+from xref.spec.declare import Traits
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These take long, or leave workers running. Other tests run their like.
-ONLY_PARSED = re.compile(
-    r"--exhaustive|--edge-cases|^xref (warm|run cases/$|audit examples/goldens( |$))"
-    r"|^xref sweep (?!.*--refs numpy[, ](tf|--))"
-)
-OF_THE_READER = re.compile(
-    "[Nn]o such|not a file|No module named|no Python module|does not exist|not found"
+DOCS = ROOT / "docs"
+FINDINGS = re.findall(
+    r"^\| ([a-z, ]+) \| (.*) \| `(.*)` \|$", (DOCS / "findings.md").read_text(), re.M
 )
 
 
-def blocks(page, languages):
-    return re.findall(rf"^```(?:{languages})\n(.*?)^```", page.read_text(), re.M | re.S)
+def for_each_page(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-def commands_in(text):
-    lines = (line.strip().removeprefix("$ ") for line in text.replace("\\\n", " ").splitlines())
-    return [line for line in lines if re.match(r"xref [a-z]+(?: |$)", line)]
+@pytest.fixture(scope="module")
+def warm_shell(tmp_path_factory):
+    """The commands share warm workers, and so import each framework once."""
+    folder = tmp_path_factory.mktemp("bin")
+    for name, module in {"xref": "-m xref", "pytest": "-m pytest", "python": ""}.items():
+        (folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" {module} "$@"\n')
+        (folder / name).chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        patch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("x")))
+        shell("xref warm start --refs numpy").check_returncode()
+        yield
+        shell("xref warm stop")
 
 
-EXAMPLES = {page.name: commands_in("\n".join(blocks(page, "sh|console"))) for page in PAGES}
-EXAMPLES["help"] = [
-    line for c in parser().commands.values() for line in commands_in(c.help.partition("\b")[2])
-]
-
-
-@pytest.mark.parametrize("source", [source for source, lines in EXAMPLES.items() if lines])
-def test_the_commands_run(source, tmp_path):
+@pytest.fixture
+def in_a_clone(warm_shell, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for folder in ("examples", "cases"):
         (tmp_path / folder).symlink_to(ROOT / folder)
-    (tmp_path / "my_module.py").write_text("import numpy\nairy = numpy.sin")
-    (tmp_path / "xref.toml").write_text('defaults.refs = "numpy"')  # the others are slow to start
-    for line in EXAMPLES[source]:
-        _, name, *words = shlex.split(re.split(r" [>|] ", line)[0], comments=True)
-        own = [w for n, w in enumerate(words) if "--plugin" not in words[max(n - 1, 0) : n + 1]]
-        parser().commands[name].make_context(name, own)
-        if source != "help" and not ONLY_PARSED.search(line):
-            ran = xref(name, *words, cwd=tmp_path)
-            lacks_a_file = ran.returncode == 2 and OF_THE_READER.search(ran.stderr)
-            assert (ran.returncode < 2 and "Traceback" not in ran.stderr) or lacks_a_file, line
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_the_python_examples_run(page, tmp_path):
-    script = tmp_path / "test_example.py"
-    script.write_text("\n".join([*blocks(page, "python"), "def test_it_loads(): ..."]))
+@pytest.mark.parametrize(("references", "claim", "arguments"), FINDINGS)
+def test_a_finding_shows_as_it_is_listed(references, claim, arguments, in_a_clone):
+    right, _, observed = (cell.partition(",")[0] for cell in claim.partition(" | "))
+    status = right if right in ("crash", "timeout") else "wrong"
+    arguments = arguments.replace("--timeout 5", "--timeout 1")
 
-    command = [sys.executable, "-m", "pytest", "-q", script]
-    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    ran = shell(f"xref compare {arguments} --refs {references.replace(' ', '')} --json")
 
-    assert ran.returncode == 0, ran.stdout
+    for result in json.loads(ran.stdout)["references"].values():
+        first = result["attempts"][0]
+        assert first["status"] == status
+        if observed and status == "wrong":
+            seen = [number(first["worst"][field]) for field in ("expected", "actual")]
+            assert seen == pytest.approx([number(right), number(observed)], 4e-4, nan_ok=True)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def number(value):
+    return float({"true": 1, "false": 0}.get(value, value))
+
+
+# The page that stops the warm workers goes last.
+@for_each_page(
+    sorted((p for p in PAGES if any(blocks_of(p))), key=lambda p: "warm stop" in p.read_text())
+)
+def test_the_examples_run_as_shown(page, in_a_clone):
+    follow(page)
+
+
+@for_each_page([*PAGES, ROOT / "CHANGELOG.md"])
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+        assert_exists(page.parent / target if target else page, anchor)
 
 
-def test_the_readmes_dump_is_right_and_its_golden_is_not():
-    (line,) = (line for line in EXAMPLES["README.md"] if line.startswith("xref check"))
+def test_the_pages_that_the_source_names_exist():
+    files = (f for top in ("src", "adapters", "benchmarks") for f in (ROOT / top).rglob("*.py"))
+    text = "\n".join(file.read_text() for file in files)
+    for target, anchor in re.findall(r"\b(docs/[\w-]+\.md)#?([\w-]*)", text):
+        assert_exists(ROOT / target, anchor)
 
-    ran = xref(*shlex.split(line, comments=True)[1:], cwd=ROOT)
 
-    assert "The golden is at fault, and the device's output is right." in ran.stdout
+def assert_exists(path, anchor):
+    assert path.exists()
+    if anchor:
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_every_command_has_an_example():
-    assert {line.split()[1] for line in EXAMPLES["help"]} == set(parser().commands)
+@for_each_page(PAGES)
+def test_the_commands_and_paths_in_the_prose_exist(page):
+    for span in code_spans_in(page.read_text()):
+        if command := re.match(r"xref ([a-z]+)", span):
+            flags = {flag for p in parser().commands[command[1]].params for flag in p.opts}
+            assert set(re.findall(r"--[\w-]+", span)) <= {*flags, "--help"}, span
+        for path in re.findall(r"(?:^| )((?:src|tests|benchmarks|examples|cases)/[\w/.-]*)", span):
+            assert (ROOT / path).exists(), span
+
+
+def test_every_command_has_an_example_in_its_help():
+    for name, command in parser().commands.items():
+        lines = commands_in(command.help.partition("\b")[2])
+        examples = [re.split(" [>|] ", line)[0] for line in lines if line.startswith("xref ")]
+        assert any(example.split()[1] == name for example in examples)
+        for example in examples:
+            parse(example)
+
+
+def public_names_of(module):
+    """What it defines, and what it exports with `import name as name`."""
+    for node in ast.parse(inspect.getsource(module)).body:
+        if isinstance(node, ast.ImportFrom):
+            names = [alias.name for alias in node.names if alias.asname == alias.name]
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            names = [target.id for target in getattr(node, "targets", None) or [node.target]]
+        else:
+            names = [node.name] if isinstance(node, ast.FunctionDef | ast.ClassDef) else []
+        yield from (name for name in names if not name.startswith("_"))
+
+
+def fields_of(*records):
+    return [field.name for record in records for field in dataclasses.fields(record)]
+
+
+PUBLIC_NAMES = {
+    "spec.md": [
+        *spec.__all__,
+        *(f"m.{name}" for name in public_names_of(spec.m)),
+        *(n for n, rule in vars(spec.accuracy).items() if isinstance(rule, spec.accuracy.Rule)),
+        *spec.Latitude.__members__,
+        *Traits.__annotations__,
+        *fields_of(spec.Output, spec.Claim),
+    ],
+    "add-adapter.md": [
+        *public_names_of(adapter),
+        *fields_of(adapter.Adapter, adapter.Reference, adapter.BitView, adapter.Mode),
+    ],
+}
+
+
+@pytest.mark.parametrize("page", PUBLIC_NAMES)
+def test_every_public_name_is_documented(page):
+    code = " ".join(code_spans_in((DOCS / page).read_text()))
+
+    assert [n for n in PUBLIC_NAMES[page] if not re.search(rf"\b{re.escape(n)}\b", code)] == []
 
 
 def test_the_operator_table_is_current(engine):

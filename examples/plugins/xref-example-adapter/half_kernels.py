@@ -1,6 +1,6 @@
-"""A kernel library as a reference. This one stands in for yours, and works in half precision."""
+"""A kernel library as a reference. NumPy stands in for yours, with an exp in half precision."""
 
-from xref.adapter import Adapter, Reference, need
+from xref.adapter import Adapter, Reference, composite, need
 
 reference = Reference(
     name="half",
@@ -18,13 +18,16 @@ def adapter(device):
     if device != "cpu":
         raise ValueError("it has only the CPU")
 
-    def total(x, *, axis, keepdims, **others):
-        need(not any(others.values()))
-        return np.sum(x, axis=None if axis is None else tuple(np.ravel(axis)), keepdims=keepdims)
+    def exp(x):
+        return np.exp(x.astype(np.float16)).astype(x.dtype)
+
+    def total(x, *, axis, keepdims, dtype):
+        need(dtype is None)  # the library has no such argument
+        return np.sum(x, tuple(axis) if isinstance(axis, list) else axis, keepdims=keepdims)
 
     return Adapter(
         version="1.0",
-        bindings={"exp": lambda x: np.exp(x.astype(np.float16)).astype(x.dtype), "sum": total},
+        bindings={"exp": exp, "sum": total, "square": composite(lambda x: x * x)},
         to_tensor=np.array,
         to_array=np.asarray,
     )
