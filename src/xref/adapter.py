@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -61,6 +62,7 @@ class Mode:
 class Adapter:
     """The part of an adapter that lives in the worker, beside its framework.
 
+    `bindings` maps operators' names to their routes; `collect_bindings` gathers it from modules.
     `X_backward` and `foreach_X` need no binding of their own: they follow from that of X, the
     first through `pull_back(function, tensors, upstream)`, the framework's own autodiff.
     """
@@ -94,6 +96,9 @@ class Reference:
     late_imports: Sequence[str] = ()  # slow on first use; a sweep loads them before it forks
     compiles_each_shape: bool = False  # so that a sweep shrinks its findings in fewer steps
     by_default: bool = True  # or only when it is asked for
+    # For a kind of refusal, such as `no_kernel` or `no_gradient`, a
+    # regular expression that finds it in the framework's error message.
+    error_patterns: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     # The rest is filled in from the user's configuration and plugins.
     python: str | None = None
     device: str = "cpu"
@@ -101,6 +106,10 @@ class Reference:
     mode: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     more_routes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for pattern in () if self.is_built_in else self.error_patterns.values():
+            re.compile(pattern)  # a faulty one fails as the plugin loads, and not amid a run
 
     @property
     def is_built_in(self) -> bool:
@@ -116,7 +125,11 @@ class Routes:
 
 
 def collect_bindings(package: str) -> Bindings:
-    """The `BINDINGS` of every module in a package, which has one module per operator family."""
+    """The `BINDINGS` of every module in a package.
+
+    An adapter of xref's own has one such module for each group of operators, under the group's
+    name: an operator of `xref.ops.nn` is bound in `nn.py`.
+    """
     bindings: dict[str, Any] = {}
     for module in pkgutil.iter_modules(import_module(package).__path__):
         found = getattr(_imported(f"{package}.{module.name}"), "BINDINGS", {})

@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.engine import materialise
 from xref.engine.machine import describe_machine
-from xref.errors import XrefError
+from xref.errors import Unmapped, XrefError
 from xref.files import tensors
 from xref.files.output import check_can_fill, exists_already, made_for_use
 from xref.files.scratch import scratch_folder
@@ -24,7 +25,7 @@ from xref.records.case import CASE_FORMAT, Case, Input
 from xref.records.result import EXACT, Comparison, Status
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
-from xref.ttk import Kernel, Unmapped, kernels_for
+from xref.ttk import Kernel, kernels_for
 from xref.ttk.export import TABLE, export
 
 BUNDLE_FORMAT = 1
@@ -33,6 +34,18 @@ _SHARED_FILE = "tensors.safetensors"
 _TENSOR_FILE = re.compile(
     rf"(input|output|open)_\d+\.(npy|bin)|ttk_(input|golden)_\d+\.bin|{re.escape(_SHARED_FILE)}"
 )
+
+
+class _Listed(msgspec.Struct):
+    file: str
+
+
+class _Manifest(msgspec.Struct):
+    """The part of one that is read back."""
+
+    inputs: list[_Listed]
+    outputs: list[_Listed]
+    open: list[_Listed] = []
 
 
 def promoted(case: Case) -> Case:
@@ -66,11 +79,10 @@ def check_destination(folder: Path, overwrite: bool) -> None:
 def _earlier_tensors(folder: Path) -> list[Path]:
     """Those that the folder's manifest lists, and only under the names that xref gives."""
     try:
-        manifest = json.loads(text_of(folder / MANIFEST))
-        listed = manifest["inputs"] + manifest["outputs"] + manifest.get("open", [])
-        names = {entry["file"] for entry in listed}
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        manifest = msgspec.convert(json.loads(text_of(folder / MANIFEST)), _Manifest)
+    except (OSError, ValueError, RecursionError):
         return []
+    names = {tensor.file for tensor in manifest.inputs + manifest.outputs + manifest.open}
     return [
         file
         for file in folder.iterdir()

@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from xref.adapter import REDUCED_PRECISION, Reference, Routes
 from xref.base import config
 from xref.errors import XrefError, unknown
@@ -21,6 +23,12 @@ def references_named(names: Sequence[str] | None) -> list[Reference]:
         names = [name for name, reference in adapters.items() if reference.by_default]
     chosen = (_resolved(name.strip(), adapters, settings.references) for name in names)
     return list({reference.name: reference for reference in chosen}.values())
+
+
+def error_patterns(kind: str) -> list[str]:
+    """Those of every adapter, as a plugin or a golden script may call any framework."""
+    adapters = _adapters(config.active().plugins).values()
+    return [each.error_patterns[kind] for each in adapters if kind in each.error_patterns]
 
 
 def install_line(reference: Reference) -> str:
@@ -56,7 +64,7 @@ def _resolved(
             raise XrefError(f"reference {name}: {unknown('adapter', variant.adapter, adapters)}")
         raise unknown("reference", name, [*adapters, *named])
     if variant:
-        how = {key: value for key, value in vars(variant).items() if key != "adapter"}
+        how = {key: value for key, value in asdict(variant).items() if key != "adapter"}
         if how.pop("reduced_precision"):
             how["variables"] = {REDUCED_PRECISION: "1", **variant.variables}
         elif variant.device != "cpu":  # cuBLAS, cuDNN and TensorRT obey it under any adapter
