@@ -1,0 +1,65 @@
+"""Between PyTorch's tensors and NumPy's arrays."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from xref.base.arrays import BIT_PATTERNS, Array, dtype_of, numpy_dtype
+
+
+def name_of(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def is_floating(dtype: str) -> bool:
+    return "float" in dtype
+
+
+def has_gradient(dtype: str) -> bool:
+    return is_floating(dtype) or "complex" in dtype
+
+
+def to_array(tensor: Any) -> Array:
+    """It shares the memory of a tensor on the CPU."""
+    plain, dtype = tensor.detach().cpu().resolve_conj().resolve_neg(), name_of(tensor.dtype)
+    if dtype in BIT_PATTERNS:
+        plain = plain.view(getattr(torch, BIT_PATTERNS[dtype]))
+    array: Array = plain.numpy().view(numpy_dtype(dtype))
+    return array
+
+
+def to_tensor(array: Array, device: str) -> Any:
+    """A view keeps its strides and its offset, and the memory around it is copied with it."""
+    size, dtype = array.itemsize, getattr(torch, dtype_of(array))
+    if not array.size:
+        return torch.empty(array.shape, dtype=dtype, device=device)
+    if any(stride < 0 or stride % size for stride in array.strides):
+        array = array.copy()  # PyTorch has no such strides
+    owner: Any = array
+    while getattr(owner, "base", None) is not None:
+        owner = owner.base
+    strides = [stride // size for stride in array.strides]
+    offset = array.ctypes.data - owner.ctypes.data if isinstance(owner, np.ndarray) else -1
+    if offset >= 0 and offset % size == owner.nbytes % size == 0 and owner.flags.forc:
+        memory = owner.ravel("K")
+    else:
+        span = 1 + sum((n - 1) * stride for n, stride in zip(array.shape, strides, strict=True))
+        bits = array.view(f"V{size}")
+        memory, offset = np.lib.stride_tricks.as_strided(bits, (span,), (size,)), 0
+    flat = torch.tensor(memory.view(np.uint8), device=device).view(dtype)
+    return flat.as_strided(array.shape, strides, offset // size).detach()
+
+
+def named_tensors(nest: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The tensors in nested tuples, lists and dicts, in order."""
+    if isinstance(nest, torch.Tensor):
+        yield name, nest
+    elif isinstance(nest, tuple | list | Mapping):
+        for key, item in nest.items() if isinstance(nest, Mapping) else enumerate(nest):
+            yield from named_tensors(item, f"{name}_{key}")
+
+
+def tensors_in(nest: Any) -> list[Any]:
+    return [tensor for _, tensor in named_tensors(nest)]
