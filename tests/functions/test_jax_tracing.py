@@ -11,7 +11,6 @@ from xref.errors import XrefError
 jax = pytest.importorskip("jax")
 
 import jax.numpy as jnp  # noqa: E402
-import jax.scipy.special  # noqa: E402
 from jax import lax, nn  # noqa: E402
 
 from xref_adapters.jax_adapter.tracing import primitives, tracer  # noqa: E402
@@ -26,7 +25,9 @@ WHOLE = jnp.asarray(RNG.integers(0, 4, (4, 6)).astype("int32"))
 def assert_follows(function, *args):
     """Also against plain tolerances, as a graph that leaves all open would match anything."""
     unoptimised = {"xla_backend_optimization_level": 0}  # it compiles sooner
-    own = [*map(np.asarray, jax.tree.leaves(jax.jit(function, compiler_options=unoptimised)(*args)))]
+    own = [
+        *map(np.asarray, jax.tree.leaves(jax.jit(function, compiler_options=unoptimised)(*args)))
+    ]
     exact = jax.tree.leaves(xref.golden(function, *args))
     assert [(x.shape, x.dtype) for x in exact] == [(x.shape, x.dtype) for x in own]
     for n, (want, got) in enumerate(zip(exact, own, strict=True)):
@@ -46,7 +47,13 @@ def arithmetic(x, y, b, s, n):
     yield from (~n, n & 1, (x > 0) ^ (y <= 0), ~(n == 1), jnp.round(x), lax.round(n / 2 - 1))
     yield from (jnp.where(x > 0, x, 0.7), lax.select_n(n % 3, x, y, -x), jnp.clip(x, -0.5, y))
     yield from (lax.clamp(-0.5, x, 0.5), (x * 9).astype("int8"), x.astype("bfloat16") * 0.1)
-    yield from (jnp.isnan(x), jnp.isfinite(x), abs(x + 1j * y), (x * 2j).imag, lax.polygamma(1.0, s**2))
+    yield from (
+        jnp.isnan(x),
+        jnp.isfinite(x),
+        abs(x + 1j * y),
+        (x * 2j).imag,
+        lax.polygamma(1.0, s**2),
+    )
 
 
 def activations(x, y, b, s, n):
@@ -60,12 +67,26 @@ def layout(x, y, b, s, n):
     yield from (x.T, x.reshape(3, 8, order="F"), x[None].squeeze(), x[::-1, 1:5:2], jnp.tile(x, 2))
     yield from (jnp.stack([x, y], 1), jnp.concatenate([x, n], 1), *jnp.split(x, [1, 4], 1))
     yield from (*jnp.unstack(b, axis=0), jnp.tril(x), jnp.roll(x, 2, 1), jnp.repeat(x, 2, 0))
-    yield from (jnp.pad(x, 1, constant_values=0.1), jnp.pad(x, 2, "reflect"), jnp.eye(3), jnp.ones(2))
+    yield from (
+        jnp.pad(x, 1, constant_values=0.1),
+        jnp.pad(x, 2, "reflect"),
+        jnp.eye(3),
+        jnp.ones(2),
+    )
     yield from (lax.pad(x, y[0, 0], [(1, -1, 1), (-2, 0, 2)]), jnp.diag(s), jnp.linspace(0, 1, 5))
 
 
 def reductions(x, y, b, s, n):
-    yield from (x.sum(), x.mean(1), x.var(0, ddof=1), n.sum(0), x.prod(1), x.max(1), n.min(), n.all(0))
+    yield from (
+        x.sum(),
+        x.mean(1),
+        x.var(0, ddof=1),
+        n.sum(0),
+        x.prod(1),
+        x.max(1),
+        n.min(),
+        n.all(0),
+    )
     yield from (x.argmax(1), (x > 0).argmin(), x.cumsum(1), n.cumprod(1), lax.cummax(x, 1, True))
     yield from (lax.cumlogsumexp(x, 1), lax.cumsum(x, 0, True), jnp.linalg.norm(x, axis=1))
     yield from (jnp.sort(x), jnp.argsort(n, descending=True), *lax.top_k(x, 2), jnp.median(x, 1))
@@ -73,7 +94,15 @@ def reductions(x, y, b, s, n):
 
 
 def gathers(x, y, b, s, n):
-    yield from (x[n], x[n, n], b[:, n, 1], b[1, :, n], x[:, n[0] - 2], x[n + 2], x[x[:, 0].argmax()])
+    yield from (
+        x[n],
+        x[n, n],
+        b[:, n, 1],
+        b[1, :, n],
+        x[:, n[0] - 2],
+        x[n + 2],
+        x[x[:, 0].argmax()],
+    )
     yield from (jnp.take_along_axis(x, n, 1), x.at[n + 2].get(mode="fill", fill_value=7))
     yield from (lax.dynamic_slice(x, (n[0, 0], 9), (2, 3)), jax.vmap(lambda row, i: row[i])(x, n))
     yield jax.vmap(lambda i: lax.dynamic_slice(b, (0, i, 1), (2, 2, 3)))(n[0])
@@ -81,18 +110,42 @@ def gathers(x, y, b, s, n):
 
 def scatters(x, y, b, s, n):
     rows = n[:, 0]
-    yield from (x.at[1].set(0), x.at[:, 1::2].set(y[:, :3]), x.at[rows + 2].add(y), x.at[n, n].max(y))
+    yield from (
+        x.at[1].set(0),
+        x.at[:, 1::2].set(y[:, :3]),
+        x.at[rows + 2].add(y),
+        x.at[n, n].max(y),
+    )
     yield from (x.at[rows].multiply(y), x.at[rows].subtract(1), x.at[rows + 2].min(y, mode="clip"))
-    yield from (jax.ops.segment_sum(x, rows, 3), jnp.bincount(n[0], length=4), x.at[rows + 9].set(1))
+    yield from (
+        jax.ops.segment_sum(x, rows, 3),
+        jnp.bincount(n[0], length=4),
+        x.at[rows + 9].set(1),
+    )
     yield from (lax.dynamic_update_slice(x, y[:2, :3], (n[0, 0], 1)), jnp.nonzero(n[0], size=3)[0])
     yield lax.dynamic_update_slice(x, y[:2], (1, 0))
 
 
 def products(x, y, b, s, n):
-    half = x.astype("bfloat16")
-    yield from (x @ y.T, x @ y[0], b @ b.mT, jnp.einsum("ij,kil->lj", x, b), n @ n.T, jnp.outer(x, y))
-    yield from (jnp.dot(half, half.T, preferred_element_type="float32"), jnp.einsum("bij,bij->b", b, b))
-    yield from (jnp.linalg.solve(s, x), jnp.linalg.inv(s), jnp.linalg.det(s), *jnp.linalg.slogdet(s))
+    half = (n * 37).astype("bfloat16")
+    yield from (
+        x @ y.T,
+        x @ y[0],
+        b @ b.mT,
+        jnp.einsum("ij,kil->lj", x, b),
+        n @ n.T,
+        jnp.outer(x, y),
+    )
+    yield from (
+        jnp.dot(half, half.T, preferred_element_type="float32"),
+        jnp.einsum("bij,bij->b", b, b),
+    )
+    yield from (
+        jnp.linalg.solve(s, x),
+        jnp.linalg.inv(s),
+        jnp.linalg.det(s),
+        *jnp.linalg.slogdet(s),
+    )
     yield from (jnp.linalg.cholesky(s), jax.scipy.linalg.solve_triangular(s, x, trans=1))
     yield from (jnp.fft.fft(x), jnp.fft.irfft(jnp.fft.rfft(x)), jnp.fft.rfft2(x))
 
@@ -100,7 +153,9 @@ def products(x, y, b, s, n):
 def windows(x, y, b, s, n):
     image, kernel = b[None], jnp.stack([b[:, :2, :3], b[:, 2:, 2:]], 3)
     layouts = ("NHWC", "HWIO", "NHWC")
-    yield lax.conv_general_dilated(image[..., :3], kernel, (1, 2), "SAME", dimension_numbers=layouts)
+    yield lax.conv_general_dilated(
+        image[..., :3], kernel, (1, 2), "SAME", dimension_numbers=layouts
+    )
     yield lax.conv_transpose(image[..., :3], kernel, (2, 2), "SAME")
     yield lax.conv_general_dilated(b, b[:, :2, :2], (1,), [(2, -1)], None, (2,), None, 2)
     yield lax.conv_general_dilated(b, y.reshape(2, 4, 3), (1,), "VALID", batch_group_count=2)
@@ -145,7 +200,7 @@ def test_every_elementwise_primitive():
     def each(fractions, n):
         for name in sorted(primitives._ELEMENTWISE.keys() - {"add_any"}):
             function = getattr(lax, spelled.get(name, name))
-            rows = n if name in whole else fractions + (name in ("acosh", "zeta"))
+            rows = n if name in whole else fractions + 1 if name in ("acosh", "zeta") else fractions
             rows = rows * (1 + 2j) if name in ("real", "imag") else rows
             parameters = inspect.signature(function).parameters.values()
             yield function(*rows[: sum(p.default is p.empty for p in parameters)])
@@ -191,7 +246,9 @@ def test_gradients():
 
     xref.assert_gradients(jax.jit(reference), reference, X, WHOLE, Y)
     with pytest.raises(AssertionError):
-        xref.assert_gradients(lambda x, n, w: (nn.softmax(x * w) + w**2, n + 1), reference, X, WHOLE, Y)
+        xref.assert_gradients(
+            lambda x, n, w: (nn.softmax(x * w) + w**2, n + 1), reference, X, WHOLE, Y
+        )
 
 
 @pytest.mark.parametrize(

@@ -121,12 +121,17 @@ def _to_tensor(array: Array, device: str) -> Any:
     held = jax.dtypes.canonicalize_dtype(array.dtype)
     if held != array.dtype and (array.dtype.kind in "fc" or (array.astype(held) != array).any()):
         raise XrefError(f"JAX has no {dtype_of(array)} unless jax_enable_x64 is on")
-    platform, _, number = device.partition(":")
+    return jax.device_put(np.array(array, order="C"), _device(device))
+
+
+def _device(name: str) -> Any:
+    """Such as "cpu" or "cuda:1", or as JAX prints it."""
+    platform, _, number = name.partition(":")
+    printed = {str(device): device for device in jax.devices()}
     try:
-        where = jax.devices(platform)[int(number or 0)]
+        return printed.get(name) or jax.devices(platform)[int(number or 0)]
     except (RuntimeError, IndexError, ValueError):
-        raise XrefError(f"JAX has no device {device!r}") from None
-    return jax.device_put(np.array(array, order="C"), where)
+        raise XrefError(f"JAX has no device {name!r}") from None
 
 
 tracer = Tracer(

@@ -133,7 +133,9 @@ def _scatter(
         return graph.scatter(step.tensor(x), places, values, reduction)
     # Each update that is out of bounds goes to a spare element of its own.
     count = prod(places.shape)
-    spare = graph.elementwise("add", [graph.reshape(graph.arange(count), places.shape), size], "int64")
+    spare = graph.elementwise(
+        "add", [graph.reshape(graph.arange(count), places.shape), size], "int64"
+    )
     longer = graph.pad(graph.flatten(step.tensor(x)), [(0, count)], 0)
     written = graph.scatter(longer, graph.where(inside, places, spare, "int64"), values, reduction)
     return graph.reshape(graph.narrow(written, 0, 0, size), x.shape)

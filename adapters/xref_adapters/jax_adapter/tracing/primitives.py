@@ -120,11 +120,18 @@ def _clamp(step: Step, low: Value, x: Value, high: Value) -> Symbol:
 def _polygamma(step: Step, order: Value, x: Value) -> Symbol:
     if not isinstance(order.operand, int | float):
         raise Unsupported("with an array of orders")
-    return step.emit("polygamma", step.graph.broadcast(step.tensor(x), step.shape), n=int(order.operand))
+    return step.emit(
+        "polygamma", step.graph.broadcast(step.tensor(x), step.shape), n=int(order.operand)
+    )
 
 
 def _stop_gradient(step: Step, x: Value) -> Symbol | Number:
     return x.operand if x.is_number or not is_inexact(x.dtype) else step.emit("stop_gradient", x)
+
+
+def _platform_index(step: Step, *, platforms: Any) -> int:
+    """Each platform's branch computes the same, and the default one is the most portable."""
+    return int(platforms.index(None)) if None in platforms else 0
 
 
 # Layout
@@ -281,6 +288,7 @@ RULES: dict[str, Rule] = {
     "clamp": _clamp,
     "polygamma": _polygamma,
     "stop_gradient": _stop_gradient,
+    "platform_index": _platform_index,
     "broadcast_in_dim": _broadcast,
     "reshape": _reshape,
     "squeeze": lambda step, x, **_: step.graph.reshape(step.tensor(x), step.shape),

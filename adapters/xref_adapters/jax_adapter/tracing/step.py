@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -78,6 +78,6 @@ class Step:
         return self.graph.op(op, tensors, self.shape, self.dtype, **attrs)
 
 
-def whole(numbers: Sequence[Any]) -> list[int]:
+def whole(numbers: Iterable[Any]) -> list[int]:
     """JAX's parameters may hold NumPy's integers, which JSON cannot."""
     return [*map(int, numbers)]

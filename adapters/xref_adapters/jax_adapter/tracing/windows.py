@@ -73,7 +73,11 @@ def _neutral(op: str, dtype: str) -> Number:
         return 0
     if is_floating(dtype):
         return -inf if op == "max" else inf
-    return op == "min" if dtype == "bool" else getattr(np.iinfo(dtype), "min" if op == "max" else "max")
+    return (
+        op == "min"
+        if dtype == "bool"
+        else getattr(np.iinfo(dtype), "min" if op == "max" else "max")
+    )
 
 
 def _windows(
@@ -116,7 +120,9 @@ def _reduce_window(
     planes = prod(padded.shape[axis] for axis in order[: -len(spatial)])
     image = graph.permute(padded, order)
     image = graph.reshape(image, (planes, 1, *image.shape[-len(spatial) :]))
-    attrs = {"dilation": [dilations[n] for n in spatial]} if op == "max" else {"divisor_override": 1}
+    attrs = (
+        {"dilation": [dilations[n] for n in spatial]} if op == "max" else {"divisor_override": 1}
+    )
     pooled = graph.op(
         f"{'max' if op == 'max' else 'avg'}_pool{len(spatial)}d",
         [image],
