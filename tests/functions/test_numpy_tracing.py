@@ -102,6 +102,8 @@ def function_of(expression):
     np.take(x, n + 5, 1, mode="wrap"), x.take([9], 0, mode="clip")
     *np.unique(n, return_counts=True), np.bincount(n[0])
     np.isin(n, [1, 2]), np.searchsorted(TABLE, x)
+    np.convolve(x[0], y[0, :4], "same"), np.convolve([1, 2], x[0]), np.nancumsum(x, 1)
+    np.correlate(x[0, :4], y[0] * 1j, "same"), np.correlate(x[0], y[0, :3])
     x @ y.T, x.dot(y[0]), np.dot(b, b[0].T[None]), np.inner(x, y)
     np.outer(x, y), np.vdot(x, y), n @ n.T
     np.einsum("ij, kj -> ik", x, n), np.einsum("ii", s), np.tensordot(x, b, (0, 1)), np.kron(x, s)
@@ -230,6 +232,20 @@ def test_a_function(function):
     assert_follows(function, X, Y)
 
 
+@pytest.mark.parametrize(("kth", "side"), [(3, slice(3)), (2, slice(3)), (-3, slice(-3, None))])
+def test_one_side_of_a_partition_may_come_in_any_order(kth, side):
+    def chosen(x):
+        return np.argpartition(x, kth)[:, side]
+
+    xref.assert_matches(chosen(X)[:, [1, 0, 2] if kth > 0 else [0, 2, 1]], chosen, X)
+    with pytest.raises(AssertionError):
+        xref.assert_matches(chosen(Y), chosen, X)
+
+
+def test_equal_scalars_stay_apart():
+    assert "logical_and" in ops_of(lambda x: np.logical_and(x[0, 0] < 9, x[0, 1] < 9), X)
+
+
 def test_one_call_is_one_node():
     assert ops_of(lambda x: softmax(x, axis=1), X) == ["softmax"]
     assert ops_of(lambda x: np.asarray(x).var(-1), X) == ["var"]
@@ -305,6 +321,8 @@ def written_to_plain(x):
         (lambda x: x + RNG.random(6), "random"),
         (lambda x: x * random.random(), "random"),
         (lambda x: math.exp(x[0, 0]), "Python computed"),
+        (lambda x: x * float(x.mean()), "not the exact one"),
+        (lambda x: x[(x > 0) | (x + 1e-9 > x)][-1], "not the exact one"),
         (swallowed, "plain array"),
         (written_to_plain, "write to a plain array"),
     ],

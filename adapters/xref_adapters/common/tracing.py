@@ -30,6 +30,10 @@ _ON_BOOL = {
 }
 
 
+class Unsupported(Exception):
+    """A call that its rule does not cover. It says how, as in "with order='F'"."""
+
+
 def is_floating(dtype: str) -> bool:
     return "float" in dtype
 
@@ -103,9 +107,7 @@ class Builder(Recorder):
             part = "float32" if dtype == "complex64" else "float64"
             parts = [self.full(number, part, shape) for number in (x.real, x.imag)]
             return self.op("complex", parts, shape, dtype)
-        if not is_inexact(dtype):
-            return self.full(np.asarray(x).astype(dtype).item(), dtype, shape)
-        return self.full(float(x.real), dtype, shape)
+        return self.full(_as_held(x.real, dtype), dtype, shape)
 
     def elementwise(
         self, op: str, operands: Sequence[Symbol | Number], dtype: str, result: str | None = None
@@ -240,7 +242,8 @@ class Builder(Recorder):
         added = [[max(int(width), 0) for width in pair] for pair in widths]
         shape = [size + sum(pair) for size, pair in zip(x.shape, added, strict=True)]
         if isinstance(value, int | float) and any(map(any, added)):
-            x = self.op("constant_pad", [x], shape, x.dtype, paddings=added, value=value + 0)
+            number = _as_held(value, x.dtype)
+            x = self.op("constant_pad", [x], shape, x.dtype, paddings=added, value=number)
         for axis, (before, after) in enumerate(widths):
             if x.shape[axis] < shape[axis]:
                 filler = self.tensor(value, x.dtype)
@@ -248,6 +251,11 @@ class Builder(Recorder):
                 x = self.concat([ends[0], x, ends[1]], axis)
             x = self.sliced(x, axis, slice(max(-before, 0), shape[axis] + min(after, 0)))
         return x
+
+
+def _as_held(number: float, dtype: str) -> float:
+    """An integer dtype converts it, and a floating one leaves it unrounded."""
+    return float(number) if is_inexact(dtype) else int(np.asarray(number).astype(dtype))
 
 
 def _resized(shape: Sequence[int], axis: int, size: int) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from xref.base.graph import Recording, Tracer
 from xref.errors import XrefError
 from xref_adapters.common.tracing import Builder, is_floating, leaves, map_arguments, name_of
 from xref_adapters.jax_adapter.tracing.interpreter import RANDOM, Interpreter, is_users
-from xref_adapters.jax_adapter.tracing.step import Value
+from xref_adapters.jax_adapter.tracing.step import Atom
 
 _ON_VALUES = (
     jax.errors.ConcretizationTypeError,
@@ -90,7 +90,7 @@ def _trace(
     arguments = [graph.input(name, np.asarray(x)) for name, x in call.named]
     graph.line = ""
     values = [
-        Value(graph.cast(symbol, aval.dtype.name), aval, x)
+        Atom(graph.cast(symbol, aval.dtype.name), aval, x)
         for symbol, aval, (_, x) in zip(arguments, closed.in_avals, call.named, strict=True)
     ]
     outputs = [x.tensor(graph) for x in Interpreter(graph).run(closed, values)]

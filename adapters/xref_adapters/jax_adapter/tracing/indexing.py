@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Builder
-from xref_adapters.jax_adapter.tracing.step import Rule, Step, Unsupported, Value, whole
+from xref_adapters.common.tracing import Builder, Unsupported
+from xref_adapters.jax_adapter.tracing.step import Atom, JaxStep, Rule, whole
 
 
 def _clamped(graph: Builder, start: Symbol, most: int) -> Symbol:
@@ -73,9 +73,9 @@ def _slices(
 
 
 def _gather(
-    step: Step,
-    x: Value,
-    indices: Value,
+    step: JaxStep,
+    x: Atom,
+    indices: Atom,
     *,
     dimension_numbers: Any,
     slice_sizes: Any,
@@ -103,10 +103,10 @@ def _gather(
 
 def _scatter(
     reduction: str | None,
-    step: Step,
-    x: Value,
-    indices: Value,
-    updates: Value,
+    step: JaxStep,
+    x: Atom,
+    indices: Atom,
+    updates: Atom,
     *,
     dimension_numbers: Any,
     mode: Any,
@@ -141,7 +141,7 @@ def _scatter(
     return graph.reshape(graph.narrow(written, 0, 0, size), x.shape)
 
 
-def _block(graph: Builder, x: Symbol, starts: Sequence[Value], sizes: Sequence[int]) -> Symbol:
+def _block(graph: Builder, x: Symbol, starts: Sequence[Atom], sizes: Sequence[int]) -> Symbol:
     for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
         most = x.shape[axis] - size
         if not isinstance(start.operand, Symbol):
@@ -152,11 +152,11 @@ def _block(graph: Builder, x: Symbol, starts: Sequence[Value], sizes: Sequence[i
     return x
 
 
-def _dynamic_slice(step: Step, x: Value, *starts: Value, **_: Any) -> Symbol:
+def _dynamic_slice(step: JaxStep, x: Atom, *starts: Atom, **_: Any) -> Symbol:
     return _block(step.graph, step.tensor(x), starts, step.shape)
 
 
-def _dynamic_update_slice(step: Step, x: Value, update: Value, *starts: Value) -> Symbol:
+def _dynamic_update_slice(step: JaxStep, x: Atom, update: Atom, *starts: Atom) -> Symbol:
     graph, old, new = step.graph, step.tensor(x), step.tensor(update)
     partial_axes = [n for n, size in enumerate(update.shape) if size != x.shape[n]]
     if not partial_axes:

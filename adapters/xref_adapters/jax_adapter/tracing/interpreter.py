@@ -13,9 +13,9 @@ from jax.extend.core import ClosedJaxpr, Literal
 import xref.base.graph
 import xref_adapters
 from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Builder, is_inexact, leaves
+from xref_adapters.common.tracing import Builder, Unsupported, is_inexact, leaves
 from xref_adapters.jax_adapter.tracing.primitives import LIBRARY, RULES
-from xref_adapters.jax_adapter.tracing.step import Rule, Source, Step, Unsupported, Value
+from xref_adapters.jax_adapter.tracing.step import Atom, Computation, JaxStep, Rule
 
 RANDOM = "a random step has no exact answer; pass its result in"
 # The primitives that only call a jaxpr, and the parameter that holds it.
@@ -65,11 +65,11 @@ def _bound(equation: Any, position: int, *arrays: Any) -> Any:
 class Interpreter:
     def __init__(self, graph: Builder) -> None:
         self.graph = graph
-        self._constants: dict[int, Value] = {}
+        self._constants: dict[int, Atom] = {}
         self._is_transformed = False  # within jax.grad or jax.vmap
         self._is_in_library = False
 
-    def run(self, closed: Any, inputs: Sequence[Value]) -> list[Value]:
+    def run(self, closed: Any, inputs: Sequence[Atom]) -> list[Atom]:
         jaxpr, constants = (
             (closed.jaxpr, closed.consts) if isinstance(closed, ClosedJaxpr) else (closed, ())
         )
@@ -77,7 +77,7 @@ class Interpreter:
         for variable, array in zip(jaxpr.constvars, constants, strict=True):
             known[variable] = self._constant(array, variable.aval)
 
-        def value_of(x: Any) -> Value:
+        def value_of(x: Any) -> Atom:
             return self._constant(x.val, x.aval) if isinstance(x, Literal) else known[x]
 
         outer = self.graph.line, self._is_transformed, self._is_in_library
@@ -94,18 +94,18 @@ class Interpreter:
         self.graph.line, self._is_transformed, self._is_in_library = outer
         return [*map(value_of, jaxpr.outvars)]
 
-    def _constant(self, array: Any, aval: Any) -> Value:
+    def _constant(self, array: Any, aval: Any) -> Atom:
         if jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended):
             raise self.graph.refusal("a random key", RANDOM)
         if not aval.shape:
             kind = next((k for k in (bool, int, float, complex) if isinstance(array, k)), None)
-            return Value(kind(array) if kind else np.asarray(array).item(), aval)
+            return Atom(kind(array) if kind else np.asarray(array).item(), aval)
         if id(array) not in self._constants:
             symbol = self.graph.input("constant", np.array(array, aval.dtype))
-            self._constants[id(array)] = Value(symbol, aval, array)
+            self._constants[id(array)] = Atom(symbol, aval, array)
         return self._constants[id(array)]
 
-    def _equation(self, equation: Any, inputs: list[Value]) -> Sequence[Value]:
+    def _equation(self, equation: Any, inputs: list[Atom]) -> Sequence[Atom]:
         name, params = equation.primitive.name, equation.params
         if name in _UNCHANGED:
             return inputs
@@ -124,7 +124,7 @@ class Interpreter:
         if name in _COUNTING and all(x.is_number and not is_inexact(x.dtype) for x in inputs):
             with np.errstate(over="ignore"):
                 result = _COUNTING[name](*(np.array(x.operand, x.aval.dtype) for x in inputs))
-            return [Value(result.item(), equation.outvars[0].aval)]
+            return [Atom(result.item(), equation.outvars[0].aval)]
         if name not in RULES:
             raise self.graph.refusal(f"the primitive {name}")
         return self._by_rule(RULES[name], equation, inputs, params)
@@ -138,21 +138,21 @@ class Interpreter:
         is_own = fits and not self._is_transformed and _is_jaxs(equation.params["jaxpr"].jaxpr)
         return rule if is_own and is_plain else None
 
-    def _by_rule(self, rule: Rule, equation: Any, inputs: list[Value], params: Any) -> list[Value]:
+    def _by_rule(self, rule: Rule, equation: Any, inputs: list[Atom], params: Any) -> list[Atom]:
         avals = [x.aval for x in equation.outvars]
         try:
-            results = rule(Step(self.graph, avals), *inputs, **params)
+            results = rule(JaxStep(self.graph, avals), *inputs, **params)
         except Unsupported as how:
             raise self.graph.refusal(f"the primitive {equation.primitive.name} {how}") from None
         values = []
         for position, (x, aval) in enumerate(zip(leaves(results), avals, strict=True)):
             if isinstance(x, Symbol):
                 x = self.graph.broadcast(self.graph.cast(x, aval.dtype.name), aval.shape)
-            source = Source(partial(_bound, equation, position), inputs)
-            values.append(Value(x, aval, source=source))
+            source = Computation(partial(_bound, equation, position), inputs)
+            values.append(Atom(x, aval, source=source))
         return values
 
-    def _read(self, predicate: Value) -> int:
+    def _read(self, predicate: Atom) -> int:
         value = np.asarray(predicate.evaluated())
         if value.ndim:
             raise self.graph.refusal("a while_loop under jax.vmap")
@@ -162,13 +162,13 @@ class Interpreter:
 
     def _while(
         self,
-        inputs: list[Value],
+        inputs: list[Atom],
         *,
         cond_jaxpr: Any,
         body_jaxpr: Any,
         cond_nconsts: int,
         body_nconsts: int,
-    ) -> list[Value]:
+    ) -> list[Atom]:
         for_test, rest = inputs[:cond_nconsts], inputs[cond_nconsts:]
         for_body, carry = rest[:body_nconsts], rest[body_nconsts:]
         while self._read(self.run(cond_jaxpr, for_test + carry)[0]):
@@ -177,7 +177,7 @@ class Interpreter:
 
     def _scan(
         self,
-        inputs: list[Value],
+        inputs: list[Atom],
         avals: Sequence[Any],
         *,
         jaxpr: Any,
@@ -186,10 +186,10 @@ class Interpreter:
         num_carry: int,
         reverse: bool,
         **_: Any,
-    ) -> list[Value]:
+    ) -> list[Atom]:
         constants, rest = inputs[:num_consts], inputs[num_consts:]
         carry, stacks = rest[:num_carry], rest[num_carry:]
-        rows: dict[int, list[Value]] = {}
+        rows: dict[int, list[Atom]] = {}
         for n in reversed(range(length)) if reverse else range(length):
             results = self.run(jaxpr, [*constants, *carry, *(self._row(x, n) for x in stacks)])
             carry, rows[n] = results[:num_carry], results[num_carry:]
@@ -198,14 +198,14 @@ class Interpreter:
             for position, aval in enumerate(avals[num_carry:])
         ]
 
-    def _row(self, x: Value, n: int) -> Value:
+    def _row(self, x: Atom, n: int) -> Atom:
         row = self.graph.subscript(x.operand, [n]) if isinstance(x.operand, Symbol) else x.operand
-        source = Source(lambda array: np.asarray(array)[n], [x])
-        return Value(row, x.aval.update(shape=x.shape[1:]), source=source)
+        source = Computation(lambda array: np.asarray(array)[n], [x])
+        return Atom(row, x.aval.update(shape=x.shape[1:]), source=source)
 
-    def _stacked(self, rows: list[Value], aval: Any) -> Value:
+    def _stacked(self, rows: list[Atom], aval: Any) -> Atom:
         if not rows:
-            return Value(0, aval)
+            return Atom(0, aval)
         tensors = [self.graph.reshape(x.tensor(self.graph), (1, *x.shape)) for x in rows]
-        source = Source(lambda *arrays: np.stack(arrays), rows)
-        return Value(self.graph.concat(tensors, 0), aval, source=source)
+        source = Computation(lambda *arrays: np.stack(arrays), rows)
+        return Atom(self.graph.concat(tensors, 0), aval, source=source)

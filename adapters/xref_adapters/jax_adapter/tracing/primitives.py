@@ -8,9 +8,9 @@ import numpy as np
 
 from xref.base.arrays import numpy_dtype
 from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Number, is_inexact
+from xref_adapters.common.tracing import Number, Unsupported, is_inexact
 from xref_adapters.jax_adapter.tracing import indexing, windows
-from xref_adapters.jax_adapter.tracing.step import Rule, Step, Unsupported, Value, whole
+from xref_adapters.jax_adapter.tracing.step import Atom, JaxStep, Rule, whole
 
 _SAME = """
     abs acos acosh add asin asinh atan atan2 atanh cbrt ceil complex conj cos cosh digamma erf erfc
@@ -52,13 +52,13 @@ _FORMATS = {(5, 10): "float16", (8, 7): "bfloat16", (8, 23): "float32", (11, 52)
 # Elementwise
 
 
-def _elementwise(op: str, step: Step, *inputs: Value, out_dtype: Any = None, **_: Any) -> Symbol:
+def _elementwise(op: str, step: JaxStep, *inputs: Atom, out_dtype: Any = None, **_: Any) -> Symbol:
     dtype = inputs[0].dtype if out_dtype is None else step.dtype
     op = "truncate_divide" if op == "divide" and not is_inexact(dtype) else op
     return step.graph.elementwise(op, [x.operand for x in inputs], dtype, step.dtype)
 
 
-def _convert(step: Step, x: Value, **_: Any) -> Symbol | Number:
+def _convert(step: JaxStep, x: Atom, **_: Any) -> Symbol | Number:
     if isinstance(x.operand, Symbol):
         if "complex" in x.dtype and "complex" not in step.dtype and step.dtype != "bool":
             part = "float32" if x.dtype == "complex64" else "float64"
@@ -71,19 +71,19 @@ def _convert(step: Step, x: Value, **_: Any) -> Symbol | Number:
     return step.tensor(x) if is_inexact(x.dtype) else np.array(x.operand).astype(step.dtype).item()
 
 
-def _reduce_precision(step: Step, x: Value, *, exponent_bits: int, mantissa_bits: int) -> Symbol:
+def _reduce_precision(step: JaxStep, x: Atom, *, exponent_bits: int, mantissa_bits: int) -> Symbol:
     if (exponent_bits, mantissa_bits) not in _FORMATS:
         raise Unsupported("to a format that is no dtype")
     return step.graph.cast(step.tensor(x), _FORMATS[exponent_bits, mantissa_bits])
 
 
-def _integer_pow(step: Step, x: Value, *, y: int) -> Symbol:
+def _integer_pow(step: JaxStep, x: Atom, *, y: int) -> Symbol:
     if y in (2, -1):
         return step.emit("square" if y == 2 else "reciprocal", x)
     return step.graph.elementwise("pow", [x.operand, int(y)], step.dtype)
 
 
-def _round(step: Step, x: Value, *, rounding_method: Any) -> Symbol:
+def _round(step: JaxStep, x: Atom, *, rounding_method: Any) -> Symbol:
     nearest = step.emit("round", x)
     if rounding_method.name == "TO_NEAREST_EVEN":
         return nearest
@@ -93,13 +93,13 @@ def _round(step: Step, x: Value, *, rounding_method: Any) -> Symbol:
     return step.graph.where(is_half, away, nearest, step.dtype)
 
 
-def _shift_right(prefix: str, step: Step, x: Value, count: Value) -> Symbol:
+def _shift_right(prefix: str, step: JaxStep, x: Atom, count: Atom) -> Symbol:
     """Signed integers shift arithmetically, and unsigned ones logically."""
     dtype = prefix + x.dtype.removeprefix("u")
     return step.graph.elementwise("bitwise_right_shift", [x.operand, count.operand], dtype)
 
 
-def _select_n(step: Step, which: Value, *cases: Value) -> Symbol | Number:
+def _select_n(step: JaxStep, which: Atom, *cases: Atom) -> Symbol | Number:
     if not isinstance(which.operand, Symbol):
         return cases[int(which.operand.real)].operand
     chosen = cases[0].operand
@@ -111,13 +111,13 @@ def _select_n(step: Step, which: Value, *cases: Value) -> Symbol | Number:
     return chosen
 
 
-def _clamp(step: Step, low: Value, x: Value, high: Value) -> Symbol:
+def _clamp(step: JaxStep, low: Atom, x: Atom, high: Atom) -> Symbol:
     if low.is_number and high.is_number:
         return step.emit("clip", x, None, None, min=low.operand, max=high.operand)
     return step.emit("clip", x, low, high)
 
 
-def _polygamma(step: Step, order: Value, x: Value) -> Symbol:
+def _polygamma(step: JaxStep, order: Atom, x: Atom) -> Symbol:
     if not isinstance(order.operand, int | float):
         raise Unsupported("with an array of orders")
     return step.emit(
@@ -125,11 +125,11 @@ def _polygamma(step: Step, order: Value, x: Value) -> Symbol:
     )
 
 
-def _stop_gradient(step: Step, x: Value) -> Symbol | Number:
+def _stop_gradient(step: JaxStep, x: Atom) -> Symbol | Number:
     return x.operand if x.is_number or not is_inexact(x.dtype) else step.emit("stop_gradient", x)
 
 
-def _platform_index(step: Step, *, platforms: Any) -> int:
+def _platform_index(step: JaxStep, *, platforms: Any) -> int:
     """Each platform's branch computes the same, and the default one is the most portable."""
     return int(platforms.index(None)) if None in platforms else 0
 
@@ -137,47 +137,49 @@ def _platform_index(step: Step, *, platforms: Any) -> int:
 # Layout
 
 
-def _broadcast(step: Step, x: Value, *, broadcast_dimensions: Any, **_: Any) -> Symbol | Number:
+def _broadcast(step: JaxStep, x: Atom, *, broadcast_dimensions: Any, **_: Any) -> Symbol | Number:
     if not isinstance(x.operand, Symbol):
         return x.operand
     sizes = dict(zip(broadcast_dimensions, x.shape, strict=True))
     return step.graph.reshape(x.operand, [sizes.get(axis, 1) for axis in range(len(step.shape))])
 
 
-def _reshape(step: Step, x: Value, *, dimensions: Any, **_: Any) -> Symbol:
+def _reshape(step: JaxStep, x: Atom, *, dimensions: Any, **_: Any) -> Symbol:
     return step.graph.reshape(step.graph.permute(step.tensor(x), dimensions or ()), step.shape)
 
 
-def _iota(step: Step, *, dimension: int, **_: Any) -> Symbol:
+def _iota(step: JaxStep, *, dimension: int, **_: Any) -> Symbol:
     shape = [size if axis == dimension else 1 for axis, size in enumerate(step.shape)]
     return step.graph.reshape(step.graph.arange(step.shape[dimension]), shape)
 
 
-def _concatenate(step: Step, *inputs: Value, dimension: int) -> Symbol:
+def _concatenate(step: JaxStep, *inputs: Atom, dimension: int) -> Symbol:
     return step.graph.concat([*map(step.tensor, inputs)], int(dimension))
 
 
-def _stack(step: Step, *inputs: Value, axis: int) -> Symbol:
+def _stack(step: JaxStep, *inputs: Atom, axis: int) -> Symbol:
     shape = (*step.shape[:axis], 1, *step.shape[axis + 1 :])
     return step.graph.concat([step.graph.reshape(step.tensor(x), shape) for x in inputs], int(axis))
 
 
-def _split(step: Step, x: Value, *, sizes: Any, axis: int) -> list[Symbol]:
+def _split(step: JaxStep, x: Atom, *, sizes: Any, axis: int) -> list[Symbol]:
     pieces = zip(whole(np.cumsum([0, *sizes])), whole(sizes), strict=False)
     return [step.graph.narrow(step.tensor(x), int(axis), *piece) for piece in pieces]
 
 
-def _unstack(step: Step, x: Value, *, axis: int) -> list[Symbol]:
+def _unstack(step: JaxStep, x: Atom, *, axis: int) -> list[Symbol]:
     key = [slice(None)] * axis
     return [step.graph.subscript(step.tensor(x), [*key, n]) for n in range(x.shape[axis])]
 
 
-def _slice(step: Step, x: Value, *, start_indices: Any, limit_indices: Any, strides: Any) -> Symbol:
+def _slice(
+    step: JaxStep, x: Atom, *, start_indices: Any, limit_indices: Any, strides: Any
+) -> Symbol:
     bounds = map(whole, (start_indices, limit_indices, strides or [1] * len(x.shape)))
     return step.graph.subscript(step.tensor(x), [*map(slice, *bounds)])
 
 
-def _pad(step: Step, x: Value, value: Value, *, padding_config: Any) -> Symbol:
+def _pad(step: JaxStep, x: Atom, value: Atom, *, padding_config: Any) -> Symbol:
     spacings = [interior + 1 for _, _, interior in padding_config]
     spread = windows.dilated(step.graph, step.tensor(x), spacings, value.operand)
     return step.graph.pad(spread, [whole(ends[:2]) for ends in padding_config], value.operand)
@@ -186,24 +188,24 @@ def _pad(step: Step, x: Value, value: Value, *, padding_config: Any) -> Symbol:
 # Reductions and sorting
 
 
-def _reduce(op: str, step: Step, x: Value, *, axes: Any, **_: Any) -> Symbol:
+def _reduce(op: str, step: JaxStep, x: Atom, *, axes: Any, **_: Any) -> Symbol:
     if op in ("all", "any") and x.dtype != "bool":
         raise Unsupported("of integers")
     attrs = {"dtype": x.dtype} if op in ("sum", "prod") and not is_inexact(x.dtype) else {}
     return step.emit(op, x, axis=whole(axes), **attrs) if axes else step.tensor(x)
 
 
-def _arg(op: str, step: Step, x: Value, *, axes: Any, **_: Any) -> Symbol:
+def _arg(op: str, step: JaxStep, x: Atom, *, axes: Any, **_: Any) -> Symbol:
     tensor = step.graph.cast(step.tensor(x), "uint8" if x.dtype == "bool" else x.dtype)
     return step.graph.op(op, [tensor], step.shape, "int64", axis=int(axes[0]))
 
 
-def _cumulative(op: str, step: Step, x: Value, *, axis: int, reverse: bool) -> Symbol:
+def _cumulative(op: str, step: JaxStep, x: Atom, *, axis: int, reverse: bool) -> Symbol:
     attrs = {} if is_inexact(x.dtype) else {"dtype": x.dtype}
     return step.emit(op, x, axis=int(axis), reverse=reverse, **attrs)
 
 
-def _running_extreme(op: str, step: Step, x: Value, *, axis: int, reverse: bool) -> Symbol:
+def _running_extreme(op: str, step: JaxStep, x: Atom, *, axis: int, reverse: bool) -> Symbol:
     def ordered(tensor: Symbol) -> Symbol:
         return step.emit("flip", tensor, axis=int(axis)) if reverse else tensor
 
@@ -211,7 +213,7 @@ def _running_extreme(op: str, step: Step, x: Value, *, axis: int, reverse: bool)
     return ordered(step.graph.call(op, [ordered(step.tensor(x))], {"axis": int(axis)}, *results)[0])
 
 
-def _sort(step: Step, *inputs: Value, dimension: int, is_stable: bool, num_keys: int) -> Any:
+def _sort(step: JaxStep, *inputs: Atom, dimension: int, is_stable: bool, num_keys: int) -> Any:
     graph, axis, tensors = step.graph, int(dimension), [*map(step.tensor, inputs)]
     if len(tensors) == 1:
         return step.emit("sort", tensors[0], axis=axis)
@@ -224,7 +226,7 @@ def _sort(step: Step, *inputs: Value, dimension: int, is_stable: bool, num_keys:
     return tensors
 
 
-def _top_k(step: Step, x: Value, *, k: int, axis: int = -1, **_: Any) -> tuple[Symbol, ...]:
+def _top_k(step: JaxStep, x: Atom, *, k: int, axis: int = -1, **_: Any) -> tuple[Symbol, ...]:
     results = [(step.shape, step.dtype), (step.shape, "int64")]
     return step.graph.call("topk", [step.tensor(x)], {"k": int(k), "axis": int(axis)}, *results)
 
@@ -232,7 +234,7 @@ def _top_k(step: Step, x: Value, *, k: int, axis: int = -1, **_: Any) -> tuple[S
 # Linear algebra
 
 
-def _dot_general(step: Step, x: Value, y: Value, *, dimension_numbers: Any, **_: Any) -> Symbol:
+def _dot_general(step: JaxStep, x: Atom, y: Atom, *, dimension_numbers: Any, **_: Any) -> Symbol:
     (x_summed, y_summed), (x_batch, y_batch) = dimension_numbers
     left, right = list(ascii_letters[: len(x.shape)]), list(ascii_letters[::-1][: len(y.shape)])
     for a, b in zip((*x_summed, *x_batch), (*y_summed, *y_batch), strict=True):
@@ -254,14 +256,14 @@ def _dot_general(step: Step, x: Value, y: Value, *, dimension_numbers: Any, **_:
     return step.graph.op("einsum", [tensors], step.shape, dtype, equation=equation)
 
 
-def _fft(step: Step, x: Value, *, fft_type: Any, fft_lengths: Any) -> Symbol:
+def _fft(step: JaxStep, x: Atom, *, fft_type: Any, fft_lengths: Any) -> Symbol:
     op, axes = fft_type.name.lower(), [*range(-len(fft_lengths), 0)]
     if len(axes) == 1:
         return step.emit(op, x, n=int(fft_lengths[0]))
     return step.emit(f"{op}n", x, s=whole(fft_lengths), axes=axes)
 
 
-def _triangular_solve(step: Step, a: Value, b: Value, **form: bool) -> Symbol:
+def _triangular_solve(step: JaxStep, a: Atom, b: Atom, **form: bool) -> Symbol:
     matrix = step.tensor(a)
     if form["transpose_a"]:
         matrix = step.graph.permute(matrix, [*range(len(a.shape) - 2), -1, -2])
@@ -272,7 +274,7 @@ def _triangular_solve(step: Step, a: Value, b: Value, **form: bool) -> Symbol:
     return step.emit("solve_triangular", matrix, b, upper=upper, **attrs)
 
 
-def _operator(op: str, step: Step, *inputs: Value) -> tuple[Symbol, ...]:
+def _operator(op: str, step: JaxStep, *inputs: Atom) -> tuple[Symbol, ...]:
     return step.graph.call(op, [*map(step.tensor, inputs)], {}, *step.results)
 
 

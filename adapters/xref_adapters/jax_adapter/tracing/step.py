@@ -11,22 +11,18 @@ import numpy as np
 from xref.base.graph import Symbol
 from xref_adapters.common.tracing import Builder, Number
 
-# It takes a Step, the equation's operands and its parameters.
+# It takes a JaxStep, the equation's operands and its parameters.
 Rule: TypeAlias = Callable[..., Symbol | Number | Sequence[Symbol]]
 
 
-class Unsupported(Exception):
-    """An equation that its rule does not cover. It says how."""
-
-
 @dataclass(eq=False)
-class Value:
+class Atom:
     """A tensor of the graph, or an unrounded number that fills a shape."""
 
     operand: Symbol | Number
     aval: Any
     concrete: Any = None  # JAX's own result, which is computed only for a predicate
-    source: Source | None = None
+    source: Computation | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,22 +55,22 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Source:
+class Computation:
     compute: Callable[..., Any]
-    inputs: Sequence[Value]
+    inputs: Sequence[Atom]
 
 
-class Step:
+class JaxStep:
     def __init__(self, graph: Builder, avals: Sequence[Any]) -> None:
         self.graph = graph
         self.results = [(tuple(aval.shape), aval.dtype.name) for aval in avals]
         self.shape, self.dtype = self.results[0]
 
-    def tensor(self, x: Value) -> Symbol:
+    def tensor(self, x: Atom) -> Symbol:
         return x.tensor(self.graph)
 
-    def emit(self, op: str, /, *inputs: Value | Symbol | None, **attrs: Any) -> Symbol:
-        tensors = [self.tensor(x) if isinstance(x, Value) else x for x in inputs]
+    def emit(self, op: str, /, *inputs: Atom | Symbol | None, **attrs: Any) -> Symbol:
+        tensors = [self.tensor(x) if isinstance(x, Atom) else x for x in inputs]
         return self.graph.op(op, tensors, self.shape, self.dtype, **attrs)
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Builder, Number, is_floating
-from xref_adapters.jax_adapter.tracing.step import Rule, Step, Unsupported, Value, whole
+from xref_adapters.common.tracing import Builder, Number, Unsupported, is_floating
+from xref_adapters.jax_adapter.tracing.step import Atom, JaxStep, Rule, whole
 
 _MOST_SPATIAL_AXES = 3
 
@@ -27,9 +27,9 @@ def dilated(graph: Builder, x: Symbol, spacings: Sequence[int], value: Symbol | 
 
 
 def _convolution(
-    step: Step,
-    x: Value,
-    weight: Value,
+    step: JaxStep,
+    x: Atom,
+    weight: Atom,
     *,
     dimension_numbers: Any,
     window_strides: Any,
@@ -97,8 +97,8 @@ def _windows(
 
 def _reduce_window(
     op: str,
-    step: Step,
-    x: Value,
+    step: JaxStep,
+    x: Atom,
     *,
     window_dimensions: Any,
     window_strides: Any,
@@ -137,9 +137,9 @@ def _reduce_window(
 
 
 def _select_and_scatter_add(
-    step: Step,
-    source: Value,
-    x: Value,
+    step: JaxStep,
+    source: Atom,
+    x: Atom,
     *,
     select_prim: Any,
     window_dimensions: Any,

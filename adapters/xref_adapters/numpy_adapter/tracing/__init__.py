@@ -9,13 +9,13 @@ from xref.base.arrays import Array
 from xref.base.graph import Recording, Tracer
 from xref_adapters.common.tracing import Builder, is_floating, leaves, map_arguments, name_of
 from xref_adapters.numpy_adapter.tracing.interception import intercepted
-from xref_adapters.numpy_adapter.tracing.trace import Trace
+from xref_adapters.numpy_adapter.tracing.trace import NumpyTrace
 
 
 def _trace(
     function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Recording:
-    trace = Trace(Builder(name_of(function)))
+    trace = NumpyTrace(Builder(name_of(function)))
     args, kwargs = map_arguments(trace.argument, function, args, kwargs)
     with trace.running(), np.errstate(all="ignore"), intercepted(function, trace) as traced:
         returned = traced(*args, **kwargs)

@@ -76,6 +76,20 @@ def _fill_diagonal(a: Any, val: Any) -> None:
     a[(np.arange(min(a.shape)),) * a.ndim] = val
 
 
+def _correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    a, v = np.array(a), np.array(v)
+    if len(v) > len(a):
+        return np.conj(_correlate(v, a, mode))[::-1]
+    size = len(v)
+    widths: Any = {"valid": 0, "same": (size // 2, (size - 1) // 2), "full": size - 1}[mode]
+    return np.lib.stride_tricks.sliding_window_view(np.pad(a, widths), size) @ np.conj(v)
+
+
+def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    a, v = (v, a) if len(v) > len(a) else (a, v)
+    return _correlate(a, np.conj(np.array(v))[::-1], mode)
+
+
 def _broadcast_arrays(*args: Any, subok: Any = False) -> Any:
     shape = np.broadcast_shapes(*map(np.shape, args))
     return tuple(np.broadcast_to(x, shape) for x in args)
@@ -106,6 +120,9 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "trace": _trace,
     "fill_diagonal": _fill_diagonal,
     "broadcast_arrays": _broadcast_arrays,
+    "correlate": _correlate,
+    "convolve": _convolve,
+    "nancumsum": lambda a, *args, **kwargs: np.where(a == a, a, 0).cumsum(*args, **kwargs),
     "delete": _delete,
     "apply_along_axis": _apply_along_axis,
     "polyval": lambda p, x: reduce(lambda y, c: y * x + c, np.array(p), np.zeros_like(x)),

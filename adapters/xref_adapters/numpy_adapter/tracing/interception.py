@@ -20,7 +20,7 @@ import numpy as np
 from xref_adapters.common.tracing import leaves, map_leaves
 from xref_adapters.numpy_adapter.tracing.composites import FOLLOWED
 from xref_adapters.numpy_adapter.tracing.stand_in import dispatch, is_traced
-from xref_adapters.numpy_adapter.tracing.trace import Trace
+from xref_adapters.numpy_adapter.tracing.trace import NumpyTrace
 
 _MAKERS = """
     array asarray asanyarray ascontiguousarray asfortranarray zeros ones empty full arange linspace
@@ -44,8 +44,8 @@ def _is_users(names: dict[str, Any]) -> bool:
     return package == _thread.package or not str(names.get("__file__")).startswith(_INSTALLED)
 
 
-def _trace_of(caller: FrameType) -> Trace | None:
-    trace: Trace | None = getattr(_thread, "trace", None)
+def _trace_of(caller: FrameType) -> NumpyTrace | None:
+    trace: NumpyTrace | None = getattr(_thread, "trace", None)
     is_import = caller.f_code.co_name == "<module>"
     return trace if trace and not is_import and _is_users(caller.f_globals) else None
 
@@ -100,7 +100,7 @@ def _names_in(code: CodeType) -> Iterator[str]:
 class _Replacer:
     """Replaces what a function can reach, and puts it all back."""
 
-    def __init__(self, trace: Trace, stack: ExitStack) -> None:
+    def __init__(self, trace: NumpyTrace, stack: ExitStack) -> None:
         self._trace, self._stack = trace, stack
         self._wrappers: dict[int, Any] = {}
         self._seen: set[int] = set()
@@ -165,7 +165,7 @@ class _Replacer:
 
 
 @contextmanager
-def intercepted(function: Callable[..., Any], trace: Trace) -> Iterator[Callable[..., Any]]:
+def intercepted(function: Callable[..., Any], trace: NumpyTrace) -> Iterator[Callable[..., Any]]:
     """Gives what to call in place of the function."""
     with _lock, ExitStack() as stack:
         stack.callback(vars(_thread).update, {"trace": None} | vars(_thread))

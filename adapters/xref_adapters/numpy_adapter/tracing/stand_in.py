@@ -15,14 +15,14 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from xref.base.graph import Symbol
 from xref_adapters.common.tracing import leaves, map_leaves
-from xref_adapters.numpy_adapter.tracing.storage import Storage
+from xref_adapters.numpy_adapter.tracing.storage import ArrayStorage
 
 if TYPE_CHECKING:
-    from xref_adapters.numpy_adapter.tracing.trace import Trace
+    from xref_adapters.numpy_adapter.tracing.trace import NumpyTrace
 
 # The methods that are NumPy's function of the same name.
 _FUNCTIONS = """
-    all any argmax argmin argpartition argsort clip conj conjugate cumprod cumsum diagonal dot max
+    all any argmax argmin argpartition argsort conj conjugate cumprod cumsum diagonal dot max
     mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var
 """.split()  # noqa: SIM905
 _LAYOUT = ("dtype", "ndim", "itemsize", "strides", "flags", "device")
@@ -71,7 +71,9 @@ def _one_or_many(sizes: tuple[Any, ...]) -> Any:
 class StandIn(NDArrayOperatorsMixin):
     __slots__ = ("_symbol", "_writes", "has_open_size", "owner", "storage", "value")
 
-    def __init__(self, owner: Trace, value: Any, storage: Storage, symbol: Symbol | None) -> None:
+    def __init__(
+        self, owner: NumpyTrace, value: Any, storage: ArrayStorage, symbol: Symbol | None
+    ) -> None:
         self.owner = owner
         self.value = value  # NumPy's own result: a scalar, or a view of the storage's memory
         self.storage = storage
@@ -201,6 +203,9 @@ class StandIn(NDArrayOperatorsMixin):
 
     def transpose(self, *axes: Any) -> Any:
         return np.transpose(self, _one_or_many(axes) if axes else None)
+
+    def clip(self, min: Any = None, max: Any = None, *args: Any, **kwargs: Any) -> Any:
+        return np.clip(self, min, max, *args, **kwargs)
 
     def copy(self, order: Any = "C") -> Any:
         return np.copy(self, order) if isinstance(self.value, np.ndarray) else self

@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from xref.base.arrays import dtype_of
 from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Number, leaves, map_leaves
+from xref_adapters.common.tracing import Number, Unsupported, leaves, map_leaves
 from xref_adapters.numpy_adapter.tracing.stand_in import is_traced, real
 
 if TYPE_CHECKING:
-    from xref_adapters.numpy_adapter.tracing.trace import Trace
+    from xref_adapters.numpy_adapter.tracing.trace import NumpyTrace
 
-# It takes a Step and then the call's arguments. An argument that it lacks is refused.
+# It takes a NumpyStep and then the call's arguments. An argument that it lacks is refused.
 Rule: TypeAlias = Callable[..., Symbol | Sequence[Symbol]]
 
 
-class Unsupported(Exception):
-    """A call that its rule does not cover. It says how, as in "with order='F'"."""
+class Partition(NamedTuple):
+    """What np.partition or np.argpartition was called with."""
+
+    x: Symbol
+    axis: int
+    kth: int
+    gives_indices: bool
 
 
-class Step:
-    def __init__(self, trace: Trace, results: Sequence[Any]) -> None:
+class NumpyStep:
+    def __init__(self, trace: NumpyTrace, results: Sequence[Any]) -> None:
         """The results are NumPy's own, and give the shapes and dtypes."""
         self.trace, self.graph, self.results = trace, trace.graph, results
         self.shape, self.dtype = results[0].shape, dtype_of(results[0])
@@ -83,3 +89,9 @@ def plain(tree: Any) -> Any:
 def only(name: str, value: Any, *supported: Any) -> None:
     if not any(value is x or (isinstance(value, str | int) and value == x) for x in supported):
         raise Unsupported(f"with {name}={value!r}" if np.ndim(real(value)) == 0 else f"with {name}")
+
+
+def each(rule: Rule, names: str) -> dict[str, Rule]:
+    """A name may be followed by the operator's, as in "amax=max"."""
+    pairs = (name.partition("=") for name in names.split())
+    return {name: partial(rule, op or name) for name, _, op in pairs}

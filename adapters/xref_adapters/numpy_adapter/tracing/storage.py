@@ -11,7 +11,7 @@ from xref_adapters.common.tracing import Builder
 _INDEX = np.dtype(np.int64)
 
 
-class Storage:
+class ArrayStorage:
     """A write only notes its source. A read puts together the pieces that it reaches.
 
     So an array that a loop fills row by row becomes one `concat` of its rows.

@@ -9,12 +9,12 @@ import numpy as np
 
 from xref.base.arrays import dtype_of
 from xref.base.graph import Symbol
-from xref_adapters.common.tracing import leaves
+from xref_adapters.common.tracing import Unsupported, leaves
 from xref_adapters.numpy_adapter.tracing.stand_in import StandIn, is_traced, real
-from xref_adapters.numpy_adapter.tracing.step import Step, Unsupported
+from xref_adapters.numpy_adapter.tracing.step import NumpyStep, Partition
 
 if TYPE_CHECKING:
-    from xref_adapters.numpy_adapter.tracing.trace import Trace
+    from xref_adapters.numpy_adapter.tracing.trace import NumpyTrace
 
 _REDUCTIONS = {
     "add": "sum",
@@ -48,7 +48,7 @@ def _is_mask(item: Any) -> bool:
     )
 
 
-def _picked(step: Step, x: Symbol, key: Any) -> Symbol:
+def _picked(step: NumpyStep, x: Symbol, key: Any) -> Symbol:
     items: list[Any] = []
     for item in key if isinstance(key, tuple) else (key,):
         if item is None or item is ... or isinstance(item, slice):
@@ -65,27 +65,55 @@ def _picked(step: Step, x: Symbol, key: Any) -> Symbol:
     return step.graph.subscript(x, items)
 
 
-def subscript(step: Step, x: Any, key: Any) -> Symbol:
+def subscript(step: NumpyStep, x: Any, key: Any) -> Symbol:
     if not isinstance(key, tuple) and _is_mask(key) and np.shape(real(key)) == x.shape:
         step.open_size(*leaves(key))
         return step.emit("masked_select", step.tensor(x), step.tensor(key))
-    return _picked(step, step.tensor(x), key)
+    if is_traced(x) and any(
+        n is not None and n is not ... and not _is_all(n) for n in items_of(key)
+    ):
+        step.trace.read_size(x)  # the nodes will hold positions that follow from it
+    tensor = step.tensor(x)
+    partition = step.trace.partitions.get(tensor)
+    return (partition and _top_k(step, partition, key)) or _picked(step, tensor, key)
 
 
-def _places(step: Step, x: StandIn, key: Any) -> Symbol:
+def _is_all(item: Any) -> bool:
+    return isinstance(item, slice) and item == slice(None)
+
+
+def _top_k(step: NumpyStep, partition: Partition, key: Any) -> Symbol | None:
+    """For a key that takes one side of a partition, whose elements may come in any order."""
+    x, axis, kth, gives_indices = partition
+    size = x.shape[axis]
+    pieces = [item for item in items_of(key) if item is not ... and not _is_all(item)]
+    if len(pieces) != 1 or not isinstance(pieces[0], slice) or step.shape[axis] == size:
+        return None
+    kept = range(size)[pieces[0]]
+    is_largest = kept in (range(kth, size), range(kth + 1, size))
+    if not kept or not (is_largest or kept in (range(kth), range(kth + 1))):
+        return None
+    attrs = {"k": len(kept), "axis": axis, "largest": is_largest, "sorted": False}
+    results = [(step.shape, x.dtype), (step.shape, "int64")]
+    chosen = step.graph.call("topk", [x], attrs, *results)[gives_indices]
+    return step.emit("flip", chosen, axis=axis) if is_largest else chosen
+
+
+def _places(step: NumpyStep, x: StandIn, key: Any) -> Symbol:
     everywhere = step.graph.reshape(step.graph.arange(x.value.size), x.value.shape)
     return _picked(step, everywhere, key)
 
 
-def _writing(trace: Trace, x: Any) -> Step:
+def _writing(trace: NumpyTrace, x: Any) -> NumpyStep:
     if not is_traced(x):
         raise trace.refusal("a write to a plain array", "xref did not see it being made")
     if why := x.storage.why_read_only or (x.is_complex_part and "it is part of a complex array"):
         raise trace.refusal("a write to an array", why)
-    return Step(trace, [x.value])
+    trace.read_size(x)
+    return NumpyStep(trace, [x.value])
 
 
-def assign(trace: Trace, x: Any, key: Any, values: Any, mask: Any = True) -> None:
+def assign(trace: NumpyTrace, x: Any, key: Any, values: Any, mask: Any = True) -> None:
     """`x[key] = values`. A mask, as a ufunc's `where`, goes with the key `...`."""
     step, graph = _writing(trace, x), trace.graph
     shape = np.shape(x.value[real(key)])
@@ -114,7 +142,7 @@ def assign(trace: Trace, x: Any, key: Any, values: Any, mask: Any = True) -> Non
         np.copyto(x.value, real(values), "unsafe", real(mask))
 
 
-def at(trace: Trace, method: Any, x: Any, key: Any, values: Any = None) -> None:
+def at(trace: NumpyTrace, method: Any, x: Any, key: Any, values: Any = None) -> None:
     """`ufunc.at`, in which repeated indices accumulate."""
     name = method.__self__.__name__
     step = _writing(trace, x)

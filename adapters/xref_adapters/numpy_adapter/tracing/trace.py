@@ -15,11 +15,11 @@ import numpy as np
 
 from xref.base.arrays import BIT_PATTERNS, Array, dtype_of
 from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Builder, Number, leaves, map_leaves
+from xref_adapters.common.tracing import Builder, Number, Unsupported, leaves, map_leaves
 from xref_adapters.numpy_adapter.tracing import composites, functions, subscripts, ufuncs
 from xref_adapters.numpy_adapter.tracing.stand_in import StandIn, is_traced, real
-from xref_adapters.numpy_adapter.tracing.step import Rule, Step, Unsupported
-from xref_adapters.numpy_adapter.tracing.storage import Storage
+from xref_adapters.numpy_adapter.tracing.step import NumpyStep, Partition, Rule
+from xref_adapters.numpy_adapter.tracing.storage import ArrayStorage
 
 _DTYPES = re.compile(
     "|".join([r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)", *BIT_PATTERNS])
@@ -28,12 +28,13 @@ _RANDOM = (np.random.Generator, np.random.RandomState)
 _signature = cache(signature)
 
 
-class Trace:
+class NumpyTrace:
     def __init__(self, graph: Builder) -> None:
         self.graph = graph
         self.is_running = True
         self.arguments: list[Symbol] = []
-        self._passed: list[tuple[Array, Storage]] = []
+        self.partitions: dict[Symbol, Partition] = {}  # by their results
+        self._passed: list[tuple[Array, ArrayStorage]] = []
         self._constants: dict[int, tuple[Array, StandIn]] = {}
         self._handed_out: dict[int, tuple[Any, Symbol]] = {}
         self._guarded: set[Symbol] = set()
@@ -105,14 +106,15 @@ class Trace:
             raise self.refusal(f"a result of type {type(x).__name__}", "it must be an array")
         if not is_traced(x) and isinstance(x, float | complex | np.inexact) and self._guarded:
             raise self.refusal("a result that Python computed", "keep it as an array")
-        return Step(self, [np.asarray(real(x))]).tensor(x)
+        return NumpyStep(self, [np.asarray(real(x))]).tensor(x)
 
     def read(self, x: StandIn, result: Any = None) -> None:
         """Python has seen the values of x."""
         if x.storage.is_constant:
             return
         if type(result) is float and x.value.size == 1:
-            self._handed_out[id(result)] = (result, self.graph.reshape(x.symbol, ()))
+            number = self.graph.cast(self.graph.reshape(x.symbol, ()), "float64")
+            self._handed_out[id(result)] = (result, number)
         if x.symbol not in self._guarded:
             self._guarded.add(x.symbol)
             self.graph.guard(x.symbol, np.array(x.value))
@@ -186,10 +188,12 @@ class Trace:
         if not all(map(_is_supported, results)):
             raise Unsupported("with a result of a type or dtype that xref lacks")
         operands = [x for x in leaves((args, kwargs)) if isinstance(x, np.ndarray) or is_traced(x)]
-        if same := [x for x in operands if is_traced(x) and x.value is returned]:
-            return same[0]
         traced = [x for x in operands if is_traced(x)]
-        step = Step(self, results)
+        for x in traced:
+            # Scalars may be one object by chance, as every np.True_ is.
+            if x.value is returned and isinstance(returned, np.ndarray):
+                return x
+        step = NumpyStep(self, results)
         if rule is subscripts.subscript and subscripts.is_basic(*args):
             # Most such views are only written to, so their nodes wait for a read.
             return self._view(args[0], returned, args[1])
@@ -235,7 +239,7 @@ class Trace:
         return self._fresh(np.array(value) if is_view else value, symbol, is_constant)
 
     def _fresh(self, value: Any, content: Symbol | str, is_constant: bool) -> StandIn:
-        storage = Storage(self.graph, np.asarray(value), content, is_constant)
+        storage = ArrayStorage(self.graph, np.asarray(value), content, is_constant)
         return StandIn(self, value, storage, None if isinstance(content, str) else content)
 
     def _on_constants(
@@ -274,7 +278,7 @@ class Trace:
 
 
 class _RandomStandIn:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: NumpyTrace) -> None:
         self._trace = trace
 
     def __getattr__(self, name: str) -> Any:

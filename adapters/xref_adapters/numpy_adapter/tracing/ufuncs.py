@@ -8,10 +8,10 @@ import numpy as np
 
 from xref.base.arrays import dtype_of
 from xref.base.graph import Symbol
-from xref_adapters.common.tracing import is_inexact
-from xref_adapters.numpy_adapter.tracing import functions
+from xref_adapters.common.tracing import Unsupported, is_inexact
+from xref_adapters.numpy_adapter.tracing import reductions
 from xref_adapters.numpy_adapter.tracing.stand_in import real
-from xref_adapters.numpy_adapter.tracing.step import Rule, Step, Unsupported, only
+from xref_adapters.numpy_adapter.tracing.step import NumpyStep, Rule, only
 
 
 def _same(names: str) -> dict[str, str]:
@@ -97,7 +97,9 @@ def _emptied(x: Any) -> Any:
     return np.asarray(x).flat[:0] if np.ndim(x) else x
 
 
-def _elementwise(op: str, step: Step, *args: Any, dtype: Any = None, casting: Any = None) -> Symbol:
+def _elementwise(
+    op: str, step: NumpyStep, *args: Any, dtype: Any = None, casting: Any = None
+) -> Symbol:
     graph, operands = step.graph, [*map(step.operand, args)]
     if op in _COMPARISONS:
         return graph.elementwise(op, operands, _common_dtype(*args), "bool")
@@ -115,19 +117,19 @@ def _elementwise(op: str, step: Step, *args: Any, dtype: Any = None, casting: An
     return graph.elementwise(op, operands, step.dtype)
 
 
-def _outer(op: str, step: Step, x: Any, y: Any) -> Symbol:
+def _outer(op: str, step: NumpyStep, x: Any, y: Any) -> Symbol:
     column = step.trace.call(np.reshape, (x, np.shape(real(x)) + (1,) * np.ndim(real(y))), {})
     step.operand(x)
     return _elementwise(op, step, column, y)
 
 
 def _reduce(
-    op: str, step: Step, x: Any, axis: Any = 0, dtype: Any = None, **options: Any
+    op: str, step: NumpyStep, x: Any, axis: Any = 0, dtype: Any = None, **options: Any
 ) -> Symbol:
-    return functions.reduction(op, step, x, axis, dtype, **options)
+    return reductions.reduction(op, step, x, axis, dtype, **options)
 
 
-def _accumulate(name: str, step: Step, x: Any, axis: Any = 0, dtype: Any = None) -> Symbol:
+def _accumulate(name: str, step: NumpyStep, x: Any, axis: Any = 0, dtype: Any = None) -> Symbol:
     x, axis = step.cast(x), int(axis)
     if name in ("maximum", "minimum"):
         results = [(step.shape, step.dtype), (step.shape, "int64")]
@@ -137,11 +139,11 @@ def _accumulate(name: str, step: Step, x: Any, axis: Any = 0, dtype: Any = None)
     return step.emit(op, x, axis=axis)
 
 
-def _modf(step: Step, x: Any) -> list[Symbol]:
+def _modf(step: NumpyStep, x: Any) -> list[Symbol]:
     return [step.emit(op, step.cast(x)) for op in ("frac", "trunc")]
 
 
-def _divmod(step: Step, x: Any, y: Any) -> list[Symbol]:
+def _divmod(step: NumpyStep, x: Any, y: Any) -> list[Symbol]:
     return [_elementwise(op, step, x, y) for op in ("floor_divide", "remainder")]
 
 
