@@ -21,14 +21,18 @@ def verdict(message: str) -> str:
 def main() -> None:
     options = argument_parser(__doc__).parse_args()
     torch.set_num_threads(1)
-    chosen = [p for p in PROBLEMS + HELD_OUT if not options.only or {p.name, p.op} & {*options.only}]
+    chosen = [
+        p for p in PROBLEMS + HELD_OUT if not options.only or {p.name, p.op} & {*options.only}
+    ]
     counts, seconds = Counter(), Counter()
     for problem in chosen:
         before = seconds.copy()
         for dtype in (getattr(torch, name) for name in options.dtypes):
             for seed in range(options.seeds):
                 inputs = problem.inputs(dtype, seed)
-                kernels = [k for k in problem.kernels if dtype in k.dtypes and (k.sound or not seed)]
+                kernels = [
+                    k for k in problem.kernels if dtype in k.dtypes and (k.sound or not seed)
+                ]
                 answers = [as_tuple(kernel.run(*inputs)) for kernel in kernels]
                 messages = {}
                 for traced in (False, True):

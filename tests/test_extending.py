@@ -76,6 +76,31 @@ def dies(x):
 """
 
 
+@pytest.mark.parametrize(
+    ("command", "signature", "body", "words"),
+    [
+        ("compare", "x: Value", "x.cube()", "cube.py:4: AttributeError"),
+        ("compare", "x", "x", "must be annotated as Value"),
+        ("ops", "x: Value", "x**2", "example 1 of cube says [8.0], not [4.0]"),
+    ],
+)
+def test_a_faulty_formula_gets_one_clear_line(tmp_path, command, signature, body, words):
+    source = "from xref.spec import *\n@elementwise(examples=[Example([2.0], gives=[8.0])])\n"
+    (tmp_path / "cube.py").write_text(f"{source}def cube({signature}):\n    return {body}\n")
+
+    result = xref(command, "cube", "--plugin", tmp_path / "cube.py", "--refs", "numpy")
+
+    assert result.returncode == 2
+    assert words in result.stderr and "Traceback" not in result.stderr
+
+
+def test_the_line_that_repeats_a_case_loads_its_plugin():
+    case = "sum", "--shape", "4096", "--dtype", "bf16", "--refs", "numpy"
+    shown = xref("compare", *case, "--plugin", OPERATOR).stdout
+
+    assert "--plugin" in shown.partition("To repeat:")[2]
+
+
 def test_any_callables_give_evidence(tmp_path):
     (tmp_path / "mine.py").write_text(MINE)
     targets = ["torch=torch.special.airy_ai", "numpy=mine:airy", "np=mine.py:rough"]

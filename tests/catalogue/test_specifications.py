@@ -13,26 +13,12 @@ from xref.errors import Invalid
 from xref.numerics.rounding import convert, widest
 from xref.ops import catalogue
 from xref.oracle import expect
-from xref.records.case import Case, Input
 from xref.records.result import Status
-from xref.spec.cases import completed
+from xref.spec.cases import example_case
 from xref.spec.sample import Sort
 
 # One dtype for each path through the oracle.
 DTYPES = ("float32", "float64", "bfloat16", "complex64", "int8", "uint64", "bool")
-
-
-def example_case(op, example):
-    def argument(given):
-        if isinstance(given, tuple):
-            return tuple(map(argument, given))
-        if given is None or isinstance(given, Input):
-            return given
-        values = np.array(given, object)
-        return Input(values.shape, values=tuple(values.ravel()))
-
-    written = Case(op.name, tuple(map(argument, example.inputs)), example.attrs)
-    return completed(op, written, example.dtype)
 
 
 @for_each([op for op in OPERATORS if op.examples or not op.derivation])

@@ -44,6 +44,7 @@ class Config:
     plugins: tuple[Path, ...] = ()
     references: Mapping[str, Named] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    flags: tuple[tuple[str, Path], ...] = ()  # that chose it, and that a repetition needs too
 
 
 _active: Config | None = None
@@ -69,7 +70,8 @@ def find(path: Path | None = None, plugins: Sequence[Path] = (), search: bool = 
         if not plugin.is_file():
             raise XrefError(f"the plugin {plugin} is not a file")
     files = dict.fromkeys([*config.plugins, *(plugin.resolve() for plugin in plugins)])
-    return replace(config, plugins=tuple(files))
+    flags = ([("--config", path)] if path else []) + [("--plugin", file) for file in plugins]
+    return replace(config, plugins=tuple(files), flags=tuple(flags))
 
 
 def interpreter_at(spelling: str, folder: Path) -> str:

@@ -16,7 +16,17 @@ from xref.base.arrays import Array, dtype_of
 from xref.errors import XrefError
 
 GRAPH_FORMAT = 1
-_PLUMBING = ["xref", "xref_adapters", "torch", "jax", "numpy", "scipy", "einops", "contextlib", "functools"]
+_PLUMBING = [
+    "xref",
+    "xref_adapters",
+    "torch",
+    "jax",
+    "numpy",
+    "scipy",
+    "einops",
+    "contextlib",
+    "functools",
+]
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,8 @@ def _run_and_group(
     """Whether --strict would fail."""
     from xref.commands.edge_cases import EdgeCaseTally
     from xref.report.groups import show_groups
-    from xref.report.screen import Screen
+    from xref.report.repeat import configuration_flags
+    from xref.report.screen import Screen, option
 
     groups, found = EdgeCaseTally(), False
     for case in with_progress(cases):
@@ -170,5 +171,6 @@ def _run_and_group(
         if as_json:
             print_json(result.to_json())
     if not as_json:
-        show_groups(Screen(), cases[0].op, groups)
+        flags = [option("--refs", refs)] * bool(refs) + configuration_flags()
+        show_groups(Screen(), cases[0].op, groups, flags)
     return found

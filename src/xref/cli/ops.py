@@ -22,6 +22,7 @@ def ops(
     xref ops
     xref ops avg_pool2d --refs torch,tf
     """
+    from xref.engine.inputs import check_examples
     from xref.engine.inventory import routes_by_reference
     from xref.ops import catalogue
     from xref.report.operators import operator_json, show_catalogue, show_operator
@@ -29,6 +30,8 @@ def ops(
 
     function = catalogue.function(op) if op else None
     chosen = [function.op] if function else list(catalogue.operators().values())
+    if function and not function.op.module.startswith("xref."):  # xref's tests check its own
+        check_examples(function.op)
     references = options.references_in(refs)
     if not (op or as_json):
         show_catalogue(Screen(), chosen)

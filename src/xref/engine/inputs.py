@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 
 from xref.base.arrays import Array, dtype_of
+from xref.errors import Invalid, XrefError
 from xref.files.tensors import read_tensor
 from xref.graph import checked_graph, operator_of
+from xref.numerics.rounding import convert, widest
 from xref.numerics.value import check_size
 from xref.ops import catalogue
+from xref.oracle import ExpectedOutput, expect
 from xref.records.case import Argument, Case, Input
 from xref.records.literals import array_of
-from xref.spec.cases import seeded
+from xref.spec import Operator
+from xref.spec.cases import example_case, seeded
 from xref.spec.problem import Given, Problem
 from xref.spec.signature import Parameter
 
@@ -47,6 +52,30 @@ def checked(case: Case) -> Case:
         if literal := tensor.values or tensor.specials or fill:
             array_of(literal, tensor.dtype)
     return case
+
+
+def check_examples(op: Operator) -> None:
+    """Raises `XrefError` unless the formula gives what each of its examples says."""
+    for number, example in enumerate(op.examples, 1):
+        try:
+            outputs = expect(materialise(example_case(op, example))).outputs
+        except Invalid as invalid:
+            raise XrefError(f"example {number} of {op.name} is invalid: {invalid}") from None
+        gives = example.gives if isinstance(example.gives, tuple) else (example.gives,)
+        if len(gives) != len(outputs) or not all(map(_holds, outputs, gives)):
+            found = ", ".join(str(output.array.tolist()) for output in outputs)
+            raise XrefError(f"example {number} of {op.name} says {example.gives}, not {found}")
+
+
+def _holds(output: ExpectedOutput, gives: Any) -> bool:
+    if gives is None:
+        return True
+    said, found = np.array(gives, object), widest(output.array)
+    if said.shape != found.shape:
+        return False
+    is_fixed = np.not_equal(said, np.array(None))
+    wanted = widest(convert(said[is_fixed].astype(found.dtype), output.dtype.name))
+    return bool(np.allclose(found[is_fixed], wanted, rtol=1e-6, atol=0, equal_nan=True))
 
 
 def materialise(case: Case) -> Problem:

@@ -129,6 +129,16 @@ class Value:
         relative = y.error.times(inverse) + stored
         return computed(data, x.error.times(inverse) + relative.times(data), pullbacks)
 
+    def __pow__(self, exponent: Operand) -> Value:
+        from xref.numerics.maths import power  # which is made of values
+
+        return self * self if isinstance(exponent, int) and exponent == 2 else power(self, exponent)
+
+    def __matmul__(self, other: Operand) -> Value:
+        from xref.numerics.products import matmul
+
+        return matmul(self, other)
+
     def __neg__(self) -> Value:
         return Value(-self.data, self.error, [(self, lambda g: -g)], is_complex=self.is_complex)
 

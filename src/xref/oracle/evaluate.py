@@ -1,5 +1,6 @@
 """Runs a formula in the cheapest arithmetic that settles its result."""
 
+import traceback
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -12,6 +13,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
+from xref.errors import Invalid, XrefError
 from xref.numerics import arrays, terms
 from xref.numerics.arithmetic import Arithmetic, Tier, Trace, without_errors
 from xref.numerics.error_model import ErrorModel, Steps
@@ -23,7 +25,7 @@ from xref.oracle import parallel
 from xref.oracle.latitude import latitude_of, with_unfixed_inputs
 from xref.spec import accuracy
 from xref.spec.answer import Output, outputs_of
-from xref.spec.operator import Formula
+from xref.spec.operator import Formula, Operator
 from xref.spec.problem import Problem
 from xref.spec.signature import Parameter, Role
 
@@ -217,13 +219,27 @@ def widened(problem: Problem, working: str) -> Problem:
 def _outputs(problem: Problem, arithmetic: Arithmetic, options: EvalOptions) -> list[Output]:
     def run(given: Problem) -> list[Output]:
         arguments = given.arguments(lambda p, x: exactly(x) if p.role is Role.VALUE else x)
-        return outputs_of((options.formula or given.op.formula)(*arguments, **given.attrs))
+        try:
+            return outputs_of((options.formula or given.op.formula)(*arguments, **given.attrs))
+        except (Invalid, XrefError, MemoryError):
+            raise
+        except Exception as error:
+            if given.op.module.startswith("xref.") or options.mistake:
+                raise
+            raise _fault_of_a_plugin(given.op, error) from None
 
     check_size([max((array.size for array in problem.data()), default=0)])
     problem = problem.with_data(flush_subnormals) if options.flushes_inputs else problem
     wide = widened(problem, arithmetic.dtype)
     outputs = run(wide)
     return outputs if options.mistake else with_unfixed_inputs(wide, outputs, run)
+
+
+def _fault_of_a_plugin(op: Operator, error: Exception) -> XrefError:
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(f.f_code.co_filename, n) for f, n in frames if f.f_globals["__name__"] == op.module]
+    place = " at {}:{}".format(*own[-1]) if own else ""
+    return XrefError(f"the formula of {op.name} failed{place}: {type(error).__name__}: {error}")
 
 
 def _value(output: Output) -> Value:

@@ -9,7 +9,7 @@ from xref.report.screen import Screen, option
 from xref.report.verdict import counted, describe_verdict
 
 
-def show_groups(screen: Screen, op: str, groups: EdgeCaseTally) -> None:
+def show_groups(screen: Screen, op: str, groups: EdgeCaseTally, flags: list[str]) -> None:
     screen.say(f"{op}: {groups.cases} generated cases", style="bold")
     screen.blank()
     rows = [
@@ -25,7 +25,7 @@ def show_groups(screen: Screen, op: str, groups: EdgeCaseTally) -> None:
         screen.say(f"{heading} ({count}; {', '.join(group.tags)})", hang=2, style="bold")
         screen.say(f"Smallest: {describe_case(case)}", indent=2, hang=2)
         screen.details(describe_verdict(verdict, group.example.sizes))
-        words = ["xref compare", op, "--edge-cases", f"-t {shlex.quote(case.name or '')}"]
+        words = ["xref compare", op, "--edge-cases", f"-t {shlex.quote(case.name or '')}", *flags]
         screen.command([*words, *[option("--seed", case.seed)] * bool(case.seed)])
     screen.blank()
     if groups.without_reference:

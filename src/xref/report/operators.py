@@ -60,7 +60,7 @@ def show_operator(
         "aliases": ", ".join(op.aliases),
         "dtypes": ", ".join(op.dtypes),
         "bound": op.accuracy.summary,
-        "open points": open_points(op),
+        "unspecified": open_points(op),
     }
     screen.table(("", ""), [(title, text) for title, text in facts.items() if text])
     rows: list[tuple[str, str, str]] = []

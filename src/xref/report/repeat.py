@@ -5,6 +5,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
+from xref.base import config
 from xref.ops import catalogue
 from xref.records.case import Case, Input
 from xref.records.literals import spell
@@ -32,8 +33,16 @@ def _dtypes(case: Case) -> list[str]:
     return each[:1] if is_all_data and len(set(each)) == 1 else each
 
 
+def configuration_flags() -> list[str]:
+    return [option(*flag) for flag in config.active().flags]
+
+
 def repeat_command(case: Case) -> list[str]:
     """The words of a shell line, each already quoted."""
+    return _command(case) + configuration_flags()
+
+
+def _command(case: Case) -> list[str]:
     tensors = [_spelled(argument) for argument in case.inputs if isinstance(argument, Input)]
     literal = [tensor for tensor in tensors if tensor.values is not None]
     typed = (

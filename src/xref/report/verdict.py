@@ -41,8 +41,10 @@ def describe_verdict(verdict: Verdict, sizes: Sequence[int]) -> list[str]:
         return lines
     digits = telling_digits(worst)
     place = f"output {worst.output} " * (len(sizes) > 1) + f"at {list(worst.index)}"
+    place = place.removesuffix(" at []")
     count = f"{verdict.mismatches} of {sum(sizes)} elements"
-    lines.append(f"{count} {'is' if verdict.mismatches == 1 else 'are'} off; the worst is {place}:")
+    where = f"; the worst is {place}" if sum(sizes) > 1 else ""
+    lines.append(f"{count} {'is' if verdict.mismatches == 1 else 'are'} off{where}:")
     if worst.inputs:
         given = ", ".join(f"{name} = {number(x, digits)}" for name, x in worst.inputs.items())
         lines.append(f"  inputs    {given}")

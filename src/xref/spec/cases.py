@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from xref.records.case import Argument, Case, Input
 from xref.records.literals import Scalar, array_of, scalars_of
 from xref.spec import probes
 from xref.spec.draw import Draw, values_in
-from xref.spec.operator import Operator
+from xref.spec.operator import Example, Operator
 from xref.spec.sample import Sample, Sort, samples_for
 from xref.spec.signature import Parameter, Role
 
@@ -54,6 +55,19 @@ def completed(op: Operator, case: Case, dtype: str | None = None) -> Case:
 
     attrs = op.signature.read_attributes(case.attrs)
     return each_input(op, replace(case, op=op.name, attrs=attrs), typed)
+
+
+def example_case(op: Operator, example: Example) -> Case:
+    def argument(given: Any) -> Any:
+        if isinstance(given, tuple):
+            return tuple(map(argument, given))
+        if given is None or isinstance(given, Input):
+            return given
+        values = np.array(given, object)
+        return Input(values.shape, values=tuple(values.ravel()))
+
+    written = Case(op.name, tuple(map(argument, example.inputs)), example.attrs)
+    return completed(op, written, example.dtype)
 
 
 def inputs_of(op: Operator, case: Case) -> Iterator[tuple[Parameter, Input]]:

@@ -120,6 +120,8 @@ class Signature:
             kind = alternatives_of(declared.annotation)[0]
             is_list = typing.get_origin(kind) is list
             kind = typing.get_args(kind)[0] if is_list else kind
+            if kind is not Value and not hasattr(kind, "__metadata__"):
+                raise XrefError(f"the tensor {name} must be annotated as Value, Index, Mask or Raw")
             role = Role.VALUE if kind is Value else kind.__metadata__[0]
             tensors.append(Parameter(name, role, is_list, declared.default is None))
         return cls(tuple(tensors), attributes)

@@ -11,7 +11,15 @@ from xref_adapters.torch_adapter.tracing.tensors import has_gradient
 
 # The first axis of their first output has a size that depends on the data.
 SIZED_BY_DATA = frozenset(
-    ["argwhere", "nonzero", "masked_select", "bincount", "unique_all", "unique_values", "unique_consecutive"]
+    [
+        "argwhere",
+        "nonzero",
+        "masked_select",
+        "bincount",
+        "unique_all",
+        "unique_values",
+        "unique_consecutive",
+    ]
 )
 
 

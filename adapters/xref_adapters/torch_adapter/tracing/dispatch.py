@@ -184,7 +184,12 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
         """Lets a step fill part of `torch.empty`. It gives the flags of what is then written."""
         arguments = _bound(functional, args, options)
         partial_write = operator.overloadpacket in _PARTIAL_WRITES
-        if not partial_write or arguments.get("accumulate") or arguments.get("reduce") or (flags := self.memory.written(args[0])) is None:
+        if (
+            not partial_write
+            or arguments.get("accumulate")
+            or arguments.get("reduce")
+            or (flags := self.memory.written(args[0])) is None
+        ):
             yield True
         else:
             before = flags.clone()
