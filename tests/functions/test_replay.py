@@ -1,5 +1,7 @@
 """Every operator gives the same answer as a node of a graph, whole and in tiles."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
@@ -8,8 +10,14 @@ from xref.base.arrays import dtype_of
 from xref.base.graph import Recorder
 from xref.engine import checked, materialise
 from xref.errors import Invalid, XrefError
+from xref.graph.precision import Precision
+from xref.graph.results import Result
+from xref.graph.steps import Step
 from xref.graph.tracing import case_of
+from xref.numerics.arithmetic import Arithmetic, Tier
+from xref.numerics.error_model import Error, ErrorModel
 from xref.numerics.rounding import widest
+from xref.numerics.value import Value
 from xref.ops import catalogue
 from xref.oracle import expect, tiles
 from xref.spec.cases import case_of as case_of_sample
@@ -18,7 +26,8 @@ from xref.spec.sample import Sort, samples_for
 
 OPERATORS = [op for op in catalogue.built_in().values() if not op.is_foreach]
 # Elementwise operators are all cut and called alike.
-OPERATORS = [op for n, op in enumerate(OPERATORS) if not op.elementwise or n % 8 == 0]
+CUT = [op for n, op in enumerate(OPERATORS) if not op.elementwise or n % 8 == 0]
+OF_FLOATS = [op for op in OPERATORS if usual_dtype(op) == "float32" and op.signature.tensors]
 
 
 def as_graph(problem, outputs):
@@ -40,7 +49,7 @@ def as_graph(problem, outputs):
 def ordinary_problems(op, dtype, most):
     samples = [s for s in samples_for(op.samples, dtype) if s.sort is Sort.ORDINARY]
     problems = (materialise(checked(case_of_sample(op, s, dtype))) for s in samples)
-    return [p for p in problems if sum(x.size for _, x in p.tensors()) <= 2000][:most]
+    return [*islice((p for p in problems if sum(x.size for _, x in p.tensors()) <= 2000), most)]
 
 
 def compare(op, dtype, most, monkeypatch):
@@ -63,6 +72,34 @@ def compare(op, dtype, most, monkeypatch):
             np.testing.assert_allclose(got.array, want.array, rtol=2e-7, atol=size * 1e-12)
 
 
-@pytest.mark.parametrize("op", OPERATORS, ids=lambda op: op.name)
+@pytest.mark.parametrize("op", CUT, ids=lambda op: op.name)
 def test_a_node_gives_what_its_operator_does(op, monkeypatch):
     compare(op, usual_dtype(op), 1 if op.elementwise else 2, monkeypatch)
+
+
+@pytest.mark.parametrize("op", OF_FLOATS, ids=lambda op: op.name)
+def test_a_node_carries_the_errors_of_its_operands(op):
+    if not (problems := ordinary_problems(op, "float32", 1)):
+        pytest.skip("it has no small case")
+    (problem,) = problems
+    outputs = expect(problem).outputs
+    step = Step(as_graph(problem, outputs).graph.nodes[-1], Precision("float32"))
+    generator, share = np.random.default_rng(0), 1e-4
+
+    def operand(array, is_disturbed):
+        if array.dtype.kind != "f":
+            return Result.of_input(array)
+        error = widest(array) * share
+        if is_disturbed:
+            return Result(Value(array + error * generator.standard_normal(array.shape)))
+        return Result(Value(widest(array), Error(None, error**2)))
+
+    with Arithmetic(Tier.FLOAT64, ErrorModel("float32", tracks_bound=False)).active():
+        modelled, disturbed = (
+            step.run([operand(array, way) for _, array in problem.tensors()], step.attrs)
+            for way in (False, True)
+        )
+    for ours, theirs in zip(modelled, disturbed, strict=True):
+        if isinstance(value := ours.value, Value) and value.shape == theirs.value.shape:
+            variance = 0 if value.error.variance is None else value.error.variance
+            assert not (np.abs(theirs.value.data - value.data) > 8 * variance**0.5 + 1e-12).any()

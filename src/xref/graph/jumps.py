@@ -18,6 +18,7 @@ from xref.numerics import arrays
 from xref.numerics.arithmetic import current
 from xref.numerics.error_model import REACH
 from xref.numerics.value import Value, exactly
+from xref.ops import catalogue
 from xref.spec import Operator
 
 Tensor: TypeAlias = Value | Array
@@ -29,17 +30,31 @@ FAR = 4.0
 _PIECEWISE = frozenset(
     "abs sign maximum minimum fmax fmin clip heaviside copysign atan2 angle remainder fmod "  # noqa: SIM905
     "floor_divide truncate_divide relu relu6 hardtanh threshold leaky_relu prelu hardshrink "
-    "softshrink hardsigmoid hardswish elu selu l1_loss".split()
+    "softshrink hardsigmoid hardswish elu selu l1_loss hinge_embedding_loss searchsorted "
+    "bucketize histc frexp".split()
 )
 # Their gradient goes to whichever element is the largest or the smallest.
 _CHOOSING = ("max", "min", "max_pool", "adaptive_max_pool", "cummax", "cummin", "median", "sort")
 _MOST_CORNERS = 3
+# These formulas price a whole algorithm, or lack a derivative, and so take their operands as exact.
+_OPAQUE_FAMILIES = ("fft", "linalg", "factorisation", "spectral", "gamma", "incomplete", "bessel")
+_OPAQUE = frozenset(
+    "prod nanprod cumulative_prod cbrt ndtri erfcx nextafter ldexp frexp meshgrid "  # noqa: SIM905
+    "broadcast_arrays".split()
+)
+# An estimate from so few trials needs this margin.
+_TRIALS, _MARGIN = 16, 1.5
 
 
 def has_jumps(op: Operator) -> bool:
     if not op.derivation:
         return op.name in _PIECEWISE and op.name not in ("abs", "maximum", "minimum", "l1_loss")
     return op.derivation.base.name in _PIECEWISE or _chooses(op)
+
+
+def is_opaque(op: Operator) -> bool:
+    base = op.derivation.base if op.derivation else op
+    return base.name in _OPAQUE or catalogue.family_of(base) in _OPAQUE_FAMILIES
 
 
 def _chooses(op: Operator) -> bool:
@@ -66,6 +81,35 @@ def across_thresholds(
             pairs = zip(found, results, above, below, strict=True)
             found = [_spanning(*each, beside_slope=not is_choice) for each in pairs]
     return found
+
+
+def across_samples(run: Run, operands: Sequence[Tensor], results: Sequence[Result]) -> list[Result]:
+    """The results of exact operands, with the error that theirs cause in seeded trials."""
+    generator, squares = np.random.default_rng(0), [0.0] * len(results)
+
+    def disturbed(x: Tensor) -> Tensor:
+        if not isinstance(x, Value) or (variance := x.error.variance) is None:
+            return x
+        parts = generator.choice([-1.0, 1.0], (2, *x.shape))
+        signs = (parts[0] + 1j * parts[1]) / 2**0.5 if x.is_complex else parts[0]
+        return Value(x.data + variance**0.5 * signs, is_complex=x.is_complex)
+
+    for _ in range(_TRIALS):
+        with current().untracked():
+            others = run([*map(disturbed, operands)])
+        for number, (result, other) in enumerate(zip(results, others, strict=True)):
+            if isinstance(result.value, Value) and other.shape == result.value.shape:
+                gap = arrays.magnitude(np.asarray(other.data - result.value.data))
+                squares[number] = squares[number] + np.where(arrays.isfinite(gap), gap, 0.0) ** 2
+
+    def widened(result: Result, total: Any) -> Result:
+        if not isinstance(value := result.value, Value):
+            return result
+        deviation = _MARGIN * (total / _TRIALS) ** 0.5
+        error = value.error + current().model.known(deviation, deviation)
+        return replace(result, value=value.with_error(error))
+
+    return [*map(widened, results, squares)]
 
 
 def across_choices(run: Run, operands: Sequence[Result], results: Sequence[Result]) -> list[Result]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -84,9 +84,13 @@ class Step:
         tensors = [self._operand(*pair) for pair in zip(self.operands, operands, strict=True)]
         if self.op.elementwise and self.node.op not in _BROADCASTING:
             tensors = spread_out(tensors) if len(tensors) > 1 else tensors
-        results = self._marked(self._outputs(tensors, attrs), operands, attrs)
+        is_sampled = jumps.is_opaque(self.op) and any(map(_has_an_error, tensors))
+        given = [m.unrounded(x) if is_sampled and _has_an_error(x) else x for x in tensors]
+        results = self._marked(self._outputs(given, attrs), operands, attrs)
         if not current().model.tracks_variance:
             return results
+        if is_sampled:
+            results = jumps.across_samples(values, tensors, results)
         is_relation = self.op.elementwise and self.node.outputs[0].dtype == "bool"
         if self.precision and (is_relation or is_quantising(self.node) or jumps.has_jumps(self.op)):
             results = jumps.across_thresholds(values, tensors, results, self.op)
@@ -209,6 +213,10 @@ class Step:
                 sentence = f"It is the answer for {change}, in {self.node.op} at {self.node.line}."
                 found.append(Mistake(cause, sentence, (self.node.outputs[0], name, value)))
         return found
+
+
+def _has_an_error(x: Tensor) -> TypeGuard[Value]:
+    return isinstance(x, Value) and bool(x.error)
 
 
 def _masks(marks: Any) -> Iterator[Array]:

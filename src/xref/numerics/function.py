@@ -9,6 +9,7 @@ import gmpy2
 import numpy as np
 
 from xref.base.arrays import Array
+from xref.errors import XrefError
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.error_model import EXACT, Error
@@ -41,7 +42,12 @@ class Function:
             inherited = self._inherited(arguments, Value(data, is_complex=is_complex))
 
         def pullback_to(position: int) -> Pullback:
-            return lambda g: chain(g, lift(self.derivatives[position](*arguments, result)))
+            def pullback(g: Value) -> Value:
+                if position >= len(self.derivatives):
+                    raise XrefError("xref has no derivative for one of the functions in this case")
+                return chain(g, lift(self.derivatives[position](*arguments, result)))
+
+            return pullback
 
         pullbacks = [(argument, pullback_to(n)) for n, argument in enumerate(arguments)]
         result = computed(data, inherited, pullbacks, is_library=True)
