@@ -54,6 +54,7 @@ def arithmetic(x, y, b, s, n):
         (x * 2j).imag,
         lax.polygamma(1.0, s**2),
     )
+    yield from (jnp.copysign(x, y[0]), jnp.signbit(x), jnp.hypot(x, y))
 
 
 def activations(x, y, b, s, n):
@@ -90,7 +91,8 @@ def reductions(x, y, b, s, n):
     yield from (x.argmax(1), (x > 0).argmin(), x.cumsum(1), n.cumprod(1), lax.cummax(x, 1, True))
     yield from (lax.cumlogsumexp(x, 1), lax.cumsum(x, 0, True), jnp.linalg.norm(x, axis=1))
     yield from (jnp.sort(x), jnp.argsort(n, descending=True), *lax.top_k(x, 2), jnp.median(x, 1))
-    yield jnp.lexsort((x[0], n[0]))
+    yield from (jnp.lexsort((x[0], n[0])), jnp.searchsorted(jnp.sort(x[0]), x[:2], "right"))
+    yield jnp.searchsorted(jnp.sort(x[0]), x[:2])
 
 
 def gathers(x, y, b, s, n):
@@ -147,6 +149,7 @@ def products(x, y, b, s, n):
         *jnp.linalg.slogdet(s),
     )
     yield from (jnp.linalg.cholesky(s), jax.scipy.linalg.solve_triangular(s, x, trans=1))
+    yield jnp.linalg.eigvalsh(s)
     yield from (jnp.fft.fft(x), jnp.fft.irfft(jnp.fft.rfft(x)), jnp.fft.rfft2(x))
 
 

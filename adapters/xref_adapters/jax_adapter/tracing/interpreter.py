@@ -132,7 +132,7 @@ class Interpreter:
     def _library_rule(self, equation: Any) -> Rule | None:
         """A transformed function keeps its name, but not its meaning."""
         inputs, outputs, rule = LIBRARY.get(equation.params["name"], (0, 0, None))
-        avals = [x.aval for x in (*equation.invars, *equation.outvars)]
+        avals = [x.aval for x in equation.invars]
         fits = (len(equation.invars), len(equation.outvars)) == (inputs, outputs)
         is_plain = len({x.dtype for x in avals}) == 1 and "float" in avals[0].dtype.name
         is_own = fits and not self._is_transformed and _is_jaxs(equation.params["jaxpr"].jaxpr)

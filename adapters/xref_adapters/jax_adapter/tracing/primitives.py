@@ -99,6 +99,14 @@ def _shift_right(prefix: str, step: JaxStep, x: Atom, count: Atom) -> Symbol:
     return step.graph.elementwise("bitwise_right_shift", [x.operand, count.operand], dtype)
 
 
+def _in_total_order(is_strict: bool, step: JaxStep, x: Atom, y: Atom) -> Symbol:
+    """As searchsorted compares, which has made all zeros and all NaNs positive."""
+    if is_strict:
+        return step.graph.elementwise("logical_not", [_in_total_order(False, step, y, x)], "bool")
+    is_below = _elementwise("less_equal", step, x, y)
+    return step.graph.elementwise("logical_or", [is_below, _elementwise("isnan", step, y)], "bool")
+
+
 def _select_n(step: JaxStep, which: Atom, *cases: Atom) -> Symbol | Number:
     if not isinstance(which.operand, Symbol):
         return cases[int(which.operand.real)].operand
@@ -274,6 +282,12 @@ def _triangular_solve(step: JaxStep, a: Atom, b: Atom, **form: bool) -> Symbol:
     return step.emit("solve_triangular", matrix, b, upper=upper, **attrs)
 
 
+def _eigh(step: JaxStep, x: Atom, *, lower: bool, subset_by_index: Any, **_: Any) -> Any:
+    if not lower or subset_by_index is not None:
+        raise Unsupported("of the upper triangle, or of a subset")
+    return step.graph.call("eigh", [step.tensor(x)], {}, *step.results[::-1])[::-1]
+
+
 def _operator(op: str, step: JaxStep, *inputs: Atom) -> tuple[Symbol, ...]:
     return step.graph.call(op, [*map(step.tensor, inputs)], {}, *step.results)
 
@@ -286,6 +300,8 @@ RULES: dict[str, Rule] = {
     "round": _round,
     "shift_right_arithmetic": partial(_shift_right, ""),
     "shift_right_logical": partial(_shift_right, "u"),
+    "lt_to": partial(_in_total_order, True),
+    "le_to": partial(_in_total_order, False),
     "select_n": _select_n,
     "clamp": _clamp,
     "polygamma": _polygamma,
@@ -317,6 +333,7 @@ RULES: dict[str, Rule] = {
     "dot_general": _dot_general,
     "fft": _fft,
     "cholesky": partial(_operator, "cholesky"),
+    "eigh": _eigh,
     "triangular_solve": _triangular_solve,
     **indexing.RULES,
     **windows.RULES,
@@ -327,6 +344,7 @@ LIBRARY: dict[str, tuple[int, int, Rule]] = {
     **{op: (1, 1, partial(_operator, op)) for op in ("relu", "silu", "inv", "det")},
     "_det": (1, 1, partial(_operator, "det")),
     "slogdet": (1, 2, partial(_operator, "slogdet")),
-    "logaddexp": (2, 1, partial(_elementwise, "logaddexp")),
+    **{op: (2, 1, partial(_elementwise, op)) for op in ("logaddexp", "hypot", "copysign")},
+    "signbit": (1, 1, partial(_elementwise, "signbit")),
     "solve": (2, 1, partial(_operator, "solve")),
 }
