@@ -22,6 +22,8 @@ WITHOUT_GRADIENT = {
     "igammac": (0,),
     "nll_loss": (2,),
     "poisson_nll_loss": (1,),
+    "soft_margin_loss": (1,),
+    "zeta": (0,),
 }
 
 
@@ -31,15 +33,21 @@ def pull_back(
     inputs: Sequence[Symbol],
     opaque: Collection[Symbol],
 ) -> list[Symbol | None]:
-    """`seeds` pairs each output with its gradient. `opaque` tensors have a backward of their own."""
-    active, path = set(inputs), []
-    for node in graph.nodes_for([output for output, _ in seeds]):
-        if node.op != "stop_gradient" and not active.isdisjoint(node.operands()):
-            active.update(x for x in node.outputs if has_gradient(x.dtype))
-            path.append(node)
+    """`seeds` pairs each output with its gradient. A custom Function made the `opaque` tensors."""
+    outputs = [output for output, _ in seeds]
+    if graph.hides_a_gradient(outputs, inputs):
+        raise graph.refusal("the gradient through a write under no_grad or to a detached tensor")
+    active = graph.varying(outputs, inputs)
+    path = [
+        node
+        for node in graph.nodes_for(outputs)
+        if node.op != "stop_gradient" and not active.isdisjoint(node.operands())
+    ]
     gradients: dict[Symbol, Symbol] = {}
 
     def add(x: Symbol, gradient: Symbol) -> None:
+        if x in opaque:
+            raise graph.refusal("the backward of a custom autograd.Function")
         gradients[x] = graph.apply("add", gradients[x], gradient) if x in gradients else gradient
 
     for output, seed in seeds:
@@ -50,8 +58,6 @@ def pull_back(
         ):
             raise graph.refusal(f"the gradient of {node.op}")
         if node.outputs[0] in gradients:
-            if node.outputs[0] in opaque:
-                raise graph.refusal("the backward of a custom autograd.Function")
             for x, gradient in _through(graph, node, gradients[node.outputs[0]], active):
                 if x in active:
                     add(x, gradient)

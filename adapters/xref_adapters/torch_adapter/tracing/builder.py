@@ -10,14 +10,22 @@ from xref.base.graph import Node, Recorder, Symbol
 from xref_adapters.torch_adapter.tracing.tensors import has_gradient
 
 # The first axis of their first output has a size that depends on the data.
-SIZED_BY_DATA = frozenset(
-    ["argwhere", "nonzero", "masked_select", "bincount", "unique_all", "unique_values", "unique_consecutive"]
+SIZED_BY_DATA = (
+    "argwhere",
+    "nonzero",
+    "masked_select",
+    "bincount",
+    "unique_all",
+    "unique_consecutive",
 )
 
 
 @dataclass
 class Builder(Recorder):
     producers: dict[Symbol, Node] = field(default_factory=dict)
+    # What a tensor held before and after a write that autograd does not see. The gradient for the
+    # new elements goes to the old ones, which no node can say.
+    hidden_writes: list[tuple[Symbol, Symbol]] = field(default_factory=list)
     _data_sizes: dict[Symbol, int] = field(default_factory=dict)
 
     def call(
@@ -94,6 +102,21 @@ class Builder(Recorder):
                 found.add(node)
                 pending.extend(node.operands())
         return sorted(found, key=lambda node: node.outputs[0].number)
+
+    def varying(self, outputs: Sequence[Symbol], inputs: Sequence[Symbol]) -> set[Symbol]:
+        """The inputs, and the tensors on the way to the outputs that have a gradient for them."""
+        found = set(inputs)
+        for node in self.nodes_for(outputs):
+            if node.op != "stop_gradient" and not found.isdisjoint(node.operands()):
+                found.update(x for x in node.outputs if has_gradient(x.dtype))
+        return found
+
+    def hides_a_gradient(self, outputs: Sequence[Symbol], inputs: Sequence[Symbol]) -> bool:
+        if not self.hidden_writes:
+            return False
+        needed = {x for node in self.nodes_for(outputs) for x in node.outputs}
+        overwritten = [old for old, new in self.hidden_writes if new in needed]
+        return not self.varying(overwritten, inputs).isdisjoint(overwritten)
 
 
 def with_size(shape: Sequence[int], axis: int, size: int) -> list[int]:

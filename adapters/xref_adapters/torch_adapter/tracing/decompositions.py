@@ -37,6 +37,23 @@ def _gru_cell(inputs: Any, hidden: Any, state: Any, *biases: Any) -> Any:
     return new + (keep + keep_h).sigmoid() * (state - new), torch.empty_like(inputs)
 
 
+def _scaled_mm(
+    a: Any,
+    b: Any,
+    scale_a: Any,
+    scale_b: Any,
+    bias: Any = None,
+    scale_result: Any = None,
+    out_dtype: Any = None,
+    use_fast_accum: bool = False,
+) -> Any:
+    by_rows = scale_a.shape == (a.shape[0], 1) and scale_b.shape == (1, b.shape[1])
+    if scale_result is not None or not (by_rows or scale_a.numel() == scale_b.numel() == 1):
+        return NotImplemented
+    product = a.float() @ b.float() * scale_a * scale_b
+    return (product if bias is None else product + bias).to(out_dtype or a.dtype)
+
+
 def _scattered(view: Any, x: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
     result = x.clone()
     view(result, *args, **kwargs).copy_(source)
@@ -46,6 +63,7 @@ def _scattered(view: Any, x: Any, source: Any, *args: Any, **kwargs: Any) -> Any
 _OWN: dict[Any, Callable[..., Any]] = {
     aten._thnn_fused_lstm_cell.default: _lstm_cell,
     aten._thnn_fused_gru_cell.default: _gru_cell,
+    aten._scaled_mm.default: _scaled_mm,
     aten.slice_scatter.default: partial(_scattered, aten.slice.Tensor),
     aten.select_scatter.default: partial(_scattered, aten.select.int),
     aten.diagonal_scatter.default: partial(_scattered, aten.diagonal.default),

@@ -26,7 +26,12 @@ from xref_adapters.torch_adapter.tracing.decompositions import (
     is_composite,
 )
 from xref_adapters.torch_adapter.tracing.memory import Memory
-from xref_adapters.torch_adapter.tracing.tensors import name_of, tensors_in, to_array
+from xref_adapters.torch_adapter.tracing.tensors import (
+    is_under_no_grad,
+    name_of,
+    tensors_in,
+    to_array,
+)
 
 aten = torch.ops.aten
 
@@ -92,9 +97,9 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
             return run()
         if packet in _EMPTY and "out" not in kwargs:
             return self._unwritten(run())
-        if packet in _COPIES and (flags := self.memory.written(args[0])) is not None:
-            if not flags.any() and (copy := run()) is not args[0]:
-                return self._unwritten(copy)
+        flags = self.memory.written(args[0]) if packet in _COPIES else None
+        if flags is not None and not flags.any() and (copy := run()) is not args[0]:
+            return self._unwritten(copy)
         if special := self._SPECIAL.get(packet):
             return special(self, operator, *args, **kwargs)
         arguments = _bound(operator, args, kwargs)
@@ -125,7 +130,7 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
             if not isinstance(tensor, torch.Tensor) or tensor is first:
                 continue
             if symbol is None:
-                memory.add_unwritten(tensor)
+                memory.add_unwritten(tensor, self._step(operator))
             elif is_view:
                 memory.add_view(tensor, self._finished(symbol, tensor), first)
             else:
@@ -139,13 +144,11 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
 
     def _finished(self, symbol: Symbol, tensor: Any) -> Symbol:
         symbol = self.graph.cast(symbol, name_of(tensor.dtype))
-        if torch.is_grad_enabled():
-            return symbol
-        # Unlike no_grad, a custom Function's forward turns forward-mode gradients off too.
-        if not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled():
+        if is_under_no_grad():
+            return self.graph.stop_gradient(symbol)
+        if not torch.is_grad_enabled():
             self.in_custom_function.add(symbol)
-            return symbol
-        return self.graph.stop_gradient(symbol)
+        return symbol
 
     def _in_place(
         self, operator: Any, functional: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -166,10 +169,8 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
             if names and target.shape != result.shape:
                 memory.rebind(target, self._unwritten(target.new_empty(result.shape)))
             if target.shape != result.shape or not torch.can_cast(result.dtype, target.dtype):
-                raise RuntimeError(
-                    f"{self._step(operator)} cannot write {name_of(result.dtype)}"
-                    f"{[*result.shape]} to {name_of(target.dtype)}{[*target.shape]}"
-                )
+                given, room = (f"{name_of(x.dtype)}{[*x.shape]}" for x in (result, target))
+                raise RuntimeError(f"{self._step(operator)} cannot write {given} to {room}")
             if result is not target:
                 symbol = self.graph.cast(memory.read(result), name_of(target.dtype))
                 memory.write(target, result, symbol, written)
@@ -184,7 +185,12 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
         """Lets a step fill part of `torch.empty`. It gives the flags of what is then written."""
         arguments = _bound(functional, args, options)
         partial_write = operator.overloadpacket in _PARTIAL_WRITES
-        if not partial_write or arguments.get("accumulate") or arguments.get("reduce") or (flags := self.memory.written(args[0])) is None:
+        if (
+            not partial_write
+            or arguments.get("accumulate")
+            or arguments.get("reduce")
+            or (flags := self.memory.written(args[0])) is None
+        ):
             yield True
         else:
             before = flags.clone()
@@ -296,6 +302,11 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
     }
 
 
+def has_own_handling(operator: Any) -> bool:
+    """Whether it is followed with neither a rule nor a decomposition."""
+    return operator.overloadpacket in {*_METADATA, *_READS, *_EMPTY, *OperatorMode._SPECIAL}
+
+
 @cache
 def _parameters(operator: Any) -> list[tuple[str, Any, bool]]:
     return [(x.name, x.default_value, x.kwarg_only) for x in operator._schema.arguments]
@@ -326,9 +337,9 @@ def _shares_memory(x: Any, y: Any) -> bool:
 
 
 def _is_random(operator: Any, arguments: Mapping[str, Any]) -> bool:
-    if torch.Tag.nondeterministic_seeded not in operator.tags:
+    rates = arguments.keys() & {"dropout_p", "dropout", *(["p"] * ("dropout" in operator.name()))}
+    if not rates and torch.Tag.nondeterministic_seeded not in operator.tags:
         return False
-    rates = ("dropout_p", "dropout", *(["p"] if "dropout" in operator.name() else []))
     return not (
         any(arguments.get(name) == 0 for name in rates)
         or any(arguments.get(name) is False for name in ("train", "training"))

@@ -25,6 +25,8 @@ _ESCAPES = {
     Tensor.map2_: "Tensor.map2_",
 }
 _FROM_DATA = {torch.tensor: 0, torch.as_tensor: 0, torch.asarray: 0, Tensor.new_tensor: 1}
+# They make a tensor of a list, and the dispatcher does not see them read the tensors in that.
+_READ_LISTS = (Tensor.__getitem__, Tensor.__setitem__, Tensor.new)
 _SCALARS = (Tensor.__float__, Tensor.__int__, Tensor.__index__, Tensor.__complex__)
 _untraced = torch._C._DisableTorchDispatch
 
@@ -52,6 +54,11 @@ class FunctionMode(TorchFunctionMode):  # type: ignore[misc]
             with _untraced():
                 self.operators.guard(args[0])
                 return function(*args, **kwargs)
+        if function in _READ_LISTS:
+            parts = args[1] if args[1:] and isinstance(args[1], tuple) else args[1:2]
+            with _untraced():
+                for tensor in tensors_in([part for part in parts if isinstance(part, list)]):
+                    self.operators.guard(tensor)
         if special := self._SPECIAL.get(function):
             return special(self, *args, **kwargs)
         return function(*args, **kwargs)
@@ -117,8 +124,6 @@ class FunctionMode(TorchFunctionMode):  # type: ignore[misc]
         graph, memory, outputs = self.graph, self.memory, tensors_in(outputs)
         if not isinstance(upstreams, list | tuple):
             upstreams = [upstreams] * len(outputs)
-        if any(map(torch._C._functorch.is_functorch_wrapped_tensor, outputs)):
-            raise graph.refusal("a gradient by torch.func", "use torch.autograd.grad")
         with _untraced():
             seeds = []
             for output, upstream in zip(outputs, upstreams, strict=True):

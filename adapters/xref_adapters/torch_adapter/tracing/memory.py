@@ -16,7 +16,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from xref.base.arrays import BIT_PATTERNS
 from xref.base.graph import Node, Symbol
 from xref_adapters.torch_adapter.tracing.builder import Builder
-from xref_adapters.torch_adapter.tracing.tensors import name_of, to_array
+from xref_adapters.torch_adapter.tracing.tensors import is_under_no_grad, name_of, to_array
 
 _SAMPLED_BYTES = 256
 _INVERTIBLE = {"reshape", "permute_dims", "narrow", "conj", "asarray", "stop_gradient"}
@@ -60,6 +60,7 @@ class Storage:
     is_callers: bool = False
     original: Any = None  # the caller's bytes, once they have been written to
     written: Any = None  # a flag for each element, while some are still as `empty` left them
+    lacking: str = ""  # the operator that made it, if it is a result that the catalogue lacks
     # The caller's tensors may overlap, and each is a base.
     writes: list[tuple[Base, Layout, Symbol]] = field(default_factory=list)
 
@@ -94,11 +95,12 @@ class Memory:
         self._storages[tensor.untyped_storage()] = Storage(_sample(tensor).clone())
         self.views[tensor] = View(Base(symbol, Layout.of(tensor)), symbol, (), symbol)
 
-    def add_unwritten(self, tensor: Any) -> None:
+    def add_unwritten(self, tensor: Any, lacking: str = "") -> None:
         self.add_result(tensor, self.graph.full(0, name_of(tensor.dtype), tensor.shape))
         flags = torch.ones(Layout.of(tensor).end(), dtype=torch.bool, device=tensor.device)
         flags.as_strided(*Layout.of(tensor)).fill_(False)
-        self._storage(tensor).written = flags
+        storage = self._storage(tensor)
+        storage.written, storage.lacking = flags, lacking
 
     def add_view(self, tensor: Any, symbol: Symbol, parent: Any) -> None:
         of = self._view(parent)
@@ -144,6 +146,8 @@ class Memory:
     def read(self, tensor: Any) -> Symbol:
         symbol = self.peek(tensor)
         if (flags := self.written(tensor)) is not None and not flags.all():
+            if lacking := self._storage(tensor).lacking:
+                raise self.graph.refusal(f"reading this result of {lacking}")
             why = "nothing that xref can follow has written them"
             raise self.graph.refusal("reading elements of torch.empty", why)
         self._need_unchanged(tensor)
@@ -173,13 +177,15 @@ class Memory:
         if storage.written is not None:
             self.written(tensor)[...] = written
             storage.written = None if storage.written.all() else storage.written
-        base = view.base
+        base, old = view.base, view.base.symbol
         if 0 not in base.layout.strides and all(step.op in _INVERTIBLE for step in view.steps):
             base.symbol = symbol
             for step in reversed(view.steps):
                 base.symbol = self._undo(step, base.symbol)
         else:
             base.symbol = self._overlay(base, Layout.of(tensor), symbol)
+        if is_under_no_grad() or any(step.op == "stop_gradient" for step in view.steps):
+            self.graph.hidden_writes.append((old, base.symbol))
         if storage.is_callers:
             storage.writes.append((base, Layout.of(tensor), symbol))
             base.writes_seen += 1
@@ -262,6 +268,8 @@ class Memory:
         return graph.apply("where", graph.input("written", to_array(sources >= 0)), taken, old)
 
     def _need_plain(self, tensor: Any) -> None:
+        if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            raise self.graph.refusal("this use of torch.func", "use torch.autograd.grad")
         if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
             kind = "nested" if tensor.is_nested else "meta" if tensor.is_meta else tensor.layout
             raise self.graph.refusal(f"a {name_of(kind)} tensor")

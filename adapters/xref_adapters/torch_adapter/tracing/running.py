@@ -1,6 +1,7 @@
 """Runs a function on its arguments: to record it, or for its own gradients."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -51,6 +52,8 @@ def trace(
                 outputs = [*map(memory.read, _outputs(result, graph))]
             finally:
                 memory.restore()
+    if graph.hides_a_gradient(outputs, differentiable):
+        differentiable = []
     return graph.finish(outputs, len(named), differentiable)
 
 
@@ -181,6 +184,8 @@ def _settings_kept(modules: Sequence[Any]) -> Iterator[None]:
             stack.callback(_refill, table, {**table})
         devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
         stack.enter_context(torch.random.fork_rng(devices))
+        if "torch._dynamo" in sys.modules:  # or nothing has been compiled
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
         # A weight that autocast has cast before would pass for a constant.
         torch.clear_autocast_cache()
         stack.callback(torch.clear_autocast_cache)

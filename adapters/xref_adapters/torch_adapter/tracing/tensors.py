@@ -21,6 +21,13 @@ def has_gradient(dtype: str) -> bool:
     return is_floating(dtype) or "complex" in dtype
 
 
+def is_under_no_grad() -> bool:
+    """Autograd is off in a custom Function's forward too, but so are forward-mode gradients."""
+    return not torch.is_grad_enabled() and bool(
+        torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled()
+    )
+
+
 def to_array(tensor: Any) -> Array:
     """It shares the memory of a tensor on the CPU."""
     plain, dtype = tensor.detach().cpu().resolve_conj().resolve_neg(), name_of(tensor.dtype)

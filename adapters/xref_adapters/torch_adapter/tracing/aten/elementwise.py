@@ -22,11 +22,14 @@ _UNARY = """
     neg=negative reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log10 log1p frac
     sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh deg2rad rad2deg sinc
     erf erfc erfinv lgamma digamma i0 special_erfcx special_ndtr special_log_ndtr special_ndtri
-    special_entr special_i0e special_i1 special_i1e special_spherical_bessel_j0
+    special_entr special_i0e special_i1 special_i1e
     special_bessel_j0 special_bessel_j1 special_bessel_y0 special_bessel_y1
     special_modified_bessel_i0=i0 special_modified_bessel_i1=i1
     special_modified_bessel_k0 special_modified_bessel_k1
-    special_scaled_modified_bessel_k0 special_scaled_modified_bessel_k1 bitwise_not=bitwise_invert
+    bitwise_not=bitwise_invert
+"""
+_UNARY_IN_X = """
+    special_spherical_bessel_j0 special_scaled_modified_bessel_k0 special_scaled_modified_bessel_k1
 """
 _BINARY = """
     atan2 hypot copysign nextafter fmod remainder floor_divide gcd lcm logaddexp logaddexp2
@@ -139,6 +142,7 @@ def _of_complex(op: str, otherwise: Rule) -> Rule:
 
 RULES: Rules = {
     **renamed(_UNARY, in_result_dtype),
+    **renamed(_UNARY_IN_X, partial(in_result_dtype, operands="x")),
     **renamed(_BINARY, partial(in_result_dtype, operands="self other")),
     **renamed(_COMPARISONS, _comparison),
     **renamed("mul=multiply maximum minimum max.other=maximum min.other=minimum", _arithmetic),

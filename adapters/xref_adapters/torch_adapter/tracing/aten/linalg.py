@@ -47,9 +47,13 @@ def _pdist(call: Call) -> Any:
 
 def _solve(call: Call) -> Any:
     x, b = call["A"], call["B"]
-    if not call["left"] or (len(b.shape) > 1 and b.shape == x.shape[:-1]):
+    if not call["left"]:
         return NotImplemented
-    return call.node("solve", [x, b])
+    if len(b.shape) == 1 or b.shape != x.shape[:-1]:
+        return call.node("solve", [x, b])
+    columns = call.graph.reshape(b, (*b.shape, 1))  # to PyTorch this b is a batch of vectors
+    (solved,) = call.graph.call("solve", [x, columns], {}, (columns.shape, b.dtype))
+    return call.graph.reshape(solved, call.shape)
 
 
 def _from_triangle(op: str) -> Rule:
@@ -118,6 +122,7 @@ RULES: Rules = {
     "pairwise_distance": in_result_dtype("pairwise_distance", "x1 x2", "p eps keepdims=keepdim"),
     "cosine_similarity": in_result_dtype("cosine_similarity", "x1 x2", "axis=dim eps"),
     "linalg_inv": direct("inv", "A"),
+    "inverse": direct("inv"),
     "linalg_det": direct("det", "A"),
     "logdet": direct("logdet"),
     "linalg_slogdet": unpromoted("slogdet", "A"),

@@ -4,7 +4,6 @@ from typing import Any
 
 from xref.base.graph import Symbol
 from xref_adapters.torch_adapter.tracing.aten.call import Call, Rule, Rules, direct, each
-from xref_adapters.torch_adapter.tracing.tensors import name_of
 
 _RANKS = (1, 2, 3)
 _GEOMETRY = "stride padding dilation groups"
@@ -81,7 +80,7 @@ def _max_pool_backward(call: Call) -> Any:
 
 def _upsample(mode: str) -> Rule:
     def rule(call: Call) -> Any:
-        if name_of(call.results[0].dtype) == "uint8" and "nearest" not in mode:
+        if call.dtype == "uint8" and "nearest" not in mode:
             return NotImplemented
         scales = call["scale_factors"] or [
             value for name, value in call.arguments.items() if name.startswith("scales")
@@ -100,6 +99,8 @@ def _upsample(mode: str) -> Rule:
 
 def _grid_sample(call: Call) -> Any:
     mode = ("bilinear", "nearest", "bicubic")[call["interpolation_mode"]]
+    if mode == "bicubic":
+        return NotImplemented
     padding = ("zeros", "border", "reflection")[call["padding_mode"]]
     return direct("grid_sample", "input grid", "align_corners", mode=mode, padding_mode=padding)(
         call
