@@ -152,8 +152,12 @@ def judge(path: Path, dtype: str, report: Any) -> None:
         x.to(getattr(torch, dtype)) if torch.is_tensor(x) and x.is_floating_point() else x
         for x in inputs
     ]
-    with torch.no_grad():
-        own = tensors_in(model(*inputs))
+    try:
+        with torch.no_grad():
+            own = tensors_in(model(*inputs))
+    except RuntimeError as error:
+        report.send({"own": "does not run in PyTorch", "why": str(error)})
+        return
     tolerance = TOLERANCES[dtype]
     answers = {"own": own, **{name: [*map(spoil, own)] for name, spoil in WRONG.items()}}
     close = [

@@ -185,7 +185,7 @@ def test_inputs_have_their_names_and_share_memory():
     assert [*recording.graph.inputs] == [*recording.differentiable] == ["input", "weight", "bias"]
     assert recording.arguments == 1 and recording.arrays[0].ctypes.data == x.data_ptr()
     recording = tracer.trace(lambda xs, *, w: xs[0] * xs[1] * w, [[x, x]], {"w": layer.weight[0]})
-    assert [*recording.graph.inputs] == ["xs_0", "xs_1", "w"] and recording.differentiable == ["w"]
+    assert [*recording.graph.inputs] == ["xs", "xs_1", "w"] and recording.differentiable == ["w"]
 
 
 def test_promotion_is_explicit_and_numbers_are_unrounded():

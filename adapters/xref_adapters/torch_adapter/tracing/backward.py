@@ -8,8 +8,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from xref.base.graph import Node, Symbol
-from xref_adapters.torch_adapter.tracing.builder import Builder
-from xref_adapters.torch_adapter.tracing.tensors import has_gradient
+from xref_adapters.common.tracing import (
+    is_inexact,
+)
+from xref_adapters.torch_adapter.tracing.builder import MARKS, TrackingBuilder
 
 # The positions of the floating inputs for which the catalogue's `X_backward` gives no gradient.
 WITHOUT_GRADIENT = {
@@ -28,7 +30,7 @@ WITHOUT_GRADIENT = {
 
 
 def pull_back(
-    graph: Builder,
+    graph: TrackingBuilder,
     seeds: Sequence[tuple[Symbol, Symbol]],
     inputs: Sequence[Symbol],
     opaque: Collection[Symbol],
@@ -65,7 +67,7 @@ def pull_back(
 
 
 def _through(
-    graph: Builder, node: Node, grad: Symbol, active: Collection[Symbol]
+    graph: TrackingBuilder, node: Node, grad: Symbol, active: Collection[Symbol]
 ) -> Iterator[tuple[Symbol, Symbol]]:
     x = next(node.operands())
     if node.op in ("asarray", "cast", "reshape"):
@@ -89,7 +91,7 @@ def _through(
         targets = [
             x
             for n, x in enumerate(given)
-            if isinstance(x, Symbol) and has_gradient(x.dtype) and n not in left_out
+            if isinstance(x, Symbol) and is_inexact(x.dtype) and n not in left_out
         ]
         operands = [grad, *(_values_of(graph, x) for x in given)]
         results = [(x.shape, x.dtype) for x in targets]
@@ -97,8 +99,8 @@ def _through(
         yield from zip(targets, outputs, strict=True)
 
 
-def _values_of(graph: Builder, x: Any) -> Any:
+def _values_of(graph: TrackingBuilder, x: Any) -> Any:
     """Without the nodes that only made it a leaf."""
-    while graph.op_of(x) in ("asarray", "stop_gradient"):
+    while graph.op_of(x) in MARKS:
         x = next(graph.producers[x].operands())
     return x

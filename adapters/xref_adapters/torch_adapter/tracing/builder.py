@@ -1,4 +1,4 @@
-"""A recorder that remembers where each tensor came from, and works out the shapes of views."""
+"""A builder that remembers where each tensor came from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,9 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from xref.base.graph import Node, Recorder, Symbol
-from xref_adapters.torch_adapter.tracing.tensors import has_gradient
+from xref.base.graph import Node, Symbol
+from xref_adapters.common.tracing import (
+    Builder,
+    is_inexact,
+)
 
+# They change no value. The first gives a leaf a symbol of its own.
+MARKS = ("asarray", "stop_gradient")
 # The first axis of their first output has a size that depends on the data.
 SIZED_BY_DATA = (
     "argwhere",
@@ -21,7 +26,7 @@ SIZED_BY_DATA = (
 
 
 @dataclass
-class Builder(Recorder):
+class TrackingBuilder(Builder):
     producers: dict[Symbol, Node] = field(default_factory=dict)
     # What a tensor held before and after a write that autograd does not see. The gradient for the
     # new elements goes to the old ones, which no node can say.
@@ -48,44 +53,18 @@ class Builder(Recorder):
     def apply(self, op: str, /, *inputs: Any, **attrs: Any) -> Symbol:
         """An operator whose inputs broadcast, and whose result has the dtype of the last."""
         shape = np.broadcast_shapes(*(x.shape for x in inputs))
-        return self.call(op, inputs, attrs, (shape, inputs[-1].dtype))[0]
-
-    def shaped(self, op: str, x: Symbol, result: Sequence[int], /, **attrs: Any) -> Symbol:
-        return self.call(op, [x], attrs, (result, x.dtype))[0]
+        return self.op(op, inputs, shape, inputs[-1].dtype, **attrs)
 
     def reshape(self, x: Symbol, shape: Sequence[int]) -> Symbol:
         size = self._data_sizes.get(x)
-        if size not in shape or 0 in shape or x.shape == tuple(shape):
+        if not size or size not in shape or 0 in shape or x.shape == tuple(shape):
             return super().reshape(x, shape)
         inferred = [*shape]
         inferred[inferred.index(size)] = -1
-        return self.shaped("reshape", x, shape, shape=inferred)
-
-    def permute(self, x: Symbol, axes: Sequence[int]) -> Symbol:
-        axes = [axis % len(x.shape) for axis in axes]
-        if axes == sorted(axes):
-            return x
-        return self.shaped("permute_dims", x, [x.shape[axis] for axis in axes], axes=axes)
-
-    def broadcast(self, x: Symbol, shape: Sequence[int]) -> Symbol:
-        if x.shape == tuple(shape):
-            return x
-        return self.shaped("broadcast_to", x, shape, shape=[*shape])
-
-    def narrow(self, x: Symbol, axis: int, start: int, length: int) -> Symbol:
-        if length == x.shape[axis]:
-            return x
-        shape = with_size(x.shape, axis, length)
-        return self.shaped("narrow", x, shape, start=start, length=length, axis=axis)
-
-    def concat(self, pieces: Sequence[Symbol], axis: int) -> Symbol:
-        if len(pieces) == 1:
-            return pieces[0]
-        shape = with_size(pieces[0].shape, axis, sum(x.shape[axis] for x in pieces))
-        return self.call("concat", [pieces], {"axis": axis}, (shape, pieces[0].dtype))[0]
+        return self.op("reshape", [x], shape, x.dtype, shape=inferred)
 
     def stop_gradient(self, x: Symbol) -> Symbol:
-        if not has_gradient(x.dtype) or self.op_of(x) == "full":
+        if not is_inexact(x.dtype) or self.op_of(x) == "full":
             return x
         return self.apply("stop_gradient", x)
 
@@ -108,7 +87,7 @@ class Builder(Recorder):
         found = set(inputs)
         for node in self.nodes_for(outputs):
             if node.op != "stop_gradient" and not found.isdisjoint(node.operands()):
-                found.update(x for x in node.outputs if has_gradient(x.dtype))
+                found.update(x for x in node.outputs if is_inexact(x.dtype))
         return found
 
     def hides_a_gradient(self, outputs: Sequence[Symbol], inputs: Sequence[Symbol]) -> bool:

@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_map_only
 from xref.base.graph import Symbol
 from xref_adapters.torch_adapter.tracing.aten import rule_for
 from xref_adapters.torch_adapter.tracing.aten.call import Call, Rule
-from xref_adapters.torch_adapter.tracing.builder import SIZED_BY_DATA, Builder
+from xref_adapters.torch_adapter.tracing.builder import SIZED_BY_DATA, TrackingBuilder
 from xref_adapters.torch_adapter.tracing.decompositions import (
     decomposition_of,
     functional_form,
@@ -27,8 +27,8 @@ from xref_adapters.torch_adapter.tracing.decompositions import (
 )
 from xref_adapters.torch_adapter.tracing.memory import Memory
 from xref_adapters.torch_adapter.tracing.tensors import (
+    dtype_name,
     is_under_no_grad,
-    name_of,
     tensors_in,
     to_array,
 )
@@ -65,7 +65,7 @@ _RUNNING = ("running_mean", "running_var")  # written to, whatever the schema sa
 
 
 class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, graph: Builder, memory: Memory) -> None:
+    def __init__(self, graph: TrackingBuilder, memory: Memory) -> None:
         super().__init__()
         self.graph, self.memory = graph, memory
         self.in_custom_function: set[Symbol] = set()
@@ -143,7 +143,7 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def _finished(self, symbol: Symbol, tensor: Any) -> Symbol:
-        symbol = self.graph.cast(symbol, name_of(tensor.dtype))
+        symbol = self.graph.cast(symbol, dtype_name(tensor.dtype))
         if is_under_no_grad():
             return self.graph.stop_gradient(symbol)
         if not torch.is_grad_enabled():
@@ -169,10 +169,10 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
             if names and target.shape != result.shape:
                 memory.rebind(target, self._unwritten(target.new_empty(result.shape)))
             if target.shape != result.shape or not torch.can_cast(result.dtype, target.dtype):
-                given, room = (f"{name_of(x.dtype)}{[*x.shape]}" for x in (result, target))
+                given, room = (f"{dtype_name(x.dtype)}{[*x.shape]}" for x in (result, target))
                 raise RuntimeError(f"{self._step(operator)} cannot write {given} to {room}")
             if result is not target:
-                symbol = self.graph.cast(memory.read(result), name_of(target.dtype))
+                symbol = self.graph.cast(memory.read(result), dtype_name(target.dtype))
                 memory.write(target, result, symbol, written)
         if not operator._schema.returns:
             return None
@@ -240,7 +240,7 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
         if tensor.ndim or tensor.is_complex():
             self.memory.add_input("constant", tensor, copy=True)
         else:
-            self.memory.add_result(tensor, self.graph.full(tensor.item(), name_of(tensor.dtype)))
+            self.memory.add_result(tensor, self.graph.full(tensor.item(), dtype_name(tensor.dtype)))
         return tensor
 
     def _copy(self, operator: Any, target: Any, source: Any, non_blocking: bool = False) -> Any:

@@ -7,9 +7,12 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from xref_adapters.common.tracing import (
+    is_floating,
+)
 from xref_adapters.torch_adapter.tracing.backward import pull_back
 from xref_adapters.torch_adapter.tracing.dispatch import OperatorMode
-from xref_adapters.torch_adapter.tracing.tensors import is_floating, name_of, tensors_in
+from xref_adapters.torch_adapter.tracing.tensors import dtype_name, tensors_in
 
 _ESCAPES = {
     Tensor.numpy: "Tensor.numpy",
@@ -72,7 +75,7 @@ class FunctionMode(TorchFunctionMode):  # type: ignore[misc]
         if isinstance(data, float) and result.is_floating_point():
             with _untraced():  # the dispatcher saw it only after rounding
                 result.data = result.clone()
-                self.memory.add_result(result, self.graph.full(data, name_of(result.dtype)))
+                self.memory.add_result(result, self.graph.full(data, dtype_name(result.dtype)))
         return result
 
     def _stacked(self, data: Any, like: Any) -> Any:

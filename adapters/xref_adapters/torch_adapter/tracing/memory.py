@@ -6,6 +6,7 @@ symbol, and a view that is read afterwards is taken from that anew.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from math import prod
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -15,11 +16,11 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from xref.base.arrays import BIT_PATTERNS
 from xref.base.graph import Node, Symbol
-from xref_adapters.torch_adapter.tracing.builder import Builder
-from xref_adapters.torch_adapter.tracing.tensors import is_under_no_grad, name_of, to_array
+from xref_adapters.torch_adapter.tracing.builder import MARKS, TrackingBuilder
+from xref_adapters.torch_adapter.tracing.tensors import dtype_name, is_under_no_grad, to_array
 
 _SAMPLED_BYTES = 256
-_INVERTIBLE = {"reshape", "permute_dims", "narrow", "conj", "asarray", "stop_gradient"}
+_INVERTIBLE = {"reshape", "permute_dims", "narrow", "conj", *MARKS}
 _DTYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128", *BIT_PATTERNS} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -66,7 +67,7 @@ class Storage:
 
 
 class Memory:
-    def __init__(self, graph: Builder) -> None:
+    def __init__(self, graph: TrackingBuilder) -> None:
         self.graph = graph
         self.views = WeakIdKeyDictionary()
         self._storages: WeakKeyDictionary[Any, Storage] = WeakKeyDictionary()
@@ -96,7 +97,7 @@ class Memory:
         self.views[tensor] = View(Base(symbol, Layout.of(tensor)), symbol, (), symbol)
 
     def add_unwritten(self, tensor: Any, lacking: str = "") -> None:
-        self.add_result(tensor, self.graph.full(0, name_of(tensor.dtype), tensor.shape))
+        self.add_result(tensor, self.graph.full(0, dtype_name(tensor.dtype), tensor.shape))
         flags = torch.ones(Layout.of(tensor).end(), dtype=torch.bool, device=tensor.device)
         flags.as_strided(*Layout.of(tensor)).fill_(False)
         storage = self._storage(tensor)
@@ -119,19 +120,18 @@ class Memory:
         inside = offset <= wanted.offset and wanted.end() <= of.base.layout.end()
         if not (dense and inside) or of.source.dtype != of.symbol.dtype or tensor.is_conj():
             raise graph.refusal("as_strided", "it may read memory that is no part of its input")
-        symbol = graph.shaped(
-            "as_strided",
-            graph.permute(of.source, axes),
-            wanted.shape,
-            size=[*wanted.shape],
-            stride=[*wanted.strides],
-            storage_offset=wanted.offset - offset,
-        )
-        if any(step.op == "stop_gradient" for step in of.steps):
-            symbol = graph.stop_gradient(symbol)
-        self.views[tensor] = View(
-            of.base, of.source, (*graph.nodes_for([symbol], of.source),), symbol
-        )
+        # Steps that only concern gradients are kept. After any other, a leaf would be lost.
+        marks = [*takewhile(lambda step: step.op in MARKS, of.steps)]
+        later = {step.op for step in of.steps[len(marks) :]}
+        if "asarray" in later:
+            raise graph.refusal("as_strided of a leaf that is a view")
+        whole = graph.permute(marks[-1].outputs[0] if marks else of.source, axes)
+        attrs: dict[str, Any] = {"size": [*wanted.shape], "stride": [*wanted.strides]}
+        attrs["storage_offset"] = wanted.offset - offset
+        symbol = graph.op("as_strided", [whole], wanted.shape, whole.dtype, **attrs)
+        symbol = graph.stop_gradient(symbol) if "stop_gradient" in later else symbol
+        steps = graph.nodes_for([symbol], of.source)
+        self.views[tensor] = View(of.base, of.source, tuple(steps), symbol)
 
     def rebind(self, tensor: Any, other: Any) -> None:
         """Makes a tensor the same view of the same memory as another."""
@@ -272,10 +272,10 @@ class Memory:
             raise self.graph.refusal("this use of torch.func", "use torch.autograd.grad")
         if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
             kind = "nested" if tensor.is_nested else "meta" if tensor.is_meta else tensor.layout
-            raise self.graph.refusal(f"a {name_of(kind)} tensor")
-        if name_of(tensor.dtype) not in _DTYPES:
+            raise self.graph.refusal(f"a {dtype_name(kind)} tensor")
+        if dtype_name(tensor.dtype) not in _DTYPES:
             raise self.graph.refusal(
-                f"a tensor of {name_of(tensor.dtype)}", "xref lacks that dtype"
+                f"a tensor of {dtype_name(tensor.dtype)}", "xref lacks that dtype"
             )
 
     def _need_unchanged(self, tensor: Any) -> None:

@@ -1,6 +1,5 @@
 """Runs a function on its arguments: to record it, or for its own gradients."""
 
-import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,14 +8,14 @@ from typing import Any
 
 import torch
 from torch._C import DispatchKey, DispatchKeySet
-from torch.utils._pytree import tree_map_only
 
 from xref.base.graph import Recording
-from xref_adapters.torch_adapter.tracing.builder import Builder
+from xref_adapters.common.tracing import leaves, map_arguments, map_leaves, name_of
+from xref_adapters.torch_adapter.tracing.builder import TrackingBuilder
 from xref_adapters.torch_adapter.tracing.dispatch import OperatorMode
 from xref_adapters.torch_adapter.tracing.functions import FunctionMode
 from xref_adapters.torch_adapter.tracing.memory import Memory
-from xref_adapters.torch_adapter.tracing.tensors import named_tensors, tensors_in
+from xref_adapters.torch_adapter.tracing.tensors import tensors_in
 
 _AUTOGRAD = (
     DispatchKeySet(DispatchKey.AutogradFunctionality)
@@ -29,32 +28,36 @@ _AUTOGRAD = (
 def trace(
     function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Recording:
-    graph = Builder(_name_of(function))
+    graph = TrackingBuilder(name_of(function))
     memory, modules = Memory(graph), _modules(function, args, kwargs)
     operators = OperatorMode(graph, memory)
-    with torch.inference_mode(False), torch.enable_grad(), _settings_kept(modules):
-        # An object for each argument, so that one tensor passed twice is two inputs.
-        args, kwargs = tree_map_only(torch.Tensor, _alias, ([*args], {**kwargs}))
-        named = _named_arguments(function, args, kwargs)
-        with torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD):
-            try:
-                for name, tensor in named:
-                    memory.add_input(name, tensor)
-                for module in modules:
-                    for name, tensor in (*module.named_parameters(), *module.named_buffers()):
-                        if tensor not in memory.views:
-                            memory.add_input(name, tensor)
-                arguments = [tensor for _, tensor in named]
-                leaves = [*_differentiable(arguments), *_parameters(modules)]
-                differentiable = [*map(memory.peek, leaves)]
-                with FunctionMode(operators), operators:
-                    result = function(*args, **kwargs)
-                outputs = [*map(memory.read, _outputs(result, graph))]
-            finally:
-                memory.restore()
+
+    def as_input(name: str, leaf: Any) -> Any:
+        if not isinstance(leaf, torch.Tensor):
+            return leaf
+        # An object of its own, so that one tensor passed twice is two inputs.
+        alias = leaf.detach().requires_grad_() if leaf.requires_grad else leaf.detach()
+        memory.add_input(name, alias)
+        return alias
+
+    with _isolated(modules), torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD):
+        try:
+            callee = function.forward if isinstance(function, torch.nn.Module) else function
+            args, kwargs = map_arguments(as_input, callee, args, kwargs)
+            arguments = tensors_in([args, kwargs])
+            for module in modules:
+                for name, tensor in (*module.named_parameters(), *module.named_buffers()):
+                    if tensor not in memory.views:
+                        memory.add_input(name, tensor)
+            differentiable = [*map(memory.peek, _differentiable(arguments) + _parameters(modules))]
+            with FunctionMode(operators), operators:
+                result = function(*args, **kwargs)
+            outputs = [*map(memory.read, _outputs(result, graph))]
+        finally:
+            memory.restore()
     if graph.hides_a_gradient(outputs, differentiable):
         differentiable = []
-    return graph.finish(outputs, len(named), differentiable)
+    return graph.finish(outputs, len(arguments), differentiable)
 
 
 def gradients(
@@ -63,22 +66,21 @@ def gradients(
     kwargs: Mapping[str, Any],
     upstreams: Sequence[Any],
 ) -> tuple[list[Any], list[Any]]:
-    graph, modules = Builder(_name_of(function)), _modules(function, args, kwargs)
-    some_require = any(x.requires_grad for x in tensors_in([args, kwargs]))
-    leaves = []
+    graph, modules = TrackingBuilder(name_of(function)), _modules(function, args, kwargs)
+    wanted = {id(x) for x in _differentiable(tensors_in([args, kwargs]))}
+    inputs = []
 
     def copied(x: Any) -> Any:
         """A kernel may write to its arguments, which autograd forbids for a leaf."""
-        leaf = x.detach()
-        if x.is_floating_point() and (x.requires_grad or not some_require):
-            leaves.append(
-                leaf.requires_grad_() if not x.is_inference() else x.clone().requires_grad_()
-            )
-            leaf = leaves[-1]
-        return _Copy.apply(leaf)
+        if not isinstance(x, torch.Tensor):
+            return x
+        if id(x) not in wanted:
+            return _Copy.apply(x.detach())
+        inputs.append((x.clone() if x.is_inference() else x.detach()).requires_grad_())
+        return _Copy.apply(inputs[-1])
 
     with torch.inference_mode(False), torch.enable_grad():
-        args, kwargs = tree_map_only(torch.Tensor, copied, ([*args], {**kwargs}))
+        args, kwargs = map_leaves(copied, (args, kwargs))
         outputs = _outputs(function(*args, **kwargs), graph)
         floating = [y for y in outputs if y.is_floating_point()]
         if len(floating) != len(upstreams):
@@ -94,7 +96,7 @@ def gradients(
         results = [y.detach().clone() for y in outputs]  # a backward kernel may reuse their memory
         found = torch.autograd.grad(
             [y for y, _ in pairs],
-            [*leaves, *_parameters(modules)],
+            [*inputs, *_parameters(modules)],
             [upstream.clone() for _, upstream in pairs],
             materialize_grads=True,
         )
@@ -117,23 +119,9 @@ class _Copy(torch.autograd.Function):  # type: ignore[misc]
         return grad
 
 
-def _alias(tensor: Any) -> Any:
-    alias = tensor.detach()
-    return alias.requires_grad_() if tensor.requires_grad else alias
-
-
-def _unwrapped(function: Any) -> Any:
-    return _unwrapped(function.func) if isinstance(function, partial) else function
-
-
-def _name_of(function: Any) -> str:
-    function = _unwrapped(function)
-    return str(getattr(function, "__name__", type(function).__name__))
-
-
 def _modules(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
     """The function, or the owner of a method, and the arguments, where they are modules."""
-    function = _unwrapped(function)
+    function = function.func if isinstance(function, partial) else function
     candidates = (getattr(function, "__self__", function), *args, *kwargs.values())
     return [x for x in candidates if isinstance(x, torch.nn.Module)]
 
@@ -148,38 +136,25 @@ def _differentiable(arguments: Sequence[Any]) -> list[Any]:
     return [x for x in chosen if x.is_floating_point()]
 
 
-def _named_arguments(
-    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> list[tuple[str, Any]]:
-    try:
-        callee = function.forward if isinstance(function, torch.nn.Module) else function
-        parameters = [*inspect.signature(callee).parameters.values()]
-    except (TypeError, ValueError):  # PyTorch's built-in functions have no signature
-        parameters = []
-    names = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
-    names += [f"input{n}" for n in range(len(names), len(args))]
-    given = [*zip(names, args, strict=False), *kwargs.items()]
-    return [pair for name, value in given for pair in named_tensors(value, name)]
-
-
-def _outputs(result: Any, graph: Builder) -> list[Any]:
-    if isinstance(result, tuple | list | Mapping):
-        items = result.values() if isinstance(result, Mapping) else result
-        return [tensor for item in items for tensor in _outputs(item, graph)]
-    if result is not None and not isinstance(result, torch.Tensor):
-        raise graph.refusal(f"returning {type(result).__name__}", "the outputs must be tensors")
-    return [] if result is None else [result]
+def _outputs(result: Any, graph: TrackingBuilder) -> list[Any]:
+    outputs = [leaf for leaf in leaves(result) if leaf is not None]
+    for output in outputs:
+        if not isinstance(output, torch.Tensor):
+            raise graph.refusal(f"returning {type(output).__name__}", "outputs must be tensors")
+    return outputs
 
 
 @contextmanager
-def _settings_kept(modules: Sequence[Any]) -> Iterator[None]:
-    """Puts back the generators' states, and what a module's forward assigns to its attributes."""
+def _isolated(modules: Sequence[Any]) -> Iterator[None]:
+    """Sets the caller's modes aside, and puts back the generators and the modules' attributes."""
     tables = [
         table
         for module in torch.nn.ModuleList(modules).modules()
         for table in (vars(module), module._parameters, module._buffers)
     ]
     with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
         for table in tables:
             stack.callback(_refill, table, {**table})
         devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []

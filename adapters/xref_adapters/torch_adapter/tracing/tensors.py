@@ -1,24 +1,16 @@
 """Between PyTorch's tensors and NumPy's arrays."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 
 from xref.base.arrays import BIT_PATTERNS, Array, dtype_of, numpy_dtype
+from xref_adapters.common.tracing import leaves
 
 
-def name_of(dtype: Any) -> str:
+def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
-
-
-def is_floating(dtype: str) -> bool:
-    return "float" in dtype
-
-
-def has_gradient(dtype: str) -> bool:
-    return is_floating(dtype) or "complex" in dtype
 
 
 def is_under_no_grad() -> bool:
@@ -30,10 +22,10 @@ def is_under_no_grad() -> bool:
 
 def to_array(tensor: Any) -> Array:
     """It shares the memory of a tensor on the CPU."""
-    plain, dtype = tensor.detach().cpu().resolve_conj().resolve_neg(), name_of(tensor.dtype)
+    plain, dtype = tensor.detach().cpu().resolve_conj().resolve_neg(), dtype_name(tensor.dtype)
     if dtype in BIT_PATTERNS:
         plain = plain.view(getattr(torch, BIT_PATTERNS[dtype]))
-    array: Array = plain.numpy().view(numpy_dtype(dtype))
+    array: Array = plain.numpy(force=True).view(numpy_dtype(dtype))
     return array
 
 
@@ -59,14 +51,5 @@ def to_tensor(array: Array, device: str) -> Any:
     return flat.as_strided(array.shape, strides, offset // size).detach()
 
 
-def named_tensors(nest: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """The tensors in nested tuples, lists and dicts, in order."""
-    if isinstance(nest, torch.Tensor):
-        yield name, nest
-    elif isinstance(nest, tuple | list | Mapping):
-        for key, item in nest.items() if isinstance(nest, Mapping) else enumerate(nest):
-            yield from named_tensors(item, f"{name}_{key}")
-
-
 def tensors_in(nest: Any) -> list[Any]:
-    return [tensor for _, tensor in named_tensors(nest)]
+    return [leaf for leaf in leaves(nest) if isinstance(leaf, torch.Tensor)]

@@ -8,13 +8,16 @@ from typing import Any, TypeAlias
 import torch
 
 from xref.base.graph import Symbol
-from xref_adapters.torch_adapter.tracing.builder import Builder
-from xref_adapters.torch_adapter.tracing.tensors import has_gradient, name_of
+from xref_adapters.common.tracing import (
+    is_inexact,
+)
+from xref_adapters.torch_adapter.tracing.builder import TrackingBuilder
+from xref_adapters.torch_adapter.tracing.tensors import dtype_name
 
 
 @dataclass
 class Call:
-    graph: Builder
+    graph: TrackingBuilder
     read: Callable[[Any], Symbol]
     arguments: Mapping[str, Any]  # by the schema's names, with its defaults
     results: Sequence[Any]  # PyTorch's own, for their shapes and dtypes
@@ -40,28 +43,22 @@ class Call:
 
     @property
     def dtype(self) -> str:
-        return name_of(self.results[0].dtype)
+        return dtype_name(self.results[0].dtype)
 
     def operand(self, value: Any, dtype: str | None = None) -> Any:
         """A tensor, a list of them or a Python number, in a dtype: by default the result's."""
         dtype = dtype or self.dtype
         if isinstance(value, list):
             return [self.operand(item, dtype) for item in value]
-        if isinstance(value, complex):
-            part = "float32" if dtype == "complex64" else "float64"
-            parts = [self.graph.full(number, part) for number in (value.real, value.imag)]
-            return self.graph.call("complex", parts, {}, ((), dtype))[0]
-        if isinstance(value, int | float):
-            return self.graph.full(held(value, dtype), dtype)
-        return value and self.graph.cast(value, dtype)
+        return None if value is None else self.graph.tensor(value, dtype)
 
     def node(self, op: str, inputs: Sequence[Any], dtype: str = "", /, **attrs: Any) -> Symbol:
         """A node with the result's shape. An attribute of None is left to its default."""
-        return self.graph.call(op, inputs, _given(attrs), (self.shape, dtype or self.dtype))[0]
+        return self.graph.op(op, inputs, self.shape, dtype or self.dtype, **_given(attrs))
 
     def nodes(self, op: str, inputs: Sequence[Any], /, **attrs: Any) -> tuple[Symbol, ...]:
         """A node with all the results' shapes and dtypes."""
-        results = [(result.shape, name_of(result.dtype)) for result in self.results]
+        results = [(result.shape, dtype_name(result.dtype)) for result in self.results]
         return self.graph.call(op, inputs, _given(attrs), *results)
 
     def promoted(self, names: str) -> tuple[list[Any], str]:
@@ -70,7 +67,7 @@ class Call:
         Integers beside floats are indices or masks, and stay as they are.
         """
         inputs = [self[name] for name in names.split()]
-        floats = {x.dtype for x in inputs if isinstance(x, Symbol) and has_gradient(x.dtype)}
+        floats = {x.dtype for x in inputs if isinstance(x, Symbol) and is_inexact(x.dtype)}
         dtype = widest(self.dtype, *floats)
         return [
             self.operand(x, dtype) if isinstance(x, Symbol) and x.dtype in floats else x
@@ -125,7 +122,7 @@ def renamed(names: str, make: Callable[[str], Rule]) -> Rules:
 
 
 def widest(*dtypes: str) -> str:
-    return name_of(reduce(torch.promote_types, {getattr(torch, dtype) for dtype in dtypes}))
+    return dtype_name(reduce(torch.promote_types, {getattr(torch, dtype) for dtype in dtypes}))
 
 
 def held(number: float, dtype: str) -> float:

@@ -6,6 +6,10 @@ from typing import Any
 import torch
 
 from xref.base.graph import Symbol
+from xref_adapters.common.tracing import (
+    is_floating,
+    is_inexact,
+)
 from xref_adapters.torch_adapter.tracing.aten.call import (
     Call,
     Rule,
@@ -16,7 +20,7 @@ from xref_adapters.torch_adapter.tracing.aten.call import (
     renamed,
     unpromoted,
 )
-from xref_adapters.torch_adapter.tracing.tensors import has_gradient, is_floating, name_of
+from xref_adapters.torch_adapter.tracing.tensors import dtype_name
 
 _UNARY = """
     neg=negative reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log10 log1p frac
@@ -39,27 +43,11 @@ _BINARY = """
     __lshift__=bitwise_left_shift __rshift__=bitwise_right_shift
 """
 _COMPARISONS = "eq=equal ne=not_equal lt=less le=less_equal gt=greater ge=greater_equal"
-_ON_BOOLS = {
-    "add": "logical_or",
-    "maximum": "logical_or",
-    "multiply": "logical_and",
-    "minimum": "logical_and",
-}
 _DIVISIONS = {"floor": "floor_divide", "trunc": "truncate_divide"}
 
 
-def _binary(call: Call, op: str, x: Any, y: Any) -> Symbol:
-    if call.dtype == "bool":
-        return call.node(_ON_BOOLS[op], call.operand([x, y]))
-    if op in ("add", "multiply") and not isinstance(x, Symbol):
-        x, y = y, x
-    if isinstance(y, int | float):
-        return call.node(f"{op}_scalar", [call.operand(x)], value=held(y, call.dtype))
-    return call.node(op, call.operand([x, y]))
-
-
-def _arithmetic(op: str) -> Rule:
-    return lambda call: _binary(call, op, call["self"], call["other"])
+def _arithmetic(op: str, second: str = "other") -> Rule:
+    return lambda call: call.graph.elementwise(op, [call["self"], call[second]], call.dtype)
 
 
 def _sum(op: str, first: str = "self", second: str = "other") -> Rule:
@@ -68,10 +56,10 @@ def _sum(op: str, first: str = "self", second: str = "other") -> Rule:
         if not isinstance(y, Symbol):
             y = y * alpha
         elif isinstance(alpha, complex) or (alpha != 1 and call.dtype == "bool"):
-            y = call.graph.apply("multiply", *call.operand([y, alpha]))
+            y = call.graph.elementwise("multiply", [y, alpha], call.dtype)
         elif alpha != 1:
             return call.node("axpy", call.operand([x, y]), alpha=alpha if op == "add" else -alpha)
-        return _binary(call, op, x, y)
+        return call.graph.elementwise(op, [x, y], call.dtype)
 
     return rule
 
@@ -82,15 +70,9 @@ def _divide(call: Call) -> Any:
     return _arithmetic("divide")(call)
 
 
-def _pow(call: Call) -> Any:
-    if isinstance(exponent := call["exponent"], int | float):
-        return call.node("pow_scalar", [call.operand(call["self"])], exponent=exponent + 0)
-    return in_result_dtype("pow", "self exponent")(call)
-
-
 def _comparison(op: str, attrs: str = "") -> Rule:
     def rule(call: Call) -> Any:
-        dtype = name_of(torch.result_type(call.arguments["self"], call.arguments["other"]))
+        dtype = dtype_name(torch.result_type(call.arguments["self"], call.arguments["other"]))
         return call.node(
             op, call.operand([call["self"], call["other"]], dtype), **call.attrs(attrs)
         )
@@ -100,7 +82,7 @@ def _comparison(op: str, attrs: str = "") -> Rule:
 
 def _rounding(op: str) -> Rule:
     rule = in_result_dtype(op, "self", "decimals")
-    return lambda call: rule(call) if has_gradient(call.dtype) else call.x
+    return lambda call: rule(call) if is_inexact(call.dtype) else call.x
 
 
 def _sign(call: Call) -> Any:
@@ -119,8 +101,7 @@ def _clamp(call: Call) -> Any:
 
 
 def _where(call: Call) -> Any:
-    condition = call.operand(call["condition"], "bool")
-    return call.node("where", [condition, *call.operand([call["self"], call["other"]])])
+    return call.graph.where(call["condition"], call["self"], call["other"], call.dtype)
 
 
 def _masked_fill(call: Call) -> Any:
@@ -156,7 +137,7 @@ RULES: Rules = {
     "sub": _sum("subtract"),
     "rsub": _sum("subtract", "other", "self"),
     "div": _divide,
-    "pow": _pow,
+    "pow": _arithmetic("pow", "exponent"),
     "abs": unpromoted("abs"),
     **each("sign sgn", _sign),
     **each("clamp clamp_min clamp_max", _clamp),

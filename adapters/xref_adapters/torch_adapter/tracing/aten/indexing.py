@@ -18,8 +18,7 @@ def _subscript(call: Call) -> tuple[list[int], list[Symbol], int]:
     for index, tensor in zip(call["indices"], call.arguments["indices"], strict=True):
         found = [] if index is None else [index]
         if index is not None and index.dtype in ("bool", "uint8"):
-            results = [((int(tensor.count_nonzero()),), "int64")] * len(index.shape)
-            found = [*call.graph.call("nonzero", [index], {}, *results)]
+            found = [*call.graph.nonzero(index, int(tensor.count_nonzero()))]
         axes += range(axis, axis + len(found))
         indices += found
         axis += len(found) or 1

@@ -4,8 +4,7 @@ from itertools import accumulate
 from math import prod
 from typing import Any
 
-from xref.base.graph import Symbol
-from xref_adapters.torch_adapter.tracing.aten.call import Call, Rule, Rules, direct, each, held
+from xref_adapters.torch_adapter.tracing.aten.call import Call, Rule, Rules, direct, each
 from xref_adapters.torch_adapter.tracing.builder import with_size
 
 _COPIES = """
@@ -39,12 +38,8 @@ def _select(call: Call) -> Any:
 
 
 def _slice(call: Call) -> Any:
-    x, axis = call.x, call["dim"] % len(call.shape)
-    start, stop, step = slice(call["start"], call["end"], call["step"]).indices(x.shape[axis])
-    if step == 1 or call.shape[axis] <= 1:
-        return call.graph.narrow(x, axis, start, call.shape[axis])
-    begin, end, strides = [0] * axis + [start], [*x.shape[:axis], stop], [1] * axis + [step]
-    return call.node("strided_slice", [x], begin=begin, end=end, strides=strides)
+    piece = slice(call["start"], call["end"], call["step"])
+    return call.graph.sliced(call.x, call["dim"] % len(call.shape), piece)
 
 
 def _split(call: Call) -> Any:
@@ -102,17 +97,13 @@ def _filled(value: str | int) -> Rule:
 
     def rule(call: Call) -> Any:
         fill = call[value] if isinstance(value, str) else value
-        if isinstance(fill, Symbol | complex):
-            return call.graph.broadcast(call.operand(fill), call.shape)
-        return call.graph.full(held(fill, call.dtype), call.dtype, call.shape)
+        return call.graph.broadcast(call.graph.tensor(fill, call.dtype, call.shape), call.shape)
 
     return rule
 
 
 def _copy(call: Call) -> Any:
-    source = call.operand(call["src"])
-    fitted = source.shape[max(len(source.shape) - len(call.shape), 0) :]  # less leading ones
-    return call.graph.broadcast(call.graph.reshape(source, fitted), call.shape)
+    return call.graph.broadcast(call.operand(call["src"]), call.shape)
 
 
 def _arange(call: Call) -> Any:

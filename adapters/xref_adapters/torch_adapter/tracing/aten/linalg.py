@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from xref_adapters.common.tracing import (
+    is_inexact,
+)
 from xref_adapters.torch_adapter.tracing.aten.call import (
     Call,
     Rule,
@@ -12,7 +15,6 @@ from xref_adapters.torch_adapter.tracing.aten.call import (
     unpromoted,
 )
 from xref_adapters.torch_adapter.tracing.builder import with_size
-from xref_adapters.torch_adapter.tracing.tensors import has_gradient
 
 # ATen's own transforms number the scalings: by 1, by 1 / sqrt(n) and by 1 / n.
 _FORWARD_NORMS = ("backward", "ortho", "forward")
@@ -75,7 +77,7 @@ def _from_triangle(op: str) -> Rule:
 
 def _transform(op: str, attrs: str) -> Rule:
     def rule(call: Call) -> Any:
-        x = call.x if has_gradient(call.x.dtype) else call.operand(call.x, "float32")
+        x = call.x if is_inexact(call.x.dtype) else call.operand(call.x, "float32")
         return call.node(op, [x], **call.attrs(attrs))
 
     return rule

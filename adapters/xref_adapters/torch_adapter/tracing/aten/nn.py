@@ -12,7 +12,7 @@ from xref_adapters.torch_adapter.tracing.aten.call import (
     in_result_dtype,
     renamed,
 )
-from xref_adapters.torch_adapter.tracing.tensors import name_of
+from xref_adapters.torch_adapter.tracing.tensors import dtype_name
 
 _REDUCTIONS = ("none", "mean", "sum")
 _ATTENTIONS = """
@@ -38,10 +38,10 @@ def _softmax(op: str) -> Rule:
 
 def _statistics(call: Call, x: Symbol, axes: list[int]) -> list[Symbol]:
     """The mean and the reciprocal of the deviation, as a normalisation's further results."""
-    graph, shape, dtype = call.graph, call.results[1].shape, name_of(call.results[1].dtype)
+    graph, shape, dtype = call.graph, call.results[1].shape, dtype_name(call.results[1].dtype)
     kept = [size for axis, size in enumerate(x.shape) if axis not in axes]
     mean, variance = (
-        graph.reshape(graph.shaped(op, graph.cast(x, dtype), kept, axis=axes), shape)
+        graph.reshape(graph.op(op, [graph.cast(x, dtype)], kept, dtype, axis=axes), shape)
         for op in ("mean", "var")
     )
     return [mean, graph.apply("rsqrt", graph.apply("add_scalar", variance, value=call["eps"]))]

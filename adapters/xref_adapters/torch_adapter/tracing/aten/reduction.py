@@ -3,6 +3,9 @@
 from typing import Any
 
 from xref.base.graph import Symbol
+from xref_adapters.common.tracing import (
+    is_inexact,
+)
 from xref_adapters.torch_adapter.tracing.aten.call import (
     Call,
     Rule,
@@ -12,7 +15,7 @@ from xref_adapters.torch_adapter.tracing.aten.call import (
     unpromoted,
     widest,
 )
-from xref_adapters.torch_adapter.tracing.tensors import has_gradient, name_of
+from xref_adapters.torch_adapter.tracing.tensors import dtype_name
 
 
 def _along(call: Call, op: str, x: Symbol, dtype: str = "", **attrs: Any) -> Symbol:
@@ -25,7 +28,7 @@ def _along(call: Call, op: str, x: Symbol, dtype: str = "", **attrs: Any) -> Sym
 
 def _in_result_dtype(op: str) -> Rule:
     def rule(call: Call) -> Any:
-        dtype = call.dtype if has_gradient(call.dtype) else "int64"
+        dtype = call.dtype if is_inexact(call.dtype) else "int64"
         return _along(call, op, call.operand(call.operand(call.x), dtype), dtype)
 
     return rule
@@ -34,7 +37,7 @@ def _in_result_dtype(op: str) -> Rule:
 def _of_input(*ops: str) -> Rule:
     """An operator for each result."""
     return lambda call: [
-        _along(call, op, call.x, name_of(result.dtype))
+        _along(call, op, call.x, dtype_name(result.dtype))
         for op, result in zip(ops, call.results, strict=True)
     ]
 
@@ -72,7 +75,7 @@ def _on_vector(op: str, attrs: str = "axis=dim", **fixed: Any) -> Rule:
         given = {**call.attrs(attrs), **fixed}
         if x.shape:
             return call.nodes(op, [x], **given)
-        results = [((1,), name_of(result.dtype)) for result in call.results]
+        results = [((1,), dtype_name(result.dtype)) for result in call.results]
         given.update({"keepdims": True} if "keepdims" in given else {})
         outputs = graph.call(op, [graph.reshape(x, (1,))], given, *results)
         return [graph.reshape(output, ()) for output in outputs]
@@ -82,7 +85,7 @@ def _on_vector(op: str, attrs: str = "axis=dim", **fixed: Any) -> Rule:
 
 def _running(op: str) -> Rule:
     def rule(call: Call) -> Any:
-        narrow = not has_gradient(call.dtype) and call.dtype != "int64"
+        narrow = not is_inexact(call.dtype) and call.dtype != "int64"
         return _on_vector(op, **({"dtype": call.dtype} if narrow else {}))(call)
 
     return rule
@@ -108,7 +111,7 @@ def _quantile(op: str) -> Rule:
 def _common(call: Call, *names: str) -> list[Any]:
     operands = [call[name] for name in names]
     dtype = widest(*(x.dtype for x in operands if isinstance(x, Symbol)))
-    if not has_gradient(dtype) and any(isinstance(x, float) for x in operands):
+    if not is_inexact(dtype) and any(isinstance(x, float) for x in operands):
         dtype = "float64"
     return [call.operand(x, dtype) for x in operands]
 
