@@ -281,3 +281,16 @@ def test_gradients_through_kinks_and_maxima(dtype):
 
     xref.assert_gradients(reference, reference, *inputs)
     assert_wrong(xref.assert_gradients, leaky, reference, *inputs)
+
+
+def test_a_mask_that_sets_a_size_may_fall_either_way_near_its_threshold():
+    def reference(x, threshold=1.5):
+        return x[x * 3 > threshold]
+
+    x = torch.tensor([0.25, 0.75, 0.5, 2.0, 0.6]).half()
+    unrounded = x[x.double() * 3 > 1.4999]
+    assert unrounded.shape != reference(x, 1.4999).shape
+
+    for sound in (reference(x, 1.4999), unrounded):
+        xref.assert_matches(sound, reference, x, 1.4999)
+    assert_wrong(xref.assert_matches, reference(x, 2.0), reference, x, 1.4999)

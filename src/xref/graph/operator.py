@@ -13,7 +13,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.base.graph import Graph, Node, Symbol
 from xref.errors import XrefError
-from xref.graph import jumps, ties
+from xref.graph import jumps, masks, ties
 from xref.graph.nodes import attributes_of, operator_in
 from xref.graph.plan import Plan
 from xref.graph.precision import Precision, precisions_of
@@ -112,7 +112,9 @@ class _Program:
             tiling=self._tiling,
             graph=graph,
             split=self._split,
-            with_ties_of=self._with_ties_of if ties.choices_in(graph) else None,
+            with_ties_of=self._with_ties_of
+            if ties.choices_in(graph) or masks.masks_in(graph)
+            else None,
         )
 
     @cached_property
@@ -185,12 +187,14 @@ class _Program:
             precisions = {**precisions_of(graph), **self.precisions}
             return _Program(graph, precisions, ()).results(inputs)
 
-        found = ties.broken_as_in(answer, self.graph, problem.data(), evaluate)
-        if found is None:
+        graph, inputs, are_chosen = ties.broken_as_in(answer, self.graph, problem.data(), evaluate)
+        graph, inputs, are_decided = masks.decided_as_in(answer, graph, inputs, evaluate)
+        if graph is self.graph:
             return None
-        graph, inputs, is_complete = found
         op = _Program(graph, {**precisions_of(graph), **self.precisions}, self.indices).operator
-        return Problem(replace(op, with_ties_of=None), tuple(inputs), {}), is_complete
+        return Problem(
+            replace(op, with_ties_of=None), tuple(inputs), {}
+        ), are_chosen and are_decided
 
 
 def _output(result: Result, symbol: Symbol, is_index: bool) -> Output:

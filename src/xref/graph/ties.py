@@ -22,6 +22,7 @@ from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.error_model import ErrorModel
 from xref.numerics.rounding import widest
 from xref.numerics.value import Value
+from xref.spec import require
 
 Answer: TypeAlias = Sequence[Array | None]
 Evaluate: TypeAlias = Callable[[Graph, Sequence[Array]], list[Result]]
@@ -60,11 +61,8 @@ def index_outputs(graph: Graph) -> list[bool]:
 
 def broken_as_in(
     answer: Answer, graph: Graph, inputs: Sequence[Array], evaluate: Evaluate
-) -> tuple[Graph, Sequence[Array], bool] | None:
-    """The graph with its choices as further inputs, and whether the search for them was complete.
-
-    None if there is no tie.
-    """
+) -> tuple[Graph, Sequence[Array], bool]:
+    """The graph with its choices as further inputs, and whether all were considered."""
     traced, is_complete = graph, True
     for node in choices_in(traced):
         keys = next(node.operands())
@@ -77,7 +75,8 @@ def broken_as_in(
         given = [
             ranking.as_rows(got.reshape(node.outputs[-1].shape))
             for x, got in zip(traced.outputs, answer, strict=True)
-            if got is not None and got.dtype.kind in "iu" and _source(traced, x) == node.outputs[-1]
+            if got is not None and got.dtype.kind in "iu" and got.shape == x.shape
+            if _source(traced, x) == node.outputs[-1]
         ]
         graph, inputs = _with_choice_as_input(graph, inputs, node, ranking)
         if given:
@@ -87,7 +86,7 @@ def broken_as_in(
             chosen, has_ended = search.best_from(usual)
             is_complete &= has_ended
         inputs = [*inputs[:-1], ranking.of_rows(chosen)]
-    return None if graph is traced else (graph, inputs, is_complete)
+    return graph, inputs, is_complete
 
 
 @dataclass(frozen=True)
@@ -223,26 +222,13 @@ class _Search:
 
     def _errors(self, chosen: Array) -> Array:
         """Of each row, where an output has the same rows; or else one number for all."""
-        by_rows, overall = [], 0.0
+        inputs = [*self.inputs, self.ranking.of_rows(chosen)]
         try:
-            with Arithmetic(Tier.FLOAT64, without_errors("float32")).active():
-                results = self.evaluate(self.graph, [*self.inputs, self.ranking.of_rows(chosen)])
-                exact = [
-                    x.value.nearest() if isinstance(x.value, Value) else x.value for x in results
-                ]
+            squares = squared_errors(self.answer, self.graph, inputs, self.evaluate)
         except Invalid:
             return np.asarray(np.inf)
-        for want, got in zip(exact, self.answer, strict=True):
-            if got is not None and got.shape == want.shape:
-                numbers = widest(got)
-                gaps = np.where(
-                    numbers == want, 0, np.nan_to_num(np.abs(numbers - want), nan=np.inf)
-                )
-                size = np.abs(numbers[np.isfinite(numbers)]).mean() if numbers.size else 0
-                squares = np.minimum(gaps / (size if size > 0 else 1), 1e3) ** 2
-                overall += float(squares.sum())
-                by_rows += [*self._by_rows(squares)]
-        return np.asarray(sum(by_rows) if by_rows else overall)
+        by_rows = [rows for output in squares for rows in self._by_rows(output)]
+        return np.asarray(sum(by_rows) if by_rows else sum(output.sum() for output in squares))
 
     def _by_rows(self, squares: Array) -> Iterator[Array]:
         shape, axis, rows = self.ranking.shape, self.ranking.axis, len(self.ranking.low)
@@ -256,6 +242,24 @@ class _Search:
             axis == len(shape) - 1 and rows in np.cumprod(squares.shape)
         ):
             yield squares.reshape(rows, -1).sum(1)
+
+
+def squared_errors(
+    answer: Answer, graph: Graph, inputs: Sequence[Array], evaluate: Evaluate
+) -> list[Array]:
+    """Of each output that is given, against its usual size. Raises `Invalid` for another shape."""
+    with Arithmetic(Tier.FLOAT64, without_errors("float32")).active():
+        values = (result.value for result in evaluate(graph, inputs))
+        exact = [x.nearest() if isinstance(x, Value) else x for x in values]
+    squares = []
+    for want, given in zip(exact, answer, strict=True):
+        if given is not None:
+            require(given.shape == want.shape, "another shape")
+            got = widest(given)
+            gaps = np.where(got == want, 0, np.nan_to_num(np.abs(got - want), nan=np.inf))
+            size = np.abs(got[np.isfinite(got)]).sum() / max(got.size, 1)
+            squares.append(np.minimum(gaps / (size or 1), 1e3) ** 2)
+    return squares
 
 
 def _source(graph: Graph, x: Symbol) -> Symbol:

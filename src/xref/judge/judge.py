@@ -75,7 +75,7 @@ class Judge:
         diagnosis, expectation = self._diagnosis(answer), self.expectation
         with_ties_of = expectation.problem.op.with_ties_of
         is_wrong = diagnosis.verdict.status is Status.WRONG
-        if not (with_ties_of and is_wrong) or fault_of_form(expectation, answer):
+        if not (with_ties_of and is_wrong and len(answer) == len(expectation.outputs)):
             return diagnosis, expectation
         if found := with_ties_of(expectation.problem, answer):
             expectation = expect(found[0], expectation.options, lazily=True)
