@@ -77,16 +77,16 @@ def check(
     given = _files(inputs)
     entry = only_entry(case, names or [], row_inputs=given)
     assert entry.case
-    posed = dumps.with_input_files(entry.case, () if isinstance(entry, RowEntry) else given)
+    with_data = dumps.with_input_files(entry.case, () if isinstance(entry, RowEntry) else given)
     unjudged = unjudged_outputs(entry)
     try:  # a large case is worked out as it is judged, so any part may prove it invalid
-        judge = Judge(device_expectation(entry, posed, precision_named(precision)))
+        judge = Judge(device_expectation(entry, with_data, precision_named(precision)))
         runs = dumps.read_runs(_files(actual), judge.expectation, unjudged)
         theirs, third = (
             dumps.read_answer(_files(files), judge.expectation, unjudged)
             for files in (golden, third_party)
         )
-        result = blame.check(posed, judge, runs, theirs)
+        result = blame.check(with_data, judge, runs, theirs)
         given_outputs, expected = result.actual.outputs, judge.expectation.outputs
         rulings = {
             name: ruling_on_outputs(name, expected, given_outputs, theirs, third, (rtol, atol))

@@ -188,9 +188,9 @@ def references_in(refs: str | None) -> list["Reference"]:
 def fails_when_strict(result: "Comparison", refs: str | None) -> bool:
     """A finding, or a reference that was asked for and did not run, and so could have none."""
     absent = [
-        not standing.attempts
-        and (standing.status == "unavailable" or bool(standing.adapter_errors))
-        for standing in result.references.values()
+        not of_reference.attempts
+        and (of_reference.status == "unavailable" or bool(of_reference.adapter_errors))
+        for of_reference in result.references.values()
     ]
     return result.has_finding or lacks_a_reference(absent, refs)
 

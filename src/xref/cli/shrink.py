@@ -46,10 +46,10 @@ def shrink(
         check_writable(script, replacing=force)
     with options.engine_with(timeout, max_memory) as engine:
         result = engine.compare(case, [reference], workarounds=False)
-        fared = result.references[reference.name]
-        failed = [a for a in first_route_failures(fared) if kind in (None, a.kind)]
+        of_reference = result.references[reference.name]
+        failed = [a for a in first_route_failures(of_reference) if kind in (None, a.kind)]
         if not failed:
-            found = fared.message or f"it is {fared.status}"
+            found = of_reference.message or f"it is {of_reference.status}"
             complain(f"{ref} shows no {kind or 'failure'} on this case to shrink: {found}")
             raise typer.Exit(1)
         failure = FailurePredicate(engine, reference, failed[0].status, failed[0].kind)

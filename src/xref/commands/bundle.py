@@ -14,7 +14,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.engine import materialise
 from xref.engine.machine import describe_machine
-from xref.errors import Unmapped, XrefError
+from xref.errors import XrefError
 from xref.files import tensors
 from xref.files.output import check_can_fill, exists_already, made_for_use
 from xref.files.scratch import scratch_folder
@@ -25,15 +25,13 @@ from xref.records.case import CASE_FORMAT, Case, Input
 from xref.records.result import EXACT, Comparison, Status
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
-from xref.ttk import Kernel, kernels_for
-from xref.ttk.export import TABLE, export
+from xref.ttk import Kernel
+from xref.ttk.export import OWN_FILES, TABLE, TENSOR_FILE, export
 
 BUNDLE_FORMAT = 1
 MANIFEST = "manifest.json"
 _SHARED_FILE = "tensors.safetensors"
-_TENSOR_FILE = re.compile(
-    rf"(input|output|open)_\d+\.(npy|bin)|ttk_(input|golden)_\d+\.bin|{re.escape(_SHARED_FILE)}"
-)
+_OWN_TENSOR = re.compile(rf"(input|output|open)_\d+\.(npy|bin)|{re.escape(_SHARED_FILE)}")
 
 
 class _Listed(msgspec.Struct):
@@ -62,16 +60,7 @@ def promoted(case: Case) -> Case:
 
 def check_destination(folder: Path, overwrite: bool) -> None:
     check_can_fill(folder)
-    ours = (
-        "input_*",
-        "output_*",
-        "open_[0-9]*",
-        MANIFEST,
-        "case.json",
-        _SHARED_FILE,
-        TABLE,
-        "ttk_*.bin",
-    )
+    ours = ("input_*", "output_*", "open_[0-9]*", MANIFEST, "case.json", _SHARED_FILE, *OWN_FILES)
     if not overwrite and (taken := next((f for name in ours for f in folder.glob(name)), None)):
         raise exists_already(taken)
 
@@ -86,8 +75,9 @@ def _earlier_tensors(folder: Path) -> list[Path]:
     return [
         file
         for file in folder.iterdir()
-        if _TENSOR_FILE.fullmatch(file.name) and not file.is_dir()
-        if file.name in names or file.name.startswith("ttk_")
+        if TENSOR_FILE.fullmatch(file.name)
+        or (file.name in names and _OWN_TENSOR.fullmatch(file.name))
+        if not file.is_dir()
     ]
 
 
@@ -102,8 +92,7 @@ def write_bundle(
 ) -> dict[str, Any]:
     """Writes `case`'s inputs and `result`'s golden, and returns the manifest.
 
-    Raw files come with a row for TTK, for `kernel` or else the first of CANN's that fits. Its
-    outputs keep the dtypes that the case's own row has `declared`.
+    Raw files come with a row for TTK, which `kernel` and `declared` are for.
     """
     assert result.best and result.golden is not None and result.expected is not None
     problem = materialise(case)
@@ -143,32 +132,16 @@ def write_bundle(
         "open": [described(name, mask) for name, mask in masks.items()],
         "versions": {
             EXACT: machine["xref"],
-            **{name: standing.version for name, standing in result.references.items()},
+            **{name: of_reference.version for name, of_reference in result.references.items()},
         },
         "rejected": _rejected(result),
         "machine": machine,
     }
-    arrays, texts = inputs | outputs, {}
+    arrays, texts = inputs | outputs, dict[str, str]()
     if file_format == "bin":
-        try:
-            if precision != "output":
-                raise Unmapped("TTK reads a raw golden in the output's own dtype")
-            kernels = [kernel] if kernel else kernels_for(case.op)
-            golden = list(outputs.values())
-            row = export(
-                case.name or case.op,
-                problem,
-                kernels,
-                arrays,
-                golden,
-                folder,
-                declared if kernel else (),
-            )
-        except Unmapped as reason:
-            manifest["ttk"] = {"reason": str(reason)}
-        else:
-            manifest["ttk"] = {"op": row.op, "table": TABLE}
-            arrays, texts = arrays | row.arrays, {TABLE: row.table}
+        name, golden = case.name or case.op, list(outputs.values())
+        row = export(name, problem, arrays, golden, folder, precision, kernel, declared)
+        manifest["ttk"], arrays, texts = row.manifest, arrays | row.arrays, row.texts
     for name, document in (("case.json", _replay(case, manifest["inputs"])), (MANIFEST, manifest)):
         texts[name] = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
     _write_together(folder, arrays | masks, file_format, texts)
@@ -177,12 +150,12 @@ def write_bundle(
 
 def _rejected(result: Comparison) -> list[dict[str, Any]]:
     rejected: list[dict[str, Any]] = []
-    for name, standing in result.references.items():
-        failed = [attempt for attempt in standing.attempts if attempt.status is not Status.OK]
+    for name, of_reference in result.references.items():
+        failed = [attempt for attempt in of_reference.attempts if attempt.status is not Status.OK]
         rejected += [{"reference": name, **attempt.to_json()} for attempt in failed]
-        if not standing.attempts:
+        if not of_reference.attempts:
             rejected.append(
-                {"reference": name, "status": standing.status, "message": standing.message}
+                {"reference": name, "status": of_reference.status, "message": of_reference.message}
             )
     return rejected
 

@@ -1,6 +1,6 @@
 """`CaseRun`: one case on its way through the references."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -46,6 +46,15 @@ class CaseRun:
     @property
     def is_large(self) -> bool:
         return self.size > _LARGE_BYTES
+
+    @property
+    def form(self) -> Hashable:
+        """All that its size follows from; None if an index may have a say in that."""
+        tensors = list(self.problem.tensors())
+        if not all(parameter.role.is_data for parameter, _ in tensors):
+            return None
+        forms = tuple((parameter.name, array.shape, array.dtype) for parameter, array in tensors)
+        return self.problem.op, repr(self.problem.attrs), forms
 
     def comparison(self, prefer: Sequence[str], workarounds: bool) -> Comparison:
         task = self.task

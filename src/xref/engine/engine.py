@@ -1,7 +1,7 @@
 """`Engine`: a set of workers, and comparisons on them."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Self, TypeVar
 
@@ -18,6 +18,8 @@ from xref.runtime.pool import Limits, Unavailable, Worker, ask_all, references_n
 _T = TypeVar("_T")
 _MOST_IN_A_BATCH = 64
 _BATCH_BYTES = 1 << 20
+_TINY_BYTES = 64 << 10
+_MOST_FORMS = 1 << 14
 
 
 class Engine:
@@ -30,6 +32,9 @@ class Engine:
     ) -> None:
         self.limits, self._new_worker = limits or Limits(), new_worker
         self._workers: dict[str, Worker] = {}
+        # Only the oracle knows how large a case's outputs are, and no worker may begin on one that
+        # is too large. On a form known to be tiny they begin at once, and work beside the oracle.
+        self._tiny_forms: set[Hashable] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -73,8 +78,15 @@ class Engine:
         prefer = self.preferred(prefer, references)
         with _within_memory():
             run = CaseRun(case, target, partial(self.started, references), precision)
-            _run_first_routes([run])
-            return run.comparison(prefer, workarounds)
+            form = run.form
+            if form in self._tiny_forms or not run.is_large:
+                _run_first_routes([run])
+            comparison = run.comparison(prefer, workarounds)
+        if form and comparison.valid and run.size <= _TINY_BYTES:
+            if len(self._tiny_forms) == _MOST_FORMS:
+                self._tiny_forms.clear()
+            self._tiny_forms.add(form)
+        return comparison
 
     def compare_each(
         self,
@@ -88,7 +100,7 @@ class Engine:
         prefer = self.preferred(prefer, references)
         started = cache(partial(self.started, references))
         for batch in _batches(_caught(_solved, case, target, started) for case in cases):
-            _run_first_routes([run for run in batch if isinstance(run, CaseRun)])
+            _run_first_routes([r for r in batch if isinstance(r, CaseRun) and not r.is_large])
             for run in batch:
                 yield (
                     run
@@ -148,7 +160,6 @@ def _batches(runs: Iterable[CaseRun | Exception]) -> Iterator[list[CaseRun | Exc
 
 def _run_first_routes(batch: Sequence[CaseRun]) -> None:
     """All workers at once, to save time only: a run that is left unanswered asks by itself."""
-    batch = [run for run in batch if not run.is_large]
     asked: dict[Worker, list[tuple[CaseRun, Step]]] = {}
     for worker in batch[0].workers if batch else ():
         with contextlib.suppress(Unavailable):
@@ -158,8 +169,13 @@ def _run_first_routes(batch: Sequence[CaseRun]) -> None:
                 for run in batch
                 for binding in bindings_of(run.problem.op, handshake)[:1]
             ]
-    # No worker's memory is watched while the host judges, so only quick work goes in between.
-    is_quick = sum(run.size for run in batch) <= _BATCH_BYTES
+
+    is_quick = False
+
+    def meanwhile() -> None:
+        # No worker's memory is watched while the host judges, so only quick work goes in between.
+        nonlocal is_quick
+        is_quick = sum(run.size for run in batch) <= _BATCH_BYTES
 
     def take(worker: Worker, number: int, reply: Reply) -> None:
         run, step = asked[worker][number]
@@ -173,4 +189,4 @@ def _run_first_routes(batch: Sequence[CaseRun]) -> None:
         for worker, pairs in asked.items()
     }
     with contextlib.suppress(Unavailable):
-        ask_all(requests, take)
+        ask_all(requests, take, meanwhile)

@@ -32,12 +32,15 @@ class ReferenceRun:
         if reply.returned and task.expectation is None and step.binding.is_composite:
             reply = NO_ROUTE  # the check that it lacks would be the adapter's, not the framework's
         elif reply.returned:
+            outputs: Sequence[Array] = reply.outputs
+            tensors = reply.tensors
             if task.expectation and step.rewrites:
-                outputs = restored(reply.outputs, task.expectation, step.rewrites)
-                reply = replace(reply, tensors=list(map(Tensor.of, outputs)))
+                outputs = restored(outputs, task.expectation, step.rewrites)
+                tensors = list(map(Tensor.of, outputs))
             expected = task.expectation.outputs if task.expectation and task.is_valid else ()
             indices = [number for number, output in enumerate(expected) if output.is_index]
-            reply = replace(reply, fingerprint=fingerprint_of(reply.outputs, indices))
+            digest = fingerprint_of(outputs, indices)
+            reply = Reply(reply.outcome, tensors=tensors, device=reply.device, fingerprint=digest)
         self._replies[step] = reply
         return reply
 

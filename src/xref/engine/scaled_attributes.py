@@ -6,6 +6,7 @@ from typing import Any
 
 from xref.spec import Operator
 from xref.spec.operator import Attrs
+from xref.spec.signature import Size
 
 SIZES = (
     "shape",
@@ -52,7 +53,7 @@ def scaled_attributes(
     name = op.derivation.base.name if op.derivation else op.name
     scaled = dict(attrs)
     for attribute, value in attrs.items():
-        if attribute in SIZES or (name, attribute) == ("topk", "k"):
+        if attribute in SIZES or op.signature.attributes[attribute].annotation == Size:
             scaled[attribute] = _each(value, shrink)
         elif attribute in _COUNTS:
             scaled[attribute] = _each(value, lambda count: min(count, cap))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from xref.commands.check.blame import Check, Subject
+from xref.commands.check.blame import Check, JudgedAnswer
 from xref.report.comparison import describe_case
 from xref.report.screen import Screen, status_text
 from xref.report.verdict import describe_verdict, error_in_ulps
@@ -34,13 +34,13 @@ def conclusion(check: Check) -> str:
     }[check.blame]
 
 
-def subjects_of(check: Check) -> Iterator[tuple[str, Subject]]:
+def subjects_of(check: Check) -> Iterator[tuple[str, JudgedAnswer]]:
     yield "actual", check.actual
     if check.golden:
         yield "golden", check.golden
 
 
-def diagnosis(subject: Subject) -> list[str]:
+def diagnosis(subject: JudgedAnswer) -> list[str]:
     sizes = [0 if output is None else output.size for output in subject.outputs]
     lines = describe_verdict(subject.verdict, sizes)
     if len(judged := subject.judged_outputs) < len(sizes):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xref.base.arrays import Array
-from xref.commands.check.blame import Check, Subject
+from xref.commands.check.blame import Check, JudgedAnswer
 from xref.report import check as words
 from xref.report.comparison import describe_case
 from xref.report.pages import render
@@ -32,7 +32,7 @@ def check_page(check: Check) -> str:
     return render("check.html", MARK, check=check, case=case, sections=sections, words=words)
 
 
-def _section(name: str, subject: Subject) -> tuple[str, str, list[_Figure]]:
+def _section(name: str, subject: JudgedAnswer) -> tuple[str, str, list[_Figure]]:
     verdict, pattern, figures = subject.verdict, subject.pattern, []
     heading = ", ".join(filter(None, [f"{name}: {verdict.status}", error_in_ulps(verdict)]))
     if pattern and pattern.off is not None and (off := pattern.off()).size > 1:

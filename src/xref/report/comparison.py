@@ -69,21 +69,21 @@ def show_in_brief(screen: Screen, result: Comparison) -> None:
     source = best and (best.reference + (f" ({best.route})" if best.route else ""))
     outcome = f"golden from {source}" if result.valid else f"invalid, as {result.reason}"
     screen.say(f"{result.case.name}: {outcome}", hang=4, style="bold")
-    for name, standing in result.references.items():
-        if standing.status is not Status.OK:
-            kind = f" ({standing.attempts[0].kind})" if standing.attempts else ""
-            cure = f"; {standing.attempts[-1].route} works" if standing.usable else ""
-            screen.say(f"{name}: {standing.status}{kind}{cure}", indent=2, hang=2)
+    for name, of_reference in result.references.items():
+        if of_reference.status is not Status.OK:
+            kind = f" ({of_reference.attempts[0].kind})" if of_reference.attempts else ""
+            cure = f"; {of_reference.attempts[-1].route} works" if of_reference.usable else ""
+            screen.say(f"{name}: {of_reference.status}{kind}{cure}", indent=2, hang=2)
     if result.all_agree_against_exact:
         screen.say("all that answered agree, against xref's exact answer", indent=2, style="red")
 
 
 def _rows(result: Comparison) -> Iterator[Sequence[str | Text]]:
-    for name, standing in result.references.items():
-        name, version = _label(result, name), standing.version or "-"
-        if not standing.attempts:
-            yield name, version, "-", status_text(standing.status), ""
-        for number, attempt in enumerate(standing.attempts):
+    for name, of_reference in result.references.items():
+        name, version = _label(result, name), of_reference.version or "-"
+        if not of_reference.attempts:
+            yield name, version, "-", status_text(of_reference.status), ""
+        for number, attempt in enumerate(of_reference.attempts):
             who = ("", "") if number else (name, version)
             yield *who, attempt.route, status_text(attempt.status), _error(result, attempt)
 
@@ -95,11 +95,11 @@ def _label(result: Comparison, name: str) -> str:
 
 
 def _circumstances(result: Comparison) -> Iterator[str]:
-    for name, standing in result.references.items():
+    for name, of_reference in result.references.items():
         facts = [f"is {name}"] * ("@" in name)
-        facts += [f"ran on {standing.device}"] * (standing.device not in (None, "cpu"))
-        facts += [f"ran in the mode {standing.mode}"] * bool(standing.mode)
-        facts += ["had TF32 on"] * bool(standing.tf32)
+        facts += [f"ran on {of_reference.device}"] * (of_reference.device not in (None, "cpu"))
+        facts += [f"ran in the mode {of_reference.mode}"] * bool(of_reference.mode)
+        facts += ["had TF32 on"] * bool(of_reference.tf32)
         if facts:
             yield f"{_label(result, name)} {', '.join(facts)}"
 
@@ -125,18 +125,20 @@ def _error(result: Comparison, attempt: Attempt) -> str:
 
 def _explain(screen: Screen, result: Comparison, name: str) -> bool:
     """Says what went wrong with a reference, and whether there was a failed attempt to tell of."""
-    standing = result.references[name]
-    lines = [f"An error in xref's adapter, not in {name}: {e}" for e in standing.adapter_errors[:1]]
-    failed = bool(standing.attempts) and standing.status is not Status.OK
+    of_reference = result.references[name]
+    lines = [
+        f"An error in xref's adapter, not in {name}: {e}" for e in of_reference.adapter_errors[:1]
+    ]
+    failed = bool(of_reference.attempts) and of_reference.status is not Status.OK
     if failed:
         sizes = [array.size for array in result.expected or ()]
         lines = [
-            *describe_verdict(standing.attempts[0].verdict, sizes),
-            *_outcome(result, standing),
+            *describe_verdict(of_reference.attempts[0].verdict, sizes),
+            *_outcome(result, of_reference),
             *lines,
         ]
-    elif standing.status is Status.UNAVAILABLE:
-        why, advice, install = (standing.message or "").partition(". Install it with: ")
+    elif of_reference.status is Status.UNAVAILABLE:
+        why, advice, install = (of_reference.message or "").partition(". Install it with: ")
         screen.say(f"{name}: {why}{advice or '.'}", hang=2)
         if install:
             screen.command([install], indent=4)
@@ -148,11 +150,11 @@ def _explain(screen: Screen, result: Comparison, name: str) -> bool:
     return failed
 
 
-def _outcome(result: Comparison, standing: ReferenceResult) -> list[str]:
+def _outcome(result: Comparison, of_reference: ReferenceResult) -> list[str]:
     if not result.valid:
         return []
-    last = standing.attempts[-1]
-    if standing.usable:
+    last = of_reference.attempts[-1]
+    if of_reference.usable:
         return [f"What works: {last.route}" + (f" ({last.why})." if last.why else ".")]
     return ["No workaround gives a right answer."]
 

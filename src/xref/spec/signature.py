@@ -32,6 +32,7 @@ Raw: TypeAlias = Annotated[Array, Role.RAW]
 Index: TypeAlias = Annotated[Array, Role.INDEX]
 Mask: TypeAlias = Annotated[Array, Role.MASK]
 DType: TypeAlias = Annotated[str, "a dtype's name"]
+Size: TypeAlias = Annotated[int, "a length along an axis, whatever its name"]
 Sizes: TypeAlias = int | list[int]
 Axis: TypeAlias = int | list[int] | None
 
@@ -146,8 +147,8 @@ def alternatives_of(annotation: Any) -> tuple[Any, ...]:
 def _spelled(annotation: Any) -> str:
     if len(alternatives := alternatives_of(annotation)) > 1:
         return " | ".join(map(_spelled, alternatives))
-    if annotation == DType:
-        return "dtype"
+    if annotation in (DType, Size):
+        return "dtype" if annotation == DType else "int"
     if typing.get_origin(annotation) is typing.Literal:
         return " | ".join(map(repr, typing.get_args(annotation)))
     if typing.get_origin(annotation) is list:

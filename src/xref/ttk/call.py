@@ -107,7 +107,7 @@ def _as_ttk_takes_it(array: Array, wanted: Array) -> Array:
 
 
 def calls_for(kernel: Kernel, problem: Problem) -> list[Call]:
-    """Every way to pose the problem to the kernel. Raises `Unmapped` if there is none.
+    """Every way to put the problem to the kernel. Raises `Unmapped` if there is none.
 
     Where CANN rounds an attribute or has it built in, a call's own `problem` is the nearest one.
     """

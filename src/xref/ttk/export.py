@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,29 +21,55 @@ from xref.spec.problem import Problem
 from xref.ttk.call import Call, calls_for
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.kernel import Kernel
+from xref.ttk.table import kernels_for
 
 TABLE = "ttk.csv"
+OWN_FILES = (TABLE, "ttk_*.bin")
+TENSOR_FILE = re.compile(r"ttk_(input|golden)_\d+\.bin")
 _LONGEST_NAME = 60  # characters of up to 3 bytes, and TTK's suffix, in a file name's 255
 
 
 @dataclass(frozen=True)
 class Export:
-    op: str
-    table: str
-    arrays: dict[str, Array]  # the files that the bundle's own do not cover, without their suffix
+    """What a bundle of raw files gains."""
+
+    manifest: dict[str, str]  # its operator and table, or the reason why it has none
+    texts: dict[str, str] = field(default_factory=dict)
+    arrays: dict[str, Array] = field(default_factory=dict)  # beyond the bundle's own, by stem
 
 
 def export(
     name: str,
     problem: Problem,
-    kernels: Sequence[Kernel],
     bundled: dict[str, Array],
     golden: Sequence[Array],
     folder: Path,
+    precision: str,
+    kernel: Kernel | None = None,
     declared: Sequence[str | None] = (),
 ) -> Export:
-    """Raises `Unmapped` if none of the kernels can be given this problem."""
-    call, answer = _first_call(problem, kernels, golden)
+    """A row for `kernel`, or else for the first of CANN's that fits.
+
+    The outputs of `kernel` keep the dtypes that the case's own row has `declared`.
+    """
+    if precision != "output":
+        return Export({"reason": "TTK reads a raw golden in the output's own dtype"})
+    try:
+        kernels = [kernel] if kernel else kernels_for(problem.op.name)
+        call, answer = _first_call(problem, kernels, golden)
+        return _row(name, call, answer, bundled, folder, declared if kernel else ())
+    except Unmapped as reason:
+        return Export({"reason": str(reason)})
+
+
+def _row(
+    name: str,
+    call: Call,
+    answer: Sequence[Array],
+    bundled: dict[str, Array],
+    folder: Path,
+    declared: Sequence[str | None],
+) -> Export:
     name = _plain(name)
     keywords = call.keywords(name)
     given = iter(declared)  # an index's width, for one, is the row's to choose
@@ -80,7 +106,7 @@ def export(
     }
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([cells, cells.values()])
-    return Export(call.kernel.name, text.getvalue(), extra)
+    return Export({"op": call.kernel.name, "table": TABLE}, {TABLE: text.getvalue()}, extra)
 
 
 def _plain(name: str) -> str:

@@ -55,11 +55,9 @@ class GoldenAudit:
             )
             if not requirements:
                 self.obstacle = f"xref knows {convention.op.name} in none of the dtypes in question"
+            usual = *dtypes.FLOATS, usual_dtype(convention.op)
             for requirement in requirements:
-                if is_doubtful and requirement.dtype not in (
-                    *dtypes.FLOATS,
-                    usual_dtype(convention.op),
-                ):
+                if is_doubtful and requirement.dtype not in usual:
                     requirement = replace(requirement, may_err=Excuse.DEVICE_RULES)
                 self._run_dtype(convention, requirement)
             for case in own:
@@ -69,26 +67,26 @@ class GoldenAudit:
     def run_again(self) -> None:
         """Cases from early on once more, after all the others."""
         taken: dict[GoldenRun, int] = {}
-        for record in self._to_replay:
-            taken[record.run] = taken.get(record.run, 0) + 1
-            first = record.reply
-            has_had_enough = taken[record.run] > _REPEATED_PER_DTYPE or self._findings.is_spent
+        for earlier in self._to_replay:
+            taken[earlier.run] = taken.get(earlier.run, 0) + 1
+            first = earlier.reply
+            has_had_enough = taken[earlier.run] > _REPEATED_PER_DTYPE or self._findings.is_spent
             if has_had_enough or not first.returned:
                 continue
-            second = record.run.ask(record.call)
+            second = earlier.run.ask(earlier.call)
             if replies.same_bits(first.outputs, second.outputs):
                 continue
             if not second.returned:
                 message = f"It answers this case at first, but not after others. {second.message}"
-                excuse = record.run.requirement.may_refuse
+                excuse = earlier.run.requirement.may_refuse
                 finding = found(Status.UNSUPPORTED, Kind.CALL_ORDER, message, excuse)
-                self._add(record, replace(finding, line=second.line))
+                self._add(earlier, replace(finding, line=second.line))
                 continue
-            again = record.run.observe(record.case)
-            is_harmless = not any(seen.has_defect for seen in (record, *again))
+            again = earlier.run.observe(earlier.case)
+            is_harmless = not any(seen.has_defect for seen in (earlier, *again))
             excuse = Excuse.WITHIN_BOUND if is_harmless else None
             message = "The same call gives another answer when it is made again."
-            self._add(record, found(Status.WRONG, Kind.NONDETERMINISTIC, message, excuse))
+            self._add(earlier, found(Status.WRONG, Kind.NONDETERMINISTIC, message, excuse))
 
     def run_in_graph_mode(self, switcher: Path | None) -> None:
         """The same calls in a process where another golden has switched eager execution off."""
@@ -99,37 +97,35 @@ class GoldenAudit:
         if not (switcher and self._context.support.in_repository):
             excuse = Excuse.NO_SWITCHER
         self._context.worker.restart(graph_mode=True)
-        for record in self._to_replay[:_MOST_REPLAYED]:
-            first, call = record.reply, record.call
-            if not first.returned or not call.task.is_valid or record.has_defect:
+        for earlier in self._to_replay[:_MOST_REPLAYED]:
+            first, call = earlier.reply, earlier.call
+            if not first.returned or not call.task.is_valid or earlier.has_defect:
                 continue
-            second = record.run.ask(call)
+            second = earlier.run.ask(call)
             if not second.returned:
                 status, how = Status.UNSUPPORTED, f"it raises {second.message}"
             elif replies.same_bits(first.outputs, second.outputs):
                 continue
-            elif any(seen.has_defect for seen in record.run.observe(record.case)):
+            elif any(seen.has_defect for seen in earlier.run.observe(earlier.case)):
                 status, how = Status.WRONG, "its answer is wrong"
             else:
                 continue
             message = f"It is right in a fresh process, but once TensorFlow is in graph mode {how}"
             evidence = [f"{switcher} switches to graph mode"] if switcher else []
-            line = second.line or record.run.ask(call, trace=True).line
+            line = second.line or earlier.run.ask(call, trace=True).line
             finding = found(status, Kind.GRAPH_MODE, f"{message.rstrip('.')}.", excuse, line=line)
-            self._add(record, replace(finding, evidence=evidence))
+            self._add(earlier, replace(finding, evidence=evidence))
         self._context.worker.restart()
 
-    def _add(self, record: Observation, finding: AuditFinding) -> None:
+    def _add(self, earlier: Observation, finding: AuditFinding) -> None:
         self._findings.add(
-            replace(finding, case=record.case, dtypes=[record.run.requirement.dtype])
+            replace(finding, case=earlier.case, dtypes=[earlier.run.requirement.dtype])
         )
 
     def _run_dtype(self, convention: CallingConvention, requirement: DtypeRequirement) -> None:
         context = self._context
         convention = convention.in_dtype(requirement.dtype)
-        cases = cases_for(
-            convention, requirement, with_invalid=context.golden.harness.expects_refusals
-        )
+        cases = cases_for(convention, requirement, context.golden.harness.expects_refusals)
         run = GoldenRun(context, convention, requirement, [made.case for made in cases])
         if context.source.switches_to_graph_mode:
             context.worker.restart()  # the default graph grows with each call, and slows the next
@@ -144,11 +140,8 @@ class GoldenAudit:
             observed = self._run(run, made.case)
             ordinary += observed if made.sort is Sort.ORDINARY else []
         self.obstacle = run.obstacle or self.obstacle
-        if (
-            requirement.may_refuse is None
-            and self.judged > before
-            and requirement.dtype not in self.required
-        ):
+        was_held_to_it = requirement.may_refuse is None and self.judged > before
+        if was_held_to_it and requirement.dtype not in self.required:
             self.required.append(requirement.dtype)
 
     def _run_own(
@@ -161,9 +154,7 @@ class GoldenAudit:
         requirement = DtypeRequirement(dtype, is_users_case=True)
         if (asked is not None and dtype not in asked) or self._is_spent(requirement):
             return
-        if isinstance(
-            convention, PlainConvention
-        ):  # the user vouches that these are its attributes
+        if isinstance(convention, PlainConvention):  # the user vouches for these attributes
             convention = replace(convention, built_in={**convention.built_in, **case.attrs})
         run = GoldenRun(self._context, convention, requirement)
         if not self._run(run, case):

@@ -21,7 +21,7 @@ from xref.records.rulings import Ruling
 
 
 @dataclass(frozen=True)
-class Subject:
+class JudgedAnswer:
     """One answer as judged."""
 
     outputs: Answer
@@ -52,8 +52,8 @@ class Subject:
 @dataclass(frozen=True)
 class Check:
     case: Case
-    actual: Subject  # the worst of the runs
-    golden: Subject | None = None
+    actual: JudgedAnswer  # the worst of the runs
+    golden: JudgedAnswer | None = None
     runs: int = 1
     unsteady_elements: int = 0  # whose bits are not the same in every run
     rulings: Mapping[str, Ruling] = field(default_factory=dict)
@@ -103,7 +103,7 @@ class Check:
         }
 
 
-def judged(judge: Judge, outputs: Answer, *, may_be_wider: bool = False) -> Subject:
+def judged(judge: Judge, outputs: Answer, *, may_be_wider: bool = False) -> JudgedAnswer:
     """A golden `may_be_wider` than the output, and is then judged as the harness would round it."""
     expected = judge.expectation.outputs
     if outputs and all(output is None for output in outputs):
@@ -116,7 +116,7 @@ def judged(judge: Judge, outputs: Answer, *, may_be_wider: bool = False) -> Subj
     verdict, pattern = judge.verdict_and_pattern(outputs)
     if verdict.kind == Kind.PROPERTY and verdict.status is Status.WRONG:
         _check_none_is_needed(judge, outputs)
-    return Subject(outputs, verdict, pattern)
+    return JudgedAnswer(outputs, verdict, pattern)
 
 
 def _check_none_is_needed(judge: Judge, outputs: Answer) -> None:
@@ -152,7 +152,7 @@ def check(case: Case, judge: Judge, runs: Sequence[Answer], golden: Answer | Non
     )
 
 
-def _bears_no_relation(judge: Judge, subject: Subject) -> bool:
+def _bears_no_relation(judge: Judge, subject: JudgedAnswer) -> bool:
     if not (subject.at_fault and subject.pattern):
         return False
     number, name = subject.pattern.output, subject.pattern.name

@@ -31,6 +31,7 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import SELECTED
+from xref.spec.signature import Size
 from xref.spec.tiling import along_axis
 
 FAMILY = "sorting"
@@ -140,7 +141,7 @@ _TOO_MANY = Sample((5, 35), k=36).invalid("k above the size")
     aliases=["top_k", "top_k_v2"],
     examples=[Example([4.0, 8.0, 6.0], k=2, gives=([8.0, 6.0], [1, 2]))],
 )
-def topk(x: Value, *, k: int, axis: int = -1, largest: bool = True) -> tuple[Output, Output]:
+def topk(x: Value, *, k: Size, axis: int = -1, largest: bool = True) -> tuple[Output, Output]:
     """The k largest (or smallest) elements along an axis, in order, and their indices."""
     axis = axis_of(axis, x.ndim)
     require(0 <= k <= x.shape[axis], f"k must be from 0 to the size of the axis, {x.shape[axis]}")

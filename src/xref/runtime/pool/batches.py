@@ -11,9 +11,11 @@ from xref.runtime.pool.workers import Worker
 def ask_all(
     batches: Mapping[Worker, Sequence[RunRoute]],
     take: Callable[[Worker, int, Reply], None],
+    meanwhile: Callable[[], object],
 ) -> None:
     """Hands on each reply as it comes, with its request's number, while the others still work.
 
+    `meanwhile` runs once all are sent, and must be quick: no worker is watched until it returns.
     A lost worker's replies end with the request in hand, or before it if that is worth repeating.
     """
     busy: dict[Worker, int] = {}
@@ -33,6 +35,7 @@ def ask_all(
                     channels.register(busy[worker], select.POLLIN)
             except Stopped as stopped:
                 lost(worker, stopped)
+        meanwhile()
         while busy:
             ready = {channel for channel, _ in channels.poll(POLL_SECONDS * 1000)}
             for worker in [w for w, fd in busy.items() if fd in ready or w.process.is_in_trouble()]:
