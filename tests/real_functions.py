@@ -14,7 +14,7 @@ from xref.engine import materialise
 from xref.errors import Invalid, XrefError
 from xref.judge import Judge
 from xref.ops import catalogue
-from xref.ops.qualified import meanings
+from xref.ops.qualified import departures
 from xref.ops.qualified.function import KEYWORDS
 from xref.oracle import expect
 from xref.records.case import Input
@@ -59,7 +59,9 @@ def library_of(name):
 
 def names_in(library):
     return [
-        n for n, meaning in meanings().items() if library_of(n) == library and not meaning.refusal
+        n
+        for n, departure in departures().items()
+        if library_of(n) == library and not departure.refusal
     ]
 
 
@@ -85,8 +87,8 @@ def ways_to_call(function, case):
         return None if given is None else convert(given)
 
     def spelled(name, value):
-        for keyword in dict.fromkeys([name, *function.meaning.keywords, *SPELLINGS]):
-            flags = function.meaning.flags.get(keyword)
+        for keyword in dict.fromkeys([name, *function.departure.keywords, *SPELLINGS]):
+            flags = function.departure.flags.get(keyword)
             if function.own_name(keyword) == name and (not flags or value in flags):
                 yield keyword, bool(flags.index(value)) if flags else value
 
@@ -206,7 +208,7 @@ def verdicts_on(name):
     function = catalogue.function(name)
     op = function.op
     supplied = {n for n, a in op.signature.attributes.items() if a.default is REQUIRED}
-    supplied &= set(function.meaning.defaults)
+    supplied &= set(function.departure.defaults)
     others = [dtype for dtype in ("complex64", "bool") if dtype in op.dtypes]
     for dtype in dict.fromkeys([usual_dtype(op), *others, "int32"]):
         for case in cases_of(op, dtype):
@@ -222,7 +224,7 @@ def verdicts_on(name):
 def other_defaults(name):
     """Those of its signature that are not xref's, as a small `eps` shows in few answers."""
     function = catalogue.function(name)
-    ours = function.op.signature.with_defaults(function.meaning.defaults)
+    ours = function.op.signature.with_defaults(function.departure.defaults)
     try:
         parameters = inspect.signature(pkgutil.resolve_name(full_name(name))).parameters
     except (TypeError, ValueError):  # a compiled function has none

@@ -37,7 +37,7 @@ def typed_case(
     dtype = names[0] if len(names) == 1 else None
     if not shapes and not value_texts:
         example = cases.example(op, names[0] if names else None)
-        given = set(map(function.own_name, attrs)) | function.meaning.settled
+        given = set(map(function.own_name, attrs)) | function.departure.settled
         kept = {name: value for name, value in example.attrs.items() if name not in given}
         if attrs and not op.signature.tensors:  # the attributes are the whole case
             needed = {a.name for a in op.signature.attributes.values() if a.default is REQUIRED}

@@ -13,7 +13,7 @@ from typing import Any
 
 from xref.base import config
 from xref.errors import XrefError, unknown
-from xref.ops.qualified import Function, Meaning, is_qualified, meanings, short_form
+from xref.ops.qualified import Departure, FrameworkFunction, departures, is_qualified, short_form
 from xref.runtime import plugins
 from xref.spec import Operator
 
@@ -42,29 +42,29 @@ def find(name: str) -> Operator:
     if op := operators().get(name):
         return op
     found = function(name)
-    if found.meaning.departs_from(found.op):
+    if found.departure.departs_from(found.op):
         raise found.not_the_operator("in every call")
     return found.op
 
 
-def function(name: str, attrs: Mapping[str, Any] | None = None) -> Function:
+def function(name: str, attrs: Mapping[str, Any] | None = None) -> FrameworkFunction:
     """What `name` means in a call with these attributes."""
     if op := operators().get(name):
-        return Function(name, op)
-    spelling, meaning = _looked_up(name)
-    if meaning is None:
+        return FrameworkFunction(name, op)
+    spelling, departure = _looked_up(name)
+    if departure is None:
         hint = f"; write {op.name} to mean xref's own" if (op := spelled(spelling)) else ""
         raise XrefError(f"the function {name} is outside xref's catalogue{hint}")
-    if meaning.refusal:
-        raise XrefError(f"the operator {name} is outside xref's catalogue: {meaning.refusal}")
-    if (op := spelled(meaning.op or spelling)) is None:
+    if departure.refusal:
+        raise XrefError(f"the operator {name} is outside xref's catalogue: {departure.refusal}")
+    if (op := spelled(departure.op or spelling)) is None:
         raise unknown("operator", name, operators())
-    found = Function(name, op, meaning)
+    found = FrameworkFunction(name, op, departure)
     given = {
         found.own_name(keyword) for keyword, value in (attrs or {}).items() if value is not None
     }
-    if meaning.with_axis and "axis" in given:
-        return replace(found, op=operators()[meaning.with_axis])
+    if departure.with_axis and "axis" in given:
+        return replace(found, op=operators()[departure.with_axis])
     return found
 
 
@@ -73,29 +73,31 @@ def spelled(name: str) -> Operator | None:
     return _by_spelling(config.active().plugins).get(spelling_key(name))
 
 
-def _looked_up(name: str) -> tuple[str, Meaning | None]:
-    """The part that spells an operator, and the meaning if it is known."""
+def _looked_up(name: str) -> tuple[str, Departure | None]:
+    """The part that spells an operator, and how the function departs from it, if known."""
     if is_qualified(name):
         short = short_form(name)
         spelling = short.split(".")[1 if short.startswith("aten.") else -1]
-        return spelling, meanings().get(short)
+        return spelling, departures().get(short)
     if not name.strip().lower().startswith("aclnn"):
-        return name, Meaning()
+        return name, Departure()
     key = spelling_key(name).removeprefix("inplace")
     forward = key.removesuffix("backward")
-    meaning = _aclnn_meanings().get(forward, Meaning())
+    departure = _aclnn_departures().get(forward, Departure())
     if forward != key:
-        meaning = replace(meaning, op=meaning.op and f"{meaning.op}_backward", with_axis=None)
-    return key, meaning
+        departure = replace(
+            departure, op=departure.op and f"{departure.op}_backward", with_axis=None
+        )
+    return key, departure
 
 
 @cache
-def _aclnn_meanings() -> Mapping[str, Meaning]:
+def _aclnn_departures() -> Mapping[str, Departure]:
     """CANN's functions follow PyTorch's of the same name."""
     return {
-        spelling_key(name): meaning
+        spelling_key(name): departure
         for space in ("F", "aten", "aclnn")
-        for name, meaning in meanings().items()
+        for name, departure in departures().items()
         if name.rpartition(".")[0] == space
     }
 

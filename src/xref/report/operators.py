@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from xref.engine.inventory import ListedRoute
 from xref.ops import catalogue
-from xref.ops.qualified import Function
+from xref.ops.qualified import FrameworkFunction
 from xref.report.screen import Screen
 from xref.spec import Latitude, Operator
 from xref.spec.signature import REQUIRED
@@ -48,7 +48,7 @@ def operator_json(
 
 
 def show_operator(
-    screen: Screen, function: Function, routes: Mapping[str, Sequence[ListedRoute] | None]
+    screen: Screen, function: FrameworkFunction, routes: Mapping[str, Sequence[ListedRoute] | None]
 ) -> None:
     op = function.op
     screen.say(f"{op.name}{op.signature}", hang=4, style="bold")
@@ -73,15 +73,15 @@ def show_operator(
         screen.table(("reference", "route", "calls"), rows)
 
 
-def _departures(function: Function) -> str:
-    meaning = function.meaning
+def _departures(function: FrameworkFunction) -> str:
+    departure = function.departure
     parts = [
         f"{name} must be given" if value is REQUIRED else f"{name} defaults to {value!r}"
-        for name, value in meaning.defaults.items()
+        for name, value in departure.defaults.items()
     ]
-    parts += [f"with an axis it is {meaning.with_axis}"] * bool(meaning.with_axis)
-    parts += [f"not for {', '.join(meaning.other_dtypes)}"] * bool(meaning.other_dtypes)
-    parts += [f"not above rank {meaning.max_rank}"] * bool(meaning.max_rank)
+    parts += [f"with an axis it is {departure.with_axis}"] * bool(departure.with_axis)
+    parts += [f"not for {', '.join(departure.other_dtypes)}"] * bool(departure.other_dtypes)
+    parts += [f"not above rank {departure.max_rank}"] * bool(departure.max_rank)
     return "; ".join(parts)
 
 

@@ -1,4 +1,4 @@
-"""`Function`: an operator, with the defaults and the keywords of the name that it was given by."""
+"""An operator, with the defaults and the keywords of the name that it was given by."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ KEYWORDS = {
 
 
 @dataclass(frozen=True)
-class Meaning:
+class Departure:
     """How a function departs from the operator that its last name spells."""
 
     op: str | None = None  # the operator that it is instead
@@ -54,14 +54,14 @@ class Meaning:
 
 
 @dataclass(frozen=True)
-class Function:
+class FrameworkFunction:
     name: str
     op: Operator
-    meaning: Meaning = field(default_factory=Meaning)
+    departure: Departure = field(default_factory=Departure)
 
     def own_name(self, keyword: str) -> str:
         signature = self.op.signature
-        name = self.meaning.keywords.get(keyword) or signature.own_name(keyword)
+        name = self.departure.keywords.get(keyword) or signature.own_name(keyword)
         is_theirs = name not in signature.attributes and KEYWORDS.get(name) in signature.attributes
         return KEYWORDS[name] if is_theirs else name
 
@@ -71,15 +71,15 @@ class Function:
         for keyword, value in written.items():
             if (name := self.own_name(keyword)) in attrs:
                 raise XrefError(f"an attribute is given twice among {', '.join(written)}")
-            is_flag = keyword in self.meaning.flags and not isinstance(value, str)
-            attrs[name] = self.meaning.flags[keyword][bool(value)] if is_flag else value
-        for name, default in self.meaning.defaults.items():
+            is_flag = keyword in self.departure.flags and not isinstance(value, str)
+            attrs[name] = self.departure.flags[keyword][bool(value)] if is_flag else value
+        for name, default in self.departure.defaults.items():
             if attrs.get(name) is None:  # to the function, None asks for its default
                 if default is REQUIRED:
                     raise self.not_the_operator(f"without the attribute {name}")
                 attrs[name] = default
         attrs = self.op.signature.read_attributes(attrs)
-        for name, is_excluded in self.meaning.excludes.items():
+        for name, is_excluded in self.departure.excludes.items():
             if attrs.get(name) is not None and is_excluded(attrs[name]):
                 raise self.not_the_operator(f"with {name}={attrs[name]}")
         return attrs
@@ -87,11 +87,11 @@ class Function:
     def completed(self, case: Case, dtype: str | None = None) -> Case:
         """The operator's case that a call of the function is. Raises `XrefError` if none is."""
         floats = {self.own_name(key) for key, v in case.attrs.items() if isinstance(v, float)}
-        promoting = floats.intersection(self.meaning.promoted_by)
+        promoting = floats.intersection(self.departure.promoted_by)
         case = cases.completed(self.op, replace(case, attrs=self.attributes(case.attrs)), dtype)
-        limit = self.meaning.max_rank
+        limit = self.departure.max_rank
         for parameter, tensor in cases.inputs_of(self.op, case):
-            if parameter.role.is_data and tensor.dtype in self.meaning.other_dtypes:
+            if parameter.role.is_data and tensor.dtype in self.departure.other_dtypes:
                 raise self.not_the_operator(f"for {tensor.dtype}")
             if promoting and tensor.dtype not in INEXACT:
                 raise self.not_the_operator(f"for {tensor.dtype} and a float {min(promoting)}")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from xref.ops.qualified.different import DIFFERENT
-from xref.ops.qualified.function import Meaning
+from xref.ops.qualified.function import Departure
 from xref.ops.qualified.same import SAME
 
 _SHORT_NAMESPACES = {
@@ -39,13 +39,15 @@ def short_form(name: str) -> str:
 
 
 @cache
-def meanings() -> Mapping[str, Meaning]:
+def departures() -> Mapping[str, Departure]:
     """Every function that xref knows, by its short form."""
-    found: dict[str, Meaning] = {}
-    for spaces, names, meaning in [*((*row, Meaning()) for row in SAME.items()), *DIFFERENT]:
+    found: dict[str, Departure] = {}
+    for spaces, names, departure in [*((*row, Departure()) for row in SAME.items()), *DIFFERENT]:
         # Most of PyTorch's reductions read an empty list of axes as every axis.
-        pytorchs = replace(meaning, excludes={"axis": lambda axis: axis == [], **meaning.excludes})
+        pytorchs = replace(
+            departure, excludes={"axis": lambda axis: axis == [], **departure.excludes}
+        )
         for space in spaces.split():
-            own = pytorchs if space.partition(".")[0] in _PYTORCH else meaning
+            own = pytorchs if space.partition(".")[0] in _PYTORCH else departure
             found |= {f"{space}.{name}": own for name in names.split()}
     return found
