@@ -11,8 +11,9 @@ from planted_faults import piece_of
 from support import case, judge_of, literal
 from xref.base import dtypes
 from xref.base.arrays import numpy_dtype
-from xref.judge import elements
+from xref.judge import Judge, elements
 from xref.numerics.rounding import convert
+from xref.oracle import expect, tiles
 from xref.records.case import Input
 
 E = float(np.float32(np.e))
@@ -172,3 +173,26 @@ def test_counting_bit_patterns_measures_what_arithmetic_does(dtype):
             max_ulp, suspects = elements._by_measuring(free, piece.signed_zero, ours, theirs)
 
             assert (counted[0], counted[1].tolist()) == (max_ulp, suspects.tolist())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("factor", [1, 1 + 2e-6, 1.5, np.nan])
+def test_a_held_answer_is_judged_as_one_that_is_worked_out_by_tiles(dtype, factor, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE", 1024)
+    held = judge_of(case("tanh", Input((40, 90), dtype)))
+    answer = held.expectation.outputs[0].array.copy()
+    answer.flat[5::97] *= np.float32(factor)
+    by_tiles = Judge(expect(held.expectation.problem, lazily=True))
+
+    assert len(held.expectation.outputs[0].regions) > 8
+    assert held.verdict([answer]).to_json() == by_tiles.verdict([answer]).to_json()
+
+
+def test_a_few_small_operands_may_broadcast_to_several_tiles():
+    shapes = (50, 1, 1), (1, 50, 1), (1, 1, 40)
+    judge = judge_of(case("addcmul", *(Input(shape, "int32") for shape in shapes)))
+    answer = judge.expectation.outputs[0].array.copy()
+    answer.flat[::100] += 1
+
+    assert len(judge.expectation.outputs[0].regions) > 1
+    assert judge.verdict([answer]).mismatches == 1000

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from types import EllipsisType
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.numerics.rounding import rounded, ulp, widest
 from xref.oracle import Piece
 from xref.oracle.piece import at, size_of
+from xref.oracle.tiles import Region
 from xref.spec.answer import Latitude
 
 _NONE = np.zeros(0, np.intp)
@@ -30,16 +32,26 @@ class Grading:
     error: Array  # infinite where the class is not the expected one
     bound: Array  # the tight one
 
+    @property
+    def excess(self) -> Array:
+        """The errors in bounds, where there is one."""
+        return np.where(self.bound > 0, self.error / self.bound, self.error)
 
-def scan(piece: Piece, actual: Array) -> tuple[float, Array]:
+    @property
+    def shares(self) -> Array:
+        """The same, but 0 where there is no bound or no finite error."""
+        return np.nan_to_num(self.error / self.bound, posinf=0)
+
+
+def scan(piece: Piece, actual: Array, part: Region | EllipsisType = ...) -> tuple[float, Array]:
     """The largest error in ULP, and the flat positions of the elements that are not plainly ok."""
-    want, got = np.ascontiguousarray(piece.array).reshape(-1), actual.reshape(-1)
+    want, got = piece.array[part].ravel(), actual[part].ravel()
     if want.dtype == got.dtype and _have_equal_bits(want, got):
         return 0.0, _NONE
     dtype = dtype_of(want)
     free = piece.rule.free_ulps(dtypes.format_of(dtype).bits) if dtype in dtypes.INEXACT else 0
-    if (is_open := piece.open_elements) is not None:
-        most, suspects, rest = 0.0, _NONE, np.flatnonzero(~is_open)
+    if (is_open := piece.open_elements) is not None and is_open[part].any():
+        most, suspects, rest = 0.0, _NONE, np.flatnonzero(~is_open[part])
     elif want.dtype == got.dtype and dtype in _COUNTABLE:
         most, suspects, rest = _by_counting(free, want, got)
     else:

@@ -13,6 +13,7 @@ from xref.base.arrays import Array
 from xref.judge import statistics
 from xref.judge.elements import Grade
 from xref.judge.errors import deviation_of, norm
+from xref.judge.held import examine_held
 from xref.judge.regions import EVIDENCE, ExaminedRegion, Explain, examine
 from xref.judge.statistics import Moments, Sharing, Subset, alike_in
 from xref.numerics.error_model import Steps
@@ -52,10 +53,10 @@ class ExaminedOutput:
         may_be_ok = lead.rank[0] is Grade.OK
         tracks = Tracks(lead.needs.bound and may_be_ok, lead.needs.variance)
         one = partial(examine, expected, actual=actual, tracks=tracks, may_be_ok=may_be_ok)
-        # Threads that only compare arrays spend more on the interpreter's lock than they gain.
-        is_light = expected.held and expected.solver.problem.op.elementwise
-        each = map if is_light and lead.needs == NEITHER else parallel.each
-        output = cls(expected, actual, list(each(one, expected.regions)))
+        if expected.held and expected.solver.problem.op.elementwise and lead.needs == NEITHER:
+            output = cls(expected, actual, examine_held(expected, actual, one))
+        else:
+            output = cls(expected, actual, list(parallel.each(one, expected.regions)))
         if explain:
             output._explain(explain)
         return output

@@ -1,15 +1,15 @@
 """Examines an answer in one region of an output: each element, and the sums that tests need."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
-from xref.judge.elements import Grade, distance, grade, scan
+from xref.judge.elements import Grade, Grading, distance, grade, scan
 from xref.judge.errors import BOUNDLESS, RegionErrors, norm
 from xref.judge.statistics import LIMIT, Moments, Spread, sums_along, worst_limit
 from xref.numerics.rounding import ulp, widest
@@ -51,6 +51,13 @@ class ExaminedRegion:
     row_distance: float = 0.0  # the largest quotient of those norms in a row that is not small
     wrong: Array | None = None  # the mask of the wrong elements, packed into bits
 
+    def count(self, positions: Array, grades: Array) -> None:
+        self.counts += np.bincount(grades, minlength=len(Grade))
+        if self.counts[Grade.WRONG]:
+            mask = np.zeros(math.prod(shape_of(self.region)), bool)
+            mask[positions[grades == Grade.WRONG]] = True
+            self.wrong = np.packbits(mask)
+
     def wrong_elements(self) -> Array:
         shape = shape_of(self.region)
         if self.wrong is None:
@@ -61,6 +68,24 @@ class ExaminedRegion:
 def is_judged_by_model(piece: Piece) -> bool:
     """Otherwise each element has a limit of its own, in ULP."""
     return piece.rule.is_modelled and not piece.part and dtype_of(piece.array) in dtypes.INEXACT
+
+
+def is_tested_together(piece: Piece) -> bool:
+    """Whether such elements must also pass the tests of many, as limits in ULP are coarse."""
+    return _is_narrow(piece) and bool(
+        piece.rule.is_modelled or piece.rule.ulps(dtypes.bits_of(dtype_of(piece.array)))
+    )
+
+
+def far_ulps(piece: Piece) -> float:
+    """An answer's error can near its size only if some element is off by so many ULP."""
+    dtype = dtype_of(piece.array)
+    return 1 / (8 * dtypes.format_of(dtype).roundoff) if dtype in dtypes.INEXACT else math.inf
+
+
+def _is_narrow(piece: Piece) -> bool:
+    dtype = dtype_of(piece.array)
+    return dtype in dtypes.INEXACT and dtypes.format_of(dtype).bits < 32
 
 
 def examine(
@@ -88,12 +113,9 @@ def examine(
     found.max_ulp, positions = scan(piece, got)
     if not (found.max_ulp or positions.size):
         return found
-    dtype, errors, bounds = dtype_of(piece.array), None, None
-    bits = dtypes.format_of(dtype).bits if dtype in dtypes.INEXACT else 64
+    errors, bounds = None, None
     if by_model := is_judged_by_model(piece):
-        if bits < 32 and _is_within(
-            piece, positions, got, lambda exact: np.abs(exact) * _NEGLIGIBLE
-        ):
+        if _is_narrow(piece) and _is_within(piece, positions, got, lambda x: abs(x) * _NEGLIGIBLE):
             return found
         piece = having(VARIANCE)
         errors, found.unrounded = RegionErrors(piece, got), positions.size
@@ -104,7 +126,7 @@ def examine(
             positions, grades = _by_deviations(piece, got, errors, positions, limit, found)
             found.counts[Grade.IMPRECISE] = 0 if may_be_ok else found.unrounded - positions.size
     else:
-        is_tested = bits < 32 and bool(piece.rule.is_modelled or piece.rule.ulps(bits))
+        is_tested = is_tested_together(piece)
         piece = having(BOTH) if is_tested or not piece.part else piece
         errors = RegionErrors(piece, got) if is_tested else None
         found.unrounded = int(np.count_nonzero(piece.array != got))
@@ -112,10 +134,8 @@ def examine(
     explained_by = None
     if explain and grades.any():
         explained_by = explain(piece, region, positions, at(got, positions), grades)
-    found.counts += np.bincount(grades, minlength=len(Grade))
-    # Its error can near its size only if some element's does.
-    is_far = dtype in dtypes.INEXACT and found.max_ulp >= 1 / (8 * dtypes.format_of(dtype).roundoff)
-    if errors or (is_far and not found.counts[Grade.WRONG]):
+    found.count(positions, grades)
+    if errors or (found.max_ulp >= far_ulps(piece) and not found.counts[Grade.WRONG]):
         measured = errors or RegionErrors(piece, got)
         measured.settle(positions, grades, is_lenient=not by_model)
         _note_norms(found, measured, by_rows=by_model)
@@ -132,10 +152,6 @@ def examine(
     elif errors and errors.largest:  # a test of many elements may yet fail
         rank = Grade.IMPRECISE if found.counts[Grade.IMPRECISE] else Grade.OK, errors.largest**0.5
         _note_worst(found, piece, got, int(errors.squares.argmax()), rank, errors)
-    if found.counts[Grade.WRONG]:
-        mask = np.zeros(got.size, bool)
-        mask[positions[grades == Grade.WRONG]] = True
-        found.wrong = np.packbits(mask)
     return found
 
 
@@ -201,9 +217,8 @@ def _one_by_one(
     if not positions.size:
         return np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
     graded = grade(piece, positions, at(got, positions), limit)
-    _note_share(found, graded.error, graded.bound)
-    excess = np.where(graded.bound > 0, graded.error / graded.bound, graded.error)
-    return graded.grades, excess, graded.bound
+    found.bound_share = float(graded.shares.max())
+    return graded.grades, graded.excess, graded.bound
 
 
 def _by_bounds(
@@ -221,7 +236,8 @@ def _by_bounds(
         elements, given = piece.elements(positions), widest(at(got, positions))
         is_ok = _rounds_to(given, elements.exact, elements.tight, dtype_of(got))
         grades = np.where(is_ok, Grade.OK, Grade.IMPRECISE)
-        _note_share(found, np.abs(errors.error[positions]), elements.tight)
+        shares = Grading(grades, np.abs(errors.error[positions]), elements.tight).shares
+        found.bound_share = float(shares.max())
     # The bound is a worst case, and so admits in a long sum what no sound kernel gives.
     is_plain = True if special is None else ~special[positions]
     grades[(errors.squares[positions] > limit * limit) & is_plain] = Grade.WRONG
@@ -263,11 +279,6 @@ def _note_norms(found: ExaminedRegion, errors: RegionErrors, *, by_rows: bool) -
         )
 
 
-def _note_share(found: ExaminedRegion, error: Array, bound: Array) -> None:
-    shares = error / bound
-    found.bound_share = max(found.bound_share, float(shares[np.isfinite(shares)].max(initial=0)))
-
-
 def _add_up(found: ExaminedRegion, errors: RegionErrors, piece: Piece, size: int) -> None:
     found.moments = Moments.of(errors.z, errors.want / errors.deviation)
     if piece.array.ndim and errors.largest > LIMIT**2:
@@ -290,23 +301,23 @@ def _note_worst(
     tight: float | None = None,
 ) -> None:
     where = np.array([position])
-    want, given = at(piece.array, where), at(got, where)
-    error = float(distance(want, given)[0])
-    bound = float(piece.elements(where).tight[0] if tight is None else tight)
-    if (
-        errors
-        and is_judged_by_model(piece)
-        and not (rank[0] is Grade.IMPRECISE and 0 < bound < error)
-    ):
-        bound = float(np.nan_to_num(errors.deviation[position], posinf=0))
-    local = np.unravel_index(position, got.shape)
-    found.rank = rank
-    found.worst = Worst(
-        output=0,
-        index=tuple(int(n) + part.start for n, part in zip(local, found.region, strict=True)),
-        inputs={name: scalars_of(x)[0] for name, x in piece.operands(position).items()},
-        expected=scalars_of(want)[0],
-        actual=scalars_of(given)[0],
-        error=error,
-        bound=bound,
-    )
+    bounds = piece.elements(where).tight if tight is None else np.array([tight])
+    (worst,) = worsts_at(piece, found.region, got, where, bounds)
+    is_beyond_bound = rank[0] is Grade.IMPRECISE and 0 < worst.bound < worst.error
+    if errors and is_judged_by_model(piece) and not is_beyond_bound:
+        worst = replace(worst, bound=float(np.nan_to_num(errors.deviation[position], posinf=0)))
+    found.rank, found.worst = rank, worst
+
+
+def worsts_at(
+    piece: Piece, region: Region, got: Array, positions: Array, bounds: Array
+) -> Iterator[Worst]:
+    """The records of some elements of a piece, which lies in that region."""
+    want, given = at(piece.array, positions), at(got, positions)
+    operands = {name: scalars_of(x) for name, x in piece.operands(positions).items()}
+    columns = scalars_of(want), scalars_of(given), distance(want, given).tolist()
+    for n, (expected, actual, error) in enumerate(zip(*columns, strict=True)):
+        local = np.unravel_index(positions[n], got.shape)
+        index = tuple(int(i) + part.start for i, part in zip(local, region, strict=True))
+        inputs = {name: values[n] for name, values in operands.items()}
+        yield Worst(0, index, inputs, expected, actual, error, float(bounds[n]))

@@ -78,7 +78,7 @@ class ExpectedOutput:
     def array(self) -> Array:
         return self.hold().array
 
-    @cached_property
+    @property
     def open_elements(self) -> Array | None:
         return self.hold().open_elements
 

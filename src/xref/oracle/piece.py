@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -111,7 +111,7 @@ class Piece:
         """The exact answer where that was kept, and else the rounded one."""
         return self.array if self.stored.exact is None else self.stored.exact
 
-    @property
+    @cached_property
     def open_elements(self) -> Array | None:
         """An element is open only if all its parts are."""
         if (latitude := self.stored.latitude) is None:
@@ -119,9 +119,9 @@ class Piece:
         is_open = np.asarray((latitude & np.uint8(Latitude.OPEN) != 0).all(-1))
         return is_open if is_open.any() else None
 
-    def operands(self, position: int) -> dict[str, Array]:
-        """The input elements behind one element, if the operator is elementwise."""
-        tensors = self.part(np.array([position])).tensors() if self.part else ()
+    def operands(self, positions: Array | int) -> dict[str, Array]:
+        """The input elements behind some elements, if the operator is elementwise."""
+        tensors = self.part(np.atleast_1d(positions)).tensors() if self.part else ()
         return {parameter.name: array for parameter, array in tensors}
 
 
