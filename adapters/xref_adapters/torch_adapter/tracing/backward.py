@@ -8,8 +8,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from xref.base.graph import Node, Symbol
-from xref_adapters.torch_adapter.tracing.builder import Builder
-from xref_adapters.torch_adapter.tracing.tensors import has_gradient
+from xref_adapters.common.tracing import (
+    is_inexact,
+)
+from xref_adapters.torch_adapter.tracing.builder import MARKS, TrackingBuilder
 
 # The positions of the floating inputs for which the catalogue's `X_backward` gives no gradient.
 WITHOUT_GRADIENT = {
@@ -22,24 +24,32 @@ WITHOUT_GRADIENT = {
     "igammac": (0,),
     "nll_loss": (2,),
     "poisson_nll_loss": (1,),
+    "soft_margin_loss": (1,),
+    "zeta": (0,),
 }
 
 
 def pull_back(
-    graph: Builder,
+    graph: TrackingBuilder,
     seeds: Sequence[tuple[Symbol, Symbol]],
     inputs: Sequence[Symbol],
     opaque: Collection[Symbol],
 ) -> list[Symbol | None]:
-    """`seeds` pairs each output with its gradient. `opaque` tensors have a backward of their own."""
-    active, path = set(inputs), []
-    for node in graph.nodes_for([output for output, _ in seeds]):
-        if node.op != "stop_gradient" and not active.isdisjoint(node.operands()):
-            active.update(x for x in node.outputs if has_gradient(x.dtype))
-            path.append(node)
+    """`seeds` pairs each output with its gradient. A custom Function made the `opaque` tensors."""
+    outputs = [output for output, _ in seeds]
+    if graph.hides_a_gradient(outputs, inputs):
+        raise graph.refusal("the gradient through a write under no_grad or to a detached tensor")
+    active = graph.varying(outputs, inputs)
+    path = [
+        node
+        for node in graph.nodes_for(outputs)
+        if node.op != "stop_gradient" and not active.isdisjoint(node.operands())
+    ]
     gradients: dict[Symbol, Symbol] = {}
 
     def add(x: Symbol, gradient: Symbol) -> None:
+        if x in opaque:
+            raise graph.refusal("the backward of a custom autograd.Function")
         gradients[x] = graph.apply("add", gradients[x], gradient) if x in gradients else gradient
 
     for output, seed in seeds:
@@ -50,8 +60,6 @@ def pull_back(
         ):
             raise graph.refusal(f"the gradient of {node.op}")
         if node.outputs[0] in gradients:
-            if node.outputs[0] in opaque:
-                raise graph.refusal("the backward of a custom autograd.Function")
             for x, gradient in _through(graph, node, gradients[node.outputs[0]], active):
                 if x in active:
                     add(x, gradient)
@@ -59,7 +67,7 @@ def pull_back(
 
 
 def _through(
-    graph: Builder, node: Node, grad: Symbol, active: Collection[Symbol]
+    graph: TrackingBuilder, node: Node, grad: Symbol, active: Collection[Symbol]
 ) -> Iterator[tuple[Symbol, Symbol]]:
     x = next(node.operands())
     if node.op in ("asarray", "cast", "reshape"):
@@ -83,7 +91,7 @@ def _through(
         targets = [
             x
             for n, x in enumerate(given)
-            if isinstance(x, Symbol) and has_gradient(x.dtype) and n not in left_out
+            if isinstance(x, Symbol) and is_inexact(x.dtype) and n not in left_out
         ]
         operands = [grad, *(_values_of(graph, x) for x in given)]
         results = [(x.shape, x.dtype) for x in targets]
@@ -91,8 +99,8 @@ def _through(
         yield from zip(targets, outputs, strict=True)
 
 
-def _values_of(graph: Builder, x: Any) -> Any:
+def _values_of(graph: TrackingBuilder, x: Any) -> Any:
     """Without the nodes that only made it a leaf."""
-    while graph.op_of(x) in ("asarray", "stop_gradient"):
+    while graph.op_of(x) in MARKS:
         x = next(graph.producers[x].operands())
     return x

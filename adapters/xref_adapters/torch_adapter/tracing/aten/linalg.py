@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from xref_adapters.common.tracing import (
+    is_inexact,
+)
 from xref_adapters.torch_adapter.tracing.aten.call import (
     Call,
     Rule,
@@ -12,7 +15,6 @@ from xref_adapters.torch_adapter.tracing.aten.call import (
     unpromoted,
 )
 from xref_adapters.torch_adapter.tracing.builder import with_size
-from xref_adapters.torch_adapter.tracing.tensors import has_gradient
 
 # ATen's own transforms number the scalings: by 1, by 1 / sqrt(n) and by 1 / n.
 _FORWARD_NORMS = ("backward", "ortho", "forward")
@@ -47,9 +49,13 @@ def _pdist(call: Call) -> Any:
 
 def _solve(call: Call) -> Any:
     x, b = call["A"], call["B"]
-    if not call["left"] or (len(b.shape) > 1 and b.shape == x.shape[:-1]):
+    if not call["left"]:
         return NotImplemented
-    return call.node("solve", [x, b])
+    if len(b.shape) == 1 or b.shape != x.shape[:-1]:
+        return call.node("solve", [x, b])
+    columns = call.graph.reshape(b, (*b.shape, 1))  # to PyTorch this b is a batch of vectors
+    (solved,) = call.graph.call("solve", [x, columns], {}, (columns.shape, b.dtype))
+    return call.graph.reshape(solved, call.shape)
 
 
 def _from_triangle(op: str) -> Rule:
@@ -71,7 +77,7 @@ def _from_triangle(op: str) -> Rule:
 
 def _transform(op: str, attrs: str) -> Rule:
     def rule(call: Call) -> Any:
-        x = call.x if has_gradient(call.x.dtype) else call.operand(call.x, "float32")
+        x = call.x if is_inexact(call.x.dtype) else call.operand(call.x, "float32")
         return call.node(op, [x], **call.attrs(attrs))
 
     return rule
@@ -118,6 +124,7 @@ RULES: Rules = {
     "pairwise_distance": in_result_dtype("pairwise_distance", "x1 x2", "p eps keepdims=keepdim"),
     "cosine_similarity": in_result_dtype("cosine_similarity", "x1 x2", "axis=dim eps"),
     "linalg_inv": direct("inv", "A"),
+    "inverse": direct("inv"),
     "linalg_det": direct("det", "A"),
     "logdet": direct("logdet"),
     "linalg_slogdet": unpromoted("slogdet", "A"),
