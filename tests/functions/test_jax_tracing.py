@@ -43,16 +43,27 @@ def nodes_of(function, *args):
 
 def arithmetic(x, y, b, s, n):
     yield from (2 - x, x**3, x**-1, x**2, abs(x) ** 0.3, 2**x, x % 0.3, x // 0.3, x + n, n / 2)
-    yield from (n // 2, lax.div(n - 2, 2), n**3, n << 1, -n >> 1, lax.shift_right_logical(-n, 3))
+    yield from (
+        n // 2,
+        lax.div(n - 2, n + 1),
+        n**3,
+        n << 1,
+        -n >> 1,
+        lax.shift_right_logical(-n, n),
+    )
     yield from (~n, n & 1, (x > 0) ^ (y <= 0), ~(n == 1), jnp.round(x), lax.round(n / 2 - 1))
     yield from (jnp.where(x > 0, x, 0.7), lax.select_n(n % 3, x, y, -x), jnp.clip(x, -0.5, y))
-    yield from (lax.clamp(-0.5, x, 0.5), (x * 9).astype("int8"), x.astype("bfloat16") * 0.1)
+    yield from (
+        lax.clamp(np.float32(-0.5), x, np.float32(0.5)),
+        (x * 9).astype("int8"),
+        x.astype("bfloat16") * 0.1,
+    )
     yield from (
         jnp.isnan(x),
         jnp.isfinite(x),
         abs(x + 1j * y),
         (x * 2j).imag,
-        lax.polygamma(1.0, s**2),
+        lax.polygamma(np.float32(1), s**2),
     )
     yield from (jnp.copysign(x, y[0]), jnp.signbit(x), jnp.hypot(x, y))
 
@@ -106,8 +117,11 @@ def gathers(x, y, b, s, n):
         x[x[:, 0].argmax()],
     )
     yield from (jnp.take_along_axis(x, n, 1), x.at[n + 2].get(mode="fill", fill_value=7))
-    yield from (lax.dynamic_slice(x, (n[0, 0], 9), (2, 3)), jax.vmap(lambda row, i: row[i])(x, n))
-    yield jax.vmap(lambda i: lax.dynamic_slice(b, (0, i, 1), (2, 2, 3)))(n[0])
+    yield from (
+        lax.dynamic_slice(x, (n[0, 0], np.int32(9)), (2, 3)),
+        jax.vmap(lambda row, i: row[i])(x, n),
+    )
+    yield jax.vmap(lambda i: lax.dynamic_slice(b, (i * 0, i, np.int32(1)), (2, 2, 3)))(n[0])
 
 
 def scatters(x, y, b, s, n):
@@ -124,7 +138,10 @@ def scatters(x, y, b, s, n):
         jnp.bincount(n[0], length=4),
         x.at[rows + 9].set(1),
     )
-    yield from (lax.dynamic_update_slice(x, y[:2, :3], (n[0, 0], 1)), jnp.nonzero(n[0], size=3)[0])
+    yield from (
+        lax.dynamic_update_slice(x, y[:2, :3], (n[0, 0], np.int32(1))),
+        jnp.nonzero(n[0], size=3)[0],
+    )
     yield lax.dynamic_update_slice(x, y[:2], (1, 0))
 
 
