@@ -234,7 +234,7 @@ def _to_numpy(given: Any) -> Array:
 
 def _from_torch(tensor: Any) -> Any:
     dtype = str(tensor.dtype).removeprefix("torch.")
-    if dtype not in dtypes.ML_DTYPES:
+    if dtype not in dtypes.NOT_IN_NUMPY:
         return tensor.numpy()
     # Integer dtypes are reached through the tensor, so that torch is never imported here.
     bits = tensor.new_zeros(()).short() if dtype == "bfloat16" else tensor.new_zeros(()).byte()

@@ -36,7 +36,7 @@ def test_float64_and_mpfr_give_the_same_answer(op):
             compared += 1
             fixed = ... if ours.open_elements is None else ~ours.open_elements
             a, b = ours.array[fixed], theirs.array[fixed]
-            if a.dtype.name in dtypes.ML_DTYPES:  # an older NumPy does not know their NaNs
+            if a.dtype.name in dtypes.NOT_IN_NUMPY:  # an older NumPy does not know their NaNs
                 a, b = widest(a), widest(b)
             if op.accuracy is accuracy.NORMWISE and a.dtype.name in dtypes.INEXACT:
                 # Elements far below the norm have only the digits that the norm leaves them.

@@ -3,10 +3,11 @@
 import numpy as np
 
 from xref.adapter import Bindings
+from xref_adapters.common.conversion import clamped_cast, plain_cast
 from xref_adapters.common.quant import Quantizer
-from xref_adapters.numpy_adapter.casting import dtype_named
+from xref_adapters.numpy_adapter.casting import astype, limits_of
 
 BINDINGS: Bindings = {
-    "cast": lambda x, *, dtype: x.astype(dtype_named(dtype)),
+    "cast": [plain_cast(astype, overflows=True), clamped_cast(astype, np.clip, limits_of)],
     **Quantizer(np, np.asarray).routes(),
 }

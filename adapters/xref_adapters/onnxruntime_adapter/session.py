@@ -11,11 +11,13 @@ import onnx
 import onnxruntime
 
 from xref.adapter import Compute, Route, need
+from xref.base.arrays import packed, unpacked
 from xref_adapters.common.attributes import is_whole, number
 from xref_adapters.common.wrappers import native_if, renaming
 
 OPSET = 23
-_IR_VERSION = 11
+_OPSET_OF_E8M0 = 24
+_IR_VERSIONS = {OPSET: 11, _OPSET_OF_E8M0: 12}
 _ONLY_FATAL_LOGS = 4  # every error is raised as well
 CPU = "CPUExecutionProvider"
 PROVIDERS: list[tuple[str, dict[str, Any]]] = [(CPU, {})]  # the adapter's device replaces it
@@ -27,12 +29,17 @@ def threads() -> int:
 
 
 def element_type(dtype: Any) -> int:
+    need(not str(dtype).startswith(("hifloat8", "float4_e1m2", "float6")))
     return int(onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 
-def _session(graph: Any) -> Any:
-    opsets = [onnx.helper.make_opsetid("", OPSET)]
-    model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+def _is_packed(dtype: Any) -> bool:
+    return dtype.name in ("int4", "uint4", "float4_e2m1fn")
+
+
+def _session(graph: Any, opset: int) -> Any:
+    opsets = [onnx.helper.make_opsetid("", opset)]
+    model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSIONS[opset])
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = threads()
@@ -54,9 +61,13 @@ def _to_value(array: Any) -> Any:
 def _to_array(value: Any) -> Any:
     """From its bytes, as `numpy()` knows neither bfloat16 nor float8."""
     array = np.empty(value.shape(), onnx.helper.tensor_dtype_to_np_dtype(value.element_type()))
-    if array.size:
-        ctypes.memmove(array.ctypes.data, value.data_ptr(), array.nbytes)
-    return array
+    if not array.size:
+        return array
+    stored = packed(array) if _is_packed(array.dtype) else array
+    ctypes.memmove(stored.ctypes.data, value.data_ptr(), stored.nbytes)
+    if stored is array:
+        return array
+    return unpacked(stored, array.dtype.name)[: array.size].reshape(array.shape)
 
 
 def _is_rounded(attribute: Any) -> bool:
@@ -73,6 +84,11 @@ def run(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
         names.pop()
     results = [f"y{n}" for n in range(outputs)]
     need([] not in attributes.values())  # an empty list has no attribute type
+    types = {attributes.get("to"), *(element_type(array.dtype) for array in arrays.values())}
+    opset = _OPSET_OF_E8M0 if onnx.TensorProto.FLOAT8E8M0 in types else OPSET
+    # Only a constant can be given packed.
+    constants = [name for name, array in arrays.items() if _is_packed(array.dtype)]
+    initializers = [onnx.numpy_helper.from_array(arrays.pop(name), name) for name in constants]
     graph = onnx.helper.make_graph(
         [onnx.helper.make_node(op_type, names, results, **attributes)],
         op_type,
@@ -81,9 +97,10 @@ def run(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
             for name, array in arrays.items()
         ],
         [onnx.helper.make_empty_tensor_value_info(name) for name in results],
+        initializers,
     )
     feeds = {name: _to_value(array) for name, array in arrays.items()}
-    found = tuple(map(_to_array, _session(graph).run_with_ort_values(results, feeds)))
+    found = tuple(map(_to_array, _session(graph, opset).run_with_ort_values(results, feeds)))
     if any(array.dtype == np.float64 for array in arrays.values()):
         # Only now, so that a node without a float64 kernel is still seen to refuse.
         need(not any(map(_is_rounded, attributes.values())))
@@ -119,10 +136,13 @@ def operand(x: Any, value: float) -> Any:
     return held
 
 
-def cast(x: Any, dtype: Any) -> Any:
+def cast(x: Any, dtype: Any, saturate: bool | None = None, round_mode: str = "nearest") -> Any:
     # By default a float8 result saturates, which makes it another operator.
-    overflow = {"saturate": 0} if "float8" in str(dtype) else {}
-    return run("Cast", x, to=element_type(dtype), **overflow)
+    options: dict[str, Any] = {"saturate": int(bool(saturate))} if "float8" in str(dtype) else {}
+    need(options or not saturate)
+    if "e8m0" in str(dtype):
+        options["round_mode"] = round_mode
+    return run("Cast", x, to=element_type(dtype), **options)
 
 
 def on_truths(compute: Compute) -> list[Compute | Route]:

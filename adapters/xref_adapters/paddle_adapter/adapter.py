@@ -7,10 +7,10 @@ from typing import Any
 import paddle
 
 from xref.adapter import Adapter, BitView, Compute, collect_bindings, need
+from xref.base.arrays import BIT_PATTERNS
 from xref_adapters.paddle_adapter.dtypes import name_of, named
 
 _BINDINGS = collect_bindings("xref_adapters.paddle_adapter")
-_BITS = {"bfloat16": "uint16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
 
 
 def _to_tensor(array: Any) -> Any:
@@ -26,12 +26,12 @@ def _from_bits(bits: Any, name: str) -> Any:
 
 def _to_bits(tensor: Any) -> tuple[Any, str]:
     name = name_of(tensor)
-    return tensor.numpy().view(_BITS[name]) if name in _BITS else tensor.numpy(), name
+    return tensor.numpy().view(BIT_PATTERNS[name]) if name in BIT_PATTERNS else tensor.numpy(), name
 
 
 def _to_array(tensor: Any) -> Any:
     array, name = _to_bits(tensor)
-    if name not in _BITS:
+    if name not in BIT_PATTERNS:
         return array
     import ml_dtypes  # Paddle's environment needs it for these dtypes only
 

@@ -8,7 +8,7 @@ from xref.adapter import need
 
 
 def named(dtype: str | None) -> Any:
-    need(dtype != "uint16")
+    need(dtype != "uint16" and (not dtype or hasattr(paddle, dtype)))
     return dtype and getattr(paddle, dtype)
 
 

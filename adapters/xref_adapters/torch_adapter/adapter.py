@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from xref.adapter import Adapter, BitView, Compute, Mode, collect_bindings, wants_reduced_precision
+from xref_adapters.torch_adapter.casting import dtype_named
 from xref_adapters.torch_adapter.fallback import forbid_cpu_fallback
 from xref_adapters.torch_adapter.precision import precision_on, set_precision
 
 _BINDINGS = collect_bindings("xref_adapters.torch_adapter")
-_BITS = {
-    torch.bfloat16: torch.uint16,
-    torch.float8_e4m3fn: torch.uint8,
-    torch.float8_e5m2: torch.uint8,
-}
 
 
 def _to_array(tensor: Any) -> Any:
@@ -22,8 +19,10 @@ def _to_array(tensor: Any) -> Any:
 
 
 def _to_bits(tensor: Any) -> tuple[Any, str]:
-    bits = tensor.detach().view(_BITS[tensor.dtype]) if tensor.dtype in _BITS else tensor
-    return _to_array(bits), str(tensor.dtype).removeprefix("torch.")
+    name = str(tensor.dtype).removeprefix("torch.")
+    if tensor.is_floating_point() and not hasattr(np, name):
+        tensor = tensor.detach().view(getattr(torch, f"uint{8 * tensor.element_size()}"))
+    return _to_array(tensor), name
 
 
 def _pull_back(function: Compute, tensors: Sequence[Any], upstream: Any) -> Sequence[Any]:
@@ -42,7 +41,7 @@ def adapter(device: str) -> Adapter:
         return torch.from_numpy(array).to(device)
 
     def from_bits(bits: Any, name: str) -> Any:
-        return torch.from_numpy(bits).view(getattr(torch, name)).to(device)
+        return torch.from_numpy(bits).view(dtype_named(name)).to(device)
 
     kind, setup, synchronize = device.partition(":")[0], [], None
     if device != "cpu":

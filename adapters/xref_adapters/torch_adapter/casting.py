@@ -8,7 +8,17 @@ from xref.adapter import Compute, Route, composite, need
 
 
 def dtype_named(name: str) -> Any:
+    # torch.int4 and torch.uint4 are only names, and its float4 comes in pairs.
+    need(hasattr(torch, name) and "int4" not in name)
     return getattr(torch, name)
+
+
+def astype(x: Any, name: str) -> Any:
+    return x.to(dtype_named(name))
+
+
+def limits_of(name: str) -> Any:
+    return (torch.iinfo if "int" in name else torch.finfo)(dtype_named(name))
 
 
 def with_long_indices(compute: Compute, *positions: int) -> Compute:

@@ -6,9 +6,10 @@ import torch
 
 from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.attributes import from_front
+from xref_adapters.common.conversion import clamped_cast, plain_cast
 from xref_adapters.common.quant import Quantizer, is_per_tensor
 from xref_adapters.common.wrappers import native_first
-from xref_adapters.torch_adapter.casting import dtype_named
+from xref_adapters.torch_adapter.casting import astype, limits_of
 
 _QUANTIZED = {"int8": torch.qint8, "uint8": torch.quint8}
 
@@ -47,6 +48,6 @@ _NATIVE: dict[str, Compute] = {"quantize_linear": _quantize, "fake_quantize": _f
 
 
 BINDINGS: Bindings = {
-    "cast": lambda x, *, dtype: x.to(dtype_named(dtype)),
+    "cast": [plain_cast(astype), clamped_cast(astype, torch.clamp, limits_of)],
     **native_first(_NATIVE, Quantizer(torch, torch.Tensor.to).routes()),
 }

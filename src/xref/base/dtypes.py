@@ -1,35 +1,63 @@
-"""Dtype names, their number formats and their promotion. Imports no array library."""
+"""One record for each dtype, and what follows from those. Imports no array library."""
 
+import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, auto
 from functools import reduce
 
 from xref.errors import unknown
 
-BOOL: tuple[str, ...] = ("bool",)
-SIGNED: tuple[str, ...] = ("int8", "int16", "int32", "int64")
-UNSIGNED: tuple[str, ...] = ("uint8", "uint16", "uint32", "uint64")
-INTEGERS = SIGNED + UNSIGNED
-FLOAT8: tuple[str, ...] = ("float8_e4m3fn", "float8_e5m2")
-FLOATS: tuple[str, ...] = ("float32", "float64", "float16", "bfloat16", *FLOAT8)
-COMPLEX: tuple[str, ...] = ("complex64", "complex128")
-INEXACT = FLOATS + COMPLEX
-REALS = FLOATS + INTEGERS
-NUMBERS = REALS + COMPLEX
-ALL = NUMBERS + BOOL
-ML_DTYPES = ("bfloat16", *FLOAT8)
+
+class Rounding(Enum):
+    NEAREST_EVEN = auto()
+    NEAREST_AWAY = auto()  # a tie goes away from zero
+    TOWARD_ZERO = auto()
+    AWAY_FROM_ZERO = auto()
 
 
 @dataclass(frozen=True)
-class Format:
-    """A binary floating-point format."""
+class Storage:
+    """How an array holds a dtype. An item of under 8 bits takes the low bits of a byte."""
 
     bits: int
-    precision: int
+    _: KW_ONLY
+    package: str = "numpy"  # that defines the dtype
+
+    @property
+    def unsigned(self) -> str:
+        """The integer dtype that holds an item's bits."""
+        return f"uint{max(self.bits, 8)}"
+
+
+@dataclass(frozen=True)
+class Format(Storage):
+    """A binary floating-point format."""
+
+    precision: int  # its significant bits, where it has the most
     min_exponent: int
     largest: float
+    _: KW_ONLY
     has_infinity: bool = True
+    has_nan: bool = True
+    has_negative_zero: bool = True
+    has_zero: bool = True
+    has_sign: bool = True
+    rounding: Rounding = Rounding.NEAREST_EVEN
+    # It has one significant bit less from each of these magnitudes of the exponent on.
+    tapers_at: tuple[int, ...] = ()
+    least_exponent: int | None = None  # of a tapered format, whose subnormals are powers of two
+
+    @property
+    def saturates(self) -> bool:
+        """Whether overflow can only give the largest number."""
+        return not (self.has_infinity or self.has_nan)
+
+    @property
+    def can_flush(self) -> bool:
+        """Whether devices flush its subnormals. Under 8 bits those are everyday numbers."""
+        return self.has_zero and self.bits >= 8
 
     @property
     def roundoff(self) -> float:
@@ -41,18 +69,109 @@ class Format:
 
     @property
     def smallest_subnormal(self) -> float:
-        return 2.0 ** (self.min_exponent - self.precision + 1)
+        """The least positive number."""
+        return 2.0 ** (self.least_exponent or self.min_exponent - self.precision + 1)
+
+    @property
+    def lowest(self) -> float:
+        return -self.largest if self.has_sign else self.smallest_subnormal
+
+    def has_room_for(self, number: float) -> bool:
+        """Whether a number lies in its range, or is a special value that it has."""
+        if abs(number) == math.inf:
+            return self.has_infinity
+        return self.lowest <= number <= self.largest or (number != number and self.has_nan)
+
+
+_ML, _EN = "ml_dtypes", "en_dtypes"
+
+
+def _finite(bits: int, precision: int, min_exponent: int, largest: float, package: str) -> Format:
+    """A format in which every code is a number."""
+    return Format(
+        bits, precision, min_exponent, largest, has_infinity=False, has_nan=False, package=package
+    )
+
+
+def _fnuz(precision: int, min_exponent: int, largest: float) -> Format:
+    """A float8 without infinity, whose only NaN has the code of -0."""
+    numbers = 8, precision, min_exponent, largest
+    return Format(*numbers, has_infinity=False, has_negative_zero=False, package=_ML)
 
 
 _FORMATS = {
-    "float64": Format(64, 53, -1022, (2 - 2.0**-52) * 2.0**1023),
     "float32": Format(32, 24, -126, (2 - 2.0**-23) * 2.0**127),
+    "float64": Format(64, 53, -1022, (2 - 2.0**-52) * 2.0**1023),
     "float16": Format(16, 11, -14, 65504.0),
-    "bfloat16": Format(16, 8, -126, (2 - 2.0**-7) * 2.0**127),
-    "float8_e4m3fn": Format(8, 4, -6, 448.0, has_infinity=False),
-    "float8_e5m2": Format(8, 3, -14, 57344.0),
+    "bfloat16": Format(16, 8, -126, (2 - 2.0**-7) * 2.0**127, package=_ML),
+    "float8_e4m3fn": Format(8, 4, -6, 448.0, has_infinity=False, package=_ML),
+    "float8_e5m2": Format(8, 3, -14, 57344.0, package=_ML),
+    "float8_e4m3fnuz": _fnuz(4, -7, 240.0),
+    "float8_e5m2fnuz": _fnuz(3, -15, 57344.0),
+    "float8_e8m0fnu": Format(
+        bits=8,
+        precision=1,
+        min_exponent=-127,
+        largest=2.0**127,
+        has_infinity=False,
+        has_negative_zero=False,
+        has_zero=False,
+        has_sign=False,
+        rounding=Rounding.NEAREST_AWAY,
+        package=_ML,
+    ),
+    "hifloat8": Format(
+        bits=8,
+        precision=4,
+        min_exponent=-15,
+        largest=32768.0,
+        has_negative_zero=False,
+        rounding=Rounding.NEAREST_AWAY,
+        tapers_at=(4, 8, 16),
+        least_exponent=-22,
+        package=_EN,
+    ),
+    "float6_e2m3fn": _finite(6, 4, 0, 7.5, _ML),
+    "float6_e3m2fn": _finite(6, 3, -2, 28.0, _ML),
+    "float4_e2m1fn": _finite(4, 2, 0, 6.0, _ML),
+    "float4_e1m2": _finite(4, 3, 0, 1.75, _EN),
 }
+_WIDTHS = {8: Storage(8), 16: Storage(16), 32: Storage(32), 64: Storage(64)}
+_WIDTHS[4] = Storage(4, package=_ML)
+_STORAGE: dict[str, Storage] = {
+    **_FORMATS,
+    **{f"{sort}{bits}": each for sort in ("int", "uint") for bits, each in _WIDTHS.items()},
+    "complex64": Storage(64),
+    "complex128": Storage(128),
+    "bool": Storage(8),
+}
+
+BOOL: tuple[str, ...] = ("bool",)
+SIGNED = tuple(f"int{bits}" for bits in _WIDTHS)
+UNSIGNED = tuple(f"uint{bits}" for bits in _WIDTHS)
+INTEGERS = SIGNED + UNSIGNED
+FLOATS = tuple(_FORMATS)
+COMPLEX: tuple[str, ...] = ("complex64", "complex128")
+INEXACT = FLOATS + COMPLEX
+REALS = FLOATS + INTEGERS
+NUMBERS = REALS + COMPLEX
+ALL = NUMBERS + BOOL
+# Kernels store these, and compute in a wider dtype.
+SMALL_FLOATS = tuple(name for name in FLOATS if _FORMATS[name].bits <= 8)
+NOT_IN_NUMPY = tuple(name for name in ALL if _STORAGE[name].package != "numpy")
+OF_EN_DTYPES = tuple(name for name in ALL if _STORAGE[name].package == _EN)
+# Frameworks have few operators in these, so most are tried in them only on request.
+RARE = tuple(n for n in NOT_IN_NUMPY if n not in ("bfloat16", "float8_e4m3fn", "float8_e5m2"))
+ESTABLISHED = tuple(name for name in ALL if name not in RARE)
+
 _PARTS = {"complex64": "float32", "complex128": "float64"}
+# As CANN and en_dtypes spell them.
+CANN_NAMES = {
+    "float8_e8m0": "float8_e8m0fnu",
+    "float6_e2m3": "float6_e2m3fn",
+    "float6_e3m2": "float6_e3m2fn",
+    "float4_e2m1": "float4_e2m1fn",
+}
 _NICKNAMES = {
     "half": "float16",
     "float": "float32",
@@ -67,11 +186,19 @@ _NICKNAMES = {
     "boolean": "bool",
     "cfloat": "complex64",
     "cdouble": "complex128",
-    "e4m3fn": "float8_e4m3fn",
-    "e5m2": "float8_e5m2",
+    "hif8": "hifloat8",
+    "hifp8": "hifloat8",
+    **CANN_NAMES,
+}
+_NICKNAMES |= {
+    spelling.partition("_")[2]: _NICKNAMES.get(spelling, spelling)
+    for spelling in (*SMALL_FLOATS, *_NICKNAMES)
+    if "_e" in spelling
 }
 _ABBREVIATIONS = {"f": "float", "fp": "float", "i": "int", "s": "int", "u": "uint", "c": "complex"}
-_LIBRARY_PREFIX = re.compile(r"^(dt_|(torch|np|numpy|tf|tensorflow|jnp|jax\.numpy|ml_dtypes)\.)")
+_LIBRARY_PREFIX = re.compile(
+    r"^(dt_|(torch|np|numpy|tf|tensorflow|jnp|jax\.numpy|(ml|en)_dtypes)\.)"
+)
 
 
 def canonical(spelling: str) -> str:
@@ -97,10 +224,12 @@ def format_of(dtype: str) -> Format:
     return _FORMATS[real_part(dtype)]
 
 
+def storage_of(dtype: str) -> Storage:
+    return _STORAGE[dtype]
+
+
 def bits_of(dtype: str) -> int:
-    if dtype in INEXACT:
-        return format_of(dtype).bits * (2 if dtype in COMPLEX else 1)
-    return 8 if dtype == "bool" else int(dtype.lstrip("uint"))
+    return _STORAGE[dtype].bits
 
 
 def integer_range(dtype: str) -> tuple[int, int]:
@@ -128,9 +257,11 @@ def promote(dtypes: Iterable[str]) -> str:
 def promotion_is_specified(dtypes: Iterable[str]) -> bool:
     """Whether the array API standard fixes the result type of these operands."""
     names = set(dtypes)
-    if len(names) <= 1 or names <= set(UNSIGNED) or names <= set(INTEGERS) - {"uint64"}:
+    if len(names) <= 1 or names & {*SMALL_FLOATS, *RARE}:
+        return len(names) <= 1
+    if names <= set(UNSIGNED) or names <= set(INTEGERS) - {"uint64"}:
         return True
-    return names <= set(INEXACT) - set(FLOAT8) and not {"float16", "bfloat16"} <= names
+    return names <= set(INEXACT) and not {"float16", "bfloat16"} <= names
 
 
 def _promote_pair(a: str, b: str) -> str:
@@ -140,7 +271,7 @@ def _promote_pair(a: str, b: str) -> str:
     if a in COMPLEX or b in COMPLEX:
         return complex_of(_promote_pair(real_part(a), real_part(b)))
     if a in FLOATS:
-        return "float32" if bits_of(a) == bits_of(b) else b
+        return "float32" if bits_of(a) == bits_of(b) or b in SMALL_FLOATS else b
     if (a in SIGNED) == (b in SIGNED):
         return b
     signed, unsigned = (a, b) if a in SIGNED else (b, a)

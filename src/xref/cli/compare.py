@@ -130,10 +130,14 @@ def _generated(
 ) -> list["Case"]:
     chosen = options.dtypes_in(dtype_texts)
     from xref.ops import catalogue
-    from xref.spec.cases import generate
+    from xref.spec.cases import default_dtypes, generate
 
     operator = catalogue.find(op)
-    cases = [made.case for d in chosen or operator.dtypes for made in generate(operator, d, seed)]
+    cases = [
+        made.case
+        for d in chosen or default_dtypes(operator)
+        for made in generate(operator, d, seed)
+    ]
     known = [case.name or "" for case in cases]
     for name in names:
         if name not in known:

@@ -23,7 +23,7 @@ def ulp(
             help="An elementwise operator of one tensor.", autocompletion=options.operator_names
         ),
     ],
-    dtype: Annotated[str, typer.Option(help="float8, float16, bfloat16 or float32.")] = "bfloat16",
+    dtype: Annotated[str, typer.Option(help="float32 or any narrower float.")] = "bfloat16",
     attr: options.Attrs = None,
     exhaustive: Annotated[
         bool, typer.Option("--exhaustive", help="All 2^32 float32 values, not a sample.")

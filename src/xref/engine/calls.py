@@ -135,7 +135,7 @@ def _answer(
     worker: Worker, target: str, inputs: Sequence[Array], attrs: Mapping[str, Any]
 ) -> CallResult:
     handshake = worker.handshake()
-    has_bits = any(array.dtype.name in dtypes.ML_DTYPES for array in inputs)
+    has_bits = any(array.dtype.name in dtypes.NOT_IN_NUMPY for array in inputs)
     request = RunRoute(
         function=[target, os.getcwd()],
         arguments=list(range(len(inputs))),

@@ -43,9 +43,8 @@ def checked(case: Case) -> Case:
         case = catalogue.function(case.op, case.attrs).completed(case)
     for tensor in case.tensors():
         check_size(tensor.shape)
-        fill = [] if tensor.fill is None else [tensor.fill]
-        if literal := tensor.values or tensor.specials or fill:
-            array_of(literal, tensor.dtype)
+        if tensor.literals:
+            array_of(tensor.literals, tensor.dtype)
     return case
 
 

@@ -140,7 +140,7 @@ class ReferenceRun:
         problem = self._task.problem
         arrays = [] if {WIDEN, WIDEN64} & set(rewrites) else problem.data()
         names = {dtype_of(array) for array in arrays} | {problem.attrs.get("dtype")}
-        needed = self._handshake.has_bit_view and bool(names & set(dtypes.ML_DTYPES))
+        needed = self._handshake.has_bit_view and bool(names & set(dtypes.NOT_IN_NUMPY))
         return Step(binding, rewrites, bit_view=needed)
 
     def _reply(self, step: Step) -> Reply:

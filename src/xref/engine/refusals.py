@@ -47,7 +47,7 @@ def diagnose(
     listed = " and ".join(names)
     shapes = {array.shape for _, array in problem.tensors()}
     rank = max(map(len, shapes), default=0)
-    if phase is Phase.OUTPUT or (phase is Phase.INPUT and set(names) & set(dtypes.ML_DTYPES)):
+    if phase is Phase.OUTPUT or (phase is Phase.INPUT and set(names) & set(dtypes.NOT_IN_NUMPY)):
         way = (
             f"take ml_dtypes {listed} arrays"
             if phase is Phase.INPUT

@@ -75,7 +75,7 @@ def request_for(step: Step, problem: Problem) -> RunRoute:
         step.binding.op,
         step.binding.number,
         arguments=problem.arguments(lambda parameter, array: next(positions)),
-        attrs=dict(problem.attrs),
+        attrs=problem.passed_attrs,
         tensors=[Tensor.of(array) for _, array in problem.tensors()],
         derive=step.binding.derive,
         differentiable=[n for n in differentiable if problem.inputs[n + 1] is not None],

@@ -88,7 +88,7 @@ def from_bytes(opaque: Array, dtype: str) -> Array:
 
 def write_npy(path: Path, array: Array) -> None:
     """bfloat16 and float8 go as opaque items, which `np.load(path).view(dtype)` restores."""
-    opaque = array.dtype.name in dtypes.ML_DTYPES
+    opaque = array.dtype.name in dtypes.NOT_IN_NUMPY
     plain = np.asarray(array, order="C")
     stream = io.BytesIO()  # given a file, NumPy overlooks a write that fails as it is closed
     np.save(stream, plain.view(f"V{array.itemsize}") if opaque else plain, allow_pickle=False)

@@ -119,7 +119,7 @@ class _Saved:
                 pass
             case _:
                 return None
-        if not (code in dtypes.ML_DTYPES or re.fullmatch(r"[biufc]\d\d?", code)):
+        if not (code in dtypes.NOT_IN_NUMPY or re.fullmatch(r"[biufc]\d\d?", code)):
             return None
         self._bytes += len(data)
         TENSOR_FILE.check(self._bytes, "unpacks to a size")

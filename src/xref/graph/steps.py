@@ -20,7 +20,7 @@ from xref.numerics import arrays
 from xref.numerics import maths as m
 from xref.numerics.arithmetic import Arithmetic, Tier, current, without_errors
 from xref.numerics.mistakes import Cause, Mistake
-from xref.numerics.rounding import convert, rounded
+from xref.numerics.rounding import convert, rounded, without_a_value
 from xref.numerics.value import Value, check_size, exactly
 from xref.spec import Latitude, Operator, Output, accuracy, require
 from xref.spec.answer import outputs_of
@@ -248,13 +248,12 @@ def _cast(x: Tensor, dtype: str) -> Output:
         return Output(x)
     numbers = arrays.to_float64(x.data, odd=True)
     if dtype in dtypes.FLOATS:
-        form = dtypes.format_of(dtype)
-        nearest = rounded(numbers, dtype)
+        form, nearest = dtypes.format_of(dtype), rounded(numbers, dtype)
         if form.has_infinity:
             return Output(exactly(nearest))
-        # Past the largest number such a format gives NaN or saturates, and both are in use.
-        saturated = np.clip(nearest, -form.largest, form.largest)
-        return Output(exactly(saturated), customary=np.isinf(nearest))
+        is_open, is_customary = without_a_value(nearest, dtype)
+        saturated = np.clip(nearest, form.lowest, form.largest)
+        return Output(exactly(saturated), open=is_open, customary=is_customary)
     (low, high), whole = dtypes.integer_range(dtype), np.trunc(numbers)
     fits = (whole >= low) & (whole < float(high + 1))
     return Output(

@@ -37,7 +37,7 @@ def scan(piece: Piece, actual: Array) -> tuple[float, Array]:
     if want.dtype == got.dtype and _have_equal_bits(want, got):
         return 0.0, _NONE
     dtype = dtype_of(want)
-    free = piece.rule.free_ulps(dtypes.format_of(dtype).bits) if dtype in dtypes.INEXACT else 0
+    free = piece.rule.free_ulps(dtype) if dtype in dtypes.INEXACT else 0
     if (is_open := piece.open_elements) is not None:
         most, suspects, rest = 0.0, _NONE, np.flatnonzero(~is_open)
     elif want.dtype == got.dtype and dtype in _COUNTABLE:

@@ -73,7 +73,7 @@ def deviation_of(dtype: str, rule: Rule, modelled: Array | None, want: Array) ->
         return np.full(want.shape, 0.1)
     form = dtypes.format_of(dtype)
     least: Any = accuracy.underflow(dtype) / REACH
-    if ulps := rule.ulps(form.bits):  # an ULP is 1.5 roundoffs on average
+    if ulps := rule.ulps(dtype):  # an ULP is 1.5 roundoffs on average
         least = np.fmax(np.abs(want) * (1.5 * form.roundoff * ulps / REACH), least)
     if modelled is None or not rule.is_modelled:
         return np.broadcast_to(least, want.shape)

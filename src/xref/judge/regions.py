@@ -104,7 +104,7 @@ def examine(
             positions, grades = _by_deviations(piece, got, errors, positions, limit, found)
             found.counts[Grade.IMPRECISE] = 0 if may_be_ok else found.unrounded - positions.size
     else:
-        is_tested = bits < 32 and bool(piece.rule.is_modelled or piece.rule.ulps(bits))
+        is_tested = bits < 32 and bool(piece.rule.is_modelled or piece.rule.ulps(dtype))
         piece = having(BOTH) if is_tested or not piece.part else piece
         errors = RegionErrors(piece, got) if is_tested else None
         found.unrounded = int(np.count_nonzero(piece.array != got))

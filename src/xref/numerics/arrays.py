@@ -6,7 +6,8 @@ from typing import Any
 import gmpy2
 import numpy as np
 
-from xref.base.arrays import Array
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of
 from xref.numerics.rounding import complex_from, to_odd, widest
 
 
@@ -69,7 +70,7 @@ def join(real_part: Array, imag_part: Array) -> Array:
 
 
 def to_mpfr(array: Array) -> Array:
-    if array.dtype.kind in "iu":
+    if dtype_of(array) in dtypes.INTEGERS:
         return each(gmpy2.mpfr, array.astype(object))
     return each(gmpy2.mpc if array.dtype.kind == "c" else gmpy2.mpfr, widest(array))
 

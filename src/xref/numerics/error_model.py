@@ -20,7 +20,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.errors import unknown
 from xref.numerics import arrays, terms
-from xref.numerics.rounding import rounded
+from xref.numerics.rounding import rounded, ulp
 
 # The variance of one rounding's relative error, in squared unit roundoffs, over a whole binade.
 ROUNDING = 0.18
@@ -487,7 +487,11 @@ class ErrorModel:
         """The variance that a dtype adds whose range is so narrow that everyday steps underflow."""
         if self.format.min_exponent < -100:
             return None
-        lost = np.minimum(squares, self.format.smallest_subnormal**2 / 12)
+        gap: Any = self.format.smallest_subnormal
+        if self.format.tapers_at:  # or loses bits long before that
+            gap = ulp(np.asarray(arrays.to_float64(np.asarray(squares)) ** 0.5), self.dtype)
+            gap = np.where(gap * gap > squares * (2 * self.format.roundoff) ** 2, gap, 0.0)
+        lost = np.minimum(squares, gap * gap / 12)
         return np.asarray(lost if self.steps is Steps.ALL else lost * self._weight(count))
 
     def _registers_matter(self, count: Array | int) -> bool:

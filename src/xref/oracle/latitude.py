@@ -10,7 +10,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.errors import Invalid
 from xref.numerics.arithmetic import Arithmetic, Tier, current, without_errors
-from xref.numerics.rounding import widest
+from xref.numerics.rounding import widest, without_a_value
 from xref.numerics.value import Value
 from xref.oracle.tiles import Cutter
 from xref.spec.answer import Latitude, Output
@@ -28,9 +28,9 @@ def latitude_of(output: Output, exact: Array, dtype: str) -> Array | None:
         (Latitude.CUSTOMARY, output.customary),
         (Latitude.ANY_SIGN, output.any_sign),
     ]
-    if dtype in dtypes.FLOATS and not (form := dtypes.format_of(dtype)).has_infinity:
-        # Past the largest number such a format gives NaN or saturates, and both are in use.
-        marked.append((Latitude.CUSTOMARY, np.asarray(np.abs(widest(exact)) > form.largest)))
+    if dtype in dtypes.SMALL_FLOATS:
+        is_open, is_customary = without_a_value(widest(exact), dtype)
+        marked += [(Latitude.OPEN, is_open), (Latitude.CUSTOMARY, is_customary)]
     latitude, parts = None, 2 if dtype in dtypes.COMPLEX else 1
     for flag, marks in marked:
         for part, mask in enumerate(marks if isinstance(marks, tuple) else (marks,) * parts):

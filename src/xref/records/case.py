@@ -76,6 +76,11 @@ class Input:
         return not self._data_fields()
 
     @property
+    def literals(self) -> tuple[Scalar, ...]:
+        """The values that are written out."""
+        return self.values or self.specials or (() if self.fill is None else (self.fill,))
+
+    @property
     def view_shape(self) -> tuple[int, ...]:
         return tuple(self.shape[axis] for axis in self.permute) if self.permute else self.shape
 

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from xref.base import dtypes
-from xref.base.arrays import Array
+from xref.base.arrays import Array, numpy_dtype
 from xref.errors import XrefError
-from xref.numerics.rounding import convert, widest
+from xref.numerics.rounding import convert, ulp, widest
 
 Scalar: TypeAlias = bool | int | float | complex
 
@@ -70,7 +70,7 @@ def array_of(values: Sequence[Scalar], dtype: str) -> Array:
         for value in values:
             if not (low <= value.real <= high and value == int(value.real)):
                 raise XrefError(f"the value {value} does not fit {dtype}")
-        return np.array([int(value.real) for value in values], dtype)
+        return np.array([int(value.real) for value in values], numpy_dtype(dtype))
     try:
         wide = np.array(values, np.complex128 if dtype in dtypes.COMPLEX else np.float64)
     except OverflowError:
@@ -78,6 +78,8 @@ def array_of(values: Sequence[Scalar], dtype: str) -> Array:
     array = convert(wide, dtype)
     stored = widest(array)
     lost = (np.isfinite(wide) & ~np.isfinite(stored)) | (~np.isnan(wide) & np.isnan(stored))
+    if (form := dtypes.format_of(dtype)).saturates:
+        lost |= ~(np.abs(wide) < form.largest + ulp(wide, dtype) / 2)
     if lost.any():
         raise XrefError(f"the value {spell(values[int(lost.argmax())])} does not fit {dtype}")
     return array

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,29 @@ class Estimate:
     deviation: Array  # of a sound kernel, by the error model
     sensitivity: Callable[[], Array]  # the change that 1 ULP of each input causes
 
-    @property
-    def bits(self) -> int:
-        return dtypes.format_of(self.dtype).bits
+
+class _Ulps(NamedTuple):
+    # Imprecise: a quotient formed as x * (1 / y), or a root by Newton's method, takes 2 or 3 steps.
+    operation: int
+    library: int  # ok in a library function
+    function: int  # imprecise in one
+
+
+# Where one ULP is a large part of any number, only the right rounding is ok.
+_COARSE = _Ulps(1, 0, 1)
+_BY_BITS = {
+    4: _COARSE,
+    6: _COARSE,
+    8: _Ulps(1, 1, 2),
+    16: _Ulps(2, 3, 4),
+    32: _Ulps(4, 8, 32),
+    64: _Ulps(4, 8, 32),
+}
+
+
+def _ulps(dtype: str) -> _Ulps:
+    form = dtypes.format_of(dtype)
+    return _COARSE if form.precision == 1 or form.tapers_at else _BY_BITS[form.bits]
 
 
 @dataclass(frozen=True)
@@ -32,45 +53,36 @@ class Rule:
     # The tight bound, and what is admitted as imprecise beside what the error model admits.
     bounds: Callable[[Estimate], tuple[Array, Array]]
     is_modelled: bool = False  # a sound kernel's error is taken from the error model
-    # The ULP that are admitted as imprecise in any element, by the width of the dtype.
-    ulps: Callable[[int], int] = lambda bits: 0
+    # The ULP that are admitted as imprecise in any element of a dtype.
+    ulps: Callable[[str], int] = lambda dtype: 0
     tight_factor: int = 0  # of the running bound, where the tight bound is no more than that
     # The formula is one IEEE operation at most, so float64 and then the dtype round as if once.
     float64_suffices: bool = False
-    # Errors that the tight bound always admits, by the width of the dtype: a short cut only.
-    free_ulps: Callable[[int], int] = lambda bits: 0
+    # Errors that the tight bound always admits in a dtype: a short cut only.
+    free_ulps: Callable[[str], int] = lambda dtype: 0
 
 
 def _none(estimate: Estimate) -> tuple[Array, Array]:
     return np.zeros_like(estimate.ulp), np.zeros_like(estimate.ulp)
 
 
-def _rounded_ulps(bits: int) -> int:
-    # A quotient formed as x * (1 / y), or a root by Newton's method, is off by 2 or 3 roundings.
-    return {8: 1, 16: 2}.get(bits, 4)
+def _rounded_ulps(dtype: str) -> int:
+    return _ulps(dtype).operation
 
 
 def _few_ulps(estimate: Estimate) -> tuple[Array, Array]:
-    return np.zeros_like(estimate.ulp), estimate.ulp * _rounded_ulps(estimate.bits)
-
-
-def _conditioned_ulps(bits: int) -> int:
-    return {8: 2, 16: 4}.get(bits, 32)
-
-
-def _library_ulps(bits: int) -> int:
-    return {8: 1, 16: 3}.get(bits, 8)
+    return np.zeros_like(estimate.ulp), estimate.ulp * _rounded_ulps(estimate.dtype)
 
 
 def _conditioned(estimate: Estimate) -> tuple[Array, Array]:
-    own = estimate.ulp * _library_ulps(estimate.bits)
+    own = estimate.ulp * _ulps(estimate.dtype).library
     # A narrow kernel works in float32, so it is that format's ULP of the input which counts.
     precision = dtypes.format_of(estimate.dtype).precision
     sensitivity = estimate.sensitivity() * 2.0 ** min(precision - 24, 0)
     # Bad conditioning, as in sin(1e30), must not grow a bound until it admits anything.
     scale = np.maximum(estimate.size, 1)
     tight = own + np.minimum(8 * sensitivity, scale / 1024)
-    least = estimate.ulp * _conditioned_ulps(estimate.bits)
+    least = estimate.ulp * _ulps(estimate.dtype).function
     return tight, least + np.minimum(32 * sensitivity, scale / 4)
 
 
@@ -79,7 +91,7 @@ def underflow(dtype: str) -> float:
     form = dtypes.format_of(dtype)
     is_modelled = form.min_exponent > -100  # the error model counts them step by step
     return form.smallest_subnormal * (
-        form.bits // 8 if is_modelled else 8 if form.bits < 32 else 32
+        max(form.bits // 8, 1) if is_modelled else 8 if form.bits < 32 else 32
     )
 
 
@@ -113,8 +125,8 @@ CONDITIONED = Rule(
     "imprecise within 32 ULP (4 in 16 bits, 2 in 8), or the error expected of the usual formula.",
     _conditioned,
     is_modelled=True,
-    ulps=_conditioned_ulps,
-    free_ulps=_library_ulps,
+    ulps=lambda dtype: _ulps(dtype).function,
+    free_ulps=lambda dtype: _ulps(dtype).library,
 )
 ACCUMULATED = _running(
     "accumulated",

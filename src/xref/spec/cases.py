@@ -19,6 +19,8 @@ from xref.spec.sample import Sample, Sort, samples_for
 from xref.spec.signature import Parameter, Role
 
 _MOST_LITERAL_VALUES = 4096
+# One operator for each way in which quantised tensors are moved about.
+_MOVEMENTS = ("reshape", "transpose", "concat", "slice", "take", "where")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,13 @@ class Generated:
 
 def usual_dtype(op: Operator) -> str:
     return next((name for name in ("float32", "int32") if name in op.dtypes), op.dtypes[0])
+
+
+def default_dtypes(op: Operator) -> list[str]:
+    """Those in which it is tried if none are named. They need no optional package."""
+    takes_rare = op.module.startswith("xref.ops.quant.") or op.name in _MOVEMENTS
+    left_out = dtypes.OF_EN_DTYPES if takes_rare else dtypes.RARE
+    return [dtype for dtype in op.dtypes if dtype not in left_out]
 
 
 def completed(op: Operator, case: Case, dtype: str | None = None) -> Case:
@@ -105,9 +114,23 @@ def generate(op: Operator, dtype: str, seed: int = 0) -> Iterator[Generated]:
     """Every generated case of an operator in one dtype, ordinary ones included."""
     taken: Counter[str] = Counter()
     for made in _unnamed(op, dtype, seed):
+        if dtype in dtypes.RARE and not _can_be_built(made.case):
+            continue
         taken[made.label] += 1
         number = f" #{taken[made.label]}" if taken[made.label] > 1 else ""
         yield replace(made, case=replace(made.case, name=f"{dtype}: {made.label}{number}"))
+
+
+def _can_be_built(case: Case) -> bool:
+    """Samples are written for all dtypes at once, and the smallest lack some of their values."""
+    try:
+        for tensor in case.tensors():
+            array_of(tensor.literals, tensor.dtype)
+            if tensor.range:
+                Draw((1,), tensor.dtype, {}, {}, (0,)).uniform(*tensor.range)
+    except XrefError:
+        return False
+    return True
 
 
 def _unnamed(op: Operator, dtype: str, seed: int) -> Iterator[Generated]:

@@ -32,6 +32,7 @@ class Traits(TypedDict, total=False):
     nonfinite: Latitude
     masked: Sequence[str]
     widens: bool
+    passed_if_set: Sequence[str]
     conventions: Sequence[Convention]
     verify: Callable[..., Iterable[Claim]] | None
     tiling: Tiler | None

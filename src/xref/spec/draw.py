@@ -94,10 +94,10 @@ class Draw:
         return values if self.dtype == "uint64" else values.view(np.int64)
 
     def _reals(self, low: float, high: float, count: int) -> Array:
-        largest = dtypes.format_of(self.dtype).largest
-        if low > largest or high < -largest:
+        form = dtypes.format_of(self.dtype)
+        if low > form.largest or high < form.lowest:
             raise XrefError(f"range [{low}, {high}] holds no {self.dtype} value")
-        low, high = max(low, -largest), min(high, largest)
+        low, high = max(low, form.lowest), min(high, form.largest)
         share = (self._bits.random_raw(count) >> np.uint64(11)) * 2.0**-53
         return np.asarray(np.clip(low * (1 - share) + high * share, low, high))
 

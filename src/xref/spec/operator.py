@@ -75,6 +75,8 @@ class Operator:
     # The inputs in which -inf is a mask. It excuses nothing, unless it leaves no finite result.
     masked: Sequence[str] = ()
     widens: bool = True  # a wider dtype gives the same function, only more precisely
+    # Attributes that few frameworks have. A route gets them only where they are not the default.
+    passed_if_set: Sequence[str] = ()
     conventions: Sequence[Convention] = ()
     # verify(answer, expected, *inputs, **attrs), all plain arrays, judges `by_property` outputs.
     verify: Callable[..., Iterable[Claim]] | None = None

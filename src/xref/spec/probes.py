@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from xref.base import dtypes
+from xref.base.arrays import Array, numpy_dtype
 from xref.numerics.rounding import rounded
 from xref.records.literals import Scalar
 
@@ -22,11 +23,17 @@ def specials(dtype: str) -> list[Scalar]:
         bits = dtypes.bits_of(dtype)
         chosen = (0, 1, 2, 3, -1, -2, bits - 1, bits, 64, 67, high // 2 + 1, high, low + 1, low)
         return [value for value in dict.fromkeys(chosen) if low <= value <= high]
-    infinite = [math.inf, -math.inf] if dtypes.format_of(dtype).has_infinity else []
-    reals = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, -3.0, *infinite, math.nan]
+    has_room_for = dtypes.format_of(dtype).has_room_for
+    reals = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, -3.0, math.inf, -math.inf, math.nan]
     if dtype in dtypes.COMPLEX:
         return [complex(*parts) for parts in product(reals, repeat=2)]
-    return [*reals, -0.5, 3.0, -2.0, 2.5]
+    return [value for value in (*reals, -0.5, 3.0, -2.0, 2.5) if has_room_for(value)]
+
+
+def codes(dtype: str) -> Array:
+    """Every item of a dtype of at most 16 bits, in the order of their bit patterns."""
+    storage = dtypes.storage_of(dtype)
+    return np.arange(2**storage.bits, dtype=storage.unsigned).view(numpy_dtype(dtype))
 
 
 def magnitudes(dtype: str) -> dict[str, list[float]]:
@@ -63,8 +70,9 @@ def value_sets(dtype: str) -> dict[str, list[Scalar]]:
     if dtype not in dtypes.INEXACT:
         return {}
     sets: dict[str, list[Scalar]] = {}
+    signs = (1, -1) if dtypes.format_of(dtype).has_sign else (1,)
     for label, sizes in magnitudes(dtype).items():
-        signed = [value for size in sizes for value in (size, -size)]
+        signed = [size * sign for size in sizes for sign in signs]
         if dtype in dtypes.COMPLEX:
             others = (0.0, -0.0, 1.5)
             sets[label] = [complex(x, other) for x in signed for other in (*others, x * 0.75)]

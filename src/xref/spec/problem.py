@@ -54,6 +54,12 @@ class Problem:
         return replace(self, inputs=tuple(inputs))
 
     @property
+    def passed_attrs(self) -> dict[str, Any]:
+        """The attributes that a route or a golden is called with."""
+        known, rare = self.op.signature.attributes, self.op.passed_if_set
+        return {n: x for n, x in self.attrs.items() if n not in rare or x != known[n].default}
+
+    @property
     def keeps_dtypes(self) -> bool:
         """Whether its inputs are not promoted: a graph's, or those of a list that are copied."""
         is_copied = any(p.is_list and p.role is Role.RAW for p in self.op.signature.tensors)

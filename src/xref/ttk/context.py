@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from xref.ttk.dtypes import spelled
+
 SOC_VERSION = "Ascend950"
 
 
@@ -38,7 +40,7 @@ def tensors_in(arguments: Sequence[Any]) -> list[Any]:
 
 def context_keywords(name: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> dict[str, Any]:
     fields: dict[str, Callable[[Described], Any]] = {
-        "dtypes": attrgetter("dtype"),
+        "dtypes": lambda tensor: spelled(tensor.dtype),
         "formats": attrgetter("format"),
         "ori_formats": lambda tensor: tensor.ori_format or tensor.format,
         "ori_shapes": lambda tensor: tensor.shape if tensor.ori_shape is None else tensor.ori_shape,

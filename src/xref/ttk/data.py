@@ -75,9 +75,9 @@ def _held(value: Any, dtype: str) -> Scalar:
         low, high = dtypes.integer_range(dtype)
         return 0 if value != value else int(min(max(value, low), high))
     form = dtypes.format_of(dtype)
-    if value != value or (value in (math.inf, -math.inf) and form.has_infinity):
+    if form.has_room_for(value):
         return float(value)
-    return float(min(max(value, -form.largest), form.largest))
+    return 0.0 if value != value else float(min(max(value, form.lowest), form.largest))
 
 
 def _finite(end: Any, dtype: str) -> Any:
@@ -191,10 +191,5 @@ def row_call(row: Row, parameters: Sequence[str]) -> tuple[list[Any], dict[str, 
 def _drawn(tensor: RowTensor, number: int, key: str = "", value: Any = None) -> Array:
     if tensor.dtype == "complex32":  # pairs of float16
         tensor = replace(tensor, dtype="float16", shape=(*(tensor.shape or (1,)), 2))
-    if tensor.dtype == "int4":
-        from ml_dtypes import int4
-
-        narrow = np.clip(_drawn(replace(tensor, dtype="int8"), number, key, value), -8, 7)
-        return narrow.astype(int4)
     recipe = input_for(tensor)
     return np.atleast_1d(array_for(filled_with(tensor, value, key) if key else recipe, number))

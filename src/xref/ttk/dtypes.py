@@ -5,17 +5,8 @@ import re
 from xref.base import dtypes
 from xref.errors import XrefError, unknown
 
-ASCEND_ONLY = (
-    "complex32",
-    "float4_e1m2",
-    "float4_e2m1",
-    "float8_e8m0",
-    "hifloat4",
-    "hifloat8",
-    "int1",
-    "int4",
-    "uint1",
-)
+ASCEND_ONLY = ("complex32", "hifloat4", "int1", "uint1")
+_SPELLINGS = {own: theirs for theirs, own in dtypes.CANN_NAMES.items()}
 CODES = {
     "float32": 0,
     "float16": 1,
@@ -38,8 +29,8 @@ CODES = {
     "hifloat8": 34,
     "float8_e5m2": 35,
     "float8_e4m3fn": 36,
-    "float8_e8m0": 37,
-    "float4_e2m1": 40,
+    "float8_e8m0fnu": 37,
+    "float4_e2m1fn": 40,
     "float4_e1m2": 41,
 }
 _PREFIXES = {"c": "complex", "f": "float", "fp": "float", "s": "int", "u": "uint"}
@@ -55,9 +46,14 @@ def dtype_named(spelling: object) -> str:
     if name in ASCEND_ONLY:
         return name
     try:
-        return dtypes.canonical(spelling)
+        return dtypes.canonical(name if name.startswith("hif") else spelling)
     except XrefError:
         raise unknown("dtype", spelling, dtypes.ALL + ASCEND_ONLY) from None
+
+
+def spelled(dtype: str) -> str:
+    """As TTK writes it."""
+    return _SPELLINGS.get(dtype, dtype)
 
 
 def dtype_coded(code: object) -> str:

@@ -97,7 +97,8 @@ class Kernel:
     stand_ins: Mapping[int, Callable[[View], Sequence[int]]] = field(default_factory=dict)
     layout: str | None = None  # of its images, where no attribute data_format gives it
     gives_list: bool = False  # its one output is a tensor list
-    dtypes: Sequence[str] = dtypes.ALL  # of the data for which the meaning is known to be the same
+    # Those of the data for which the meaning is known to be the same.
+    dtypes: Sequence[str] = dtypes.ESTABLISHED
     works_in: Callable[[str, Attrs], str] | None = None  # where not as in the catalogue
     index_dtype: str = "int32"
     limits: Sequence[Remark] = ()  # problems that CANN's operator does not take

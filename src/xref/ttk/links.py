@@ -1,6 +1,6 @@
 """The ways in which CANN spells what the catalogue has as an attribute."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -126,10 +126,16 @@ def channels(default: str, first: str, last: str = "") -> Link:
     return replace(words("data_format", default, "", **meanings), write=write)
 
 
-def dtype_code(theirs: str, default: Any = REQUIRED, ours: str = "dtype") -> Link:
+def dtype_code(
+    theirs: str,
+    default: Any = REQUIRED,
+    ours: str = "dtype",
+    known: Sequence[str] = dtypes.ESTABLISHED,
+) -> Link:
     def read(code: Any) -> str:
         name = dtype_coded(code)
         need(name in dtypes.ALL, f"the dtype {name} is outside xref's catalogue")
+        need(name in known, f"how it rounds to {name} is not documented")
         return name
 
     return same(theirs, default, ours, read=read, write=CODES.__getitem__)

@@ -4,7 +4,6 @@ import numpy as np
 import onnx
 
 from onnx_nodes import NotInCatalogue
-from xref.base import dtypes
 
 SAME_NAME = """
     Abs Acos Acosh And Asin Asinh Atan Atanh BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Ceil Clip
@@ -21,12 +20,15 @@ def folded(op):
     return lambda run, *inputs: reduce(lambda x, y: run(op, x, y), inputs)
 
 
-def cast(run, x, *, to, saturate=1, **_):
+def cast(run, x, *, to, saturate=1, round_mode="up"):
     dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(to)).name
-    if dtype in dtypes.FLOAT8 and saturate:
-        largest = dtypes.format_of(dtype).largest
-        x = run("clip", x, min=-largest, max=largest)
-    return run("cast", x, dtype=dtype)
+    options = {"saturate": bool(saturate)} if dtype.startswith("float8") else {}
+    options |= {"round_mode": round_mode} if dtype == "float8_e8m0fnu" else {}
+    result = run("cast", x, dtype=dtype, **options)
+    if "int4" in dtype and x.dtype.name in dtypes.FLOATS:  # ONNX leaves what does not fit undefined
+        low, high = dtypes.integer_range(dtype)
+        return np.where((x >= low) & (x <= high), result.astype(int), None)
+    return result
 
 
 def cast_like(run, x, target, **attributes):

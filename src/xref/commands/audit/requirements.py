@@ -21,6 +21,7 @@ from xref.ttk.audit.support import Support
 MOST_ELEMENTS = 12_000
 _MOST_CASES = 120
 _FEW_CASES = 3
+_ON_REQUEST = (*dtypes.SMALL_FLOATS, *dtypes.RARE)
 _STAPLES = ("float32", "float16", "bfloat16", "float64", "int32", "int64", "bool")
 
 
@@ -61,7 +62,7 @@ def requirements_of(
                     dtype, may_refuse=None if dtype in source.words else Excuse.NOT_IN_ITS_CSV
                 )
             )
-        elif asked is not None or defined or dtype in dtypes.FLOAT8 or dtype not in dtypes.ALL:
+        elif asked is not None or defined or dtype in _ON_REQUEST or dtype not in dtypes.ALL:
             continue
         elif _becomes_float(op, dtype):
             continue  # a golden for floats has no reason to think of these

@@ -129,7 +129,7 @@ def _check_none_is_needed(judge: Judge, outputs: Answer) -> None:
 
 def _in_output_dtype(array: Array, want: Array, may_be_wider: bool) -> Array:
     # NumPy has no bfloat16, so one often comes as float32.
-    is_excused = may_be_wider or want.dtype.name in dtypes.ML_DTYPES
+    is_excused = may_be_wider or want.dtype.name in dtypes.NOT_IN_NUMPY
     return narrowed(array, want.dtype.name, rounding=may_be_wider) if is_excused else array
 
 

@@ -13,11 +13,11 @@ from xref.base import dtypes
 from xref.ops import catalogue
 from xref.records.case import Case
 from xref.spec import Operator
-from xref.spec.cases import Generated, generate, usual_dtype
+from xref.spec.cases import Generated, default_dtypes, generate, usual_dtype
 from xref.spec.sample import Sort
 
 # For each ordinary case. Fewer where the exact answer needs MPFR, or most answers a workaround.
-_SEEDS = dict.fromkeys(("float64", "complex64", "complex128", *dtypes.FLOAT8), 2)
+_SEEDS = dict.fromkeys(("float64", "complex64", "complex128", *dtypes.SMALL_FLOATS), 2)
 _SEEDS_OTHERWISE = 6
 _LONG = 4000
 _SAMPLE_STEP = 40
@@ -65,8 +65,8 @@ def batches_of(settings: SweepSettings) -> list[Batch]:
     cells = [
         (op, dtype)
         for op in ops
-        for dtype in _dtypes_of(op)
-        if dtype in (settings.dtypes or dtypes.ALL) and _in_shard(op, dtype, settings.shard)
+        for dtype in _dtypes_of(op, settings.dtypes)
+        if _in_shard(op, dtype, settings.shard)
     ]
     cells.sort(key=lambda cell: (cell[1] != usual_dtype(cell[0]), dtypes.ALL.index(cell[1])))
     return [Batch(op.name, dtype, stage) for stage in settings.stages for op, dtype in cells]
@@ -123,10 +123,11 @@ def shape_kind(case: Case) -> str:
     return next((kind for kind, holds in traits.items() if holds), "plain")
 
 
-def _dtypes_of(op: Operator) -> list[str]:
+def _dtypes_of(op: Operator, named: tuple[str, ...] | None) -> list[str]:
     """Goldens take the mean of integers too, although its source leaves that open."""
     tolerated = ("int32", "int64") if _is_reduction(op) and "float32" in op.dtypes else ()
-    return list(dict.fromkeys([*op.dtypes, *tolerated]))
+    own = op.dtypes if named else default_dtypes(op)
+    return [name for name in dict.fromkeys([*own, *tolerated]) if name in (named or dtypes.ALL)]
 
 
 def _in_shard(op: Operator, dtype: str, shard: tuple[int, int] | None) -> bool:
@@ -150,7 +151,7 @@ def _worth_compiling(
     if dtype == usual_dtype(op) and op is base:
         return groups
     richest = max(groups, key=len, default=[])
-    if dtype in dtypes.FLOAT8 and (op is not base or not op.elementwise):
+    if dtype in dtypes.SMALL_FLOATS and (op is not base or not op.elementwise):
         return [richest[:2]]  # nearly every value is an extreme one there
     is_slow = op.is_backward and not op.elementwise and dtype in ("float64", *dtypes.COMPLEX)
     if dtype != usual_dtype(op) and (op.is_foreach or is_slow):
@@ -165,6 +166,8 @@ def _worth_compiling(
         if kind == "long" and dtype in ("float16", "bfloat16"):
             return op is base
         is_its_own = any(made.label not in _usual_labels(op) for made in group)
+        if op.name == "cast" and dtype in dtypes.NOT_IN_NUMPY and is_its_own:
+            return True  # the casts to that dtype
         return dtype in _COMMON and ((kind == "empty" and _is_reduction(op)) or is_its_own)
 
     return list(filter(is_kept, groups))

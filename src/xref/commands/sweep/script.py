@@ -2,6 +2,7 @@
 
 import base64
 import cmath
+import re
 import textwrap
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,6 +37,7 @@ _OWN_NAMES = (
     "run",
     "compute",
     "flat",
+    "en_dtypes",
     "ml_dtypes",
 )
 
@@ -86,7 +88,8 @@ def script_for(
     ]
     imports = {"import numpy as np", *source.imports}
     imports |= {f"import {module}" for module in reference.imports}
-    imports |= {f"import {m}" for m in ("base64", "ml_dtypes", "zlib") if m in "".join(body)}
+    used = re.findall(r'(?<![\w"\'])(base64|en_dtypes|ml_dtypes|zlib)\b', "\n".join(body))
+    imports |= {f"import {module}" for module in used}
     verdict = attempt.verdict
     failure = ", ".join(dict.fromkeys([verdict.status, verdict.kind or verdict.status]))
     title = f"{of_reference.title} {of_reference.version}, {result.case.op}: {failure}."
@@ -113,7 +116,9 @@ def _literal(value: Any) -> str:
 
 
 def _dtype(name: str) -> str:
-    return f"ml_dtypes.{name}" if name in dtypes.ML_DTYPES else repr(name)
+    return (
+        f"{dtypes.storage_of(name).package}.{name}" if name in dtypes.NOT_IN_NUMPY else repr(name)
+    )
 
 
 def _data(name: str, given: Input, view: Array, contiguous: bool) -> str:
@@ -142,7 +147,7 @@ def _runner(
 ) -> Iterator[str]:
     def tensor(position: int) -> str:
         name, array = names[position], list(problem.tensors())[position][1]
-        if "from_bits" in functions and array.dtype.name in dtypes.ML_DTYPES:
+        if "from_bits" in functions and array.dtype.name in dtypes.NOT_IN_NUMPY:
             bits = f"{name}.view('uint{8 * array.itemsize}')"
             return f"{functions['from_bits']}({bits}, {array.dtype.name!r})"
         return f"{functions['to_tensor']}({name})"
@@ -153,7 +158,7 @@ def _runner(
         return "None" if positions is None else names[positions]
 
     def call(*given: str) -> str:
-        keywords = [f"{name}={_literal(value)}" for name, value in problem.attrs.items()]
+        keywords = [f"{name}={_literal(value)}" for name, value in request.attrs.items()]
         return f"{functions['route']}({', '.join([*given, *keywords])})"
 
     arguments = list(map(written, request.arguments))

@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import TypeAlias
 
-from xref.base.dtypes import FLOAT8
+from xref.base.dtypes import SMALL_FLOATS
 from xref.commands.sweep.plan import Stage
 from xref.commands.sweep.records import (
     BatchResult,
@@ -89,7 +89,7 @@ class SweepFinding:
         lesser = (
             self.status is not Status.CRASH,
             _is_composed(self.example),
-            all(dtype in FLOAT8 for _, dtype in self.cells),
+            all(dtype in SMALL_FLOATS for _, dtype in self.cells),
             self.example.kind in _EXPECTABLE,
             not self.ordinary,
         )
@@ -301,7 +301,7 @@ def _example_order(occurrence: Occurrence, cell: Cell) -> tuple[object, ...]:
     empty = occurrence.size == 0
     return (
         _is_composed(occurrence),
-        cell[1] in FLOAT8,
+        cell[1] in SMALL_FLOATS,
         not occurrence.ordinary,
         cell[1] != "float32",
         empty,

@@ -19,7 +19,7 @@ from xref.numerics.rounding import widest
 from xref.oracle import expect
 from xref.records.literals import spell
 from xref.runtime.pool import Unavailable, Worker
-from xref.spec import Operator
+from xref.spec import Operator, probes
 from xref.spec.problem import Problem
 
 STATE_FORMAT = 1
@@ -99,12 +99,26 @@ class UlpSurvey:
 
     def bin_edges(self) -> Array:
         """The input at the start of each bin."""
-        half = 2 ** (dtypes.bits_of(self.dtype) - 1)
-        offsets = np.arange(BINS // 2) * (2 * half // BINS)
-        return widest(self._as_inputs(np.concatenate([2 * half - 1 - offsets, offsets])))
+        count = 2 ** dtypes.bits_of(self.dtype)
+        if self.dtype in dtypes.RARE:
+            return widest(self._as_inputs(self._in_order[np.arange(BINS) * count // BINS]))
+        offsets = np.arange(BINS // 2) * (count // BINS)
+        return widest(self._as_inputs(np.concatenate([count - 1 - offsets, offsets])))
+
+    def _bins_of(self, patterns: Array) -> Array:
+        bits = dtypes.bits_of(self.dtype)
+        if self.dtype in dtypes.RARE:
+            return np.asarray(np.argsort(self._in_order)[patterns] * BINS >> bits)
+        top_bits = patterns >> (bits - BINS.bit_length() + 1)
+        return np.where(top_bits < BINS // 2, top_bits + BINS // 2, BINS - 1 - top_bits)
+
+    @property
+    def _in_order(self) -> Array:
+        """The patterns by value, for formats in which those are not a sign and a magnitude."""
+        return np.argsort(widest(probes.codes(self.dtype)), kind="stable")
 
     def _as_inputs(self, patterns: Array) -> Array:
-        return patterns.astype(f"uint{dtypes.bits_of(self.dtype)}").view(numpy_dtype(self.dtype))
+        return patterns.astype(dtypes.storage_of(self.dtype).unsigned).view(numpy_dtype(self.dtype))
 
     def proceed(
         self, engine: Engine, op: Operator, references: Sequence[Reference]
@@ -157,10 +171,8 @@ class UlpSurvey:
         ulps[other_class] = 0
         if errors.worst_input is None or ulps.max() > errors.max_ulp:
             errors.max_ulp, errors.worst_input = float(ulps.max()), input_at(int(ulps.argmax()))
-        top_bits = patterns >> (dtypes.bits_of(self.dtype) - BINS.bit_length() + 1)
-        bins = np.where(top_bits < BINS // 2, top_bits + BINS // 2, BINS - 1 - top_bits)
         worst = np.array(errors.by_bin)
-        np.maximum.at(worst, bins, ulps)
+        np.maximum.at(worst, self._bins_of(patterns), ulps)
         errors.by_bin = worst.tolist()
 
     def to_json(self) -> dict[str, Any]:

@@ -173,7 +173,8 @@ class PlainConvention(CallingConvention):
         required = sum(parameter.required for parameter in self._tensor_parameters)
         while len(arguments) > required and arguments[-1] is None:
             arguments.pop()
-        attrs = {own: _as_passed(name, problem.attrs[name]) for name, own in self.names.items()}
+        given = problem.passed_attrs
+        attrs = {own: _as_passed(n, given[n]) for n, own in self.names.items() if n in given}
         return GoldenCall(Task.of(problem), arguments, attrs)
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from xref.base import dtypes
+from xref.base.arrays import numpy_dtype
 from xref.numerics.rounding import convert
 from xref.spec import Value, m, require
 from xref.spec.operator import Attrs
@@ -22,8 +23,7 @@ def fits(number: float) -> bool:
     if m.is_integer():
         low, high = dtypes.integer_range(m.dtype())
         return low <= number <= high and number == int(number)
-    form = dtypes.format_of(m.dtype())
-    return form.has_infinity if abs(number) == math.inf else not abs(number) > form.largest
+    return dtypes.format_of(m.dtype()).has_room_for(number)
 
 
 def unfit_for_integers(*numbers: float | None) -> bool:
@@ -33,7 +33,7 @@ def unfit_for_integers(*numbers: float | None) -> bool:
 def constant(number: float) -> Value:
     """A constant as the working dtype holds it, or zero if it cannot."""
     if m.is_integer():
-        return m.exactly(np.asarray(int(number) if fits(number) else 0, m.dtype()))
+        return m.exactly(np.asarray(int(number) if fits(number) else 0, numpy_dtype(m.dtype())))
     return m.exactly(convert(np.asarray(float(number) if fits(number) else 0.0), m.dtype()))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xref.base.arrays import BIT_PATTERNS
 from xref.runtime.wire import Tensor
 
 
@@ -69,9 +70,9 @@ def to_array(value: Any) -> NDArray[Any]:
         name = str(value.dtype).removeprefix("torch.")
         if name == "complex32":
             value = torch.view_as_real(value)
-        elif name.startswith(("bfloat", "float8")):
+        elif name in BIT_PATTERNS:
             bits = value.view(torch.int16 if name == "bfloat16" else torch.uint8).numpy()
-            return np.asarray(bits.view(getattr(import_module("ml_dtypes"), name)))
+            return Tensor(name, bits).array()
         value = value.numpy()
     array = np.asarray(value)
     if array.dtype.kind in "OUS":
