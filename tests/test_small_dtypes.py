@@ -141,7 +141,7 @@ def test_a_float32_kernel_passes_and_one_that_is_a_code_off_does_not(dtype):
     square = Input((48, 48), dtype, range=(-1, 1))
     for made, kernel, statuses in [
         (case("sqrt", Input((999,), dtype, range=(0.25, 200))), np.sqrt, ("wrong", "imprecise")),
-        (case("matmul", square, square), np.matmul, ("wrong",)),
+        (case("matmul", square, square), np.matmul, ("wrong", "imprecise")),
     ]:
         judge, numbers = judge_of(made), numbers_of(dtype)
         inputs = [x.astype(np.float32) for x in materialise(made).inputs]

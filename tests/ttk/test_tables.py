@@ -183,7 +183,7 @@ def test_an_attribute_that_is_left_out_is_said_to_be(tmp_path):
     ("cells", "words"),
     [
         (row("ball_query", "(4,)"), "the operator ball_query is outside"),
-        (row("neg", "(4,)", "('hifloat8',)"), "the dtype hifloat8 is outside"),
+        (row("neg", "(4,)", "('hifloat8',)"), "does with hifloat8 is not documented"),
         (row("exp", "(4,)", attrs={"base": 3.0}), "base=3.0 is outside"),
         (SUM | {"input_formats": "('FRACTAL_NZ',)", "input_ori_formats": "('ND',)"}, "FRACTAL_NZ"),
         (
