@@ -73,7 +73,7 @@ def is_judged_by_model(piece: Piece) -> bool:
 def is_tested_together(piece: Piece) -> bool:
     """Whether such elements must also pass the tests of many, as limits in ULP are coarse."""
     return _is_narrow(piece) and bool(
-        piece.rule.is_modelled or piece.rule.ulps(dtypes.bits_of(dtype_of(piece.array)))
+        piece.rule.is_modelled or piece.rule.ulps(dtype_of(piece.array))
     )
 
 
