@@ -19,9 +19,12 @@ for name in '''
 '''.split():
     sys.modules[name] = MagicMock()
 
-import xref_adapters
+def below(package):
+    for module in pkgutil.iter_modules(import_module(package).__path__, package + "."):
+        if not module.name.endswith("_adapter.tracing"):
+            yield from below(module.name) if module.ispkg else [module.name]
 
-modules = [m.name for m in pkgutil.walk_packages(xref_adapters.__path__, "xref_adapters.")]
+modules = list(below("xref_adapters"))
 print(json.dumps({name: list(vars(import_module(name)).get("BINDINGS", ())) for name in modules}))
 """
 

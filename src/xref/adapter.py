@@ -132,6 +132,8 @@ def collect_bindings(package: str) -> Bindings:
     """
     bindings: dict[str, Any] = {}
     for module in pkgutil.iter_modules(import_module(package).__path__):
+        if module.name == "tracing" and package.startswith("xref_adapters."):
+            continue  # it binds nothing, and may need a newer framework than the routes do
         found = getattr(_imported(f"{package}.{module.name}"), "BINDINGS", {})
         if twice := bindings.keys() & found.keys():
             raise ValueError(f"{package} binds {', '.join(sorted(twice))} twice")
