@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 Compute: TypeAlias = Callable[..., Any]
+OUT_DTYPE = ":out_dtype"  # after an operator's name, for the routes that take that keyword too
 REDUCED_PRECISION = "XREF_REDUCED_PRECISION"
 
 
@@ -128,13 +129,16 @@ def collect_bindings(package: str) -> Bindings:
     """The `BINDINGS` of every module in a package.
 
     An adapter of xref's own has one such module for each group of operators, under the group's
-    name: an operator of `xref.ops.nn` is bound in `nn.py`.
+    name: an operator of `xref.ops.nn` is bound in `nn.py`. `WITH_OUT_DTYPE` has the routes that
+    also take the keyword `out_dtype`.
     """
     bindings: dict[str, Any] = {}
     for module in pkgutil.iter_modules(import_module(package).__path__):
         if module.name == "tracing" and package.startswith("xref_adapters."):
             continue  # it binds nothing, and may need a newer framework than the routes do
-        found = getattr(_imported(f"{package}.{module.name}"), "BINDINGS", {})
+        members = vars(_imported(f"{package}.{module.name}"))
+        own_ways = members.get("WITH_OUT_DTYPE", {})
+        found = {**members.get("BINDINGS", {}), **{op + OUT_DTYPE: own_ways[op] for op in own_ways}}
         if twice := bindings.keys() & found.keys():
             raise ValueError(f"{package} binds {', '.join(sorted(twice))} twice")
         bindings.update(found)

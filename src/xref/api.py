@@ -1,9 +1,12 @@
 """The Python functions. Their workers stay warm until the interpreter exits."""
 
 import atexit
+import inspect
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -17,6 +20,7 @@ from xref.engine import Engine, checked, materialise
 from xref.errors import Inconclusive, Invalid, XrefError
 from xref.graph import tracing
 from xref.graph.gradient import upstream_for, with_gradients
+from xref.graph.out_dtype import with_casts
 from xref.judge import Answer, Judge
 from xref.numerics.error_model import precision_named
 from xref.numerics.rounding import convert
@@ -24,6 +28,7 @@ from xref.ops import catalogue
 from xref.oracle import EvalOptions, expect
 from xref.oracle.memory import memory_for
 from xref.records.case import Argument, Case, Input
+from xref.records.out_dtype import OutDtype, parse_out_dtype
 from xref.records.result import Comparison
 from xref.report.check import ADVICE, diagnosis
 from xref.report.comparison import describe_case
@@ -43,14 +48,16 @@ def compare(
     refs: Sequence[str] | None = None,
     prefer: Sequence[str] = (),
     precision: str | None = None,
+    out_dtype: Any = None,
     **attrs: Any,
 ) -> Comparison:
     """Runs an operator in each reference, and judges each against the exact answer.
 
     Inputs are arrays of any of the frameworks, lists of them for a tensor list, or None for an
-    absent one. The operator's attributes go by keyword.
+    absent one. The operator's attributes go by keyword. `out_dtype` is the output's dtype, or a
+    list with one for each, where that is not the operator's own. A function's result is cast.
     """
-    case = _case(op, inputs, attrs)
+    case = _case(op, inputs, attrs, out_dtype)
     references = references_named(None if refs is None else _names(refs))
     with _ONE_AT_A_TIME:
         return _engine(os.getpid()).compare(
@@ -64,6 +71,7 @@ def golden(
     *inputs: Any,
     refs: Sequence[str] | None = None,
     prefer: Sequence[str] = (),
+    out_dtype: Any = None,
     **attrs: Any,
 ) -> Any:
     """The verified answer of the best reference that works, as a NumPy array.
@@ -71,9 +79,12 @@ def golden(
     Several outputs, and those of a tensor list, come as a list. An invalid case raises `XrefError`.
     """
     if not isinstance(op, str):
-        exact = [x.array for x in expect(materialise(checked(_case(op, inputs, attrs)))).outputs]
+        exact = [
+            x.array
+            for x in expect(materialise(checked(_case(op, inputs, attrs, out_dtype)))).outputs
+        ]
         return exact if len(exact) != 1 else exact[0]
-    result = compare(op, *inputs, refs=refs, prefer=prefer, **attrs)
+    result = compare(op, *inputs, refs=refs, prefer=prefer, out_dtype=out_dtype, **attrs)
     if result.golden is None or result.expected is None:
         raise XrefError(f"invalid case: {result.reason}")
     pairs = zip(result.golden, result.expected, strict=True)
@@ -88,6 +99,7 @@ def assert_matches(
     *inputs: Any,
     strict: bool = False,
     precision: str | None = None,
+    out_dtype: Any = None,
     **attrs: Any,
 ) -> None:
     """Raises AssertionError, with the diagnosis of `xref check`, if `actual` is wrong, or if these
@@ -98,7 +110,9 @@ def assert_matches(
     float32 products that are done in "tf32" or "hf32". No framework runs.
     """
     __tracebackhide__ = True
-    _assert_right(actual, _case(op, inputs, attrs), strict, precision)
+    _assert_right(
+        actual, _case(op, inputs, attrs, out_dtype), strict, precision, of_function=callable(op)
+    )
 
 
 def assert_gradients(
@@ -109,6 +123,7 @@ def assert_gradients(
     grad_outputs: Any = None,
     strict: bool = False,
     precision: str | None = None,
+    out_dtype: Any = None,
     **kwargs: Any,
 ) -> None:
     """Runs a kernel's backward pass with its framework's autodiff, and raises AssertionError if a
@@ -120,7 +135,9 @@ def assert_gradients(
     tracer = tracing.tracer_for(kernel, reference, inputs, kwargs)
     if tracer.gradients is None:
         raise XrefError("assert_gradients needs torch or JAX tensors, as NumPy has no autodiff")
+    kwargs, cast_to = _for_function(reference, kwargs, out_dtype)
     recording = tracer.trace(reference, inputs, kwargs)
+    recording = replace(recording, graph=with_casts(recording.graph, cast_to))
     upstream = upstream_for(
         recording.graph, None if grad_outputs is None else _arrays(grad_outputs)
     )
@@ -135,14 +152,19 @@ def assert_gradients(
 
 
 def _assert_right(
-    actual: Any, case: Case, strict: bool, precision: str | None, outputs: Sequence[str] = ()
+    actual: Any,
+    case: Case,
+    strict: bool,
+    precision: str | None,
+    outputs: Sequence[str] = (),
+    of_function: bool = False,
 ) -> None:
     __tracebackhide__ = True
     case = checked(case)
     problem, options = materialise(case), EvalOptions(precision=precision_named(precision))
     try:
         judge = Judge(expect(problem, options, lazily=True, memory=memory_for(problem)))
-        subject = judged(judge, _answer(actual, judge))
+        subject = judged(judge, _answer(actual, judge), of_function=of_function)
     except Invalid as invalid:
         raise XrefError(f"invalid case: {invalid}") from None
     verdict = subject.verdict
@@ -179,9 +201,26 @@ def _names(names: Sequence[str]) -> list[str]:
     return names.split(",") if isinstance(names, str) else list(names)
 
 
-def _case(name: Reference, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case:
+def out_dtype_named(given: Any) -> OutDtype:
+    """From names, or from any framework's dtypes."""
+    return parse_out_dtype(_plain(given))
+
+
+def _for_function(
+    function: Callable[..., Any], kwargs: dict[str, Any], out_dtype: Any
+) -> tuple[dict[str, Any], OutDtype]:
+    """Its keywords, and what to cast its result to. One that takes `out_dtype` does that itself."""
+    with suppress(TypeError, ValueError):  # it has no signature
+        if out_dtype is not None and "out_dtype" in inspect.signature(function).parameters:
+            return {**kwargs, "out_dtype": out_dtype}, None
+    return kwargs, out_dtype_named(out_dtype)
+
+
+def _case(name: Reference, inputs: Sequence[Any], attrs: dict[str, Any], out_dtype: Any) -> Case:
     if not isinstance(name, str):
-        return tracing.case_of(tracing.record(name, inputs, attrs))
+        attrs, cast_to = _for_function(name, attrs, out_dtype)
+        recording = tracing.record(name, inputs, attrs)
+        return tracing.case_of(replace(recording, graph=with_casts(recording.graph, cast_to)))
     op = catalogue.function(name, attrs).op
     parameters = op.signature.tensors
     parameters += (Parameter("surplus", Role.VALUE),) * (len(inputs) - len(parameters))
@@ -204,7 +243,8 @@ def _case(name: Reference, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case
         dtype = dtypes.promote(others)
         if dtype in dtypes.INEXACT or (dtype != "bool" and isinstance(inputs[n], int)):
             arguments[n] = Input((), dtype, fill=inputs[n])
-    return Case(name, tuple(arguments), {key: _plain(v) for key, v in attrs.items()})
+    plain = {key: _plain(value) for key, value in attrs.items()}
+    return Case(name, tuple(arguments), plain, out_dtype=out_dtype_named(out_dtype))
 
 
 def _plain(value: Any) -> Any:

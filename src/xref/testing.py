@@ -13,7 +13,8 @@ from xref.errors import Inconclusive, Invalid, XrefError
 from xref.ops import catalogue
 from xref.oracle import expect
 from xref.records.case import Case
-from xref.spec.cases import generate
+from xref.records.out_dtype import OutDtype
+from xref.spec.cases import completed, generate, with_out_dtype
 from xref.spec.problem import Problem
 from xref.spec.sample import Sort
 
@@ -37,7 +38,11 @@ class EdgeCase:
 
     @property
     def attrs(self) -> dict[str, Any]:
-        return dict(self._problem.attrs)
+        return self._problem.passed_attrs
+
+    @property
+    def out_dtype(self) -> OutDtype:
+        return self._case.out_dtype
 
     def assert_matches(
         self, actual: Any, strict: bool = False, precision: str | None = None
@@ -52,6 +57,7 @@ class EdgeCase:
                 *problem.inputs,
                 strict=strict,
                 precision=precision,
+                out_dtype=self.out_dtype,
                 **attrs,
             )
         except Inconclusive as inconclusive:
@@ -60,7 +66,14 @@ class EdgeCase:
     def golden(self, refs: Sequence[str] | None = None, prefer: Sequence[str] = ()) -> Any:
         """From the frameworks, whose workers the whole run shares."""
         problem = self._problem
-        return api.golden(problem.op.name, *problem.inputs, refs=refs, prefer=prefer, **self.attrs)
+        return api.golden(
+            problem.op.name,
+            *problem.inputs,
+            refs=refs,
+            prefer=prefer,
+            out_dtype=self.out_dtype,
+            **self.attrs,
+        )
 
     @cached_property
     def _problem(self) -> Problem:
@@ -73,13 +86,19 @@ class EdgeCase:
 
 
 def edge_cases(
-    op: str, dtypes: Sequence[str] = ("float32",), max_elements: int = 100_000, seed: int = 0
+    op: str,
+    dtypes: Sequence[str] = ("float32",),
+    max_elements: int = 100_000,
+    seed: int = 0,
+    out_dtype: Any = None,
 ) -> pytest.MarkDecorator:
     """Runs a test once for each of an operator's generated cases, as its argument `case`."""
-    operator = catalogue.find(op)
+    operator, asked = catalogue.find(op), api.out_dtype_named(out_dtype)
     names = map(known.canonical, dtypes.split(",") if isinstance(dtypes, str) else dtypes)
     cases = [
-        pytest.param(EdgeCase(made.case), id=made.case.name)
+        pytest.param(
+            EdgeCase(completed(operator, with_out_dtype(made.case, asked))), id=made.case.name
+        )
         for dtype in names
         for made in generate(operator, dtype, seed)
         if made.sort is not Sort.INVALID

@@ -224,6 +224,10 @@ def format_of(dtype: str) -> Format:
     return _FORMATS[real_part(dtype)]
 
 
+def precision_of(dtype: str) -> int:
+    return format_of(dtype).precision
+
+
 def storage_of(dtype: str) -> Storage:
     return _STORAGE[dtype]
 

@@ -9,6 +9,7 @@ import typer
 
 from xref.cli.output import complain
 from xref.errors import XrefError
+from xref.records.out_dtype import parse_out_dtype
 
 if TYPE_CHECKING:
     from xref.files.cases import Entry
@@ -36,11 +37,13 @@ def only_entry(
     names: Sequence[str],
     max_elements: int | None = None,
     row_inputs: Sequence[Path | None] = (),
+    out_dtype: str | None = None,
 ) -> "Entry":
     """The file's one case, or the one of that name, checked. Anything else is an error."""
     from xref.engine import checked
     from xref.ttk import entries
 
+    asked = parse_out_dtype(out_dtype)
     # Counted first, so that a thousand cases are not scaled down only to be refused.
     if (count := len(entries.entries_in([file], names))) != 1:
         raise XrefError(f"{file} holds {count} cases to run; pick one with -t NAME")
@@ -48,7 +51,9 @@ def only_entry(
     try:
         if entry.case:
             entries.check_no_attribute_is_lost(entry)
-            return replace(entry, case=checked(entry.case))
+            return replace(
+                entry, case=checked(replace(entry.case, out_dtype=asked or entry.case.out_dtype))
+            )
     except XrefError as error:
         entry = entry.failed(error)
     raise XrefError(entry.error)

@@ -51,6 +51,7 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="Draw where the errors lie.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace any file at --html.")] = False,
+    out_dtype: options.OutDtype = None,
     precision: options.Precision = None,
     as_json: options.Json = False,
     strict: options.Strict = False,
@@ -75,7 +76,7 @@ def check(
     if html:
         check_writable(html, replacing=force or MARK)
     given = _files(inputs)
-    entry = only_entry(case, names or [], row_inputs=given)
+    entry = only_entry(case, names or [], row_inputs=given, out_dtype=out_dtype)
     assert entry.case
     with_data = dumps.with_input_files(entry.case, () if isinstance(entry, RowEntry) else given)
     unjudged = unjudged_outputs(entry)

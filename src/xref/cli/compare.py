@@ -11,6 +11,7 @@ from xref.cli.calls import typed_calls, typed_inputs
 from xref.cli.output import print_json
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError, unknown
+from xref.records.out_dtype import parse_out_dtype, spell_out_dtype
 
 if TYPE_CHECKING:
     from xref.base.arrays import Array
@@ -30,6 +31,7 @@ def compare(
     ] = None,
     shape: options.Shapes = None,
     dtype: options.Dtypes = None,
+    out_dtype: options.OutDtype = None,
     values: options.Values = None,
     attr: options.Attrs = None,
     seed: options.Seed = 0,
@@ -63,7 +65,7 @@ def compare(
     xref compare --call torch=torch.special.airy_ai --call numpy=mine:airy --shape 100
     """
     if call:
-        if op or edge_cases or names or max_rank is not None or allow_dtypes:
+        if op or edge_cases or names or max_rank is not None or allow_dtypes or out_dtype:
             raise XrefError("--call takes no operator; `xref audit` judges a function against one")
         inputs = typed_inputs(shape or (), dtype or (), values or (), seed)
         calls, attrs = typed_calls(call), options.parse_attributes(attr)
@@ -76,9 +78,9 @@ def compare(
     if names and not edge_cases:
         raise XrefError("-t picks among generated cases, and so needs --edge-cases")
     if edge_cases:
-        cases = _generated(op, dtype or (), seed, names or ())
+        cases = _generated(op, dtype or (), seed, names or (), out_dtype)
     else:
-        cases = [typed_case(op, shape, dtype, values, attr, seed)]
+        cases = [typed_case(op, shape, dtype, values, attr, seed, out_dtype)]
     from xref.numerics.error_model import precision_named
 
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
@@ -126,15 +128,15 @@ def _compare_calls(
 
 
 def _generated(
-    op: str, dtype_texts: Sequence[str], seed: int, names: Sequence[str]
+    op: str, dtype_texts: Sequence[str], seed: int, names: Sequence[str], out_dtype: str | None
 ) -> list["Case"]:
-    chosen = options.dtypes_in(dtype_texts)
+    chosen, asked = options.dtypes_in(dtype_texts), parse_out_dtype(out_dtype)
     from xref.ops import catalogue
-    from xref.spec.cases import default_dtypes, generate
+    from xref.spec.cases import default_dtypes, generate, with_out_dtype
 
     operator = catalogue.find(op)
     cases = [
-        made.case
+        with_out_dtype(made.case, asked)
         for d in chosen or default_dtypes(operator)
         for made in generate(operator, d, seed)
     ]
@@ -176,5 +178,7 @@ def _run_and_group(
             print_json(result.to_json())
     if not as_json:
         flags = [option("--refs", refs)] * bool(refs) + configuration_flags()
+        if out_dtype := cases[0].out_dtype:
+            flags.append(option("--out-dtype", spell_out_dtype(out_dtype)))
         show_groups(Screen(), cases[0].op, groups, flags)
     return found

@@ -38,6 +38,7 @@ def golden(
     ] = None,
     shape: options.Shapes = None,
     dtype: options.Dtypes = None,
+    out_dtype: options.OutDtype = None,
     values: options.Values = None,
     attr: options.Attrs = None,
     seed: options.Seed = 0,
@@ -73,7 +74,7 @@ def golden(
     xref golden reduce_sum --ttk-plugin golden.py
     """
     if plugin:
-        if out or shape or dtype or values or attr or names or source:
+        if out or shape or dtype or out_dtype or values or attr or names or source:
             raise XrefError("a plugin serves every case: give only OP, --refs and --prefer")
         _write_plugin(plugin, op, refs, prefer, force, as_json)
         return
@@ -93,13 +94,13 @@ def golden(
             raise XrefError(
                 "a case file gives the inputs: drop --shape, --dtype, --values, --attr and --seed"
             )
-        entry = only_entry(Path(op), names or [], max_elements)
+        entry = only_entry(Path(op), names or [], max_elements, out_dtype=out_dtype)
         assert entry.case
         case, kernel = entry.case, kernel_of(entry)
     elif names or max_elements:
         raise XrefError("-t and --max-elements go with a case file, not with an operator")
     else:
-        case = typed_case(op, shape, dtype, values, attr, seed)
+        case = typed_case(op, shape, dtype, values, attr, seed, out_dtype)
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
     if source:
         references = references if refs else options.references_in(source)

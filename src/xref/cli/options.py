@@ -32,6 +32,12 @@ Dtypes = Annotated[
     list[str] | None,
     _option("--dtype", "DTYPE", "An input's dtype, in order. One serves all. Default: float32."),
 ]
+OutDtype = Annotated[
+    str | None,
+    _option(
+        "--out-dtype", "DTYPE", "The output's dtype, if not the operator's. A,B: one for each."
+    ),
+]
 Values = Annotated[
     list[str] | None,
     _option("--values", "1,nan", "An input's values, in order. Implies a 1-D shape."),

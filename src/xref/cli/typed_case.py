@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from xref.base import dtypes
 from xref.cli import options
 from xref.errors import Invalid, XrefError
+from xref.records.out_dtype import parse_out_dtype
 from xref.records.shapes import parse_shape
 
 if TYPE_CHECKING:
@@ -21,7 +22,9 @@ def typed_case(
     value_texts: Sequence[str] | None,
     settings: list[str] | None,
     seed: int,
+    out_dtype_text: str | None = None,
 ) -> "Case":
+    out_dtype = parse_out_dtype(out_dtype_text)
     shapes = [parse_shape(text) for text in shape_texts or ()]
     names = options.dtypes_in(dtype_texts)
     attrs = options.parse_attributes(settings)
@@ -38,6 +41,7 @@ def typed_case(
     if not shapes and not value_texts:
         example = cases.example(op, names[0] if names else None)
         given = set(map(function.own_name, attrs)) | function.departure.settled
+        given |= {"dtype"} if out_dtype else set()
         kept = {name: value for name, value in example.attrs.items() if name not in given}
         if attrs and not op.signature.tensors:  # the attributes are the whole case
             needed = {a.name for a in op.signature.attributes.values() if a.default is REQUIRED}
@@ -54,7 +58,7 @@ def typed_case(
             raise XrefError(f"{len(names)} dtypes for {count} inputs: give one, or one for each")
         remaining = iter(names)
         case = cases.each_input(op, case, lambda _, tensor: replace(tensor, dtype=next(remaining)))
-    return function.completed(case, dtype)
+    return function.completed(replace(case, out_dtype=out_dtype), dtype)
 
 
 def _tensors(

@@ -55,7 +55,12 @@ def promoted(case: Case) -> Case:
         array = convert(array, dtypes.widened(array.dtype.name))
         return Input(array.shape, array.dtype.name, array=array)
 
-    return each_input(catalogue.find(case.op), case, wider)
+    out_dtype = case.out_dtype
+    if isinstance(out_dtype, tuple):
+        out_dtype = tuple(name and dtypes.widened(name) for name in out_dtype)
+    else:
+        out_dtype = out_dtype and dtypes.widened(out_dtype)
+    return each_input(catalogue.find(case.op), replace(case, out_dtype=out_dtype), wider)
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:

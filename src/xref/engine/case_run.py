@@ -54,7 +54,7 @@ class CaseRun:
         if not all(parameter.role.is_data for parameter, _ in tensors):
             return None
         forms = tuple((parameter.name, array.shape, array.dtype) for parameter, array in tensors)
-        return self.problem.op, repr(self.problem.attrs), forms
+        return self.problem.op, repr(self.problem.attrs), self.problem.out_dtype, forms
 
     def comparison(self, prefer: Sequence[str], workarounds: bool) -> Comparison:
         task = self.task

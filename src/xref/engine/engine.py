@@ -167,7 +167,7 @@ def _run_first_routes(batch: Sequence[CaseRun]) -> None:
             asked[worker] = [
                 (run, Step(binding))
                 for run in batch
-                for binding in bindings_of(run.problem.op, handshake)[:1]
+                for binding in bindings_of(run.problem.op, handshake, run.problem.out_dtype)[:1]
             ]
 
     is_quick = False

@@ -103,4 +103,4 @@ def materialise(case: Case) -> Problem:
 
     absent = (None,) * (len(op.signature.tensors) - len(case.inputs))
     inputs = tuple(map(given, op.signature.tensors, case.inputs + absent))
-    return Problem(op, inputs, op.signature.with_defaults(case.attrs))
+    return Problem(op, inputs, op.signature.with_defaults(case.attrs), case.out_dtype)

@@ -6,8 +6,17 @@ from functools import cached_property
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
-from xref.engine.rewrites import CONTIGUOUS, FLATTEN, PROMOTE, WIDEN, WIDEN64, Rewrite, restored
-from xref.engine.routes import Binding, Step, bindings_of, request_for
+from xref.engine.rewrites import (
+    CONTIGUOUS,
+    FLATTEN,
+    PROMOTE,
+    WIDEN,
+    WIDEN64,
+    Rewrite,
+    cast_afterwards,
+    restored,
+)
+from xref.engine.routes import Binding, Step, as_given_to, bindings_of, request_for
 from xref.engine.subject import NO_ROUTE, Recorded, layout_for, verdict_on
 from xref.engine.task import Task
 from xref.judge.fingerprints import fingerprint_of
@@ -36,6 +45,9 @@ class ReferenceRun:
             tensors = reply.tensors
             if task.expectation and step.rewrites:
                 outputs = restored(outputs, task.expectation, step.rewrites)
+                tensors = list(map(Tensor.of, outputs))
+            if task.expectation and step.binding.casts_first:
+                outputs = cast_afterwards(outputs, task.expectation)
                 tensors = list(map(Tensor.of, outputs))
             expected = task.expectation.outputs if task.expectation and task.is_valid else ()
             indices = [number for number, output in enumerate(expected) if output.is_index]
@@ -95,7 +107,8 @@ class ReferenceRun:
 
     @cached_property
     def _bindings(self) -> list[Binding]:
-        return bindings_of(self._task.problem.op, self._handshake)
+        problem = self._task.problem
+        return bindings_of(problem.op, self._handshake, problem.out_dtype)
 
     @cached_property
     def _first(self) -> Binding | None:
@@ -141,6 +154,7 @@ class ReferenceRun:
 
     def _step(self, binding: Binding, *rewrites: Rewrite) -> Step:
         problem = self._task.problem
+        problem = as_given_to(binding, problem) if binding.casts_first else problem
         arrays = [] if {WIDEN, WIDEN64} & set(rewrites) else problem.data()
         names = {dtype_of(array) for array in arrays} | {problem.attrs.get("dtype")}
         needed = self._handshake.has_bit_view and bool(names & set(dtypes.NOT_IN_NUMPY))

@@ -102,6 +102,14 @@ def rewritten(expectation: Expectation, rewrites: Sequence[Rewrite]) -> Problem 
     return problem
 
 
+def cast_afterwards(outputs: Sequence[Array], expectation: Expectation) -> Sequence[Array]:
+    """The outputs that `out_dtype` concerns, in that dtype."""
+    if len(outputs) != len(expectation.outputs):
+        return outputs
+    pairs = zip(outputs, expectation.outputs, strict=True)
+    return [convert(x, own.dtype.name) if own.solver.problem.out_dtype else x for x, own in pairs]
+
+
 def restored(
     outputs: Sequence[Array], expectation: Expectation, rewrites: Sequence[Rewrite]
 ) -> Sequence[Array]:

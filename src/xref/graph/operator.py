@@ -15,6 +15,7 @@ from xref.base.graph import Graph, Node, Symbol
 from xref.errors import XrefError
 from xref.graph import jumps, masks, ties
 from xref.graph.nodes import attributes_of, operator_in
+from xref.graph.out_dtype import with_casts
 from xref.graph.plan import Plan
 from xref.graph.precision import Precision, precisions_of
 from xref.graph.replay import Replay, in_one_piece
@@ -46,6 +47,9 @@ def operator_of(case: Case) -> Operator:
 
 def checked_graph(case: Case) -> Case:
     """Raises `XrefError` if the case does not fit its graph."""
+    assert case.graph
+    if case.out_dtype:
+        case = replace(case, graph=with_casts(case.graph, case.out_dtype), out_dtype=None)
     assert case.graph
     graph, op = case.graph, operator_of(case)
     given = [*zip(graph.inputs.items(), case.inputs, strict=False)]

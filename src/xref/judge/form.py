@@ -68,7 +68,9 @@ def in_own_dtype(
 
 
 def _same_dtype(expected: ExpectedOutput, actual: Array) -> bool:
-    return actual.dtype.kind in "iu" if expected.is_index else actual.dtype == expected.dtype
+    return (
+        dtype_of(actual) in dtypes.INTEGERS if expected.is_index else actual.dtype == expected.dtype
+    )
 
 
 def _as_integers(expected: ExpectedOutput, actual: Array) -> Verdict:

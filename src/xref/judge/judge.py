@@ -92,7 +92,8 @@ class Judge:
             if fault is None:
                 found = self._of_values(answer)
                 return replace(found, verdict=status.unless_all_flushed(found.verdict, answer))
-            if fault.kind != Kind.OUTPUT_DTYPE or not self.expectation.typing.is_open:
+            is_open = self.expectation.typing.is_open and not self.expectation.problem.out_dtype
+            if fault.kind != Kind.OUTPUT_DTYPE or not is_open:
                 return Diagnosis(
                     status.by_convention(self._conventions.all, answer, fault) or fault
                 )

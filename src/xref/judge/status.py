@@ -14,7 +14,7 @@ from xref.judge.outputs import ExaminedOutput
 from xref.judge.regions import EVIDENCE, examine
 from xref.judge.statistics import worst_limit
 from xref.numerics.rounding import flush_subnormals
-from xref.oracle import Expectation
+from xref.oracle import Expectation, expect
 from xref.oracle.evaluate import NEITHER, VARIANCE
 from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict
@@ -115,6 +115,12 @@ def _worst_claim(expectation: Expectation, answer: Answer) -> tuple[Grade, Claim
         return Grade.IMPRECISE if float(claim.error) <= claim.loose else Grade.WRONG
 
     graded, outputs = [], expectation.outputs
+    if problem.out_dtype:  # claims are about values that it has not rounded, which are judged apart
+        plain = expect(replace(problem, out_dtype=None), expectation.options, lazily=True).outputs
+        outputs = [
+            ours if ours.by_property else own for ours, own in zip(outputs, plain, strict=False)
+        ]
+        answer = [x if ours.by_property else None for ours, x in zip(outputs, answer, strict=False)]
     for tile, regions in outputs[0].solver.tiles():
         expected = [out.piece(r, NEITHER).array for out, r in zip(outputs, regions, strict=False)]
         given = [

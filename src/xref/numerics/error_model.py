@@ -123,6 +123,7 @@ class ErrorModel:
     precision: str | None = None  # of float32 products, if it is not float32's
     steps: Steps = Steps.ALL
     in_mpfr: bool = False  # whose range the squares of float64 numbers need
+    operands: str | None = None  # the inputs' narrower dtype, in which a kernel does its products
 
     def __bool__(self) -> bool:
         return self.tracks_bound or self.tracks_variance
@@ -259,9 +260,20 @@ class ErrorModel:
                 variance = variance + squared(add_up(np.where(is_lost, size, 0.0)))
         return inherited + Error(bound, variance)
 
+    def as_operand(self, x: Array, error: Error, axis: int) -> Error:
+        """The error of a computed value that goes into a product along this axis. Tensor cores take
+        it in the inputs' dtype, as they take attention's weights, with the largest scaled to 1."""
+        if not (self.operands and self.tracks_variance and error and x.size):
+            return error
+        form, squares = dtypes.format_of(self.operands), squared(x)
+        least = squares.max(axis, keepdims=True) * (form.smallest_subnormal**2 / 12)
+        variance = squares * (ROUNDING * form.roundoff**2) + np.minimum(squares, least)
+        return error + Error(None, variance * self._weight(x.size, x))
+
     def product(self, a: Array, of_a: Error, b: Array, of_b: Error, total: Array) -> Error:
         """The error of `total`, which is the matrix product of a and b."""
         bound = variance = None
+        of_a, of_b = self.as_operand(a, of_a, -1), self.as_operand(b, of_b, -2)
         steps = 3 if (is_complex := arrays.is_complex(total)) else 1
         if self.tracks_bound:
             own = float(self.summing_bound(a.shape[-1]))

@@ -35,6 +35,7 @@ class Cause(StrEnum):
     TF32 = "tf32"
     HF32 = "hf32"
     NARROW_TOTAL = "half_precision_accumulation"
+    NARROW_RESULT = "narrow_result"
     NAIVE_TOTAL = "naive_accumulation"
     ONE_PASS_VARIANCE = "one_pass_variance"
     CONSTANT_FACTOR = "constant_factor"

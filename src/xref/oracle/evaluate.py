@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial, reduce
+from itertools import zip_longest
 from operator import itemgetter, or_
 from typing import Any, TypeAlias
 
@@ -23,6 +24,7 @@ from xref.numerics.totals import Total, scaled
 from xref.numerics.value import Value, check_size, exactly
 from xref.oracle import parallel
 from xref.oracle.latitude import latitude_of, with_unfixed_inputs
+from xref.oracle.out_dtype import in_out_dtype, operand_dtype
 from xref.spec import accuracy
 from xref.spec.answer import Output, outputs_of
 from xref.spec.operator import Formula, Operator
@@ -159,6 +161,7 @@ def _tiers(
         # Only the bound tells which elements to do again.
         bound = tracks.bound or in_mpfr or problem.op.elementwise
         model = ErrorModel(working, bound, tracks.variance, options.precision, tracks.steps)
+        model = replace(model, operands=operand_dtype(problem, working))
     if not in_mpfr:
         yield replace(first, model=model, needs_mpfr=[])
     model = replace(model, in_mpfr=True, tracks_bound=not rule.float64_suffices)
@@ -191,6 +194,12 @@ def _run(
         else:
             problem, outputs = _added_up(parallel.each(run, parts), count)
             arithmetic.note_sum(count)
+        if isinstance(targets := problem.out_dtype, tuple):
+            asked = targets if numbers is None else [targets[n] for n in numbers]
+            outputs = [
+                in_out_dtype(output, dtype, arithmetic, problem) if dtype else output
+                for output, dtype in zip_longest(outputs, asked[: len(outputs)])
+            ]
         evaluated = [_finished(output, arithmetic, problem) for output in outputs]
     if not problem.op.elementwise:
         return evaluated, np.asarray(bool(arithmetic.needs_mpfr))

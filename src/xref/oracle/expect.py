@@ -3,17 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from xref.base.arrays import Array
+from xref.base.arrays import Array, dtype_of
 from xref.errors import XrefError
 from xref.numerics.rounding import host_flushes_subnormals
 from xref.oracle import parallel
 from xref.oracle.evaluate import NEITHER, EvalOptions, Tracks
 from xref.oracle.grid import OutputGrid
 from xref.oracle.memory import Memory
+from xref.oracle.out_dtype import targets_of
 from xref.oracle.piece import Piece, Stored, piece_of
 from xref.oracle.solver import Solver
 from xref.oracle.tiles import Region
@@ -146,10 +147,24 @@ def expect(
         outputs = [output for row in rows for output in row.outputs]
         return Expectation(problem, replace(typing, is_open=is_open), outputs, options)
     with np.errstate(all="ignore"):
-        solver = Solver(problem, options.working or typing.working, options, memory or Memory())
+        working = options.working or typing.working
         outputs = [
-            ExpectedOutput(solver, n, partial(solver.piece, n)) for n in range(len(solver.first))
+            ExpectedOutput(solver, n, partial(solver.piece, n))
+            for n, solver in enumerate(_solvers(problem, working, options, memory or Memory()))
         ]
-        for output in outputs if solver.is_tiled and not lazily else ():
-            output.hold()  # any region may be invalid
+        for output in outputs:
+            if output.solver.is_tiled and not lazily:
+                output.hold()  # any region may be invalid
     return Expectation(problem, typing, outputs, options)
+
+
+def _solvers(problem: Problem, working: str, options: EvalOptions, memory: Memory) -> list[Solver]:
+    """That of each output. They differ only where `out_dtype` asks for different accuracies."""
+    plain = Solver(replace(problem, out_dtype=None), working, options, memory)
+    if not problem.out_dtype:
+        return [plain] * len(plain.first)
+    targets = targets_of(problem, working, [(dtype_of(x.array), x.is_index) for x in plain.first])
+    solver_in = cache(
+        lambda dtype: Solver(replace(problem, out_dtype=targets), dtype, options, memory)
+    )
+    return [solver_in(problem.working_for(working, name)) if name else plain for name in targets]

@@ -156,9 +156,13 @@ def piece_of(
         size = size_of(exact)
 
         def sensitivity() -> Array:
-            return (
-                _sensitivity(part(positions), working, options, number, exact) if part else nothing
-            )
+            if not part:
+                return nothing
+            moves = _sensitivity(part(positions), working, options, number, exact)
+            if not (problem.out_dtype and working in dtypes.INEXACT):
+                return moves
+            # The rule takes it to be for an ULP of the output's dtype.
+            return np.ldexp(moves, dtypes.precision_of(working) - dtypes.precision_of(dtype))
 
         # A first-order bound is infinite beside a singularity, where it says nothing.
         tight = np.where(tight < np.inf, tight, 0)

@@ -41,7 +41,13 @@ class Solver:
     ) -> None:
         """Raises `Invalid` for wrong shapes, and for wrong values unless the problem is tiled."""
         self.problem, self.working, self.options, self.memory = problem, working, options, memory
-        self.key = (problem.op, working, options, repr(problem.attrs))  # in the memory
+        self.key = (
+            problem.op,
+            working,
+            options,
+            repr(problem.attrs),
+            problem.out_dtype,
+        )  # in the memory
         self.rule = for_dtype(problem.op.accuracy, working)
         _check_broadcast(problem)
         self.grid = Grid(problem, _budget(problem, working))

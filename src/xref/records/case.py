@@ -17,6 +17,7 @@ from xref.base.limits import check_rank
 from xref.base.validation import validated
 from xref.errors import XrefError, unknown
 from xref.records.literals import Scalar, array_of, parse_scalar, scalars_of, spell
+from xref.records.out_dtype import OutDtype, parse_out_dtype
 from xref.records.shapes import parse_shape
 
 CASE_FORMAT = 1
@@ -104,6 +105,7 @@ class Case:
     seed: int = 0
     name: str | None = None
     graph: Graph | None = None  # of the function that `op` names, if it is not the catalogue's
+    out_dtype: OutDtype = None
 
     def tensors(self) -> Iterator[Input]:
         for argument in self.inputs:
@@ -117,6 +119,7 @@ class Case:
             "seed": self.seed,
             "attrs": spell(dict(self.attrs)),
             "inputs": [_argument_to_json(argument) for argument in self.inputs],
+            **({"out_dtype": spell(self.out_dtype)} if self.out_dtype else {}),
         }
 
     @classmethod
@@ -135,7 +138,9 @@ class Case:
                 raise XrefError(f"input {number}: {error}") from None
         op = unicodedata.normalize("NFKC", table.op).strip()
         name = None if table.name is None else str(table.name)
-        return cls(op, tuple(inputs), table.attrs, seed, name)
+        return cls(
+            op, tuple(inputs), table.attrs, seed, name, out_dtype=parse_out_dtype(table.out_dtype)
+        )
 
 
 class _CaseTable(msgspec.Struct):
@@ -146,6 +151,7 @@ class _CaseTable(msgspec.Struct):
     name: object = None
     seed: object = 0
     attrs: dict[Any, Any] = {}
+    out_dtype: object = None
     schema: object = CASE_FORMAT
 
 

@@ -6,6 +6,7 @@ from itertools import combinations
 from rich.text import Text
 
 from xref.records.case import Argument, Case
+from xref.records.out_dtype import spell_out_dtype
 from xref.records.result import EXACT, Attempt, Comparison, ReferenceResult, Status
 from xref.report.repeat import attribute_text
 from xref.report.screen import Screen, status_text
@@ -14,6 +15,7 @@ from xref.report.verdict import describe_verdict, error_in_ulps
 
 def describe_case(case: Case) -> str:
     attrs = [f"{name}={attribute_text(value)}" for name, value in case.attrs.items()]
+    attrs += [f"out_dtype={spell_out_dtype(case.out_dtype)}"] if case.out_dtype else []
     return f"{case.op}({', '.join([*map(_argument, case.inputs), *attrs])})"
 
 

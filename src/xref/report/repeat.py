@@ -9,6 +9,7 @@ from xref.base import config
 from xref.ops import catalogue
 from xref.records.case import Case, Input
 from xref.records.literals import spell
+from xref.records.out_dtype import spell_out_dtype
 from xref.report.screen import option
 
 _MOST_VALUES_TYPED = 16
@@ -66,4 +67,5 @@ def _command(case: Case) -> list[str]:
     words += [option("--dtype", dtype) for dtype in _dtypes(case)]
     words += [option("--values", ",".join(map(str, spell(t.values)))) for t in literal]
     words += [option("--attr", f"{name}={attribute_text(v)}") for name, v in case.attrs.items()]
+    words += [option("--out-dtype", spell_out_dtype(case.out_dtype))] if case.out_dtype else []
     return words + ([option("--seed", case.seed)] if case.seed else [])

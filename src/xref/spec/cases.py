@@ -13,6 +13,7 @@ from xref.base.arrays import Array
 from xref.errors import XrefError
 from xref.records.case import Argument, Case, Input
 from xref.records.literals import Scalar, array_of, scalars_of
+from xref.records.out_dtype import OutDtype
 from xref.spec import probes
 from xref.spec.draw import Draw, values_in
 from xref.spec.operator import Example, Operator
@@ -62,6 +63,7 @@ def completed(op: Operator, case: Case, dtype: str | None = None) -> Case:
         chosen = by_role.get(parameter.role) or dtype or usual_dtype(op)
         return tensor if tensor.dtype else replace(tensor, dtype=chosen)
 
+    case = with_dtype_attribute(op, case)
     attrs = op.signature.read_attributes(case.attrs)
     return each_input(op, replace(case, op=op.name, attrs=attrs), typed)
 
@@ -77,6 +79,14 @@ def example_case(op: Operator, example: Example) -> Case:
 
     written = Case(op.name, tuple(map(argument, example.inputs)), example.attrs)
     return completed(op, written, example.dtype)
+
+
+def with_dtype_attribute(op: Operator, case: Case) -> Case:
+    """Where the attribute `dtype` alone decides the output's, `out_dtype` means the same."""
+    asked = op.signature.attributes.get("dtype")
+    if asked and asked.default and isinstance(case.out_dtype, str) and "dtype" not in case.attrs:
+        return replace(case, attrs={**case.attrs, "dtype": case.out_dtype}, out_dtype=None)
+    return case
 
 
 def inputs_of(op: Operator, case: Case) -> Iterator[tuple[Parameter, Input]]:
@@ -116,6 +126,14 @@ def seeded(op: Operator, case: Case, parameter: Parameter, tensor: Input, number
 
 def case_of(op: Operator, sample: Sample, dtype: str, seed: int = 0) -> Case:
     return completed(op, Case(op.name, sample.inputs, sample.attrs, seed), dtype)
+
+
+def with_out_dtype(case: Case, out_dtype: OutDtype) -> Case:
+    """A generated case with `out_dtype` in the place of any dtype that it asks for itself."""
+    if not out_dtype:
+        return case
+    attrs = {name: value for name, value in case.attrs.items() if name != "dtype"}
+    return replace(case, attrs=attrs, out_dtype=out_dtype)
 
 
 def example(op: Operator, dtype: str | None = None) -> Case:

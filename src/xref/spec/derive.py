@@ -13,6 +13,7 @@ from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.gradient import pull_back
 from xref.numerics.value import Value, exactly
 from xref.records.case import Input
+from xref.records.out_dtype import for_each_output
 from xref.spec import accuracy as rules
 from xref.spec.accuracy import Rule
 from xref.spec.answer import Latitude, Output, outputs_of
@@ -214,7 +215,9 @@ def _rows(problem: Problem) -> list[Problem]:
     lists = [given for given in problem.inputs if isinstance(given, list)]
     require(len(set(map(len, lists))) == 1, "the tensor lists differ in length")
     base = problem.op.derivation.base
-    return [Problem(base, row, problem.attrs) for row in zip(*lists, strict=True)]
+    out_dtypes = for_each_output(problem.out_dtype, [True] * len(lists[0]))
+    rows = zip(zip(*lists, strict=True), out_dtypes, strict=True)
+    return [Problem(base, row, problem.attrs, out_dtype) for row, out_dtype in rows]
 
 
 def _foreach_samples(op: Operator, dtype: str) -> Iterator[Sample]:

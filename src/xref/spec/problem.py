@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.errors import XrefError
+from xref.records.out_dtype import OutDtype
 from xref.spec.checks import require
 from xref.spec.operator import Attrs, Operator
 from xref.spec.signature import Parameter, Role
@@ -26,6 +27,7 @@ class Problem:
     op: Operator
     inputs: tuple[Given, ...]  # one for each of the signature's tensors
     attrs: Attrs  # with every default filled in
+    out_dtype: OutDtype = None
 
     def tensors(self) -> Iterator[tuple[Parameter, Array]]:
         for parameter, given in zip(self.op.signature.tensors, self.inputs, strict=True):
@@ -91,6 +93,30 @@ class Problem:
         if op.works_in:
             working = op.works_in(working, self.attrs)
         return Typing(common, working, is_open)
+
+    def working_for(self, own: str, out_dtype: str | None) -> str:
+        """The dtype in which a kernel works for such an output, if otherwise it works in `own`.
+
+        That is the finer of the two: it reads narrow inputs as they are, and rounds only once to a
+        narrow output.
+        """
+        if out_dtype is None or not self.op.widens:
+            return own
+        data = set(map(dtype_of, self.data()))
+        if data and data.isdisjoint(dtypes.INEXACT):
+            if out_dtype not in dtypes.INEXACT and own not in dtypes.INEXACT:
+                wider = dtypes.promote([own, out_dtype])
+                return wider if wider in dtypes.INTEGERS else own
+            if "float32" not in self.op.dtypes:
+                return own
+            is_short = max(map(dtypes.bits_of, data)) <= 16  # so that float32 holds them
+            needs_all = out_dtype == "float64" or not (is_short or out_dtype in dtypes.FLOATS)
+            return "float64" if needs_all else "float32"
+        if own not in dtypes.INEXACT or out_dtype not in dtypes.INEXACT:
+            return own
+        if dtypes.precision_of(out_dtype) <= dtypes.precision_of(own):
+            return own
+        return (dtypes.complex_of if own in dtypes.COMPLEX else dtypes.real_part)(out_dtype)
 
 
 def _has_a_meaning(op: Operator, dtype: str) -> bool:

@@ -13,6 +13,7 @@ from xref.base.arrays import Array
 from xref.errors import Invalid, Unmapped, XrefError
 from xref.oracle import Expectation
 from xref.records.literals import array_of, scalars_of
+from xref.records.out_dtype import OutDtype, names_in
 from xref.spec.operator import Attrs
 from xref.spec.problem import Given, Problem
 from xref.ttk.context import Described, context_keywords, each_tensor
@@ -27,7 +28,8 @@ class Call:
     kernel: Kernel
     inputs: tuple[Given, ...]  # in CANN's order
     attrs: Attrs  # under CANN's names
-    output_dtype: str | None = None
+    output_dtype: str | None = None  # of its first output, for a kernel that learns it from there
+    out_dtype: OutDtype = None
 
     @cached_property
     def problem(self) -> Problem:
@@ -38,7 +40,7 @@ class Call:
                 values[slot.name] = scalars_of(given)
         inputs, attrs = self.kernel.read(self.inputs, values, self.output_dtype)
         op = self.kernel.operator
-        return Problem(op, inputs, op.signature.with_defaults(attrs))
+        return Problem(op, inputs, op.signature.with_defaults(attrs), self.out_dtype)
 
     @cached_property
     def expectation(self) -> Expectation:
@@ -106,6 +108,11 @@ def _as_ttk_takes_it(array: Array, wanted: Array) -> Array:
     return array
 
 
+def output_dtype_of(problem: Problem) -> str | None:
+    """That of its first output, where the problem states it."""
+    return problem.attrs.get("dtype") or next(iter(names_in(problem.out_dtype)), None)
+
+
 def calls_for(kernel: Kernel, problem: Problem) -> list[Call]:
     """Every way to put the problem to the kernel. Raises `Unmapped` if there is none.
 
@@ -113,7 +120,8 @@ def calls_for(kernel: Kernel, problem: Problem) -> list[Call]:
     """
     problem = problem.with_tensors(lambda array: np.array(array, order="C", ndmin=1))
     _check_limits(kernel, problem)
-    view = View(problem.attrs, problem.inputs)
+    output_dtype = output_dtype_of(problem)
+    view = View(problem.attrs, problem.inputs, output_dtype)
     calls, objection = [], f"{kernel.name} has no attributes that say this"
     try:
         spellings = [list(link.write(view)) for link in kernel.links]
@@ -125,7 +133,7 @@ def calls_for(kernel: Kernel, problem: Problem) -> list[Call]:
             inputs = tuple(_inputs(kernel, problem, values))
             constants = {slot.name for slot in kernel.slots}
             attrs = {name: value for name, value in values.items() if name not in constants}
-            call = Call(kernel, inputs, attrs, problem.attrs.get("dtype"))
+            call = Call(kernel, inputs, attrs, output_dtype, problem.out_dtype)
             if call.problem:  # reading it back shows whether its meaning is known
                 calls.append(call)
         except XrefError as error:

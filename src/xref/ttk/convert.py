@@ -9,10 +9,11 @@ import numpy as np
 from xref.errors import Unmapped, XrefError
 from xref.records.case import Case, Input
 from xref.spec import Operator
-from xref.spec.cases import completed
+from xref.spec.cases import completed, inputs_of
 from xref.spec.signature import Parameter, Role
 from xref.ttk import data
 from xref.ttk.context import tensors_in
+from xref.ttk.declared import declared_dtypes, out_dtype_for
 from xref.ttk.kernel import Kernel
 from xref.ttk.layouts import check_layouts
 from xref.ttk.row import Row, RowTensor
@@ -49,7 +50,7 @@ def _kernel_case(row: Row, kernel: Kernel) -> Case:
     check_layouts(kernel, values, [(t.format, t.ori_format) for t in tensors_in(row.inputs) if t])
     outputs = [tensor for tensor in tensors_in(row.outputs) if tensor]
     tensors, read = kernel.read(inputs, values, outputs[0].dtype if outputs else None)
-    return _case(row, op, tensors, read)
+    return _case(row, op, tensors, read, kernel)
 
 
 def _api_case(row: Row) -> Case:
@@ -67,7 +68,13 @@ def _api_case(row: Row) -> Case:
         raise Unmapped(f"this call of {row.op} is outside xref's catalogue: {error}") from None
 
 
-def _case(row: Row, op: Operator, tensors: Sequence[Any], attrs: dict[str, Any]) -> Case:
+def _case(
+    row: Row,
+    op: Operator,
+    tensors: Sequence[Any],
+    attrs: dict[str, Any],
+    kernel: Kernel | None = None,
+) -> Case:
     def recipe(parameter: Parameter, tensor: RowTensor | Input) -> Input:
         if isinstance(tensor, Input):
             return tensor
@@ -91,7 +98,11 @@ def _case(row: Row, op: Operator, tensors: Sequence[Any], attrs: dict[str, Any])
     inputs = list(map(argument, parameters, tensors))
     while inputs and inputs[-1] is None:
         inputs.pop()
-    return completed(op, Case(op.name, tuple(inputs), attrs, name=row.name))
+    case = completed(op, Case(op.name, tuple(inputs), attrs, name=row.name))
+    if case.attrs.get("dtype"):
+        return case
+    names = [tensor.dtype for parameter, tensor in inputs_of(op, case) if parameter.role.is_data]
+    return replace(case, out_dtype=out_dtype_for(op, kernel, names, declared_dtypes(row)))
 
 
 def _as_view(recipe: Input, strides: tuple[int, ...] | None) -> Input:

@@ -3,6 +3,7 @@
 import keyword
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from xref.ops import catalogue
 from xref.ttk.call import Call
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.data import values_for
+from xref.ttk.declared import out_dtype_for
 from xref.ttk.kernel import Kernel
 from xref.ttk.layouts import check_layouts
 from xref.ttk.links import same
@@ -92,14 +94,26 @@ def answer(
     paired = "complex32" in tensors_in(keywords.get("input_dtypes") or ())
     arrays = each_tensor(inputs, _from_pairs if paired else np.asarray)
     call = _call(name, tuple(list(a) if isinstance(a, tuple) else a for a in arrays), keywords)
+    if not call.problem.attrs.get("dtype"):
+        # TTK may pass promoted inputs, and then wants no result that is narrowed to the output.
+        names = [array.dtype.name for array in call.problem.data()]
+        outputs = tensors_in(keywords.get("output_dtypes") or ())
+        wider = out_dtype_for(call.kernel.operator, call.kernel, names, outputs, only_wider=True)
+        call = replace(call, out_dtype=wider)
     problem = call.problem
     try:
         if os.environ.get(EXACT_ONLY, "0") not in ("", "0"):
             outputs = [output.array for output in call.expectation.outputs]
         else:
-            golden = verified(problem.op.name, *problem.inputs, **choice, **problem.attrs)
+            golden = verified(
+                problem.op.name,
+                *problem.inputs,
+                **choice,
+                **problem.attrs,
+                out_dtype=problem.out_dtype,
+            )
             outputs = golden if isinstance(golden, list) else [golden]
-            if call.kernel.works_in:
+            if call.kernel.works_in and not problem.out_dtype:
                 outputs = [convert(array, problem.typing().working) for array in outputs]
     except Invalid as invalid:
         raise XrefError(f"invalid case: {invalid}") from None

@@ -1,7 +1,8 @@
 """Whether the device, the golden, both or neither is at fault."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from xref.files.narrowing import in_chunks, narrowed
 from xref.judge import Answer, Judge
 from xref.judge.diagnosis.patterns import Pattern
 from xref.judge.status import STATUSES
+from xref.oracle import ExpectedOutput
 from xref.records.case import Case
 from xref.records.kinds import Kind
 from xref.records.result import RESULT_FORMAT, Status, Verdict
@@ -103,7 +105,9 @@ class Check:
         }
 
 
-def judged(judge: Judge, outputs: Answer, *, may_be_wider: bool = False) -> JudgedAnswer:
+def judged(
+    judge: Judge, outputs: Answer, *, may_be_wider: bool = False, of_function: bool = False
+) -> JudgedAnswer:
     """A golden `may_be_wider` than the output, and is then judged as the harness would round it."""
     expected = judge.expectation.outputs
     if outputs and all(output is None for output in outputs):
@@ -116,7 +120,24 @@ def judged(judge: Judge, outputs: Answer, *, may_be_wider: bool = False) -> Judg
     verdict, pattern = judge.verdict_and_pattern(outputs)
     if verdict.kind == Kind.PROPERTY and verdict.status is Status.WRONG:
         _check_none_is_needed(judge, outputs)
+    if verdict.kind == Kind.OUTPUT_DTYPE and verdict.status is Status.WRONG:
+        is_function = of_function or judge.expectation.problem.op.graph is not None
+        advice = _advice_on_dtypes(outputs, expected, is_function)
+        verdict = replace(verdict, message=f"{verdict.message}. {advice}")
     return JudgedAnswer(outputs, verdict, pattern)
+
+
+def _advice_on_dtypes(
+    outputs: Answer, expected: Sequence[ExpectedOutput], is_function: bool
+) -> str:
+    pairs = zip(outputs, expected, strict=True)
+    names = [(want if got is None else got).dtype.name for got, want in pairs]
+    advice = (
+        f"If that is meant, give out_dtype={json.dumps(names[0] if len(names) == 1 else names)}"
+    )
+    if is_function:
+        return f"{advice}, which casts the function's result, or work in that dtype inside it."
+    return f"{advice}."
 
 
 def _check_none_is_needed(judge: Judge, outputs: Answer) -> None:

@@ -85,7 +85,8 @@ def read_runs(
         fitted: list[Array | None] = []
         for array, output in zip(answer, expected, strict=True):
             with _naming([dump for dump in dumps if dump.is_run or dump.only is array]):
-                is_free = may_be_wider or expectation.typing.is_open
+                is_open = expectation.typing.is_open and not expectation.problem.out_dtype
+                is_free = may_be_wider or is_open
                 fitted.append(None if array is None else _fitted(array, output, is_free))
         runs.append(fitted)
     if len({tuple(array is None for array in run) for run in runs}) > 1:
@@ -200,7 +201,9 @@ def _from_raw(opaque: Array, expected: ExpectedOutput, may_be_wider: bool) -> Ar
     may_lose = may_be_wider or expected.is_index
     if is_padded or not (may_lose or narrowed(array, dtype) is not array):
         reason = other_size(opaque, want.shape, dtype)
-        raise XrefError(f"{reason}; cut off any padding, or save it in a format that has a dtype")
+        raise XrefError(
+            f"{reason}; cut off any padding, or give out_dtype if the output is {array.dtype}"
+        )
     return array
 
 

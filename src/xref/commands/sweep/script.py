@@ -16,7 +16,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.commands.sweep.records import LOST
 from xref.engine import Engine, materialise
-from xref.engine.routes import Step, bindings_of, in_one_dtype, request_for
+from xref.engine.routes import Step, as_given_to, bindings_of, request_for
 from xref.records.case import Input
 from xref.records.kinds import Kind
 from xref.records.literals import scalars_of
@@ -51,15 +51,13 @@ def script_for(
         return None
     workarounds = attempt.route.split("+")
     of_reference = result.references[reference.name]
-    if of_reference.attempts[0].route == "composite":
-        problem = in_one_dtype(problem)
     names = _tensor_names(problem)
 
     (worker,) = engine.started([reference])
     passed = problem.with_tensors(np.ndarray.copy) if "contiguous" in workarounds else problem
     bit_view, is_lost = "bit_view" in workarounds, attempt.status in LOST
     try:
-        for binding in bindings_of(problem.op, worker.handshake()):
+        for binding in bindings_of(problem.op, worker.handshake(), problem.out_dtype):
             if binding.name == of_reference.attempts[0].route:
                 request = request_for(Step(binding, bit_view=bit_view), passed)
                 reply = None if is_lost else worker.ask(request)
@@ -75,7 +73,8 @@ def script_for(
         return None
     if source.error:
         return None
-    observed = reply.outputs if reply else []
+    observed, problem = reply.outputs if reply else [], as_given_to(binding, problem)
+    casts = [_dtype(x.dtype.name) for x in result.expected or ()] if binding.casts_first else []
     tensors = zip(names, result.case.tensors(), problem.tensors(), strict=True)
     data = [
         _data(name, given, array, "contiguous" in workarounds)
@@ -83,7 +82,7 @@ def script_for(
     ]
     body = [
         *source.code,
-        "\n".join(_runner(problem, request, source.names, names)),
+        "\n".join(_runner(problem, request, source.names, names, casts)),
         "\n".join([*data, *_check(result, attempt, observed)]),
     ]
     imports = {"import numpy as np", *source.imports}
@@ -143,7 +142,11 @@ def _data(name: str, given: Input, view: Array, contiguous: bool) -> str:
 
 
 def _runner(
-    problem: Problem, request: RunRoute, functions: Mapping[str, str], names: Sequence[str]
+    problem: Problem,
+    request: RunRoute,
+    functions: Mapping[str, str],
+    names: Sequence[str],
+    casts: Sequence[str],
 ) -> Iterator[str]:
     def tensor(position: int) -> str:
         name, array = names[position], list(problem.tensors())[position][1]
@@ -182,9 +185,12 @@ def _runner(
     yield f"    result = {compute}({', '.join(map(tensor, range(len(names))))})"
     if "to_bits" in functions:
         yield f"    pairs = map({functions['to_bits']}, flat(result))"
-        yield "    return [bits.view(getattr(ml_dtypes, name, name)) for bits, name in pairs]"
+        yield "    outputs = [bits.view(getattr(ml_dtypes, name, name)) for bits, name in pairs]"
     else:
-        yield f"    return [np.asarray({functions['to_array']}(t)) for t in flat(result)]"
+        yield f"    outputs = [np.asarray({functions['to_array']}(t)) for t in flat(result)]"
+    if casts:
+        yield f"    outputs = [t.astype(d) for t, d in zip(outputs, [{', '.join(casts)}])]"
+    yield "    return outputs"
 
 
 def _check(result: Comparison, attempt: Attempt, observed: Sequence[Array]) -> Iterator[str]:

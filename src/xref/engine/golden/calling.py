@@ -155,6 +155,8 @@ class PlainConvention(CallingConvention):
 
     def calls_for(self, problem: Problem) -> list[GoldenCall]:
         attributes = self.op.signature.attributes
+        if problem.out_dtype and not any(p.name == "out_dtype" for p in self.parameters or ()):
+            raise Unmapped("it has no parameter out_dtype")
         for name in set(attributes) - set(self.names):
             fixed = self.built_in.get(name, attributes[name].default)
             if fixed is REQUIRED or problem.attrs[name] != fixed:
@@ -175,6 +177,8 @@ class PlainConvention(CallingConvention):
             arguments.pop()
         given = problem.passed_attrs
         attrs = {own: _as_passed(n, given[n]) for n, own in self.names.items() if n in given}
+        if problem.out_dtype:
+            attrs["out_dtype"] = _as_passed("dtype", problem.out_dtype)
         return GoldenCall(Task.of(problem), arguments, attrs)
 
 

@@ -13,9 +13,10 @@ from xref.errors import Invalid
 from xref.numerics.arithmetic import Trace
 from xref.numerics.error_model import PRODUCT_PRECISIONS
 from xref.numerics.mistakes import OF_ANY_SUM, Cause, Mistake
-from xref.numerics.rounding import convert, widest
+from xref.numerics.rounding import convert, rounded, widest
 from xref.oracle import EvalOptions, ExpectedOutput
-from xref.oracle.evaluate import NEITHER, MakePart, evaluate_parts, itself, widened
+from xref.oracle.evaluate import NEITHER, VARIANCE, MakePart, evaluate_parts, itself, widened
+from xref.oracle.out_dtype import operand_dtype
 from xref.oracle.piece import elements_of
 from xref.oracle.tiles import Cutter, Region, shape_of, whole
 from xref.spec.operator import Attrs, Convention
@@ -47,6 +48,13 @@ def variants(expected: ExpectedOutput, region: Region, only_subtle: bool) -> Ite
             yield Variant(
                 convention, partial(run, replace(plain, formula=convention.formula), None)
             )
+    if narrow := operand_dtype(problem, solver.working):
+        sentence = f"The result is rounded to {narrow} before it becomes {expected.dtype.name}."
+
+        def narrowed(region: Region) -> Array:
+            return rounded(widest(expected.piece(region, VARIANCE).unrounded), narrow).reshape(-1)
+
+        yield Variant(Mistake(Cause.NARROW_RESULT, sentence), narrowed)
     offered: list[Mistake] = []
     if solver.working in dtypes.FLOATS and (found := reruns.run(plain, None, region)):
         accepted = PRODUCT_PRECISIONS.get(plain.precision or "", math.inf)

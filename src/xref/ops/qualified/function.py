@@ -86,6 +86,7 @@ class FrameworkFunction:
 
     def completed(self, case: Case, dtype: str | None = None) -> Case:
         """The operator's case that a call of the function is. Raises `XrefError` if none is."""
+        case = cases.with_dtype_attribute(self.op, case)
         floats = {self.own_name(key) for key, v in case.attrs.items() if isinstance(v, float)}
         promoting = floats.intersection(self.departure.promoted_by)
         case = cases.completed(self.op, replace(case, attrs=self.attributes(case.attrs)), dtype)

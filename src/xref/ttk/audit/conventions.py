@@ -13,7 +13,7 @@ from xref.records.literals import scalars_of
 from xref.spec.cases import Generated
 from xref.spec.problem import Problem
 from xref.ttk.audit import complex32
-from xref.ttk.call import MAX_RANK, Call, calls_for
+from xref.ttk.call import MAX_RANK, Call, calls_for, output_dtype_of
 from xref.ttk.context import Described, context_keywords, each_tensor
 from xref.ttk.kernel import Kernel
 
@@ -46,8 +46,9 @@ class KernelConvention(CallingConvention):
         return [replace(call, asked=problem) for call in calls]
 
     def with_arguments(self, call: GoldenCall, arguments: Sequence[Any]) -> GoldenCall:
-        output_dtype = call.task.problem.attrs.get("dtype")
-        return _golden_call(Call(self.kernel, tuple(arguments), call.attrs, output_dtype))
+        problem = call.task.problem
+        dtypes = output_dtype_of(problem), problem.out_dtype
+        return _golden_call(Call(self.kernel, tuple(arguments), call.attrs, *dtypes))
 
 
 class _InComplex32(KernelConvention):

@@ -1,10 +1,11 @@
 """CANN's activations and their gradients."""
 
 from functools import partial
+from typing import Any
 
 from xref.base.dtypes import FLOATS
 from xref.ttk.kernel import Link, View
-from xref.ttk.links import flat, need, number, only, pinned, same, words
+from xref.ttk.links import flat, need, number, only, pinned, same, truth, words
 from xref.ttk.table.shared import ONE_SHAPE, plain, unconfirmed
 
 _forward = partial(unconfirmed, dtypes=FLOATS)
@@ -17,6 +18,19 @@ def _only_axis(view: View) -> dict[str, int]:
     return {"axis": axes[0]}
 
 
+def _half_to_float(view: View) -> dict[str, Any]:
+    """The output's dtype says the same, and becomes the case's `out_dtype`."""
+    is_set = truth(view["half_to_float"])
+    need(not is_set or view.output_dtype == "float32", "half_to_float needs an output of float32")
+    return {}
+
+
+_HALF_TO_FLOAT = Link(
+    {"half_to_float": False},
+    [],
+    _half_to_float,
+    lambda view: [{"half_to_float": view.output_dtype == "float32" != view.tensors[0].dtype.name}],
+)
 _AXES = Link({"axes": [-1]}, ["axis"], _only_axis, lambda view: [{"axes": [view["axis"]]}])
 _DIM = number("dim", -1, "axis")
 _ELU = [number("alpha", 1.0), number("scale", 1.0), number("input_scale", 1.0)]
@@ -60,7 +74,7 @@ KERNELS = [
         ],
         outputs=[0, None],
     ),
-    _forward("softmax_v2", "softmax", "x", [_AXES, only(half_to_float=False)]),
+    _forward("softmax_v2", "softmax", "x", [_AXES, _HALF_TO_FLOAT]),
     _forward("log_softmax_v2", "log_softmax", "logits", [_AXES]),
     *_gradients(
         """relu_grad:relu_backward relu6_grad:relu6_backward softplus_grad:softplus_backward
