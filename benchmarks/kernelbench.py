@@ -108,26 +108,27 @@ def scalings(path: Path, cap: int) -> Iterator[Scaling]:
     yield from (Scaling(cap, BATCH, size) for size in sorted(survey.sizes) if size <= 2**10)
 
 
+def work_at(path: Path, scaling: Scaling) -> int | None:
+    try:
+        model, inputs = built(path, scaling)
+        with torch.no_grad(), Work() as work:
+            model(*inputs)
+    except (RuntimeError, ValueError, AssertionError):
+        return None
+    return work.elements + sum(x.numel() for x in tensors_in(inputs))
+
+
 def scaling_for(path: Path) -> Scaling:
     """The largest within the budget, or else the smallest at which the model runs."""
-    best = None
+    works: dict[Scaling, int] = {}
     for cap in CAPS:
-        for scaling in scalings(path, cap):
-            try:
-                model, inputs = built(path, scaling)
-                with torch.no_grad(), Work() as work:
-                    model(*inputs)
-            except (RuntimeError, ValueError, AssertionError):
-                continue
-            if work.elements + sum(x.numel() for x in tensors_in(inputs)) > BUDGET:
-                return best or scaling
-            if not scaling.sizes:
-                return scaling
-            best = scaling
-            break
-    if best is None:
-        raise RuntimeError("it runs at no size")
-    return best
+        tried = ((scaling, work_at(path, scaling)) for scaling in scalings(path, cap))
+        if found := next(((scaling, work) for scaling, work in tried if work), None):
+            scaling, works[scaling] = found
+            if not scaling.kept and (works[scaling] > BUDGET or not scaling.sizes):
+                break
+    fitting = [scaling for scaling, work in works.items() if work <= BUDGET]
+    return fitting[-1] if fitting else min(works, key=works.__getitem__)
 
 
 def verdict(answer: list[Any], model: nn.Module, inputs: list[Any]) -> tuple[str, str]:

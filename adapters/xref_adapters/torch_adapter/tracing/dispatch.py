@@ -322,7 +322,7 @@ def _bound(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dic
 def _run(operator: Any, arguments: Mapping[str, Any]) -> Any:
     args = [arguments[name] for name, _, keyword in _parameters(operator) if not keyword]
     kwargs = {name: arguments[name] for name, _, keyword in _parameters(operator) if keyword}
-    if operator.overloadpacket in _PRODUCTS:
+    if operator.overloadpacket in _PRODUCTS and "out_dtype" not in arguments:
         tensors = [x for x in tensors_in(args) if x.is_floating_point()]
         dtype = tensors[0].dtype if tensors else None
         if dtype in _HALF and all(x.is_cpu and x.dtype == dtype for x in tensors):

@@ -106,9 +106,14 @@ def unpromoted(op: str, tensors: str = "self", attrs: str = "", **fixed: Any) ->
 
 def in_result_dtype(op: str, operands: str = "self", attrs: str = "", **fixed: Any) -> Rule:
     """As `direct`, where all operands are cast to the result's dtype, and may be numbers."""
-    return lambda call: call.node(
-        op, [call.operand(call[name]) for name in operands.split()], **call.attrs(attrs), **fixed
-    )
+
+    def rule(call: Call) -> Any:
+        given = [call[name] for name in operands.split()]
+        if "complex" not in call.dtype and any("complex" in getattr(x, "dtype", "") for x in given):
+            return NotImplemented
+        return call.node(op, call.operand(given), **call.attrs(attrs), **fixed)
+
+    return rule
 
 
 def each(names: str, rule: Rule) -> Rules:

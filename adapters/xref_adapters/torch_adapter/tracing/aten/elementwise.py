@@ -73,11 +73,16 @@ def _divide(call: Call) -> Any:
 def _comparison(op: str, attrs: str = "") -> Rule:
     def rule(call: Call) -> Any:
         dtype = dtype_name(torch.result_type(call.arguments["self"], call.arguments["other"]))
+        dtype = "float32" if op == "isclose" and not is_inexact(dtype) else dtype
         return call.node(
             op, call.operand([call["self"], call["other"]], dtype), **call.attrs(attrs)
         )
 
     return rule
+
+
+def _logical(op: str, operands: str = "self other") -> Rule:
+    return lambda call: call.node(op, call.operand([call[name] for name in operands.split()]))
 
 
 def _rounding(op: str) -> Rule:
@@ -129,10 +134,8 @@ RULES: Rules = {
     **renamed("mul=multiply maximum minimum max.other=maximum min.other=minimum", _arithmetic),
     **renamed("floor ceil trunc round", _rounding),
     **renamed("isnan isinf isfinite isposinf isneginf signbit frexp", unpromoted),
-    **renamed(
-        "logical_and logical_or logical_xor", partial(in_result_dtype, operands="self other")
-    ),
-    "logical_not": in_result_dtype("logical_not"),
+    **renamed("logical_and logical_or logical_xor", _logical),
+    "logical_not": _logical("logical_not", "self"),
     "add": _sum("add"),
     "sub": _sum("subtract"),
     "rsub": _sum("subtract", "other", "self"),

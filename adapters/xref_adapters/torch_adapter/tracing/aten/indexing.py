@@ -97,6 +97,8 @@ def _embedding(call: Call) -> Any:
 
 
 def _embedding_bag(call: Call) -> Any:
+    if call["scale_grad_by_freq"]:
+        raise call.graph.refusal("embedding_bag with scale_grad_by_freq")
     padding = call["padding_idx"]
     bags = direct(
         "embedding_bag",

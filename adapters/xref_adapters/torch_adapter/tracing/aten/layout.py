@@ -4,7 +4,7 @@ from itertools import accumulate
 from math import prod
 from typing import Any
 
-from xref_adapters.torch_adapter.tracing.aten.call import Call, Rule, Rules, direct, each
+from xref_adapters.torch_adapter.tracing.aten.call import Call, Rule, Rules, direct, each, held
 from xref_adapters.torch_adapter.tracing.builder import with_size
 
 _COPIES = """
@@ -122,6 +122,11 @@ def _linspace(call: Call) -> Any:
     return call.node("linspace", [], **call.attrs("start stop=end num=steps"), dtype=call.dtype)
 
 
+def _padded(call: Call) -> Any:
+    value = held(call["value"] or 0, call.dtype)
+    return call.node("pad", [call.x], **call.attrs("pad mode"), value=value)
+
+
 def _pad(mode: str) -> Rule:
     return direct("pad", "self", "pad=padding", mode=mode)
 
@@ -153,8 +158,7 @@ RULES: Rules = {
     "pixel_shuffle": direct("pixel_shuffle", "self", "upscale_factor"),
     "pixel_unshuffle": direct("pixel_unshuffle", "self", "downscale_factor"),
     "channel_shuffle": direct("channel_shuffle", "self", "groups"),
-    "pad": direct("pad", "self", "pad mode value"),
-    "constant_pad_nd": direct("pad", "self", "pad value"),
+    **each("pad constant_pad_nd", _padded),
     **{f"reflection_pad{rank}d": _pad("reflect") for rank in (1, 2, 3)},
     **{f"replication_pad{rank}d": _pad("replicate") for rank in (1, 2, 3)},
     **each("zeros zeros_like new_zeros zero _efficientzerotensor", _filled(0)),

@@ -1,5 +1,6 @@
 """Activations, normalisations, attention and losses."""
 
+from functools import partial
 from typing import Any
 
 from xref.base.graph import Symbol
@@ -17,9 +18,8 @@ from xref_adapters.torch_adapter.tracing.tensors import dtype_name
 _REDUCTIONS = ("none", "mean", "sum")
 _ATTENTIONS = """
     scaled_dot_product_attention _scaled_dot_product_attention_math
-    _scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_flash_attention
-    _scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention
-    _scaled_dot_product_fused_attention_overrideable
+    _scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_efficient_attention
+    _scaled_dot_product_cudnn_attention _scaled_dot_product_fused_attention_overrideable
 """
 
 
@@ -81,7 +81,7 @@ def _instance_norm(call: Call) -> Any:
     return direct("instance_norm", "input weight bias", "eps")(call)
 
 
-def _attention(call: Call) -> Any:
+def _attention(call: Call, causal: bool | str = True) -> Any:
     query, key, value = call["query"], call["key"], call["value"]
     given = call["attn_mask"] or call["attn_bias"]
     masks = [given, None] if given and given.dtype == "bool" else [None, given]
@@ -91,7 +91,8 @@ def _attention(call: Call) -> Any:
         "scaled_dot_product_attention",
         [*call.operand([query, key, value], dtype), masks[0], call.operand(masks[1], dtype)],
         dtype,
-        **call.attrs("is_causal scale"),
+        is_causal=call["is_causal"] and causal,
+        scale=call["scale"],
         enable_gqa=bool(grouped or call["enable_gqa"]),
     )
 
@@ -150,6 +151,9 @@ RULES: Rules = {
     **each("batch_norm native_batch_norm _batch_norm_impl_index", _batch_norm),
     **each("_native_batch_norm_legit _native_batch_norm_legit_no_training", _batch_norm),
     **each(_ATTENTIONS, _first(_attention)),
+    "_scaled_dot_product_flash_attention.default": _first(
+        partial(_attention, causal="bottom_right")
+    ),
     **renamed("mse_loss l1_loss soft_margin_loss", _loss),
     "smooth_l1_loss": _loss("smooth_l1_loss", attrs="beta"),
     "huber_loss": _loss("huber_loss", attrs="delta"),
