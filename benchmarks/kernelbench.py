@@ -36,7 +36,7 @@ from xref_adapters.torch_adapter.tracing.tensors import tensors_in
 TOLERANCES = {"float32": 1e-4, "bfloat16": 1e-2}  # KernelBench's atol, and its rtol
 CAPS = [2**power for power in range(4, 13)]
 BATCH = 4
-BUDGET = 2**18  # elements written
+BUDGET = 2**18  # elements of the inputs, the parameters and every result
 STEP_COST = 2**8  # of each operator, in elements
 DROPPING = (nn.modules.dropout._DropoutNd, nn.RNNBase, nn.MultiheadAttention)
 WRONG = {"zeros": torch.zeros_like, "5% too large": lambda y: (y.double() * 1.05).to(y.dtype)}
@@ -115,7 +115,7 @@ def work_at(path: Path, scaling: Scaling) -> int | None:
             model(*inputs)
     except (RuntimeError, ValueError, AssertionError):
         return None
-    return work.elements + sum(x.numel() for x in tensors_in(inputs))
+    return work.elements + sum(x.numel() for x in [*tensors_in(inputs), *model.parameters()])
 
 
 def scaling_for(path: Path) -> Scaling:
