@@ -1,6 +1,5 @@
 """From a user's function to a case."""
 
-import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
+from xref.base.frameworks import TRACERS, tracer_named
 from xref.base.graph import Graph, Recording, Symbol, Tracer
 from xref.errors import Invalid, XrefError
 from xref.graph.nodes import SORTED
@@ -18,18 +18,6 @@ from xref.ops import catalogue
 from xref.oracle import expect
 from xref.records.case import Argument, Case, Input
 from xref.spec.problem import Problem
-
-# By the package that a function must have imported to use it. NumPy's takes whatever is left.
-TRACERS = {
-    "torch": "xref_adapters.torch_adapter.tracing:tracer",
-    "jax": "xref_adapters.jax_adapter.tracing:tracer",
-    "numpy": "xref_adapters.numpy_adapter.tracing:tracer",
-}
-
-
-def tracer_named(framework: str) -> Tracer:
-    tracer: Tracer = pkgutil.resolve_name(TRACERS[framework])
-    return tracer
 
 
 def tracer_for(*things: Any) -> Tracer:

@@ -169,6 +169,63 @@ class ListFiles(Request[FileList]):
     modules: Sequence[str]
 
 
+@dataclass(frozen=True)
+class FunctionFound(Reply):
+    framework: str = ""
+
+
+@dataclass(frozen=True)
+class FindFunctions(Request[FunctionFound]):
+    """Loads the user's functions, to see which framework they are written in."""
+
+    functions: Sequence[Sequence[str]]  # each as `RunRoute.function` is
+
+
+@dataclass(frozen=True)
+class Traced(Reply):
+    """A `Recording`. Its tensors are the graph's inputs, and then the guards' values."""
+
+    graph: Mapping[str, Any] = field(default_factory=dict)
+    arguments: int = 0
+    guards: Sequence[Sequence[Any]] = ()  # the number of each one's symbol, and its line
+    differentiable: Sequence[str] = ()
+    written: Sequence[int] = ()  # the arguments that the function changes, which end the outputs
+
+
+@dataclass(frozen=True)
+class TraceFunction(Request[Traced]):
+    framework: str
+    device: str = "cpu"
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+    tensors: Sequence[Tensor] = ()
+    with_written: bool = False  # whether the arguments that it changes count as outputs
+    function: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class KernelReply(Reply):
+    """For each call in turn, its tensors are the outputs, and then each input's memory."""
+
+    counts: Sequence[int] = ()  # of each call's outputs
+    line: str = ""  # the user's last in the traceback
+
+
+@dataclass(frozen=True)
+class CallKernel(Request[KernelReply]):
+    """Two calls on equal inputs. Any tensors beyond the inputs are gradients of the outputs.
+
+    With those, the outputs of a call are the kernel's gradients.
+    """
+
+    framework: str
+    device: str
+    keywords: Mapping[str, Any]
+    # The shape and the layout of each input in its memory; none for a tensor that is the input.
+    views: Sequence[Sequence[Any]]
+    tensors: Sequence[Tensor] = ()
+    function: Sequence[str] = ()
+
+
 class Ping(Request["Ping"]):
     pass
 

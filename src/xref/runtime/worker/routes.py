@@ -1,8 +1,6 @@
 """Turns a request into a function of the framework's tensors."""
 
 import dis
-import os
-import pkgutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -11,9 +9,7 @@ from typing import Any
 
 from xref.adapter import Adapter, Compute, Route, need
 from xref.runtime.messages import RunRoute
-from xref.runtime.worker import blame
-
-_NICKNAMES = {"np": "numpy", "tf": "tensorflow", "jnp": "jax.numpy"}
+from xref.runtime.worker import functions
 
 
 def bound(adapter: Adapter, op: str) -> list[Route]:
@@ -25,7 +21,7 @@ def bound(adapter: Adapter, op: str) -> list[Route]:
 def prepare(adapter: Adapter, request: RunRoute) -> Compute:
     """The requested route as a function of all its tensors, in one flat list."""
     if request.op is None:
-        compute = _found(*request.function)
+        compute = functions.found(*request.function, afresh=True)
     else:
         compute = bound(adapter, request.op)[request.route].compute
     compute = partial(compute, **request.attrs)
@@ -35,39 +31,6 @@ def prepare(adapter: Adapter, request: RunRoute) -> Compute:
         compute = partial(_foreach, compute)
 
     return lambda *tensors: compute(*_regrouped(request.arguments, tensors))
-
-
-class NotFound(Exception):
-    """A user's callable is not there."""
-
-
-def _found(target: str, folder: str) -> Compute:
-    """`package.function`, `module:function` or `file.py:function`, as seen from a folder."""
-    sys.path += [folder] * (folder not in sys.path)
-    file, _, attribute = target.rpartition(":")
-    top, dot, rest = target.partition(".")
-    try:
-        if file.endswith(".py"):
-            found: Any = getattr(_module_at(os.path.join(folder, file)), attribute)
-        else:
-            found = pkgutil.resolve_name(_NICKNAMES.get(top, top) + dot + rest)
-    except (Exception, SystemExit) as error:
-        raise NotFound(blame.describe(error)) from None
-    if not callable(found):
-        raise NotFound("it is not callable")
-    return partial(found)
-
-
-def _module_at(file: str) -> ModuleType:
-    """Run afresh, and left where a compiler can import it by name to see its globals."""
-    beside = os.path.dirname(file)
-    sys.path += [beside] * (beside not in sys.path)
-    name = os.path.basename(file).partition(".")[0] + "_called"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = file
-    with open(file, "rb") as source:  # not imported, as bytecode can outlive a quick edit
-        exec(compile(source.read(), file, "exec", dont_inherit=True), vars(module))
-    return module
 
 
 def _regrouped(positions: Any, tensors: Sequence[Any]) -> Any:

@@ -16,7 +16,7 @@ from xref.runtime import messages, wire
 from xref.runtime.messages import Outcome, Phase, Reply, RunRoute
 from xref.runtime.warm.files import installed_files, user_files
 from xref.runtime.wire import Tensor
-from xref.runtime.worker import blame, routes
+from xref.runtime.worker import blame, functions, kernels, routes
 from xref.runtime.worker.health import Health
 
 _MOST_BYTES_KEPT = 64 << 10  # of a call that is kept to check the worker's health
@@ -93,6 +93,10 @@ class _Server:
         match request:
             case RunRoute():
                 return self._run_with_check(request)
+            case messages.FindFunctions():
+                return functions.find(request)
+            case messages.TraceFunction() | messages.CallKernel():
+                return self._with_function(request)
             case messages.ListFiles(modules):
                 return messages.FileList(installed_files(), user_files(modules))
             case messages.ListCalls(op):
@@ -102,6 +106,19 @@ class _Server:
 
                 return source.of_request(self._adapter, request, self._mode)
         return messages.Ping()
+
+    def _with_function(self, request: messages.TraceFunction | messages.CallKernel) -> Reply:
+        try:
+            function = functions.found(*request.function)
+        except functions.NotFound as error:  # its file has been edited since it was found
+            return Reply(Outcome.NOT_FOUND, str(error))
+        if self._adapter.before_call:
+            self._adapter.before_call()
+        if isinstance(request, messages.TraceFunction):
+            return functions.trace(function, request)
+        reply = kernels.call(function, request)
+        # A device's error may outlive its call, and would then be blamed on every later case.
+        return reply if reply.returned else replace(reply, is_broken=request.device != "cpu")
 
     def _run_with_check(self, request: RunRoute) -> Reply:
         self._health.before_call()
@@ -158,7 +175,7 @@ class _Server:
             device = "+".join(sorted(set(map(adapter.device_of, results))))
         except NoRoute:
             return Reply(Outcome.NO_ROUTE)
-        except routes.NotFound as error:
+        except functions.NotFound as error:
             return Reply(Outcome.NOT_FOUND, str(error))
         except Exception as error:
             outcome = blame.outcome_of(error, self._our_code)
