@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["XrefError", "assert_gradients", "assert_matches", "compare", "golden"]
+__all__ = ["XrefError", "assert_gradients", "assert_matches", "compare", "fuzz", "golden"]
 
 if TYPE_CHECKING:
-    from xref.api import assert_gradients, assert_matches, compare, golden
+    from xref.api import assert_gradients, assert_matches, compare, fuzz, golden
     from xref.errors import XrefError
 
 

@@ -2,17 +2,23 @@
 
 import atexit
 import os
+import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of, numpy_dtype
+from xref.base.frameworks import framework_of, tracer_named
 from xref.commands.check.blame import judged
 from xref.commands.check.dumps import matcher_for
+from xref.commands.fuzz import search
+from xref.commands.fuzz.results import FuzzResult
+from xref.commands.fuzz.shapes import Shapes
+from xref.commands.fuzz.trial import Trial
 from xref.engine import Engine, checked, materialise
 from xref.errors import Inconclusive, Invalid, XrefError
 from xref.graph import tracing
@@ -27,7 +33,9 @@ from xref.records.case import Argument, Case, Input
 from xref.records.result import Comparison
 from xref.report.check import ADVICE, diagnosis
 from xref.report.comparison import describe_case
+from xref.report.fuzz import describe_finding, describe_unjudged, name_in, repeat_call
 from xref.runtime.pool import WatchedWorker, references_named
+from xref.runtime.worker import functions, kernels
 from xref.spec.signature import Parameter, Role
 
 # An operator's name, or a function of torch, NumPy or JAX tensors.
@@ -132,6 +140,81 @@ def assert_gradients(
         raise XrefError(f"the kernel gives {len(gradients)} gradients, not of {', '.join(names)}")
     case = tracing.case_of(with_gradients(recording, upstream))
     _assert_right(gradients, case, strict, precision, [f"the gradient of {name}" for name in names])
+
+
+def fuzz(
+    kernel: Callable[..., Any],
+    reference: Reference,
+    /,
+    shapes: Sequence[Any],
+    dtypes: Sequence[Any] = ("float32",),
+    *,
+    sizes: Mapping[str, Any] | None = None,
+    layouts: Sequence[str] | None = None,
+    data: Sequence[str] | None = None,
+    gradients: bool = False,
+    deterministic: bool = True,
+    framework: str | None = None,
+    device: Any = "cpu",
+    budget: float = search.BUDGET,
+    max_cases: int | None = None,
+    seed: int = 0,
+    repeat: str | None = None,
+    strict: bool = False,
+    precision: str | None = None,
+    **kwargs: Any,
+) -> FuzzResult:
+    """Searches for sizes, layouts and data on which a kernel fails, and returns what it covered.
+
+    Raises AssertionError with the smallest failing case, or if no case in a dtype could be judged.
+
+    `shapes` has a string for each input, such as "m n", "b 4 s 2*d", or "" for a scalar. After a
+    colon may come a dtype, `<v` for an index, `0.5..2` for a range, `contiguous` and `inplace`.
+    `sizes` confines a name to a range or to some choices. `budget` is in seconds. Two calls must
+    give the same bits, unless `deterministic` is false. `repeat` runs the one case of a failure's
+    message. Other keywords go to the reference, and to the kernel if it takes them.
+    """
+    __tracebackhide__ = True
+    if not callable(kernel) or not (isinstance(reference, str) or callable(reference)):
+        raise XrefError("fuzz takes a kernel, and then a function or the name of an operator")
+    effort, dtypes = search.Effort(budget, max_cases, seed), _dtype_names(dtypes)
+    chosen = framework or framework_of(*filter(callable, (reference, kernel)))
+    functions.tensors_on(str(device), tracer_named(chosen), [np.zeros(1, np.float32)])
+    trial = Trial(
+        partial(kernels.call, kernel),
+        reference if isinstance(reference, str) else partial(functions.trace, reference),
+        Shapes.parse(shapes, sizes or {}),
+        chosen,
+        str(device),
+        kwargs,
+        {key: _plain(value) for key, value in kwargs.items() if isinstance(reference, str)},
+        gradients=gradients,
+        deterministic=deterministic,
+        strict=strict,
+        precision=precision_named(precision),
+    )
+    space = search.space_of(trial, dtypes, layouts and _names(layouts), data and _names(data))
+    result = search.search(trial, space, effort) if repeat is None else search.repeat(trial, repeat)
+    caller = sys._getframe(1)
+    scope = {**caller.f_globals, **caller.f_locals}
+    name = name_in(scope, kernel, "kernel")
+    if result.finding:
+        given = {"framework": framework, "gradients": gradients, "strict": strict}
+        given |= {"precision": precision, "device": str(device) != "cpu" and str(device)}
+        options: dict[str, Any] = {"shapes": shapes, "repeat": str(result.finding.case)}
+        options |= {key: value for key, value in given.items() if value}
+        options |= {} if deterministic else {"deterministic": False}
+        line = repeat_call(scope, kernel, reference, options | kwargs)
+        lines = describe_finding(name, result, "deterministic=False")
+        raise AssertionError("\n  ".join([*lines, "To repeat it:", f"  {line}"]))
+    if result.unjudged_dtypes:
+        raise Inconclusive("\n  ".join(describe_unjudged(name, result)))
+    return result
+
+
+def _dtype_names(given: Any) -> list[str]:
+    several = isinstance(given, Iterable) and not isinstance(given, type)
+    return [str(_plain(dtype)) for dtype in (_names(given) if several else [given])]
 
 
 def _assert_right(

@@ -8,14 +8,18 @@ import pytest
 
 from xref import api
 from xref.base import dtypes as known
+from xref.base.arrays import Array
+from xref.base.frameworks import TRACERS, tracer_named
 from xref.engine import materialise
-from xref.errors import Inconclusive, Invalid, XrefError
+from xref.errors import Inconclusive, Invalid, XrefError, unknown
 from xref.ops import catalogue
 from xref.oracle import expect
 from xref.records.case import Case
+from xref.runtime.worker.functions import tensors_on
 from xref.spec.cases import generate
 from xref.spec.problem import Problem
 from xref.spec.sample import Sort
+from xref.spec.signature import Parameter
 
 __all__ = ["EdgeCase", "edge_cases"]
 
@@ -23,17 +27,27 @@ __all__ = ["EdgeCase", "edge_cases"]
 class EdgeCase:
     """One valid case. Its data is made when the test asks for it."""
 
-    def __init__(self, case: Case) -> None:
-        self._case = case
+    def __init__(self, case: Case, framework: str = "numpy", device: str = "cpu") -> None:
+        self._case, self._framework, self._device = case, framework, device
 
     def __repr__(self) -> str:
         return f"<{self._case.op}, {self._case.name}>"
 
     @property
     def inputs(self) -> list[Any]:
-        """Fresh NumPy arrays, which the kernel may change. Views keep their strides."""
+        """Fresh tensors, which the kernel may change. Views keep the strides that they can."""
         self._problem  # noqa: B018 (skips an invalid case before the kernel meets it)
-        return list(materialise(self._case).inputs[: len(self._case.inputs)])
+        return materialise(self._case).arguments(self._tensor)[: len(self._case.inputs)]
+
+    def _tensor(self, parameter: Parameter, array: Array) -> Any:
+        if self._framework == "numpy":
+            return array
+        tracer = tracer_named(self._framework)
+        (tensor,) = tensors_on(self._device, tracer, [array])
+        # JAX narrows 64 bits unless they are switched on, which does no harm to an index.
+        if parameter.role.is_data and (held := tracer.to_array(tensor).dtype) != array.dtype:
+            pytest.skip(f"{self._framework} holds {array.dtype} as {held}")
+        return tensor
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -73,13 +87,25 @@ class EdgeCase:
 
 
 def edge_cases(
-    op: str, dtypes: Sequence[str] = ("float32",), max_elements: int = 100_000, seed: int = 0
+    op: str,
+    dtypes: Sequence[str] = ("float32",),
+    max_elements: int = 100_000,
+    seed: int = 0,
+    framework: str = "numpy",
+    device: str = "cpu",
 ) -> pytest.MarkDecorator:
-    """Runs a test once for each of an operator's generated cases, as its argument `case`."""
+    """Runs a test once for each of an operator's generated cases, as its argument `case`.
+
+    Its inputs are tensors of `framework`, which is "numpy", "torch" or "jax", on `device`.
+    """
+    if framework not in TRACERS:
+        raise unknown("framework", framework, TRACERS)
+    if framework == "numpy" and device != "cpu":
+        raise XrefError(f'NumPy has no device {device}; give framework="torch" or "jax"')
     operator = catalogue.find(op)
     names = map(known.canonical, dtypes.split(",") if isinstance(dtypes, str) else dtypes)
     cases = [
-        pytest.param(EdgeCase(made.case), id=made.case.name)
+        pytest.param(EdgeCase(made.case, framework, str(device)), id=made.case.name)
         for dtype in names
         for made in generate(operator, dtype, seed)
         if made.sort is not Sort.INVALID

@@ -11,7 +11,7 @@ import typer
 
 from xref import __version__
 from xref.base import config
-from xref.cli import audit, check, compare, doctor, golden, ops, run, shrink, sweep, ulp, warm
+from xref.cli import audit, check, compare, doctor, fuzz, golden, ops, run, shrink, sweep, ulp, warm
 from xref.cli.defaults import defaults_for
 from xref.cli.output import complain
 from xref.cli.termination import Termination
@@ -29,7 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS: list[Callable[..., None]] = [
-    *(compare.compare, run.run, golden.golden, audit.audit, check.check),
+    *(compare.compare, run.run, golden.golden, audit.audit, check.check, fuzz.fuzz),
     *(sweep.sweep, sweep.report, sweep.merge, sweep.accept, shrink.shrink, ulp.ulp),
     *(ops.ops, doctor.doctor, warm.warm),
 ]
