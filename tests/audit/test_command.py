@@ -58,6 +58,7 @@ def test_a_waiver_covers_only_what_it_names(audit, script, fields):
     [
         ("op = 'asin'", "reason"),
         ("op = 'asin'\nreason = ' '", "reason"),
+        ("op = asin", "not valid TOML"),
         ("reason = 'known'", "neither a file nor an op"),
         ("op = 'asin'\nreason = 'known'\nkinds = 'x'", "kinds"),
     ],

@@ -103,8 +103,8 @@ def _read(path: Path, required: bool) -> Config | None:
         return _config(path, validated(table, _ConfigFile, "tool.xref"))
     except OSError as error:
         raise XrefError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise XrefError(f"{path}: it is not UTF-8, as TOML must be") from None
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise XrefError(f"{path}: not valid TOML in UTF-8: {error}") from None
     except (ValueError, RecursionError) as error:
         raise XrefError(f"{path}: {error}") from None
 

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeAlias
 
 from xref.base.limits import DEEPEST, check_nesting, too_deep
 from xref.errors import XrefError, unknown
+from xref.files.damage import reason_of
 from xref.files.text import bytes_from, decoded, text_of
 from xref.records.case import CASE_FORMAT, Case, check_format, field_name, with_plain_names
 
@@ -87,10 +88,8 @@ def _read(file: Path, readers: Mapping[str, Reader]) -> tuple[list[Entry], bool]
         if not entries:
             raise NotCases("it holds no cases")
     except (OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else str(error)
-        if isinstance(error, json.JSONDecodeError | tomllib.TOMLDecodeError):
-            reason = f"not valid {type(error).__name__[:4]}: {error}"
-        return [Entry(file, str(file), error=f"{file}: {reason}")], isinstance(error, NotCases)
+        failed = Entry(file, str(file), error=f"{file}: {reason_of(error)}")
+        return [failed], isinstance(error, NotCases)
     return entries, False
 
 

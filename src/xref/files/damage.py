@@ -1,9 +1,11 @@
 """What goes wrong in reading a file, as one line that names it."""
 
+import json
 import lzma
 import pickle
 import struct
 import tokenize
+import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -35,10 +37,14 @@ DAMAGE = (
 def naming(path: Path | str) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
-        raise XrefError(f"{path}: {error.strerror or error}") from None
-    except DAMAGE as error:
-        raise XrefError(f"{path}: {first_line(error)}") from None
+    except (OSError, *DAMAGE) as error:
+        raise XrefError(f"{path}: {reason_of(error)}") from None
+
+
+def reason_of(error: BaseException) -> str:
+    if isinstance(error, json.JSONDecodeError | tomllib.TOMLDecodeError):
+        return f"not valid {type(error).__name__[:4]}: {error}"
+    return (isinstance(error, OSError) and error.strerror) or first_line(error)
 
 
 def first_line(error: BaseException) -> str:

@@ -8,7 +8,7 @@ from xref.records.case import Case
 from xref.records.result import Worst
 from xref.report.comparison import describe_case
 from xref.report.screen import Screen
-from xref.report.verdict import counted, number, telling_digits
+from xref.report.verdict import counted, digits_to_differ, number
 
 _MOST_VALUES_SHOWN = 12
 _COLOURS = {
@@ -90,7 +90,7 @@ def _values(case: Case) -> str:
 
 
 def _element(worst: Worst) -> str:
-    digits = telling_digits(worst)
+    digits = digits_to_differ(worst)
     place = f"output {worst.output} " * bool(worst.output) + f"at {list(worst.index)}"
     return (
         f"{number(worst.actual, digits)} {place}, where {number(worst.expected, digits)} is right"

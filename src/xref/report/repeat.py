@@ -47,11 +47,8 @@ def repeat_command(case: Case) -> list[str]:
         written = {name: value for name, value in case.to_json().items() if value}
         written.pop("name", None)
         text = json.dumps(written, separators=(",", ":"))
-        return [
-            "printf %s",
-            shlex.quote(text),
-            "| xref run -",
-        ]  # some shells' echo eats backslashes
+        # Some shells' echo eats backslashes.
+        return ["printf %s", shlex.quote(text), "| xref run -"]
     words = ["xref compare", case.op]
     words += [option("--shape", ",".join(map(str, tensor.shape))) for tensor in tensors]
     words += [option("--dtype", dtype) for dtype in _dtypes(case)]

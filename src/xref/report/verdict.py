@@ -19,7 +19,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def telling_digits(worst: Worst) -> int:
+def digits_to_differ(worst: Worst) -> int:
     """Enough to tell the actual value from the expected one."""
     return 9 if number(worst.expected) != number(worst.actual) else 17
 
@@ -39,7 +39,7 @@ def describe_verdict(verdict: Verdict, sizes: Sequence[int]) -> list[str]:
     lines = [text for text in (verdict.cause, verdict.message) if text]
     if (worst := verdict.worst) is None:
         return lines
-    digits = telling_digits(worst)
+    digits = digits_to_differ(worst)
     place = f"output {worst.output} " * (len(sizes) > 1) + f"at {list(worst.index)}"
     count = f"{verdict.mismatches} of {sum(sizes)} elements"
     lines.append(f"{count} {'is' if verdict.mismatches == 1 else 'are'} off; the worst is {place}:")
