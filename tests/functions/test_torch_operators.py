@@ -175,6 +175,8 @@ GROUPS = {
         lambda n: (n.unique(True, True, True), n.bincount(), n.nonzero(), F.one_hot(n)),
         INDEX,
     ),
+    "triangle": (lambda x: x[tuple(torch.tril_indices(4, 6))], X),
+    "packed": (lambda x: nn.utils.rnn.pack_padded_sequence(x, [2, 2, 1, 1]).data, IMAGES),
     "scatters": (scattered, X),
     "subscripts": (subscripted, IMAGES),
     "matrices": (lambda a: (a.inverse(), torch.linalg.cholesky(a.tril()), F.pdist(a)), SQUARE),
@@ -212,3 +214,17 @@ def test_layers_agree_with_their_fast_paths(make, count):
     torch.manual_seed(0)
     with torch.no_grad():
         assert_agrees(make().double().eval(), *([IMAGES[0, :2, :3]] * count or [X]))
+
+
+def test_an_encoder_with_a_padding_mask():
+    layer = nn.TransformerEncoderLayer(6, 2, 8, batch_first=True)
+    encoder, mask = nn.TransformerEncoder(layer, 1).double().eval(), torch.arange(5)[None] > 3
+    assert_agrees(lambda x: encoder(x, src_key_padding_mask=mask), IMAGES[0, :1])
+
+
+@pytest.mark.parametrize(("cell", "gates"), [(nn.LSTMCell, "lstm"), (nn.GRUCell, "gru")])
+def test_the_fused_cells_of_cuda(cell, gates):
+    layer, fused = cell(6, 6).double(), getattr(aten, f"_thnn_fused_{gates}_cell").default
+    products = X @ layer.weight_ih.T, Y @ layer.weight_hh.T
+    *states, _ = decomposition_of(fused)(*products, Y, layer.bias_ih, layer.bias_hh)
+    torch.testing.assert_close(states, tensors_in(layer(X, (Y, Y) if gates == "lstm" else Y)))

@@ -4,6 +4,7 @@ import ctypes
 import math
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -145,6 +146,16 @@ def test_backward_fills_grad(x):
     return leaf.grad
 
 
+@followed
+def test_a_layer_that_is_made_and_trained_inside(x):
+    layer = nn.LayerNorm(6, dtype=x.dtype)
+    layer.weight.data = x[0].clone()
+    layer(x).square().sum().backward()
+    with torch.no_grad():
+        layer.bias -= 0.1 * layer.bias.grad
+    return layer(x), layer.weight.grad
+
+
 def test_arguments_that_overlap():
     def function(a, b, same):
         a += 1
@@ -157,7 +168,8 @@ def test_arguments_that_overlap():
     assert_same(exact, function(whole[:4], whole[2:], whole[:4]))
 
 
-def test_a_module_is_left_as_it_was():
+@pytest.mark.parametrize("closed_over", [False, True])
+def test_a_module_is_left_as_it_was(closed_over):
     class Model(nn.Module):
         def __init__(self):
             super().__init__()
@@ -172,7 +184,7 @@ def test_a_module_is_left_as_it_was():
     model, x = Model(), normal(4, 6, dtype=torch.float32)
     before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     state, generator = model.state, torch.get_rng_state()
-    exact = xref.golden(model, x)
+    exact = xref.golden((lambda x: model(x)) if closed_over else model, x)
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
     assert model.state is state and not state.any()
     assert torch.equal(torch.get_rng_state(), generator)
@@ -280,6 +292,8 @@ def half_filled(x):
         (lambda x: x + x.data_ptr(), "data_ptr"),
         (lambda x: opaque(x), "xref_tests.opaque"),
         (lambda x: foreign_write(x) + 1, "outside PyTorch's operators"),
+        (lambda x: torch.from_dlpack(torch.to_dlpack(x * 2)) + 1, "made outside"),
+        (lambda x: ThreadPoolExecutor(1).submit(torch.exp, x).result() + 1, "made outside"),
         (half_filled, "torch.empty"),
         (lambda x: x + torch.randn_like(x), "random"),
         (lambda x: x.uniform_(), "random"),

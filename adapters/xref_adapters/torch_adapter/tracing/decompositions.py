@@ -37,6 +37,15 @@ def _gru_cell(inputs: Any, hidden: Any, state: Any, *biases: Any) -> Any:
     return new + (keep + keep_h).sigmoid() * (state - new), torch.empty_like(inputs)
 
 
+def _packed(padded: Any, lengths: Any, batch_first: bool) -> Any:
+    steps, counts = padded.transpose(0, 1) if batch_first else padded, [*map(int, lengths)]
+    if counts != sorted(counts, reverse=True) or counts[-1] < 1:
+        return NotImplemented
+    sizes = [sum(count > step for count in counts) for step in range(counts[0])]
+    rows = [steps[step, :size] for step, size in enumerate(sizes)]
+    return torch.cat(rows), torch.tensor(sizes, device="cpu")
+
+
 def _scaled_mm(
     a: Any,
     b: Any,
@@ -63,6 +72,7 @@ def _scattered(view: Any, x: Any, source: Any, *args: Any, **kwargs: Any) -> Any
 _OWN: dict[Any, Callable[..., Any]] = {
     aten._thnn_fused_lstm_cell.default: _lstm_cell,
     aten._thnn_fused_gru_cell.default: _gru_cell,
+    aten._pack_padded_sequence.default: _packed,
     aten._scaled_mm.default: _scaled_mm,
     aten.slice_scatter.default: partial(_scattered, aten.slice.Tensor),
     aten.select_scatter.default: partial(_scattered, aten.select.int),

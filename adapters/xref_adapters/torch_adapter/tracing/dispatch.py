@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch._C import DispatchKey
+from torch._ops import HigherOrderOperator
 from torch.overrides import enable_reentrant_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
@@ -44,7 +45,8 @@ _EMPTY = _named("empty empty_like empty_strided empty_permuted new_empty new_emp
 _COPIES = _named("to _to_copy type_as clone contiguous")
 # They write some elements of their first argument, and need not read the others.
 _PARTIAL_WRITES = _named("index_put_ index_copy_ index_fill_ masked_fill_ masked_scatter_ scatter_")
-_READS = _named("item _local_scalar_dense is_nonzero")
+_READS = _named("item _local_scalar_dense is_nonzero _nested_tensor_from_mask_left_aligned")
+_POSITIONS = _named("tril_indices triu_indices")  # they depend on sizes alone
 _METADATA = _named(
     """
     sym_size sym_stride sym_numel sym_storage_offset sym_is_contiguous size stride numel dim
@@ -65,6 +67,8 @@ _RUNNING = ("running_mean", "running_var")  # written to, whatever the schema sa
 
 
 class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
+    supports_higher_order_operators = True  # so as to refuse them by name
+
     def __init__(self, graph: TrackingBuilder, memory: Memory) -> None:
         super().__init__()
         self.graph, self.memory = graph, memory
@@ -88,13 +92,17 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
         self.graph.guard(symbol, to_array(tensor).copy())
 
     def _follow(self, operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if isinstance(operator, HigherOrderOperator):
+            raise self.graph.refusal(operator.name())
         packet = operator.overloadpacket
         run = partial(operator, *args, **kwargs)
         if packet in _METADATA or operator.namespace == "profiler":
             return run()
         if packet in _READS:
-            self.guard(args[0])
+            self.guard(tensors_in(args)[-1])
             return run()
+        if packet in _POSITIONS:
+            return self._lift(operator, run())
         if packet in _EMPTY and "out" not in kwargs:
             return self._unwritten(run())
         flags = self.memory.written(args[0]) if packet in _COPIES else None

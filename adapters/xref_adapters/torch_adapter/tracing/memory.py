@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from math import prod
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from xref.base.arrays import BIT_PATTERNS
-from xref.base.graph import Node, Symbol
+from xref.base.graph import Node, Symbol, users_line
 from xref_adapters.torch_adapter.tracing.builder import MARKS, TrackingBuilder
 from xref_adapters.torch_adapter.tracing.tensors import dtype_name, is_under_no_grad, to_array
 
@@ -58,12 +58,16 @@ class View:
 @dataclass
 class Storage:
     sample: Any  # of its bytes, to notice a write that PyTorch's dispatcher did not see
-    is_callers: bool = False
+    base: Base | None = None  # None if it is the caller's
     original: Any = None  # the caller's bytes, once they have been written to
     written: Any = None  # a flag for each element, while some are still as `empty` left them
     lacking: str = ""  # the operator that made it, if it is a result that the catalogue lacks
     # The caller's tensors may overlap, and each is a base.
     writes: list[tuple[Base, Layout, Symbol]] = field(default_factory=list)
+
+    @property
+    def is_callers(self) -> bool:
+        return self.base is None
 
 
 class Memory:
@@ -72,10 +76,11 @@ class Memory:
         self.views = WeakIdKeyDictionary()
         self._storages: WeakKeyDictionary[Any, Storage] = WeakKeyDictionary()
         self._borrowed: list[tuple[Any, Any, bool, Any]] = []
+        self._constants: list[tuple[ref[Any], str]] = []
 
     def add_input(self, name: str, tensor: Any, *, copy: bool = False) -> Symbol:
         self._need_plain(tensor)
-        storage = self._storages.setdefault(tensor.untyped_storage(), Storage(None, True))
+        storage = self._storages.setdefault(tensor.untyped_storage(), Storage(None))
         if not storage.is_callers:
             raise self.graph.refusal("a tensor that shares memory with another, but is no view")
         if storage.sample is None:
@@ -93,8 +98,9 @@ class Memory:
 
     def add_result(self, tensor: Any, symbol: Symbol) -> None:
         self._need_plain(tensor)
-        self._storages[tensor.untyped_storage()] = Storage(_sample(tensor).clone())
-        self.views[tensor] = View(Base(symbol, Layout.of(tensor)), symbol, (), symbol)
+        base = Base(symbol, Layout.of(tensor))
+        self._storages[tensor.untyped_storage()] = Storage(_sample(tensor).clone(), base)
+        self.views[tensor] = View(base, symbol, (), symbol)
 
     def add_unwritten(self, tensor: Any, lacking: str = "") -> None:
         self.add_result(tensor, self.graph.full(0, dtype_name(tensor.dtype), tensor.shape))
@@ -204,13 +210,41 @@ class Memory:
             ):
                 tensor.requires_grad, tensor.grad = requires_grad, grad
 
+    def need_constants_alive(self) -> None:
+        """After the call: a tensor that the function closes over outlives it.
+
+        One that has gone was made where tracing cannot see, as in another thread or by DLPack.
+        """
+        self._borrowed.clear()
+        for constant, line in self._constants:
+            if constant() is None:
+                self.graph.line = line
+                raise self.graph.refusal("a tensor that was made outside PyTorch's operators")
+
+    def _add_unseen(self, tensor: Any) -> None:
+        """No step made it, so the function closes over it, unless it is a new `nn.Parameter`."""
+        self._need_plain(tensor)
+        graph, storage = self.graph, self._storages.get(tensor.untyped_storage())
+        base = storage.base if storage and isinstance(tensor, torch.nn.Parameter) else None
+        if base and (base.layout, base.symbol.dtype) == (
+            Layout.of(tensor),
+            dtype_name(tensor.dtype),
+        ):
+            leaf = graph.apply("asarray", graph.stop_gradient(base.symbol))
+            steps = tuple(graph.nodes_for([leaf], base.symbol))
+            self.views[tensor] = View(base, base.symbol, steps, leaf)
+            return
+        self.add_input("constant", tensor)
+        if storage is None:
+            self._constants.append((ref(tensor), users_line()))
+
     def _storage(self, tensor: Any) -> Storage:
         return self._storages[tensor.untyped_storage()]
 
     def _view(self, tensor: Any) -> View:
-        """Brought up to date. A tensor that no step made is one that the function closes over."""
+        """Brought up to date."""
         if tensor not in self.views:
-            self.add_input("constant", tensor)
+            self._add_unseen(tensor)
         view: View = self.views[tensor]
         base = view.base
         for _, layout, symbol in self._storage(tensor).writes[base.writes_seen :]:

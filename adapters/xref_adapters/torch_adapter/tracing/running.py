@@ -4,10 +4,12 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from threading import get_ident
 from typing import Any
 
 import torch
 from torch._C import DispatchKey, DispatchKeySet
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from xref.base.graph import Recording
 from xref_adapters.common.tracing import leaves, map_arguments, map_leaves, name_of
@@ -51,10 +53,12 @@ def trace(
                         memory.add_input(name, tensor)
             differentiable = [*map(memory.peek, _differentiable(arguments) + _parameters(modules))]
             with FunctionMode(operators), operators:
-                result = function(*args, **kwargs)
-            outputs = [*map(memory.read, _outputs(result, graph))]
+                results = _outputs(function(*args, **kwargs), graph)
+            outputs = [*map(memory.read, results)]
         finally:
             memory.restore()
+    del results
+    memory.need_constants_alive()
     if graph.hides_a_gradient(outputs, differentiable):
         differentiable = []
     return graph.finish(outputs, len(arguments), differentiable)
@@ -147,16 +151,21 @@ def _outputs(result: Any, graph: TrackingBuilder) -> list[Any]:
 @contextmanager
 def _isolated(modules: Sequence[Any]) -> Iterator[None]:
     """Sets the caller's modes aside, and puts back the generators and the modules' attributes."""
-    tables = [
-        table
-        for module in torch.nn.ModuleList(modules).modules()
-        for table in (vars(module), module._parameters, module._buffers)
-    ]
+    seen, thread = set(), get_ident()
+
+    def keep(called: Any, inputs: Any = ()) -> None:
+        if called not in seen and get_ident() == thread:
+            for module in {*called.modules()} - seen:
+                seen.add(module)
+                for table in (vars(module), module._parameters, module._buffers):
+                    stack.callback(_refill, table, {**table})
+
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        for table in tables:
-            stack.callback(_refill, table, {**table})
+        for module in modules:
+            keep(module)
+        stack.enter_context(register_module_forward_pre_hook(keep))  # for those it closes over
         devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
         stack.enter_context(torch.random.fork_rng(devices))
         if "torch._dynamo" in sys.modules:  # or nothing has been compiled
