@@ -294,3 +294,21 @@ def test_a_mask_that_sets_a_size_may_fall_either_way_near_its_threshold():
     for sound in (reference(x, 1.4999), unrounded):
         xref.assert_matches(sound, reference, x, 1.4999)
     assert_wrong(xref.assert_matches, reference(x, 2.0), reference, x, 1.4999)
+
+
+def test_a_gradient_that_xref_lacks_is_refused_and_not_taken_for_zero():
+    def reference(x):
+        return torch.linalg.svdvals(x * 2)
+
+    with pytest.raises(xref.XrefError, match=r"test_fused_kernels.py:\d+: svdvals .* no gradient"):
+        xref.assert_gradients(reference, reference, normal(5, 8, dtype=torch.float32))
+
+
+def test_no_mistake_is_fitted_to_the_roundings_that_a_cancellation_leaves():
+    def reference(x):
+        return x * torch.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6)
+
+    for seed in range(6):
+        x = normal(16, 64, seed=seed)
+        with pytest.raises(Inconclusive):
+            xref.assert_gradients(reference, reference, x, grad_outputs=x)

@@ -10,19 +10,23 @@ from xref.base.arrays import dtype_of
 from xref.base.graph import Recorder
 from xref.engine import checked, materialise
 from xref.errors import Invalid, XrefError
+from xref.graph.nodes import gradient_of, has_a_gradient, takes_a_list
 from xref.graph.precision import Precision
 from xref.graph.results import Result
 from xref.graph.steps import Step
 from xref.graph.tracing import case_of
-from xref.numerics.arithmetic import Arithmetic, Tier
+from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.error_model import Error, ErrorModel
 from xref.numerics.rounding import widest
 from xref.numerics.value import Value
 from xref.ops import catalogue
 from xref.oracle import expect, tiles
+from xref.spec.answer import outputs_of
 from xref.spec.cases import case_of as case_of_sample
 from xref.spec.cases import usual_dtype
+from xref.spec.derive import spread_out
 from xref.spec.sample import Sort, samples_for
+from xref.spec.signature import Role
 
 OPERATORS = [op for op in catalogue.built_in().values() if not op.is_foreach]
 # Elementwise operators are all cut and called alike.
@@ -103,3 +107,40 @@ def test_a_node_carries_the_errors_of_its_operands(op):
         if isinstance(value := ours.value, Value) and value.shape == theirs.value.shape:
             variance = 0 if value.error.variance is None else value.error.variance
             assert not (np.abs(theirs.value.data - value.data) > 8 * variance**0.5 + 1e-12).any()
+
+
+UNDECLARED = [
+    op
+    for op in OF_FLOATS
+    if has_a_gradient(op) and f"{op.name}_backward" not in catalogue.built_in()
+    if any(tensor.role is Role.VALUE for tensor in op.signature.tensors)
+    if op.name
+    not in ("floor_divide", "heaviside", "hinge_embedding_loss")  # sampled at their steps
+]
+
+
+@pytest.mark.parametrize("op", UNDECLARED, ids=lambda op: op.name)
+def test_a_gradient_that_the_catalogue_lacks_agrees_with_differences(op):
+    (problem,) = ordinary_problems(op, "float32", 1)
+    if expect(problem).outputs[0].dtype.kind != "f":
+        pytest.skip("its result is no real number")
+    normal = np.random.default_rng(0).standard_normal
+    tensors = [x for parameter, x in problem.tensors() if parameter.role is Role.VALUE]
+    directions = {id(x): normal(x.shape) for x in tensors}
+
+    def moved(step):
+        return problem.arguments(
+            lambda p, x: Value(x + step * directions[id(x)]) if p.role is Role.VALUE else x
+        )
+
+    def forward(step):
+        given = spread_out(moved(step)) if op.elementwise else moved(step)
+        return outputs_of(op.formula(*given, **problem.attrs))[0].value.data
+
+    with Arithmetic(Tier.FLOAT64, without_errors("float32")).active():
+        inputs = moved(0)[0] if takes_a_list(op) else moved(0)
+        upstream = normal(forward(0).shape)
+        found = gradient_of(op, len(inputs)).formula(Value(upstream), *inputs, **problem.attrs)
+        slope = (upstream * (forward(1e-7) - forward(-1e-7))).sum() / 2e-7
+    shares = (out.value.data * directions[id(x)] for out, x in zip(found, tensors, strict=True))
+    assert sum(map(np.sum, shares)) == pytest.approx(slope, rel=1e-4, abs=1e-6)

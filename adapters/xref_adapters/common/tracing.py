@@ -74,7 +74,7 @@ def map_arguments(
     try:
         parameters = signature(function).parameters.values()
     except (TypeError, ValueError):
-        parameters = {}.values()  # type: ignore[assignment]
+        parameters = {}.values()
     names = [p.name for p in parameters if p.kind <= Parameter.VAR_POSITIONAL] or ["x"]
     names += names[-1:] * len(args)
 

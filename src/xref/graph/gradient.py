@@ -8,11 +8,20 @@ from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.base.graph import Graph, Node, Recorder, Recording, Symbol
 from xref.errors import XrefError
-from xref.graph.nodes import STOP_GRADIENT, attributes_of, gradient_of, operator_in, takes_a_list
+from xref.graph.nodes import (
+    STOP_GRADIENT,
+    attributes_of,
+    gradient_of,
+    has_a_gradient,
+    operator_in,
+    takes_a_list,
+)
 from xref.numerics.rounding import convert
 
 # Their gradient goes by the indices that they give, and so follows a kernel's choice among ties.
 _BY_INDICES = ("topk", "sort_with_indices", "max_with_indices", "min_with_indices")
+# Not one that a user's inputs have, as a gradient along the input itself may cancel.
+_SEED = 0x6AD1E27
 
 
 def upstream_for(graph: Graph, given: Sequence[Array] | None) -> Sequence[Array]:
@@ -22,7 +31,7 @@ def upstream_for(graph: Graph, given: Sequence[Array] | None) -> Sequence[Array]
         raise XrefError(f"{graph.name} has no floating output to differentiate")
     if given is None:
         # A lone number is kept clear of 0, and of 1, which would hide that a kernel ignores it.
-        normal = np.random.default_rng(0).standard_normal
+        normal = np.random.default_rng(_SEED).standard_normal
         return [
             convert(np.asarray(normal(shape) if shape else 1.5), dtype) for shape, dtype in wanted
         ]
@@ -84,6 +93,8 @@ def _pulled_back(
         tensors = [recorder.reshape(grad, kept), first, recorder.reshape(node.outputs[1], kept)]
         like = first.shape, first.dtype
         yield first, recorder.call("take_along_axis_backward", tensors, {"axis": axis}, like)[0]
+    elif not has_a_gradient(op):
+        raise recorder.refusal(node.op, "xref has no gradient for it")
     else:
         inputs = operands if takes_a_list(op) else node.inputs
         backward = gradient_of(op, len(inputs))
@@ -91,7 +102,8 @@ def _pulled_back(
         places = [n for n in backward.derivation.differentiable if n < len(inputs)]
         sources = [x for n in places if isinstance(x := inputs[n], Symbol)]
         if varying.intersection(operands).difference(sources):
-            raise recorder.refusal(node.op, "xref has no gradient for one of its operands")
+            why = "xref has no gradient for one of its operands; set requires_grad on the others"
+            raise recorder.refusal(node.op, why)
         own = {
             name: value
             for name, value in node.attrs.items()

@@ -7,6 +7,7 @@ from typing import Any
 
 from xref.base.graph import Node
 from xref.errors import XrefError
+from xref.graph.jumps import is_opaque
 from xref.ops import catalogue
 from xref.spec import Operator, backward
 from xref.spec.operator import Attrs
@@ -19,11 +20,13 @@ SORTED = "sorted"
 
 
 def operator_in(node: Node) -> Operator:
-    """Any operator has a gradient here, whether or not the catalogue declares it."""
+    """An operator has a gradient here, whether or not the catalogue declares it."""
     name = "asarray" if node.op == STOP_GRADIENT else node.op
     if op := catalogue.operators().get(name):
         return op
     if op := catalogue.operators().get(name.removesuffix("_backward")):
+        if not has_a_gradient(op):
+            raise XrefError(f"{node.line or 'the graph'}: xref has no gradient for {op.name}")
         return gradient_of(op, len(node.inputs) - 1)
     raise XrefError(f"the graph calls {name!r}, which is not in xref's catalogue")
 
@@ -35,6 +38,13 @@ def attributes_of(node: Node, op: Operator) -> Attrs:
 
 def takes_a_list(op: Operator) -> bool:
     return any(tensor.is_list and tensor.role is Role.VALUE for tensor in op.signature.tensors)
+
+
+def has_a_gradient(op: Operator) -> bool:
+    """The chain rule cannot follow a formula that takes its operands as plain numbers."""
+    if f"{op.name}_backward" in catalogue.operators():
+        return True
+    return not (op.derivation or is_opaque(op) or catalogue.family_of(op) in ("optimizer", "sets"))
 
 
 @cache

@@ -77,6 +77,9 @@ def _check(node: Node) -> None:
         cases.completed(op, Case(op.name, tuple(stand_ins), attributes_of(node, op)))
     except XrefError as error:
         raise XrefError(f"{node.line or 'the graph'}: {node.op}: {error}") from None
+    is_complex = any(x.dtype in dtypes.COMPLEX for x in node.operands())
+    if is_complex and "complex64" not in (op.derivation.base if op.derivation else op).dtypes:
+        raise XrefError(f"{node.line or 'the graph'}: xref has no complex answer for {node.op}")
     if not node.outputs:
         raise XrefError(f"{node.line or 'the graph'}: {node.op} has no outputs")
 

@@ -103,7 +103,9 @@ def evaluate_parts(
     """The sums of these outputs over some parts of a problem, which have `count` terms in all."""
     tiers = _tiers(problem, working, options, tracks)
     run = partial(_run, options=options, numbers=numbers, count=count)
-    outputs, untrusted = run(parts, next(tiers))
+    first = next(tiers)
+    starts_precise = first.tier is Tier.MPFR
+    outputs, untrusted = run(parts, first)
     for arithmetic in tiers:
         unsettled = [output.unsettled for output in outputs if output.unsettled is not None]
         if problem.op.elementwise:
@@ -116,7 +118,9 @@ def evaluate_parts(
                 _merge(whole, part, again)
         else:
             size = sum(array.size for array in problem.data()) + sum(o.exact.size for o in outputs)
-            if not (untrusted.any() or (size <= _SMALL_PROBLEM and any(map(np.any, unsettled)))):
+            # A graph's steps are many, and no verdict on it turns on one last rounding.
+            is_small = size <= _SMALL_PROBLEM and (starts_precise or not problem.op.graph)
+            if not (untrusted.any() or (is_small and any(map(np.any, unsettled)))):
                 break
             outputs = run(parts, arithmetic)[0]
         untrusted = np.zeros_like(untrusted)

@@ -15,6 +15,7 @@ from xref.judge.diagnosis.variants import Explanation, variants
 from xref.judge.errors import BOUNDLESS, deviation_of, norm
 from xref.judge.outputs import ExaminedOutput
 from xref.judge.statistics import alike_in, rms_limit
+from xref.numerics.error_model import REACH
 from xref.numerics.mistakes import OF_ANY_SUM, OF_ROUNDING, Cause, Mistake
 from xref.numerics.rounding import rounded, ulp, widest
 from xref.oracle.evaluate import VARIANCE
@@ -89,6 +90,8 @@ class _Sample:
 
     @cached_property
     def _growth(self) -> float:
+        if self.before.mean() < REACH**2:  # where much cancels, a sound answer is much larger too
+            return 1.0
         ratio = float(np.abs(self.got[self.fixed]).sum() / np.abs(self.want[self.fixed]).sum())
         return ratio if 1 < ratio < 1e6 else 1.0
 
