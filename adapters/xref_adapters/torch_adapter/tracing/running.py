@@ -151,7 +151,8 @@ def _outputs(result: Any, graph: TrackingBuilder) -> list[Any]:
 @contextmanager
 def _isolated(modules: Sequence[Any]) -> Iterator[None]:
     """Sets the caller's modes aside, and puts back the generators and the modules' attributes."""
-    seen, thread = set(), get_ident()
+    seen: set[Any] = set()
+    thread = get_ident()
 
     def keep(called: Any, inputs: Any = ()) -> None:
         if called not in seen and get_ident() == thread:
