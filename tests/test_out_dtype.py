@@ -178,7 +178,7 @@ def test_for_a_function_it_casts_the_result():
     x = normal(200, dtype="f4")
 
     xref.assert_matches(swish(x).astype(np.float16), swish, x, out_dtype="float16")
-    with pytest.raises(AssertionError, match="casts the\\s+function's result"):
+    with pytest.raises(AssertionError, match=r"casts the\s+function's result"):
         xref.assert_matches(swish(x).astype(np.float16), swish, x)
 
 
