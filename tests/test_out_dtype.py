@@ -188,6 +188,12 @@ def test_edge_cases_keep_it(case):
     case.assert_matches(case.golden(refs=[]))
 
 
+def test_fuzzing_keeps_it():
+    xref.fuzz(lambda x: np.exp(single(x)), "exp", ["n"], ["float16"], max_cases=3, out_dtype="f32")
+    with pytest.raises(AssertionError, match='out_dtype="float32'):
+        xref.fuzz(lambda x: np.exp(single(x)), "exp", ["n"], ["float16"], max_cases=3)
+
+
 def test_frameworks_take_their_own_way_or_cast_first():
     refs = ["numpy", "torch", "jax"]
     own = xref.compare("matmul", HUNDREDS // 2, HUNDREDS.T // 2, out_dtype="int32", refs=refs)

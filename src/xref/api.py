@@ -14,7 +14,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from xref.base import dtypes
-from xref.base.arrays import Array, dtype_of, numpy_dtype
+from xref.base.arrays import (
+    FLOAT4_PAIRS,
+    Array,
+    dtype_of,
+    from_float4_pairs,
+    numpy_dtype,
+    under_own_name,
+)
 from xref.base.frameworks import framework_of, tracer_named
 from xref.commands.check.blame import judged
 from xref.commands.check.dumps import matcher_for
@@ -177,6 +184,7 @@ def fuzz(
     max_cases: int | None = None,
     seed: int = 0,
     repeat: str | None = None,
+    out_dtype: Any = None,
     strict: bool = False,
     precision: str | None = None,
     **kwargs: Any,
@@ -197,18 +205,22 @@ def fuzz(
     effort, dtypes = search.Effort(budget, max_cases, seed), _dtype_names(dtypes)
     chosen = framework or framework_of(*filter(callable, (reference, kernel)))
     functions.tensors_on(str(device), tracer_named(chosen), [np.zeros(1, np.float32)])
+    keywords, cast_to = kwargs, out_dtype_named(out_dtype)
+    if callable(reference):
+        keywords, cast_to = _for_function(reference, kwargs, out_dtype)
     trial = Trial(
         partial(kernels.call, kernel),
         reference if isinstance(reference, str) else partial(functions.trace, reference),
         Shapes.parse(shapes, sizes or {}),
         chosen,
         str(device),
-        kwargs,
+        keywords,
         {key: _plain(value) for key, value in kwargs.items() if isinstance(reference, str)},
         gradients=gradients,
         deterministic=deterministic,
         strict=strict,
         precision=precision_named(precision),
+        out_dtype=cast_to,
     )
     space = search.space_of(trial, dtypes, layouts and _names(layouts), data and _names(data))
     result = search.search(trial, space, effort) if repeat is None else search.repeat(trial, repeat)
@@ -218,6 +230,7 @@ def fuzz(
     if result.finding:
         given = {"framework": framework, "gradients": gradients, "strict": strict}
         given |= {"precision": precision, "device": str(device) != "cpu" and str(device)}
+        given |= {"out_dtype": _plain(out_dtype)}
         options: dict[str, Any] = {"shapes": shapes, "repeat": str(result.finding.case)}
         options |= {key: value for key, value in given.items() if value}
         options |= {} if deterministic else {"deterministic": False}
@@ -347,7 +360,7 @@ def _to_numpy(given: Any) -> Array:
     if hasattr(given, "detach") and hasattr(given, "resolve_conj"):
         given = _from_torch(given.detach().cpu().resolve_conj().resolve_neg())
     try:
-        array = np.asarray(given)
+        array = under_own_name(np.asarray(given))
     except (TypeError, ValueError) as error:
         raise XrefError(f"cannot read {type(given).__name__} as an array: {error}") from None
     if dtype_of(array) not in dtypes.ALL:
@@ -357,8 +370,9 @@ def _to_numpy(given: Any) -> Array:
 
 def _from_torch(tensor: Any) -> Any:
     dtype = str(tensor.dtype).removeprefix("torch.")
-    if dtype not in dtypes.NOT_IN_NUMPY:
+    if dtype not in (*dtypes.NOT_IN_NUMPY, FLOAT4_PAIRS):
         return tensor.numpy()
     # Integer dtypes are reached through the tensor, so that torch is never imported here.
-    bits = tensor.new_zeros(()).short() if dtype == "bfloat16" else tensor.new_zeros(()).byte()
-    return tensor.view(bits.dtype).numpy().view(numpy_dtype(dtype))
+    flag = tensor.new_empty((), dtype=bool)
+    bits = tensor.view((flag.short() if dtype == "bfloat16" else flag.byte()).dtype).numpy()
+    return from_float4_pairs(bits) if dtype == FLOAT4_PAIRS else bits.view(numpy_dtype(dtype))

@@ -15,8 +15,8 @@ from xref.errors import Inconclusive, Invalid, XrefError, unknown
 from xref.ops import catalogue
 from xref.oracle import expect
 from xref.records.case import Case
-from xref.runtime.worker.functions import tensors_on
 from xref.records.out_dtype import OutDtype
+from xref.runtime.worker.functions import tensors_on
 from xref.spec.cases import completed, generate, with_out_dtype
 from xref.spec.problem import Problem
 from xref.spec.sample import Sort
@@ -119,7 +119,10 @@ def edge_cases(
     operator, asked = catalogue.find(op), api.out_dtype_named(out_dtype)
     names = map(known.canonical, dtypes.split(",") if isinstance(dtypes, str) else dtypes)
     cases = [
-        pytest.param(EdgeCase(completed(operator, with_out_dtype(made.case, asked)), framework, str(device)), id=made.case.name)
+        pytest.param(
+            EdgeCase(completed(operator, with_out_dtype(made.case, asked)), framework, str(device)),
+            id=made.case.name,
+        )
         for dtype in names
         for made in generate(operator, dtype, seed)
         if made.sort is not Sort.INVALID

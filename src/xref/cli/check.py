@@ -10,6 +10,7 @@ from xref.cli import options
 from xref.cli.case_files import only_entry
 from xref.cli.output import complain, print_json
 from xref.errors import Invalid
+from xref.records.nibbles import Nibbles
 
 Files = list[Path] | None
 
@@ -52,6 +53,7 @@ def check(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace any file at --html.")] = False,
     out_dtype: options.OutDtype = None,
+    nibbles: options.NibbleOrder = Nibbles.LOW_FIRST,
     precision: options.Precision = None,
     as_json: options.Json = False,
     strict: options.Strict = False,
@@ -78,13 +80,15 @@ def check(
     given = _files(inputs)
     entry = only_entry(case, names or [], row_inputs=given, out_dtype=out_dtype)
     assert entry.case
-    with_data = dumps.with_input_files(entry.case, () if isinstance(entry, RowEntry) else given)
+    with_data = dumps.with_input_files(
+        entry.case, () if isinstance(entry, RowEntry) else given, nibbles
+    )
     unjudged = unjudged_outputs(entry)
     try:  # a large case is worked out as it is judged, so any part may prove it invalid
         judge = Judge(device_expectation(entry, with_data, precision_named(precision)))
-        runs = dumps.read_runs(_files(actual), judge.expectation, unjudged)
+        runs = dumps.read_runs(_files(actual), judge.expectation, unjudged, nibbles=nibbles)
         theirs, third = (
-            dumps.read_answer(_files(files), judge.expectation, unjudged)
+            dumps.read_answer(_files(files), judge.expectation, unjudged, nibbles)
             for files in (golden, third_party)
         )
         result = blame.check(with_data, judge, runs, theirs)

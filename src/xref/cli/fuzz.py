@@ -9,6 +9,7 @@ from xref.base import config
 from xref.cli import options
 from xref.cli.output import print_json
 from xref.errors import XrefError
+from xref.records.out_dtype import parse_out_dtype
 
 Words = list[str] | None
 
@@ -64,6 +65,7 @@ def fuzz(
     ] = None,
     timeout: options.Timeout = options.TIMEOUT,
     max_memory: options.MaxMemory = None,
+    out_dtype: options.OutDtype = None,
     precision: options.Precision = None,
     as_json: options.Json = False,
     strict: options.Strict = False,
@@ -105,6 +107,7 @@ def fuzz(
             deterministic=deterministic,
             strict=strict,
             precision=precision,
+            out_dtype=parse_out_dtype(out_dtype),
         )
         space = search.space_of(trial, dtypes, options.listed(layouts), options.listed(data))
         result = search.search(trial, space, effort) if case is None else search.repeat(trial, case)
@@ -115,6 +118,7 @@ def fuzz(
         values = [("--shape", text) for text in shape] + [("--attr", text) for text in attr or ()]
         values += [("--plugin", str(file)) for file in config.active().plugins]
         given = {"--framework": framework, "--device": device, "--precision": precision}
+        given |= {"--out-dtype": out_dtype}
         given |= {"--max-memory": max_memory, "--repeat": str(result.finding.case)}
         given["--timeout"] = None if timeout == options.TIMEOUT else f"{timeout:g}"
         flags = {"--gradients": gradients, "--no-deterministic": not deterministic}

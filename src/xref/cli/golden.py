@@ -11,6 +11,7 @@ from xref.cli.case_files import MaxElements, only_entry
 from xref.cli.output import complain, print_json
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
+from xref.records.nibbles import Nibbles
 
 
 class FileFormat(StrEnum):
@@ -47,6 +48,7 @@ def golden(
     file_format: Annotated[
         FileFormat, typer.Option("--format", help="How tensors are stored.")
     ] = FileFormat.NPY,
+    nibbles: options.NibbleOrder = Nibbles.LOW_FIRST,
     source: Annotated[
         str | None,
         typer.Option("--from", metavar="REF", help="Only this reference, or exact: no fallback."),
@@ -78,6 +80,8 @@ def golden(
             raise XrefError("a plugin serves every case: give only OP, --refs and --prefer")
         _write_plugin(plugin, op, refs, prefer, force, as_json)
         return
+    if nibbles is Nibbles.HIGH_FIRST and file_format is not FileFormat.BIN:
+        raise XrefError("--nibbles high_first goes with --format bin")
     if out is None:
         raise XrefError("say what to write: --out DIR or --ttk-plugin FILE")
     from xref.ttk.entries import (
@@ -126,7 +130,7 @@ def golden(
     if result.best and not (source and result.best.reference != preferred[0]):
         declared = output_dtypes(entry) if entry else []
         manifest = bundle.write_bundle(
-            out, case, result, file_format.value, precision.value, kernel, declared
+            out, case, result, file_format.value, precision.value, kernel, declared, nibbles
         )
     if not as_json:
         show_comparison(Screen(), result, [])

@@ -11,6 +11,7 @@ import typer
 from xref.base import dtypes
 from xref.base.limits import check_nesting
 from xref.errors import XrefError
+from xref.records.nibbles import Nibbles
 
 if TYPE_CHECKING:
     from xref.adapter import Reference
@@ -37,6 +38,10 @@ OutDtype = Annotated[
     _option(
         "--out-dtype", "DTYPE", "The output's dtype, if not the operator's. A,B: one for each."
     ),
+]
+NibbleOrder = Annotated[
+    Nibbles,
+    typer.Option("--nibbles", help="Which half of a byte has the first of two 4-bit codes."),
 ]
 Values = Annotated[
     list[str] | None,

@@ -17,11 +17,13 @@ from xref.engine.machine import describe_machine
 from xref.errors import XrefError
 from xref.files import tensors
 from xref.files.output import check_can_fill, exists_already, made_for_use
+from xref.files.packing import can_pack
 from xref.files.scratch import scratch_folder
 from xref.files.text import text_of
 from xref.numerics.rounding import convert
 from xref.ops import catalogue
 from xref.records.case import CASE_FORMAT, Case, Input
+from xref.records.nibbles import Nibbles
 from xref.records.result import EXACT, Comparison, Status
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
@@ -94,6 +96,7 @@ def write_bundle(
     precision: str,
     kernel: Kernel | None = None,
     declared: Sequence[str | None] = (),
+    nibbles: Nibbles = Nibbles.LOW_FIRST,
 ) -> dict[str, Any]:
     """Writes `case`'s inputs and `result`'s golden, and returns the manifest.
 
@@ -117,6 +120,7 @@ def write_bundle(
     def described(name: str, array: Array) -> dict[str, Any]:
         shared = file_format == "safetensors"
         place = {"file": _SHARED_FILE, "key": name} if shared else {"file": f"{name}.{file_format}"}
+        place |= {"nibbles": nibbles} if file_format != "npy" and can_pack(array) else {}
         return {"shape": list(array.shape), "dtype": array.dtype.name, **place}
 
     source = result.references.get(result.best.reference)
@@ -143,13 +147,19 @@ def write_bundle(
         "machine": machine,
     }
     arrays, texts = inputs | outputs, dict[str, str]()
-    if file_format == "bin":
+    if (
+        file_format == "bin"
+        and nibbles is Nibbles.HIGH_FIRST
+        and any(map(can_pack, arrays.values()))
+    ):
+        manifest["ttk"] = {"reason": "a row cannot say that the high nibble comes first"}
+    elif file_format == "bin":
         name, golden = case.name or case.op, list(outputs.values())
         row = export(name, problem, arrays, golden, folder, precision, kernel, declared)
         manifest["ttk"], arrays, texts = row.manifest, arrays | row.arrays, row.texts
     for name, document in (("case.json", _replay(case, manifest["inputs"])), (MANIFEST, manifest)):
         texts[name] = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-    _write_together(folder, arrays | masks, file_format, texts)
+    _write_together(folder, arrays | masks, file_format, texts, nibbles)
     return manifest
 
 
@@ -172,23 +182,36 @@ def _replay(case: Case, files: Sequence[dict[str, Any]]) -> dict[str, Any]:
     def from_file(parameter: Parameter, tensor: Input) -> Input:
         entry = next(stored)
         path = Path(entry["file"])
-        return Input(tuple(entry["shape"]), entry["dtype"], file=path, key=entry.get("key"))
+        return Input(
+            tuple(entry["shape"]),
+            entry["dtype"],
+            file=path,
+            key=entry.get("key"),
+            nibbles=entry.get("nibbles"),
+        )
 
     replay = each_input(catalogue.find(case.op), replace(case, seed=0), from_file)
     return {"schema": CASE_FORMAT, **replay.to_json()}
 
 
 def _write_together(
-    folder: Path, arrays: dict[str, Array], file_format: str, texts: dict[str, str]
+    folder: Path,
+    arrays: dict[str, Array],
+    file_format: str,
+    texts: dict[str, str],
+    nibbles: Nibbles,
 ) -> None:
     """Moves the files in only once all are written. A folder with a manifest is always whole."""
     with made_for_use(folder), scratch_folder(".xref-", folder) as scratch:
         if file_format == "safetensors":
             tensors.write_safetensors(scratch / _SHARED_FILE, arrays)
         else:
-            write = tensors.write_npy if file_format == "npy" else tensors.write_bin
             for name, array in arrays.items():
-                write(scratch / f"{name}.{file_format}", array)
+                if file_format == "npy":
+                    tensors.write_npy(scratch / f"{name}.npy", array)
+                else:
+                    order = nibbles if can_pack(array) else None
+                    tensors.write_bin(scratch / f"{name}.bin", array, order)
         for name, text in texts.items():
             # Half of a surrogate pair becomes the escape that JSON has for it.
             (scratch / name).write_text(text, encoding="utf-8", errors="backslashreplace")

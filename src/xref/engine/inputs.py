@@ -90,7 +90,7 @@ def materialise(case: Case) -> Problem:
         elif tensor.fill is not None:
             array = np.full(tensor.shape, array_of([tensor.fill], tensor.dtype)[0])
         elif tensor.file:
-            array = read_tensor(tensor.file, tensor.shape, tensor.dtype, tensor.key)
+            array = read_tensor(tensor.file, tensor.shape, tensor.dtype, tensor.key, tensor.nibbles)
         else:
             array = np.asarray(seeded(op, case, parameter, tensor, number), order="C")
         array = np.flip(array, tensor.flip) if tensor.flip else array

@@ -18,7 +18,9 @@ def from_bit_patterns(array: Array, dtype: str) -> Array:
         return array
     if dtype == "bool":
         return array.view(wanted) if array.view(np.uint8).max(initial=0) <= 1 else array
-    return array.view(wanted) if dtype in dtypes.FLOATS and wanted.itemsize <= 2 else array
+    return (
+        array.view(wanted) if dtype in dtypes.FLOATS and dtypes.bits_of(dtype) in (8, 16) else array
+    )
 
 
 def narrowed(array: Array, dtype: str, *, rounding: bool = False) -> Array:
@@ -28,10 +30,11 @@ def narrowed(array: Array, dtype: str, *, rounding: bool = False) -> Array:
     if not (is_wider and is_same_sort(array.dtype.name, dtype)):
         return array
     may_lose = rounding and dtype in dtypes.INEXACT
+    is_rare = not {array.dtype.name, dtype}.isdisjoint(dtypes.RARE)  # such have few plain casts
     result, start = np.empty(array.size, wanted), 0
     for (chunk,) in in_chunks(array):
         with np.errstate(all="ignore"):  # a plain cast is faster, and exact where nothing is lost
-            part = convert(chunk, dtype) if may_lose else chunk.astype(wanted)
+            part = convert(chunk, dtype) if may_lose or is_rare else chunk.astype(wanted)
         if not (may_lose or np.array_equal(widest(part), widest(chunk), equal_nan=True)):
             return array
         result[start : start + part.size] = part

@@ -12,23 +12,38 @@ from typing import Any
 import numpy as np
 
 from xref.base import dtypes
-from xref.base.arrays import Array, numpy_dtype
+from xref.base.arrays import FLOAT4_PAIRS, Array, numpy_dtype, packed, unpacked
 from xref.base.limits import TENSOR_FILE
 from xref.errors import XrefError, unknown
 from xref.files.damage import naming
 from xref.files.mapped import for_keeping, mapped
 from xref.files.narrowing import from_bit_patterns, narrowed
+from xref.files.packing import can_pack, from_codes
 from xref.files.torch_file import read_torch_file
+from xref.records.nibbles import Nibbles
 
-_SAFETENSORS_NAMES = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
+_SAFETENSORS_NAMES = {
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+    "F4": "float4_e2m1fn",
+}
 _NPY_HEADER_BYTES = 1 << 14  # NumPy reads none above 10,000
 
 
-def read_tensor(path: Path, shape: tuple[int, ...], dtype: str, key: str | None = None) -> Array:
+def read_tensor(
+    path: Path,
+    shape: tuple[int, ...],
+    dtype: str,
+    key: str | None = None,
+    nibbles: Nibbles | None = None,
+) -> Array:
     """The file's tensor, whose values must be of this dtype, in this shape or flat."""
     stored = stored_tensors(path)
     with naming(path):
-        array = _chosen(stored, key)
+        array = from_codes(_chosen(stored, key), shape, dtype, nibbles)
         typed = from_raw(array, shape, dtype) if is_opaque(array) else array
         typed = narrowed(from_bit_patterns(typed, dtype), dtype)
         if typed.dtype.name != dtype and is_opaque(array):
@@ -61,7 +76,8 @@ def stored_tensors(path: Path) -> dict[str, Array]:
 
 def other_size(opaque: Array, shape: tuple[int, ...], dtype: str) -> XrefError:
     size = math.prod(shape) * numpy_dtype(dtype).itemsize
-    return XrefError(f"holds {opaque.nbytes} bytes, but {dtype}{list(shape)} takes {size}")
+    other = f", or {size // 2} if it is packed" * (dtypes.bits_of(dtype) == 4 and size % 2 == 0)
+    return XrefError(f"holds {opaque.nbytes} bytes, but {dtype}{list(shape)} takes {size}{other}")
 
 
 def is_opaque(array: Array) -> bool:
@@ -87,7 +103,7 @@ def from_bytes(opaque: Array, dtype: str) -> Array:
 
 
 def write_npy(path: Path, array: Array) -> None:
-    """bfloat16 and float8 go as opaque items, which `np.load(path).view(dtype)` restores."""
+    """Dtypes that NumPy lacks go as opaque items, which `np.load(path).view(dtype)` restores."""
     opaque = array.dtype.name in dtypes.NOT_IN_NUMPY
     plain = np.asarray(array, order="C")
     stream = io.BytesIO()  # given a file, NumPy overlooks a write that fails as it is closed
@@ -95,16 +111,31 @@ def write_npy(path: Path, array: Array) -> None:
     _write(path, stream.getbuffer())
 
 
-def write_bin(path: Path, array: Array) -> None:
-    _write(path, array.tobytes())
+def write_bin(path: Path, array: Array, nibbles: Nibbles | None = None) -> None:
+    """4-bit items go in pairs if `nibbles` gives their order."""
+    high_first = nibbles is Nibbles.HIGH_FIRST
+    _write(path, (packed(array, high_first=high_first) if nibbles else array).tobytes())
 
 
 def write_safetensors(path: Path, arrays: Mapping[str, Array]) -> None:
-    from safetensors.numpy import save
+    """A dtype that the format lacks goes as bytes. 4-bit items go in pairs where they can."""
+    from safetensors import TensorSpec, serialize
 
     if any(array.dtype.name == "complex128" for array in arrays.values()):
         raise XrefError("safetensors cannot hold complex128; use --format npy or bin")
-    _write(path, save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
+    stored, specs = {}, {}  # a spec only points at its bytes
+    for key, array in arrays.items():
+        dtype, data = array.dtype.name, np.asarray(array, order="C")
+        if can_pack(array):
+            data = packed(array).reshape(*array.shape[:-1], array.shape[-1] // 2)
+            dtype = FLOAT4_PAIRS if dtype == "float4_e2m1fn" else "uint8"
+        elif dtypes.bits_of(dtype) < 8 or dtype in dtypes.OF_EN_DTYPES:
+            dtype = "uint8"
+        stored[key] = data
+        specs[key] = TensorSpec(
+            dtype=dtype, shape=data.shape, data_ptr=data.ctypes.data, data_len=data.nbytes
+        )
+    _write(path, bytes(serialize(specs)))
 
 
 def _write(path: Path, data: bytes | memoryview) -> None:
@@ -160,9 +191,12 @@ def _safetensors(path: Path) -> dict[str, Array]:
     entries = json.loads(stored[8:start].tobytes())
 
     def array(entry: Mapping[str, Any]) -> Array:
+        if entry["dtype"].startswith("F6"):
+            raise XrefError("safetensors does not say how float6 is packed; store each code as U8")
         dtype = dtypes.canonical(_SAFETENSORS_NAMES.get(entry["dtype"], entry["dtype"]))
         data = stored[start:][slice(*entry["data_offsets"])]
-        return data.view(numpy_dtype(dtype)).reshape(entry["shape"])
+        items = unpacked(data, dtype) if entry["dtype"] == "F4" else data.view(numpy_dtype(dtype))
+        return items.reshape(entry["shape"])
 
     return {name: array(entries[name]) for name in sorted(names, key=lambda n: (len(n), n))}
 

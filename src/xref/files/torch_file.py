@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from xref.base import dtypes
-from xref.base.arrays import Array, numpy_dtype
+from xref.base.arrays import FLOAT4_PAIRS, Array, from_float4_pairs, numpy_dtype
 from xref.base.limits import CASE_FILE, NESTING, TENSOR_FILE, too_deep
 from xref.errors import XrefError
 from xref.files.mapped import for_keeping, mapped
@@ -107,6 +107,8 @@ class _Saved:
         for pattern, stand_in in stand_ins.items():
             if re.fullmatch(pattern, f"{module}.{name}"):
                 return stand_in
+        if (module, name) == ("torch", FLOAT4_PAIRS):
+            return name
         is_dtype = name.endswith("Storage") or name in dtypes.ALL
         if is_dtype and re.fullmatch(r"torch(_npu)?(\.(storage|cuda|npu))?|ml_dtypes", module):
             return dtypes.canonical(_STORAGES.get(name, name.removesuffix("Storage")))
@@ -152,18 +154,24 @@ class _Saved:
             raise TypeError("a tensor's offset, sizes and strides are not whole numbers")
         check_size(shape)
         for extra in rest[2:]:
-            if isinstance(extra, str):
+            if isinstance(extra, str) and extra != FLOAT4_PAIRS:
                 storage = storage.view(numpy_dtype(dtypes.canonical(extra)))
-        item = storage.itemsize
+        item, in_pairs = (
+            storage.itemsize,
+            any(isinstance(x, str) and x == FLOAT4_PAIRS for x in rest[2:]),
+        )
         self._bytes += math.prod(shape) * item  # a stride of 0 makes much of little
         TENSOR_FILE.check(self._bytes, "unpacks to a size")
         last = offset + sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
         if 0 in shape:
-            return np.zeros(shape, storage.dtype)
+            empty = np.zeros(shape, storage.dtype)
+            return from_float4_pairs(empty) if in_pairs else empty
         if last >= storage.size:
             raise IndexError("a tensor reaches outside its storage")
         steps = [stride * item for stride in strides]
         view: Array = np.ndarray(shape, storage.dtype, storage.view(np.uint8), offset * item, steps)
+        if in_pairs:
+            return from_float4_pairs(view)
         lazily = next((extra for extra in rest[2:] if isinstance(extra, dict)), {})
         view = np.conj(view) if lazily.get("conj") else view
         return for_keeping(np.asarray(-view if lazily.get("neg") else view))

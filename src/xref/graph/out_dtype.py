@@ -7,13 +7,17 @@ from xref.base.graph import Graph, Node, Symbol
 from xref.records.out_dtype import OutDtype, for_each_output
 
 
-def with_casts(graph: Graph, out_dtype: OutDtype) -> Graph:
-    """Of several outputs, one dtype goes to those of floats, or to all if there are none."""
-    is_float = [x.dtype in dtypes.INEXACT for x in graph.outputs]
+def with_casts(graph: Graph, out_dtype: OutDtype, written: int = 0) -> Graph:
+    """Of several outputs, one dtype goes to those of floats, or to all if there are none.
+
+    The last `written` outputs are inputs that it changes, which keep their dtypes.
+    """
+    returned = graph.outputs[: len(graph.outputs) - written]
+    is_float = [x.dtype in dtypes.INEXACT for x in returned]
     targets = for_each_output(out_dtype, is_float if any(is_float) else [True] * len(is_float))
     first = max(x.number for x in (*graph.inputs.values(), *graph.producers)) + 1
     nodes, outputs = [*graph.nodes], [*graph.outputs]
-    for n, (x, dtype) in enumerate(zip(graph.outputs, targets, strict=True)):
+    for n, (x, dtype) in enumerate(zip(returned, targets, strict=True)):
         if dtype and dtype != x.dtype:
             outputs[n] = Symbol(first + n, x.shape, dtype)
             nodes.append(Node("cast", (x,), {"dtype": dtype}, (outputs[n],), "out_dtype"))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from xref.base import dtypes
 from xref.judge.conventions import Alternative
 from xref.judge.elements import Grade
 from xref.judge.errors import BOUNDLESS
@@ -115,7 +116,10 @@ def _worst_claim(expectation: Expectation, answer: Answer) -> tuple[Grade, Claim
         return Grade.IMPRECISE if float(claim.error) <= claim.loose else Grade.WRONG
 
     graded, outputs = [], expectation.outputs
-    if problem.out_dtype:  # claims are about values that it has not rounded, which are judged apart
+    # Beside indices, claims are about the values before `out_dtype`, which are judged apart.
+    if problem.out_dtype and not any(
+        o.by_property and o.dtype.name in dtypes.INEXACT for o in outputs
+    ):
         plain = expect(replace(problem, out_dtype=None), expectation.options, lazily=True).outputs
         outputs = [
             ours if ours.by_property else own for ours, own in zip(outputs, plain, strict=False)

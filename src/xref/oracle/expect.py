@@ -7,7 +7,7 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from xref.base.arrays import Array, dtype_of
+from xref.base.arrays import Array
 from xref.errors import XrefError
 from xref.numerics.rounding import host_flushes_subnormals
 from xref.oracle import parallel
@@ -163,7 +163,7 @@ def _solvers(problem: Problem, working: str, options: EvalOptions, memory: Memor
     plain = Solver(replace(problem, out_dtype=None), working, options, memory)
     if not problem.out_dtype:
         return [plain] * len(plain.first)
-    targets = targets_of(problem, working, [(dtype_of(x.array), x.is_index) for x in plain.first])
+    targets = targets_of(problem, working, plain.first)
     solver_in = cache(
         lambda dtype: Solver(replace(problem, out_dtype=targets), dtype, options, memory)
     )

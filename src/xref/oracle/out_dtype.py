@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,14 +14,19 @@ from xref.numerics.arithmetic import Arithmetic
 from xref.numerics.rounding import convert, widest
 from xref.numerics.value import Value, exactly
 from xref.records.out_dtype import for_each_output
+from xref.spec.accuracy import SELECTED
 from xref.spec.answer import Output
 from xref.spec.problem import Problem
 
+if TYPE_CHECKING:
+    from xref.oracle.piece import Stored
+
 
 def targets_of(
-    problem: Problem, working: str, own: Sequence[tuple[str, bool]]
+    problem: Problem, working: str, outputs: Sequence["Stored"]
 ) -> tuple[str | None, ...]:
-    """The dtype that each output changes to, given its own and whether it is an index."""
+    """The dtype that each output changes to, given the outputs as they are without it."""
+    own = [(dtype_of(output.array), output.is_index) for output in outputs]
     result = dtypes.real_part(working)
     is_result = [not is_index and dtypes.real_part(dtype) == result for dtype, is_index in own]
     targets = []
@@ -36,6 +42,11 @@ def targets_of(
                 f"{problem.op.name} gives {dtype}, which out_dtype cannot make {target}"
             )
         targets.append(None if target == dtype and not is_index else target)
+    for target, output in zip(targets, outputs, strict=True):
+        # Such values may come in any order, and rounding would make some of them equal.
+        is_a_set = output.by_property and not output.is_index and problem.op.accuracy is SELECTED
+        if target and is_a_set and dtypes.promote([target, dtype_of(output.array)]) != target:
+            raise XrefError(f"xref cannot judge {problem.op.name} with an out_dtype that rounds")
     if any(targets) and (asked := problem.attrs.get("dtype")):
         raise XrefError(f"the attribute dtype is {asked}; give that or out_dtype, not both")
     return tuple(targets)

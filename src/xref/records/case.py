@@ -17,6 +17,7 @@ from xref.base.limits import check_rank
 from xref.base.validation import validated
 from xref.errors import XrefError, unknown
 from xref.records.literals import Scalar, array_of, parse_scalar, scalars_of, spell
+from xref.records.nibbles import Nibbles
 from xref.records.out_dtype import OutDtype, parse_out_dtype
 from xref.records.shapes import parse_shape
 
@@ -38,6 +39,7 @@ class Input:
     spread: str | None = None  # "decades": a range's values come in every magnitude
     file: Path | None = None
     key: str | None = None  # which of the file's tensors
+    nibbles: Nibbles | None = field(default=None, kw_only=True)  # if the file packs 4-bit codes
     permute: tuple[int, ...] | None = None
     flip: tuple[int, ...] | None = None
     array: Array | None = field(default=None, compare=False)  # handed over by a Python caller
@@ -57,6 +59,8 @@ class Input:
             raise XrefError("specials and spread go with a range")
         if self.key is not None and self.file is None:
             raise XrefError("key goes with a file")
+        if self.nibbles and self.file is None:
+            raise XrefError("nibbles goes with a file")
         if self.spread not in (None, "decades"):
             raise unknown("spread", str(self.spread), ["decades"])
         if self.permute is not None and sorted(self.permute) != list(range(rank)):
@@ -169,6 +173,7 @@ class _InputTable(msgspec.Struct):
     spread: str | None = None
     file: str | None = None
     key: str | None = None
+    nibbles: str | None = None
     permute: list[object] | None = None
     flip: list[object] | None = None
 
@@ -225,6 +230,10 @@ def _input_from_json(written: object, folder: Path) -> Input:
     read["dtype"] = dtypes.canonical(read["dtype"])
     if "range" in read:
         _check_range(read["range"], read["dtype"])
+    if "nibbles" in read:
+        if read["nibbles"] not in list(Nibbles):
+            raise unknown("order of nibbles", read["nibbles"], map(str, Nibbles))
+        read["nibbles"] = Nibbles(read["nibbles"])
     if "file" in read:
         read["file"] = folder / read["file"]
     return Input(**read)

@@ -20,6 +20,7 @@ from xref.records.result import Status
 from xref.spec.problem import Problem
 from xref.ttk.call import Call, calls_for
 from xref.ttk.context import each_tensor, tensors_in
+from xref.ttk.dtypes import dtype_named
 from xref.ttk.kernel import Kernel
 from xref.ttk.table import kernels_for
 
@@ -74,7 +75,7 @@ def _row(
     keywords = call.keywords(name)
     given = iter(declared)  # an index's width, for one, is the row's to choose
     output_dtypes = each_tensor(keywords["output_dtypes"], lambda own: next(given, None) or own)
-    outputs = list(map(convert, call.returned(answer), tensors_in(output_dtypes)))
+    outputs = list(map(convert, call.returned(answer), map(dtype_named, tensors_in(output_dtypes))))
     extra: dict[str, Array] = {}
 
     def files(prefix: str, arrays: Sequence[Array | None]) -> tuple[str | None, ...]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from xref.base import dtypes
-from xref.base.arrays import Array
+from xref.base.arrays import Array, under_own_name
 from xref.errors import Invalid, Unmapped, XrefError
 from xref.files.output import made_for_use, write_text
 from xref.numerics.rounding import complex_from, convert
@@ -92,7 +92,7 @@ def answer(
 ) -> list[Array]:
     """The outputs for a call from TTK. `verified` is `xref.golden`, and `choice` its options."""
     paired = "complex32" in tensors_in(keywords.get("input_dtypes") or ())
-    arrays = each_tensor(inputs, _from_pairs if paired else np.asarray)
+    arrays = each_tensor(inputs, _from_pairs if paired else lambda x: under_own_name(np.asarray(x)))
     call = _call(name, tuple(list(a) if isinstance(a, tuple) else a for a in arrays), keywords)
     if not call.problem.attrs.get("dtype"):
         # TTK may pass promoted inputs, and then wants no result that is narrowed to the output.

@@ -12,6 +12,7 @@ from xref.base.arrays import Array
 from xref.commands.check.likeness import is_unrelated
 from xref.errors import XrefError
 from xref.files.narrowing import in_chunks, narrowed
+from xref.files.packing import from_codes
 from xref.judge import Answer, Judge
 from xref.judge.diagnosis.patterns import Pattern
 from xref.judge.status import STATUSES
@@ -149,6 +150,7 @@ def _check_none_is_needed(judge: Judge, outputs: Answer) -> None:
 
 
 def _in_output_dtype(array: Array, want: Array, may_be_wider: bool) -> Array:
+    array = from_codes(array, want.shape, want.dtype.name, None)
     # NumPy has no bfloat16, so one often comes as float32.
     is_excused = may_be_wider or want.dtype.name in dtypes.NOT_IN_NUMPY
     return narrowed(array, want.dtype.name, rounding=may_be_wider) if is_excused else array

@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from xref.base import dtypes
-from xref.base.arrays import Array
+from xref.base.arrays import Array, numpy_dtype
 from xref.commands.check.likeness import is_mostly_near
 from xref.commands.check.matching import Matcher
 from xref.errors import XrefError
 from xref.files.damage import naming
 from xref.files.narrowing import from_bit_patterns, is_same_sort, narrowed
+from xref.files.packing import from_codes
 from xref.files.tensors import from_bytes, from_raw, is_opaque, other_size, stored_tensors
 from xref.judge import Answer
 from xref.ops import catalogue
 from xref.oracle import Expectation, ExpectedOutput
 from xref.records.case import Case, Input
+from xref.records.nibbles import Nibbles
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
 
@@ -47,7 +49,7 @@ class _Dump:
         return len(self.tensors) > 1
 
 
-def with_input_files(case: Case, files: Files) -> Case:
+def with_input_files(case: Case, files: Files, nibbles: Nibbles | None = None) -> Case:
     """The case with these files as its tensors' data, in place of the values that it describes."""
     count = len(list(case.tensors()))
     if not files:
@@ -59,7 +61,8 @@ def with_input_files(case: Case, files: Files) -> Case:
     def from_file(parameter: Parameter, tensor: Input) -> Input:
         if (file := next(remaining)) is None:
             return tensor
-        plain = Input(tensor.shape, tensor.dtype, file=file)
+        is_packed = dtypes.bits_of(tensor.dtype) == 4
+        plain = Input(tensor.shape, tensor.dtype, file=file, nibbles=nibbles if is_packed else None)
         return replace(plain, permute=tensor.permute, flip=tensor.flip)
 
     return each_input(catalogue.find(case.op), case, from_file)
@@ -71,6 +74,7 @@ def read_runs(
     unjudged: Sequence[Input] = (),
     *,
     may_be_wider: bool = False,
+    nibbles: Nibbles | None = None,
 ) -> list[Answer]:
     """The outputs of each run. The files follow one another, output by output and run after run.
 
@@ -87,7 +91,7 @@ def read_runs(
             with _naming([dump for dump in dumps if dump.is_run or dump.only is array]):
                 is_open = expectation.typing.is_open and not expectation.problem.out_dtype
                 is_free = may_be_wider or is_open
-                fitted.append(None if array is None else _fitted(array, output, is_free))
+                fitted.append(None if array is None else _fitted(array, output, is_free, nibbles))
         runs.append(fitted)
     if len({tuple(array is None for array in run) for run in runs}) > 1:
         raise XrefError(
@@ -97,10 +101,13 @@ def read_runs(
 
 
 def read_answer(
-    files: Files, expectation: Expectation, unjudged: Sequence[Input] = ()
+    files: Files,
+    expectation: Expectation,
+    unjudged: Sequence[Input] = (),
+    nibbles: Nibbles | None = None,
 ) -> Answer | None:
     """The outputs of a golden or a third party, if there are files."""
-    runs = read_runs(files, expectation, unjudged, may_be_wider=True)
+    runs = read_runs(files, expectation, unjudged, may_be_wider=True, nibbles=nibbles)
     if len(runs) > 1:
         raise XrefError("--golden and --third-party each take one file for each output")
     return runs[0] if runs else None
@@ -172,9 +179,12 @@ def _matched(dumps: Sequence[_Dump], matcher: Matcher, unjudged: int) -> Answer:
     return matcher.in_order([dump.only for dump in dumps], keys)
 
 
-def _fitted(array: Array, expected: ExpectedOutput, may_be_wider: bool) -> Array:
+def _fitted(
+    array: Array, expected: ExpectedOutput, may_be_wider: bool, nibbles: Nibbles | None = None
+) -> Array:
     """The dump in the output's shape, with the dtype that its bytes or bit patterns stand for."""
     want = expected.form
+    array = from_codes(array, want.shape, want.dtype.name, nibbles)
     if is_opaque(array):
         array = _from_raw(array, expected, may_be_wider)
     array = from_bit_patterns(array, want.dtype.name)
@@ -194,7 +204,7 @@ def _from_raw(opaque: Array, expected: ExpectedOutput, may_be_wider: bool) -> Ar
     array = from_raw(opaque, want.shape, dtype, "int64" if expected.is_index else None)
     if array.dtype.name == dtype or opaque.itemsize > 1:
         return array
-    start = from_bytes(opaque[: want.size * dtypes.bits_of(dtype) // 8], dtype)
+    start = from_bytes(opaque[: want.size * numpy_dtype(dtype).itemsize], dtype)
     region, right = expected.sample()
     as_start, as_wider = (np.asarray(x.reshape(want.shape)[region]) for x in (start, array))
     is_padded = is_mostly_near(as_start, right) and not is_mostly_near(as_wider, right)

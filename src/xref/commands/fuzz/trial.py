@@ -8,6 +8,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
+from xref.base.graph import Recording
 from xref.base.layouts import view_in
 from xref.commands.check.blame import judged
 from xref.commands.fuzz.cases import FuzzCase
@@ -18,12 +19,14 @@ from xref.engine import checked, materialise
 from xref.engine.functions import recording_in
 from xref.errors import Invalid, XrefError
 from xref.graph.gradient import upstream_for, with_gradients
+from xref.graph.out_dtype import with_casts
 from xref.graph.tracing import case_of
 from xref.judge import Judge
 from xref.numerics.rounding import widest
 from xref.ops import catalogue
 from xref.oracle import EvalOptions, expect
 from xref.records.case import Case, Input
+from xref.records.out_dtype import OutDtype
 from xref.runtime.messages import CallKernel, KernelReply, Outcome, Reply, Traced, TraceFunction
 from xref.runtime.wire import Tensor
 from xref.spec.cases import seeded
@@ -53,6 +56,7 @@ class Trial:
     deterministic: bool = True
     strict: bool = False
     precision: str | None = None
+    out_dtype: OutDtype = None
     # An answer that does not fit fails at once: no cause is sought, and no convention is tried.
     is_hasty: bool = False
 
@@ -90,7 +94,9 @@ class Trial:
 
     def _operator_case(self, inputs: Sequence[Input], seed: int = 0) -> Case:
         assert isinstance(self.reference, str)
-        return checked(Case(self.reference, tuple(inputs), self.attrs, seed))
+        return checked(
+            Case(self.reference, tuple(inputs), self.attrs, seed, out_dtype=self.out_dtype)
+        )
 
     def forms(self, case: FuzzCase) -> list[Input]:
         """An operator's indices and masks have dtypes of their own."""
@@ -121,8 +127,12 @@ class Trial:
             inputs = [Input(array.shape, dtype_of(array), array=array) for array in arrays]
             return materialise(self._operator_case(inputs)), ()
         reply = self._traced(arrays, with_written=True)
-        problem = materialise(checked(case_of(recording_in(reply))))
-        return problem, reply.written if isinstance(reply, Traced) else ()
+        written = reply.written if isinstance(reply, Traced) else ()
+        return materialise(checked(case_of(self._recording(reply, len(written))))), written
+
+    def _recording(self, reply: Reply, written: int = 0) -> Recording:
+        recording = recording_in(reply)
+        return replace(recording, graph=with_casts(recording.graph, self.out_dtype, written))
 
     def _traced(self, arrays: Sequence[Array], with_written: bool) -> Reply:
         assert callable(self.reference)
@@ -171,7 +181,7 @@ class Trial:
         return self._outcome(judge, answers, Fault.WRONG, notes)
 
     def _backward(self, case: FuzzCase, arrays: Sequence[Array]) -> Pass | Skip | Failure:
-        recording = recording_in(self._traced(arrays, with_written=False))
+        recording = self._recording(self._traced(arrays, with_written=False))
         upstream = upstream_for(recording.graph, None)
         judge = self._judge(materialise(checked(case_of(with_gradients(recording, upstream)))))
         calls = self._calls(case, arrays, [*self._memories(case, arrays), *upstream])

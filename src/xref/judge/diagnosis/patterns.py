@@ -1,11 +1,13 @@
 """The pattern that a wrong answer's errors form, which points at the kind of bug."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, permutations
 
 import numpy as np
 
+from xref.base import dtypes
 from xref.base.arrays import Array, is_plain
 from xref.errors import Invalid
 from xref.judge.diagnosis.diagnose import Diagnosis
@@ -71,6 +73,12 @@ def _patterns(
     if diagnosis.cause:
         lies = f" The errors lie in {place.words}." if place else ""
         yield diagnosis.cause.value, f"{diagnosis.verdict.cause}{lies}"
+    if got.size and (whose := _with_swapped_nibbles(expectation, answer, output)):
+        yield (
+            "swapped_nibbles",
+            f"It is right with the two 4-bit codes in each byte of {whose} swapped. If the first "
+            "is meant to be in the high nibble, give --nibbles high_first.",
+        )
     if got.size and (order := _order_of_axes(output)):
         yield (
             "transposed_layout",
@@ -109,6 +117,28 @@ def _reads_views_as_plain(expectation: Expectation, answer: Answer) -> bool:
         return admits(expect(misread, expectation.options, lazily=True), answer)
     except Invalid:
         return False
+
+
+def _with_swapped_nibbles(
+    expectation: Expectation, answer: Answer, output: ExaminedOutput
+) -> str | None:
+    """Whether the output or the inputs were packed in the other order."""
+
+    def swapped(array: Array) -> Array:
+        if dtypes.bits_of(array.dtype.name) != 4 or array.size % 2:
+            return array
+        return array.reshape(-1, 2)[:, ::-1].reshape(array.shape)
+
+    other, problem = swapped(output.actual), expectation.problem
+    if other is not output.actual and ExaminedOutput.of(output.expected, other).grade < Grade.WRONG:
+        return "the output"
+    misread = problem.with_tensors(swapped)
+    if all(a is b for (_, a), (_, b) in zip(problem.tensors(), misread.tensors(), strict=True)):
+        return None
+    with suppress(Invalid):
+        if admits(expect(misread, expectation.options, lazily=True), answer):
+            return "the inputs"
+    return None
 
 
 def _order_of_axes(output: ExaminedOutput) -> list[int] | None:

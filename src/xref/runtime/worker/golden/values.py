@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xref.base.arrays import BIT_PATTERNS
+from xref.base.arrays import BIT_PATTERNS, FLOAT4_PAIRS, from_float4_pairs, under_own_name
 from xref.runtime.wire import Tensor
 
 
@@ -70,11 +70,13 @@ def to_array(value: Any) -> NDArray[Any]:
         name = str(value.dtype).removeprefix("torch.")
         if name == "complex32":
             value = torch.view_as_real(value)
+        elif name == FLOAT4_PAIRS:
+            return from_float4_pairs(value.view(torch.uint8).numpy())
         elif name in BIT_PATTERNS:
             bits = value.view(torch.int16 if name == "bfloat16" else torch.uint8).numpy()
             return Tensor(name, bits).array()
         value = value.numpy()
-    array = np.asarray(value)
+    array = under_own_name(np.asarray(value))
     if array.dtype.kind in "OUS":
         raise NotAnArray("None" if value is None else f"a {type(value).__name__}, and no numbers")
     if array.dtype.char in "gG":  # long double, which differs from machine to machine

@@ -1,0 +1,8 @@
+"""The order of two 4-bit codes in a byte."""
+
+from enum import StrEnum
+
+
+class Nibbles(StrEnum):
+    LOW_FIRST = "low_first"  # as ONNX and PyTorch pack them
+    HIGH_FIRST = "high_first"
