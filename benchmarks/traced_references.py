@@ -12,6 +12,9 @@ from kernel_bugs import argument_parser, xref_message
 from kernel_corpus import PROBLEMS
 from kernel_corpus.held_out import HELD_OUT
 from kernel_corpus.problem import as_tuple
+from xref.engine import checked, materialise
+from xref.oracle.memory import memory_for
+from xref.records.case import Case, Input
 
 
 def verdict(message: str) -> str:
@@ -24,6 +27,7 @@ def main() -> None:
     chosen = [
         p for p in PROBLEMS + HELD_OUT if not options.only or {p.name, p.op} & {*options.only}
     ]
+    forgotten = materialise(checked(Case("exp", (Input((1,)),))))
     counts, seconds = Counter(), Counter()
     for problem in chosen:
         before = seconds.copy()
@@ -36,6 +40,7 @@ def main() -> None:
                 answers = [as_tuple(kernel.run(*inputs)) for kernel in kernels]
                 messages = {}
                 for traced in (False, True):
+                    memory_for(forgotten)  # or the second way would reuse the first one's work
                     start = time.process_time()
                     messages[traced] = [xref_message(problem, x, inputs, traced) for x in answers]
                     seconds[traced] += time.process_time() - start

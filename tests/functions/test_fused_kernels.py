@@ -312,3 +312,27 @@ def test_no_mistake_is_fitted_to_the_roundings_that_a_cancellation_leaves():
         x = normal(16, 64, seed=seed)
         with pytest.raises(Inconclusive):
             xref.assert_gradients(reference, reference, x, grad_outputs=x)
+
+
+@in_both
+def test_another_constant_is_named(dtype):
+    def gelu(x, cubic=0.044715):
+        return 0.5 * x * (1 + torch.tanh(0.7978845608 * (x + cubic * x * x * x)))
+
+    x = normal(64, 256, dtype=dtype)
+
+    xref.assert_matches(gelu(x), gelu, x)
+    faulty = gelu(x.float(), 0.074715).to(dtype)
+    assert_wrong(xref.assert_matches, faulty, gelu, x, match=r"0\.07\d+ in place of 0\.0447")
+
+
+def test_an_output_that_is_plainly_too_large_never_passes():
+    def margin(a, b):
+        return (a.norm(dim=-1) - b.norm(dim=-1) + 1).mean()
+
+    a, b = (normal(4, 4096, seed=n) for n in (0, 1))
+    exact = margin(a.double(), b.double())
+
+    xref.assert_matches(exact.bfloat16(), margin, a, b)
+    with pytest.raises(Inconclusive, match="too large"):
+        xref.assert_matches((exact * 1.05).bfloat16(), margin, a, b)

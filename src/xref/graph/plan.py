@@ -98,7 +98,8 @@ class Plan:
 
         def work(sizes: Extents, tile: Tile) -> float:
             count = math.prod(-(-lengths[name] // size) for name, size in sizes.items())
-            return count * tile.work + sum(map(self._work_of, tile.shared))
+            # A whole tensor takes memory too, and no mistake is tried in it.
+            return count * tile.work + 2 * sum(map(self._work_of, tile.shared))
 
         peak = self.first_tile(result, extents, math.inf).peak if math.prod(shape) else 0
         while peak > budget:

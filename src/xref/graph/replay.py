@@ -54,7 +54,9 @@ def in_one_piece(graph: Graph, steps: Sequence[Step], inputs: Sequence[Array]) -
 
 
 def _for_work(elements: float) -> Arithmetic:
-    return current() if elements <= _MOST_MISTAKEN else replace(current(), mistake=None)
+    mistake = current().mistake
+    only_asks = mistake is not None and not mistake.sentence
+    return replace(current(), mistake=None) if only_asks and elements > _MOST_MISTAKEN else current()
 
 
 @dataclass

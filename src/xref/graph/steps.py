@@ -34,6 +34,7 @@ _MOVING = ("layout", "slicing", "padding", "matrix_parts", "blocks", "gathering"
 # Either side of a step is right here, so it takes no MPFR to tell which one the value is on.
 _STEPPED = ("rounding", "division", "quantization")
 _LARGEST_EPS = 1e-2
+_BY_ONE_LESS = Mistake(Cause.ATTRIBUTE, "A mean, such as a variance, divides by n - 1, not by n.")
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,9 @@ class Step:
                 arguments = spread_out(arguments)
             check_size([max((x.size for x in tensors), default=0)])
             outputs = outputs_of(self.op.formula(*arguments, **attrs))
+        if self.node.op == "mean" and current().mistake and m.mistaken(_BY_ONE_LESS):
+            count = tensors[0].size // max(outputs[0].value.size, 1)
+            outputs = [Output(outputs[0].value * (count / max(count - 1, 1)))]
         require(len(outputs) == len(results), f"it has {len(outputs)} outputs, not {len(results)}")
         return [
             replace(out, value=_as(out.value, x)) for out, x in zip(outputs, results, strict=True)
@@ -196,9 +200,11 @@ class Step:
             require(not is_open, "an earlier step left some of its operand's elements unspecified")
 
     def _mistaken(self, attrs: Attrs) -> Attrs:
-        if current().mistake and (mistake := m.mistaken(*self._mistakes)):
-            return {**attrs, mistake.how[1]: mistake.how[2]}
-        return attrs
+        if not (tried := current().mistake):
+            return attrs
+        mistake = tried if tried.cause is Cause.CONSTANT else m.mistaken(*self._mistakes)
+        changes = mistake.how if mistake else ()
+        return {**attrs, **{name: value for x, name, value in changes if x == self.node.outputs[0]}}
 
     @cached_property
     def _mistakes(self) -> list[Mistake]:
@@ -211,7 +217,7 @@ class Step:
             cause = Cause.EPSILON if attribute.name == "eps" else Cause.ATTRIBUTE
             for value, change in attribute.changes_from(given):
                 sentence = f"It is the answer for {change}, in {self.node.op} at {self.node.line}."
-                found.append(Mistake(cause, sentence, (self.node.outputs[0], name, value)))
+                found.append(Mistake(cause, sentence, ((self.node.outputs[0], name, value),)))
         return found
 
 

@@ -26,6 +26,7 @@ from xref.oracle.tiles import Region, holds, labelled, shape_of
 _NEAR = 1 << 12
 # The worst of many rows is allowed to come nearer to the distance of zeros than the whole is.
 _ROW_OF_ZEROS = 0.9
+_MOST_SCALED = 0.025
 
 
 @dataclass(frozen=True)
@@ -211,6 +212,17 @@ class ExaminedOutput:
             self.expected.dtype.itemsize < 4,
         )
 
+    def scaled_by(self) -> float | None:
+        """The share by which a function's answer is too large as a whole, if that is plain to see.
+
+        Through many steps in 16 bits a sound error can be as large, but no test should pass on it.
+        """
+        moments, expected = self.moments, self.expected
+        if not (expected.solver.problem.op.graph and moments.hh) or expected.dtype.itemsize < 2:
+            return None
+        share = moments.zh / moments.hh
+        return share if abs(share) > _MOST_SCALED and not self._is_zero(self._size()) else None
+
     def distance_from_exact(self) -> tuple[float, str] | None:
         """The answer's, over that of zeros, if it is not clearly less; and where that is so."""
         known = [found.norms for found in self.regions if found.norms]
@@ -218,18 +230,25 @@ class ExaminedOutput:
         in_a_row = max(found.row_distance for found in self.regions)
         if self.expected.size < EVIDENCE or (2 * error <= size and in_a_row < _ROW_OF_ZEROS):
             return None
-        for found in self.regions:
-            if not found.norms:
-                want = widest(self.expected.piece(found.region, NEITHER).array)
-                size = math.hypot(size, norm(want[np.isfinite(want)]))
-        # What the exact answer's own arithmetic leaves of a zero is no answer to be close to.
-        piece = self.expected.piece(self.worst.region, BOTH)
-        noise = (
-            0.0 if piece.stored.tight is None else norm(np.nan_to_num(piece.stored.tight, posinf=0))
-        )
-        is_zero = size <= noise * math.sqrt(len(self.regions)) * 2.0**-24
-        if is_zero:
+        if self._is_zero(size := self._size()):
             return None
         if 2 * error > size:
             return error / size, "the answer"
         return (in_a_row, "the answer in one of its rows") if in_a_row >= _ROW_OF_ZEROS else None
+
+    def _size(self) -> float:
+        """The norm of the exact answer."""
+
+        def of(found: ExaminedRegion) -> float:
+            if found.norms:
+                return found.norms[1]
+            want = widest(self.expected.piece(found.region, NEITHER).array)
+            return norm(want[np.isfinite(want)])
+
+        return math.hypot(*map(of, self.regions))
+
+    def _is_zero(self, size: float) -> bool:
+        """What the exact answer's own arithmetic leaves of a zero is no answer to be close to."""
+        tight = self.expected.piece(self.worst.region, BOTH).stored.tight
+        noise = 0.0 if tight is None else norm(np.nan_to_num(tight, posinf=0))
+        return size <= noise * math.sqrt(len(self.regions)) * 2.0**-24

@@ -74,6 +74,11 @@ def _unless_inconclusive(verdict: Verdict, examined: Mapping[int, ExaminedOutput
             )
             message = f"The error of {which} is {distance:.2g} times the size of {place}."
             return inconclusive(verdict, message)
+        if output.worst.worst and (share := output.scaled_by()):
+            which = f"Output {number}" if len(examined) > 1 else "The output"
+            message = f"{which} is {abs(share):.1%} too {'large' if share > 0 else 'small'}, "
+            verdict = replace(verdict, worst=replace(output.worst.worst, output=number))
+            return inconclusive(verdict, message + "which rounding alone could cause here.")
     return verdict
 
 

@@ -37,6 +37,7 @@ class Cause(StrEnum):
     NARROW_TOTAL = "half_precision_accumulation"
     NAIVE_TOTAL = "naive_accumulation"
     ONE_PASS_VARIANCE = "one_pass_variance"
+    CONSTANT = "constant"
     CONSTANT_FACTOR = "constant_factor"
 
 

@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array
-from xref.judge.diagnosis.variants import Explanation, variants
+from xref.judge.diagnosis.constants import other_constants
+from xref.judge.diagnosis.variants import Explanation, variants, with_mistake
 from xref.judge.errors import BOUNDLESS, deviation_of, norm
 from xref.judge.outputs import ExaminedOutput
 from xref.judge.statistics import alike_in, rms_limit
@@ -34,6 +35,7 @@ _LIKELY, _DECISIVE = 2.5, 14.0
 _ONE_OF_MANY = 2.0  # more, for a cause that is tried with many sizes of tile
 # Any error towards zero gives what truncation does in every other element or so.
 _LEAST_TRUNCATED = 24
+_LEAST_FITTED = 64  # different values, to which a function's numbers are fitted
 _TRUNCATED = Mistake(Cause.TRUNCATION, "The result is cut off towards zero, and not rounded.")
 
 
@@ -124,6 +126,9 @@ def cause_of(output: ExaminedOutput, index: tuple[int, ...]) -> Fit | None:
         factor = _factor(sample, mask) if count >= 3 else None
         scaled = float(sample.squares(sample.want * factor)[mask].mean()) if factor else before
         if factor and before >= clearly * scaled:
+            fits = [
+                fit for fit in fits if _cause(fit[1]) is not Cause.CONSTANT or 2 * fit[0] < scaled
+            ]
             # Being fitted, it has to do clearly better than a cause that was only tried.
             if all(scaled < 0.8 * other - 0.05 for other, _ in fits):
                 fits.append((scaled, _scaled_by(factor, sample.dtype)))
@@ -222,14 +227,39 @@ def _predictions(
                 )
                 scored += [(left, variant, answer)] if left < 0.6 else []
     scored.sort(key=lambda one: one[0])
+    fitted = []
+    if work <= _MOST_WORK and not any(left < 0.1 for left, *_ in scored):
+        fitted = [*_with_other_constants(output, screen, only_subtle)]
     sample = _sample(output, index, _CONFIRMED, 256)[0]
-    predictions = []
+    predictions: list[_Prediction] = []
+    for mistake in fitted:
+        if (exact := with_mistake(output.expected, sample.region, mistake)) is not None:
+            predictions.append((mistake, rounded(exact, sample.dtype)))
     for _, variant, screened in scored[:_FINALISTS]:
         if (answer := variant.answer(sample.region)) is not None:
             predictions.append((variant.explanation, answer))
         elif not predictions:  # the best is too much work there
             return [(variant.explanation, screened)], screen
     return [*predictions, *_truncations(sample, only_subtle)], sample
+
+
+def _with_other_constants(
+    output: ExaminedOutput, sample: _Sample, only_subtle: bool
+) -> Iterator[Mistake]:
+    graph = output.expected.solver.problem.op.graph
+    if (
+        not graph
+        or sample.dtype not in dtypes.FLOATS
+        or sample.distinct(sample.fixed) < _LEAST_FITTED
+    ):
+        return
+    form = dtypes.format_of(sample.dtype)
+    if only_subtle and form.bits >= 32:  # there a library's own bias can look like another number
+        return
+    rerun = partial(with_mistake, output.expected, sample.region)
+    weights = np.where(sample.fixed, 1 / sample.deviation, 0)
+    if mistake := other_constants(graph, rerun, sample.got, weights, max(4 * form.roundoff, 1e-5)):
+        yield mistake
 
 
 def _sample(

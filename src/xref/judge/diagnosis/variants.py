@@ -15,7 +15,7 @@ from xref.numerics.error_model import PRODUCT_PRECISIONS
 from xref.numerics.mistakes import OF_ANY_SUM, Cause, Mistake
 from xref.numerics.rounding import convert, widest
 from xref.oracle import EvalOptions, ExpectedOutput
-from xref.oracle.evaluate import NEITHER, MakePart, evaluate_parts, itself, widened
+from xref.oracle.evaluate import NEITHER, Evaluated, MakePart, evaluate_parts, itself, widened
 from xref.oracle.piece import elements_of
 from xref.oracle.tiles import Cutter, Region, shape_of, whole
 from xref.spec.operator import Attrs, Convention
@@ -66,6 +66,17 @@ def variants(expected: ExpectedOutput, region: Region, only_subtle: bool) -> Ite
     yield from (variant for mistake, variant in made if mistake.cause in OF_ANY_SUM)
 
 
+def with_mistake(expected: ExpectedOutput, region: Region, mistake: Mistake) -> Array | None:
+    """The answer before its last rounding, flat."""
+    try:
+        found = _Reruns(expected).evaluated(
+            replace(expected.solver.options, mistake=mistake), None, region
+        )
+    except Invalid:
+        return None
+    return None if found is None else found.exact.reshape(-1)
+
+
 class _Reruns:
     """Works out regions of one output again, with other options or attributes."""
 
@@ -91,6 +102,14 @@ class _Reruns:
         return kept[0]
 
     def _run(self, options: EvalOptions, attrs: Attrs | None, region: Region) -> _Rerun | None:
+        if (found := self.evaluated(options, attrs, region)) is None:
+            return None
+        offered = _offered(found.trace) if options.mistake is _NONE else []
+        return widest(convert(found.exact, found.dtype)).reshape(-1), offered
+
+    def evaluated(
+        self, options: EvalOptions, attrs: Attrs | None, region: Region
+    ) -> Evaluated | None:
         expected, solver = self._expected, self._solver
         problem = solver.problem if attrs is None else replace(solver.problem, attrs=attrs)
         part: MakePart = partial(itself, problem)
@@ -112,10 +131,7 @@ class _Reruns:
         (found,) = evaluate_parts(
             problem, [part], solver.working, options, NEITHER, [expected.number]
         )
-        if (found.exact.shape, found.dtype) != (shape, expected.dtype.name):
-            return None
-        offered = _offered(found.trace) if options.mistake is _NONE else []
-        return widest(convert(found.exact, found.dtype)).reshape(-1), offered
+        return found if (found.exact.shape, found.dtype) == (shape, expected.dtype.name) else None
 
 
 def _offered(trace: Trace) -> list[Mistake]:
