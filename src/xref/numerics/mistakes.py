@@ -38,6 +38,7 @@ class Cause(StrEnum):
     NARROW_RESULT = "narrow_result"
     NAIVE_TOTAL = "naive_accumulation"
     ONE_PASS_VARIANCE = "one_pass_variance"
+    CONSTANT = "constant"
     CONSTANT_FACTOR = "constant_factor"
 
 
