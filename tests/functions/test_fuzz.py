@@ -226,7 +226,7 @@ def test_a_size_that_is_squared_stays_affordable(monkeypatch):
         assert len(x) < 4096
         return (x[:, None] * x).max()
 
-    monkeypatch.setattr(cases, "_FIRST_LIMIT", 1 << 16)
+    monkeypatch.setattr(cases, "_LIMIT", 1 << 17)
     result = xref.fuzz(outer, outer, ["n"], framework="torch", **UNTIMED)
 
     assert not result.skipped

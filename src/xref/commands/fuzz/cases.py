@@ -2,9 +2,10 @@
 
 import random
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, product, zip_longest
+from itertools import chain, count, product, zip_longest
 from typing import Self, TypeVar
 
 from xref.base import dtypes
@@ -22,7 +23,9 @@ _OTHER_SEEDS, _TELLING_DATA = 3, ("outliers", "rising")
 _MOST_CHOICES = 64  # a longer list is treated as a range
 
 # The limits on a case's cost, in elements. Most cases are to be quick, so that there are many.
-_QUICK, _FIRST_LIMIT, _LAST_LIMIT = 1 << 18, 1 << 23, 1 << 27
+_QUICK, _ROOMY, _LIMIT = 1 << 18, 1 << 22, 1 << 24
+# One case in so many goes to a size that was put off for its cost, and may cost this much.
+_CASES_BETWEEN_COSTLY, _COSTLY = 60, 3 << 26
 
 
 @dataclass(frozen=True)
@@ -91,28 +94,38 @@ class Space:
         data = tuple(self.data[0] if number in self.free else USUAL for number in inputs)
         return FuzzCase(dtype, sizes, layouts, data, seed)
 
-    def small_sizes(self, least: int = 4) -> Sizes:
+    def small_sizes(self) -> Sizes:
         """Even, as references often need, and no two alike, so that swapped axes show."""
         for scale in (1, 4, 16, 64, 256):
             names = enumerate(self.shapes.choices)
-            sizes = {name: self.nearest(name, (least + 2 * n) * scale) for n, name in names}
+            sizes = {name: self.nearest(name, (4 + 2 * n) * scale) for n, name in names}
             if self.shapes.admits(sizes):
                 return sizes
         raise XrefError("no sizes were found at which every input has elements")
 
     def cases(self, seed: int, cost: Callable[[Sizes], float]) -> Iterator[FuzzCase]:
-        """Without end. Each round gives each name all its edge sizes, and may cost more."""
+        """Without end. Each round gives each name all its edge sizes."""
         chance, small = random.Random(seed), self.small_sizes()
         yield from (self.plain(dtype, small, seed) for dtype in self.dtypes)
         # Half of the cases are contiguous, since a kernel often has a path of its own for those.
         layouts = _dealt([*[self.layouts[0]] * (len(self.layouts) - 2), *self.layouts], chance)
         data = _dealt([self.data[0], *self.data], chance)
-        for round_number in count():
-            limit = min(_FIRST_LIMIT << 2 * round_number, _LAST_LIMIT)
-            for dtype, fixed in self._round(chance):
-                sizes = self._sizes_around(fixed, chance, cost, limit) or small
-                case = self.plain(dtype, sizes, chance.randrange(1000))
-                yield self._varied(case, next(layouts), next(data), chance)
+        for dtype, sizes in self._sized(chance, cost):
+            case = self.plain(dtype, sizes or small, chance.randrange(1000))
+            yield self._varied(case, next(layouts), next(data), chance)
+
+    def _sized(
+        self, chance: random.Random, cost: Callable[[Sizes], float]
+    ) -> Iterator[tuple[str, Sizes | None]]:
+        put_off: deque[tuple[str, Sizes]] = deque()
+        turns = chain.from_iterable(self._round(chance) for _ in count())
+        for number, (dtype, fixed) in enumerate(turns, 1):
+            sizes = self._sizes_around(fixed, chance, cost, _LIMIT)
+            if not sizes and (costly := self._sizes_around(fixed, chance, cost, _COSTLY)):
+                put_off.append((dtype, costly))
+            yield dtype, sizes
+            if put_off and number % _CASES_BETWEEN_COSTLY == 0:
+                yield put_off.popleft()
 
     def _round(self, chance: random.Random) -> Iterator[tuple[str, Sizes]]:
         """The names and the dtypes take turns."""
@@ -144,9 +157,9 @@ class Space:
         if others and chance.random() < 0.5:
             second = chance.choice(others)
             sizes[second] = chance.choice(self._edge_sizes(second, chance))
-        target = limit // 4 if chance.random() < 0.1 else _QUICK
+        target = _ROOMY if chance.random() < 0.1 else _QUICK
         # Two rows show more than one does, so a size falls to 1 only if it must.
-        for least, most in ((2, target), (1, limit)):
+        for least, most in ((2, target), (1, _ROOMY)):
             while self.shapes.admits(sizes) and cost(sizes) > most:
                 if not (large := [n for n in others if sizes[n] > self.nearest(n, least)]):
                     break

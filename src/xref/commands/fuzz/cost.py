@@ -6,7 +6,7 @@ No clock has a say, so that a seed gives the same cases on any machine.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
@@ -18,19 +18,15 @@ from xref.graph.nodes import attributes_of, operator_in
 from xref.oracle.tiles import Cutter
 from xref.spec.problem import Problem
 
-_PROBES = (32, 64)
+_PROBE = 64
 _ELEMENTS_PER_STEP = 5000  # what a step costs however small it is
 
 
-class Work(NamedTuple):
-    elements: float
-    steps: int  # which grow with a size that Python loops over
-
-
-def work_of(problem: Problem) -> Work:
+def steps_of(problem: Problem) -> list[float]:
+    """The elements of each step."""
     if graph := problem.op.graph:
-        return Work(sum(map(_elements_of_node, graph.nodes)), len(graph.nodes))
-    return Work(_elements(problem), 1)
+        return [*map(_elements_of_node, graph.nodes)]
+    return [_elements(problem)]
 
 
 def _elements_of_node(node: Node) -> float:
@@ -38,14 +34,20 @@ def _elements_of_node(node: Node) -> float:
     inputs = node.arguments(lambda x: np.broadcast_to(np.zeros((), numpy_dtype(x.dtype)), x.shape))
     inputs += [None] * (len(op.signature.tensors) - len(inputs))
     inner = _elements(Problem(op, tuple(inputs), attributes_of(node, op)))
-    return max(inner, *(math.prod(x.shape) for x in node.outputs))
+    return inner or max(math.prod(x.shape) for x in (*node.operands(), *node.outputs))
 
 
 def _elements(problem: Problem) -> float:
-    """Of its largest step, which may be no input, as attention's scores are not."""
+    """Of a step that is larger than the inputs, as attention's scores are. Otherwise 0."""
     cutter = Cutter.of(problem)
-    largest = max((array.size for _, array in problem.tensors()), default=0)
-    return max(largest, cutter.steps(cutter.lengths) if cutter and largest else 0)
+    is_declared = cutter and (cutter.tiling.steps or cutter.tiling.elements)
+    return cutter.steps(cutter.lengths) if cutter and is_declared else 0
+
+
+@dataclass(frozen=True)
+class _Probe:
+    sizes: Sizes
+    steps: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -58,40 +60,50 @@ class _PowerLaw:
 
     @classmethod
     def fitted(
-        cls, probes: Mapping[str, Sequence[tuple[Sizes, float]]], least: int, unknown: int
-    ) -> "_PowerLaw":
+        cls, probes: Mapping[str, Sequence[_Probe]], amount: Callable[[_Probe], float], unknown: int
+    ) -> Self:
+        """`unknown` is the power of a name that could not be probed at two sizes."""
         powers = dict.fromkeys(probes, unknown)
         for name, found in probes.items():
-            if len(found) == len(_PROBES):
-                (low, less), (high, more) = found
-                doublings = math.log2(high[name] / low[name])
-                growth = math.log2(max(more, 1) / max(less, 1)) / doublings if doublings else 0
-                # Rounded up, as lower powers still weigh at small sizes.
-                powers[name] = max(math.ceil(growth - 0.05), least)
+            if len(found) == 2:
+                low, high = found
+                ratio = max(amount(high), 1) / max(amount(low), 1)
+                growth = math.log(ratio, high.sizes[name] / low.sizes[name])
+                # Mostly rounded up, as lower powers still weigh at small sizes.
+                powers[name] = max(math.ceil(growth - 0.3), 0)
         volume = cls(1, powers).at
-        factors = [amount / volume(sizes) for found in probes.values() for sizes, amount in found]
+        factors = [amount(one) / volume(one.sizes) for found in probes.values() for one in found]
         return cls(min(factors, default=1), powers)
 
 
-def cost_in(space: Space, measure: Callable[[Sizes], Work | None]) -> Callable[[Sizes], float]:
-    """In elements. `measure` gives None for sizes that the reference rejects."""
-    small = {name: space.nearest(name, 4) for name in space.shapes.choices}
-    small = small if space.shapes.admits(small) else {**space.small_sizes()}
-    probes: dict[str, list[tuple[Sizes, Work]]] = {}
+def cost_in(
+    space: Space, measure: Callable[[Sizes], Sequence[float] | None]
+) -> Callable[[Sizes], float]:
+    """In elements. `measure` gives the steps, or None for sizes that the reference rejects."""
+    small, probes = space.small_sizes(), {}
     for name in small:
-        tried = ({**small, name: space.nearest(name, size)} for size in _PROBES)
-        admitted = filter(space.shapes.admits, tried)
-        probes[name] = [(sizes, work) for sizes in admitted if (work := measure(sizes))]
+        tried = ({**small, name: size} for size in _probed_sizes(space, name))
+        measured = ((sizes, measure(sizes)) for sizes in tried if space.shapes.admits(sizes))
+        probes[name] = [_Probe(sizes, steps) for sizes, steps in measured if steps is not None]
+    counts = {len(probe.steps) for found in probes.values() for probe in found}
+    # Where Python loops over a size, the steps of two probes do not correspond.
+    parts = [slice(n, n + 1) for n in range(*counts)] if len(counts) == 1 else [slice(None)]
 
-    def law(part: str, least: int, unknown: int) -> _PowerLaw:
-        amounts = {n: [(s, getattr(work, part)) for s, work in probes[n]] for n in probes}
-        return _PowerLaw.fitted(amounts, least, unknown)
+    def law_of(part: slice) -> _PowerLaw:
+        return _PowerLaw.fitted(probes, lambda probe: sum(probe.steps[part]), unknown=2)
 
-    elements, steps = law("elements", least=1, unknown=2), law("steps", least=0, unknown=0)
-    fixed = steps.at(small)  # the steps that every case has
+    laws, count = [*map(law_of, parts)], _PowerLaw.fitted(probes, lambda p: len(p.steps), unknown=0)
 
     def cost(sizes: Sizes) -> float:
-        more_steps = max(steps.at(sizes) - fixed, 0) * _ELEMENTS_PER_STEP
-        return max(elements.at(sizes), space.shapes.elements(sizes)) + more_steps
+        further_steps = max(count.at(sizes) - count.at(small), 0)
+        elements = space.shapes.elements(sizes) + sum(law.at(sizes) for law in laws)
+        return elements + further_steps * _ELEMENTS_PER_STEP
 
     return cost
+
+
+def _probed_sizes(space: Space, name: str) -> list[int]:
+    least = space.shapes.choices[name][0]
+    high = space.nearest(name, max(_PROBE, 2 * least))
+    low = space.nearest(name, high // 2)
+    return sorted({low if low < high else least, high})

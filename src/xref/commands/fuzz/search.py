@@ -11,7 +11,7 @@ from xref.base import dtypes as known
 from xref.base.layouts import CONTIGUOUS, LAYOUTS
 from xref.base.progress import Progress
 from xref.commands.fuzz.cases import FuzzCase, Space
-from xref.commands.fuzz.cost import Work, cost_in, work_of
+from xref.commands.fuzz.cost import cost_in, steps_of
 from xref.commands.fuzz.data import DATA
 from xref.commands.fuzz.results import Failure, Finding, FuzzResult, Pass
 from xref.commands.fuzz.shapes import Sizes
@@ -79,10 +79,10 @@ def search(trial: Trial, space: Space, effort: Effort) -> FuzzResult:
     began, result = time.monotonic(), _empty_result(trial, space.dtypes)
     seconds, most = effort.budget * (1 - _SHARE_FOR_SHRINKING), effort.max_cases or math.inf
 
-    def measure(sizes: Sizes) -> Work | None:
+    def measure(sizes: Sizes) -> list[float] | None:
         for dtype in space.dtypes:
             try:
-                return work_of(trial.problem(trial.inputs(space.plain(dtype, sizes)))[0])
+                return steps_of(trial.problem(trial.inputs(space.plain(dtype, sizes)))[0])
             except (Invalid, XrefError):
                 continue
         return None
