@@ -4,6 +4,7 @@ import atexit
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, TypeAlias
@@ -33,7 +34,7 @@ from xref.records.case import Argument, Case, Input
 from xref.records.result import Comparison
 from xref.report.check import ADVICE, diagnosis
 from xref.report.comparison import describe_case
-from xref.report.fuzz import describe_finding, describe_unjudged, name_in, repeat_call
+from xref.report.fuzz import CallSite, describe_finding, describe_unjudged
 from xref.runtime.pool import WatchedWorker, references_named
 from xref.runtime.worker import functions, kernels
 from xref.spec.signature import Parameter, Role
@@ -179,7 +180,7 @@ def fuzz(
         raise XrefError("fuzz takes a kernel, and then a function or the name of an operator")
     effort, dtypes = search.Effort(budget, max_cases, seed), _dtype_names(dtypes)
     chosen = framework or framework_of(*filter(callable, (reference, kernel)))
-    functions.tensors_on(str(device), tracer_named(chosen), [np.zeros(1, np.float32)])
+    _check_are_held(dtypes, chosen, str(device))
     trial = Trial(
         partial(kernels.call, kernel),
         reference if isinstance(reference, str) else partial(functions.trace, reference),
@@ -195,21 +196,30 @@ def fuzz(
     )
     space = search.space_of(trial, dtypes, layouts and _names(layouts), data and _names(data))
     result = search.search(trial, space, effort) if repeat is None else search.repeat(trial, repeat)
-    caller = sys._getframe(1)
-    scope = {**caller.f_globals, **caller.f_locals}
-    name = name_in(scope, kernel, "kernel")
-    if result.finding:
-        given = {"framework": framework, "gradients": gradients, "strict": strict}
-        given |= {"precision": precision, "device": str(device) != "cpu" and str(device)}
-        options: dict[str, Any] = {"shapes": shapes, "repeat": str(result.finding.case)}
-        options |= {key: value for key, value in given.items() if value}
-        options |= {} if deterministic else {"deterministic": False}
-        line = repeat_call(scope, kernel, reference, options | kwargs)
-        lines = describe_finding(name, result, "deterministic=False")
-        raise AssertionError("\n  ".join([*lines, "To repeat it:", f"  {line}"]))
-    if result.unjudged_dtypes:
+    if not (result.finding or result.unjudged_dtypes):
+        if 2 * result.passed < result.cases:
+            warnings.warn(f"xref.fuzz could not judge most cases: {result}", stacklevel=2)
+        return result
+    site = CallSite(sys._getframe(1))
+    name = name if (name := site.spelt(kernel, "", 0)).isidentifier() else "the kernel"
+    if not result.finding:
         raise Inconclusive("\n  ".join(describe_unjudged(name, result)))
-    return result
+    given = {"framework": framework, "gradients": gradients, "strict": strict}
+    given |= {"precision": precision, "device": str(device) != "cpu" and str(device)}
+    options: dict[str, Any] = {"shapes": shapes, "repeat": str(result.finding.case)}
+    options |= {key: value for key, value in given.items() if value}
+    options |= {} if deterministic else {"deterministic": False}
+    line = site.line(fuzz, {"kernel": kernel, "reference": reference}, options | kwargs)
+    lines = describe_finding(name, result, "deterministic=False")
+    raise AssertionError("\n  ".join([*lines, "To repeat it:", f"  {line}"]))
+
+
+def _check_are_held(names: Sequence[str], framework: str, device: str) -> None:
+    tracer = tracer_named(framework)
+    for name in map(dtypes.canonical, names):
+        (tensor,) = functions.tensors_on(device, tracer, [np.zeros(1, numpy_dtype(name))])
+        if (held := dtype_of(tracer.to_array(tensor))) != name:
+            raise XrefError(f"{framework} holds {name} as {held}, so it cannot be fuzzed")
 
 
 def _dtype_names(given: Any) -> list[str]:

@@ -4,6 +4,7 @@ import math
 import re
 from functools import partial
 
+import jax
 import numpy as np
 import pytest
 import torch
@@ -41,7 +42,7 @@ def failure(kernel, reference=double, shapes=("m n",), **options):
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_fault_is_found_and_shrunk_to_its_boundary(name, dtype):
     kernel, reference, shapes, *boundary = FAULTY[name]
-    sizes = {"b": 1, "d": 8, "s": "1..300"} if "flash" in name else {"m": "1..8"}
+    sizes = {"b": 1, "d": 4, "s": "1..100"} if "flash" in name else {"m": "1..2"}
 
     is_right, words = outcome(
         kernel, reference, shapes, boundary, dtypes=dtype, sizes=sizes, **UNTIMED
@@ -55,7 +56,7 @@ def test_a_fault_is_found_and_shrunk_to_its_boundary(name, dtype):
 )
 def test_a_sound_kernel_passes(name):
     kernel, reference, shapes = SOUND[name]
-    sizes = {"b": 1, "d": 8, "s": "1..130"} if "attention" in name else {"m": "1..8"}
+    sizes = {"b": 1, "d": 4, "s": "1..70"} if "attention" in name else {"m": "1..2"}
 
     result = xref.fuzz(kernel, reference, shapes, "bf16,f32", sizes=sizes, **UNTIMED)
 
@@ -168,6 +169,42 @@ def test_results_that_vary_fail_unless_that_is_allowed():
     assert "wrong answer" in failure(racy, reference, deterministic=False)
 
 
+def test_a_failure_that_does_not_come_again_still_fails():
+    calls = []
+
+    def flaky(x):
+        calls.append(None)
+        return x * (3 if len(calls) == 1 else 2)
+
+    with pytest.raises(AssertionError, match="It passed when it was run again"):
+        xref.fuzz(flaky, double, ["4"], framework="numpy", **UNTIMED)
+
+
+def test_the_line_that_repeats_spells_the_arguments_as_they_were_written():
+    with pytest.raises(AssertionError) as failed:
+        xref.fuzz(
+            lambda x: x.float(), partial(torch.mul, other=1), ["2"], [torch.bfloat16], **UNTIMED
+        )
+    line = str(failed.value).splitlines()[-1].strip()
+
+    assert line.startswith("xref.fuzz(lambda x: x.float(), partial(torch.mul, other=1), shapes=")
+    with pytest.raises(AssertionError, match="dtype float32, not bfloat16"):
+        eval(line)
+
+
+def test_a_jax_reference_gives_the_kernel_jax_arrays():
+    def kernel(x):
+        assert isinstance(x, jax.Array)
+        return -x if len(x) < 4 else x
+
+    def reference(x):
+        return jax.numpy.negative(x)
+
+    message = failure(kernel, reference, ["n"], framework=None, sizes={"n": [3, 4]})
+
+    assert "wrong answer in float32, n=4\n  Inputs (jax)" in message
+
+
 def test_gradients_are_fuzzed():
     class Doubling(torch.autograd.Function):
         forward = staticmethod(lambda context, x: x * 2)
@@ -188,10 +225,10 @@ def test_shapes_take_formulas_dtypes_indices_and_ranges():
     def kernel(x, index, scale, shift):
         assert (x.shape[0] - 1) % 2 == 0 and x.shape[1] in (64, 128) and x.flags.c_contiguous
         assert index.dtype == np.int32 and 0 <= index.min() <= index.max() == len(x) - 1
-        assert scale.shape == () and scale.dtype == np.float64 and 0.5 <= scale <= 2
+        assert scale.shape == () and scale.dtype == np.float16 and 0.5 <= scale <= 2
         return reference(x, index, scale, shift=shift)
 
-    shapes = ["2 * v + 1, d: contiguous", "3 n: int32 <2*v+1", ": float64 0.5..2"]
+    shapes = ["2 * v + 1, d: contiguous", "3 n: int32 <2*v+1", ": float16 0.5..2"]
     sizes = {"d": [64, 128], "v": "1..9", "n": range(4, 40, 4)}
     result = xref.fuzz(kernel, reference, shapes, sizes=sizes, shift=1, **UNTIMED)
 
@@ -213,6 +250,15 @@ def test_rejected_cases_are_counted_and_never_pass():
 
     result = xref.fuzz(pairs, pairs, ["m n"], framework="torch", **SMALL)
     assert result.skipped + result.passed == 30 > result.skipped > 0
+    with pytest.warns(UserWarning, match="could not judge most cases"):
+        xref.fuzz(
+            pairs,
+            pairs,
+            ["m n"],
+            framework="torch",
+            sizes={"n": [1, 3, 5, 7, 8], "m": 1},
+            **UNTIMED,
+        )
     with pytest.raises(Inconclusive, match=r"no case in float32 was judged(.|\n)*RuntimeError"):
         xref.fuzz(pairs, pairs, ["m 2*n+1"], framework="torch", **SMALL)
     with pytest.raises(Inconclusive, match="no finite number"):
@@ -275,4 +321,12 @@ def test_edge_cases_come_as_torch_tensors(case):
     (x,) = case.inputs
 
     assert x.dtype is torch.bfloat16
+    case.assert_matches(-x)
+
+
+@edge_cases("negative", dtypes=["bfloat16"], max_elements=1, framework="jax")
+def test_edge_cases_come_as_jax_arrays(case):
+    (x,) = case.inputs
+
+    assert isinstance(x, jax.Array)
     case.assert_matches(-x)

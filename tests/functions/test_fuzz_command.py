@@ -41,7 +41,7 @@ def fuzz(tmp_path):
     (tmp_path / "my kernels.py").write_text(KERNELS)
 
     def run(kernel, *flags, reference="my kernels.py:reference"):
-        flags = ("--shape", "n", "--max-cases", 20, "--budget", "1h", *flags)
+        flags = ("--shape", "n", "--size", "n=1..40", "--max-cases", 20, "--budget", "1h", *flags)
         return xref("fuzz", f"my kernels.py:{kernel}", reference, *flags, cwd=tmp_path)
 
     return run
@@ -60,7 +60,7 @@ def test_a_crash_is_shrunk_and_its_line_repeats_it(fuzz, tmp_path):
 
 
 def test_a_hang_is_shrunk(fuzz):
-    ran = fuzz("hangs", "--timeout", 2, "--size", "n=2..4")
+    ran = fuzz("hangs", "--timeout", 2, "--size", "n=2..4", "--framework", "numpy")
 
     assert ran.returncode == 1
     assert "hangs in float32, n=3" in ran.stdout

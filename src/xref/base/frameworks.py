@@ -1,5 +1,6 @@
 """The frameworks whose functions can be traced, and which of them a function is written in."""
 
+import dis
 import inspect
 import pkgutil
 import re
@@ -71,16 +72,19 @@ def _signs_in(thing: Any, seen: set[int]) -> Iterator[str]:
         parts = getattr(thing, "__objclass__", None), getattr(thing, "__self__", None)
     elif isinstance(thing, FunctionType) and packages.isdisjoint((*TRACERS, "xref")):
         yield from re.findall(r"\w+", str([*thing.__annotations__.values()]))
-        yield from _names_in(thing.__code__) & {*TRACERS}  # what it imports for itself
-        named = [thing.__globals__.get(name) for name in _names_in(thing.__code__)]
+        yield from (name.partition(".")[0] for name in _names_in(thing.__code__, "IMPORT_NAME"))
+        named = map(thing.__globals__.get, _names_in(thing.__code__, "LOAD_GLOBAL"))
         parts = *named, *_closure_of(thing)
     for part in parts:
         yield from _signs_in(part, seen)
 
 
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
-    return set(code.co_names).union(*inner)
+def _names_in(code: CodeType, operation: str) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == operation:
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _names_in(instruction.argval, operation)
 
 
 def _closure_of(function: FunctionType) -> Iterator[Any]:

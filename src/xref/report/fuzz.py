@@ -1,8 +1,12 @@
 """What a search for a kernel's failures found, in words."""
 
+import ast
+import inspect
+import linecache
 import math
 from collections.abc import Mapping
-from types import ModuleType
+from itertools import takewhile
+from types import FrameType, ModuleType
 from typing import Any
 
 from xref.base.layouts import CONTIGUOUS
@@ -36,6 +40,10 @@ def describe_finding(kernel: str, result: FuzzResult, allow_variation: str) -> l
         lines.append(f"Neither is wrong. If atomics explain it, give {allow_variation}.")
     if finding.passes_with:
         lines.append(f"It passes with {', or with '.join(finding.passes_with)}.")
+    if failure.fault is Fault.RAISED and f"{CONTIGUOUS} inputs" in finding.passes_with:
+        lines.append('If an input must be contiguous, end its shape with ": contiguous".')
+    if not finding.repeats:
+        lines.append("It passed when it was run again, so chance or earlier calls have a part.")
     if finding.first != case:
         lines.append(f"Shrunk from case {result.cases}: {finding.first}")
     if not finding.is_shrunk:
@@ -54,35 +62,54 @@ def describe_unjudged(kernel: str, result: FuzzResult) -> list[str]:
     return [heading, result.lines()[0], *(result.reasons[dtype].why for dtype in dtypes)]
 
 
-def repeat_call(
-    scope: Mapping[str, Any], kernel: Any, reference: Any, keywords: Mapping[str, Any]
-) -> str:
-    """A line of Python that runs where the variables are those of `scope`."""
-    words = [_spelt(scope, kernel, "kernel"), _spelt(scope, reference, "reference")]
-    words += [f"{name}={_spelt(scope, value, name)}" for name, value in keywords.items()]
-    return f"xref.fuzz({', '.join(words)})"
+class CallSite:
+    """Spells values as the code that called `xref.fuzz` would."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self._scope = {**frame.f_globals, **frame.f_locals}
+        self._written = _arguments_at(frame)
+
+    def line(self, function: Any, args: Mapping[str, Any], keywords: Mapping[str, Any]) -> str:
+        """A call that runs there. The names of `args` serve where nothing better is found."""
+        words = [self.spelt(args[name], name, place) for place, name in enumerate(args)]
+        words += [f"{name}={self.spelt(value, name, name)}" for name, value in keywords.items()]
+        return f"{self.spelt(function, 'xref.fuzz')}({', '.join(words)})"
+
+    def spelt(self, value: Any, otherwise: str, place: int | str | None = None) -> str:
+        """A literal, a variable, the argument at that place as it was written, or a module's."""
+        if isinstance(value, list | tuple):
+            items = ", ".join(self.spelt(item, otherwise) for item in value)
+            return (
+                f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+            )
+        if isinstance(value, float) and not math.isfinite(value):
+            return f"float('{value}')"
+        if value is None or type(value) in (bool, int, float, complex, str):
+            return repr(value)
+        scope = {name: held for name, held in self._scope.items() if name.isidentifier()}
+        variables = (name for name, held in scope.items() if held is value)
+        members = (
+            f"{name}.{member}"
+            for name, module in scope.items()
+            if isinstance(module, ModuleType)
+            for member, held in vars(module).items()
+            if held is value
+        )
+        return next(variables, None) or self._written.get(place) or next(members, otherwise)
 
 
-def _spelt(scope: Mapping[str, Any], value: Any, otherwise: str) -> str:
-    if isinstance(value, list | tuple):
-        items = ", ".join(_spelt(scope, item, otherwise) for item in value)
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float('{value}')"
-    if value is None or isinstance(value, int | float | complex | str):
-        return repr(value)
-    return name_in(scope, value, otherwise)
-
-
-def name_in(scope: Mapping[str, Any], value: Any, otherwise: str) -> str:
-    """That of a variable that holds it, or of a member of an imported module."""
-    names = [name for name in scope if name.isidentifier()]  # pytest adds others
-    for name in names:
-        if scope[name] is value:
-            return name
-    for name in names:
-        if isinstance(scope[name], ModuleType):
-            for member, held in vars(scope[name]).items():
-                if held is value:
-                    return f"{name}.{member}"
-    return otherwise
+def _arguments_at(frame: FrameType) -> dict[int | str | None, str]:
+    """The source of the arguments of the call that a frame is making, by position or keyword."""
+    where = inspect.getframeinfo(frame, context=0).positions
+    try:
+        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+    except (SyntaxError, ValueError):  # the file has changed
+        return {}
+    for call in ast.walk(tree):
+        if isinstance(call, ast.Call) and where == (
+            (call.lineno, call.end_lineno, call.col_offset, call.end_col_offset)
+        ):
+            plain = takewhile(lambda arg: not isinstance(arg, ast.Starred), call.args)
+            named = ((keyword.arg, keyword.value) for keyword in call.keywords if keyword.arg)
+            return {place: ast.unparse(arg) for place, arg in (*enumerate(plain), *named)}
+    return {}

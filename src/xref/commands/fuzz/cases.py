@@ -5,8 +5,9 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, count, product, zip_longest
-from typing import Self, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 from xref.base import dtypes
 from xref.base.layouts import CONTIGUOUS, LAYOUTS
@@ -15,17 +16,19 @@ from xref.commands.fuzz.shapes import Shapes, Sizes
 from xref.errors import XrefError
 
 _T = TypeVar("_T")
+Cost: TypeAlias = Callable[[str, Sizes], float]  # of a case with this dtype and these sizes
+
 _POWERS = [2**exponent for exponent in range(1, 17)]
 # Primes that are far from a power of two, and sizes that real models have.
 _OTHER_SIZES = (1, 11, 23, 47, 97, 191, 383, 769, 1531, 3067, 6143, 96, 768, 1000, 5120, 50257)
 _SMALL_SIZES = (1, 2, 2, 3, 3, 4, 5, 7, 8)
-_OTHER_SEEDS, _TELLING_DATA = 3, ("outliers", "rising")
+_OTHER_SEEDS, _TELLING_DATA = 3, ("outliers", "rising", "small_rows")
 _MOST_CHOICES = 64  # a longer list is treated as a range
 
 # The limits on a case's cost, in elements. Most cases are to be quick, so that there are many.
-_QUICK, _ROOMY, _LIMIT = 1 << 18, 1 << 22, 1 << 24
+_QUICK, _ROOMY, _LIMIT = 1 << 19, 1 << 23, 1 << 25
 # One case in so many goes to a size that was put off for its cost, and may cost this much.
-_CASES_BETWEEN_COSTLY, _COSTLY = 60, 3 << 26
+_CASES_BETWEEN_COSTLY, _COSTLY = 60, 5 << 26
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Space:
                 return sizes
         raise XrefError("no sizes were found at which every input has elements")
 
-    def cases(self, seed: int, cost: Callable[[Sizes], float]) -> Iterator[FuzzCase]:
+    def cases(self, seed: int, cost: Cost) -> Iterator[FuzzCase]:
         """Without end. Each round gives each name all its edge sizes."""
         chance, small = random.Random(seed), self.small_sizes()
         yield from (self.plain(dtype, small, seed) for dtype in self.dtypes)
@@ -114,14 +117,12 @@ class Space:
             case = self.plain(dtype, sizes or small, chance.randrange(1000))
             yield self._varied(case, next(layouts), next(data), chance)
 
-    def _sized(
-        self, chance: random.Random, cost: Callable[[Sizes], float]
-    ) -> Iterator[tuple[str, Sizes | None]]:
+    def _sized(self, chance: random.Random, cost: Cost) -> Iterator[tuple[str, Sizes | None]]:
         put_off: deque[tuple[str, Sizes]] = deque()
         turns = chain.from_iterable(self._round(chance) for _ in count())
         for number, (dtype, fixed) in enumerate(turns, 1):
-            sizes = self._sizes_around(fixed, chance, cost, _LIMIT)
-            if not sizes and (costly := self._sizes_around(fixed, chance, cost, _COSTLY)):
+            within = partial(self._sizes_around, fixed, chance, partial(cost, dtype))
+            if not (sizes := within(_LIMIT)) and (costly := within(_COSTLY)):
                 put_off.append((dtype, costly))
             yield dtype, sizes
             if put_off and number % _CASES_BETWEEN_COSTLY == 0:

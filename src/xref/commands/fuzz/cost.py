@@ -10,35 +10,38 @@ from typing import Self
 
 import numpy as np
 
+from xref.base import dtypes
 from xref.base.arrays import numpy_dtype
 from xref.base.graph import Node
-from xref.commands.fuzz.cases import Space
+from xref.commands.fuzz.cases import Cost, Space
 from xref.commands.fuzz.shapes import Sizes
 from xref.graph.nodes import attributes_of, operator_in
+from xref.oracle import expect
 from xref.oracle.tiles import Cutter
 from xref.spec.problem import Problem
 
 _PROBE = 64
 _ELEMENTS_PER_STEP = 5000  # what a step costs however small it is
+_COST_OF_MPFR = 256  # which float64 is judged in, and complex numbers often are
 
 
 def steps_of(problem: Problem) -> list[float]:
-    """The elements of each step."""
+    """The elements of each step, where an operator has one within it and one for its outputs."""
     if graph := problem.op.graph:
-        return [*map(_elements_of_node, graph.nodes)]
-    return [_elements(problem)]
+        return [elements for node in graph.nodes for elements in _steps_of_node(node)]
+    return [_within(problem), sum(output.size for output in expect(problem, lazily=True).outputs)]
 
 
-def _elements_of_node(node: Node) -> float:
+def _steps_of_node(node: Node) -> tuple[float, float]:
     op = operator_in(node)
     inputs = node.arguments(lambda x: np.broadcast_to(np.zeros((), numpy_dtype(x.dtype)), x.shape))
     inputs += [None] * (len(op.signature.tensors) - len(inputs))
-    inner = _elements(Problem(op, tuple(inputs), attributes_of(node, op)))
-    return inner or max(math.prod(x.shape) for x in (*node.operands(), *node.outputs))
+    within = _within(Problem(op, tuple(inputs), attributes_of(node, op)))
+    return within, sum(math.prod(x.shape) for x in node.outputs)
 
 
-def _elements(problem: Problem) -> float:
-    """Of a step that is larger than the inputs, as attention's scores are. Otherwise 0."""
+def _within(problem: Problem) -> float:
+    """As attention's scores are. It is 0 if the operator declares no such step."""
     cutter = Cutter.of(problem)
     is_declared = cutter and (cutter.tiling.steps or cutter.tiling.elements)
     return cutter.steps(cutter.lengths) if cutter and is_declared else 0
@@ -76,9 +79,7 @@ class _PowerLaw:
         return cls(min(factors, default=1), powers)
 
 
-def cost_in(
-    space: Space, measure: Callable[[Sizes], Sequence[float] | None]
-) -> Callable[[Sizes], float]:
+def cost_in(space: Space, measure: Callable[[Sizes], Sequence[float] | None]) -> Cost:
     """In elements. `measure` gives the steps, or None for sizes that the reference rejects."""
     small, probes = space.small_sizes(), {}
     for name in small:
@@ -94,9 +95,10 @@ def cost_in(
 
     laws, count = [*map(law_of, parts)], _PowerLaw.fitted(probes, lambda p: len(p.steps), unknown=0)
 
-    def cost(sizes: Sizes) -> float:
+    def cost(dtype: str, sizes: Sizes) -> float:
         further_steps = max(count.at(sizes) - count.at(small), 0)
         elements = space.shapes.elements(sizes) + sum(law.at(sizes) for law in laws)
+        elements *= _COST_OF_MPFR if dtype in ("float64", *dtypes.COMPLEX) else 1
         return elements + further_steps * _ELEMENTS_PER_STEP
 
     return cost

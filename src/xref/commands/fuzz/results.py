@@ -55,6 +55,7 @@ class Finding:
     first: FuzzCase  # as it was found
     passes_with: Sequence[str] = ()  # the changes to `case` that were seen to pass
     is_shrunk: bool = True  # false if the budget ran out first
+    repeats: bool = True  # false if it passed when it was run again
 
     def to_json(self) -> dict[str, Any]:
         answer = self.failure.answer
@@ -70,6 +71,7 @@ class Finding:
             "first_case": str(self.first),
             "passes_with": list(self.passes_with),
             "shrunk": self.is_shrunk,
+            "repeats": self.repeats,
         }
 
 

@@ -23,7 +23,7 @@ BUDGET = 30.0
 _SHARE_FOR_SHRINKING = 0.2
 _MOST_SHRINKING_RUNS = 300
 _PATIENCE = 200  # a search that has judged none of so many cases ends
-_LEAST_TIMED = 1 << 20  # in elements; the time of a cheaper case is mostly overhead
+_LEAST_TIMED = 1 << 22  # in elements; the time of a cheaper case is mostly overhead
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,8 @@ def search(trial: Trial, space: Space, effort: Effort) -> FuzzResult:
     cost, pace = cost_in(space, measure), _Pace()
     with Progress(1) as progress:
         for case in space.cases(effort.seed, cost):
-            spent = time.monotonic() - began
-            is_over = spent + pace.seconds_for(cost(case.sizes)) > seconds or result.cases >= most
+            spent, price = time.monotonic() - began, cost(case.dtype, case.sizes)
+            is_over = spent + pace.seconds_for(price) > seconds or result.cases >= most
             is_hopeless = result.cases >= _PATIENCE and not result.passed
             # Every dtype gets a case, however little time there is.
             if (is_over or is_hopeless) and result.cases >= len(space.dtypes):
@@ -99,7 +99,7 @@ def search(trial: Trial, space: Space, effort: Effort) -> FuzzResult:
             done = max(spent / seconds, result.cases / most)
             progress.update(done, f"{result.cases} cases tried")
             outcome = trial.run(case)
-            pace.note(cost(case.sizes), time.monotonic() - began - spent)
+            pace.note(price, time.monotonic() - began - spent)
             result.cases += 1
             if isinstance(outcome, Failure):
                 # A hang may have used up the budget, and is still shrunk.
@@ -171,8 +171,15 @@ def _shrunk(
             confirmed = reproduce(trial, case)
             case, last = (case, confirmed) if confirmed else smallest(trial)
             is_shrunk &= bool(confirmed) or time.monotonic() < deadline
-    changes = [change for change, near in space.neighbours(case).items() if str(near) in passing]
-    return Finding(case, last, _inputs_of(trial, case), first, changes, is_shrunk)
+        if last is failure and time.monotonic() < deadline:
+            reproduce(trial, first)
+    changes = [
+        change
+        for change, near in space.neighbours(case).items()
+        if near != case and str(near) in passing
+    ]
+    repeats = str(case) not in passing
+    return Finding(case, last, _inputs_of(trial, case), first, changes, is_shrunk, repeats)
 
 
 def _empty_result(trial: Trial, dtypes: Sequence[str]) -> FuzzResult:

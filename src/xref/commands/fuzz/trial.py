@@ -9,7 +9,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.base.layouts import view_in
-from xref.commands.check.blame import judged
+from xref.commands.check.blame import JudgedAnswer
 from xref.commands.fuzz.cases import FuzzCase
 from xref.commands.fuzz.data import poisoned_memory, values_of
 from xref.commands.fuzz.results import Failure, Fault, Pass, Skip
@@ -214,7 +214,10 @@ class Trial:
             return Failure(fault)
         bits = [[(x.shape, x.dtype, x.tobytes()) for x in answer] for answer in answers]
         varies = bits[0] != bits[1]
-        judged_answers = [judged(judge, [*one]) for one in (answers if varies else answers[:1])]
+        judged_answers = [
+            JudgedAnswer(one, *judge.verdict_and_pattern(one))
+            for one in (answers if varies else answers[:1])
+        ]
         notes = [*notes, *["Two calls on equal inputs give different results."] * varies]
         for answer in judged_answers:
             if answer.at_fault or (self.strict and answer.verdict.status.is_finding):

@@ -74,6 +74,8 @@ def find(request: FindFunctions) -> FunctionFound:
 def tensors_on(device: str, tracer: Tracer, arrays: Sequence[Array]) -> list[Any]:
     try:
         return [tracer.to_tensor(array, device) for array in arrays]
+    except XrefError:
+        raise
     except Exception as error:
         raise XrefError(f"cannot put the inputs on {device}: {blame.describe(error)}") from None
 
