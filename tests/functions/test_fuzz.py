@@ -248,17 +248,9 @@ def test_rejected_cases_are_counted_and_never_pass():
     def pairs(x):
         return x.reshape(len(x), -1, 2) * 2
 
-    result = xref.fuzz(pairs, pairs, ["m n"], framework="torch", **SMALL)
-    assert result.skipped + result.passed == 30 > result.skipped > 0
     with pytest.warns(UserWarning, match="could not judge most cases"):
-        xref.fuzz(
-            pairs,
-            pairs,
-            ["m n"],
-            framework="torch",
-            sizes={"n": [1, 3, 5, 7, 8], "m": 1},
-            **UNTIMED,
-        )
+        result = xref.fuzz(pairs, pairs, ["m n"], framework="torch", **SMALL)
+    assert result.skipped + result.passed == 30 > result.skipped
     with pytest.raises(Inconclusive, match=r"no case in float32 was judged(.|\n)*RuntimeError"):
         xref.fuzz(pairs, pairs, ["m 2*n+1"], framework="torch", **SMALL)
     with pytest.raises(Inconclusive, match="no finite number"):

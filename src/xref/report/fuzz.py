@@ -110,6 +110,7 @@ def _arguments_at(frame: FrameType) -> dict[int | str | None, str]:
             (call.lineno, call.end_lineno, call.col_offset, call.end_col_offset)
         ):
             plain = takewhile(lambda arg: not isinstance(arg, ast.Starred), call.args)
-            named = ((keyword.arg, keyword.value) for keyword in call.keywords if keyword.arg)
-            return {place: ast.unparse(arg) for place, arg in (*enumerate(plain), *named)}
+            given: list[tuple[int | str | None, ast.expr]] = [*enumerate(plain)]
+            given += [(word.arg, word.value) for word in call.keywords if word.arg]
+            return {place: ast.unparse(arg) for place, arg in given}
     return {}
