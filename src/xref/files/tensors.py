@@ -191,7 +191,7 @@ def _safetensors(path: Path) -> dict[str, Array]:
     entries = json.loads(stored[8:start].tobytes())
 
     def array(entry: Mapping[str, Any]) -> Array:
-        if entry["dtype"].startswith("F6"):
+        if entry["dtype"].startswith("F6_"):
             raise XrefError("safetensors does not say how float6 is packed; store each code as U8")
         dtype = dtypes.canonical(_SAFETENSORS_NAMES.get(entry["dtype"], entry["dtype"]))
         data = stored[start:][slice(*entry["data_offsets"])]
