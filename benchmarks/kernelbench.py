@@ -189,7 +189,7 @@ def in_a_process(path: Path, dtype: str, seconds: float) -> Row:
     try:
         while receiver.poll(seconds):
             row.update(receiver.recv())
-        return {"own": "out of time", **row}
+        return {**dict.fromkeys(("own", *WRONG), "out of time"), **row}
     except EOFError:
         return {"own": "error", **row}
     finally:
