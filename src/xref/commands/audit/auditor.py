@@ -169,6 +169,7 @@ def _audited(audit: Audit, context: AuditContext, settings: AuditSettings) -> Au
         findings=findings,
         reason=audited.cut_short or reason,
         was_cut_short=bool(audited.cut_short),
+        basis="exact" if audited.judged else "ran" if rows else None,
     )
 
 

@@ -1,9 +1,9 @@
 """What an audit finds, and its verdict on one golden."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from xref.records.case import Case
 from xref.records.kinds import Kind, advice_on
@@ -12,6 +12,8 @@ from xref.records.result import Status, Worst
 
 AUDIT_FORMAT = 1
 GLARING = 0.25  # a relative error that speaks for itself
+# What a verdict rests on: the operator's meaning, the golden's own arithmetic, or only that it ran.
+Basis: TypeAlias = Literal["exact", "traced", "ran"]
 _GRAVE = (Status.WRONG, Status.UNSUPPORTED, Status.CRASH, Status.TIMEOUT, Status.MEMORY)
 
 
@@ -111,6 +113,9 @@ class Audit:
     reason: str | None = None  # why its values are not judged
     was_cut_short: bool = False  # as opposed to being beyond what xref can judge
     excuse: str | None = None  # a waiver's reason for its not being judged
+    basis: Basis | None = None  # None if it answered nothing
+    # The attributes, inputs, dtypes and layouts that no judged case tried. No list is empty.
+    untested: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def fails(self, strict: bool) -> bool:
         if self.verdict is AuditVerdict.FAIL:
@@ -135,6 +140,8 @@ class Audit:
             "name": self.name,
             "op": self.op or self.name,
             "verdict": self.verdict,
+            "basis": self.basis,
+            "untested": {what: list(names) for what, names in self.untested.items()},
             "reason": self.reason,
             "excuse": self.excuse,
             "cases": self.cases,
