@@ -28,13 +28,14 @@ from xref.ops import catalogue
 from xref.oracle import tiles
 from xref.oracle.tiles import Region, whole
 from xref.records.case import Case, Input
-from xref.spec import Operator, Output, accuracy, cases
+from xref.spec import Operator, Output, accuracy, cases, require
 from xref.spec.problem import Problem
 from xref.spec.signature import Parameter, Role, Signature
 from xref.spec.tiling import Part, Spans, Tiling, numbered
 
 # Through many steps a worst case grows without limit, and is then no use as a bound.
 _MOST_DEVIATIONS = 64
+_MANY_NODES = 100
 
 
 def operator_of(case: Case) -> Operator:
@@ -140,6 +141,7 @@ class _Program:
         replay = self._replay(inputs) if self._may_be_large else None
         if replay is None or replay.plan.peak <= tiles.TILE:
             return in_one_piece(self.graph, self._steps, inputs)
+        require(not current().mistake, "it is too large to be run again with each mistake")
         return [replay.region(x, whole(x.shape), inputs) for x in self.graph.outputs]
 
     @cached_property
@@ -173,12 +175,14 @@ class _Program:
             return part.with_attrs(tile=_Region(replay, tuple(region)))
 
         def extents(budget: int) -> dict[str, int]:
+            # No small part of a long function's result is much cheaper than a tile.
+            budget = budget if len(self.graph.nodes) <= _MANY_NODES else max(budget, tiles.TILE)
             found = plan.extents(result, result.shape, budget)
             return {a: found[axis] for axis, a in enumerate(labels) if result.shape[axis] > 1}
 
         def steps(sizes: Mapping[str, int]) -> float:
             by_axis: Any = {labels.index(label): size for label, size in sizes.items()}
-            return plan.first_tile(result, by_axis, math.inf).peak
+            return plan.peak_in(result, by_axis)
 
         lengths = dict(zip(labels, result.shape, strict=True))
         return Tiling([], [labels], 0, lengths, adjust, labels, extents=extents, steps=steps)

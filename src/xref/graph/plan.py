@@ -52,7 +52,7 @@ class Plan:
             c.cut({x: whole(x.shape) for x in c.step.node.outputs}) for c in self._cuttings
         ]
         self.peak = max(map(_peak, self._wholes), default=0)
-        self._extents: dict[tuple[Symbol, tuple[int, ...], int], Extents] = {}
+        self._extents: dict[tuple[Symbol, tuple[int, ...], int, int], Extents] = {}
         self._work_before: dict[Symbol, float] = {}
 
     @staticmethod
@@ -60,9 +60,8 @@ class Plan:
         is_as_traced = [x.shape for x in graph.inputs.values()] == [x.shape for x in inputs]
         return is_as_traced and not any(n.op.startswith(_SHAPED_BY_DATA) for n in graph.nodes)
 
-    def tile(self, result: Symbol, region: Region, part: Spans, budget: float) -> Tile:
-        """If it is the whole result, then only the steps that are too large are left out of it."""
-        is_whole = region == whole(result.shape) and not part
+    def tile(self, result: Symbol, region: Region, part: Spans, least: float = 0) -> Tile:
+        """It reaches back through no step of `least` elements or fewer, which is cheap to hold."""
         tile, wanted = Tile(), {result: region}
         while wanted:
             place = max(map(self.places.__getitem__, wanted))
@@ -70,7 +69,7 @@ class Plan:
             own = {x: wanted.pop(x) for x in cutting.step.node.outputs if x in wanted}
             cut = cutting.cut(own, None if tile.cuts else part)
             is_all = all(cut.results[x] == whole(x.shape) for x in own)
-            if tile.cuts and is_all and (not is_whole or _peak(cut) > budget):
+            if tile.cuts and (is_all or _peak(self._wholes[place]) <= least):
                 tile.shared.update(own)
                 continue
             tile.cuts.append((cutting, cut))
@@ -80,18 +79,22 @@ class Plan:
         tile.cuts.reverse()
         return tile
 
-    def grid(self, result: Symbol, region: Region, budget: int) -> list[tuple[Region, list[Spans]]]:
+    def grid(
+        self, result: Symbol, region: Region, budget: int, least: int
+    ) -> list[tuple[Region, list[Tile]]]:
         """The tiles of a region, each with the parts that it is the sum of."""
-        extents = self.extents(result, shape_of(region), budget)
+        extents = self.extents(result, shape_of(region), budget, least)
         summed = {a: n for a, n in self._summed(result).items() if extents[a] < n}
         terms = [_spans(slice(0, length), extents[label]) for label, length in summed.items()]
         parts: list[Spans] = [dict(zip(summed, spans, strict=True)) for spans in product(*terms)]
         tiles = product(*(_spans(span, extents[axis]) for axis, span in enumerate(region)))
-        return [(tile, parts) for tile in tiles]
+        return [(at, [self.tile(result, at, part, least) for part in parts]) for at in tiles]
 
-    def extents(self, result: Symbol, shape: tuple[int, ...], budget: int) -> Extents:
+    def extents(
+        self, result: Symbol, shape: tuple[int, ...], budget: int, least: int = 0
+    ) -> Extents:
         """Each halving is the one that leaves the least work, of those that shrink the tile."""
-        if (key := (result, shape, budget)) in self._extents:
+        if (key := (result, shape, budget, least)) in self._extents:
             return self._extents[key]
         lengths: Extents = dict([*enumerate(shape), *self._summed(result).items()])
         extents = dict(lengths)
@@ -101,12 +104,12 @@ class Plan:
             # A whole tensor takes memory too, and no mistake is tried in it.
             return count * tile.work + 2 * sum(map(self._work_of, tile.shared))
 
-        peak = self.first_tile(result, extents, math.inf).peak if math.prod(shape) else 0
+        peak = self.peak_in(result, extents, least) if math.prod(shape) else 0
         while peak > budget:
             halved = [
                 {**extents, name: -(-size // 2)} for name, size in extents.items() if size > 1
             ]
-            tiles = [(sizes, self.first_tile(result, sizes, budget)) for sizes in halved]
+            tiles = [(sizes, self._first_tile(result, sizes, least)) for sizes in halved]
             if not (smaller := [pair for pair in tiles if pair[1].peak < peak]):
                 break
             extents, tile = min(smaller, key=lambda pair: round(math.log(work(*pair)), 2))
@@ -114,11 +117,19 @@ class Plan:
         self._extents[key] = extents
         return extents
 
-    def first_tile(self, result: Symbol, extents: Extents, budget: float) -> Tile:
+    def peak_in(self, result: Symbol, extents: Extents, least: int = 0) -> float:
+        """That of the first tile. If nothing is cut, what comes before counts too."""
+        tile = self._first_tile(result, extents, least)
+        is_whole = not least and all(
+            extents.get(n, size) == size for n, size in enumerate(result.shape)
+        )
+        return max(tile.peak, self.peak if is_whole else 0)
+
+    def _first_tile(self, result: Symbol, extents: Extents, least: int) -> Tile:
         region = tuple(slice(0, extents.get(axis, size)) for axis, size in enumerate(result.shape))
         summed = self._summed(result).items()
         part = {a: slice(0, extents[a]) for a, length in summed if extents.get(a, length) < length}
-        return self.tile(result, region, part, budget)
+        return self.tile(result, region, part, least)
 
     def _summed(self, result: Symbol) -> Mapping[str, int]:
         return self._cuttings[self.places[result]].summed(result)

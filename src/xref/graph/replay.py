@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial, reduce
 from threading import RLock
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from xref.numerics.value import Value, check_size
 from xref.oracle import parallel, tiles
 from xref.oracle.tiles import Region, shape_of, whole, within
 from xref.spec import require
+
+_Grid: TypeAlias = Sequence[tuple[Region, list[Tile]]]
 
 # A tile is this much smaller where each element is a Python object.
 _OF_OBJECTS = 16
@@ -56,7 +58,9 @@ def in_one_piece(graph: Graph, steps: Sequence[Step], inputs: Sequence[Array]) -
 def _for_work(elements: float) -> Arithmetic:
     mistake = current().mistake
     only_asks = mistake is not None and not mistake.sentence
-    return replace(current(), mistake=None) if only_asks and elements > _MOST_MISTAKEN else current()
+    return (
+        replace(current(), mistake=None) if only_asks and elements > _MOST_MISTAKEN else current()
+    )
 
 
 @dataclass
@@ -81,7 +85,7 @@ class Replay:
             return Result.of_input(inputs[[*self._graph.inputs.values()].index(result)][region])
         with self._lock:
             shared = self._shared(inputs)
-            grid = self._grid(result, region)
+            grid = self._grid(result, region, is_shared=False)
             self._work_out(_shared_by(grid), shared)
         for mask in shared.needs_mpfr:
             current().redo_in_mpfr(mask)
@@ -98,24 +102,22 @@ class Replay:
             del self._kept[next(iter(self._kept))]
         return self._kept[key]
 
-    def _grid(self, result: Symbol, region: Region) -> list[tuple[Region, list[Tile]]]:
+    def _grid(self, result: Symbol, region: Region, *, is_shared: bool) -> _Grid:
         budget = tiles.TILE // (_OF_OBJECTS if current().model.in_mpfr else 1)
-        return [
-            (inner, [self.plan.tile(result, inner, part, budget) for part in parts])
-            for inner, parts in self.plan.grid(result, region, budget)
-        ]
+        return self.plan.grid(result, region, budget, budget if is_shared else 0)
 
     def _work_out(self, wanted: set[Symbol], shared: _Shared) -> None:
         """Each tensor on the way to those is let go after its last use."""
-        grids: dict[Symbol, Any] = {}
+        grids: dict[Symbol, _Grid] = {}
         pending = [*wanted]
         while pending:
             if (x := pending.pop()) not in grids and x not in shared.tensors:
-                grids[x] = self._grid(x, whole(x.shape))
+                grids[x] = self._grid(x, whole(x.shape), is_shared=True)
                 pending += _shared_by(grids[x])
         uses = Counter(x for grid in grids.values() for x in _shared_by(grid))
-        # They serve every later tile, whichever errors that wants.
-        model = replace(current().model, tracks_bound=True, tracks_variance=True)
+        # They serve every later tile. Their worst case costs as much again, and only MPFR needs it.
+        model = current().model
+        model = replace(model, tracks_bound=model.in_mpfr, tracks_variance=True)
         flags = None if model.in_mpfr else shared.needs_mpfr
         with replace(current(), model=model, mistake=None, needs_mpfr=flags).active():
             for x in self.plan.in_order(grids):
@@ -130,7 +132,7 @@ class Replay:
         self,
         result: Symbol,
         region: Region,
-        grid: Sequence[tuple[Region, list[Tile]]],
+        grid: _Grid,
         shared: _Shared,
     ) -> Result:
         arithmetic = _for_work(
@@ -153,7 +155,7 @@ class Replay:
         return next(pieces)[1] if len(grid) == 1 else assembled(shape_of(region), pieces)
 
 
-def _shared_by(grid: Sequence[tuple[Region, list[Tile]]]) -> set[Symbol]:
+def _shared_by(grid: _Grid) -> set[Symbol]:
     return {x for _, parts in grid for tile in parts for x in tile.shared}
 
 

@@ -19,6 +19,7 @@ from xref.graph.results import Result
 from xref.numerics import arrays
 from xref.numerics import maths as m
 from xref.numerics.arithmetic import Arithmetic, Tier, current, without_errors
+from xref.numerics.error_model import Error
 from xref.numerics.mistakes import Cause, Mistake
 from xref.numerics.rounding import convert, rounded, without_a_value
 from xref.numerics.value import Value, check_size, exactly
@@ -33,6 +34,8 @@ _BROADCASTING = ("add", "subtract", "multiply", "divide")
 _MOVING = ("layout", "slicing", "padding", "matrix_parts", "blocks", "gathering", "embedding")
 # Either side of a step is right here, so it takes no MPFR to tell which one the value is on.
 _STEPPED = ("rounding", "division", "quantization")
+_NORMALISING = ("normalization", "softmax")
+_RANGES = 16  # times its largest result, which a normalised number's deviation cannot exceed
 _LARGEST_EPS = 1e-2
 _BY_ONE_LESS = Mistake(Cause.ATTRIBUTE, "A mean, such as a variance, divides by n - 1, not by n.")
 
@@ -90,6 +93,8 @@ class Step:
         results = self._marked(self._outputs(given, attrs), operands, attrs)
         if not current().model.tracks_variance:
             return results
+        if family_in(self.node) in _NORMALISING and not self.op.is_backward:
+            results[0] = _within_its_range(results[0])
         if is_sampled:
             results = jumps.across_samples(values, tensors, results)
         is_relation = self.op.elementwise and self.node.outputs[0].dtype == "bool"
@@ -219,6 +224,21 @@ class Step:
                 sentence = f"It is the answer for {change}, in {self.node.op} at {self.node.line}."
                 found.append(Mistake(cause, sentence, ((self.node.outputs[0], name, value),)))
         return found
+
+
+def _within_its_range(result: Result) -> Result:
+    """Slopes would let an error grow through layer after layer, far past any normalised number."""
+    value = result.value
+    if not isinstance(value, Value) or value.error.of is not None or value.error.variance is None:
+        return result
+    sizes = arrays.magnitude(value.data)
+    most = (_RANGES * sizes.max(initial=0, where=arrays.isfinite(sizes))) ** 2
+    variance = (
+        np.where(value.error.variance > most, most, value.error.variance)
+        if most
+        else value.error.variance
+    )
+    return replace(result, value=value.with_error(Error(value.error.bound, variance)))
 
 
 def _has_an_error(x: Tensor) -> TypeGuard[Value]:

@@ -249,6 +249,10 @@ class ExaminedOutput:
 
     def _is_zero(self, size: float) -> bool:
         """What the exact answer's own arithmetic leaves of a zero is no answer to be close to."""
-        tight = self.expected.piece(self.worst.region, BOTH).stored.tight
-        noise = 0.0 if tight is None else norm(np.nan_to_num(tight, posinf=0))
-        return size <= noise * math.sqrt(len(self.regions)) * 2.0**-24
+        stored = self.expected.piece(self.worst.region, BOTH).stored
+        errors, roundoff = stored.tight, 2.0**-24
+        if self.expected.solver.problem.op.graph:  # whose bound may leave steps out
+            errors = None if stored.deviation is None else stored.deviation * 64
+            roundoff = 2.0**-24 if stored.array.itemsize >= 4 else 2.0**-40
+        noise = 0.0 if errors is None else norm(np.nan_to_num(errors, posinf=0))
+        return size <= noise * math.sqrt(len(self.regions)) * roundoff
