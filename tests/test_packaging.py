@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -29,3 +31,12 @@ def test_the_wheel_runs_its_own_cases(tmp_path):
     )
 
     assert json.loads(ran.stdout)["references"]["numpy"]["status"] == "wrong", ran.stderr
+
+
+def test_the_manual_shows_the_layers_that_are_enforced():
+    root = Path(__file__).parents[1]
+    contracts = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["importlinter"]
+    (layers,) = (c["layers"] for c in contracts["contracts"] if c["name"] == "layers")
+    rows = re.findall(r"^\| (`\w+`.*?) \|", (root / "docs" / "architecture.md").read_text(), re.M)
+
+    assert [row.replace("`", "").replace(",", " |") for row in rows] == layers

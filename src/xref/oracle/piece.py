@@ -99,7 +99,7 @@ class Piece:
     rule: Rule
     signed_zero: bool
     elements: Callable[[Array], Elements]  # of the elements at these flat positions
-    # If elementwise: the problem that some elements pose alone.
+    # If elementwise: the problem of some elements alone.
     part: Callable[[Array], Problem] | None = None
 
     @property
@@ -180,7 +180,7 @@ def piece_of(
 
 
 def elements_of(problem: Problem, shape: tuple[int, ...], positions: Array | slice) -> Problem:
-    """The flat problem that some elements of an elementwise operator's output pose."""
+    """The flat problem of some elements of an elementwise operator's output."""
 
     def taken(array: Array) -> Array:
         spread = array if array.shape == shape else np.broadcast_to(array, shape)

@@ -116,7 +116,7 @@ class Cutter:
         return [dict(zip(cuts, spans, strict=True)) for spans in product(*cuts.values())]
 
     def cut(self, spans: Spans) -> tuple[Problem, Fraction]:
-        """The problem that these spans pose, and the factor that its outputs are scaled by."""
+        """The problem of these spans, and the factor that its outputs are scaled by."""
         generic = {a: span for a, span in spans.items() if a not in self.tiling.overlapping}
 
         def taken(given: object, labels: Labels) -> object:
