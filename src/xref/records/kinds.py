@@ -236,6 +236,27 @@ class Kind(StrEnum):
         "Widen only the narrow dtypes and leave float64 as it is: "
         "x.astype(np.promote_types(x.dtype, np.float32)).",
     )
+    PROMOTE_MODE = (
+        "promote_mode",
+        "",
+        "TTK's default comparison passes wider floats and golden_mode='Promote'. Compute the same "
+        "function there, in the dtype that arrives.",
+    )
+    INPUT_FUNCTION = (
+        "input_function",
+        "",
+        "Mend the input function, so that it takes each row and returns every input.",
+    )
+    DISAGREEMENT = (
+        "disagreement",
+        "",
+        "Run both on this row, and mend the one that departs from the operator's definition.",
+    )
+    SATURATION = (
+        "saturation",
+        "",
+        "If the device runs in its INF/NAN mode, let the result overflow: TTK clips it otherwise.",
+    )
     SIDE_EFFECT = (
         "side_effect",
         "",

@@ -253,6 +253,8 @@ class GoldenReply(Reply):
     changes: Mapping[str, int | None] = field(default_factory=dict)  # each with its line, if traced
     # Once loaded: the fields of each `FunctionParameter`, or None without a signature, by role.
     parameters: Mapping[str, Sequence[Mapping[str, Any]] | None] = field(default_factory=dict)
+    standards: Mapping[str, str] = field(default_factory=dict)  # its comparisons, by dtype
+    overflowed: bool = False  # NumPy warned of that
 
 
 @dataclass(frozen=True)
@@ -266,6 +268,7 @@ class LoadGolden(Request[GoldenReply]):
     graph_mode: bool
     watch_environment: bool
     trace: bool
+    in_harness: bool = False  # which converts the arguments of a class or a library's function
 
 
 @dataclass(frozen=True)
@@ -275,6 +278,12 @@ class CallGolden(Request[GoldenReply]):
     as_torch: bool
     trace: bool
     tensors: Sequence[Tensor] = ()
+    names: Sequence[str] = ()  # of the inputs
+
+
+@dataclass(frozen=True)
+class RecordGolden(CallGolden):
+    """Its reply is `Traced`."""
 
 
 _TYPES = {k: v for k, v in vars().items() if isinstance(v, type) and issubclass(v, Message)}

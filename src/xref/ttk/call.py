@@ -60,7 +60,7 @@ class Call:
             fits = layout and len(layout) == len(tensor.shape)
             return replace(tensor, format=layout) if layout and fits else tensor
 
-        sides = (each_tensor(side, laid_out) for side in (inputs, self._described_outputs()))
+        sides = (each_tensor(side, laid_out) for side in (inputs, self.described_outputs()))
         return {**context_keywords(name, *sides), **self.attrs}
 
     def answer(self, returned: Sequence[Array]) -> list[Array]:
@@ -81,7 +81,7 @@ class Call:
             raise Unmapped(f"xref has no answer for some outputs of {self.kernel.name}")
         return [np.atleast_1d(answer[n]) for n in order if n is not None]
 
-    def _described_outputs(self) -> list[Any]:
+    def described_outputs(self) -> list[Any]:
         like_input = Described((1,), next(iter(self.problem.data()), np.empty(0, "f")).dtype.name)
         try:
             known = [
@@ -163,6 +163,12 @@ def _check_limits(kernel: Kernel, problem: Problem) -> None:
         raise Unmapped(f"CANN takes no rank above {MAX_RANK}")
     if len({array.dtype for array in problem.data()}) > 1:
         raise Unmapped(f"{kernel.name} takes its data in one dtype")
+    if kernel.is_only_read:
+        raise Unmapped(f"xref reads the rows of {kernel.name}, and writes none")
+    check_remarks(kernel, problem)
+
+
+def check_remarks(kernel: Kernel, problem: Problem) -> None:
     for limit in kernel.limits:
         if limit.applies(problem):
             raise Unmapped(f"{kernel.name} does not take {limit.text}")

@@ -49,6 +49,7 @@ def context_keywords(name: str, inputs: Sequence[Any], outputs: Sequence[Any]) -
         "testcase_name": name,
         "short_soc_version": SOC_VERSION,
         "full_soc_version": SOC_VERSION,
+        "golden_mode": "Enable",
         **{
             f"{side}_{field}": each_tensor(tensors, value)
             for side, tensors in (("input", inputs), ("output", outputs))

@@ -105,6 +105,7 @@ class Kernel:
     conventions: Sequence[Convention] = ()  # the device's own, which make an answer `differs`
     excuses: Sequence[Remark] = ()  # problems in which a wrong value may copy the device
     samples: Sequence[Sample] = ()  # in place of the catalogue's, where it can take few of those
+    is_only_read: bool = False  # no call of it is made from a case of the catalogue's
     # Whether the order of the inputs was checked against the operator's own definition.
     confirmed: bool = field(default=True, repr=False)
 
@@ -124,6 +125,10 @@ class Kernel:
                 slots.append(Slot(name, int(position or placed), None, optional))
         return tuple(slots)
 
+    @property
+    def slot_names(self) -> list[str]:
+        return [slot.name for slot in self.slots]
+
     @cached_property
     def positions(self) -> set[int]:
         """Which of the catalogue's inputs it has."""
@@ -137,7 +142,7 @@ class Kernel:
     @cached_property
     def operator(self) -> Operator:
         """The catalogue's operator, with CANN's output dtype and the device's conventions."""
-        op = catalogue.operators()[self.op]
+        op = catalogue.function(self.op).op
         inherited = [c for c in op.conventions if not (self.works_in and c.works_in)]
         conventions = (*self.conventions, *inherited)
         works_in, samples = self.works_in or op.works_in, self.samples or op.samples
@@ -226,12 +231,17 @@ class Kernel:
                 alike = ("int32", "int64")
             check_declared_dtype(self.name, theirs, own, alike)
 
-    def doubt_about(self, parameters: Sequence[str]) -> str | None:
-        """Why a golden with these positional parameters may not take its inputs as given here."""
+    def doubt_about(self, parameters: Sequence[str], least: int | None = None) -> str | None:
+        """Why a golden with these positional parameters may not take its inputs as given here.
+
+        `least` is how many of them have no default.
+        """
         if self.confirmed:
             return None
-        names = [slot.name for slot in self.slots]
+        names = self.slot_names
         taken = [name for name in parameters if name not in set(self.defaults) - set(names)]
+        if least is not None and least <= len(names):
+            taken = taken[: len(names)]
         misplaced = any(a != b and a in names for a, b in zip(taken, names, strict=False))
         needed = sum(not slot.optional for slot in self.slots)
         if misplaced or not needed <= len(taken) <= len(names):

@@ -5,6 +5,7 @@ A golden's worker loads this file by its path, so it imports nothing else of thi
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -48,4 +49,6 @@ def _to_torch(array: Any, is_complex32: bool = False) -> Any:
 
 
 def _to_numpy(tensor: Any) -> Any:
+    with suppress(AttributeError, RuntimeError, TypeError):  # a tracer can follow only this way
+        return tensor.numpy()
     return None if tensor is None else values.to_array(tensor)

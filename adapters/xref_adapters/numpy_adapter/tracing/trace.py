@@ -71,7 +71,7 @@ class NumpyTrace:
             return self.closed_over(name, x)
         self._check(x)
         self.arguments.append(self.graph.input(name, np.asarray(x)))
-        stand_in = self._fresh(np.array(x), self.arguments[-1], is_constant=False)
+        stand_in = self.fresh(np.array(x), self.arguments[-1], is_constant=False)
         for other, storage in self._passed:
             if np.may_share_memory(x, other) and np.shares_memory(x, other):
                 why = "it overlaps another argument"
@@ -94,7 +94,7 @@ class NumpyTrace:
         self._check(x)
         _, known = self._constants.get(id(x), (None, None))
         if known is None or not (known.storage.writes or known.value.tobytes() == x.tobytes()):
-            known = self._fresh(np.array(x), name, is_constant=True)
+            known = self.fresh(np.array(x), name, is_constant=True)
             known.storage.why_read_only = "xref did not see it being made"
             self._constants[id(x)] = (x, known)
         return known
@@ -219,7 +219,7 @@ class NumpyTrace:
         key = subscripts.items_of(key)
         if not isinstance(value, np.ndarray):  # one element, which is a copy
             symbol = x.storage.read(x.value[(*key, ...)])
-            return self._fresh(value, symbol, x.storage.is_constant)
+            return self.fresh(value, symbol, x.storage.is_constant)
         return StandIn(self, value, x.storage, None)
 
     def _result(
@@ -233,12 +233,12 @@ class NumpyTrace:
                         self.read(other)  # an index, which decides where a write would go
                 return StandIn(self, value, x.storage, symbol)
         if any(np.may_share_memory(value, x) for x in operands if not is_traced(x)):
-            stand_in = self._fresh(np.array(value), symbol, is_constant)
+            stand_in = self.fresh(np.array(value), symbol, is_constant)
             stand_in.storage.why_read_only = "xref did not see it being made"
             return stand_in
-        return self._fresh(np.array(value) if is_view else value, symbol, is_constant)
+        return self.fresh(np.array(value) if is_view else value, symbol, is_constant)
 
-    def _fresh(self, value: Any, content: Symbol | str, is_constant: bool) -> StandIn:
+    def fresh(self, value: Any, content: Symbol | str, is_constant: bool) -> StandIn:
         storage = ArrayStorage(self.graph, np.asarray(value), content, is_constant)
         return StandIn(self, value, storage, None if isinstance(content, str) else content)
 
@@ -256,7 +256,7 @@ class NumpyTrace:
 
         def held(x: Any) -> Any:
             is_array = type(x) is np.ndarray and _is_supported(x)
-            stand_in = self._fresh(np.array(x), name, is_constant=True) if is_array else x
+            stand_in = self.fresh(np.array(x), name, is_constant=True) if is_array else x
             if is_array and not x.flags.writeable:
                 stand_in.storage.why_read_only = f"it is a view that {name} gave"
             return stand_in

@@ -19,7 +19,7 @@ from xref_adapters.torch_adapter.tracing.functions import FunctionMode
 from xref_adapters.torch_adapter.tracing.memory import Memory
 from xref_adapters.torch_adapter.tracing.tensors import tensors_in
 
-_AUTOGRAD = (
+AUTOGRAD = (
     DispatchKeySet(DispatchKey.AutogradFunctionality)
     | DispatchKeySet(DispatchKey.AutogradOther)
     | DispatchKeySet(DispatchKey.AutogradNestedTensor)
@@ -42,7 +42,7 @@ def trace(
         memory.add_input(name, alias)
         return alias
 
-    with _isolated(modules), torch._C._ExcludeDispatchKeyGuard(_AUTOGRAD):
+    with _isolated(modules), torch._C._ExcludeDispatchKeyGuard(AUTOGRAD):
         try:
             callee = function.forward if isinstance(function, torch.nn.Module) else function
             args, kwargs = map_arguments(as_input, callee, args, kwargs)

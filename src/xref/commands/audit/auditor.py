@@ -16,11 +16,13 @@ from pathlib import Path
 
 from xref.commands.audit import replies
 from xref.commands.audit.collection import GoldenFindings
+from xref.commands.audit.coverage import Coverage
 from xref.commands.audit.excuses import Excuse
-from xref.commands.audit.findings import Audit, advice_for, found
+from xref.commands.audit.findings import Audit, Basis, advice_for, found
 from xref.commands.audit.golden_audit import GoldenAudit
 from xref.commands.audit.golden_run import AuditContext
-from xref.commands.audit.rows import run_rows
+from xref.commands.audit.recognition import Contradicted
+from xref.commands.audit.rows import RowAudit
 from xref.commands.audit.worker import Blocked, GoldenWorker, Servers
 from xref.engine import Target
 from xref.engine.golden.script import Golden
@@ -32,7 +34,7 @@ from xref.records.result import Status
 from xref.runtime.messages import GoldenReply, Outcome
 from xref.runtime.pool import Limits
 from xref.runtime.worker.blame import describe
-from xref.ttk.audit.interpretation import interpret, named_operators
+from xref.ttk.audit.interpretation import Interpretation, interpret, named_operators
 from xref.ttk.audit.support import support_of
 
 _TRUST = "pass --trust to run it all the same"
@@ -149,28 +151,50 @@ def _audited(audit: Audit, context: AuditContext, settings: AuditSettings) -> Au
     if loaded.changes:
         for finding in replies.changes(context.worker.load(trace=True)):
             collected.add(finding)
-    audited, reason = GoldenAudit(context, collected), None
+    coverage, parameters = Coverage(), context.worker.parameters["golden"]
+    audited, reason, doubt = GoldenAudit(context, collected, coverage), None, None
+    meaning = Interpretation([], is_confirmed=False)
     try:
-        meaning = interpret(context.golden, context.source, context.worker.parameters["golden"])
+        meaning = interpret(context.golden, context.source, parameters, context.support)
+        context.worker.input_names = meaning.kernels[0].slot_names if meaning.kernels else ()
         audited.run_cases(meaning, settings.dtypes, settings.cases)
-        audit = replace(audit, op=meaning.conventions[0].op.name)
-        if not audited.judged:
-            reason = audited.obstacle or "no case applies to it"
+        reason = audited.obstacle or "no case applies to it"
+    except Contradicted as error:
+        doubt = str(error)
     except Unmapped as error:
         reason = str(error)
     audited.run_again()
-    rows = run_rows(context, collected, settings.dtypes)
+    rows = RowAudit(context, collected, coverage, () if doubt else meaning.kernels)
+    rows.run(settings.dtypes, is_thorough=not audited.judged)
     audited.run_in_graph_mode(settings.switcher)
-    findings = collected.reported(audit.op)
+    is_exact = bool(
+        audited.judged or "exact" in rows.sound or (rows.wrong and meaning.is_confirmed)
+    )
+    for finding in rows.wrong if is_exact else ():
+        collected.add(finding)
+    basis: Basis | None = "exact"
+    if is_exact:
+        audit, reason = replace(audit, op=meaning.conventions[0].op.name), None
+    else:
+        if rows.wrong:
+            doubt = f"it is not {meaning.conventions[0].op.name} on any row, as xref reads them"
+        doubt = doubt or rows.doubt
+        basis = "traced" if "traced" in rows.sound and not doubt else "ran" if rows.sound else None
+        reason = None if basis == "traced" else doubt or _both(reason, rows.obstacle)
     return replace(
         audit,
-        cases=audited.cases + rows,
-        dtypes=audited.required,
-        findings=findings,
+        cases=audited.cases + rows.cases,
+        dtypes=audited.required or sorted(rows.sound.get(basis, ()) if basis != "ran" else ()),
+        findings=collected.reported(audit.op),
         reason=audited.cut_short or reason,
         was_cut_short=bool(audited.cut_short),
-        basis="exact" if audited.judged else "ran" if rows else None,
+        basis=basis,
+        untested={} if reason else coverage.untested(context.support, parameters),
     )
+
+
+def _both(first: str | None, second: str | None) -> str:
+    return ", and ".join(reason.rstrip(".") for reason in (first, second) if reason)
 
 
 def _failed_to_load(reply: GoldenReply, collected: GoldenFindings) -> str | None:

@@ -11,11 +11,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from xref.engine.golden.script import Golden, GoldenFunction
-from xref.engine.golden.source import Hazard, Source
+from xref.engine.golden.source import Source
 from xref.errors import XrefError, unknown
 from xref.ops import catalogue
 from xref.runtime.worker.golden.guard import is_installed
-from xref.ttk.audit.registration import REGISTERS, registered
+from xref.ttk.audit.registration import REGISTERS, operator_folder, registered, with_sibling
 
 _MARK = r"(golden|reference|ref|expected|expect|cpu|numpy|np|torch|my|impl|fn|func)"
 _AFFIXES = re.compile(rf"^({_MARK}_)+|(_{_MARK})+$", re.IGNORECASE)
@@ -37,7 +37,7 @@ def discover(target: str, op: str | None = None) -> list[Golden]:
         scripts = []
         goldens = _named(path, function, op) if function else _in_file(path, op, chosen=True)
     goldens = [replace(golden, module=module) for golden in goldens]
-    return [replace(golden, hazard=_hazard(golden, scripts)) for golden in goldens]
+    return [_with_imports(golden, scripts) for golden in map(with_sibling, goldens)]
 
 
 def _resolved(target: str) -> tuple[Path, str | None, str | None]:
@@ -83,10 +83,14 @@ def _in_file(file: Path, op: str | None, chosen: bool) -> list[Golden]:
     except _UNREADABLE as error:
         if chosen and not isinstance(error, SyntaxError):
             raise XrefError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
-        expected = expected or _may_hold_a_golden(file)
+        expected = expected or (_may_hold_a_golden(file) and not operator_folder(file))
         return [Golden(GoldenFunction(file, ""), _stem(file))] if expected else []
     if declared := registered(source):
         return declared
+    if not chosen and (source.assigned("__input__") or operator_folder(file)):
+        # TTK would never call these functions, whatever their names.
+        golden = Golden(GoldenFunction(file, ""), _stem(file), obstacle="it declares no golden")
+        return [golden] if expected else []
     if not (expected or source.libraries & _ARRAY_LIBRARIES):
         return []
     if plain := _plain(source, op, expected):
@@ -179,9 +183,11 @@ def _operator_named(name: str) -> str | None:
     return None
 
 
-def _hazard(golden: Golden, scripts: Sequence[Path]) -> Hazard | None:
-    """The first hazard in its files, or in the modules of the project that they import."""
-    pending = [golden.file, *([golden.make_inputs.file] if golden.make_inputs else [])]
+def _with_imports(golden: Golden, scripts: Sequence[Path]) -> Golden:
+    """With the libraries and the first hazard in its files, and in the modules that they import."""
+    others = (golden.make_inputs, golden.sibling)
+    pending = [golden.file, *(other.file for other in others if other)]
+    libraries: set[str] = set()
     pending += [
         golden.file.parents[n] / "__init__.py" for n in range((golden.module or "").count("."))
     ]
@@ -193,16 +199,20 @@ def _hazard(golden: Golden, scripts: Sequence[Path]) -> Hazard | None:
         seen.add(file.resolve())
         with suppress(*_UNREADABLE):
             source = Source(file)
+            libraries |= source.libraries
             if hazard := source.hazard():
-                return hazard
+                return replace(golden, hazard=hazard, libraries=frozenset(libraries))
             pending += _local_modules(source, scripts)
-    return None
+    return replace(golden, libraries=frozenset(libraries))
 
 
 def _local_modules(source: Source, scripts: Sequence[Path]) -> Iterator[Path]:
     folders = [source.file.parent, Path()]
     if source.edits_import_path:
-        folders += [*source.file.absolute().parents, *{script.parent for script in scripts}]
+        folders += [*source.file.absolute().parents, *source.named_folders]
+        # A module may lie in any folder of the project, alone or in its package.
+        named = (script for script in scripts if script.stem in source.modules)
+        folders += {folder for script in named for folder in script.parents[:3]}
     for name in {name for name, _ in source.imports}:
         dots = len(name) - len(name.lstrip("."))
         parts = name.lstrip(".").split(".")

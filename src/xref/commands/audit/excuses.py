@@ -9,6 +9,8 @@ class Excuse(StrEnum):
     NOT_IN_ITS_CSV = "its CSV does not have this dtype"
     ONLY_IN_PROMOTE_MODE = "only Promote mode passes it this dtype"
     DEVICE_RULES = "the device may have its own rules for this dtype"
+    ALWAYS_PROMOTED = "its tolerance table has TTK promote this dtype first"
+    NEVER_PROMOTED = "its tolerance table keeps TTK from promoting this dtype"
     # The case.
     EXTREME_FLOATS = "it takes numbers beyond the square root of float32's range"
     LARGE_INTEGERS = (
@@ -23,6 +25,8 @@ class Excuse(StrEnum):
     LARGE_ROW = "the row may be large"
     # What the golden does.
     SIGN_OF_ZERO = "TTK's tolerances take the two zeros for equal"
+    SATURATES = "it copies the device, which saturates"
+    HF32 = "it copies the device, which multiplies in HF32"
     ON_PURPOSE = "it refuses on purpose"
     DEVICE_LIMIT = "it refuses on purpose, and the device may have the same limit"
     IN_PLACE = "the operator works in place"

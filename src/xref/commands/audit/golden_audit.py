@@ -7,12 +7,12 @@ from pathlib import Path
 from xref.base import dtypes
 from xref.commands.audit import recognition, replies
 from xref.commands.audit.collection import GoldenFindings
+from xref.commands.audit.coverage import Coverage
 from xref.commands.audit.excuses import Excuse
 from xref.commands.audit.findings import AuditFinding, found
 from xref.commands.audit.golden_run import AuditContext, GoldenRun, Observation
 from xref.commands.audit.requirements import DtypeRequirement, cases_for, requirements_of
 from xref.engine.golden.calling import CallingConvention, PlainConvention
-from xref.errors import Unmapped
 from xref.ops import catalogue
 from xref.records.case import Case
 from xref.records.kinds import Kind
@@ -27,8 +27,10 @@ _MOST_REPLAYED = 48
 
 
 class GoldenAudit:
-    def __init__(self, context: AuditContext, collected: GoldenFindings) -> None:
-        self._context, self._findings = context, collected
+    def __init__(
+        self, context: AuditContext, collected: GoldenFindings, coverage: Coverage
+    ) -> None:
+        self._context, self._findings, self._coverage = context, collected, coverage
         self._to_replay: list[Observation] = []
         self.cases = 0
         self.judged = 0  # the valid cases that it answered, or had to answer
@@ -49,7 +51,9 @@ class GoldenAudit:
             is_doubtful = meaning.by_name_alone and context.support.in_repository
             if is_doubtful and not recognition.agrees(context, convention):
                 name = convention.op.name
-                raise Unmapped(f"it is not {name} on ordinary values, and may have its own meaning")
+                raise recognition.Contradicted(
+                    f"it is not {name} on ordinary values, and may have its own meaning"
+                )
             requirements = requirements_of(
                 convention, context.source, context.support, asked, context.target
             )
@@ -176,6 +180,11 @@ class GoldenAudit:
             statuses = {finding.status for finding in seen.findings}
             is_valid = seen.call.task.is_valid and Status.ACCEPTS_INVALID not in statuses
             self.judged += is_valid and (seen.reply.returned or seen.has_defect)
+            if is_valid and seen.reply.returned:
+                call = seen.call
+                self._coverage.add(
+                    [run.requirement.dtype], call.arguments, call.varied or call.attrs
+                )
             if seen.reply.outcome is Outcome.NOT_INSTALLED:
                 self.obstacle = f"it needs something that is not installed. {seen.reply.message}"
                 if run.requirement.may_refuse is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from xref.commands.audit import replies
+from xref.commands.audit import device_copies, replies
 from xref.commands.audit.excuses import Excuse
 from xref.commands.audit.findings import GLARING, AuditFinding, Severity, found
 from xref.commands.audit.grading import Flaw, flaws_of, is_fine
@@ -25,8 +25,10 @@ from xref.records.case import Case
 from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict
 from xref.runtime.messages import GoldenReply, Outcome, Reply
+from xref.runtime.wire import Tensor
 from xref.spec.problem import Problem
 from xref.spec.signature import REQUIRED
+from xref.ttk.audit import promotion
 from xref.ttk.audit.support import Support
 
 # A golden in plain Python may simply be slow on more than this.
@@ -112,7 +114,7 @@ class GoldenRun:
                     line=finding.line or reply.line,
                     evidence=[*given, *finding.evidence],
                 )
-                for finding in self._findings(call, reply)
+                for finding in self._in_both_modes(call, reply, trace)
             ]
             observations.append(Observation(self, case, call, reply, findings))
         return observations
@@ -139,7 +141,8 @@ class GoldenRun:
 
     def _with_own_inputs(self, call: GoldenCall) -> GoldenCall:
         """The call as the golden's own input function has it, as only such calls reach it."""
-        reply = self.ask(call, role="make_inputs")
+        ranges = {"input_ranges": ((None, None),) * len(call.arguments)}
+        reply = self.ask(replace(call, context={**call.context, **ranges}), role="make_inputs")
         if not reply.returned:
             raise Unmapped(f"its input function does not take xref's cases. {reply.message}")
         made = result_of(reply)
@@ -148,6 +151,46 @@ class GoldenRun:
         if call.judge or theirs != ours:
             raise Unmapped("its input function does not return every input in its dtype")
         return self.convention.with_arguments(call, made)
+
+    def _in_both_modes(
+        self, call: GoldenCall, reply: GoldenReply, trace: bool
+    ) -> Iterator[AuditFinding]:
+        findings = list(self._findings(call, reply))
+        if not (self._can_promote(call) and reply.outcome in (Outcome.RETURNED, Outcome.RAISED)):
+            yield from findings
+            return
+        is_asked = promotion.is_asked_for(self._context.worker.standards, self.requirement.dtype)
+        has_defect = any(finding.severity is Severity.DEFECT for finding in findings)
+        if has_defect and not is_asked:
+            yield from findings
+            return
+        arguments, keywords = promotion.promoted(call.arguments, {**call.context, **call.attrs})
+        wide = self.ask(replace(call, arguments=arguments, attrs={}, context=keywords), trace)
+        own = [array.dtype.name for array in reply.outputs] or [self.requirement.dtype]
+        answer = promotion.narrowed(wide.outputs, own)
+        wide = replace(wide, tensors=[*map(Tensor.of, answer)], changes={})
+        if wide.outcome is reply.outcome and replies.same_bits(answer, reply.outputs):
+            yield from findings
+            return
+        defects = [f for f in self._findings(call, wide) if f.severity is Severity.DEFECT]
+        if has_defect:
+            excuse = None if defects else Excuse.ALWAYS_PROMOTED
+            yield from (_excused(f, f.kind != Kind.INPUT_CHANGED and excuse) for f in findings)
+            return
+        yield from findings
+        is_sound = reply.returned and all(f.status is not Status.WRONG for f in findings)
+        for defect in defects if is_sound else ():
+            message = f"It is right in its own dtype, but not in Promote mode. {defect.message}"
+            defect = replace(defect, kind=Kind.PROMOTE_MODE, message=message, line=wide.line)
+            yield _excused(defect, is_asked is False and Excuse.NEVER_PROMOTED)
+
+    def _can_promote(self, call: GoldenCall) -> bool:
+        results = [array.dtype.name for array in call.task.expected]
+        is_same_function = self.convention.op.widens and call.judge is None
+        is_in_use = self._harness.promotes and not self.requirement.briefly
+        return (
+            is_in_use and is_same_function and promotion.applies(arrays_in(call.arguments), results)
+        )
 
     def _findings(self, call: GoldenCall, reply: GoldenReply) -> Iterator[AuditFinding]:
         in_place = self._context.support.works_in_place or self._harness.allows_writes
@@ -166,10 +209,15 @@ class GoldenRun:
             self._keeps_shapes |= any(output.ndim > 1 for output in reply.outputs)
             yield from (self._of_flaw(call, reply, flaw) for flaw in self._flaws(call, reply))
 
-    def _flaws(self, call: GoldenCall, reply: Reply) -> Iterator[Flaw]:
+    def _flaws(self, call: GoldenCall, reply: GoldenReply) -> Iterator[Flaw]:
         if call.judge is None:
             answer, extremes = call.answer(reply.outputs), self.requirement.extremes
-            yield from flaws_of(call.task.judge, answer, self._harness, extremes)
+            source = self._context.source
+            if self._harness.promotes:  # a golden for a device
+                answer, clipping = device_copies.unsaturated(source, answer, call.task.expected)
+                yield from [clipping] if clipping else []
+            for flaw in flaws_of(call.task.judge, answer, self._harness, extremes):
+                yield device_copies.explained(flaw, source, reply)
         elif (verdict := call.judge(reply.outputs)).status is not Status.OK:
             yield Flaw(verdict)
 
@@ -267,6 +315,12 @@ class GoldenRun:
         contiguous = task.rewritten(CONTIGUOUS)
         reply = self.reply_to(contiguous) if contiguous else NO_ROUTE
         return reply.returned and is_fine(task.judge, reply.outputs, self._harness)
+
+
+def _excused(finding: AuditFinding, excuse: Any) -> AuditFinding:
+    if excuse and finding.severity is Severity.DEFECT:
+        return replace(finding, severity=Severity.NOTE, excuse=excuse)
+    return finding
 
 
 def _normalises_nothing(task: Task) -> bool:

@@ -16,6 +16,10 @@ from xref.spec.cases import usual_dtype
 from xref.spec.sample import Sort
 
 
+class Contradicted(Unmapped):
+    """The golden does not compute what its name tells, and either may be at fault."""
+
+
 def confirm(context: AuditContext, conventions: Sequence[CallingConvention]) -> None:
     """Raises `Unmapped` if not one case comes out right: the table is then the likelier culprit."""
     first = None
@@ -25,7 +29,8 @@ def confirm(context: AuditContext, conventions: Sequence[CallingConvention]) -> 
         first = first or seen
     if first and first.reply.outcome is not Outcome.NOT_INSTALLED:
         doubt = f"it is not {conventions[0].op.name} on any ordinary case, as xref would call it"
-        raise Unmapped(f"{doubt}. {first.reply.message}".removesuffix(". "))
+        kind = Contradicted if first.reply.returned else Unmapped
+        raise kind(f"{doubt}. {first.reply.message}".removesuffix(". "))
 
 
 def agrees(context: AuditContext, convention: CallingConvention, most: int | None = None) -> bool:

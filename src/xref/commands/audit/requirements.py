@@ -21,6 +21,7 @@ from xref.ttk.audit.support import Support
 MOST_ELEMENTS = 12_000
 _MOST_CASES = 120
 _FEW_CASES = 3
+_PAST_FLOAT16 = 70_000
 _ON_REQUEST = (*dtypes.SMALL_FLOATS, *dtypes.RARE)
 _STAPLES = ("float32", "float16", "bfloat16", "float64", "int32", "int64", "bool")
 
@@ -52,14 +53,14 @@ def requirements_of(
     op, known = convention.op, convention.dtypes
     defined = support.defined(convention.data_positions)
     tested = support.tested(convention.data_positions[0]) if convention.data_positions else []
-    wanted = []
+    wanted, named = [], source.words_outside_tables
     for dtype in known:
         if dtype in (asked if asked is not None else tested or defined):
             wanted.append(DtypeRequirement(dtype))
         elif asked is None and dtype in defined:
             wanted.append(
                 DtypeRequirement(
-                    dtype, may_refuse=None if dtype in source.words else Excuse.NOT_IN_ITS_CSV
+                    dtype, may_refuse=None if dtype in named else Excuse.NOT_IN_ITS_CSV
                 )
             )
         elif asked is not None or defined or dtype in _ON_REQUEST or dtype not in dtypes.ALL:
@@ -78,7 +79,7 @@ def requirements_of(
             )
         else:
             excuse = Excuse.NOT_REQUIRED
-            claimed = dtype == usual_dtype(op) or (dtype in dtypes.FLOATS and dtype in source.words)
+            claimed = dtype == usual_dtype(op) or (dtype in dtypes.FLOATS and dtype in named)
             may_err = None if dtype in _STAPLES else excuse
             wanted.append(
                 DtypeRequirement(dtype, None if claimed else excuse, may_err, stated=False)
@@ -123,7 +124,33 @@ def cases_for(
     ordinary = [made for made in listed if made.sort is Sort.ORDINARY]
     others = [made for made in listed if made.sort is not Sort.ORDINARY]
     others = others[:: 1 + len(others) // _MOST_CASES]
-    return [*ordinary, *others, *_partial_results(convention.op, requirement.dtype, ordinary)]
+    more = (
+        made
+        for kind in (_partial_results, _past_float16)
+        for made in kind(convention.op, requirement.dtype, ordinary)
+    )
+    return [*ordinary, *others, *more]
+
+
+def _past_float16(op: Operator, dtype: str, ordinary: Sequence[Generated]) -> Iterator[Generated]:
+    """A mean of more elements than float16 can count."""
+    if dtype != "float16" or not (op.name == "mean" or "reduction" in op.signature.attributes):
+        return
+    for case in (made.case for made in ordinary):
+        attrs, tensors = op.signature.with_defaults(case.attrs), list(case.tensors())
+        shapes = {tensor.shape for tensor in tensors} - {()}
+        is_plain = len(shapes) == 1 and all(t.dtype == dtype and not t.values for t in tensors)
+        if is_plain and attrs.get("reduction", "mean") == "mean" and not attrs.get("axis"):
+            # The gradient is large, so that its share for each element is a normal number.
+            inputs = tuple(
+                replace(t, shape=(_PAST_FLOAT16,)) if t.shape else Input((), dtype, fill=1024)
+                for t in tensors
+            )
+            label = f"{_PAST_FLOAT16} elements"
+            yield Generated(
+                replace(case, inputs=inputs, name=f"{dtype}: {label}"), Sort.EDGE, label
+            )
+            return
 
 
 def _partial_results(

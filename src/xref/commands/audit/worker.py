@@ -7,11 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from xref.base.graph import Recording
+from xref.engine.functions import recording_in
 from xref.engine.golden.calling import Parameters, accepted, passed
-from xref.engine.golden.script import Golden
+from xref.engine.golden.script import PLAIN, Golden
 from xref.engine.golden.source import Source
+from xref.errors import XrefError
 from xref.files.scratch import scratch_folder
-from xref.runtime.messages import CallGolden, FunctionParameter, GoldenReply, LoadGolden, Outcome
+from xref.runtime.messages import (
+    CallGolden,
+    FunctionParameter,
+    GoldenReply,
+    LoadGolden,
+    Outcome,
+    RecordGolden,
+)
 from xref.runtime.pool import Limits, Stopped
 from xref.runtime.pool.forks import ForkServer
 from xref.runtime.pool.process import Process
@@ -22,6 +32,7 @@ from xref.ttk.plugin import EXACT_ONLY
 
 # In the order of import. Only Linux is known to fork soundly once they are loaded.
 _PRELOADED = ("torch", "tensorflow") if sys.platform == "linux" else ()
+_TRACERS = {"torch": "xref_adapters.torch_adapter.tracing.crossing"}
 _ENVIRONMENT = {"TF_CPP_MIN_LOG_LEVEL": "2", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _SLOW_TO_IMPORT = {"torch", "tensorflow", "jax", "xref"}
 # Such an import may fall into the first call, and a busy machine takes long over it.
@@ -51,7 +62,8 @@ class Servers:
     def fork(self, preloaded: tuple[str, ...]) -> Process:
         # xref's own plugin would otherwise start workers, and be stopped for it.
         environment = _ENVIRONMENT | ({} if self.trust else {EXACT_ONLY: "1"})
-        server = ForkServer("golden.session", ("ml_dtypes", *preloaded), environment)
+        tracers = [_TRACERS[name] for name in preloaded if name in _TRACERS]
+        server = ForkServer("golden.session", ("ml_dtypes", *preloaded, *tracers), environment)
         return self._servers.setdefault(preloaded, server).fork()
 
     def close(self) -> None:
@@ -66,7 +78,7 @@ class GoldenWorker:
         self._servers, self._golden = servers, golden
         # What a script sets in the environment counts only if it comes before the import.
         self._sets_environment = not source.words.isdisjoint({"environ", "putenv"})
-        wanted = {*source.libraries, golden.package, *["torch"] * golden.harness.passes_torch}
+        wanted = {*golden.libraries, golden.package, *["torch"] * golden.harness.passes_torch}
         self._preloaded = tuple(n for n in _PRELOADED if n in wanted and not self._sets_environment)
         self._imports_late = not wanted.isdisjoint(_SLOW_TO_IMPORT - set(self._preloaded))
         self._calls = 0  # in the present worker
@@ -74,6 +86,8 @@ class GoldenWorker:
         self._scratch, self._leftovers = "", ExitStack()
         self._graph_mode = False
         self.parameters: dict[str, Parameters] = {}  # by role, once it has loaded
+        self.standards: Mapping[str, str] = {}  # the comparisons that it asks for, by dtype
+        self.input_names: Sequence[str] = ()
 
     def __enter__(self) -> Self:
         return self
@@ -92,7 +106,12 @@ class GoldenWorker:
         self.restart(self._graph_mode)
         golden, self._calls = self._golden, 0
         self._scratch = str(self._leftovers.enter_context(scratch_folder("xref-")))
-        functions = {"golden": golden.function, "make_inputs": golden.make_inputs}
+        functions = {
+            "golden": golden.function,
+            "make_inputs": golden.make_inputs,
+            "third_party": golden.third_party,
+            "sibling": golden.sibling and golden.sibling.function,
+        }
         file = golden.file.absolute()
         # A module is found from the folder above its top package.
         depth = (golden.module or "").count(".") + (file.name == "__init__.py")
@@ -106,6 +125,7 @@ class GoldenWorker:
             graph_mode=self._graph_mode,
             watch_environment=self._sets_environment,
             trace=trace,
+            in_harness=golden.level != PLAIN,
         )
         try:
             self._process = self._servers.fork(self._preloaded)
@@ -114,6 +134,7 @@ class GoldenWorker:
                 Outcome.NOT_INSTALLED, f"while its libraries were imported, {stopped}"
             )
         reply = self._ask(setup)
+        self.standards = reply.standards or self.standards
         for role, listed in reply.parameters.items():
             self.parameters[role] = (
                 None if listed is None else [FunctionParameter(**p) for p in listed]
@@ -134,15 +155,37 @@ class GoldenWorker:
         if self._process is None and not (loaded := self.load()).returned:
             return loaded
         self._calls += role == "golden"
-        tensors: list[Tensor] = []
-        arguments = passed(arguments, self.parameters[role])
-        keywords = accepted(keywords, self.parameters[role], len(arguments))
-        encoded = values.encoded([arguments, keywords], tensors)
-        reply = self._ask(CallGolden(role, encoded, as_torch, trace, tensors))
+        reply = self._ask(self._request(CallGolden, arguments, keywords, role, as_torch, trace))
         if "No OpKernel was registered" in reply.message:
             # That node stays in TensorFlow's default graph, and would fail every later session.
             self.restart(self._graph_mode)
         return reply
+
+    def record(
+        self, arguments: Sequence[Any], keywords: Mapping[str, Any], as_torch: bool
+    ) -> Recording:
+        """The golden's steps. Raises `XrefError` if they cannot be followed."""
+        if self._process is None and not (loaded := self.load()).returned:
+            raise XrefError(loaded.message)
+        return recording_in(
+            self._ask(self._request(RecordGolden, arguments, keywords, "golden", as_torch, False))
+        )
+
+    def _request(
+        self,
+        kind: type[CallGolden],
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        role: str,
+        as_torch: bool,
+        trace: bool,
+    ) -> CallGolden:
+        tensors: list[Tensor] = []
+        if role in self.parameters:
+            arguments = passed(arguments, self.parameters[role])
+            keywords = accepted(keywords, self.parameters[role], len(arguments))
+        encoded = values.encoded([arguments, keywords], tensors)
+        return kind(role, encoded, as_torch, trace, tensors, self.input_names)
 
     def _ask(self, request: LoadGolden | CallGolden) -> GoldenReply:
         assert self._process

@@ -44,6 +44,7 @@ class GoldenCall:
     excuse: str | None = None  # why a wrong value may be a faithful copy of the device
     judge: Callable[[Sequence[Array]], Verdict] | None = None  # where `Judge` does not serve
     spelling: str = ""  # its attributes and constant inputs, where they are not the case's own
+    varied: Mapping[str, Any] | None = None  # its attributes, where `attrs` are not all of them
     asked: Problem | None = None  # where the task's is only the nearest that the golden can be told
 
 
@@ -107,7 +108,6 @@ class PlainConvention(CallingConvention):
 
     parameters: Parameters
     built_in: Mapping[str, Any] = field(default_factory=dict)  # attributes that it has no name for
-    buffers: int = 0  # how many tensors follow the inputs, to take the results
     context_names: frozenset[str] = frozenset()  # the keywords that its harness adds
 
     @cached_property
@@ -132,7 +132,7 @@ class PlainConvention(CallingConvention):
         unlimited = self.parameters is None or any(
             p.kind == "var_positional" for p in self.parameters
         )
-        count = len(self.op.signature.tensors) + self.buffers
+        count = len(self.op.signature.tensors)
         return count if unlimited else min(count, len(self._tensor_parameters))
 
     @property
@@ -148,7 +148,7 @@ class PlainConvention(CallingConvention):
     def misfit(self) -> str | None:
         """Why the function cannot be called as this operator."""
         needed = sum(not tensor.optional for tensor in self.op.signature.tensors)
-        if self._most_tensors < needed + self.buffers or any(p.required for p in self.strangers):
+        if self._most_tensors < needed or any(p.required for p in self.strangers):
             own = ", ".join(p.name for p in self.parameters or () if not p.is_variadic)
             return f"it takes ({own}), but {self.op.name} takes {self.op.signature}"
         return None

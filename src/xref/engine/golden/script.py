@@ -24,6 +24,7 @@ class Harness:
     allows_writes: bool = False  # into the inputs
     is_loose_on_form: bool = False  # it drops surplus outputs, and ignores axes of size 1
     ignores_sign_of_zero: bool = False
+    promotes: bool = False  # it also calls the golden with wider floats, and tells it so
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Golden:
     harness: Harness = Harness()
     op: str | None = None  # the catalogue's operator, where the user or a plain name tells
     make_inputs: GoldenFunction | None = None
+    third_party: GoldenFunction | None = None  # another implementation, to be compared with
+    sibling: "Golden | None" = None  # the same operator's golden at the kernel's level
+    libraries: frozenset[str] = frozenset()  # that it imports, itself or through its project
     module: str | None = None  # imported by this name, not run from its path
     hazard: Hazard | None = None
     obstacle: str | None = None  # why it cannot be tried at all

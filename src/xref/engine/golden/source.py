@@ -1,6 +1,7 @@
 """What a script's syntax tree tells. Nothing here executes it."""
 
 import ast
+import os
 import re
 import tokenize
 import warnings
@@ -84,17 +85,30 @@ class Source:
         """The top-level packages that it imports, other than as a fallback."""
         handlers = (node for node in ast.walk(self.tree) if isinstance(node, ast.ExceptHandler))
         fallbacks = {entry for handler in handlers for entry in _imports(ast.walk(handler))}
-        return {name.partition(".")[0] for name, _ in set(self.imports) - fallbacks}
+        named = (word.partition(".")[0] for word in self._goldens_by_name())
+        imported = {name.partition(".")[0] for name, _ in set(self.imports) - fallbacks}
+        return imported | {"tensorflow" if name == "tf" else name for name in named}
+
+    def _goldens_by_name(self) -> Iterator[str]:
+        for owner in self.classes.values():
+            if isinstance(name := getattr(_assigned(owner.body, "golden"), "value", None), str):
+                yield name
 
     @cached_property
     def words(self) -> set[str]:
         """The names and short strings in its code; comments and prose do not count."""
-        found = set()
-        for node in ast.walk(self.tree):
-            for field in ("id", "attr", "name", "value"):
-                if isinstance(word := getattr(node, field, None), str) and " " not in word:
-                    found.add(word)
-        return found
+        return _words(ast.walk(self.tree))
+
+    @cached_property
+    def words_outside_tables(self) -> set[str]:
+        """Less those in a table of tolerances, which may name a dtype that it never meets."""
+        tables = [
+            node
+            for node in ast.walk(self.tree)
+            if isinstance(node, ast.Dict | ast.DictComp) and "standard" in _words(ast.walk(node))
+        ]
+        inside = {id(node) for table in tables for node in ast.walk(table)}
+        return _words(node for node in ast.walk(self.tree) if id(node) not in inside)
 
     @property
     def switches_to_graph_mode(self) -> bool:
@@ -103,6 +117,22 @@ class Source:
     @property
     def edits_import_path(self) -> bool:
         return any(name == "sys.path" for name, _ in self._dotted_names)
+
+    @cached_property
+    def modules(self) -> set[str]:
+        """Each part of the names that it imports, and the file that makes a package."""
+        return {"__init__", *(part for name, _ in self.imports for part in name.split("."))}
+
+    @property
+    def named_folders(self) -> list[Path]:
+        """The folders that its strings lead to from its own."""
+        paths = (self.file.parent / word for word in self.words if word.startswith("../"))
+        return [path for path in paths if os.path.isdir(path)]
+
+    @cached_property
+    def numbers(self) -> set[float]:
+        constants = (node.value for node in ast.walk(self.tree) if isinstance(node, ast.Constant))
+        return {value for value in constants if isinstance(value, int | float)}
 
     def hazard(self) -> Hazard | None:
         """The first sign that it opens sockets or starts programs."""
@@ -129,6 +159,11 @@ class Source:
                 first, _, rest = _dotted(node).partition(".")
                 uses += [(f"{real[first]}.{rest}", node.lineno)] if first in real else []
         return uses
+
+
+def _words(nodes: Iterator[ast.AST]) -> set[str]:
+    fields = (getattr(node, f, None) for node in nodes for f in ("id", "attr", "name", "value"))
+    return {word for word in fields if isinstance(word, str) and " " not in word}
 
 
 def _dotted(node: ast.expr) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from xref.base.arrays import Array
 from xref.base.frameworks import framework_of, tracer_named
-from xref.base.graph import Tracer
+from xref.base.graph import Recording, Tracer
 from xref.errors import XrefError
 from xref.runtime.messages import FindFunctions, FunctionFound, Outcome, Traced, TraceFunction
 from xref.runtime.wire import Tensor
@@ -92,6 +92,10 @@ def trace(function: Callable[..., Any], request: TraceFunction) -> Traced:
         return Traced(Outcome.NO_ROUTE, str(error))
     except Exception as error:
         return Traced(Outcome.RAISED, blame.describe(error))
+    return reply_with(recording, written)
+
+
+def reply_with(recording: Recording, written: Sequence[int] = ()) -> Traced:
     values = [*recording.arrays, *(np.asarray(guard.value) for guard in recording.guards)]
     return Traced(
         Outcome.RETURNED,

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from xref.engine.golden.calling import CallingConvention, GoldenCall, PlainConvention
+from xref.engine.golden.calling import CallingConvention, GoldenCall, PlainConvention, arrays_in
 from xref.engine.task import Task
 from xref.errors import Unmapped
 from xref.records.literals import scalars_of
 from xref.spec.cases import Generated
 from xref.spec.problem import Problem
 from xref.ttk.audit import complex32
+from xref.ttk.audit.apis import Api, key_of
 from xref.ttk.call import MAX_RANK, Call, calls_for, output_dtype_of
 from xref.ttk.context import Described, context_keywords, each_tensor
 from xref.ttk.kernel import Kernel
@@ -40,7 +41,7 @@ class KernelConvention(CallingConvention):
         return _InComplex32(self.op, self.kernel) if dtype == complex32.NAME else self
 
     def calls_for(self, problem: Problem) -> list[GoldenCall]:
-        calls = list(map(_golden_call, calls_for(self.kernel, problem)))
+        calls = list(map(self.golden_call, calls_for(self.kernel, problem)))
         if any(call.task.is_valid and not call.task.expected for call in calls):
             raise Unmapped("a kernel has at least one output")
         return [replace(call, asked=problem) for call in calls]
@@ -49,6 +50,42 @@ class KernelConvention(CallingConvention):
         problem = call.task.problem
         dtypes = output_dtype_of(problem), problem.out_dtype
         return _golden_call(Call(self.kernel, tuple(arguments), call.attrs, *dtypes))
+
+    def golden_call(self, call: Call) -> GoldenCall:
+        return _golden_call(call)
+
+
+@dataclass(frozen=True)
+class ApiConvention(KernelConvention):
+    """The kernel's inputs and attributes, in the places of an aclnn or e2e function's."""
+
+    api: Api
+
+    @property
+    def dtypes(self) -> Sequence[str]:
+        return [dtype for dtype in super().dtypes if dtype != complex32.NAME]
+
+    def golden_call(self, call: Call) -> GoldenCall:
+        kernel, attrs = self.kernel, dict(call.attrs)
+        parameters = self.api.parameters([n for n in kernel.defaults if n not in kernel.slot_names])
+        values = {key_of(p.name) for p in parameters if not p.is_tensor}
+        inputs = []
+        for slot, given in zip(kernel.slots, call.inputs, strict=True):
+            if key_of(slot.name) in values and isinstance(given, np.ndarray):
+                attrs[slot.name] = scalars_of(given)[0]
+            else:
+                inputs.append(given)
+        for name in [name for name in attrs if self.api.is_aclnn and key_of(name) not in values]:
+            if attrs.pop(name) != kernel.defaults[name]:
+                raise Unmapped(f"{self.api.name} has no parameter for {name}")
+        arguments, keywords = self.api.arranged("xref", inputs, call.described_outputs(), attrs)
+        return replace(_golden_call(call), arguments=arguments, attrs={}, context=keywords)
+
+    def with_arguments(self, call: GoldenCall, arguments: Sequence[Any]) -> GoldenCall:
+        pairs = zip(arrays_in(arguments), arrays_in(call.arguments), strict=True)
+        if any(theirs.tobytes() != ours.tobytes() for theirs, ours in pairs):
+            raise Unmapped("its input function changes xref's cases")
+        return call
 
 
 class _InComplex32(KernelConvention):
@@ -71,23 +108,23 @@ def _golden_call(call: Call) -> GoldenCall:
         call.keywords(),
         call.answer,
         call.excuse,
+        varied={**constants, **call.attrs},
         spelling=", ".join(f"{k}={v!r}" for k, v in {**constants, **call.attrs}.items()),
     )
 
 
 class ContextConvention(PlainConvention):
-    """A plain function that is also given TTK's keywords, or aclnn's tensor for the result."""
+    """A plain function that is also given TTK's keywords."""
 
     def _call(self, problem: Problem) -> GoldenCall:
         call = super()._call(problem)
         outputs = call.task.expected if call.task.is_valid else problem.data()[:1]
-        arguments = [*call.arguments, *map(np.zeros_like, outputs[: self.buffers])]
         inputs, described = (
             each_tensor(side, lambda array: Described(array.shape, array.dtype.name))
-            for side in (arguments, outputs)
+            for side in (call.arguments, outputs)
         )
         context = context_keywords("xref", inputs, described) if self.context_names else {}
-        return replace(call, arguments=arguments, context=context)
+        return replace(call, context=context)
 
 
 class RegisteredConvention(ContextConvention):

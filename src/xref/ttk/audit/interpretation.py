@@ -9,16 +9,19 @@ from xref.engine.golden.script import PLAIN, Golden
 from xref.engine.golden.source import Source
 from xref.errors import Unmapped, XrefError
 from xref.ops import catalogue
-from xref.spec import Operator
 from xref.ttk import Kernel, kernels_for, lookup
+from xref.ttk.audit.apis import Api, key_of
 from xref.ttk.audit.conventions import (
     CONTEXT_NAMES,
+    ApiConvention,
     ContextConvention,
     KernelConvention,
     RegisteredConvention,
 )
+from xref.ttk.audit.definitions import Definition
 from xref.ttk.audit.registration import Level
-from xref.ttk.table import apis, is_listed
+from xref.ttk.audit.support import Support
+from xref.ttk.table import is_listed
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Interpretation:
     ]  # one CANN operator may cover several of the catalogue's
     by_name_alone: bool = False  # no entry of the table vouches for it
     is_confirmed: bool = True  # its entry was checked against the operator's own definition
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [each.kernel for each in self.conventions if isinstance(each, KernelConvention)]
 
 
 def named_operators(golden: Golden) -> list[str]:
@@ -41,7 +48,9 @@ def named_operators(golden: Golden) -> list[str]:
     return []
 
 
-def interpret(golden: Golden, source: Source, parameters: Parameters) -> Interpretation:
+def interpret(
+    golden: Golden, source: Source, parameters: Parameters, support: Support
+) -> Interpretation:
     """Raises `Unmapped`, with the reason, rather than guess."""
     if golden.level == PLAIN:
         assert golden.op
@@ -54,9 +63,10 @@ def interpret(golden: Golden, source: Source, parameters: Parameters) -> Interpr
             )
         return Interpretation([_fitting(plain)])
     if golden.level != Level.KERNEL:
-        return Interpretation([_of_an_api(golden, parameters)], by_name_alone=not golden.op)
+        return _of_an_api(golden, Api(golden.name, support.header, parameters))
     try:
-        return _from_table(kernels_for(golden.op) if golden.op else lookup(golden.name), parameters)
+        kernels = kernels_for(golden.op) if golden.op else lookup(golden.name)
+        return _from_table(kernels, parameters, support.definition)
     except Unmapped as error:
         if not (names := named_operators(golden)) or (is_listed(golden.name) and not golden.op):
             raise
@@ -67,36 +77,32 @@ def interpret(golden: Golden, source: Source, parameters: Parameters) -> Interpr
         return Interpretation([_fitting(convention)], by_name_alone=not golden.op)
 
 
-def _from_table(kernels: Sequence[Kernel], parameters: Parameters) -> Interpretation:
+def _from_table(
+    kernels: Sequence[Kernel], parameters: Parameters, definition: Definition | None
+) -> Interpretation:
     if not kernels:
         raise Unmapped("no operator of CANN's is known to be this one")
     kernels = [kernel for kernel in kernels if kernel.name == kernels[0].name]
     positional = [parameter for parameter in parameters or () if parameter.is_positional]
-    if doubt := kernels[0].doubt_about([parameter.name for parameter in positional]):
-        raise Unmapped(doubt)
     takes_more = parameters is None or any(p.kind == "var_positional" for p in parameters)
+    names, least = [p.name for p in positional], sum(p.required for p in positional)
+    defined = list(definition.inputs) if definition else []
+    if takes_more:
+        names += (defined or kernels[0].slot_names)[len(names) :]
+    is_as_defined = [*map(key_of, defined)] == [*map(key_of, kernels[0].slot_names)]
+    if not is_as_defined and (doubt := kernels[0].doubt_about(names, least)):
+        raise Unmapped(doubt)
     inputs = [p.name for p in positional if p.name not in kernels[0].defaults]
     needed = [slot for slot in kernels[0].slots if not (slot.constant or slot.optional)]
     if not takes_more and len(positional) < len(needed):
         raise Unmapped(f"it takes ({', '.join(inputs)}), where xref expects ({kernels[0].inputs})")
     conventions = [KernelConvention(kernel.operator, kernel) for kernel in kernels]
-    return Interpretation(conventions, is_confirmed=kernels[0].confirmed)
+    return Interpretation(conventions, is_confirmed=kernels[0].confirmed or is_as_defined)
 
 
-def _of_an_api(golden: Golden, parameters: Parameters) -> CallingConvention:
-    """An aclnn or e2e golden gets torch tensors. Only the simplest signatures leave no doubt."""
-    names = named_operators(golden)
-    op: Operator | None = catalogue.find(names[0]) if names else None
-    if op is None:
-        raise Unmapped(f"the function {golden.name} is outside xref's catalogue")
-    if not golden.op and apis.is_api(golden.name):
-        op = apis.operator_for(golden.name)
-    buffers = int(golden.level == Level.ACLNN)
-    convention = RegisteredConvention(op, parameters, as_torch=True, buffers=buffers)
-    is_simple = op.elementwise and not op.is_backward and not op.signature.attributes
-    if not golden.op and (not is_simple or convention.strangers or apis.is_in_place(golden.name)):
-        raise Unmapped(f"how the arguments of {golden.name} map onto {op.name} is not known")
-    return _fitting(convention)
+def _of_an_api(golden: Golden, api: Api) -> Interpretation:
+    conventions = [ApiConvention(k.operator, k, api, as_torch=True) for k in api.entries(golden.op)]
+    return Interpretation(conventions, is_confirmed=bool(golden.op))
 
 
 def _fitting(convention: PlainConvention) -> PlainConvention:

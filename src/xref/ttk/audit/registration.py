@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
+from pathlib import Path
 
 from xref.engine.golden.script import Golden, GoldenFunction, Harness
 from xref.engine.golden.source import Source
 
 REGISTERS = re.compile(r"^(__golden__|__spec__)\s*[=:]|^class \w+TestSpec\b", re.MULTILINE)
+_SOURCES = ("op_host", "op_kernel", "op_api")
 
 
 class Level(StrEnum):
@@ -24,6 +26,7 @@ _TTK = Harness(
     defines_empty_axes=True,
     is_loose_on_form=True,
     ignores_sign_of_zero=True,
+    promotes=True,
 )
 # In the order that a file's goldens are reported.
 _HARNESSES = {
@@ -56,6 +59,8 @@ def registered(source: Source) -> list[Golden]:
         )
         if source.line_of(customize := f"{owner}.customize_inputs"):
             golden = replace(golden, make_inputs=GoldenFunction(file, customize))
+        if source.line_of(third_party := f"{owner}.third_party"):
+            golden = replace(golden, third_party=GoldenFunction(file, third_party))
         goldens[name] = golden
     makers = _input_functions(source) if goldens else {}
     return [
@@ -66,10 +71,33 @@ def registered(source: Source) -> list[Golden]:
     ]
 
 
+def operator_folder(file: Path) -> Path | None:
+    """That of the operator among whose tests a script lies, in a repository of CANN's kind."""
+    tests = (folder for folder in file.absolute().parents[:6] if folder.name == "tests")
+    owners = (folder.parent for folder in tests)
+    return next((f for f in owners if any((f / name).is_dir() for name in _SOURCES)), None)
+
+
+def with_sibling(golden: Golden) -> Golden:
+    """An aclnn or e2e golden, with the only kernel golden in its folder."""
+    if golden.level not in (Level.ACLNN, Level.E2E):
+        return golden
+    sources = _beside(golden.file, b"__golden__", b"__spec__")
+    kernels = [g for source in sources for g in registered(source) if g.level == Level.KERNEL]
+    names = {kernel.name.lower().replace("_", "") for kernel in kernels}
+    return replace(golden, sibling=kernels[0]) if len(names) == 1 else golden
+
+
+def _beside(file: Path, *signs: bytes) -> Iterator[Source]:
+    """The scripts with one of these signs that TTK finds in a golden's folder."""
+    for other in sorted(file.parent.glob("*.py")):
+        with suppress(OSError, SyntaxError, ValueError):
+            if not other.name.startswith("_") and any(s in other.read_bytes() for s in signs):
+                yield Source(other)
+
+
 def _input_functions(source: Source) -> dict[str, GoldenFunction]:
-    sources = [source]
-    with suppress(OSError, SyntaxError, ValueError):
-        sources.insert(0, Source(source.file.with_name("input.py")))
+    sources = [*_beside(source.file, b"__input__"), source]
     return {
         name: GoldenFunction(each.file, function)
         for each in sources

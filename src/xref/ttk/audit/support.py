@@ -1,9 +1,9 @@
 """What a golden must support, by the files beside it: CSVs and its operator's definition."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from xref.base import dtypes
@@ -14,32 +14,9 @@ from xref.ops import catalogue
 from xref.ops.catalogue import spelling_key
 from xref.spec.problem import Problem
 from xref.ttk import Row, lookup, read_rows
+from xref.ttk.audit.definitions import ApiParameter, Definition, api_parameters, definition_in
 from xref.ttk.audit.registration import Level
 from xref.ttk.context import tensors_in
-from xref.ttk.dtypes import dtype_named
-
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_PORT = re.compile(r'\b(Input|Output)\(\s*"(\w+)"\s*\)([^;]*);')
-_DTYPES = re.compile(r"\.\s*DataType(?:List)?\s*\(([^)]*)\)")
-
-
-@dataclass(frozen=True)
-class Definition:
-    """The dtypes of each input and output, by name, from CANN's `*_def.cpp`."""
-
-    inputs: dict[str, list[str]]
-    outputs: dict[str, list[str]]
-
-    @property
-    def first_input(self) -> list[str]:
-        return next(iter(self.inputs.values()), [])
-
-    def converts(self, source: str, result: str) -> bool:
-        """Whether the first input may be of one dtype while the first output is of another."""
-        sources, results = self.first_input, next(iter(self.outputs.values()), [])
-        if len(sources) == len(results):  # the lists go column by column
-            return not sources or (source, result) in zip(sources, results, strict=True)
-        return not results or result in results
 
 
 @dataclass(frozen=True)
@@ -47,6 +24,7 @@ class Support:
     rows: Sequence[Row] = ()
     definition: Definition | None = None
     in_repository: bool = False  # it lies in an operator's folder, beside that operator's source
+    header: Sequence[ApiParameter] | None = None  # of an aclnn function
 
     @property
     def works_in_place(self) -> bool:
@@ -66,6 +44,8 @@ class Support:
         if not self.definition or problem.attrs.get("dtype"):
             return
         if len(outputs) != 1 or outputs[0].is_index or not (given := arrays_in(call.arguments)):
+            return
+        if problem.data() and given[0].dtype != problem.data()[0].dtype:  # indices come first
             return
         source, result = given[0].dtype.name, outputs[0].array.dtype.name
         is_defined = source in self.definition.first_input and result in dtypes.INTEGERS
@@ -99,14 +79,24 @@ def support_of(golden: Golden) -> Support:
     rows = [row for file in sorted(beside) for row in _rows(file) if _is_for(row, golden)]
     sources = sorted((tests.parent / "op_host").glob("*_def.cpp")) if tests else []
     definitions = (
-        _definition(file, golden.name) for file in sources if golden.level == Level.KERNEL
+        definition_in(file, golden.name) for file in sources if golden.level == Level.KERNEL
     )
-    return Support(rows, next(filter(None, definitions), None), bool(sources))
+    header = None
+    if tests and golden.level == Level.ACLNN:
+        header = api_parameters(tests.parent, golden.name)
+    return Support(rows, next(filter(None, definitions), None), bool(sources), header)
 
 
-def _rows(file: Path) -> Iterator[Row]:
+def _rows(file: Path) -> Sequence[Row]:
     with suppress(XrefError, OSError):  # tables of other tools lie there too
-        yield from (row for row in read_rows(file) if isinstance(row, Row) and row.enabled)
+        return _rows_with(file, file.read_bytes())
+    return ()
+
+
+@lru_cache(maxsize=16)
+def _rows_with(file: Path, content: bytes) -> Sequence[Row]:
+    """An operator's goldens at the three levels share their tables."""
+    return [row for row in read_rows(file) if isinstance(row, Row) and row.enabled]
 
 
 def _is_for(row: Row, golden: Golden) -> bool:
@@ -118,34 +108,3 @@ def _is_for(row: Row, golden: Golden) -> bool:
     with suppress(XrefError):
         return catalogue.function(row.op).op.name == golden.op
     return False
-
-
-def _definition(file: Path, name: str) -> Definition | None:
-    try:
-        text = _COMMENT.sub("", file.read_text(errors="replace"))
-    except OSError:
-        return None
-    classes = re.findall(r"class\s+(\w+)\s*:\s*public\s+OpDef", text)
-    if spelling_key(name) not in map(spelling_key, [*classes, file.stem.removesuffix("_def")]):
-        return None
-    definition = Definition({}, {})
-    for side, port, settings in _PORT.findall(text):
-        ports = definition.inputs if side == "Input" else definition.outputs
-        listed = _DTYPES.search(settings)
-        # A port comes again for each chip that has dtypes of its own.
-        ports.setdefault(port, []).extend(_dtypes_in(listed[1], text) if listed else [])
-    return definition
-
-
-def _dtypes_in(expression: str, text: str) -> list[str]:
-    """The dtypes of a braced list, or of the constant that holds one."""
-    if "DT_" not in expression and (names := re.findall(r"\w+", expression)):
-        held = re.search(rf"\b{names[-1]}\b[\s\\=]*(?:\[\w*\]\s*=\s*)?\{{([^}}]*)\}}", text)
-        expression = held[1] if held else ""
-    return [_named(token) for token in re.findall(r"\bDT_\w+", expression)]
-
-
-def _named(token: str) -> str:
-    with suppress(XrefError):
-        return dtype_named(token)
-    return token

@@ -37,6 +37,10 @@ def is_api(name: str) -> bool:
     return name.startswith(("aclnn", "torch."))
 
 
+def is_different(api: str) -> bool:
+    return api.replace("Inplace", "") in _DIFFERENT
+
+
 def is_in_place(api: str) -> bool:
     return "Inplace" in api or any(part.endswith("_") for part in api.split("."))
 

@@ -35,7 +35,7 @@ _GRADIENT_LAST = "predict:1 label:2 dout:0"
 KERNELS = [
     Kernel("kl_div_v2", "kl_div", "x target", _KL, dtypes=FLOATS, limits=[ONE_SHAPE]),
     _gradient("kl_div_loss_grad", "kl_div", "grad input target", _KL),
-    _loss("mse_loss", "mse_loss", "predict label", [_REDUCTION]),
+    _loss("mse_loss", "mse_loss", "predict label", [_REDUCTION], limits=[ONE_SHAPE]),
     _loss("mse_loss_v2", "mse_loss", "input target", [_REDUCTION]),
     _gradient("mse_loss_grad", "mse_loss", _GRADIENT_LAST, [_REDUCTION]),
     _loss("lp_loss", "l1_loss", "predict label", [only(p=1), _REDUCTION]),
@@ -50,7 +50,13 @@ KERNELS = [
         Remark("a reduced loss", lambda problem: problem.attrs["reduction"] != "none"),
     ),
     _gradient("soft_margin_loss_grad", "soft_margin_loss", _GRADIENT_LAST, [_REDUCTION]),
-    _loss("binary_cross_entropy", "binary_cross_entropy", "x y weight?", [_REDUCTION]),
+    _loss(
+        "binary_cross_entropy",
+        "binary_cross_entropy",
+        "x y weight?",
+        [_REDUCTION],
+        limits=[ONE_SHAPE],
+    ),
     _gradient(
         "binary_cross_entropy_grad",
         "binary_cross_entropy",

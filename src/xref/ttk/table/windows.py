@@ -163,7 +163,6 @@ _OF_PADDLE = [*_window(2, full=True), _FIRST, flag("ceil_mode"), only(global_poo
 _calculated = partial(_padding, 2, "padding_mode", "CALCULATED", "CALCULATED")
 # The frameworks that these operators follow treat a last, partial window differently.
 _FLOOR = Remark("ceil_mode, whose last window is not documented", lambda p: p.attrs["ceil_mode"])
-_NOT_WRITTEN = Remark("cases of xref's, as its lists have several lengths", lambda problem: True)
 _OF_VOLUMES = [*_window(3, full=True), flag("ceil_mode"), channels("NDHWC", "NCDHW", "NDHWC")]
 
 KERNELS = [
@@ -205,7 +204,7 @@ KERNELS = [
         "x",
         [*_OF_VOLUMES, _padding(3, stated="pads"), flag("count_include_pad", True), _DIVISOR],
         3,
-        _NOT_WRITTEN,
+        is_only_read=True,  # its lists have several lengths
     ),
     _images(
         "max_pool_v2",
@@ -226,7 +225,7 @@ KERNELS = [
             _per_axis("dilation", "dilation", 3, 1, full=True),
         ],
         3,
-        _NOT_WRITTEN,
+        is_only_read=True,
     ),
     _with_indices("max_pool_with_argmax_v3", 2, "NCHW"),
     _with_indices("max_pool3d_with_argmax_v2", 3, "NCDHW"),

@@ -1,7 +1,6 @@
 """Loads one golden and calls it on request. Whatever it raises is an answer, not an error."""
 
 import contextlib
-import inspect
 import os
 import socket
 import sys
@@ -9,20 +8,26 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import partial
 from importlib import import_module
+from itertools import count
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
-import numpy as np
-
 from xref.base.arrays import numpy_dtype
+from xref.base.frameworks import tracer_named
+from xref.base.graph import Recorder
+from xref.errors import XrefError
 from xref.runtime import messages
-from xref.runtime.messages import CallGolden, FunctionParameter, GoldenReply, LoadGolden, Outcome
+from xref.runtime.messages import CallGolden, GoldenReply, LoadGolden, Outcome, RecordGolden, Traced
 from xref.runtime.wire import Tensor
 from xref.runtime.worker import blame
-from xref.runtime.worker.golden import guard, values, watch
+from xref.runtime.worker.golden import callables, guard, values, watch
 from xref.runtime.worker.loading import load_from
+
+# The roles whose loss costs only a comparison. They are loaded when they are first called.
+_WITNESSES = ("third_party", "sibling")
+_MOST_NODES = 1500  # a loop over elements makes more
 
 
 def serve(descriptor: int) -> None:
@@ -33,7 +38,9 @@ def serve(descriptor: int) -> None:
         session = _Session(channel, messages.receive(channel.recv_into))
         messages.send(channel.sendall, session.load())
         while True:
-            messages.send(channel.sendall, session.call(messages.receive(channel.recv_into)))
+            request = messages.receive(channel.recv_into)
+            answer = session.record if isinstance(request, RecordGolden) else session.call
+            messages.send(channel.sendall, answer(request))
 
 
 class _Session:
@@ -41,6 +48,7 @@ class _Session:
         self._channel, self._setup = channel, setup
         self._file = setup.functions["golden"][0]
         self._functions: dict[str, Callable[..., Any]] = {}
+        self._modules: dict[str, ModuleType] = {}
         os.chdir(setup.scratch)
         os.environ["TMPDIR"] = setup.scratch
         sys.argv = [self._file]
@@ -54,21 +62,56 @@ class _Session:
 
     def load(self) -> GoldenReply:
         lines = watch.Lines(self._file, self._setup.scratch, self._settings.changed)
-        modules: dict[str, ModuleType] = {}
-        for role, (file, name) in self._setup.functions.items():
+        for role, (_, name) in self._setup.functions.items():
             try:
                 with lines.followed() if self._setup.trace else contextlib.nullcontext():
-                    modules[file] = modules.get(file) or self._module(file)
-                if (function := _member(modules[file], name)) is None:
-                    return GoldenReply(Outcome.NOT_FOUND, name)
+                    if role not in _WITNESSES and self._function(role) is None:
+                        return GoldenReply(Outcome.NOT_FOUND, name)
             except BaseException as error:
                 return self._failure(error)
-            self._functions[role] = function
         return GoldenReply(
             Outcome.RETURNED,
-            parameters={role: _parameters(f) for role, f in self._functions.items()},
+            parameters={
+                role: callables.parameters_of(function, self._setup.in_harness)
+                for role, function in self._functions.items()
+            },
             changes={name: lines.causes.get(name) for name in self._settings.changed()},
+            standards=callables.standards_in(
+                self._modules[self._file], self._setup.functions["golden"][1]
+            ),
         )
+
+    def record(self, request: RecordGolden) -> Traced:
+        from xref.runtime.worker.functions import reply_with
+
+        try:
+            arrays = [tensor.array().copy() for tensor in request.tensors]
+            arguments, keywords = values.decoded(request.arguments, arrays, numpy_dtype)
+            if request.as_torch or "torch" in sys.modules:
+                crossing = import_module("xref_adapters.torch_adapter.tracing.crossing")
+                trace = partial(crossing.trace, as_tensors=request.as_torch)
+            else:
+                trace = partial(tracer_named("numpy").trace)
+            with _nodes_limited():
+                return reply_with(trace(self._callee(request), arguments, keywords))
+        except Exception as error:
+            is_refusal = isinstance(error, XrefError)
+            return Traced(Outcome.NO_ROUTE, str(error) if is_refusal else blame.describe(error))
+
+    def _function(self, role: str) -> Any:
+        if role not in self._functions:
+            file, name = self._setup.functions[role]
+            self._modules[file] = self._modules.get(file) or self._module(file)
+            self._functions[role] = callables.member(self._modules[file], name)
+        return self._functions[role]
+
+    def _callee(self, request: CallGolden) -> Callable[..., Any]:
+        function = self._function(request.role)
+        if request.role == "third_party":  # compiling starts programs, and changes no meaning
+            vars(import_module("torch"))["compile"] = lambda function, **options: function
+        if not (self._setup.in_harness or isinstance(function, type)):
+            return function  # type: ignore[no-any-return]
+        return callables.as_harness_calls(function, request.names, request.role == "third_party")
 
     def call(self, request: CallGolden) -> GoldenReply:
         arrays = [tensor.array() for tensor in request.tensors]
@@ -85,11 +128,20 @@ class _Session:
             given = list(map(values.to_torch, arrays)) if as_torch else [a.view() for a in arrays]
             dtype = values.torch_dtype if as_torch else numpy_dtype
             arguments, keywords = values.decoded(request.arguments, given, dtype)
-            with lines.followed() if lines else contextlib.nullcontext():
-                result = self._functions[request.role](*arguments, **keywords)
+            followed = lines.followed() if lines else contextlib.nullcontext()
+            with followed, warnings.catch_warnings(record=True) as warned:
+                warnings.filterwarnings("always", "overflow encountered in (?!cast)")
+                result = self._callee(request)(*arguments, **keywords)
+            if request.role == "make_inputs" and as_torch:  # such a function works in place
+                result = _tensors_among(arguments)
             nesting = values.encoded(values.as_arrays(result), outputs)
-            line = lines.returned_at if lines else None
-            reply = GoldenReply(Outcome.RETURNED, tensors=outputs, nesting=nesting, line=line)
+            reply = GoldenReply(
+                Outcome.RETURNED,
+                tensors=outputs,
+                nesting=nesting,
+                line=lines.returned_at if lines else None,
+                overflowed=bool(warned),
+            )
         except values.NotAnArray as error:
             reply = GoldenReply(Outcome.NO_ARRAY, str(error))
         except values.StrangeDtype as error:
@@ -137,30 +189,23 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
         yield restated
 
 
-def _member(module: ModuleType, name: str) -> Any:
-    """A function of the module or of a class in it, which is never instantiated."""
-    member: Any = module
-    for part in name.split("."):
-        member = getattr(member, part, None)
-    if isinstance(member, str):  # the dotted name of a library's function
-        library, *parts = member.split(".")
-        member = reduce(getattr, parts, import_module({"np": "numpy"}.get(library, library)))
-    if inspect.isclass(member) and "__call__" in vars(member):
-        member = member()
-    return member if callable(member) else None
+def _tensors_among(given: Any) -> Any:
+    if isinstance(given, (list, tuple)):
+        return [*map(_tensors_among, given)]
+    return given if hasattr(given, "shape") else None
 
 
-def _parameters(function: Callable[..., Any]) -> list[dict[str, Any]] | None:
-    if isinstance(function, np.ufunc):  # its keywords are not an operator's attributes
-        return None
+@contextlib.contextmanager
+def _nodes_limited() -> Iterator[None]:
+    add, counter = Recorder.call, count()
+
+    def call(recorder: Recorder, *args: Any) -> Any:
+        if next(counter) > _MOST_NODES:
+            raise XrefError(f"it takes more than {_MOST_NODES} steps")
+        return add(recorder, *args)
+
+    Recorder.call = call  # type: ignore[method-assign, assignment]
     try:
-        declared = inspect.signature(function).parameters
-    except (TypeError, ValueError):  # compiled code may have no signature
-        return None
-    parameters = (
-        FunctionParameter(
-            p.name, p.kind.name.lower(), p.default is p.empty, "Tensor" in str(p.annotation)
-        )
-        for p in declared.values()
-    )
-    return [vars(parameter) for parameter in parameters]
+        yield
+    finally:
+        Recorder.call = add  # type: ignore[method-assign]

@@ -58,6 +58,8 @@ def torch_dtype(name: str) -> Any:
 
 def to_torch(array: NDArray[Any]) -> Any:
     """Shares the array's memory, except under a negative stride, which torch does not have."""
+    if type(array) is not np.ndarray and hasattr(array, "symbol"):  # it is being traced
+        return import_module("torch").from_numpy(array)
     tensor = Tensor.of(array if min(array.strides, default=0) >= 0 else array.copy())
     shared = import_module("torch").from_numpy(tensor.storage)
     return shared.view(torch_dtype(tensor.dtype)) if tensor.is_bits else shared
