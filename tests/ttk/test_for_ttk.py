@@ -190,7 +190,7 @@ def test_a_failed_write_leaves_things_as_they_were(tmp_path, write, monkeypatch,
     write(tmp_path, case("exp", Input((2,), "float32")))
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
 
-    def fails_on_the_output(path, array):
+    def fails_on_the_output(path, array, nibbles):
         path.write_bytes(b"half")
         if path.name.startswith("output"):
             raise fault

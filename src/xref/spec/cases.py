@@ -22,7 +22,7 @@ from xref.spec.signature import Parameter, Role
 
 _MOST_LITERAL_VALUES = 4096
 # One operator for each way in which quantised tensors are moved about.
-_MOVEMENTS = ("reshape", "transpose", "concat", "slice", "take", "where")
+_MOVEMENTS = ("reshape", "permute_dims", "concat", "slice", "take", "where")
 
 
 @dataclass(frozen=True)

@@ -118,12 +118,18 @@ def judged(
             None if array is None else _in_output_dtype(array, want.form, may_be_wider)
             for array, want in zip(outputs, expected, strict=True)
         ]
-    verdict, pattern = judge.verdict_and_pattern(outputs)
-    if verdict.kind == Kind.PROPERTY and verdict.status is Status.WRONG:
+    answer = as_it_is(judge, outputs, of_function=of_function)
+    if answer.verdict.kind == Kind.PROPERTY and answer.at_fault:
         _check_none_is_needed(judge, outputs)
+    return answer
+
+
+def as_it_is(judge: Judge, outputs: Answer, *, of_function: bool) -> JudgedAnswer:
+    """In the dtypes that the outputs have. The reference may be a function of one operator."""
+    verdict, pattern = judge.verdict_and_pattern(outputs)
     if verdict.kind == Kind.OUTPUT_DTYPE and verdict.status is Status.WRONG:
         is_function = of_function or judge.expectation.problem.op.graph is not None
-        advice = _advice_on_dtypes(outputs, expected, is_function)
+        advice = _advice_on_dtypes(outputs, judge.expectation.outputs, is_function)
         verdict = replace(verdict, message=f"{verdict.message}. {advice}")
     return JudgedAnswer(outputs, verdict, pattern)
 

@@ -10,7 +10,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.base.graph import Recording
 from xref.base.layouts import view_in
-from xref.commands.check.blame import JudgedAnswer
+from xref.commands.check.blame import as_it_is
 from xref.commands.fuzz.cases import FuzzCase
 from xref.commands.fuzz.data import poisoned_memory, values_of
 from xref.commands.fuzz.results import Failure, Fault, Pass, Skip
@@ -225,7 +225,7 @@ class Trial:
         bits = [[(x.shape, x.dtype, x.tobytes()) for x in answer] for answer in answers]
         varies = bits[0] != bits[1]
         judged_answers = [
-            JudgedAnswer(one, *judge.verdict_and_pattern(one))
+            as_it_is(judge, one, of_function=callable(self.reference))
             for one in (answers if varies else answers[:1])
         ]
         notes = [*notes, *["Two calls on equal inputs give different results."] * varies]
