@@ -11,7 +11,6 @@ import onnx
 import onnxruntime
 
 from xref.adapter import Compute, Route, need
-from xref.base.arrays import packed, unpacked
 from xref_adapters.common.attributes import is_whole, number
 from xref_adapters.common.wrappers import native_if, renaming
 
@@ -61,13 +60,13 @@ def _to_value(array: Any) -> Any:
 def _to_array(value: Any) -> Any:
     """From its bytes, as `numpy()` knows neither bfloat16 nor float8."""
     array = np.empty(value.shape(), onnx.helper.tensor_dtype_to_np_dtype(value.element_type()))
-    if not array.size:
-        return array
-    stored = packed(array) if _is_packed(array.dtype) else array
-    ctypes.memmove(stored.ctypes.data, value.data_ptr(), stored.nbytes)
-    if stored is array:
-        return array
-    return unpacked(stored, array.dtype.name)[: array.size].reshape(array.shape)
+    if array.size and _is_packed(array.dtype):
+        data = ctypes.string_at(value.data_ptr(), (array.size + 1) // 2)
+        tensor = onnx.helper.make_tensor("", value.element_type(), array.shape, data, raw=True)
+        return onnx.numpy_helper.to_array(tensor)
+    if array.size:
+        ctypes.memmove(array.ctypes.data, value.data_ptr(), array.nbytes)
+    return array
 
 
 def _is_rounded(attribute: Any) -> bool:
