@@ -49,7 +49,7 @@ def find(name: str) -> Operator:
 
 def function(name: str, attrs: Mapping[str, Any] | None = None) -> FrameworkFunction:
     """What `name` means in a call with these attributes."""
-    if op := operators().get(name):
+    if op := operators().get(name) or (name.startswith("cann_") and _of_cann().get(name)):
         return FrameworkFunction(name, op)
     spelling, departure = _looked_up(name)
     if departure is None:
@@ -115,6 +115,12 @@ def built_in() -> dict[str, Operator]:
             if isinstance(op, Operator) and found.setdefault(op.name, op) is not op:
                 raise RuntimeError(f"the operator {op.name} is declared twice")
     return found
+
+
+@cache
+def _of_cann() -> Mapping[str, Operator]:
+    held = (op for module in _modules_of("cann") for op in plugins.held_by(module))
+    return {op.name: op for op in held if isinstance(op, Operator)}
 
 
 def _modules_of(group: str) -> list[ModuleType]:

@@ -25,7 +25,10 @@ def case_for(row: Row) -> tuple[Case, Kernel | None]:
 
     Raises `Unmapped` if the catalogue has no counterpart, and `XrefError` if the row is faulty.
     """
-    if not row.is_kernel:
+    if kernel_name := apis.AS_KERNELS.get(row.op):
+        attrs = {apis.snake_case(name): value for name, value in row.attrs.items()}
+        row = replace(row, op=kernel_name, attrs=attrs)
+    elif not row.is_kernel:
         return _api_case(row), None
     objections = []
     for kernel in lookup(row.op):

@@ -25,6 +25,7 @@ _USUAL_RANGE = (-2, 2)
 _WITHHELD = ("!", "#", "@")
 _LABELS = ("dynamic_shape", "is_contiguous")  # which many tables keep among the attributes
 _INPUT_SUFFIX = "_in__"
+_SYNONYMS = {"axis": ["axes"], "axes": ["axis"], "keep_dims": ["keepdims"]}
 
 
 def input_for(tensor: RowTensor) -> Input:
@@ -123,7 +124,7 @@ def visible_attributes(row: Row) -> dict[str, Any]:
 def key_for(name: str, attrs: Mapping[str, Any]) -> str | None:
     """The attribute that stands for an input or an attribute of this name."""
     bare = name.removesuffix(_INPUT_SUFFIX)
-    spellings = [bare, *{"axis": ["axes"], "axes": ["axis"]}.get(bare, [])]
+    spellings = [bare, *_SYNONYMS.get(bare, [])]
     keys = (spelling + suffix for spelling in spellings for suffix in ("", _INPUT_SUFFIX))
     return next((key for key in keys if key in attrs), None)
 

@@ -40,9 +40,8 @@ class _Crossings(FunctionMode):
         if function is torch.Tensor.numpy:
             return self.array_of(args[0])
         if function in (torch.tensor, torch.as_tensor) and args and is_traced(args[0]):
-            with self, self.operators:
-                tensor = self.tensor_of(args[0]).clone()
-                return tensor.to((kwargs or {}).get("dtype") or tensor.dtype)
+            tensor = self.tensor_of(args[0]).clone()
+            return tensor.to((kwargs or {}).get("dtype") or tensor.dtype)
         return super().__torch_function__(function, types, args, kwargs)
 
     def tensor_of(self, x: Any) -> Any:

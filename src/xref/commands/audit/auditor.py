@@ -28,6 +28,7 @@ from xref.engine import Target
 from xref.engine.golden.script import Golden
 from xref.engine.golden.source import Source
 from xref.errors import Unmapped, XrefError
+from xref.ops import cann
 from xref.records.case import Case
 from xref.records.kinds import Kind
 from xref.records.result import Status
@@ -165,7 +166,13 @@ def _audited(audit: Audit, context: AuditContext, settings: AuditSettings) -> Au
         reason = str(error)
     audited.run_again()
     rows = RowAudit(context, collected, coverage, () if doubt else meaning.kernels)
-    rows.run(settings.dtypes, is_thorough=not audited.judged)
+    # The samples of CANN's own operators are few, and lack the mixed dtypes of their rows.
+    is_canns_own = any(kernel.op.startswith(cann.PREFIX) for kernel in meaning.kernels[:1])
+    rows.run(
+        settings.dtypes,
+        is_thorough=is_canns_own or not audited.judged,
+        may_trace=not audited.judged,
+    )
     audited.run_in_graph_mode(settings.switcher)
     is_exact = bool(
         audited.judged or "exact" in rows.sound or (rows.wrong and meaning.is_confirmed)

@@ -232,7 +232,7 @@ class GoldenRun:
         is_reshaped = minds_shapes and verdict.kind == Kind.OUTPUT_SHAPE
         status, kind, cause = verdict.status, verdict.kind, verdict.cause or "Its values are wrong."
         if (status is Status.WRONG and not excuse) or is_reshaped:
-            if name := self._ignored_attribute(call, reply):
+            if kind != Kind.NAN_HANDLING and (name := self._ignored_attribute(call, reply)):
                 status, kind = Status.WRONG, Kind.ATTRIBUTE_IGNORED
                 cause = f"It ignores the attribute {name}."
             elif kind == Kind.WRONG_VALUE and self._is_right_if_contiguous(call.task):

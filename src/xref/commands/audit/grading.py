@@ -16,6 +16,7 @@ from xref.oracle import Expectation, ExpectedOutput, expect
 from xref.records.kinds import OF_FORM, Kind
 from xref.records.result import Status, Verdict
 
+ONLY_FLOAT32 = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
 _FINE = (Status.OK, Status.IMPRECISE, Status.DIFFERS)
 # The square roots of float32's largest and smallest normal numbers.
 _HUGE, _TINY = 2.0**64, 2.0**-63
@@ -95,9 +96,8 @@ def flaws_of(
         if result.verdict.kind == Kind.SIGNED_ZERO:
             return
     if not result.excuse and _computed_in_float32(expectation, as_returned):
-        cause = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
         status, kind = Status.IMPRECISE, Kind.PROMOTE_PRECISION
-        result = Flaw(replace(result.verdict, status=status, kind=kind, cause=cause))
+        result = Flaw(replace(result.verdict, status=status, kind=kind, cause=ONLY_FLOAT32))
     yield result
 
 

@@ -139,11 +139,13 @@ def _past_float16(op: Operator, dtype: str, ordinary: Sequence[Generated]) -> It
     for case in (made.case for made in ordinary):
         attrs, tensors = op.signature.with_defaults(case.attrs), list(case.tensors())
         shapes = {tensor.shape for tensor in tensors} - {()}
-        is_plain = len(shapes) == 1 and all(t.dtype == dtype and not t.values for t in tensors)
+        is_plain = len(shapes) == 1 and all(t.dtype == dtype for t in tensors)
         if is_plain and attrs.get("reduction", "mean") == "mean" and not attrs.get("axis"):
             # The gradient is large, so that its share for each element is a normal number.
             inputs = tuple(
-                replace(t, shape=(_PAST_FLOAT16,)) if t.shape else Input((), dtype, fill=1024)
+                Input((_PAST_FLOAT16,), dtype, range=(0.25, 0.75))
+                if t.shape
+                else Input((), dtype, fill=1024)
                 for t in tensors
             )
             label = f"{_PAST_FLOAT16} elements"

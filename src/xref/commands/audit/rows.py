@@ -15,7 +15,7 @@ from xref.commands.audit.coverage import Coverage
 from xref.commands.audit.excuses import Excuse
 from xref.commands.audit.findings import GLARING, AuditFinding, Basis, Severity, found
 from xref.commands.audit.golden_run import AuditContext
-from xref.commands.audit.grading import Flaw, flaws_of
+from xref.commands.audit.grading import ONLY_FLOAT32, Flaw, flaws_of
 from xref.commands.audit.worker import Blocked, result_of
 from xref.engine import checked, materialise
 from xref.engine.golden.calling import arrays_in
@@ -28,7 +28,7 @@ from xref.records.result import Status
 from xref.runtime.messages import GoldenReply, Outcome
 from xref.ttk import Kernel, layouts
 from xref.ttk.audit import promotion
-from xref.ttk.audit.rows import MOST_JUDGED, RowCall, Rows, logical_outputs
+from xref.ttk.audit.rows import MOST_JUDGED, RowCall, Rows, logical_outputs, with_inputs
 from xref.ttk.context import tensors_in
 from xref.ttk.declared import declared_dtypes
 
@@ -57,6 +57,7 @@ class RowAudit:
         self._rows = Rows(context.golden, context.support, context.worker.parameters["golden"])
         self._worker.input_names = self._rows.input_names
         self._is_thorough = self._has_followed_lines = self._has_compared = False
+        self._may_trace = False
         self._refusals = 0
         self.cases = 0
         self.sound: dict[Basis, set[str]] = {}  # the dtypes in which an answer was held to each
@@ -64,9 +65,9 @@ class RowAudit:
         self.obstacle: str | None = None  # why the last row was not judged
         self.doubt: str | None = None  # why its sound arithmetic is no ground for a pass
 
-    def run(self, asked: Sequence[str] | None, is_thorough: bool) -> None:
+    def run(self, asked: Sequence[str] | None, is_thorough: bool, may_trace: bool) -> None:
         """Unless `is_thorough`, only what generated cases cannot show is judged."""
-        self._is_thorough, is_edged = is_thorough, False
+        self._is_thorough, self._may_trace, is_edged = is_thorough, may_trace, False
         for guesses in self._rows.choices(asked, is_thorough):
             for call in guesses:
                 if self._findings.is_spent:
@@ -100,7 +101,7 @@ class RowAudit:
             self.sound.setdefault("ran", set()).update(call.dtypes[:1])
         truth = self._truth(call, arguments, keywords, reply) if reply.returned else None
         if reply.returned and not is_edge and not (truth and truth.basis == "exact"):
-            for finding in _faults_of_form(call, reply) if self._is_thorough else ():
+            for finding in _faults_of_form(call, reply) if self._may_trace else ():
                 self._add(call, finding)
         is_judged = truth is not None and self._judge(call, truth, reply)
         if call.is_own or is_judged:
@@ -137,7 +138,7 @@ class RowAudit:
             return replace(call, inputs=made) if isinstance(made, list) else None
         changed = dict(zip(map(id, arguments), made if as_torch else (), strict=False))
         inputs = [x if x is None else changed.get(id(x), x) for x in call.inputs]
-        return replace(call, inputs=inputs)
+        return with_inputs(call, inputs)
 
     def _failed(self, call: RowCall, reply: GoldenReply, excuse: Excuse | None) -> None:
         self.obstacle = self.obstacle or f"it answered no row. {reply.message}"
@@ -168,9 +169,8 @@ class RowAudit:
                     lambda outputs: exact.answer(logical_outputs(call, outputs)),
                     exact.excuse,
                 )
-        if not self._is_thorough or (
-            self._refusals >= _MOST_REFUSALS and "traced" not in self.sound
-        ):
+        is_hopeless = self._refusals >= _MOST_REFUSALS and "traced" not in self.sound
+        if is_hopeless or not self._may_trace:
             return None
         try:
             recording = self._worker.record(arguments, keywords, self._rows.takes_torch(call))
@@ -242,10 +242,7 @@ class RowAudit:
         if truth is None:
             return
         if _is_only_float32(reply.outputs, plain.outputs) and "float32" in call.dtypes[:1]:
-            message = (
-                "Given float64 it is only as precise as float32, so Promote mode gains nothing."
-            )
-            self._add(call, found(Status.IMPRECISE, Kind.PROMOTE_PRECISION, message))
+            self._add(call, found(Status.IMPRECISE, Kind.PROMOTE_PRECISION, ONLY_FLOAT32))
         answer = promotion.narrowed(reply.outputs, [x.dtype.name for x in plain.outputs])
         if replies.same_bits(answer, plain.outputs):
             return
@@ -283,9 +280,7 @@ class RowAudit:
                 note = found(Status.DIFFERS, Kind.DISAGREEMENT, message, worst=worst.worst)
                 self._add(call, note)
                 if truth.basis == "traced":
-                    self.doubt = (
-                        f"its {whose} disagrees with it, and xref cannot tell which is right"
-                    )
+                    self.doubt = f"its {whose} disagrees with it, and either may be at fault"
 
     def _add(self, call: RowCall, finding: AuditFinding) -> None:
         self._findings.add(_placed(call, finding))
@@ -328,7 +323,6 @@ def _faults_of_form(call: RowCall, reply: GoldenReply) -> Iterator[AuditFinding]
     for number, (tensor, given) in enumerate(zip(declared, reply.outputs, strict=True)):
         dtype, shape = given.dtype.name, tuple(given.shape)
         if tensor.dtype in dtypes.ESTABLISHED and dtype != tensor.dtype:
-            # Floats of another width serve a comparison. Anything else is a matter of encoding.
             message = "Its result is not of the dtype that the row declares."
             evidence = [f"output {number} is {dtype}, not {tensor.dtype}"]
             yield found(Status.DIFFERS, Kind.OUTPUT_DTYPE, message, evidence=evidence)
@@ -336,9 +330,7 @@ def _faults_of_form(call: RowCall, reply: GoldenReply) -> Iterator[AuditFinding]
         if not tensor.shape_is_known or ours == theirs or tensor.dtype not in dtypes.ESTABLISHED:
             continue
         evidence = [f"output {number} has the shape {list(shape)}, not {list(tensor.shape)}"]
-        message = (
-            "Its result is not of the shape that the row declares, and TTK takes the golden's."
-        )
+        message = "Its result has another shape than the row declares."
         if given.size == tensor.size > 0 and 1 < len(ours) < len(theirs):
             yield found(Status.WRONG, Kind.OUTPUT_SHAPE, message, evidence=evidence)
         elif call.is_own:

@@ -183,8 +183,7 @@ class Api:
         attributes = op.signature.attributes
 
         def own_name(name: str) -> str:
-            snake = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().removesuffix("_optional")
-            return function.own_name("keepdim" if snake == "keep_dim" else snake)
+            return function.own_name(apis.snake_case(name))
 
         names = [p.name for p in self.declared or self.own or ()]
         linked = {name: own_name(name) for name in names if own_name(name) in attributes}

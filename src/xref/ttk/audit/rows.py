@@ -22,7 +22,7 @@ from xref.ttk.audit.support import Support, support_of
 from xref.ttk.call import Call, check_remarks
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.data import key_for, row_call, stray_attributes, values_for, visible_attributes
-from xref.ttk.declared import declared_dtypes
+from xref.ttk.declared import declared_dtypes, out_dtype_for
 from xref.ttk.kernel import Kernel
 from xref.ttk.row import Row, RowTensor
 
@@ -138,6 +138,9 @@ class Rows:
         declared = declared_dtypes(call.row)
         exact = Call(kernel, tuple(inputs), values, next(iter(declared), None))
         check_remarks(kernel, exact.problem)
+        if not exact.problem.attrs.get("dtype"):
+            data = [array.dtype.name for array in exact.problem.data()]
+            exact = replace(exact, out_dtype=out_dtype_for(kernel.operator, kernel, data, declared))
         kernel.check_output_dtypes(declared, exact.expectation.outputs)
         return exact
 
@@ -210,6 +213,14 @@ class Rows:
         )
         row = replace(call.row, inputs=tuple(tensors), outputs=outputs)
         return RowCall(row, inputs, attrs, {}, call.place, for_sibling=call)
+
+
+def with_inputs(call: RowCall, inputs: Sequence[Any]) -> RowCall:
+    """The call, and its sibling's, with the inputs that an input function has made."""
+    if theirs := call.for_sibling:
+        made = dict(zip(map(id, call.inputs), inputs, strict=True))
+        theirs = replace(theirs, inputs=[made.get(id(x), x) for x in theirs.inputs])
+    return replace(call, inputs=inputs, for_sibling=theirs)
 
 
 def logical_outputs(call: RowCall, outputs: Sequence[Array]) -> list[Array]:

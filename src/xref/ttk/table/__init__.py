@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
-from xref.errors import Unmapped
+from xref.base import config
+from xref.errors import Unmapped, XrefError
+from xref.runtime import plugins
 from xref.ttk.kernel import Kernel
 from xref.ttk.table import (
     activations,
@@ -13,6 +16,7 @@ from xref.ttk.table import (
     lists,
     losses,
     norms,
+    own,
     padding,
     products,
     reductions,
@@ -32,6 +36,7 @@ _FAMILIES = (
     windows,
     norms,
     lists,
+    own,
 )
 KERNELS: tuple[Kernel, ...] = tuple(kernel for family in _FAMILIES for kernel in family.KERNELS)
 
@@ -44,7 +49,7 @@ def _key(name: str) -> str:
 def lookup(name: str) -> list[Kernel]:
     """The entries of an operator, the usual one first. Raises `Unmapped`, with the reason."""
     key = _key(name)
-    if kernels := _by_name().get(key):
+    if kernels := _by_name(config.active().plugins).get(key):
         return list(kernels)
     for uncertain, reason in UNCERTAIN.items():
         if _key(uncertain) == key:
@@ -54,7 +59,7 @@ def lookup(name: str) -> list[Kernel]:
 
 def is_listed(name: str) -> bool:
     """Whether the table says what the operator is, or why it is none of the catalogue's."""
-    return _key(name) in _by_name() or _key(name) in map(_key, UNCERTAIN)
+    return _key(name) in {*_by_name(config.active().plugins), *map(_key, UNCERTAIN)}
 
 
 def kernels_for(op: str) -> list[Kernel]:
@@ -63,8 +68,23 @@ def kernels_for(op: str) -> list[Kernel]:
 
 
 @cache
-def _by_name() -> Mapping[str, list[Kernel]]:
+def _by_name(files: tuple[Path, ...]) -> Mapping[str, list[Kernel]]:
+    """A plugin's entries for an operator take the place of the table's."""
     found: dict[str, list[Kernel]] = {}
+    added: dict[str, list[Kernel]] = {}
     for kernel in KERNELS:
         found.setdefault(_key(kernel.name), []).append(kernel)
-    return found
+    for plugin, kernel in plugins.members(Kernel, files):
+        try:
+            _check(kernel)
+            added.setdefault(_key(kernel.name), []).append(kernel)
+        except XrefError as error:
+            plugins.warn(plugin, f"cannot map {kernel.name}: {error}")
+    return found | added
+
+
+def _check(kernel: Kernel) -> None:
+    tensors = kernel.operator.signature.tensors
+    needed = {number for number, tensor in enumerate(tensors) if not tensor.optional}
+    if not needed <= kernel.positions <= set(range(len(tensors))):
+        raise XrefError(f"its inputs are not those of {kernel.op}, {kernel.operator.signature}")

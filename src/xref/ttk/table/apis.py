@@ -26,6 +26,11 @@ _SAME = """addbmm addmm addmv addr all amax amin any argmax argmin baddbmm bmm b
     avg_pool1d avg_pool2d avg_pool3d avg_pool2d_backward avg_pool3d_backward adaptive_avg_pool2d
     adaptive_avg_pool3d conv1d conv2d conv3d log_softmax gather glu index_select logdet
     masked_select"""
+# These take their kernels' tensors, in that order, and their attributes.
+AS_KERNELS = {
+    "aclnnDeepNorm": "deep_norm",
+    "aclnnFusedCrossEntropyLossWithMaxSum": "fused_cross_entropy_loss_with_max_sum",
+}
 _GIVE_INDICES = ("argmax", "argmin", "topk")
 _NO_AXES_IS_ALL = ("max", "mean", "min", "roll", "std", "sum", "var")
 _IDLE = ("cube_math_type", "inplace")
@@ -35,6 +40,11 @@ _NEUTRAL = {"alpha": 1, "dtype": None, "out": None, "rounding_mode": None, "sort
 
 def is_api(name: str) -> bool:
     return name.startswith(("aclnn", "torch."))
+
+
+def snake_case(parameter: str) -> str:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", parameter).lower().removesuffix("_optional")
+    return "keepdim" if name == "keep_dim" else name
 
 
 def is_different(api: str) -> bool:
@@ -79,8 +89,7 @@ def attributes_for(
     known = op.signature.attributes
     attrs: dict[str, Any] = {}
     for spelling, value in written.items():
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", spelling).lower().removesuffix("_optional")
-        name = "keepdim" if name == "keep_dim" else name
+        name = snake_case(spelling)
         if name in _IDLE or (name not in known and name in _NEUTRAL and value == _NEUTRAL[name]):
             continue
         if name in ("dim", "dims") and value in ([], ()):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xref.base.dtypes import FLOATS, REALS
+from xref.base.dtypes import FLOATS, NUMBERS, REALS
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
 from xref.spec.signature import REQUIRED, Role
@@ -145,7 +145,7 @@ KERNELS = [
     *_scatters("scatter_elements_v2", _UPDATE, only(include_self=True)),
     _indexed("scatter_add", "index_add", _UPDATE, [*_LOCKING, _ONE_AXIS_OF_INDICES]),
     _indexed("inplace_add", "index_add", "x indices v", [_ONE_AXIS_OF_INDICES]),
-    _indexed("inplace_sub", "scatter_sub", "x indices v", [_ONE_AXIS_OF_INDICES]),
+    _indexed("inplace_sub", "scatter_sub", "x indices v", [_ONE_AXIS_OF_INDICES], dtypes=NUMBERS),
     _indexed("scatter_div", "scatter_div", _UPDATE, _LOCKING, dtypes=FLOATS),
     *(
         _indexed(name, name, _UPDATE, _LOCKING)
