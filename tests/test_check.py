@@ -279,6 +279,30 @@ def test_pickled_code_in_a_torch_file_is_refused_and_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_mixed_lets_a_large_result_be_off_by_32_ulp():
+    golden = np.full(200, 300.12, np.float32)
+
+    def passes(first):
+        actual = np.array([first, *golden[1:]], np.float16)
+        return ruling("mixed", Compared("float16", actual, golden, golden)).passed
+
+    assert [passes(first) for first in (300, 308, 308.25)] == [True, True, False]
+
+
+def test_complex_numbers_are_compared_by_their_bits_on_request():
+    golden = np.ones(3, np.complex64)
+    compared = Compared("complex64", golden * np.complex64(1 + 1e-6), golden, golden)
+
+    assert [ruling(name, compared).passed for name in ("mixed", "binary_equal")] == [True, False]
+
+
+def test_quantised_codes_may_be_off_by_one():
+    golden = np.zeros(4, np.int8)
+
+    assert ruling("quant", Compared("int8", golden + 1, golden, golden)).passed
+    assert not ruling("quant", Compared("int8", golden + 2, golden, golden)).passed
+
+
 def ones_with(count, value):
     return np.array([value] * count + [1.0] * (20_000 - count), np.float32)
 

@@ -20,6 +20,7 @@ DEFECTS = {
     "nan_handling": ("float32", "wrong", "np.clip"),
     "nondeterministic": ("float32", "wrong", "def round_golden"),
     "overflow": ("float16", "wrong", "x * x"),
+    "promote_mode": ("float32", "wrong", "-np.abs"),
     "scalar_conversion": ("float32", "unsupported", "int(dimension)"),
     "wrong_value": ("float32", "wrong", "start - end"),
 }

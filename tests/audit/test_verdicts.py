@@ -263,7 +263,7 @@ def test_a_function_is_not_taken_for_an_operator_of_its_name(
     assert audit(golden).verdict == verdict
 
 
-@pytest.mark.parametrize(("gain", "verdict"), [(2, "not_judged"), (0, "fail")])
+@pytest.mark.parametrize(("gain", "verdict"), [(2, "pass"), (0, "fail")])
 def test_an_unknown_operator_is_still_run_on_its_rows(audit, script, gain, verdict):
     script(row("my_own_fusion", "float32", f"{{'gain': {gain}}}"), "cases.csv")
     golden = script("""
@@ -274,15 +274,16 @@ def test_an_unknown_operator_is_still_run_on_its_rows(audit, script, gain, verdi
     result = audit(golden, None)
 
     assert (result.verdict, result.cases) == (verdict, 1)
-    assert "outside xref's catalogue" in result.reason
+    assert result.basis == ("traced" if gain else None)
 
 
 @pytest.mark.parametrize(
-    ("body", "verdict"), [("x + 1", "not_judged"), ("np.fmax(x, 0) % 9", "fail")]
+    ("port", "body", "verdict"),
+    [("a", "x + 1", "not_judged"), ("a", "np.fmax(x, 0) % 9", "fail"), ("x", "x + 1", "fail")],
 )
-def test_an_unconfirmed_entry_needs_one_right_answer(audit, script, body, verdict):
+def test_an_entry_needs_its_definition_or_one_right_answer(audit, script, port, body, verdict):
     assert not lookup("relu")[0].confirmed
-    script(definition("Relu", "FLOAT"), "relu/op_host/relu_def.cpp")
+    script(definition("Relu", "FLOAT").replace('"x"', f'"{port}"'), "relu/op_host/relu_def.cpp")
     text = f'__golden__ = {{"kernel": {{"relu": "f"}}}}\ndef f(x, **kwargs): return {body}'
 
     assert audit(script(text, "relu/tests/assets/golden.py")).verdict == verdict

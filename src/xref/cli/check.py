@@ -40,11 +40,15 @@ def check(
         typer.Option(
             metavar="NAME",
             help="Add a harness's verdict: mixed, stat_rel_err, close, cosine, binary_equal, "
-            "cross_check, numpy, torch, mindspore, or all.",
+            "cross_check, cross_check_l0, cross_check_l2, quant, requant, "
+            "numpy, torch, mindspore, or all.",
         ),
     ] = None,
     rtol: Annotated[float | None, typer.Option(min=0, help="For --method.")] = None,
     atol: Annotated[float | None, typer.Option(min=0, help="For --method.")] = None,
+    ptol: Annotated[
+        float | None, typer.Option(min=0, max=1, help="For --method: the share that may be apart.")
+    ] = None,
     third_party: Annotated[
         Files, typer.Option(metavar="FILE", help="The third answer, for cross_check.")
     ] = None,
@@ -93,8 +97,11 @@ def check(
         )
         result = blame.check(with_data, judge, runs, theirs)
         given_outputs, expected = result.actual.outputs, judge.expectation.outputs
+        row = entry.row if isinstance(entry, RowEntry) else None
         rulings = {
-            name: ruling_on_outputs(name, expected, given_outputs, theirs, third, (rtol, atol))
+            name: ruling_on_outputs(
+                name, expected, given_outputs, theirs, third, (rtol, atol, ptol), row
+            )
             for name in methods
         }
     except Invalid as invalid:

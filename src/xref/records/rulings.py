@@ -18,6 +18,7 @@ class Compared:
     third_party: Array
     rtol: float | None = None
     atol: float | None = None
+    ptol: float | None = None  # the share of elements that may be apart
 
     def tolerances(self, rtol: float, atol: float) -> tuple[float, float]:
         return rtol if self.rtol is None else self.rtol, atol if self.atol is None else self.atol

@@ -1,8 +1,10 @@
 """The cases of some files, xref's own and TTK's, for every command that takes them."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 
@@ -50,7 +52,9 @@ def entries_in(
 
     `row_inputs` are files with the data of a row's inputs, in place of what it describes.
     """
-    entries = list(read_cases(files, dict.fromkeys(SUFFIXES, _rows), tell))
+    entries: list[Entry] = []
+    for file, sheet in map(_with_sheet, files):
+        entries += read_cases([file], dict.fromkeys(SUFFIXES, partial(_rows, sheet=sheet)), tell)
     if names:
         known = {entry.name for entry in entries}
         if not any(entry.is_whole_file for entry in entries):
@@ -68,7 +72,7 @@ def entries_in(
 
 
 def is_case_file_name(name: str) -> bool:
-    return name.lower().endswith(OWN_SUFFIXES + SUFFIXES)
+    return str(_with_sheet(Path(name))[0]).lower().endswith(OWN_SUFFIXES + SUFFIXES)
 
 
 def check_no_attribute_is_lost(entry: Entry) -> None:
@@ -161,8 +165,14 @@ def unjudged_outputs(entry: Entry) -> list[Input]:
     ]
 
 
-def _rows(file: Path) -> Iterator[Entry]:
-    for row in read_rows(file):
+def _with_sheet(path: Path) -> tuple[Path, str | None]:
+    """`cases.xlsx:NAME` is one sheet of a workbook."""
+    named = re.fullmatch(r"(.*\.xls[xm]):([^:]+)", str(path), re.IGNORECASE)
+    return (Path(named[1]), named[2]) if named and not path.exists() else (path, None)
+
+
+def _rows(file: Path, sheet: str | None) -> Iterator[Entry]:
+    for row in read_rows(file, sheet):
         entry = RowEntry(file, row.name, line=row.line)
         if isinstance(row, BadRow):
             yield entry.failed(row.error)

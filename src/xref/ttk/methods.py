@@ -2,22 +2,28 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array
-from xref.numerics.rounding import widest
+from xref.numerics.rounding import convert, widest
 from xref.oracle import ExpectedOutput
 from xref.oracle.evaluate import NEITHER
 from xref.records.rulings import NONFINITE, Compared, Ruling, same
+from xref.ttk.columns import is_sequence
+from xref.ttk.row import Row
 
-# By dtype: mixed's rtol, atol and cap; stat_rel_err's limit; cross_check's small value and error.
+# By dtype: mixed's rtol, atol and least cap, stat_rel_err's limit, and cross_check's small value
+# and error.
 _MIXED = {
     "float16": (2**-9, 2**-9, 0.1),
     "bfloat16": (2**-6, 2**-6, 1.0),
-    "float8_e4m3fn": (2**-2, 2**-4, 4.0),
-    "float8_e5m2": (2**-1, 2**-3, 8.0),
+    "float8_e4m3fn": (2**-2, 2**-4, 1.0),
+    "float8_e5m2": (2**-1, 2**-3, 0.1),
 }
 _STATISTICAL = {"float16": 2**-10, "bfloat16": 2**-7, "float8_e4m3fn": 2**-3, "float8_e5m2": 2**-2}
 _CROSS_CHECK = {
@@ -27,12 +33,35 @@ _CROSS_CHECK = {
 }
 
 
+# The limits of cross_check for the ratios of the largest error, the mean error and the RMSE.
+_LEVELS = {"l0": (10, 2, 2), "l1": (5, 1.5, 1.5), "l2": (2, 1.2, 1.2)}
+OTHER_NAMES = {
+    "mix_tolerance": "mixed",
+    "isclose": "close",
+    "bin": "binary_equal",
+    "binary": "binary_equal",
+    "cross_check_l1": "cross_check",
+}
+
+
 def _mixed(compared: Compared) -> Ruling:
     *usual, cap = _MIXED.get(compared.dtype, (2**-10, 2**-16, 0.01))
+    rounded = widest(convert(compared.golden, compared.dtype))
+    # A wider golden beyond the dtype's range stands for an infinity.
+    compared = replace(
+        compared, golden=np.where(np.isinf(rounded), rounded, widest(compared.golden))
+    )
     if not compared.nonfinites_agree():
         return NONFINITE
     apart = compared.share_apart(*compared.tolerances(*usual))
-    largest = float(np.abs(np.subtract(*compared.finite_pairs())).max(initial=0))
+    actual, golden = compared.finite_pairs()
+    errors = np.abs(actual - golden)
+    largest = float(errors.max(initial=0))
+    if errors.size:
+        form = dtypes.format_of(compared.dtype)
+        size = abs(float(widest(convert(golden[[errors.argmax()]], compared.dtype))[0]))
+        power = 2.0 ** (math.frexp(max(size, form.smallest_normal))[1] - 1)
+        cap = max(cap, 32 * 2 * form.roundoff * power)
     detail = f"{apart:.2%} apart (limit 1%), largest error {largest:.3g} (limit {cap:g})"
     return Ruling(apart <= 0.01 and largest <= cap, detail)
 
@@ -52,7 +81,29 @@ def _stat_rel_err(compared: Compared) -> Ruling:
 def _close(compared: Compared) -> Ruling:
     usual = 1e-3 if compared.dtype in ("float16", "bfloat16") else 1e-4
     apart = compared.share_apart(*compared.tolerances(usual, 1e-8))
-    return Ruling(apart <= usual, f"{apart:.2%} apart (limit {usual:.2%})")
+    return _within(apart, compared, usual)
+
+
+def _within(apart: float, compared: Compared, usual: float) -> Ruling:
+    limit = usual if compared.ptol is None else compared.ptol
+    return Ruling(apart <= limit, f"{apart:.2%} apart (limit {limit:.2%})")
+
+
+def _quant(compared: Compared) -> Ruling:
+    if compared.dtype not in ("int4", "int8"):
+        return Ruling(None, f"not defined for {compared.dtype}")
+    actual, golden = (array.astype(np.float64) for array in (compared.actual, compared.golden))
+    return _within(float(np.mean(np.abs(actual - golden) > 1)), compared, 0)
+
+
+def _requant(compared: Compared) -> Ruling:
+    """Codes of 8 bits may differ by one."""
+    if compared.actual.itemsize != 1:
+        return Ruling(None, f"not defined for {compared.dtype}")
+    arrays = compared.actual, convert(compared.golden, compared.dtype)
+    ours, theirs = (np.ascontiguousarray(x).view(np.int8).astype(int) for x in arrays)
+    is_apart = (np.abs(ours - theirs) > 1) & ~same(*compared.wide())
+    return _within(float(np.mean(is_apart)), compared, 0.001)
 
 
 def _cosine(compared: Compared) -> Ruling:
@@ -78,7 +129,7 @@ def _binary_equal(compared: Compared) -> Ruling:
     )
 
 
-def _cross_check(compared: Compared) -> Ruling:
+def _cross_check(compared: Compared, level: str = "l1") -> Ruling:
     if compared.dtype not in _CROSS_CHECK:
         return Ruling(None, f"not defined for {compared.dtype}")
     if compared.third_party.size != compared.golden.size:
@@ -101,12 +152,11 @@ def _cross_check(compared: Compared) -> Ruling:
 
     (ours, our_strays), (theirs, their_strays) = statistics(actual), statistics(third)
     ratios = [*(ours / np.maximum(theirs, small)), our_strays / max(their_strays, 1)]
-    limits = (5, 1.5, 1.5, 2)
+    limits = (*_LEVELS[level], 2)
     shown = ", ".join(f"{ratio:.3g}" for ratio in ratios)
+    stated = ", ".join(map(str, limits))
     passed = all(ratio <= limit for ratio, limit in zip(ratios, limits, strict=True))
-    return Ruling(
-        passed, f"ratios of max, mean, RMSE and small errors {shown} (limits 5, 1.5, 1.5, 2)"
-    )
+    return Ruling(passed, f"ratios of max, mean, RMSE and small errors {shown} (limits {stated})")
 
 
 METHODS: Mapping[str, Callable[[Compared], Ruling]] = {
@@ -117,18 +167,46 @@ METHODS: Mapping[str, Callable[[Compared], Ruling]] = {
     "binary_equal": _binary_equal,
     "cross_check": _cross_check,
 }
+# Those that `all` leaves out.
+ON_REQUEST: Mapping[str, Callable[[Compared], Ruling]] = {
+    "cross_check_l0": partial(_cross_check, level="l0"),
+    "cross_check_l2": partial(_cross_check, level="l2"),
+    "quant": _quant,
+    "requant": _requant,
+}
 
 
 def method_for(method: str, dtype: str) -> str:
     """TTK compares all but real floats in its own way, whichever of its methods is asked for."""
-    if method not in METHODS or dtype in dtypes.FLOATS:
+    if method not in {*METHODS, *ON_REQUEST} or method in ("binary_equal", "quant"):
+        return method
+    if dtype == "hifloat8":
+        return "requant"
+    if dtype in dtypes.FLOATS and not dtype.startswith(("float4", "float8_e8m0")):
         return method
     return "close" if dtype in dtypes.COMPLEX else "binary_equal"
 
 
+def tolerances_in(row: Row, method: str, output: int) -> tuple[float | None, ...]:
+    """The rtol, atol and ptol that a row states. Only `close` and `cosine` read them."""
+
+    def own(stated: Any) -> Any:
+        return [*stated, None][min(output, len(stated))] if is_sequence(stated) else stated
+
+    pairs = row.precision_tolerances
+    if is_sequence(pairs) and not any(map(is_sequence, pairs)):
+        pairs = [pairs]
+    pair: Any = own(pairs) if is_sequence(own(pairs)) else ()
+    rtol, ptol, *_ = *pair, None, None
+    numbers = (rtol, own(row.absolute_precision), ptol)
+    is_read = method in ("close", "cosine")
+    return tuple(x if is_read and isinstance(x, int | float) else None for x in numbers)
+
+
 def golden_for(method: str, expected: ExpectedOutput) -> Array:
-    """The exact answer as a golden. `cross_check` wants one of higher precision."""
-    if method != "cross_check" or expected.dtype.name not in _CROSS_CHECK or not expected.size:
+    """The exact answer as a golden. Some methods have TTK work one out in higher precision."""
+    is_promoted = method.startswith(("cross_check", "mixed"))
+    if not is_promoted or expected.dtype.name not in _CROSS_CHECK or not expected.size:
         return expected.array
     exact = np.empty(expected.shape)
     with np.errstate(all="ignore"):

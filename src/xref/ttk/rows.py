@@ -11,7 +11,7 @@ from xref.errors import XrefError
 from xref.ttk.columns import Columns, is_dynamic, is_sequence, whole_numbers, with_concrete_sizes
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.row import Argument, BadRow, Row, RowTensor
-from xref.ttk.sheets import Line, read_lines
+from xref.ttk.sheets import ATTRIBUTES, Line, read_lines
 from xref.ttk.table import apis
 
 _SWITCHES = dict.fromkeys(("", "true", "1", "1.0"), True)
@@ -19,10 +19,10 @@ _SWITCHES |= dict.fromkeys(("false", "0", "0.0"), False)
 _API_FILES = "manual_tensor_binaries"
 
 
-def read_rows(path: Path) -> Iterator[Row | BadRow]:
+def read_rows(path: Path, sheet: str | None = None) -> Iterator[Row | BadRow]:
     """Raises `XrefError` if the file as a whole cannot be read, or is not TTK's."""
     try:
-        lines = list(read_lines(path))
+        lines = list(read_lines(path, sheet))
     except OSError as error:
         raise XrefError(error.strerror or str(error)) from None
     for line in lines:
@@ -50,7 +50,7 @@ def _row(path: Path, name: str, line: Line) -> Row:
         "kernel",
         inputs=(),
         outputs=(),
-        attrs=columns.read("attributes", _attributes),
+        attrs={k: v for c in ATTRIBUTES for k, v in columns.read(c, _attributes).items()},
         enabled=enabled,
         precision_tolerances=columns.read("precision_tolerances"),
         absolute_precision=columns.read("absolute_precision"),

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from xref.base.limits import CASE_FILE
-from xref.errors import XrefError
+from xref.errors import XrefError, unknown
 from xref.files.cases import NotCases
 from xref.files.damage import DAMAGE, first_line
 from xref.files.text import bytes_of, decoded
@@ -26,6 +26,7 @@ DIALECTS = {
     ("op_name", "dyn_inputs"): "legacy",
     ("api_name", "tensor_view_shapes"): "api",
 }
+ATTRIBUTES = ("attributes", *(f"attributes{n}" for n in range(1, 10)))  # the later ones win
 _MOST_LINES_ABOVE_HEADER = 20
 _MOST_LINES_IN_ROW = 200
 _MOST_ROWS = 2**20  # of a worksheet
@@ -52,12 +53,13 @@ class Line:
     fault: str | None = None
 
 
-def read_lines(path: Path) -> Iterator[Line]:
-    """The lines below the header. In a workbook they are those of the first sheet that has one."""
+def read_lines(path: Path, sheet: str | None = None) -> Iterator[Line]:
+    """The lines below the header: in a workbook, of that sheet or the first that has one."""
     data = bytes_of(path)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise XrefError("it is an old or encrypted Excel file; save it as .xlsx or CSV")
-    for lines in _sheets(data) if data.startswith(b"PK\x03\x04") else _splittings(decoded(data)):
+    is_workbook = data.startswith(b"PK\x03\x04")
+    for lines in _sheets(data, sheet) if is_workbook else _splittings(decoded(data)):
         filled = [(number, cells) for number, cells in lines if any(map(str.strip, cells))]
         for place, (_, cells) in enumerate(filled[:_MOST_LINES_ABOVE_HEADER]):
             if dialect := _dialect(header := _column_names(cells)):
@@ -84,7 +86,7 @@ def _misspelt(header: Sequence[str]) -> dict[str, str]:
     return {
         column: meant
         for column in header
-        if column not in known and not column.startswith(_OTHER_COLUMNS)
+        if column not in (*known, *ATTRIBUTES) and not column.startswith(_OTHER_COLUMNS)
         for meant in get_close_matches(column.replace("attrs", "attributes"), absent, 1, 0.88)
     }
 
@@ -139,7 +141,7 @@ def _as_text(row: Sequence[object]) -> list[str]:
     return ["" if cell is None else str(cell) for cell in row[:end]]
 
 
-def _sheets(data: bytes) -> Iterator[_Lines]:
+def _sheets(data: bytes, name: str | None) -> Iterator[_Lines]:
     from openpyxl import load_workbook
 
     try:
@@ -148,7 +150,9 @@ def _sheets(data: bytes) -> Iterator[_Lines]:
         with warnings.catch_warnings(action="ignore"):
             book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheets = []
-            for sheet in book.worksheets:
+            if name is not None and name not in book.sheetnames:
+                raise unknown("sheet", name, book.sheetnames)
+            for sheet in (each for each in book.worksheets if name in (None, each.title)):
                 sheet.reset_dimensions()  # some writers state a wrong extent
                 rows = enumerate(islice(sheet.iter_rows(values_only=True), _MOST_ROWS), 1)
                 sheets.append([(number, _as_text(row)) for number, row in rows])

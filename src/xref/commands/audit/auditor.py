@@ -191,7 +191,7 @@ def _audited(audit: Audit, context: AuditContext, settings: AuditSettings) -> Au
     return replace(
         audit,
         cases=audited.cases + rows.cases,
-        dtypes=audited.required or sorted(rows.sound.get(basis, ()) if basis != "ran" else ()),
+        dtypes=audited.required or sorted(rows.sound.get(basis or "ran", ()) if not reason else ()),
         findings=collected.reported(audit.op),
         reason=audited.cut_short or reason,
         was_cut_short=bool(audited.cut_short),

@@ -14,7 +14,7 @@ from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict
 from xref.runtime.messages import GoldenReply
 
-_LARGEST = dtypes.format_of("float16").largest
+_HALF = dtypes.format_of("float16")
 
 
 def unsaturated(
@@ -23,8 +23,12 @@ def unsaturated(
     """The answer as it would be without clipping to float16's range, if the script does that."""
     mended, is_saturated = list(answer), False
     for number, (given, right) in enumerate(zip(answer, expected, strict=False)):
-        if _LARGEST in source.numbers and given.shape == right.shape and right.dtype == np.float16:
-            clipped = np.isinf(right) & (given == np.copysign(_LARGEST, right))
+        if (
+            _HALF.largest in source.numbers
+            and given.shape == right.shape
+            and right.dtype == np.float16
+        ):
+            clipped = np.isinf(right) & (given == np.copysign(_HALF.largest, right))
             if "nan_to_num" in source.words:
                 clipped |= np.isnan(right) & (given == 0)
             mended[number] = np.where(clipped, right.astype(given.dtype), given)
@@ -38,6 +42,12 @@ def explained(flaw: Flaw, source: Source, reply: GoldenReply) -> Flaw:
     kind = flaw.verdict.kind
     if kind in (Kind.HF32, Kind.TF32) and any("hf32" in word.lower() for word in source.words):
         return replace(flaw, excuse=Excuse.HF32)
-    if kind == Kind.SUBNORMAL_FLUSH and reply.overflowed:
-        return replace(flaw, verdict=flaw.verdict.of_kind(Kind.OVERFLOW))
+    # No processor flushes float16, but a quotient whose divisor has overflowed looks the same.
+    is_half = any(output.dtype == np.float16 for output in reply.outputs)
+    if kind == Kind.SUBNORMAL_FLUSH and reply.overflowed and is_half:
+        verdict, worst = flaw.verdict.of_kind(Kind.OVERFLOW), flaw.verdict.worst
+        is_normal = worst and abs(worst.expected) >= _HALF.smallest_normal
+        return replace(
+            flaw, verdict=replace(verdict, status=Status.WRONG) if is_normal else verdict
+        )
     return flaw

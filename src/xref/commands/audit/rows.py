@@ -175,7 +175,9 @@ class RowAudit:
         try:
             recording = self._worker.record(arguments, keywords, self._rows.takes_torch(call))
             problem = materialise(checked(case_of(recording, as_graph=True)))
-            if not any(node.inputs for node in problem.op.graph.nodes if problem.op.graph):
+            if not any(
+                node.inputs for node in recording.graph.giving(*recording.graph.outputs).nodes
+            ):
                 raise XrefError("its answer does not come of its inputs by any step")
             return _Truth("traced", Judge(expect(problem)))
         except (XrefError, Invalid) as error:

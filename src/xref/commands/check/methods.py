@@ -1,6 +1,7 @@
 """The verdicts that users' own harnesses would give, to stand beside xref's."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from xref.judge import Answer
 from xref.oracle import ExpectedOutput
 from xref.records.rulings import NONFINITE, Compared, Ruling
 from xref.ttk import methods as ttk_methods
+from xref.ttk.row import Row
 
 _TORCH = {
     "float16": (1e-3, 1e-5),
@@ -49,13 +51,14 @@ def _mindspore(compared: Compared) -> Ruling:
 
 
 METHODS = {**ttk_methods.METHODS, "numpy": _numpy, "torch": _torch, "mindspore": _mindspore}
+_KNOWN = {**METHODS, **ttk_methods.ON_REQUEST}
 
 
 def methods_named(names: Sequence[str]) -> list[str]:
-    lowered = [name.lower() for name in names]
+    lowered = [ttk_methods.OTHER_NAMES.get(name.lower(), name.lower()) for name in names]
     for name in lowered:
-        if name not in (*METHODS, "all"):
-            raise unknown("method", name, [*METHODS, "all"])
+        if name not in (*_KNOWN, "all"):
+            raise unknown("method", name, [*_KNOWN, "all"])
     return list(METHODS) if "all" in lowered else lowered
 
 
@@ -65,9 +68,13 @@ def ruling_on_outputs(
     actual: Answer,
     golden: Answer | None,
     third_party: Answer | None,
-    tolerances: tuple[float | None, float | None],
+    tolerances: tuple[float | None, ...],
+    row: Row | None = None,
 ) -> Ruling:
-    """The ruling on the first output that does not pass. The exact answer fills any gap."""
+    """The ruling on the first output that does not pass. The exact answer fills any gap.
+
+    `tolerances` are the user's rtol, atol and ptol, which outrank a row's.
+    """
     each = []
     for number, (output, got) in enumerate(zip(expected, actual, strict=True)):
         if got is None:
@@ -76,7 +83,11 @@ def ruling_on_outputs(
         if theirs is None:
             theirs = ttk_methods.golden_for(method, output)
         flat = got.ravel(), theirs.ravel(), (output.array if third is None else third).ravel()
-        each.append(ruling(method, Compared(output.array.dtype.name, *flat, *tolerances)))
+        dtype = output.array.dtype.name
+        used = ttk_methods.method_for(method, dtype)
+        stated = ttk_methods.tolerances_in(row, used, number) if row else ()
+        chosen = [b if a is None else a for a, b in zip_longest(tolerances, stated)]
+        each.append(ruling(method, Compared(dtype, *flat, *chosen)))
     return next((one for one in each if not one.passed), each[0])
 
 
@@ -87,4 +98,4 @@ def ruling(method: str, compared: Compared) -> Ruling:
             f"{compared.actual.size} elements against {compared.golden.size}",
         )
     with np.errstate(all="ignore"):
-        return METHODS[ttk_methods.method_for(method, compared.dtype)](compared)
+        return _KNOWN[ttk_methods.method_for(method, compared.dtype)](compared)

@@ -5,7 +5,6 @@ goldens an exact answer.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from xref.spec import Input, Latitude, Operator, Sample, operator
 from xref.spec.accuracy import PROPAGATED
@@ -14,12 +13,12 @@ from xref.spec.operator import Formula
 PREFIX = "cann_"
 
 
-def fused(*samples: Sample, **traits: Any) -> Callable[[Formula], Operator]:
+def fused(*samples: Sample) -> Callable[[Formula], Operator]:
     """A kernel may take its steps in another order, which decides what an infinity becomes."""
 
     def declare(formula: Formula) -> Operator:
-        named = {"name": PREFIX + formula.__name__, "nonfinite": Latitude.CUSTOMARY}
-        return operator(PROPAGATED, samples, **named, **traits)(formula)
+        name = PREFIX + formula.__name__
+        return operator(PROPAGATED, samples, name=name, nonfinite=Latitude.CUSTOMARY)(formula)
 
     return declare
 

@@ -128,7 +128,10 @@ def cross_entropy_loss_grad(
     gradient, classes = _for_each_row(grad_loss, log_prob, reduction), log_prob.shape[1]
     require(weight is None or weight.shape == (classes,), "it needs a weight for each class")
     weights = (m.zeros(log_prob.shape) + 1) * (1 if weight is None else weight)
-    picked, counted = m.where(chosen, weights, 0), m.where(chosen.any(1)[:, None], weights, 0)
+    picked, counted = (
+        m.where(chosen, weights, 0),
+        m.where(np.asarray(chosen.any(1, keepdims=True)), weights, 0),
+    )
     gradient = gradient / picked.sum() if reduction == "mean" else gradient
     shares = (picked * (1 - label_smoothing) + counted * (label_smoothing / classes)) * gradient
     return m.exp(log_prob) * shares.sum(1, keepdims=True) - shares

@@ -1,5 +1,7 @@
 """Optimizers' steps whose rates are tensors. Each returns the tensors that it updates."""
 
+from typing import Any
+
 from xref.ops.cann import fused, number, positive
 from xref.spec import Sample, Value, m, require
 
@@ -8,8 +10,14 @@ _SQUARES = positive(*_SHAPE)
 _STATE = _SHAPE, _SHAPE, _SQUARES, number(0.5), number(0.75), number(0.125)
 _RATES = number(0.875), number(0.75), number(0.125)
 _KERAS = _SHAPE, _SHAPE, number(0.125), _SHAPE, number(0.875)
-_ONE = _SHAPE, _SQUARES, _SHAPE, _SHAPE, *map(number, (0.125, 0.875, 0.125, 0.75, 0.25))
-_FTRL = _SHAPE, _SQUARES, _SHAPE, _SHAPE, *map(number, (0.5, 0.25, 0.125, -0.5))
+_ONE: tuple[Any, ...] = (
+    _SHAPE,
+    _SQUARES,
+    _SHAPE,
+    _SHAPE,
+    *map(number, (0.125, 0.875, 0.125, 0.75, 0.25)),
+)
+_FTRL: tuple[Any, ...] = _SHAPE, _SQUARES, _SHAPE, _SHAPE, *map(number, (0.5, 0.25, 0.125, -0.5))
 
 
 def _scalars(*rates: Value) -> list[Value]:

@@ -196,7 +196,7 @@ class Rows:
         stated = {**{k: v for k, v in defaults.items() if v is not REQUIRED}, **call.attrs}
         attrs = {name: value for name, value in stated.items() if key_of(name) in keys}
         names = [key_of(p.name) for p in parameters if p.kind == "input"]
-        order = [*map(key_of, theirs.input_names)]
+        order = [*map(key_of, theirs.input_names)] or [*map(str, range(len(call.inputs)))]
         if not {*names} <= {*order}:
             names = order[: len(names)]
         places = [order.index(name) for name in names]

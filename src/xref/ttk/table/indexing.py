@@ -91,6 +91,7 @@ _UPDATE = "var indices updates"
 _SEGMENTS = "x segment_ids num_segments=int32"
 
 KERNELS = [
+    unconfirmed("non_zero", "argwhere", "x", [only(transpose=False), idle(dtype=9)]),
     Kernel("masked_select_v3", "masked_select", "x mask"),
     Kernel(
         "one_hot",

@@ -30,9 +30,7 @@ def _entry(name: str, *links: Link, op: str = "", inputs: str = "", **fields: An
     tensors, attributes = operator.signature.tensors, operator.signature.attributes
     linked = {own for link in links for own in link.ours}
     plain = [
-        _as_named(own, known.default)
-        for own, known in attributes.items()
-        if own not in linked
+        _as_named(own, known.default) for own, known in attributes.items() if own not in linked
     ]
     inputs = inputs or " ".join(t.name.rstrip("_") + "?" * t.optional for t in tensors)
     gives_list = tensors[0].is_list

@@ -17,7 +17,9 @@ _NICKNAMES = {"np": "numpy", "tf": "tensorflow"}
 
 def member(module: ModuleType, name: str) -> Any:
     """A callable of the module, or of a class in it that is never instantiated. Else None."""
-    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+    found: Any = module
+    for part in name.split("."):
+        found = getattr(found, part, None)
     if isinstance(found, dict):  # third parties, by their frameworks
         found = found.get("torch")
     if isinstance(found, str):

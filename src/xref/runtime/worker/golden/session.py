@@ -130,7 +130,7 @@ class _Session:
             arguments, keywords = values.decoded(request.arguments, given, dtype)
             followed = lines.followed() if lines else contextlib.nullcontext()
             with followed, warnings.catch_warnings(record=True) as warned:
-                warnings.filterwarnings("always", "overflow encountered in (?!cast)")
+                warnings.filterwarnings("always", "overflow encountered")
                 result = self._callee(request)(*arguments, **keywords)
             if request.role == "make_inputs" and as_torch:  # such a function works in place
                 result = _tensors_among(arguments)
