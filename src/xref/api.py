@@ -12,7 +12,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of, numpy_dtype
-from xref.base.frameworks import framework_of, tracer_named
+from xref.base.frameworks import TRACERS, framework_of, tracer_named
 from xref.commands.check.blame import judged
 from xref.commands.check.dumps import matcher_for
 from xref.commands.fuzz import search
@@ -20,9 +20,11 @@ from xref.commands.fuzz.results import FuzzResult
 from xref.commands.fuzz.shapes import Shapes
 from xref.commands.fuzz.trial import Trial
 from xref.engine import Engine, checked, materialise
+from xref.engine.as_written import AsWritten
 from xref.errors import Inconclusive, Invalid, XrefError
 from xref.graph import tracing
 from xref.graph.gradient import upstream_for, with_gradients
+from xref.graph.stability import instabilities
 from xref.judge import Answer, Judge
 from xref.numerics.error_model import precision_named
 from xref.numerics.rounding import convert
@@ -32,9 +34,9 @@ from xref.oracle.memory import memory_for
 from xref.records.case import Argument, Case, Input
 from xref.records.result import Comparison
 from xref.report.check import ADVICE, diagnosis
-from xref.report.comparison import describe_case
+from xref.report.comparison import describe_case, describe_instabilities
 from xref.report.fuzz import describe_finding, describe_unjudged, name_in, repeat_call
-from xref.runtime.pool import WatchedWorker, references_named
+from xref.runtime.pool import WatchedWorker, Worker, references_named
 from xref.runtime.worker import functions, kernels
 from xref.spec.signature import Parameter, Role
 
@@ -56,14 +58,32 @@ def compare(
     """Runs an operator in each reference, and judges each against the exact answer.
 
     Inputs are arrays of any of the frameworks, lists of them for a tensor list, or None for an
-    absent one. The operator's attributes go by keyword.
+    absent one. The operator's attributes go by keyword. A function runs as it is written, and
+    its graph in each reference.
     """
-    case = _case(op, inputs, attrs)
     references = references_named(None if refs is None else _names(refs))
+    if isinstance(op, str):
+        case, written = _case(op, inputs, attrs), None
+    else:
+        case = tracing.case_of(tracing.record(op, inputs, attrs), as_graph=True)
+        written = _as_written(op, inputs, attrs)
     with _ONE_AT_A_TIME:
         return _engine(os.getpid()).compare(
-            case, references, _names(prefer), precision=precision_named(precision)
+            case, references, _names(prefer), precision=precision_named(precision), written=written
         )
+
+
+def _as_written(
+    function: Callable[..., Any], inputs: Sequence[Any], keywords: Mapping[str, Any]
+) -> AsWritten:
+    tracer = tracing.tracer_for(function, inputs, keywords)
+    name = next(name for name in TRACERS if name in sys.modules and tracer_named(name) is tracer)
+    reply = functions.reply_of(tracer, function, inputs, keywords)
+
+    def worker() -> Worker:
+        return _engine(os.getpid()).started(references_named([name]))[0]
+
+    return AsWritten(reply, name, str(sys.modules[name].__version__), worker)
 
 
 def golden(
@@ -77,8 +97,9 @@ def golden(
     """The verified answer of the best reference that works, as a NumPy array.
 
     Several outputs, and those of a tensor list, come as a list. An invalid case raises `XrefError`.
+    That of a function is the exact answer, unless `refs` or `prefer` asks for frameworks.
     """
-    if not isinstance(op, str):
+    if not isinstance(op, str) and refs is None and not prefer:
         exact = [x.array for x in expect(materialise(checked(_case(op, inputs, attrs)))).outputs]
         return exact if len(exact) != 1 else exact[0]
     result = compare(op, *inputs, refs=refs, prefer=prefer, **attrs)
@@ -86,7 +107,8 @@ def golden(
         raise XrefError(f"invalid case: {result.reason}")
     pairs = zip(result.golden, result.expected, strict=True)
     outputs = [convert(array, dtype_of(expected)) for array, expected in pairs]
-    return outputs if len(outputs) != 1 or catalogue.function(op).op.is_foreach else outputs[0]
+    is_list = isinstance(op, str) and catalogue.function(op).op.is_foreach
+    return outputs if len(outputs) != 1 or is_list else outputs[0]
 
 
 def assert_matches(
@@ -235,7 +257,8 @@ def _assert_right(
         raise AssertionError("\n  ".join([heading, *diagnosis(subject)]))
     if not verdict.conclusive:
         heading = f"{describe_case(case)}: cannot tell whether it is right"
-        raise Inconclusive("\n  ".join([heading, *diagnosis(subject), ADVICE]))
+        unstable = describe_instabilities(instabilities(problem))
+        raise Inconclusive("\n  ".join([heading, *diagnosis(subject), *unstable, ADVICE]))
 
 
 def _answer(actual: Any, judge: Judge) -> Answer:

@@ -50,6 +50,11 @@ class Node:
     outputs: tuple[Symbol, ...]
     line: str = ""  # "file.py:12"
 
+    @property
+    def place(self) -> str:
+        """As a sentence names it."""
+        return f"{self.op} at {self.line}" if self.line else self.op
+
     def operands(self) -> Iterator[Symbol]:
         for operand in self.inputs:
             if operand is not None:
@@ -71,6 +76,7 @@ class Graph:
     inputs: Mapping[str, Symbol]  # the arguments, and then the parameters and other constants
     nodes: tuple[Node, ...]
     outputs: tuple[Symbol, ...]
+    is_from_a_file: bool = False  # so no tracer vouches for its tensors
 
     @cached_property
     def producers(self) -> Mapping[Symbol, Node]:
@@ -234,6 +240,8 @@ class Tracer:
     # A copy on a device. It keeps the strides and the offset of a view, if the framework has those.
     to_tensor: Callable[[Array, str], Any]
     to_array: Callable[[Any], Array]
+    # The function's own outputs, in the order of its graph's. This too leaves everything as it was.
+    run: Callable[[Callable[..., Any], Sequence[Any], Mapping[str, Any]], list[Array]]
     # Of a function, its arguments, its keywords and a gradient for each floating output: its
     # outputs, and its gradients by its own autodiff in the order of `Recording.differentiable`.
     gradients: Callable[..., tuple[list[Any], list[Any]]] | None = None

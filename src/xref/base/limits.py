@@ -55,6 +55,7 @@ CASE_FILE = SizeLimit("XREF_MAX_CASE_FILE_MIB", 128)
 TENSOR_FILE = SizeLimit("XREF_MAX_TENSOR_FILE_MIB", 8192)
 ELEMENTS = Limit("XREF_MAX_ELEMENTS", 2**31)
 RANK = Limit("XREF_MAX_RANK", 32, 60)  # NumPy holds 64 dimensions, and some formulas add a few
+NODES = Limit("XREF_MAX_GRAPH_STEPS", 100_000)
 NESTING = Limit("XREF_MAX_NESTING", 16, DEEPEST)
 
 

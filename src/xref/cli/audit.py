@@ -137,6 +137,8 @@ def _own_cases(
     cases, unreadable = [], 0
     for entry in entries_in(files, names, max_elements) if files else ():
         try:
+            if entry.case and entry.case.graph:
+                raise XrefError("it is a function's, and an audit takes cases of operators")
             if entry.case:
                 materialise(case := checked(entry.case))  # its data files must be there
                 cases.append(case)

@@ -2,20 +2,24 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from xref.cli import options
 from xref.cli.case_files import only_entry
 from xref.cli.output import complain, print_json
-from xref.errors import Invalid
+from xref.cli.typed_function import stored_arguments, typed_call
+from xref.errors import Invalid, XrefError
+
+if TYPE_CHECKING:
+    from xref.files.cases import Entry
+    from xref.records.case import Input
 
 Files = list[Path] | None
 
 
 def check(
-    case: Annotated[Path, typer.Option(metavar="FILE", help="A case file or a TTK table.")],
     actual: Annotated[
         list[Path],
         typer.Option(
@@ -24,6 +28,15 @@ def check(
             "none leaves an output out.",
         ),
     ],
+    case: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A case file or a TTK table.")
+    ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FUNCTION", help="In place of a case: FILE.py:FUNCTION or MODULE:FUNCTION."
+        ),
+    ] = None,
     golden: Annotated[
         Files, typer.Option(metavar="FILE", help="The golden that it was tested against.")
     ] = None,
@@ -34,6 +47,18 @@ def check(
             "--input", metavar="FILE", help="The data that the device was given, input by input."
         ),
     ] = None,
+    shape: Annotated[
+        list[str] | None,
+        typer.Option(metavar="2,3", help="For --reference: each input's, if a file is raw."),
+    ] = None,
+    dtype: Annotated[
+        list[str] | None,
+        typer.Option("--dtype", metavar="DTYPE", help="For --reference: likewise."),
+    ] = None,
+    attr: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="For --reference: a keyword.")
+    ] = None,
+    framework: options.Framework = None,
     method: Annotated[
         list[str] | None,
         typer.Option(
@@ -60,7 +85,14 @@ def check(
     \b
     xref check --case case.toml --actual npu_out.bin --golden golden.npy
     xref check --case cases.csv -t t1 --input in0.bin --actual out.bin --method mixed
+    xref check --reference kernels.py:reference --input x.npy --input w.npy --actual out.npy
     """
+    if (case is None) == (reference is None):
+        raise XrefError("say what the output should be, with either --case or --reference")
+    if case and (shape or dtype or attr or framework):
+        raise XrefError("--shape, --dtype, --attr and --framework go with --reference")
+    if reference and names:
+        raise XrefError("-t goes with --case")
     from xref.commands.check import blame, dumps
     from xref.commands.check.methods import methods_named, ruling_on_outputs
     from xref.files.output import check_writable, write_text
@@ -75,9 +107,13 @@ def check(
     if html:
         check_writable(html, replacing=force or MARK)
     given = _files(inputs)
-    entry = only_entry(case, names or [], row_inputs=given)
+    if case:
+        entry = only_entry(case, names or [], row_inputs=given)
+    else:
+        entry = _traced(str(reference), framework, stored_arguments(given, shape, dtype), attr)
     assert entry.case
-    with_data = dumps.with_input_files(entry.case, () if isinstance(entry, RowEntry) else given)
+    has_data = reference or isinstance(entry, RowEntry)
+    with_data = dumps.with_input_files(entry.case, () if has_data else given)
     unjudged = unjudged_outputs(entry)
     try:  # a large case is worked out as it is judged, so any part may prove it invalid
         judge = Judge(device_expectation(entry, with_data, precision_named(precision)))
@@ -105,6 +141,17 @@ def check(
     subjects = filter(None, (result.actual, result.golden))
     has_finding = any(subject.verdict.status.is_finding for subject in subjects)
     raise typer.Exit(int(not result.passed or (strict and has_finding)))
+
+
+def _traced(
+    target: str, framework: str | None, arguments: list["Input"], settings: list[str] | None
+) -> "Entry":
+    from xref.engine import checked
+    from xref.files.cases import Entry
+
+    with options.engine_with() as engine:
+        case = typed_call(engine, target, framework, arguments, settings).case(as_graph=False)
+    return Entry(Path(target), target, checked(case))
 
 
 def _files(paths: Files) -> list[Path | None]:

@@ -7,9 +7,10 @@ import typer
 
 from xref.base.progress import with_progress
 from xref.cli import options
-from xref.cli.calls import typed_calls, typed_inputs
+from xref.cli.calls import typed_calls
 from xref.cli.output import print_json
 from xref.cli.typed_case import typed_case
+from xref.cli.typed_function import typed_arguments, typed_call, typed_words
 from xref.errors import XrefError, unknown
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ def compare(
     op: Annotated[
         str | None,
         typer.Argument(
-            help="An operator of `xref ops`, or a framework's function such as torch.var.",
+            help="An operator of `xref ops`, a framework's function such as torch.var, "
+            "or your own as FILE.py:FUNCTION or MODULE:FUNCTION.",
             autocompletion=options.operator_names,
         ),
     ] = None,
@@ -44,6 +46,7 @@ def compare(
         list[str] | None,
         typer.Option(metavar="REF=CALLABLE", help="Compare callables, in place of an operator."),
     ] = None,
+    framework: options.Framework = None,
     refs: options.Refs = None,
     prefer: options.Prefer = None,
     max_rank: options.MaxRank = None,
@@ -59,30 +62,48 @@ def compare(
     \b
     xref compare mul_no_nan --shape 2,3,2,2,2,2 --shape 1,3,1,2,1,2
     xref compare sum --shape 4096 --dtype bf16 --attr axis=0
+    xref compare kernels.py:reference --shape 8,512 --shape 512 --dtype bf16
     xref compare tanh --edge-cases --dtype float16
     xref compare --call torch=torch.special.airy_ai --call numpy=mine:airy --shape 100
     """
+    is_function = bool(op and options.is_function(op))
+    if not is_function:
+        options.check_no_framework(framework)
     if call:
         if op or edge_cases or names or max_rank is not None or allow_dtypes:
             raise XrefError("--call takes no operator; `xref audit` judges a function against one")
-        inputs = typed_inputs(shape or (), dtype or (), values or (), seed)
+        arguments = typed_arguments("--call", shape, dtype, values)
+        from xref.engine.function_case import arrays_of
+
+        inputs = arrays_of(arguments, seed)
         calls, attrs = typed_calls(call), options.parse_attributes(attr)
         engine = options.engine_with(timeout, max_memory)
         _compare_calls(engine, calls, inputs, attrs, as_json, strict)
     if op is None:
         raise XrefError("name an operator, as in `xref compare tanh`; `xref ops` lists them")
+    if edge_cases:
+        options.check_is_no_function(op, "--edge-cases")
     if edge_cases and (shape or values or attr):
         raise XrefError("--edge-cases makes its own cases: drop --shape, --values and --attr")
     if names and not edge_cases:
         raise XrefError("-t picks among generated cases, and so needs --edge-cases")
     if edge_cases:
         cases = _generated(op, dtype or (), seed, names or ())
+    elif is_function:
+        cases, arguments = [], typed_arguments("a function", shape, dtype, values)
     else:
         cases = [typed_case(op, shape, dtype, values, attr, seed)]
     from xref.numerics.error_model import precision_named
 
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
     with options.engine_with(timeout, max_memory) as engine:
+        written, again = None, None
+        if is_function:
+            engine.started(references)  # they import while the function is loaded
+            typed = typed_call(engine, op, framework, arguments, attr, seed)
+            cases, written = [typed.case()], typed.as_written()
+            texts = {"--shape": shape, "--dtype": dtype, "--values": values, "--attr": attr}
+            again = ["xref compare", *typed_words(op, texts | {"--seed": [str(seed)] * bool(seed)})]
 
         def run(case: "Case") -> "Comparison":
             return engine.compare(
@@ -91,13 +112,14 @@ def compare(
                 options.listed(prefer),
                 target,
                 precision=precision_named(precision),
+                written=written,
             )
 
         if len(cases) == 1:
             result = run(cases[0])
             flags = {"--refs": refs, "--prefer": prefer, "--max-rank": max_rank}
-            flags["--allow-dtypes"] = allow_dtypes
-            _show(result, as_json, None if edge_cases else flags)
+            flags |= {"--allow-dtypes": allow_dtypes, "--framework": framework}
+            _show(result, as_json, None if edge_cases else flags, again)
             failed = not result.valid or (strict and options.fails_when_strict(result, refs))
         else:
             failed = _run_and_group(cases, run, refs, as_json) and strict
@@ -145,17 +167,26 @@ def _generated(
     return [case for case in cases if not names or case.name in names]
 
 
-def _show(result: "Comparison", as_json: bool, flags: Mapping[str, object] | None) -> None:
-    """`flags` are those that a repetition needs too; None where there is nothing to repeat."""
+def _show(
+    result: "Comparison",
+    as_json: bool,
+    flags: Mapping[str, object] | None,
+    command: Sequence[str] | None,
+) -> None:
+    """`flags` are those that a repetition needs too; None where there is nothing to repeat.
+
+    `command` is that of a function, which its case does not name.
+    """
     if as_json:
         print_json(result.to_json())
         return
     from xref.report.comparison import show_comparison
-    from xref.report.repeat import repeat_command
+    from xref.report.repeat import configuration_flags, repeat_command
     from xref.report.screen import Screen, option
 
     given = [option(flag, value) for flag, value in (flags or {}).items() if value is not None]
-    show_comparison(Screen(), result, repeat_command(result.case) + given if flags else [])
+    again = [*command, *configuration_flags()] if command else repeat_command(result.case)
+    show_comparison(Screen(), result, again + given if flags else [])
 
 
 def _run_and_group(

@@ -10,6 +10,7 @@ from xref.cli import options
 from xref.cli.case_files import MaxElements, only_entry
 from xref.cli.output import complain, print_json
 from xref.cli.typed_case import typed_case
+from xref.cli.typed_function import typed_arguments, typed_call
 from xref.errors import XrefError
 
 
@@ -28,7 +29,8 @@ def golden(
     op: Annotated[
         str,
         typer.Argument(
-            help="An operator, or a file with the case.", autocompletion=options.operator_names
+            help="An operator, FILE.py:FUNCTION, MODULE:FUNCTION, or a file with the case.",
+            autocompletion=options.operator_names,
         ),
     ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to write.")] = None,
@@ -56,6 +58,7 @@ def golden(
     force: Annotated[
         bool, typer.Option("--force", help="Replace the bundle or script that is there.")
     ] = False,
+    framework: options.Framework = None,
     refs: options.Refs = None,
     prefer: options.Prefer = None,
     max_rank: options.MaxRank = None,
@@ -70,9 +73,13 @@ def golden(
     \b
     xref golden sum --shape 4096 --dtype bf16 --out golden/ --format bin
     xref golden my_cases.toml -t pool_strided_view --from exact --out golden/
+    xref golden kernels.py:reference --shape 8,512 --shape 512 --out golden/
     xref golden reduce_sum --ttk-plugin golden.py
     """
+    if not (is_function := options.is_function(op)):
+        options.check_no_framework(framework)
     if plugin:
+        options.check_is_no_function(op, "--ttk-plugin")
         if out or shape or dtype or values or attr or names or source:
             raise XrefError("a plugin serves every case: give only OP, --refs and --prefer")
         _write_plugin(plugin, op, refs, prefer, force, as_json)
@@ -88,7 +95,7 @@ def golden(
     )
 
     entry, kernel = None, None
-    if "/" in op or is_case_file_name(op):
+    if not is_function and ("/" in op or is_case_file_name(op)):
         if shape or dtype or values or attr or seed:
             raise XrefError(
                 "a case file gives the inputs: drop --shape, --dtype, --values, --attr and --seed"
@@ -98,6 +105,8 @@ def golden(
         case, kernel = entry.case, kernel_of(entry)
     elif names or max_elements:
         raise XrefError("-t and --max-elements go with a case file, not with an operator")
+    elif is_function:
+        arguments = typed_arguments("a function", shape, dtype, values)
     else:
         case = typed_case(op, shape, dtype, values, attr, seed)
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
@@ -111,10 +120,14 @@ def golden(
     bundle.check_destination(out, force)
     with options.engine_with(timeout, max_memory) as engine:
         preferred = engine.preferred([source] if source else options.listed(prefer), references)
+        written = None
+        if is_function:
+            typed = typed_call(engine, op, framework, arguments, attr, seed)
+            case, written = typed.case(), None if source else typed.as_written()
         if precision is Precision.PROMOTED and not target.objection(materialise(case)):
             result = engine.compare(bundle.promoted(case), references, preferred, Target(max_rank))
         else:
-            result = engine.compare(case, references, preferred, target)
+            result = engine.compare(case, references, preferred, target, written=written)
     if entry and result.expected is not None:
         if precision is Precision.OUTPUT:
             check_declared_outputs(entry, result.expected)

@@ -22,6 +22,7 @@ def ops(
     xref ops
     xref ops avg_pool2d --refs torch,tf
     """
+    options.check_is_no_function(op or "", "ops")
     from xref.engine.inputs import check_examples
     from xref.engine.inventory import routes_by_reference
     from xref.ops import catalogue

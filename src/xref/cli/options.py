@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, get_args
@@ -34,7 +35,9 @@ Dtypes = Annotated[
 ]
 Values = Annotated[
     list[str] | None,
-    _option("--values", "1,nan", "An input's values, in order. Implies a 1-D shape."),
+    _option(
+        "--values", "1,nan", "An input's values, in order, or a range: 0.5..2. Implies a 1-D shape."
+    ),
 ]
 Attrs = Annotated[list[str] | None, _option("--attr", "NAME=VALUE", "An attribute.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the inputs that have no values.")]
@@ -67,6 +70,14 @@ Precision = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="Accept float32 products that are done in tf32 or hf32."),
 ]
+Framework = Annotated[
+    str | None,
+    _option(
+        "--framework",
+        "NAME",
+        "A function's: torch, jax or numpy, or NAME@PYTHON. Default: its own.",
+    ),
+]
 Json = Annotated[bool, _option("--json", None, "Print JSON.")]
 Strict = Annotated[bool, _option("--strict", None, "Exit with 1 on any finding.")]
 TIMEOUT = 60.0
@@ -75,6 +86,25 @@ kept_engine: "Engine | None" = None  # where the command runs on warm workers
 
 def listed(text: str | None) -> list[str]:
     return [item.strip() for item in (text or "").split(",") if item.strip()]
+
+
+def is_function(name: str) -> bool:
+    """Whether it is `file.py:function` or `module:function`, and not `aten::add` or a case file."""
+    is_named = re.fullmatch(r"(.*\.py|[\w.]+):[^\W\d][\w.]*", name, re.DOTALL)
+    return bool(is_named) and not os.path.exists(name)
+
+
+def check_is_no_function(name: str, what: str) -> None:
+    if is_function(name) or name.endswith(".py"):
+        raise XrefError(
+            f"{what} takes an operator of `xref ops`; a function goes with `xref compare --shape`, "
+            "golden, check --reference, shrink and fuzz"
+        )
+
+
+def check_no_framework(framework: str | None) -> None:
+    if framework:
+        raise XrefError("--framework goes with a function; --refs chooses those that run")
 
 
 def dtypes_in(texts: Sequence[str] | None) -> list[str]:

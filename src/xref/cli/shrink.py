@@ -1,5 +1,6 @@
 """`xref shrink`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,13 +8,22 @@ import typer
 
 from xref.cli import options
 from xref.cli.output import complain, print_json
+from xref.cli.typed_function import typed_arguments, typed_call
 from xref.errors import XrefError
 
 
 def shrink(
-    file: Annotated[Path, typer.Argument(help="A file with the case that fails.")],
+    file: Annotated[
+        str, typer.Argument(help="A file with the case that fails, or FILE.py:FUNCTION.")
+    ],
     ref: Annotated[str, typer.Option(metavar="NAME", help="The reference that fails on it.")],
     names: options.Names = None,
+    shape: options.Shapes = None,
+    dtype: options.Dtypes = None,
+    values: options.Values = None,
+    attr: options.Attrs = None,
+    seed: options.Seed = 0,
+    framework: options.Framework = None,
     kind: Annotated[
         str | None, typer.Option(help="The kind of failure to keep, where there are several.")
     ] = None,
@@ -30,7 +40,12 @@ def shrink(
 
     \b
     xref shrink big_case.toml --ref tf --script bug.py
+    xref shrink kernels.py:reference --shape 64,4096 --dtype bf16 --ref numpy
     """
+    if is_function := options.is_function(file):
+        arguments = typed_arguments("a function", shape, dtype, values)
+    elif shape or dtype or values or attr or seed or framework:
+        raise XrefError("a case file gives the inputs; --shape and the like go with a function")
     from xref.cli.case_files import only_case
     from xref.commands.sweep.failure import FailurePredicate, Shown
     from xref.commands.sweep.records import first_route_failures
@@ -41,11 +56,14 @@ def shrink(
     from xref.report.screen import Screen, option
     from xref.runtime.pool import references_named
 
-    case, (reference,) = only_case(file, names or []), references_named([ref])
+    stored = None if is_function else only_case(Path(file), names or [])
+    (reference,) = references_named([ref])
     if script:
         check_writable(script, replacing=force)
     with options.engine_with(timeout, max_memory) as engine:
-        result = engine.compare(case, [reference], workarounds=False)
+        if stored is None:
+            call = typed_call(engine, file, framework, arguments, attr, seed)
+        result = engine.compare(stored or call.case(), [reference], workarounds=False)
         of_reference = result.references[reference.name]
         failed = [a for a in first_route_failures(of_reference) if kind in (None, a.kind)]
         if not failed:
@@ -53,7 +71,11 @@ def shrink(
             complain(f"{ref} shows no {kind or 'failure'} on this case to shrink: {found}")
             raise typer.Exit(1)
         failure = FailurePredicate(engine, reference, failed[0].status, failed[0].kind)
-        smallest = failure.shrunk(Shown(result, failed[0]), steps)
+        shown = Shown(result, failed[0])
+        if stored is None:
+            steps //= 2
+            shown = failure.retraced(replace(call, arguments=tuple(arguments)), shown, steps)
+        smallest = failure.shrunk(shown, steps)
         if script:
             if not (text := script_for(engine, reference, smallest.result, smallest.attempt)):
                 raise XrefError("this failure cannot be written as a standalone script")

@@ -262,6 +262,7 @@ def _operators(names: list[str]) -> tuple[str, ...] | None:
 
     chosen = set()
     for name in names:
+        options.check_is_no_function(name, "a sweep")
         family = [
             op.name for op in catalogue.operators().values() if catalogue.family_of(op) == name
         ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from xref.base import dtypes
@@ -22,6 +23,8 @@ def typed_case(
     settings: list[str] | None,
     seed: int,
 ) -> "Case":
+    if name.rstrip(":").endswith(".py"):
+        raise XrefError(f"name a function in that file, as in {name.rstrip(':')}:reference")
     shapes = [parse_shape(text) for text in shape_texts or ()]
     names = options.dtypes_in(dtype_texts)
     attrs = options.parse_attributes(settings)
@@ -60,13 +63,12 @@ def typed_case(
 def _tensors(
     op: "Operator", shapes: list[tuple[int, ...]], value_texts: Sequence[str], attrs: dict[str, Any]
 ) -> list["Input"]:
-    values = list(map(_items, value_texts))
     required = [tensor for tensor in op.signature.tensors if not tensor.optional]
-    count = max(len(required), len(shapes), len(values))
+    count = max(len(required), len(shapes), len(value_texts))
     if not shapes:
-        shapes = [(len(given),) for given in values]
+        shapes = _shapes_of(value_texts)
         shapes += shapes[-1:] * (count - len(shapes))
-    elif op.is_backward and len(shapes) in (1, count - 1) and not values:
+    elif op.is_backward and len(shapes) in (1, count - 1) and not value_texts:
         shapes = _with_gradient_shape(
             op, shapes * (count - 1) if len(shapes) == 1 else shapes, attrs
         )
@@ -79,12 +81,26 @@ def typed_tensors(shapes: Sequence[tuple[int, ...]], value_texts: Sequence[str])
     from xref.records.case import Input
     from xref.records.literals import parse_scalar
 
-    values = [tuple(map(parse_scalar, _items(text))) for text in value_texts]
-    shapes = shapes or [(len(given),) for given in values]
-    if len(values) > len(shapes):
-        raise XrefError(f"--values is given {len(values)} times, but --shape only {len(shapes)}")
-    padded = [*values, *[None] * (len(shapes) - len(values))]
-    return [Input(shape, values=given) for shape, given in zip(shapes, padded, strict=True)]
+    def tensor(shape: tuple[int, ...], text: str | None) -> Input:
+        if text is None:
+            return Input(shape)
+        if ".." not in text:
+            return Input(shape, values=tuple(map(parse_scalar, _items(text))))
+        low, high = map(parse_scalar, text.split("..", 1))
+        if isinstance(low, complex) or isinstance(high, complex):
+            raise XrefError(f"the range {text:.40} must be of real numbers")
+        return Input(shape, range=(low, high))
+
+    shapes = shapes or _shapes_of(value_texts)
+    if (count := len(value_texts)) > len(shapes):
+        raise XrefError(f"--values is given {count} times, but --shape only {len(shapes)}")
+    return [tensor(*pair) for pair in zip_longest(shapes, value_texts)]
+
+
+def _shapes_of(value_texts: Sequence[str]) -> list[tuple[int, ...]]:
+    if any(".." in text for text in value_texts):
+        raise XrefError("a range in --values needs a --shape")
+    return [(len(_items(text)),) for text in value_texts]
 
 
 def _items(text: str) -> list[str]:

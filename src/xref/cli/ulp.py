@@ -47,6 +47,7 @@ def ulp(
     xref ulp tanh --dtype bfloat16
     xref ulp exp --dtype float32 --exhaustive --refs numpy --plot exp.svg
     """
+    options.check_is_no_function(op, "ulp")
     name, written = dtypes.canonical(dtype), options.parse_attributes(attr)
     if name not in dtypes.FLOATS or name == "float64":
         raise XrefError(f"{name} has no list of inputs to walk; use float32 or a narrower float")

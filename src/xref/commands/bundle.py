@@ -19,10 +19,11 @@ from xref.files import tensors
 from xref.files.output import check_can_fill, exists_already, made_for_use
 from xref.files.scratch import scratch_folder
 from xref.files.text import text_of
+from xref.graph import operator_of
+from xref.graph.editing import widened
 from xref.numerics.rounding import convert
-from xref.ops import catalogue
 from xref.records.case import CASE_FORMAT, Case, Input
-from xref.records.result import EXACT, Comparison, Status
+from xref.records.result import EXACT, Comparison, Status, described_instabilities
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
 from xref.ttk import Kernel
@@ -49,13 +50,16 @@ class _Manifest(msgspec.Struct):
 def promoted(case: Case) -> Case:
     """The same input values in the next wider dtype."""
     arrays = (array for _, array in materialise(case).tensors())
+    graph = case.graph and widened(case.graph, to_the_top=False)
+    traced = iter(graph.inputs.values() if graph else ())
 
     def wider(parameter: Parameter, tensor: Input) -> Input:
         array = next(arrays)
-        array = convert(array, dtypes.widened(array.dtype.name))
+        dtype = next(traced).dtype if graph else dtypes.widened(array.dtype.name)
+        array = convert(array, dtype)
         return Input(array.shape, array.dtype.name, array=array)
 
-    return each_input(catalogue.find(case.op), case, wider)
+    return replace(each_input(operator_of(case), case, wider), graph=graph)
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -136,6 +140,7 @@ def write_bundle(
         },
         "rejected": _rejected(result),
         "machine": machine,
+        **described_instabilities(case, result.instabilities),
     }
     arrays, texts = inputs | outputs, dict[str, str]()
     if file_format == "bin":
@@ -169,7 +174,7 @@ def _replay(case: Case, files: Sequence[dict[str, Any]]) -> dict[str, Any]:
         path = Path(entry["file"])
         return Input(tuple(entry["shape"]), entry["dtype"], file=path, key=entry.get("key"))
 
-    replay = each_input(catalogue.find(case.op), replace(case, seed=0), from_file)
+    replay = each_input(operator_of(case), replace(case, seed=0), from_file)
     return {"schema": CASE_FORMAT, **replay.to_json()}
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
+from xref.engine.as_written import AsWritten, instabilities_of
 from xref.engine.choice import choose
 from xref.engine.inputs import Target, checked, materialise
 from xref.engine.reference_run import ReferenceRun
 from xref.engine.task import Task
 from xref.oracle import EvalOptions, expect
 from xref.records.case import Case
-from xref.records.result import Comparison, ReferenceResult
+from xref.records.result import AS_WRITTEN, Comparison, ReferenceResult
 from xref.runtime.pool import Worker
 
 # Above this, the references take turns, and only the best answer so far is kept.
@@ -51,15 +52,19 @@ class CaseRun:
     def form(self) -> Hashable:
         """All that its size follows from; None if an index may have a say in that."""
         tensors = list(self.problem.tensors())
-        if not all(parameter.role.is_data for parameter, _ in tensors):
+        if self.problem.op.graph or not all(parameter.role.is_data for parameter, _ in tensors):
             return None
         forms = tuple((parameter.name, array.shape, array.dtype) for parameter, array in tensors)
         return self.problem.op, repr(self.problem.attrs), forms
 
-    def comparison(self, prefer: Sequence[str], workarounds: bool) -> Comparison:
+    def comparison(
+        self, prefer: Sequence[str], workarounds: bool, written: AsWritten | None = None
+    ) -> Comparison:
         task = self.task
         expected = task.expected if task.is_valid else []
         results: dict[str, ReferenceResult] = {}
+        if written and task.is_valid:
+            results[AS_WRITTEN] = written.result(task)
         for worker in self.workers:
             results[worker.reference.name] = self.runs.pop(worker).result(workarounds)
             if self.is_large:
@@ -71,10 +76,14 @@ class CaseRun:
                 }
         if not task.is_valid:
             return Comparison(self._case, results, reason=task.objection)
+        found = None
+        if workarounds and task.problem.op.graph:
+            found = instabilities_of(task, written, results.get(AS_WRITTEN))
         return Comparison(
             self._case,
             results,
+            instabilities=found,
             expected=expected,
             open_elements=[output.open_elements for output in task.judge.expectation.outputs],
-            best=choose(results, expected, prefer),
+            best=choose(results, expected, prefer, is_unstable=bool(found)),
         )

@@ -8,7 +8,11 @@ from xref.records.result import EXACT, Best, ReferenceResult, Status
 
 
 def choose(
-    results: Mapping[str, ReferenceResult], expected: Sequence[Array], prefer: Sequence[str]
+    results: Mapping[str, ReferenceResult],
+    expected: Sequence[Array],
+    prefer: Sequence[str],
+    *,
+    is_unstable: bool = False,
 ) -> Best:
     def best(name: str, why: str) -> Best:
         return Best(name, results[name].attempts[-1].route, why)
@@ -26,6 +30,11 @@ def choose(
         return best(preferred[0], "it is preferred, and a workaround makes it right")
     if not usable:
         return Best(EXACT, None, "no reference gave a right answer")
+    if is_unstable:  # an answer is then ok as soon as it is as near as those very steps allow
+        errors = {name: results[name].attempts[-1].verdict.max_ulp for name in usable}
+        usable = [name for name, ulps in errors.items() if ulps is not None and ulps <= 1]
+    if not usable:
+        return Best(EXACT, None, "the function's own steps lose accuracy in every reference")
 
     def shortcomings(name: str) -> tuple[object, ...]:
         result = results[name]

@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Self, TypeVar
 
 from xref.adapter import Reference
+from xref.engine.as_written import AsWritten
 from xref.engine.case_run import CaseRun
 from xref.engine.inputs import Target
 from xref.engine.routes import Step, bindings_of, request_for
@@ -74,6 +75,7 @@ class Engine:
         target: Target | None = None,
         workarounds: bool = True,
         precision: str | None = None,
+        written: AsWritten | None = None,
     ) -> Comparison:
         prefer = self.preferred(prefer, references)
         with _within_memory():
@@ -81,7 +83,7 @@ class Engine:
             form = run.form
             if form in self._tiny_forms or not run.is_large:
                 _run_first_routes([run])
-            comparison = run.comparison(prefer, workarounds)
+            comparison = run.comparison(prefer, workarounds, written)
         if form and comparison.valid and run.size <= _TINY_BYTES:
             if len(self._tiny_forms) == _MOST_FORMS:
                 self._tiny_forms.clear()

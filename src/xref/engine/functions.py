@@ -18,6 +18,7 @@ from xref.runtime.messages import (
     Outcome,
     Reply,
     Request,
+    RunFunction,
     Traced,
     TraceFunction,
 )
@@ -49,7 +50,7 @@ class WorkerFunction:
             _found(self.worker, [self.target])
             self._loaded_in = self.worker.process
 
-    def ask(self, request: TraceFunction | CallKernel) -> Reply:
+    def ask(self, request: TraceFunction | RunFunction | CallKernel) -> Reply:
         """The loss of the worker is one more outcome."""
         self.load()
         addressed: Request[Any] = replace(request, function=(self.target, os.getcwd()))

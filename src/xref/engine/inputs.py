@@ -11,6 +11,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.errors import Invalid, XrefError
 from xref.files.tensors import read_tensor
 from xref.graph import checked_graph, operator_of
+from xref.graph.values import check_fit
 from xref.numerics.rounding import convert, widest
 from xref.numerics.value import check_size
 from xref.ops import catalogue
@@ -103,4 +104,7 @@ def materialise(case: Case) -> Problem:
 
     absent = (None,) * (len(op.signature.tensors) - len(case.inputs))
     inputs = tuple(map(given, op.signature.tensors, case.inputs + absent))
-    return Problem(op, inputs, op.signature.with_defaults(case.attrs))
+    problem = Problem(op, inputs, op.signature.with_defaults(case.attrs))
+    if case.graph and case.graph.is_from_a_file:
+        check_fit(case.graph, problem.data())
+    return problem

@@ -7,7 +7,7 @@ from functools import cached_property
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.engine.rewrites import CONTIGUOUS, FLATTEN, PROMOTE, WIDEN, WIDEN64, Rewrite, restored
-from xref.engine.routes import Binding, Step, bindings_of, request_for
+from xref.engine.routes import Binding, Step, bindings_of, node_without_route, request_for
 from xref.engine.subject import NO_ROUTE, Recorded, layout_for, verdict_on
 from xref.engine.task import Task
 from xref.judge.fingerprints import fingerprint_of
@@ -41,6 +41,8 @@ class ReferenceRun:
             indices = [number for number, output in enumerate(expected) if output.is_index]
             digest = fingerprint_of(outputs, indices)
             reply = Reply(reply.outcome, tensors=tensors, device=reply.device, fingerprint=digest)
+        elif (graph := task.problem.op.graph) and reply.node is not None and reply.message:
+            reply = replace(reply, message=f"In {graph.nodes[reply.node].place}: {reply.message}")
         self._replies[step] = reply
         return reply
 
@@ -62,13 +64,12 @@ class ReferenceRun:
         except Unavailable as error:
             message = f"{error}. Install it with: {error.install}" if error.install else str(error)
             return ReferenceResult(self.title, None, Status.UNAVAILABLE, message=message)
-        lacking = "case" if self._bindings else "operator"
         return ReferenceResult(
             self.title,
             self._handshake.version,
             attempts[0].status if attempts else Status.MISSING,
             tuple(attempts),
-            message=None if attempts else f"the adapter has no route for this {lacking}",
+            message=None if attempts else f"the adapter has no route for {self._lacking()}",
             adapter_errors=self._adapter_errors(),
             fingerprint=fingerprint,
             outputs=kept,
@@ -88,6 +89,13 @@ class ReferenceRun:
             refused.append(Attempt(self._name(step), verdict))
         reasons = [*(attempt.verdict.message for attempt in refused), *self._adapter_errors()]
         return str(next(filter(None, reasons), "no route")), None
+
+    def _lacking(self) -> str:
+        if (graph := self._task.problem.op.graph) is None:
+            return "this case" if self._bindings else "this operator"
+        stopped = (graph.nodes[r.node] for r in self._replies.values() if r.node is not None)
+        node = next(stopped, None) or node_without_route(graph, self._handshake)
+        return node.place if node else "this case"
 
     @cached_property
     def _handshake(self) -> Handshake:
@@ -143,6 +151,9 @@ class ReferenceRun:
         problem = self._task.problem
         arrays = [] if {WIDEN, WIDEN64} & set(rewrites) else problem.data()
         names = {dtype_of(array) for array in arrays} | {problem.attrs.get("dtype")}
+        if graph := problem.op.graph:
+            tensors = (*graph.inputs.values(), *graph.outputs)
+            names = {x.dtype for x in tensors if arrays or dtypes.bits_of(x.dtype) < 16}
         needed = self._handshake.has_bit_view and bool(names & set(dtypes.NOT_IN_NUMPY))
         return Step(binding, rewrites, bit_view=needed)
 

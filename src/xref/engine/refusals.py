@@ -45,6 +45,11 @@ def diagnose(
     phase, message = reply.phase, reply.message
     names = list(dict.fromkeys(array.dtype.name for array in problem.data()))
     listed = " and ".join(names)
+    name, graph = problem.op.name, problem.op.graph
+    if graph and reply.node is not None:
+        node = graph.nodes[reply.node]
+        tensors = [*node.operands()] or node.outputs
+        name, listed = node.op, " and ".join(dict.fromkeys(x.dtype for x in tensors))
     shapes = {array.shape for _, array in problem.tensors()}
     rank = max(map(len, shapes), default=0)
     if phase is Phase.OUTPUT or (phase is Phase.INPUT and set(names) & set(dtypes.NOT_IN_NUMPY)):
@@ -64,7 +69,7 @@ def diagnose(
     if rank > 5 and says(message, Kind.RANK_LIMIT):  # it would also pass for a missing kernel
         return rank_limit
     if says(message, Kind.NO_KERNEL):
-        return Kind.NO_KERNEL, f"{title} has no kernel of {problem.op.name} for {listed}."
+        return Kind.NO_KERNEL, f"{title} has no kernel of {name} for {listed}."
     flat = answers(rewrites.FLATTEN)
     if (flat and len(shapes) > 1) or says(message, Kind.BROADCAST_RANK):
         return (
@@ -77,7 +82,7 @@ def diagnose(
     if all(map(_is_everyday, problem.data())) and answers(rewrites.WIDEN):
         return (
             Kind.NO_KERNEL,
-            f"{title} computes {problem.op.name} in a wider dtype, but not {listed}.",
+            f"{title} computes {name} in a wider dtype, but not {listed}.",
         )
     if any(array.size == 0 for _, array in problem.tensors()):
         return Kind.EMPTY_INPUT, f"{title} refused an empty tensor."

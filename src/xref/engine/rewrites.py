@@ -1,12 +1,14 @@
 """Workarounds that change a problem's form and not its answer, and so serve every adapter."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of, is_plain
+from xref.base.graph import Graph
+from xref.graph import editing
 from xref.numerics.rounding import convert
 from xref.oracle import Expectation
 from xref.spec.problem import Problem
@@ -43,6 +45,8 @@ def _flattened(problem: Problem, expectation: Expectation) -> Problem | None:
 
 
 def _widened(problem: Problem, expectation: Expectation, to_the_top: bool) -> Problem | None:
+    if problem.op.graph:
+        return _with_wider_graph(problem, problem.op.graph, to_the_top)
     typing = expectation.typing
     floating = typing.working in dtypes.INEXACT and not problem.keeps_dtypes
 
@@ -62,6 +66,16 @@ def _widened(problem: Problem, expectation: Expectation, to_the_top: bool) -> Pr
     widened = problem.with_data(wider)
     changed = any(a.dtype != b.dtype for a, b in zip(widened.data(), problem.data(), strict=True))
     return widened if changed else None
+
+
+def _with_wider_graph(problem: Problem, graph: Graph, to_the_top: bool) -> Problem | None:
+    wider = editing.widened(graph, to_the_top=to_the_top)
+    before = editing.widened(graph, to_the_top=False) if to_the_top else graph
+    if [*wider.producers] == [*before.producers]:
+        return None
+    pairs = zip(problem.data(), wider.inputs.values(), strict=True)
+    inputs = tuple(convert(array, x.dtype) for array, x in pairs)
+    return replace(problem, op=replace(problem.op, graph=wider), inputs=inputs)
 
 
 def _narrowed(output: Array, expected: Array) -> Array:

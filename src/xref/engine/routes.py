@@ -1,12 +1,17 @@
 """An adapter's routes for an operator, and the request that runs one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
+from xref.base.graph import Graph, Node
 from xref.engine.rewrites import Rewrite
 from xref.errors import Invalid
+from xref.graph import steps
+from xref.graph.nodes import operator_in
 from xref.numerics.rounding import convert
+from xref.ops import catalogue
 from xref.runtime.messages import Handshake, RunRoute
 from xref.runtime.wire import Tensor
 from xref.spec import Operator
@@ -22,10 +27,13 @@ class Binding:
     op: str
     number: int
     derive: str | None = None
+    # Of a graph: those to try in turn for each node, and for a cast.
+    nodes: tuple[tuple["Binding", ...], ...] = ()
+    casts: tuple["Binding", ...] = ()
 
     @property
     def is_composite(self) -> bool:
-        return self.name == "composite"
+        return self.name == "composite" or any(own[0].is_composite for own in self.nodes)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,8 @@ def bindings_of(op: Operator, handshake: Handshake) -> list[Binding]:
     def bound(name: str) -> list[tuple[int, Sequence[str]]]:
         return list(enumerate(handshake.routes.get(name, ())))
 
+    if op.graph:
+        return _of_graph(op.graph, handshake)
     own = [Binding(name, why, op.name, number) for number, (name, why) in bound(op.name)]
     if op.derivation is None:
         return own
@@ -52,6 +62,21 @@ def bindings_of(op: Operator, handshake: Handshake) -> list[Binding]:
     if not handshake.has_autodiff:
         return own
     return own + [Binding(name, why, base, n, way) for n, (name, why) in bound(base)]
+
+
+def _of_graph(graph: Graph, handshake: Handshake) -> list[Binding]:
+    nodes = tuple(tuple(bindings_of(operator_in(node), handshake)) for node in graph.nodes)
+    if not all(nodes):
+        return []
+    casts = tuple(bindings_of(catalogue.find("cast"), handshake))
+    first = Binding("graph", "", graph.name, 0, None, nodes, casts)
+    others = tuple(own[1:] + own[:1] for own in nodes)
+    why = "takes the adapter's next route for each step that has one"
+    return [first] + [replace(first, name="composite", why=why, nodes=others)] * (others != nodes)
+
+
+def node_without_route(graph: Graph, handshake: Handshake) -> Node | None:
+    return next((n for n in graph.nodes if not bindings_of(operator_in(n), handshake)), None)
 
 
 def in_one_dtype(problem: Problem) -> Problem:
@@ -69,16 +94,44 @@ def in_one_dtype(problem: Problem) -> Problem:
 def request_for(step: Step, problem: Problem) -> RunRoute:
     if step.binding.is_composite:
         problem = in_one_dtype(problem)
+    graph = problem.op.graph
+    call = {"graph": _graph(step.binding, graph)} if graph else _route(step.binding, problem)
+    tensors = [Tensor.of(array) for _, array in problem.tensors()]
+    return RunRoute(**call, tensors=tensors, bit_view=step.bit_view, mode=step.mode)
+
+
+def _route(binding: Binding, problem: Problem) -> dict[str, Any]:
+    """The fields of a `RunRoute` that do not depend on the data."""
     positions, derivation = count(), problem.op.derivation
     differentiable = derivation.differentiable if derivation else ()
-    return RunRoute(
-        step.binding.op,
-        step.binding.number,
-        arguments=problem.arguments(lambda parameter, array: next(positions)),
-        attrs=problem.passed_attrs,
-        tensors=[Tensor.of(array) for _, array in problem.tensors()],
-        derive=step.binding.derive,
-        differentiable=[n for n in differentiable if problem.inputs[n + 1] is not None],
-        bit_view=step.bit_view,
-        mode=step.mode,
-    )
+    return {
+        "op": binding.op,
+        "route": binding.number,
+        "arguments": problem.arguments(lambda parameter, array: next(positions)),
+        "attrs": problem.passed_attrs,
+        "derive": binding.derive,
+        "differentiable": [n for n in differentiable if problem.inputs[n + 1] is not None],
+    }
+
+
+def _graph(binding: Binding, graph: Graph) -> dict[str, Any]:
+    def routes(node: Node, bindings: Sequence[Binding]) -> list[dict[str, Any]]:
+        step = steps.Step(node, None)
+        problem = Problem(step.op, tuple(step.nested(step.operands)), step.attrs)
+        return [_route(each, problem) for each in bindings]
+
+    nodes = [
+        {
+            "operands": [x.number for x in node.operands()],
+            "results": [(x.number, x.dtype) for x in node.outputs],
+            "routes": routes(node, bindings),
+        }
+        for node, bindings in zip(graph.nodes, binding.nodes, strict=True)
+    ]
+    any_tensor = graph.outputs[:1]
+    return {
+        "inputs": [x.number for x in graph.inputs.values()],
+        "nodes": nodes,
+        "outputs": [x.number for x in graph.outputs],
+        "casts": routes(Node("cast", any_tensor, {"dtype": "bool"}, any_tensor), binding.casts),
+    }

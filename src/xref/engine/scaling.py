@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from xref.base.arrays import Array
-from xref.engine.inputs import materialise
+from xref.engine import simpler_graphs
+from xref.engine.inputs import checked, materialise
 from xref.engine.scaled_attributes import SIZES, divisor_in, scaled_attributes, whole_numbers_in
 from xref.errors import Invalid, XrefError
 from xref.files.tensors import read_tensor
@@ -41,6 +42,8 @@ class _Shrink:
 
 def scaled_down(case: Case, limit: int) -> tuple[Case, str | None]:
     """The case with no input or output above `limit` elements, and a note if it had to change."""
+    if case.graph:
+        return _graph_scaled_down(checked(case), limit)
     function = catalogue.function(case.op, case.attrs)
     op, case = function.op, function.completed(case)
     if _surely_within(op, case, limit):
@@ -63,6 +66,24 @@ def scaled_down(case: Case, limit: int) -> tuple[Case, str | None]:
     small, size = smallest
     change = f"from {_shown(case, small)} to {_shown(small, case)}"
     return small, f"scaled down {change}; {size} elements are the least that keep its pattern"
+
+
+def _graph_scaled_down(case: Case, limit: int) -> tuple[Case, str | None]:
+    def largest(case: Case) -> int:
+        assert case.graph
+        return max(math.prod(x.shape) for x in (*case.graph.inputs.values(), *case.graph.outputs))
+
+    if largest(case) <= limit:
+        return case, None
+    sizes, fitting = {size for tensor in case.tensors() for size in tensor.shape}, None
+    for cap in (2**power for power in range(1, limit.bit_length() + 1)):
+        small = simpler_graphs.resized(case, {size: cap for size in sizes if size > cap})
+        if small and largest(small) > limit:
+            break
+        fitting = small or fitting
+    if fitting is None:
+        raise XrefError(f"no valid case of at most {limit} elements could be made of it")
+    return fitting, f"scaled down from {_shown(case, fitting)} to {_shown(fitting, case)}"
 
 
 def _surely_within(op: Operator, case: Case, limit: int) -> bool:

@@ -1,14 +1,17 @@
 """The moves that shrink a case. Whoever shrinks runs each candidate."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
-from xref.engine.inputs import materialise
+from xref.engine import simpler_graphs
+from xref.engine.inputs import checked, materialise
 from xref.errors import Invalid, XrefError
-from xref.ops import catalogue
+from xref.graph import operator_of
 from xref.records.case import Case, Input
 from xref.records.literals import Scalar, scalars_of
 from xref.records.result import Worst
@@ -22,21 +25,51 @@ _MOST_LITERAL_VALUES = 4096
 
 def simpler_cases(case: Case, worst: Worst | None) -> Iterator[Case]:
     """Simpler cases, the boldest first."""
+    if case.graph:
+        yield from _simpler_graphs(case)
+        return
     case = _spelled_out(case)
     yield _mapped(case, _without_view)
     yield from _worst_element_alone(case, worst)
     for smaller in _smaller(case):
         yield _with_fitting_gradient(smaller)
-    op = catalogue.find(case.op)
+    op = operator_of(case)
     for name in case.attrs:
         if op.signature.attributes[name].default is not REQUIRED:
             attrs = {other: value for other, value in case.attrs.items() if other != name}
             yield _with_fitting_gradient(replace(case, attrs=attrs))
     if case.inputs and op.signature.tensors[len(case.inputs) - 1].optional:
         yield replace(case, inputs=case.inputs[:-1])
+    yield from _with_simpler_values(case)
+
+
+def _with_simpler_values(case: Case) -> Iterator[Case]:
     for tensor in case.tensors():
         for simpler in _simpler_values(tensor):
-            yield swapped(op, case, tensor, simpler)
+            yield swapped(operator_of(case), case, tensor, simpler)
+
+
+def _simpler_graphs(case: Case) -> Iterator[Case]:
+    """A single step becomes its operator's own case."""
+    smaller = (simpler_graphs.resized(case, sizes) for sizes in new_sizes(case.tensors()))
+    for candidate in chain(filter(None, smaller), simpler_graphs.parts_of(case)):
+        with suppress(XrefError):
+            yield _spelled_out(checked(candidate))
+    yield from _with_simpler_values(_spelled_out(case))
+
+
+def new_sizes(tensors: Iterable[Input]) -> Iterator[Mapping[int, int]]:
+    """What each size may become: all of them at once, and then one by one."""
+    sizes = sorted({n for tensor in tensors for n in tensor.shape if n > 1}, reverse=True)
+    for most in (1, 2):
+        yield {size: most for size in sizes if size > most}
+    for size in sizes:
+        for new in sorted({1, 2, size // 8, size // 2, size * 3 // 4} - {0, size}):
+            yield {size: new}
+
+
+def cropped(tensor: Input, sizes: Mapping[int, int]) -> Input:
+    return _cut(tensor, tuple(slice(sizes.get(size, size)) for size in tensor.shape))
 
 
 def _smaller(case: Case) -> Iterator[Case]:
@@ -45,23 +78,20 @@ def _smaller(case: Case) -> Iterator[Case]:
         rows = (a[kept : kept + 1] if isinstance(a, tuple) else a for a in case.inputs)
         yield replace(case, inputs=tuple(rows))
     shapes = [tensor.view_shape for tensor in case.tensors()]
-    sizes = sorted({size for shape in shapes for size in shape if size > 1}, reverse=True)
-    for most in (1, 2):
-        yield _resized(case, {size: most for size in sizes if size > most})
+    resized = (_resized(case, sizes) for sizes in new_sizes(case.tensors()))
+    yield from islice(resized, 2)
     # Axes are counted from the end, where broadcasting aligns them.
     axes = range(-max(map(len, shapes), default=0), 0)
     for axis in axes if len(axes) > 1 else ():
         yield _without_axis(case, axis)
-    for size in sizes:
-        for new in sorted({1, 2, size // 8, size // 2, size * 3 // 4} - {0, size}):
-            yield _resized(case, {size: new})
+    yield from resized
     for axis in axes:
         for half in (0, 1):
             yield _mapped(case, partial(_halved, axis=axis, half=half))
 
 
 def _mapped(case: Case, change: Callable[[Input], Input]) -> Case:
-    return each_input(catalogue.find(case.op), case, lambda _, tensor: change(tensor))
+    return each_input(operator_of(case), case, lambda _, tensor: change(tensor))
 
 
 def _spelled_out(case: Case) -> Case:
@@ -72,12 +102,13 @@ def _spelled_out(case: Case) -> Case:
     def spelled(parameter: Parameter, tensor: Input) -> Input:
         array = next(arrays)
         literal = tensor.fill is not None or tensor.values is not None
-        if literal or (tensor.size > _MOST_LITERAL_VALUES and not tensor.file):
+        is_drawn = tensor.file is None and tensor.array is None
+        if literal or (tensor.size > _MOST_LITERAL_VALUES and is_drawn):
             return tensor
         plain = Input(tensor.shape, tensor.dtype, values=tuple(scalars_of(array)))
         return replace(plain, permute=tensor.permute, flip=tensor.flip)
 
-    return each_input(catalogue.find(case.op), case, spelled)
+    return each_input(operator_of(case), case, spelled)
 
 
 def _values(tensor: Input) -> np.ndarray:
@@ -105,7 +136,7 @@ def _resized(case: Case, sizes: Mapping[int, int]) -> Case:
     def new_size(size: int) -> int:
         return sizes.get(size, size)
 
-    smaller = _mapped(case, lambda t: _cut(t, tuple(slice(new_size(size)) for size in t.shape)))
+    smaller = _mapped(case, partial(cropped, sizes=sizes))
     shapes = {name: value for name, value in case.attrs.items() if name.endswith("shape")}
     resized = {name: list(map(new_size, v)) for name, v in shapes.items() if isinstance(v, list)}
     return replace(smaller, attrs={**case.attrs, **resized})
@@ -134,7 +165,7 @@ def _without_axis(case: Case, axis: int) -> Case:
 
 
 def _with_fitting_gradient(case: Case) -> Case:
-    op = catalogue.find(case.op)
+    op = operator_of(case)
     if not (op.is_backward and op.derivation and isinstance(grad := case.inputs[0], Input)):
         return case
     try:
@@ -149,7 +180,7 @@ def _with_fitting_gradient(case: Case) -> Case:
 
 def _worst_element_alone(case: Case, worst: Worst | None) -> Iterator[Case]:
     """That element's inputs once, and then often enough to reach a vectorised loop."""
-    op = catalogue.find(case.op)
+    op = operator_of(case)
     if not (worst and worst.inputs):
         return
     size = max(tensor.size for tensor in case.tensors())

@@ -16,6 +16,7 @@ from xref.base.graph import Graph
 from xref.base.limits import check_rank
 from xref.base.validation import validated
 from xref.errors import XrefError, unknown
+from xref.records.graph import read_graph
 from xref.records.literals import Scalar, array_of, parse_scalar, scalars_of, spell
 from xref.records.shapes import parse_shape
 
@@ -117,6 +118,7 @@ class Case:
             "seed": self.seed,
             "attrs": spell(dict(self.attrs)),
             "inputs": [_argument_to_json(argument) for argument in self.inputs],
+            **({"graph": spell(self.graph.to_json())} if self.graph else {}),
         }
 
     @classmethod
@@ -135,7 +137,11 @@ class Case:
                 raise XrefError(f"input {number}: {error}") from None
         op = unicodedata.normalize("NFKC", table.op).strip()
         name = None if table.name is None else str(table.name)
-        return cls(op, tuple(inputs), table.attrs, seed, name)
+        try:
+            graph = None if table.graph is None else read_graph(table.graph)
+        except XrefError as error:
+            raise XrefError(f"graph: {error}") from None
+        return cls(op, tuple(inputs), table.attrs, seed, name, graph)
 
 
 class _CaseTable(msgspec.Struct):
@@ -147,6 +153,7 @@ class _CaseTable(msgspec.Struct):
     seed: object = 0
     attrs: dict[Any, Any] = {}
     schema: object = CASE_FORMAT
+    graph: dict[str, Any] | None = None
 
 
 class _ListTable(msgspec.Struct):

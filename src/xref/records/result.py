@@ -12,6 +12,7 @@ from xref.records.literals import Scalar, scalars_of, spell
 
 RESULT_FORMAT = 1
 EXACT = "exact"
+AS_WRITTEN = "as_written"  # stands among the references for the user's function itself
 
 
 class Status(StrEnum):
@@ -143,6 +144,16 @@ class Best:
 
 
 @dataclass(frozen=True)
+class Instability:
+    """The step at which a function's own arithmetic spoils an output."""
+
+    line: str
+    op: str
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Comparison:
     case: Case
     references: Mapping[str, ReferenceResult]
@@ -150,6 +161,7 @@ class Comparison:
     expected: Sequence[Array] | None = field(default=None, repr=False)
     open_elements: Sequence[Array | None] = field(default=(), repr=False)
     best: Best | None = None
+    instabilities: Sequence[Instability] | None = None  # None where none were looked for
 
     @property
     def valid(self) -> bool:
@@ -161,7 +173,8 @@ class Comparison:
 
     @property
     def has_finding(self) -> bool:
-        return any(result.status.is_finding for result in self.references.values())
+        statuses = (result.status for result in self.references.values())
+        return bool(self.instabilities) or any(status.is_finding for status in statuses)
 
     @property
     def all_agree_against_exact(self) -> bool:
@@ -193,7 +206,13 @@ class Comparison:
             "groups": self.groups,
             "all_agree_against_exact": self.all_agree_against_exact,
             "best": self.best and self.best.to_json(),
+            **described_instabilities(self.case, self.instabilities),
         }
+
+
+def described_instabilities(case: Case, found: Sequence[Instability] | None) -> dict[str, Any]:
+    """Only a function's result has the field."""
+    return {"instabilities": found and [*map(asdict, found)]} if case.graph else {}
 
 
 def grouped(fingerprints: Mapping[str, str | None]) -> list[list[str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from xref.commands.check.blame import Check, JudgedAnswer
-from xref.report.comparison import describe_case
+from xref.report.comparison import describe_case, describe_instabilities
 from xref.report.screen import Screen, status_text
 from xref.report.verdict import describe_verdict, error_in_ulps
 
@@ -93,5 +93,7 @@ def show_check(screen: Screen, check: Check) -> None:
         screen.table(RULING_COLUMNS, ruling_rows(check))
     screen.blank()
     screen.say(unjudged(check))
+    for line in describe_instabilities(check.instabilities or ()):
+        screen.say(line, hang=2)
     screen.say(determinism(check))
     screen.say(conclusion(check), style="bold")

@@ -6,15 +6,33 @@ from itertools import combinations
 from rich.text import Text
 
 from xref.records.case import Argument, Case
-from xref.records.result import EXACT, Attempt, Comparison, ReferenceResult, Status
+from xref.records.result import (
+    AS_WRITTEN,
+    EXACT,
+    Attempt,
+    Comparison,
+    Instability,
+    ReferenceResult,
+    Status,
+)
 from xref.report.repeat import attribute_text
 from xref.report.screen import Screen, status_text
 from xref.report.verdict import describe_verdict, error_in_ulps
 
+_MOST_INPUTS_SHOWN = 12
+
 
 def describe_case(case: Case) -> str:
     attrs = [f"{name}={attribute_text(value)}" for name, value in case.attrs.items()]
-    return f"{case.op}({', '.join([*map(_argument, case.inputs), *attrs])})"
+    shown = [*map(_argument, case.inputs)]
+    if case.graph and len(shown) > _MOST_INPUTS_SHOWN:  # a module has many parameters
+        shown[_MOST_INPUTS_SHOWN - 1 :] = [f"and {len(shown) - _MOST_INPUTS_SHOWN + 1} more"]
+    return f"{case.op}({', '.join([*shown, *attrs])})"
+
+
+def describe_instabilities(found: Sequence[Instability]) -> list[str]:
+    places = ((f" at {one.line}" if one.line else "", one) for one in found)
+    return [f"The function loses accuracy{at} ({one.kind}): {one.message}" for at, one in places]
 
 
 def show_comparison(screen: Screen, result: Comparison, repeat: Sequence[str]) -> None:
@@ -32,7 +50,10 @@ def show_comparison(screen: Screen, result: Comparison, repeat: Sequence[str]) -
             screen.say(line, hang=2)
         screen.blank()
     explained = [_explain(screen, result, name) for name in result.references]
-    if result.all_agree_against_exact:
+    for line in describe_instabilities(result.instabilities or ()):
+        screen.say(line, hang=2, style="bold red")
+        screen.blank()
+    if result.all_agree_against_exact and not result.case.graph:
         screen.say(
             "Every framework that answered gives the same result, and xref's exact answer is "
             "another. They may share a fault; `xref ops "
@@ -50,7 +71,13 @@ def show_comparison(screen: Screen, result: Comparison, repeat: Sequence[str]) -
             "xref's exact answer" if best.reference == EXACT else f"{best.reference} ({best.route})"
         )
         screen.say(f"Take the golden from {source}: {best.why}.", hang=2, style="bold")
-    if any(explained) and repeat:
+    if result.case.graph and result.valid:
+        if result.instabilities is None:
+            screen.say(
+                "It is too large to look for a step that loses accuracy; try smaller shapes."
+            )
+        screen.say("This checks the function's arithmetic, not that it is the function you intend.")
+    if (any(explained) or result.instabilities) and repeat:
         screen.say("To repeat:")
         screen.command(repeat)
 
@@ -74,6 +101,8 @@ def show_in_brief(screen: Screen, result: Comparison) -> None:
             kind = f" ({of_reference.attempts[0].kind})" if of_reference.attempts else ""
             cure = f"; {of_reference.attempts[-1].route} works" if of_reference.usable else ""
             screen.say(f"{name}: {of_reference.status}{kind}{cure}", indent=2, hang=2)
+    for one in result.instabilities or ():
+        screen.say(f"{one.kind} in {one.op} at {one.line}", indent=2, style="red")
     if result.all_agree_against_exact:
         screen.say("all that answered agree, against xref's exact answer", indent=2, style="red")
 
@@ -132,11 +161,15 @@ def _explain(screen: Screen, result: Comparison, name: str) -> bool:
     failed = bool(of_reference.attempts) and of_reference.status is not Status.OK
     if failed:
         sizes = [array.size for array in result.expected or ()]
+        verdict, written = of_reference.attempts[0].verdict, result.references.get(AS_WRITTEN)
+        is_same = name != AS_WRITTEN and written and written.attempts[0].verdict == verdict
         lines = [
-            *describe_verdict(of_reference.attempts[0].verdict, sizes),
-            *_outcome(result, of_reference),
+            *(["The same as the function."] if is_same else describe_verdict(verdict, sizes)),
+            *(_outcome(result, of_reference) if name != AS_WRITTEN else ()),
             *lines,
         ]
+    elif of_reference.status is Status.MISSING and result.case.graph:
+        lines = [f"{of_reference.message}.", *lines]
     elif of_reference.status is Status.UNAVAILABLE:
         why, advice, install = (of_reference.message or "").partition(". Install it with: ")
         screen.say(f"{name}: {why}{advice or '.'}", hang=2)

@@ -46,7 +46,8 @@ def _command(case: Case) -> list[str]:
     tensors = [_spelled(argument) for argument in case.inputs if isinstance(argument, Input)]
     literal = [tensor for tensor in tensors if tensor.values is not None]
     typed = (
-        len(tensors) == len(case.inputs)
+        case.graph is None
+        and len(tensors) == len(case.inputs)
         and all(t.is_seeded or t.values for t in tensors)
         and not any(t.permute or t.flip for t in tensors)
         and tensors[: len(literal)] == literal

@@ -56,6 +56,7 @@ class Reply(Message):
     device: str | None = None
     is_broken: bool = False  # the error has left the worker unfit for more
     fingerprint: str | None = None  # of the outputs; the host adds it
+    node: int | None = None  # the place in a graph at which it went wrong
 
     @property
     def returned(self) -> bool:
@@ -128,6 +129,10 @@ class RunRoute(Request[Reply]):
     differentiable: Sequence[int] = ()
     bit_view: bool = False
     mode: str | None = None
+    # Instead of a route. It has the numbers of its `inputs` and `outputs`, the adapter's `casts`,
+    # and `nodes`, each with its `operands`, its `results` and their dtypes, and its `routes`.
+    # A route there has the fields of this class.
+    graph: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -199,6 +204,17 @@ class TraceFunction(Request[Traced]):
     keywords: Mapping[str, Any] = field(default_factory=dict)
     tensors: Sequence[Tensor] = ()
     with_written: bool = False  # whether the arguments that it changes count as outputs
+    function: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class RunFunction(Request[Reply]):
+    """Its outputs come in the order of its graph's."""
+
+    framework: str
+    device: str = "cpu"
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+    tensors: Sequence[Tensor] = ()
     function: Sequence[str] = ()
 
 

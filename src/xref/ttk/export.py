@@ -52,6 +52,8 @@ def export(
 
     The outputs of `kernel` keep the dtypes that the case's own row has `declared`.
     """
+    if problem.op.graph:
+        return Export({"reason": "TTK's rows name CANN's operators, and this is a function"})
     if precision != "output":
         return Export({"reason": "TTK reads a raw golden in the output's own dtype"})
     try:

@@ -97,6 +97,13 @@ def _trace(
     return graph.finish(outputs, len(arguments), [x for x in arguments if is_floating(x.dtype)])
 
 
+def _run(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[Array]:
+    call = _Call(function, args, kwargs)
+    return [*map(np.asarray, call(*(jax.numpy.asarray(x) for _, x in call.named)))]
+
+
 def _gradients(
     function: Callable[..., Any],
     args: Sequence[Any],
@@ -139,5 +146,6 @@ tracer = Tracer(
     trace=_trace,
     to_tensor=_to_tensor,
     to_array=np.asarray,
+    run=_run,
     gradients=_gradients,
 )

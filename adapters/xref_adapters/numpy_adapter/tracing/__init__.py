@@ -24,6 +24,17 @@ def _trace(
     return trace.graph.finish(outputs, len(trace.arguments), floating)
 
 
+def _run(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[Array]:
+    def copied(name: str, x: Any) -> Any:
+        return _strided_copy(x, "cpu") if isinstance(x, np.ndarray) else x
+
+    args, kwargs = map_arguments(copied, function, args, kwargs)
+    with np.errstate(all="ignore"):
+        return [np.array(x) for x in leaves(function(*args, **kwargs)) if x is not None]
+
+
 def _strided_copy(array: Array, device: str) -> Array:
     if not array.size:
         return array.copy()
@@ -41,4 +52,5 @@ tracer = Tracer(
     trace=_trace,
     to_tensor=_strided_copy,
     to_array=np.asarray,
+    run=_run,
 )

@@ -3,7 +3,7 @@
 import torch
 
 from xref.base.graph import Tracer
-from xref_adapters.torch_adapter.tracing.running import gradients, trace
+from xref_adapters.torch_adapter.tracing.running import gradients, run, trace
 from xref_adapters.torch_adapter.tracing.tensors import to_array, to_tensor
 
 tracer = Tracer(
@@ -11,5 +11,6 @@ tracer = Tracer(
     trace=trace,
     to_tensor=to_tensor,
     to_array=to_array,
+    run=run,
     gradients=gradients,
 )

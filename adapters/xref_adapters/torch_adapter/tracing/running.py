@@ -11,13 +11,14 @@ import torch
 from torch._C import DispatchKey, DispatchKeySet
 from torch.nn.modules.module import register_module_forward_pre_hook
 
+from xref.base.arrays import Array
 from xref.base.graph import Recording
 from xref_adapters.common.tracing import leaves, map_arguments, map_leaves, name_of
 from xref_adapters.torch_adapter.tracing.builder import TrackingBuilder
 from xref_adapters.torch_adapter.tracing.dispatch import OperatorMode
 from xref_adapters.torch_adapter.tracing.functions import FunctionMode
 from xref_adapters.torch_adapter.tracing.memory import Memory
-from xref_adapters.torch_adapter.tracing.tensors import tensors_in
+from xref_adapters.torch_adapter.tracing.tensors import tensors_in, to_array
 
 _AUTOGRAD = (
     DispatchKeySet(DispatchKey.AutogradFunctionality)
@@ -62,6 +63,26 @@ def trace(
     if graph.hides_a_gradient(outputs, differentiable):
         differentiable = []
     return graph.finish(outputs, len(arguments), differentiable)
+
+
+def run(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[Array]:
+    def copied(x: Any) -> Any:
+        if not isinstance(x, torch.Tensor):
+            return x
+        return _Copy.apply(x.detach()).requires_grad_(x.requires_grad)
+
+    modules = _modules(function, args, kwargs)
+    # A module in training changes its running statistics.
+    buffers = [(x, x.clone()) for module in modules for x in module.buffers()]
+    with _isolated(modules):
+        try:
+            args, kwargs = map_leaves(copied, (args, kwargs))
+            return [to_array(x).copy() for x in tensors_in(function(*args, **kwargs))]
+        finally:
+            for buffer, before in buffers:
+                buffer.data.copy_(before)
 
 
 def gradients(

@@ -11,12 +11,13 @@ from xref.base.arrays import Array
 from xref.commands.check.likeness import is_unrelated
 from xref.errors import XrefError
 from xref.files.narrowing import in_chunks, narrowed
+from xref.graph.stability import instabilities
 from xref.judge import Answer, Judge
 from xref.judge.diagnosis.patterns import Pattern
 from xref.judge.status import STATUSES
 from xref.records.case import Case
 from xref.records.kinds import Kind
-from xref.records.result import RESULT_FORMAT, Status, Verdict
+from xref.records.result import RESULT_FORMAT, Instability, Status, Verdict, described_instabilities
 from xref.records.rulings import Ruling
 
 
@@ -59,6 +60,7 @@ class Check:
     rulings: Mapping[str, Ruling] = field(default_factory=dict)
     inputs_may_differ: bool = False  # they are seeded, and nothing shows that the device had them
     unjudged: int = 0  # how many further outputs the kernel has, which xref has no answer for
+    instabilities: Sequence[Instability] | None = None  # of a function, if xref cannot tell
 
     @property
     def passed(self) -> bool:
@@ -100,6 +102,7 @@ class Check:
             "golden": self.golden and self.golden.to_json(),
             "deterministic": not self.unsteady_elements if self.runs > 1 else None,
             "methods": {name: vars(ruled) for name, ruled in self.rulings.items()},
+            **described_instabilities(self.case, self.instabilities),
         }
 
 
@@ -149,6 +152,9 @@ def check(case: Case, judge: Judge, runs: Sequence[Answer], golden: Answer | Non
             for arrays in zip(*runs, strict=True)
         ),
         inputs_may_differ=is_seeded and all(_bears_no_relation(judge, each) for each in given),
+        instabilities=None
+        if actual.verdict.conclusive
+        else instabilities(judge.expectation.problem),
     )
 
 

@@ -16,8 +16,8 @@ from xref.errors import XrefError
 from xref.files.damage import naming
 from xref.files.narrowing import from_bit_patterns, is_same_sort, narrowed
 from xref.files.tensors import from_bytes, from_raw, is_opaque, other_size, stored_tensors
+from xref.graph import operator_of
 from xref.judge import Answer
-from xref.ops import catalogue
 from xref.oracle import Expectation, ExpectedOutput
 from xref.records.case import Case, Input
 from xref.spec.cases import each_input
@@ -62,7 +62,7 @@ def with_input_files(case: Case, files: Files) -> Case:
         plain = Input(tensor.shape, tensor.dtype, file=file)
         return replace(plain, permute=tensor.permute, flip=tensor.flip)
 
-    return each_input(catalogue.find(case.op), case, from_file)
+    return each_input(operator_of(case), case, from_file)
 
 
 def read_runs(

@@ -49,6 +49,8 @@ def name_in(key: str) -> str:
 
 def _written(problem: Problem) -> Iterator[str]:
     op = problem.op
+    if op.graph:  # its name is the user's, and says nothing of its outputs
+        return
     given = {parameter.name for parameter, _ in problem.tensors()}
     inputs = [parameter.name for parameter in op.signature.tensors]
     if op.derivation and op.is_backward:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xref.adapter import Reference
 from xref.commands.sweep.records import first_route_failures
 from xref.engine import Engine, checked, materialise
+from xref.engine.function_case import FunctionCall
 from xref.engine.shrink import shrink
-from xref.engine.simpler import simpler_cases
+from xref.engine.simpler import cropped, new_sizes, simpler_cases
 from xref.engine.task import Task
 from xref.errors import XrefError
 from xref.records.case import Case
@@ -34,6 +35,21 @@ class FailurePredicate:
             if (attempt.status, attempt.kind) == (self.status, self.kind):
                 return Shown(result, attempt)
         return None
+
+    def retraced(self, call: FunctionCall, shown: Shown, most_runs: int) -> Shown:
+        """On smaller arguments, for each of which the function is traced again."""
+
+        def moves(call: FunctionCall, known: Shown) -> Iterator[FunctionCall]:
+            for sizes in new_sizes(call.arguments):
+                yield replace(call, arguments=tuple(cropped(x, sizes) for x in call.arguments))
+
+        def shown_by(call: FunctionCall) -> Shown | None:
+            with suppress(XrefError):
+                again = self.shown_by(call.with_valid_indices().case())
+                return again if again and again.result.valid == shown.result.valid else None
+            return None
+
+        return shrink(call, shown, moves, shown_by, most_runs, key=lambda c: c.arguments)[1]
 
     def shrunk(self, shown: Shown, most_runs: int) -> Shown:
         def moves(case: Case, known: Shown) -> Iterator[Case]:

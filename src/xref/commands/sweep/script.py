@@ -47,7 +47,9 @@ def script_for(
 ) -> str | None:
     """None where the route cannot be written out, or the data is too large to paste."""
     problem = materialise(result.case)
-    if any(t.size > _MOST_PACKED and t.fill is None for t in result.case.tensors()):
+    if problem.op.graph or any(
+        t.size > _MOST_PACKED and t.fill is None for t in result.case.tensors()
+    ):
         return None
     workarounds = attempt.route.split("+")
     of_reference = result.references[reference.name]

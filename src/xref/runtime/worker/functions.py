@@ -3,7 +3,7 @@
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, update_wrapper
 from operator import attrgetter
 from types import ModuleType
@@ -15,7 +15,15 @@ from xref.base.arrays import Array
 from xref.base.frameworks import framework_of, tracer_named
 from xref.base.graph import Tracer
 from xref.errors import XrefError
-from xref.runtime.messages import FindFunctions, FunctionFound, Outcome, Traced, TraceFunction
+from xref.runtime.messages import (
+    FindFunctions,
+    FunctionFound,
+    Outcome,
+    Reply,
+    RunFunction,
+    Traced,
+    TraceFunction,
+)
 from xref.runtime.wire import Tensor
 from xref.runtime.worker import blame
 
@@ -56,6 +64,10 @@ def _module_of(file: str, source: bytes) -> ModuleType:
     name = os.path.basename(file).partition(".")[0] + "_called"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = file
+    # A module's initial parameters are then the same each time, and a command can be repeated.
+    np.random.seed(0)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
     # Not imported, as bytecode can outlive a quick edit.
     exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     return module
@@ -100,6 +112,22 @@ def trace(function: Callable[..., Any], request: TraceFunction) -> Traced:
         differentiable=recording.differentiable,
         written=written,
     )
+
+
+def run(function: Callable[..., Any], request: RunFunction) -> Reply:
+    tracer, arrays = tracer_named(request.framework), [x.array() for x in request.tensors]
+    return reply_of(tracer, function, tensors_on(request.device, tracer, arrays), request.keywords)
+
+
+def reply_of(
+    tracer: Tracer, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Reply:
+    """What a function gives as it is written."""
+    try:
+        outputs = tracer.run(function, args, kwargs)
+    except Exception as error:
+        return Reply(Outcome.RAISED, blame.describe(error))
+    return Reply(Outcome.RETURNED, tensors=[*map(Tensor.of, outputs)])
 
 
 def _written(

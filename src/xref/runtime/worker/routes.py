@@ -9,7 +9,7 @@ from typing import Any
 
 from xref.adapter import Adapter, Compute, Route, need
 from xref.runtime.messages import RunRoute
-from xref.runtime.worker import functions
+from xref.runtime.worker import functions, graphs
 
 
 def bound(adapter: Adapter, op: str) -> list[Route]:
@@ -20,6 +20,8 @@ def bound(adapter: Adapter, op: str) -> list[Route]:
 
 def prepare(adapter: Adapter, request: RunRoute) -> Compute:
     """The requested route as a function of all its tensors, in one flat list."""
+    if request.graph:
+        return partial(graphs.run, partial(_flat, adapter), request.graph)
     if request.op is None:
         compute = functions.found(*request.function, afresh=True)
     else:
@@ -31,6 +33,11 @@ def prepare(adapter: Adapter, request: RunRoute) -> Compute:
         compute = partial(_foreach, compute)
 
     return lambda *tensors: compute(*_regrouped(request.arguments, tensors))
+
+
+def _flat(adapter: Adapter, request: RunRoute) -> Compute:
+    compute = prepare(adapter, request)
+    return lambda *tensors: flatten(compute(*tensors))
 
 
 def _regrouped(positions: Any, tensors: Sequence[Any]) -> Any:

@@ -16,7 +16,7 @@ from xref.runtime import messages, wire
 from xref.runtime.messages import Outcome, Phase, Reply, RunRoute
 from xref.runtime.warm.files import installed_files, user_files
 from xref.runtime.wire import Tensor
-from xref.runtime.worker import blame, functions, kernels, routes
+from xref.runtime.worker import blame, functions, graphs, kernels, routes
 from xref.runtime.worker.health import Health
 
 _MOST_BYTES_KEPT = 64 << 10  # of a call that is kept to check the worker's health
@@ -95,7 +95,7 @@ class _Server:
                 return self._run_with_check(request)
             case messages.FindFunctions():
                 return functions.find(request)
-            case messages.TraceFunction() | messages.CallKernel():
+            case messages.TraceFunction() | messages.RunFunction() | messages.CallKernel():
                 return self._with_function(request)
             case messages.ListFiles(modules):
                 return messages.FileList(installed_files(), user_files(modules))
@@ -107,7 +107,9 @@ class _Server:
                 return source.of_request(self._adapter, request, self._mode)
         return messages.Ping()
 
-    def _with_function(self, request: messages.TraceFunction | messages.CallKernel) -> Reply:
+    def _with_function(
+        self, request: messages.TraceFunction | messages.RunFunction | messages.CallKernel
+    ) -> Reply:
         try:
             function = functions.found(*request.function)
         except functions.NotFound as error:  # its file has been edited since it was found
@@ -116,6 +118,8 @@ class _Server:
             self._adapter.before_call()
         if isinstance(request, messages.TraceFunction):
             return functions.trace(function, request)
+        if isinstance(request, messages.RunFunction):
+            return functions.run(function, request)
         reply = kernels.call(function, request)
         # A device's error may outlive its call, and would then be blamed on every later case.
         return reply if reply.returned else replace(reply, is_broken=request.device != "cpu")
@@ -127,7 +131,7 @@ class _Server:
         if reply.phase and not self._health.is_good():
             return replace(reply, is_broken=True)
         size = sum(tensor.storage.nbytes for tensor in (*request.tensors, *reply.tensors))
-        is_plain = not (request.mode or self._mode or request.function)
+        is_plain = not (request.mode or self._mode or request.function or request.graph)
         if reply.tensors and is_plain and size <= _MOST_BYTES_KEPT:
             self._health.note_success(
                 time.perf_counter() - began, lambda: bool(self._run(request).tensors)
@@ -173,13 +177,13 @@ class _Server:
                 else:
                     outputs.append(Tensor.of(np.asarray(adapter.to_array(result))))
             device = "+".join(sorted(set(map(adapter.device_of, results))))
-        except NoRoute:
-            return Reply(Outcome.NO_ROUTE)
+        except NoRoute as error:
+            return Reply(Outcome.NO_ROUTE, node=graphs.node_of(error))
         except functions.NotFound as error:
             return Reply(Outcome.NOT_FOUND, str(error))
         except Exception as error:
             outcome = blame.outcome_of(error, self._our_code)
-            return Reply(outcome, blame.describe(error), phase=phase)
+            return Reply(outcome, blame.describe(error), phase=phase, node=graphs.node_of(error))
         if strange := [out.dtype for out in outputs if out.storage.dtype.kind not in "biufc"]:
             return Reply(Outcome.ADAPTER_ERROR, f"returned an array of {strange[0]}")
         return Reply(Outcome.RETURNED, tensors=outputs, device=device)
