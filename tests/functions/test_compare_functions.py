@@ -87,7 +87,11 @@ UNSTABLE = [
     (one_pass_variance, [normal(8, 256, dtype=BF16, mean=12)], "cancellation"),
     (one_pass_variance, [normal(2, 32, dtype="float64", mean=1e5)], "cancellation"),
     (log_of_one_plus, [normal(64, std=1e-5)], "magnified_rounding"),
-    (positions_in_the_dtype, [normal(1024, 4, dtype=BF16), normal(4, dtype=BF16)], "rounded_integers"),
+    (
+        positions_in_the_dtype,
+        [normal(1024, 4, dtype=BF16), normal(4, dtype=BF16)],
+        "rounded_integers",
+    ),
     (
         harmless_overflow_first,
         [normal(8, 64, dtype="float16", mean=40), normal(8, dtype="float16", mean=-30)],
@@ -117,7 +121,6 @@ def gating(x, w, v):
 SOUND = {
     "attention": attention,
     "gating": gating,
-    "a dot product that cancels": lambda x, y, _: (x * y - (x * y).mean()).sum(),
     "two-pass variance": lambda x, *_: ((x + 3) - (x + 3).mean(-1, keepdim=True)).pow(2).mean(-1),
     "a sigmoid that overflows unseen": lambda x, *_: 1 / (1 + torch.exp(-x * 8)),
     "rounding to integers": lambda x, y, _: (x * 20).round() / 20 * y,
@@ -132,6 +135,16 @@ def test_nothing_is_said_of_a_sound_function(name, dtype):
     case = case_of(SOUND[name], *(torch.randn(24, 16).to(dtype) for _ in range(3)))
 
     assert instabilities(materialise(checked(case))) == []
+
+
+def test_an_ill_conditioned_input_is_not_held_against_the_function():
+    x, y = normal(512), normal(512, 1)[:, 0]
+    y = (y - x * (x @ y) / (x @ x)).astype("float32")
+
+    result = xref.compare(lambda x, y: (x * y).sum(), x, y, refs=[])
+
+    assert result.references["as_written"].attempts[0].verdict.max_ulp > 1000
+    assert result.instabilities == []
 
 
 def test_a_narrow_total_is_found_in_the_frameworks_own_intermediates():
@@ -186,7 +199,10 @@ def test_a_refusal_names_its_step_and_is_worked_around(compare):
         return np.linalg.solve(a.astype("float32") * 2, b.astype("float32")).astype(a.dtype) + b
 
     case = case_of(solved, (np.eye(3) * 2).astype(BF16), normal(3, 2, dtype=BF16))
-    assert trail(compare(case, ["torch"]), "torch") == [("graph", "unsupported"), ("bit_view", "ok")]
+    assert trail(compare(case, ["torch"]), "torch") == [
+        ("graph", "unsupported"),
+        ("bit_view", "ok"),
+    ]
 
     def inverse(a):
         return torch.linalg.inv(a) * 2  # blamed

@@ -33,6 +33,9 @@ def energy(x, w):
 def variance(x):
     mean = x.mean(-1)
     return (x * x).mean(-1) - mean * mean
+
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
 """
 MODEL = """
 import torch
@@ -115,20 +118,44 @@ def test_check_judges_a_dump_against_a_function(run):
 
     assert (code, result["blame"], result["methods"]["numpy"]["passed"]) == (0, "golden", False)
     assert os.path.exists("page.html")
-    assert run(command) == (2, "xref: x.bin does not tell its dtype: give each input's with --dtype\n")
+    assert run(command) == (
+        2,
+        "xref: x.bin does not tell its dtype: give each input's with --dtype\n",
+    )
+
+
+def test_shrinking_ends_at_the_one_step_that_fails(run):
+    run("golden f.py:energy --shape 6,1500 --shape 1500 --dtype bf16 --from exact --out b")
+
+    code, result = run("shrink b/case.json --ref numpy --steps 30 --script bug.py --json")
+
+    assert code == 0 and result["case"]["op"] == "sum" and os.path.exists("bug.py")
+    assert np.prod(result["case"]["inputs"][0]["shape"]) < 600
 
 
 @pytest.mark.parametrize("is_at_hand", [True, False])
-def test_shrinking_ends_at_the_one_step_that_fails(run, is_at_hand):
-    source = "f.py:energy --shape 6,1500 --shape 1500 --dtype bf16"
+def test_a_failure_of_several_steps_stays_a_graph(run, is_at_hand, tmp_path):
+    source = "f.py:softmax --shape 6,40 --dtype f16 --values 12..20"
     if not is_at_hand:
-        assert run(f"golden {source} --from exact --out b")[0] == 0
+        run(f"golden {source} --from exact --out b")
         source = "b/case.json"
 
-    code, result = run(f"shrink {source} --ref numpy --steps 60 --json")
+    code, text = run(f"shrink {source} --ref numpy --steps 20")
+    printed = shlex.split(text.partition("To repeat:")[2].replace("\\\n", " "))
+    (tmp_path / "small.json").write_text(printed[2])
+    result = run("run small.json --refs numpy --json")[1]
 
-    assert code == 0 and result["case"]["op"] == "sum" and "graph" not in result["case"]
-    assert np.prod(result["case"]["inputs"][0]["shape"]) < 600
+    assert code == 0 and result["case"]["inputs"][0]["shape"] == [1, 1]
+    assert result["references"]["numpy"]["status"] == "wrong"
+    assert [x["kind"] for x in result["instabilities"]] == ["overflow"]
+
+
+def test_a_bundle_can_be_promoted_and_scaled_down(run):
+    flags = "--shape 6,64 --shape 64 --dtype f16 --refs numpy --precision promoted --json"
+    manifest = run(f"golden f.py:energy {flags} --out b")[1]
+
+    assert [manifest[part][0]["dtype"] for part in ("inputs", "outputs")] == ["float16", "float32"]
+    assert run("run b --max-elements 64 --refs numpy --json")[1]["expected"][0]["shape"] == [3, 2]
 
 
 @pytest.mark.parametrize(

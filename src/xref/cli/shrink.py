@@ -50,6 +50,7 @@ def shrink(
     from xref.commands.sweep.failure import FailurePredicate, Shown
     from xref.commands.sweep.records import first_route_failures
     from xref.commands.sweep.script import script_for
+    from xref.engine.simpler import spelled_out
     from xref.files.output import check_writable, write_text
     from xref.report.comparison import show_comparison
     from xref.report.repeat import repeat_command
@@ -72,15 +73,18 @@ def shrink(
             raise typer.Exit(1)
         failure = FailurePredicate(engine, reference, failed[0].status, failed[0].kind)
         shown = Shown(result, failed[0])
-        if stored is None:
-            steps //= 2
+        if alone := failure.in_one_step(shown, steps):
+            shown, failure = alone, replace(failure, kind=alone.attempt.kind)
+        elif stored is None:
             shown = failure.retraced(replace(call, arguments=tuple(arguments)), shown, steps)
         smallest = failure.shrunk(shown, steps)
         if script:
             if not (text := script_for(engine, reference, smallest.result, smallest.attempt)):
                 raise XrefError("this failure cannot be written as a standalone script")
             write_text(script, text, replacing=force)
-        result = engine.compare(smallest.result.case, [reference])
+        case = smallest.result.case  # a module's parameters must get into the line that repeats it
+        has_arrays = any(tensor.array is not None for tensor in case.tensors())
+        result = engine.compare(spelled_out(case) if has_arrays else case, [reference])
     if as_json:
         print_json(result.to_json())
     else:

@@ -28,7 +28,7 @@ def simpler_cases(case: Case, worst: Worst | None) -> Iterator[Case]:
     if case.graph:
         yield from _simpler_graphs(case)
         return
-    case = _spelled_out(case)
+    case = spelled_out(case)
     yield _mapped(case, _without_view)
     yield from _worst_element_alone(case, worst)
     for smaller in _smaller(case):
@@ -50,12 +50,11 @@ def _with_simpler_values(case: Case) -> Iterator[Case]:
 
 
 def _simpler_graphs(case: Case) -> Iterator[Case]:
-    """A single step becomes its operator's own case."""
     smaller = (simpler_graphs.resized(case, sizes) for sizes in new_sizes(case.tensors()))
     for candidate in chain(filter(None, smaller), simpler_graphs.parts_of(case)):
         with suppress(XrefError):
-            yield _spelled_out(checked(candidate))
-    yield from _with_simpler_values(_spelled_out(case))
+            yield spelled_out(checked(candidate))
+    yield from _with_simpler_values(spelled_out(case))
 
 
 def new_sizes(tensors: Iterable[Input]) -> Iterator[Mapping[int, int]]:
@@ -94,7 +93,7 @@ def _mapped(case: Case, change: Callable[[Input], Input]) -> Case:
     return each_input(operator_of(case), case, lambda _, tensor: change(tensor))
 
 
-def _spelled_out(case: Case) -> Case:
+def spelled_out(case: Case) -> Case:
     """The case with literal values where they are few, so that cutting it keeps those that fail."""
     views = _mapped(case, lambda tensor: replace(tensor, permute=None, flip=None))
     arrays = (array for _, array in materialise(views).tensors())

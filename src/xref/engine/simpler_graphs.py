@@ -10,6 +10,7 @@ import numpy as np
 
 from xref.base.arrays import Array, dtype_of
 from xref.base.graph import Graph, Node, Symbol
+from xref.base.limits import ELEMENTS
 from xref.engine.inputs import materialise
 from xref.engine.scaled_attributes import scaled_attributes
 from xref.errors import Invalid, XrefError
@@ -26,8 +27,8 @@ def resized(case: Case, sizes: Mapping[int, int]) -> Case | None:
     assert case.graph
     graph, arrays = case.graph, materialise(case).data()
     cut = [array[(*(slice(sizes.get(n, n)) for n in array.shape), ...)] for array in arrays]
-    with suppress(Invalid, XrefError, ValueError, LookupError):
-        # Indices may now point past the end, and by how much only the new graph can tell.
+    with suppress(Invalid, ValueError, LookupError):
+        # Indices must stay within the axes that have become shorter.
         limits = [index_limit(graph, x) for x in graph.inputs.values()]
         cut = [
             np.asarray(array % max(sizes[limit], 1), array.dtype)
@@ -64,9 +65,9 @@ def _attributes(node: Node, step: Node, sizes: Mapping[int, int]) -> dict[str, A
     if node.op == "arange" and (count := sizes.get(node.outputs[0].shape[0])):
         start = node.attrs["start"] if node.attrs.get("stop") is not None else 0
         return {**node.attrs, "start": start, "stop": start + count * node.attrs.get("step", 1)}
-    op, most = operator_in(node), max(sizes, default=1)
+    op = operator_in(node)
     attrs = op.signature.read_attributes({k: v for k, v in node.attrs.items() if k != SORTED})
-    scaled = scaled_attributes(op, attrs, lambda n: sizes.get(n, n), most, before, after)
+    scaled = scaled_attributes(op, attrs, lambda n: sizes.get(n, n), ELEMENTS.value, before, after)
     if "k" in scaled and node.op == "topk":
         scaled["k"] = min(scaled["k"], after[scaled.get("axis", -1)])
     return {**node.attrs, **scaled}
@@ -82,23 +83,30 @@ def _reshaped(shape: Sequence[int], elements: int, sizes: Mapping[int, int]) -> 
     return new
 
 
-def parts_of(case: Case) -> Iterator[Case]:
-    """Fewer steps, which get the values that they have in the whole graph."""
-    assert case.graph
-    graph = case.graph
-    if elements_in(graph) > MOST_ELEMENTS:
-        return
-    try:
-        values = values_in(graph, materialise(case).data(), rounded=True)
-    except (Invalid, XrefError):
-        return
-    for node in graph.nodes:
+def _values(case: Case) -> Mapping[Symbol, Array]:
+    """Of every tensor, or of none if they cannot be had."""
+    if case.graph and elements_in(case.graph) <= MOST_ELEMENTS:
+        with suppress(Invalid, XrefError):
+            return values_in(case.graph, materialise(case).data(), rounded=True)
+    return {}
+
+
+def single_steps(case: Case) -> Iterator[Case]:
+    """Each as its operator's own case, on the operands that it has in the graph."""
+    values = _values(case)
+    for node in case.graph.nodes if case.graph and values else ():
         arguments: list[Argument] = [
             tuple(x) if isinstance(x, list) else x
             for x in node.arguments(lambda x: _input(values[x]))
         ]
         attrs = {name: value for name, value in node.attrs.items() if name != SORTED}
         yield Case(operator_in(node).name, tuple(arguments), attrs)
+
+
+def parts_of(case: Case) -> Iterator[Case]:
+    """The first steps alone, and then the last ones."""
+    if not ((graph := case.graph) and (values := _values(case))):
+        return
     for node in graph.nodes:
         yield _case(case, graph.giving(*node.outputs), values)
     for node in reversed(graph.nodes):

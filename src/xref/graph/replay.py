@@ -56,7 +56,9 @@ def in_one_piece(graph: Graph, steps: Sequence[Step], inputs: Sequence[Array]) -
 def _for_work(elements: float) -> Arithmetic:
     mistake = current().mistake
     only_asks = mistake is not None and not mistake.sentence
-    return replace(current(), mistake=None) if only_asks and elements > _MOST_MISTAKEN else current()
+    return (
+        replace(current(), mistake=None) if only_asks and elements > _MOST_MISTAKEN else current()
+    )
 
 
 @dataclass

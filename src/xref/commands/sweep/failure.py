@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from xref.adapter import Reference
 from xref.commands.sweep.records import first_route_failures
@@ -10,9 +11,11 @@ from xref.engine import Engine, checked, materialise
 from xref.engine.function_case import FunctionCall
 from xref.engine.shrink import shrink
 from xref.engine.simpler import cropped, new_sizes, simpler_cases
+from xref.engine.simpler_graphs import single_steps
 from xref.engine.task import Task
 from xref.errors import XrefError
 from xref.records.case import Case
+from xref.records.kinds import Kind
 from xref.records.result import Attempt, Comparison, Status
 
 
@@ -34,6 +37,17 @@ class FailurePredicate:
         for attempt in first_route_failures(result.references[self.reference.name]):
             if (attempt.status, attempt.kind) == (self.status, self.kind):
                 return Shown(result, attempt)
+        return None
+
+    def in_one_step(self, shown: Shown, most_runs: int) -> Shown | None:
+        """The first step of a graph that fails by itself, where it may get a better diagnosis."""
+        for case in islice(single_steps(shown.result.case), most_runs):
+            with suppress(XrefError):
+                result = self.engine.compare(case, [self.reference], workarounds=False)
+                for attempt in first_route_failures(result.references[self.reference.name]):
+                    is_alike = self.kind in (attempt.kind, Kind.WRONG_VALUE)
+                    if result.valid and attempt.status is self.status and is_alike:
+                        return Shown(result, attempt)
         return None
 
     def retraced(self, call: FunctionCall, shown: Shown, most_runs: int) -> Shown:
