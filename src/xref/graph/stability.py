@@ -20,8 +20,8 @@ from xref.graph import jumps
 from xref.graph.editing import starting_after
 from xref.graph.nodes import family_in, operator_in
 from xref.graph.operator import operator_of
-from xref.graph.precision import is_quantising
-from xref.graph.values import MOST_ELEMENTS, elements_in, values_in
+from xref.graph.precision import is_quantising, precisions_of
+from xref.graph.values import MOST_ELEMENTS, elements_in, results_of, values_in
 from xref.numerics.rounding import convert, widest
 from xref.oracle.evaluate import NEITHER, EvalOptions, evaluate
 from xref.records.case import Case
@@ -70,7 +70,7 @@ def _coarsest(graph: Graph) -> str:
 
 class _Run:
     def __init__(self, graph: Graph, inputs: Sequence[Array]) -> None:
-        self._graph, self._inputs = graph, inputs
+        self._graph, self._inputs, self._precisions = graph, inputs, precisions_of(graph)
         self._rounded = values_in(graph, inputs, rounded=True)
         self._wide = values_in(graph, inputs)
 
@@ -142,10 +142,16 @@ class _Run:
         while True:
             node = self._graph.producers[x]
             made = [y for y in node.operands() if y in self._graph.producers]
-            errors = {y: _error(self._rounded[y], self._exact[y]) for y in made}
-            if max(errors.values(), default=0) <= limit:
+            effects = {y: self._effect(y, node, x) for y in made if _error(*self._both(y)) > limit}
+            if max(effects.values(), default=0) <= min(_error(*self._both(x)), 1) / 4:
                 return node
-            x = max(errors, key=errors.__getitem__)
+            x = max(effects, key=effects.__getitem__)
+
+    def _effect(self, operand: Symbol, node: Node, result: Symbol) -> float:
+        """The error of a result if only this operand has any."""
+        values = {x: (self._rounded if x == operand else self._exact)[x] for x in node.operands()}
+        results = results_of(node, self._precisions.get(node.outputs[0]), values)
+        return _error(results[node.outputs.index(result)], self._exact[result])
 
     def _loss(self, node: Node, harm: str) -> Instability | None:
         x, op = node.outputs[0], operator_in(node)
