@@ -1,18 +1,28 @@
 """The Python functions. Their workers stay warm until the interpreter exits."""
 
 import atexit
+import inspect
 import os
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from xref.base import dtypes
-from xref.base.arrays import Array, dtype_of, numpy_dtype
+from xref.base.arrays import (
+    FLOAT4_PAIRS,
+    Array,
+    dtype_of,
+    from_float4_pairs,
+    numpy_dtype,
+    under_own_name,
+)
 from xref.base.frameworks import TRACERS, framework_of, tracer_named
 from xref.commands.check.blame import judged
 from xref.commands.check.dumps import matcher_for
@@ -25,6 +35,7 @@ from xref.engine.as_written import AsWritten
 from xref.errors import Inconclusive, Invalid, XrefError
 from xref.graph import tracing
 from xref.graph.gradient import upstream_for, with_gradients
+from xref.graph.out_dtype import with_casts
 from xref.graph.stability import instabilities
 from xref.judge import Answer, Judge
 from xref.numerics.error_model import precision_named
@@ -33,6 +44,7 @@ from xref.ops import catalogue
 from xref.oracle import EvalOptions, expect
 from xref.oracle.memory import memory_for
 from xref.records.case import Argument, Case, Input
+from xref.records.out_dtype import OutDtype, parse_out_dtype
 from xref.records.result import Comparison
 from xref.report.check import ADVICE, diagnosis
 from xref.report.comparison import describe_case, describe_instabilities
@@ -54,20 +66,20 @@ def compare(
     refs: Sequence[str] | None = None,
     prefer: Sequence[str] = (),
     precision: str | None = None,
+    out_dtype: Any = None,
     **attrs: Any,
 ) -> Comparison:
     """Runs an operator in each reference, and judges each against the exact answer.
 
     Inputs are arrays of any of the frameworks, lists of them for a tensor list, or None for an
-    absent one. The operator's attributes go by keyword. A function runs as it is written, and
-    its graph in each reference.
+    absent one. The operator's attributes go by keyword. `out_dtype` is the output's dtype, or a
+    list with one for each, where that is not the operator's own. A function's result is cast.
+    A function runs as it is written, and its graph in each reference.
     """
     references = references_named(None if refs is None else _names(refs))
-    if isinstance(op, str):
-        case, written = _case(op, inputs, attrs), None
-    else:
-        case = tracing.case_of(tracing.record(op, inputs, attrs), as_graph=True)
-        written = _as_written(op, inputs, attrs)
+    case, written = _case(op, inputs, attrs, out_dtype, as_graph=True), None
+    if not isinstance(op, str):
+        written = _as_written(op, inputs, _for_function(op, attrs, out_dtype)[0])
     with _ONE_AT_A_TIME:
         return _engine(os.getpid()).compare(
             case, references, _names(prefer), precision=precision_named(precision), written=written
@@ -93,6 +105,7 @@ def golden(
     *inputs: Any,
     refs: Sequence[str] | None = None,
     prefer: Sequence[str] = (),
+    out_dtype: Any = None,
     **attrs: Any,
 ) -> Any:
     """The verified answer of the best reference that works, as a NumPy array.
@@ -101,9 +114,10 @@ def golden(
     That of a function is the exact answer, unless `refs` or `prefer` asks for frameworks.
     """
     if not isinstance(op, str) and refs is None and not prefer:
-        exact = [x.array for x in expect(materialise(checked(_case(op, inputs, attrs)))).outputs]
+        case = checked(_case(op, inputs, attrs, out_dtype))
+        exact = [x.array for x in expect(materialise(case)).outputs]
         return exact if len(exact) != 1 else exact[0]
-    result = compare(op, *inputs, refs=refs, prefer=prefer, **attrs)
+    result = compare(op, *inputs, refs=refs, prefer=prefer, out_dtype=out_dtype, **attrs)
     if result.golden is None or result.expected is None:
         raise XrefError(f"invalid case: {result.reason}")
     pairs = zip(result.golden, result.expected, strict=True)
@@ -119,6 +133,7 @@ def assert_matches(
     *inputs: Any,
     strict: bool = False,
     precision: str | None = None,
+    out_dtype: Any = None,
     **attrs: Any,
 ) -> None:
     """Raises AssertionError, with the diagnosis of `xref check`, if `actual` is wrong, or if these
@@ -129,7 +144,9 @@ def assert_matches(
     float32 products that are done in "tf32" or "hf32". No framework runs.
     """
     __tracebackhide__ = True
-    _assert_right(actual, _case(op, inputs, attrs), strict, precision)
+    _assert_right(
+        actual, _case(op, inputs, attrs, out_dtype), strict, precision, of_function=callable(op)
+    )
 
 
 def assert_gradients(
@@ -140,6 +157,7 @@ def assert_gradients(
     grad_outputs: Any = None,
     strict: bool = False,
     precision: str | None = None,
+    out_dtype: Any = None,
     **kwargs: Any,
 ) -> None:
     """Runs a kernel's backward pass with its framework's autodiff, and raises AssertionError if a
@@ -151,7 +169,9 @@ def assert_gradients(
     tracer = tracing.tracer_for(kernel, reference, inputs, kwargs)
     if tracer.gradients is None:
         raise XrefError("assert_gradients needs torch or JAX tensors, as NumPy has no autodiff")
+    kwargs, cast_to = _for_function(reference, kwargs, out_dtype)
     recording = tracer.trace(reference, inputs, kwargs)
+    recording = replace(recording, graph=with_casts(recording.graph, cast_to))
     upstream = upstream_for(
         recording.graph, None if grad_outputs is None else _arrays(grad_outputs)
     )
@@ -183,6 +203,7 @@ def fuzz(
     max_cases: int | None = None,
     seed: int = 0,
     repeat: str | None = None,
+    out_dtype: Any = None,
     strict: bool = False,
     precision: str | None = None,
     **kwargs: Any,
@@ -203,18 +224,22 @@ def fuzz(
     effort, dtypes = search.Effort(budget, max_cases, seed), _dtype_names(dtypes)
     chosen = framework or framework_of(*filter(callable, (reference, kernel)))
     _check_are_held(dtypes, chosen, str(device))
+    keywords, cast_to = kwargs, out_dtype_named(out_dtype)
+    if callable(reference):
+        keywords, cast_to = _for_function(reference, kwargs, out_dtype)
     trial = Trial(
         partial(kernels.call, kernel),
         reference if isinstance(reference, str) else partial(functions.trace, reference),
         Shapes.parse(shapes, sizes or {}),
         chosen,
         str(device),
-        kwargs,
+        keywords,
         {key: _plain(value) for key, value in kwargs.items() if isinstance(reference, str)},
         gradients=gradients,
         deterministic=deterministic,
         strict=strict,
         precision=precision_named(precision),
+        out_dtype=cast_to,
     )
     space = search.space_of(trial, dtypes, layouts and _names(layouts), data and _names(data))
     result = search.search(trial, space, effort) if repeat is None else search.repeat(trial, repeat)
@@ -228,6 +253,7 @@ def fuzz(
         raise Inconclusive("\n  ".join(describe_unjudged(name, result)))
     given = {"framework": framework, "gradients": gradients, "strict": strict}
     given |= {"precision": precision, "device": str(device) != "cpu" and str(device)}
+    given |= {"out_dtype": _plain(out_dtype)}
     options: dict[str, Any] = {"shapes": shapes, "repeat": str(result.finding.case)}
     options |= {key: value for key, value in given.items() if value}
     options |= {} if deterministic else {"deterministic": False}
@@ -250,14 +276,19 @@ def _dtype_names(given: Any) -> list[str]:
 
 
 def _assert_right(
-    actual: Any, case: Case, strict: bool, precision: str | None, outputs: Sequence[str] = ()
+    actual: Any,
+    case: Case,
+    strict: bool,
+    precision: str | None,
+    outputs: Sequence[str] = (),
+    of_function: bool = False,
 ) -> None:
     __tracebackhide__ = True
     case = checked(case)
     problem, options = materialise(case), EvalOptions(precision=precision_named(precision))
     try:
         judge = Judge(expect(problem, options, lazily=True, memory=memory_for(problem)))
-        subject = judged(judge, _answer(actual, judge))
+        subject = judged(judge, _answer(actual, judge), of_function=of_function)
     except Invalid as invalid:
         raise XrefError(f"invalid case: {invalid}") from None
     verdict = subject.verdict
@@ -295,9 +326,34 @@ def _names(names: Sequence[str]) -> list[str]:
     return names.split(",") if isinstance(names, str) else list(names)
 
 
-def _case(name: Reference, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case:
+def out_dtype_named(given: Any) -> OutDtype:
+    """From names, or from any framework's dtypes."""
+    return parse_out_dtype(_plain(given))
+
+
+def _for_function(
+    function: Callable[..., Any], kwargs: dict[str, Any], out_dtype: Any
+) -> tuple[dict[str, Any], OutDtype]:
+    """Its keywords, and what to cast its result to. One that takes `out_dtype` does that itself."""
+    with suppress(TypeError, ValueError):  # it has no signature
+        if out_dtype is not None and "out_dtype" in inspect.signature(function).parameters:
+            return {**kwargs, "out_dtype": out_dtype}, None
+    return kwargs, out_dtype_named(out_dtype)
+
+
+def _case(
+    name: Reference,
+    inputs: Sequence[Any],
+    attrs: dict[str, Any],
+    out_dtype: Any,
+    *,
+    as_graph: bool = False,
+) -> Case:
     if not isinstance(name, str):
-        return tracing.case_of(tracing.record(name, inputs, attrs))
+        attrs, cast_to = _for_function(name, attrs, out_dtype)
+        recording = tracing.record(name, inputs, attrs)
+        recording = replace(recording, graph=with_casts(recording.graph, cast_to))
+        return tracing.case_of(recording, as_graph=as_graph)
     op = catalogue.function(name, attrs).op
     parameters = op.signature.tensors
     parameters += (Parameter("surplus", Role.VALUE),) * (len(inputs) - len(parameters))
@@ -320,7 +376,8 @@ def _case(name: Reference, inputs: Sequence[Any], attrs: dict[str, Any]) -> Case
         dtype = dtypes.promote(others)
         if dtype in dtypes.INEXACT or (dtype != "bool" and isinstance(inputs[n], int)):
             arguments[n] = Input((), dtype, fill=inputs[n])
-    return Case(name, tuple(arguments), {key: _plain(v) for key, v in attrs.items()})
+    plain = {key: _plain(value) for key, value in attrs.items()}
+    return Case(name, tuple(arguments), plain, out_dtype=out_dtype_named(out_dtype))
 
 
 def _plain(value: Any) -> Any:
@@ -340,7 +397,7 @@ def _to_numpy(given: Any) -> Array:
     if hasattr(given, "detach") and hasattr(given, "resolve_conj"):
         given = _from_torch(given.detach().cpu().resolve_conj().resolve_neg())
     try:
-        array = np.asarray(given)
+        array = under_own_name(np.asarray(given))
     except (TypeError, ValueError) as error:
         raise XrefError(f"cannot read {type(given).__name__} as an array: {error}") from None
     if dtype_of(array) not in dtypes.ALL:
@@ -350,8 +407,9 @@ def _to_numpy(given: Any) -> Array:
 
 def _from_torch(tensor: Any) -> Any:
     dtype = str(tensor.dtype).removeprefix("torch.")
-    if dtype not in dtypes.NOT_IN_NUMPY:
+    if dtype not in (*dtypes.NOT_IN_NUMPY, FLOAT4_PAIRS):
         return tensor.numpy()
     # Integer dtypes are reached through the tensor, so that torch is never imported here.
-    bits = tensor.new_zeros(()).short() if dtype == "bfloat16" else tensor.new_zeros(()).byte()
-    return tensor.view(bits.dtype).numpy().view(numpy_dtype(dtype))
+    flag = tensor.new_empty((), dtype=bool)
+    bits = tensor.view((flag.short() if dtype == "bfloat16" else flag.byte()).dtype).numpy()
+    return from_float4_pairs(bits) if dtype == FLOAT4_PAIRS else bits.view(numpy_dtype(dtype))

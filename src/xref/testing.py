@@ -15,8 +15,9 @@ from xref.errors import Inconclusive, Invalid, XrefError, unknown
 from xref.ops import catalogue
 from xref.oracle import expect
 from xref.records.case import Case
+from xref.records.out_dtype import OutDtype
 from xref.runtime.worker.functions import tensors_on
-from xref.spec.cases import generate
+from xref.spec.cases import completed, generate, with_out_dtype
 from xref.spec.problem import Problem
 from xref.spec.sample import Sort
 from xref.spec.signature import Parameter
@@ -51,7 +52,11 @@ class EdgeCase:
 
     @property
     def attrs(self) -> dict[str, Any]:
-        return dict(self._problem.attrs)
+        return self._problem.passed_attrs
+
+    @property
+    def out_dtype(self) -> OutDtype:
+        return self._case.out_dtype
 
     def assert_matches(
         self, actual: Any, strict: bool = False, precision: str | None = None
@@ -66,6 +71,7 @@ class EdgeCase:
                 *problem.inputs,
                 strict=strict,
                 precision=precision,
+                out_dtype=self.out_dtype,
                 **attrs,
             )
         except Inconclusive as inconclusive:
@@ -74,7 +80,14 @@ class EdgeCase:
     def golden(self, refs: Sequence[str] | None = None, prefer: Sequence[str] = ()) -> Any:
         """From the frameworks, whose workers the whole run shares."""
         problem = self._problem
-        return api.golden(problem.op.name, *problem.inputs, refs=refs, prefer=prefer, **self.attrs)
+        return api.golden(
+            problem.op.name,
+            *problem.inputs,
+            refs=refs,
+            prefer=prefer,
+            out_dtype=self.out_dtype,
+            **self.attrs,
+        )
 
     @cached_property
     def _problem(self) -> Problem:
@@ -93,6 +106,7 @@ def edge_cases(
     seed: int = 0,
     framework: str = "numpy",
     device: str = "cpu",
+    out_dtype: Any = None,
 ) -> pytest.MarkDecorator:
     """Runs a test once for each of an operator's generated cases, as its argument `case`.
 
@@ -102,10 +116,13 @@ def edge_cases(
         raise unknown("framework", framework, TRACERS)
     if framework == "numpy" and device != "cpu":
         raise XrefError(f'NumPy has no device {device}; give framework="torch" or "jax"')
-    operator = catalogue.find(op)
+    operator, asked = catalogue.find(op), api.out_dtype_named(out_dtype)
     names = map(known.canonical, dtypes.split(",") if isinstance(dtypes, str) else dtypes)
     cases = [
-        pytest.param(EdgeCase(made.case, framework, str(device)), id=made.case.name)
+        pytest.param(
+            EdgeCase(completed(operator, with_out_dtype(made.case, asked)), framework, str(device)),
+            id=made.case.name,
+        )
         for dtype in names
         for made in generate(operator, dtype, seed)
         if made.sort is not Sort.INVALID

@@ -85,7 +85,7 @@ def test_a_call_that_only_resembles_an_operator_is_outside(tmp_path, api, dtypes
     [
         ("torch.Tensor.eq_", ("int8", "int8"), "is int8, where the operator gives bool"),
         ("torch.ops.aten.lt_.Tensor", ("int8", "int8"), "is int8, where the operator gives bool"),
-        ("aclnnNeg", ("float16", "bfloat16"), "is bfloat16, where the operator gives float16"),
+        ("aclnnNeg", ("float16", "int16"), "is int16, where the operator gives float16"),
     ],
 )
 def test_an_output_of_another_dtype_is_neither_judged_nor_written(tmp_path, api, dtypes, cause):

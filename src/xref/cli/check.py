@@ -11,6 +11,7 @@ from xref.cli.case_files import only_entry
 from xref.cli.output import complain, print_json
 from xref.cli.typed_function import stored_arguments, typed_call
 from xref.errors import Invalid, XrefError
+from xref.records.nibbles import Nibbles
 
 if TYPE_CHECKING:
     from xref.files.cases import Entry
@@ -76,6 +77,8 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="Draw where the errors lie.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace any file at --html.")] = False,
+    out_dtype: options.OutDtype = None,
+    nibbles: options.NibbleOrder = Nibbles.LOW_FIRST,
     precision: options.Precision = None,
     as_json: options.Json = False,
     strict: options.Strict = False,
@@ -108,18 +111,19 @@ def check(
         check_writable(html, replacing=force or MARK)
     given = _files(inputs)
     if case:
-        entry = only_entry(case, names or [], row_inputs=given)
+        entry = only_entry(case, names or [], row_inputs=given, out_dtype=out_dtype)
     else:
-        entry = _traced(str(reference), framework, stored_arguments(given, shape, dtype), attr)
+        arguments = stored_arguments(given, shape, dtype, nibbles)
+        entry = _traced(str(reference), framework, arguments, attr, out_dtype)
     assert entry.case
     has_data = reference or isinstance(entry, RowEntry)
-    with_data = dumps.with_input_files(entry.case, () if has_data else given)
+    with_data = dumps.with_input_files(entry.case, () if has_data else given, nibbles)
     unjudged = unjudged_outputs(entry)
     try:  # a large case is worked out as it is judged, so any part may prove it invalid
         judge = Judge(device_expectation(entry, with_data, precision_named(precision)))
-        runs = dumps.read_runs(_files(actual), judge.expectation, unjudged)
+        runs = dumps.read_runs(_files(actual), judge.expectation, unjudged, nibbles=nibbles)
         theirs, third = (
-            dumps.read_answer(_files(files), judge.expectation, unjudged)
+            dumps.read_answer(_files(files), judge.expectation, unjudged, nibbles)
             for files in (golden, third_party)
         )
         result = blame.check(with_data, judge, runs, theirs)
@@ -144,13 +148,18 @@ def check(
 
 
 def _traced(
-    target: str, framework: str | None, arguments: list["Input"], settings: list[str] | None
+    target: str,
+    framework: str | None,
+    arguments: list["Input"],
+    settings: list[str] | None,
+    out_dtype: str | None,
 ) -> "Entry":
     from xref.engine import checked
     from xref.files.cases import Entry
 
     with options.engine_with() as engine:
-        case = typed_call(engine, target, framework, arguments, settings).case(as_graph=False)
+        call = typed_call(engine, target, framework, arguments, settings, out_dtype=out_dtype)
+        case = call.case(as_graph=False)
     return Entry(Path(target), target, checked(case))
 
 

@@ -12,6 +12,7 @@ from xref.cli.output import print_json
 from xref.cli.typed_case import typed_case
 from xref.cli.typed_function import typed_arguments, typed_call, typed_words
 from xref.errors import XrefError, unknown
+from xref.records.out_dtype import parse_out_dtype, spell_out_dtype
 
 if TYPE_CHECKING:
     from xref.base.arrays import Array
@@ -32,6 +33,7 @@ def compare(
     ] = None,
     shape: options.Shapes = None,
     dtype: options.Dtypes = None,
+    out_dtype: options.OutDtype = None,
     values: options.Values = None,
     attr: options.Attrs = None,
     seed: options.Seed = 0,
@@ -70,7 +72,7 @@ def compare(
     if not is_function:
         options.check_no_framework(framework)
     if call:
-        if op or edge_cases or names or max_rank is not None or allow_dtypes:
+        if op or edge_cases or names or max_rank is not None or allow_dtypes or out_dtype:
             raise XrefError("--call takes no operator; `xref audit` judges a function against one")
         arguments = typed_arguments("--call", shape, dtype, values)
         from xref.engine.function_case import arrays_of
@@ -88,11 +90,11 @@ def compare(
     if names and not edge_cases:
         raise XrefError("-t picks among generated cases, and so needs --edge-cases")
     if edge_cases:
-        cases = _generated(op, dtype or (), seed, names or ())
+        cases = _generated(op, dtype or (), seed, names or (), out_dtype)
     elif is_function:
         cases, arguments = [], typed_arguments("a function", shape, dtype, values)
     else:
-        cases = [typed_case(op, shape, dtype, values, attr, seed)]
+        cases = [typed_case(op, shape, dtype, values, attr, seed, out_dtype)]
     from xref.numerics.error_model import precision_named
 
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
@@ -100,10 +102,14 @@ def compare(
         written, again = None, None
         if is_function:
             engine.started(references)  # they import while the function is loaded
-            typed = typed_call(engine, op, framework, arguments, attr, seed)
+            typed = typed_call(engine, op, framework, arguments, attr, seed, out_dtype)
             cases, written = [typed.case()], typed.as_written()
             texts = {"--shape": shape, "--dtype": dtype, "--values": values, "--attr": attr}
-            again = ["xref compare", *typed_words(op, texts | {"--seed": [str(seed)] * bool(seed)})]
+            texts |= {
+                "--seed": [str(seed)] * bool(seed),
+                "--out-dtype": [*filter(None, [out_dtype])],
+            }
+            again = ["xref compare", *typed_words(op, texts)]
 
         def run(case: "Case") -> "Comparison":
             return engine.compare(
@@ -148,15 +154,15 @@ def _compare_calls(
 
 
 def _generated(
-    op: str, dtype_texts: Sequence[str], seed: int, names: Sequence[str]
+    op: str, dtype_texts: Sequence[str], seed: int, names: Sequence[str], out_dtype: str | None
 ) -> list["Case"]:
-    chosen = options.dtypes_in(dtype_texts)
+    chosen, asked = options.dtypes_in(dtype_texts), parse_out_dtype(out_dtype)
     from xref.ops import catalogue
-    from xref.spec.cases import default_dtypes, generate
+    from xref.spec.cases import default_dtypes, generate, with_out_dtype
 
     operator = catalogue.find(op)
     cases = [
-        made.case
+        with_out_dtype(made.case, asked)
         for d in chosen or default_dtypes(operator)
         for made in generate(operator, d, seed)
     ]
@@ -207,5 +213,7 @@ def _run_and_group(
             print_json(result.to_json())
     if not as_json:
         flags = [option("--refs", refs)] * bool(refs) + configuration_flags()
+        if out_dtype := cases[0].out_dtype:
+            flags.append(option("--out-dtype", spell_out_dtype(out_dtype)))
         show_groups(Screen(), cases[0].op, groups, flags)
     return found

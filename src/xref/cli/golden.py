@@ -12,6 +12,7 @@ from xref.cli.output import complain, print_json
 from xref.cli.typed_case import typed_case
 from xref.cli.typed_function import typed_arguments, typed_call
 from xref.errors import XrefError
+from xref.records.nibbles import Nibbles
 
 
 class FileFormat(StrEnum):
@@ -40,6 +41,7 @@ def golden(
     ] = None,
     shape: options.Shapes = None,
     dtype: options.Dtypes = None,
+    out_dtype: options.OutDtype = None,
     values: options.Values = None,
     attr: options.Attrs = None,
     seed: options.Seed = 0,
@@ -48,6 +50,7 @@ def golden(
     file_format: Annotated[
         FileFormat, typer.Option("--format", help="How tensors are stored.")
     ] = FileFormat.NPY,
+    nibbles: options.NibbleOrder = Nibbles.LOW_FIRST,
     source: Annotated[
         str | None,
         typer.Option("--from", metavar="REF", help="Only this reference, or exact: no fallback."),
@@ -80,10 +83,12 @@ def golden(
         options.check_no_framework(framework)
     if plugin:
         options.check_is_no_function(op, "--ttk-plugin")
-        if out or shape or dtype or values or attr or names or source:
+        if out or shape or dtype or out_dtype or values or attr or names or source:
             raise XrefError("a plugin serves every case: give only OP, --refs and --prefer")
         _write_plugin(plugin, op, refs, prefer, force, as_json)
         return
+    if nibbles is Nibbles.HIGH_FIRST and file_format is not FileFormat.BIN:
+        raise XrefError("--nibbles high_first goes with --format bin")
     if out is None:
         raise XrefError("say what to write: --out DIR or --ttk-plugin FILE")
     from xref.ttk.entries import (
@@ -100,7 +105,7 @@ def golden(
             raise XrefError(
                 "a case file gives the inputs: drop --shape, --dtype, --values, --attr and --seed"
             )
-        entry = only_entry(Path(op), names or [], max_elements)
+        entry = only_entry(Path(op), names or [], max_elements, out_dtype=out_dtype)
         assert entry.case
         case, kernel = entry.case, kernel_of(entry)
     elif names or max_elements:
@@ -108,7 +113,7 @@ def golden(
     elif is_function:
         arguments = typed_arguments("a function", shape, dtype, values)
     else:
-        case = typed_case(op, shape, dtype, values, attr, seed)
+        case = typed_case(op, shape, dtype, values, attr, seed, out_dtype)
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
     if source:
         references = references if refs else options.references_in(source)
@@ -122,7 +127,7 @@ def golden(
         preferred = engine.preferred([source] if source else options.listed(prefer), references)
         written = None
         if is_function:
-            typed = typed_call(engine, op, framework, arguments, attr, seed)
+            typed = typed_call(engine, op, framework, arguments, attr, seed, out_dtype)
             case, written = typed.case(), None if source else typed.as_written()
         if precision is Precision.PROMOTED and not target.objection(materialise(case)):
             result = engine.compare(bundle.promoted(case), references, preferred, Target(max_rank))
@@ -138,7 +143,7 @@ def golden(
     if result.best and not (source and result.best.reference != preferred[0]):
         declared = output_dtypes(entry) if entry else []
         manifest = bundle.write_bundle(
-            out, case, result, file_format.value, precision.value, kernel, declared
+            out, case, result, file_format.value, precision.value, kernel, declared, nibbles
         )
     if not as_json:
         show_comparison(Screen(), result, [])

@@ -6,9 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from xref.base.dtypes import bits_of
 from xref.cli import options
 from xref.cli.typed_case import typed_tensors
 from xref.errors import XrefError
+from xref.records.nibbles import Nibbles
+from xref.records.out_dtype import parse_out_dtype
 from xref.records.shapes import parse_shape
 
 if TYPE_CHECKING:
@@ -30,7 +33,9 @@ def typed_arguments(what: str, shapes: Texts, dtypes: Texts, values: Texts) -> l
     return [replace(tensor, dtype=dtype) for tensor, dtype in pairs]
 
 
-def stored_arguments(files: Sequence[Path | None], shapes: Texts, dtypes: Texts) -> list["Input"]:
+def stored_arguments(
+    files: Sequence[Path | None], shapes: Texts, dtypes: Texts, nibbles: Nibbles
+) -> list["Input"]:
     """A file that does not tell its shape or its dtype is told by the flags."""
     from xref.files.tensors import is_opaque, stored_tensors
     from xref.records.case import Input
@@ -49,7 +54,9 @@ def stored_arguments(files: Sequence[Path | None], shapes: Texts, dtypes: Texts)
         if shape is None and file.suffix.lower() == ".bin":
             raise XrefError(f"{file} does not tell its shape: give each input's with --shape")
         name = dtype or options.dtypes_in([array.dtype.name])[0]
-        arguments.append(Input(array.shape if shape is None else shape, name, file=file))
+        order = nibbles if bits_of(name) == 4 else None
+        shape = array.shape if shape is None else shape
+        arguments.append(Input(shape, name, file=file, nibbles=order))
     return arguments
 
 
@@ -66,13 +73,15 @@ def typed_call(
     arguments: Sequence["Input"],
     settings: list[str] | None,
     seed: int = 0,
+    out_dtype: str | None = None,
 ) -> "FunctionCall":
     from xref.engine.function_case import FunctionCall
     from xref.engine.functions import WorkerFunction, reference_for
 
     keywords = options.parse_attributes(settings)
     (worker,) = engine.started([reference_for([target], engine, framework)])
-    call = FunctionCall(WorkerFunction(target, worker), tuple(arguments), keywords, seed)
+    function, cast_to = WorkerFunction(target, worker), parse_out_dtype(out_dtype)
+    call = FunctionCall(function, tuple(arguments), keywords, seed, cast_to)
     return call.with_valid_indices()
 
 

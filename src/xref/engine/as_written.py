@@ -9,12 +9,15 @@ from xref.engine.reference_run import ReferenceRun
 from xref.engine.subject import Recorded, verdict_on
 from xref.engine.task import Task
 from xref.graph import operator_of, stability
+from xref.graph.out_dtype import AFTERWARDS
 from xref.judge.fingerprints import fingerprint_of
+from xref.numerics.rounding import convert
 from xref.records.case import Case
 from xref.records.kinds import Kind
 from xref.records.result import Attempt, Instability, ReferenceResult, Status
 from xref.runtime.messages import Reply
 from xref.runtime.pool import Unavailable, Worker
+from xref.runtime.wire import Tensor
 from xref.spec.problem import Problem
 
 _TITLE = "The function"
@@ -26,6 +29,15 @@ class AsWritten:
     framework: str
     version: str | None
     worker: Callable[[], Worker]  # of its framework; it is started only to look inside a fault
+
+    def cast_as_in(self, graph: Graph | None) -> "AsWritten":
+        """With the casts that `out_dtype` has put after the function's own steps."""
+        if graph is None or len(self.reply.outputs) != len(graph.outputs):
+            return self
+        cast = {x for x, node in graph.producers.items() if node.line == AFTERWARDS}
+        pairs = zip(self.reply.outputs, graph.outputs, strict=True)
+        tensors = [Tensor.of(convert(array, x.dtype) if x in cast else array) for array, x in pairs]
+        return replace(self, reply=replace(self.reply, tensors=tensors))
 
     def result(self, task: Task) -> ReferenceResult:
         assert task.expectation

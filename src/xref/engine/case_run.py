@@ -55,7 +55,7 @@ class CaseRun:
         if self.problem.op.graph or not all(parameter.role.is_data for parameter, _ in tensors):
             return None
         forms = tuple((parameter.name, array.shape, array.dtype) for parameter, array in tensors)
-        return self.problem.op, repr(self.problem.attrs), forms
+        return self.problem.op, repr(self.problem.attrs), self.problem.out_dtype, forms
 
     def comparison(
         self, prefer: Sequence[str], workarounds: bool, written: AsWritten | None = None
@@ -64,6 +64,7 @@ class CaseRun:
         expected = task.expected if task.is_valid else []
         results: dict[str, ReferenceResult] = {}
         if written and task.is_valid:
+            written = written.cast_as_in(task.problem.op.graph)
             results[AS_WRITTEN] = written.result(task)
         for worker in self.workers:
             results[worker.reference.name] = self.runs.pop(worker).result(workarounds)

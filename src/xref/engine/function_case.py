@@ -13,8 +13,10 @@ from xref.engine.functions import WorkerFunction
 from xref.engine.inputs import checked, materialise
 from xref.errors import Invalid, XrefError
 from xref.graph.indices import index_limit
+from xref.graph.out_dtype import with_casts
 from xref.graph.tracing import case_of
 from xref.records.case import Case, Input
+from xref.records.out_dtype import OutDtype
 from xref.runtime.messages import RunFunction
 from xref.runtime.wire import Tensor
 
@@ -32,6 +34,7 @@ class FunctionCall:
     arguments: tuple[Input, ...]
     keywords: Mapping[str, Any]
     seed: int = 0
+    out_dtype: OutDtype = None
 
     def case(self, *, as_graph: bool = True) -> Case:
         """Its inputs are the arguments, and then the parameters and constants."""
@@ -39,6 +42,7 @@ class FunctionCall:
             recording = self._recording()
         except Invalid as refusal:
             raise XrefError(f"{self.function.target} refuses these inputs: {refusal}") from None
+        recording = replace(recording, graph=with_casts(recording.graph, self.out_dtype))
         case = case_of(recording, as_graph=as_graph)
         if case.graph is None:
             return case

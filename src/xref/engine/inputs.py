@@ -91,7 +91,7 @@ def materialise(case: Case) -> Problem:
         elif tensor.fill is not None:
             array = np.full(tensor.shape, array_of([tensor.fill], tensor.dtype)[0])
         elif tensor.file:
-            array = read_tensor(tensor.file, tensor.shape, tensor.dtype, tensor.key)
+            array = read_tensor(tensor.file, tensor.shape, tensor.dtype, tensor.key, tensor.nibbles)
         else:
             array = np.asarray(seeded(op, case, parameter, tensor, number), order="C")
         array = np.flip(array, tensor.flip) if tensor.flip else array
@@ -104,7 +104,7 @@ def materialise(case: Case) -> Problem:
 
     absent = (None,) * (len(op.signature.tensors) - len(case.inputs))
     inputs = tuple(map(given, op.signature.tensors, case.inputs + absent))
-    problem = Problem(op, inputs, op.signature.with_defaults(case.attrs))
+    problem = Problem(op, inputs, op.signature.with_defaults(case.attrs), case.out_dtype)
     if case.graph and case.graph.is_from_a_file:
         check_fit(case.graph, problem.data())
     return problem

@@ -26,13 +26,13 @@ def resized(case: Case, sizes: Mapping[int, int]) -> Case | None:
     """Each size stands for the same one throughout. None if the steps cannot follow the change."""
     assert case.graph
     graph, arrays = case.graph, materialise(case).data()
-    cut = [array[(*(slice(sizes.get(n, n)) for n in array.shape), ...)] for array in arrays]
+    cut = [np.asarray(x[tuple(slice(sizes.get(n, n)) for n in x.shape)]) for x in arrays]
     with suppress(Invalid, ValueError, LookupError):
         # Indices must stay within the axes that have become shorter.
         limits = [index_limit(graph, x) for x in graph.inputs.values()]
         cut = [
             np.asarray(array % max(sizes[limit], 1), array.dtype)
-            if limit in sizes and array.dtype.kind in "iu"
+            if limit and limit in sizes and array.dtype.kind in "iu"
             else array
             for array, limit in zip(cut, limits, strict=True)
         ]

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def instabilities(problem: Problem, written: Sequence[Array] | None = None) -> l
     try:
         with np.errstate(all="ignore"):
             run = _Run(graph, problem.data())
-            found = [run.cause_in(x, written and written[n]) for n, x in enumerate(graph.outputs)]
+            found = [*map(run.cause_in, graph.outputs, written or repeat(None))]
     except (Invalid, XrefError):  # the rounded run may go where the exact one does not
         return []
     return [*dict.fromkeys(filter(None, found))]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from xref.base import dtypes
 from xref.judge.conventions import Alternative
 from xref.judge.elements import Grade
 from xref.judge.errors import BOUNDLESS
@@ -14,7 +15,7 @@ from xref.judge.outputs import ExaminedOutput
 from xref.judge.regions import EVIDENCE, examine
 from xref.judge.statistics import worst_limit
 from xref.numerics.rounding import flush_subnormals
-from xref.oracle import Expectation
+from xref.oracle import Expectation, expect
 from xref.oracle.evaluate import NEITHER, VARIANCE
 from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict
@@ -120,6 +121,15 @@ def _worst_claim(expectation: Expectation, answer: Answer) -> tuple[Grade, Claim
         return Grade.IMPRECISE if float(claim.error) <= claim.loose else Grade.WRONG
 
     graded, outputs = [], expectation.outputs
+    # Beside indices, claims are about the values before `out_dtype`, which are judged apart.
+    if problem.out_dtype and not any(
+        o.by_property and o.dtype.name in dtypes.INEXACT for o in outputs
+    ):
+        plain = expect(replace(problem, out_dtype=None), expectation.options, lazily=True).outputs
+        outputs = [
+            ours if ours.by_property else own for ours, own in zip(outputs, plain, strict=False)
+        ]
+        answer = [x if ours.by_property else None for ours, x in zip(outputs, answer, strict=False)]
     for tile, regions in outputs[0].solver.tiles():
         expected = [out.piece(r, NEITHER).array for out, r in zip(outputs, regions, strict=False)]
         given = [

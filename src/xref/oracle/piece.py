@@ -99,7 +99,7 @@ class Piece:
     rule: Rule
     signed_zero: bool
     elements: Callable[[Array], Elements]  # of the elements at these flat positions
-    # If elementwise: the problem that some elements pose alone.
+    # If elementwise: the problem of some elements alone.
     part: Callable[[Array], Problem] | None = None
 
     @property
@@ -156,9 +156,13 @@ def piece_of(
         size = size_of(exact)
 
         def sensitivity() -> Array:
-            return (
-                _sensitivity(part(positions), working, options, number, exact) if part else nothing
-            )
+            if not part:
+                return nothing
+            moves = _sensitivity(part(positions), working, options, number, exact)
+            if not (problem.out_dtype and working in dtypes.INEXACT):
+                return moves
+            # The rule takes it to be for an ULP of the output's dtype.
+            return np.ldexp(moves, dtypes.precision_of(working) - dtypes.precision_of(dtype))
 
         # A first-order bound is infinite beside a singularity, where it says nothing.
         tight = np.where(tight < np.inf, tight, 0)
@@ -176,7 +180,7 @@ def piece_of(
 
 
 def elements_of(problem: Problem, shape: tuple[int, ...], positions: Array | slice) -> Problem:
-    """The flat problem that some elements of an elementwise operator's output pose."""
+    """The flat problem of some elements of an elementwise operator's output."""
 
     def taken(array: Array) -> Array:
         spread = array if array.shape == shape else np.broadcast_to(array, shape)

@@ -6,6 +6,7 @@ from itertools import combinations
 from rich.text import Text
 
 from xref.records.case import Argument, Case
+from xref.records.out_dtype import spell_out_dtype
 from xref.records.result import (
     AS_WRITTEN,
     EXACT,
@@ -24,6 +25,7 @@ _MOST_INPUTS_SHOWN = 12
 
 def describe_case(case: Case) -> str:
     attrs = [f"{name}={attribute_text(value)}" for name, value in case.attrs.items()]
+    attrs += [f"out_dtype={spell_out_dtype(case.out_dtype)}"] if case.out_dtype else []
     shown = [*map(_argument, case.inputs)]
     if case.graph and len(shown) > _MOST_INPUTS_SHOWN:  # a module has many parameters
         shown[_MOST_INPUTS_SHOWN - 1 :] = [f"and {len(shown) - _MOST_INPUTS_SHOWN + 1} more"]
