@@ -1,7 +1,7 @@
 """The call of a user's function that a command line describes."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -85,7 +85,7 @@ def typed_call(
     return call.with_valid_indices()
 
 
-def typed_words(target: str, flags: dict[str, Texts]) -> list[str]:
+def typed_words(target: str, flags: Mapping[str, Texts]) -> list[str]:
     """The words of a shell line that gives them again."""
     from xref.report.screen import option
 
