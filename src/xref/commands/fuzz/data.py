@@ -11,7 +11,7 @@ from xref.numerics.rounding import convert
 from xref.spec.draw import Draw
 
 USUAL = "usual"
-_OUTLIER = 100  # past the range of exp in float32
+_OUTLIER = 90  # past the range of exp in float32
 
 
 def _small_rows(x: Array, dtype: str) -> Array:
@@ -26,8 +26,9 @@ def _mean(dtype: str) -> float:
 
 
 def _outliers(x: Array, dtype: str) -> Array:
-    """Some are last in their rows, where a dropped tail loses them."""
+    """Some end their rows, where a dropped tail loses them, and the largest comes last of all."""
     x[::2, -1] = _OUTLIER
+    x[-1, -1] = _OUTLIER + 10
     return np.where(np.abs(x) < 0.01, np.copysign(_OUTLIER, x), x)
 
 
