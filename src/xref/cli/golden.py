@@ -11,6 +11,7 @@ from xref.cli.case_files import MaxElements, only_entry
 from xref.cli.output import complain, print_json
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
+from xref.records.nibbles import Nibbles
 
 
 class FileFormat(StrEnum):
@@ -38,6 +39,7 @@ def golden(
     ] = None,
     shape: options.Shapes = None,
     dtype: options.Dtypes = None,
+    out_dtype: options.OutDtype = None,
     values: options.Values = None,
     attr: options.Attrs = None,
     seed: options.Seed = 0,
@@ -46,6 +48,7 @@ def golden(
     file_format: Annotated[
         FileFormat, typer.Option("--format", help="How tensors are stored.")
     ] = FileFormat.NPY,
+    nibbles: options.NibbleOrder = Nibbles.LOW_FIRST,
     source: Annotated[
         str | None,
         typer.Option("--from", metavar="REF", help="Only this reference, or exact: no fallback."),
@@ -73,10 +76,12 @@ def golden(
     xref golden reduce_sum --ttk-plugin golden.py
     """
     if plugin:
-        if out or shape or dtype or values or attr or names or source:
+        if out or shape or dtype or out_dtype or values or attr or names or source:
             raise XrefError("a plugin serves every case: give only OP, --refs and --prefer")
         _write_plugin(plugin, op, refs, prefer, force, as_json)
         return
+    if nibbles is Nibbles.HIGH_FIRST and file_format is not FileFormat.BIN:
+        raise XrefError("--nibbles high_first goes with --format bin")
     if out is None:
         raise XrefError("say what to write: --out DIR or --ttk-plugin FILE")
     from xref.ttk.entries import (
@@ -93,13 +98,13 @@ def golden(
             raise XrefError(
                 "a case file gives the inputs: drop --shape, --dtype, --values, --attr and --seed"
             )
-        entry = only_entry(Path(op), names or [], max_elements)
+        entry = only_entry(Path(op), names or [], max_elements, out_dtype=out_dtype)
         assert entry.case
         case, kernel = entry.case, kernel_of(entry)
     elif names or max_elements:
         raise XrefError("-t and --max-elements go with a case file, not with an operator")
     else:
-        case = typed_case(op, shape, dtype, values, attr, seed)
+        case = typed_case(op, shape, dtype, values, attr, seed, out_dtype)
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
     if source:
         references = references if refs else options.references_in(source)
@@ -125,7 +130,7 @@ def golden(
     if result.best and not (source and result.best.reference != preferred[0]):
         declared = output_dtypes(entry) if entry else []
         manifest = bundle.write_bundle(
-            out, case, result, file_format.value, precision.value, kernel, declared
+            out, case, result, file_format.value, precision.value, kernel, declared, nibbles
         )
     if not as_json:
         show_comparison(Screen(), result, [])

@@ -11,6 +11,7 @@ import typer
 from xref.base import dtypes
 from xref.base.limits import check_nesting
 from xref.errors import XrefError
+from xref.records.nibbles import Nibbles
 
 if TYPE_CHECKING:
     from xref.adapter import Reference
@@ -31,6 +32,16 @@ Shapes = Annotated[
 Dtypes = Annotated[
     list[str] | None,
     _option("--dtype", "DTYPE", "An input's dtype, in order. One serves all. Default: float32."),
+]
+OutDtype = Annotated[
+    str | None,
+    _option(
+        "--out-dtype", "DTYPE", "The output's dtype, if not the operator's. A,B: one for each."
+    ),
+]
+NibbleOrder = Annotated[
+    Nibbles,
+    typer.Option("--nibbles", help="Which half of a byte has the first of two 4-bit codes."),
 ]
 Values = Annotated[
     list[str] | None,
