@@ -1,12 +1,13 @@
 """Ways for a formula to state its own slope, and the reach of its textbook form's errors."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from xref.base import dtypes
 from xref.numerics.allowances import MOST_CANCELLED
 from xref.numerics.arithmetic import current
 from xref.numerics.value import chain
-from xref.spec import Array, Value, m
+from xref.spec import Array, Convention, Operator, Value, backward, m
 
 
 def with_slope(
@@ -37,3 +38,12 @@ def lost_in_exp(exponent: Value) -> Value:
 def within_rounding(x: Value, edge: float, scale: float = 1.0) -> Array:
     """Where rounding an x made of terms of size `scale` can put it on either side of edge."""
     return abs(x - edge) <= 2 * abs(scale) * dtypes.format_of(m.dtype()).roundoff
+
+
+def gradient_conventions(op: Operator) -> list[Convention]:
+    """The gradient of each other meaning of a forward operator."""
+    return [
+        replace(convention, formula=backward(replace(op, formula=convention.formula)).formula)
+        for convention in op.conventions
+        if convention.formula
+    ]

@@ -1,16 +1,18 @@
 """Reducing the terms that share a destination."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from xref.spec import Array, Value, m
+from xref.spec import REALS, Array, Value, m
 
 Reduce: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
 
 COMPLEX_PRODUCTS = "A complex product that is not finite."
 NAN_EXTREMES = "Whether a NaN wins."
+# The traits of an operator that takes the largest or the smallest term of each group.
+EXTREME: dict[str, Any] = {"dtypes": REALS, "signed_zero": False, "open_points": NAN_EXTREMES}
 
 _PAIRWISE: dict[str, Callable[[Value, Value], Value]] = {
     "prod": Value.__mul__,

@@ -50,11 +50,6 @@ def _scalar(output: Output) -> Output:
 
     value = output.value
     require(value.size == 1, "the result for a scalar must have one element")
-    return replace(
-        output,
-        value=value.reshape() if isinstance(value, Value) else value.reshape(()),
-        open=of(output.open),
-        limit=of(output.limit),
-        customary=of(output.customary),
-        any_sign=of(output.any_sign),
-    )
+    marks = {name: of(getattr(output, name)) for name in ("open", "limit", "customary", "any_sign")}
+    scalar = value.reshape() if isinstance(value, Value) else value.reshape(())
+    return replace(output, value=scalar, **marks)

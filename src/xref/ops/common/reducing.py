@@ -31,8 +31,10 @@ from xref.spec import (
     axes_of,
     backward,
     m,
+    reduction,
     require,
 )
+from xref.spec.accuracy import ACCUMULATED
 from xref.spec.declare import Traits
 from xref.spec.operator import Attrs, Formula
 from xref.spec.sample import samples_for
@@ -60,6 +62,10 @@ INTEGER_TOTALS = (
         works_in=lambda common, attrs: attrs.get("dtype") or "int64",
         dtypes=UNSIGNED,
     ),
+)
+# Declares a sum or a product, or a running one.
+totalling = partial(
+    reduction, ACCUMULATED, dtypes=NUMBERS, works_in=widened_integer, conventions=INTEGER_TOTALS
 )
 DTYPE_SAMPLES = (
     Sample((5, 35), axis=0, dtype="float64").only(REALS),

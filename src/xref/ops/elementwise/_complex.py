@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import gmpy2
@@ -10,7 +11,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.numerics.rounding import rounded
 from xref.ops.elementwise._complex_plane import OnPlane
-from xref.spec import COMPLEX, Array, Draw, Function, Output, Value, m
+from xref.spec import COMPLEX, INEXACT, Array, Draw, Function, Output, Value, elementwise, m
 from xref.spec.draw import values_in
 
 PartMasks: TypeAlias = tuple[Array | bool, Array | bool]
@@ -22,6 +23,8 @@ FUNCTION_OPEN_POINTS = (
     "For complex numbers, the signs that the standard's special cases leave open, and the sign of "
     "a zero part at any finite argument but 0."
 )
+# Declares a function whose special cases the standard lists.
+analytic = partial(elementwise, dtypes=INEXACT, signed_zero=True, open_points=FUNCTION_OPEN_POINTS)
 
 
 def extended(function: Function, on_plane: OnPlane) -> Function:

@@ -1,5 +1,6 @@
 """Arithmetic, element by element."""
 
+from functools import partial
 from math import inf, nan
 
 from xref.ops.elementwise._complex import ARITHMETIC_OPEN_POINTS, arithmetic_result
@@ -20,12 +21,10 @@ from xref.spec import (
 from xref.spec.accuracy import ACCUMULATED, EXACT, PROPAGATED, ROUNDED, SELECTED
 
 FAMILY = "arithmetic"
+_ieee = partial(elementwise, ROUNDED, dtypes=NUMBERS, signed_zero=True)
 
 
-@elementwise(
-    ROUNDED,
-    dtypes=NUMBERS,
-    signed_zero=True,
+@_ieee(
     aliases=["add_v2"],
     examples=[Example([1.5, inf, -0.0], [2.0, -inf, -0.0], gives=[3.5, nan, -0.0])],
 )
@@ -34,10 +33,7 @@ def add(x: Value, y: Value) -> Value:
     return x + y
 
 
-@elementwise(
-    ROUNDED,
-    dtypes=NUMBERS,
-    signed_zero=True,
+@_ieee(
     aliases=["sub"],
     examples=[Example([1.5, inf, -0.0, 2.0], [2.0, inf, 0.0, 2.0], gives=[-0.5, nan, -0.0, 0.0])],
 )
@@ -46,10 +42,7 @@ def subtract(x: Value, y: Value) -> Value:
     return x - y
 
 
-@elementwise(
-    ROUNDED,
-    dtypes=NUMBERS,
-    signed_zero=True,
+@_ieee(
     aliases=["mul"],
     open_points=ARITHMETIC_OPEN_POINTS,
     examples=[Example([1.5, inf, -1.0], [2.0, 0.0, 0.0], gives=[3.0, nan, -0.0])],
@@ -59,11 +52,9 @@ def multiply(x: Value, y: Value) -> Output:
     return arithmetic_result(x * y, x, y)
 
 
-@elementwise(
-    ROUNDED,
+@_ieee(
     dtypes=INEXACT,
     domain={"y": Draw.nonzero},
-    signed_zero=True,
     aliases=["div", "true_divide", "real_div"],
     open_points=ARITHMETIC_OPEN_POINTS,
     examples=[Example([3.0, 1.0, 0.0], [2.0, -0.0, 0.0], gives=[1.5, -inf, nan])],
@@ -97,11 +88,7 @@ def div_no_nan(x: Value, y: Value) -> Output:
     return arithmetic_result(x / y, x, y)
 
 
-@elementwise(
-    SELECTED,
-    dtypes=NUMBERS,
-    examples=[Example([-1.5, -0.0], gives=[-1.5, -0.0])],
-)
+@elementwise(SELECTED, dtypes=NUMBERS, examples=[Example([-1.5, -0.0], gives=[-1.5, -0.0])])
 def positive(x: Value) -> Value:
     """x itself."""
     return x
@@ -127,10 +114,7 @@ def negative(x: Value) -> Output:
     return _wrapping(-x)
 
 
-@elementwise(
-    ROUNDED,
-    dtypes=NUMBERS,
-    signed_zero=True,
+@_ieee(
     aliases=["absolute", "complex_abs"],
     open_points="The magnitude of the smallest signed integer.",
     examples=[
@@ -161,10 +145,7 @@ def sign(x: Value) -> Value | Output:
     return Output(m.make_complex(x.real / size, x.imag / size), customary=m.isinf(x))
 
 
-@elementwise(
-    ROUNDED,
-    dtypes=NUMBERS,
-    signed_zero=True,
+@_ieee(
     open_points=ARITHMETIC_OPEN_POINTS,
     examples=[Example([-1.5, -0.0, 2e19], gives=[2.25, 0.0, inf])],
 )
@@ -173,11 +154,9 @@ def square(x: Value) -> Output:
     return arithmetic_result(x * x, x)
 
 
-@elementwise(
-    ROUNDED,
+@_ieee(
     dtypes=INEXACT,
     domain=Draw.nonzero,
-    signed_zero=True,
     open_points=ARITHMETIC_OPEN_POINTS,
     examples=[Example([4.0, -0.0, -inf], gives=[0.25, -inf, -0.0])],
 )

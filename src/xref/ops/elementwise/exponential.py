@@ -9,8 +9,8 @@ import numpy as np
 from xref.ops.elementwise import _complex_plane as plane
 from xref.ops.elementwise._complex import (
     ARITHMETIC_OPEN_POINTS,
-    FUNCTION_OPEN_POINTS,
     PartMasks,
+    analytic,
     arithmetic_result,
     by_parts,
     extended,
@@ -18,7 +18,7 @@ from xref.ops.elementwise._complex import (
     real_range,
     unresolved,
 )
-from xref.spec import INEXACT, Array, Example, Function, Output, Value, backward, elementwise, m
+from xref.spec import Array, Example, Function, Output, Value, backward, elementwise, m
 
 FAMILY = "exponential"
 _exp, _expm1 = extended(m.exp, plane.exp), extended(m.expm1, plane.expm1)
@@ -34,10 +34,7 @@ def _exp_unsigned(a: Array, b: Array) -> PartMasks:
     return ~np.isfinite(b), ~np.isfinite(b)
 
 
-@elementwise(
-    dtypes=INEXACT,
-    signed_zero=True,
-    open_points=FUNCTION_OPEN_POINTS,
+@analytic(
     examples=[
         Example([0.0, 1.0, -inf, 89.0], gives=[1.0, 2.7182818, 0.0, inf]),
         Example([1j, complex(inf, 0)], gives=[0.5403023 + 0.84147098j, inf], of="complex64"),
@@ -52,10 +49,7 @@ def _expm1_unsigned(a: Array, b: Array) -> PartMasks:
     return ((a == inf) & ~np.isfinite(b)) | ((a == 0) & (b == 0)), ~np.isfinite(b) | (a == -inf)
 
 
-@elementwise(
-    dtypes=INEXACT,
-    signed_zero=True,
-    open_points=FUNCTION_OPEN_POINTS,
+@analytic(
     examples=[
         Example([-0.0, 1e-10, 1.0, -inf], gives=[-0.0, 1e-10, 1.7182818, -1.0]),
         Example([1e-10j], gives=[-5e-21 + 1e-10j], of="complex64"),
@@ -66,9 +60,7 @@ def expm1(x: Value) -> Output:
     return function_result(_expm1(x), x, _expm1_unsigned)
 
 
-@elementwise(
-    dtypes=INEXACT,
-    signed_zero=True,
+@analytic(
     open_points=f"{ARITHMETIC_OPEN_POINTS} A phase beyond what the dtype can resolve.",
     examples=[Example([3.0, 0.5, -inf, 128.0], gives=[8.0, 1.4142136, 0.0, inf])],
 )
@@ -83,12 +75,11 @@ def exp10(x: Value) -> Value:
     return _exp10(x)
 
 
-_logarithm = partial(elementwise, dtypes=INEXACT, domain=real_range(0.01, 8), signed_zero=True)
+_logarithm = partial(analytic, domain=real_range(0.01, 8))
 
 
 @_logarithm(
     aliases=["ln"],
-    open_points=FUNCTION_OPEN_POINTS,
     examples=[
         Example([1.0, 2.0, -0.0, -1.0], gives=[0.0, 0.6931472, -inf, nan]),
         Example([complex(-2, -0.0)], gives=[0.6931472 - 3.1415927j], of="complex64"),
@@ -99,11 +90,8 @@ def log(x: Value) -> Output:
     return function_result(_log(x), x)
 
 
-@elementwise(
-    dtypes=INEXACT,
+@analytic(
     domain=real_range(-0.9, 8),
-    signed_zero=True,
-    open_points=FUNCTION_OPEN_POINTS,
     examples=[
         Example([-0.0, 1e-10, 1.0, -1.0, -2.0], gives=[-0.0, 1e-10, 0.6931472, -inf, nan]),
         Example([1e-10j], gives=[5e-21 + 1e-10j], of="complex64"),

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from math import inf, nan
-from typing import Any
 
 import gmpy2
 import numpy as np
@@ -12,7 +11,7 @@ from xref.ops.common.scalars import scalar
 from xref.ops.elementwise import _complex_plane as plane
 from xref.ops.elementwise._complex import (
     ARITHMETIC_OPEN_POINTS,
-    FUNCTION_OPEN_POINTS,
+    analytic,
     arithmetic_result,
     function_result,
     real_range,
@@ -108,12 +107,9 @@ def pow_scalar(x: Value, *, exponent: float) -> Output:
     return _power(x, scalar("exponent", exponent))
 
 
-@elementwise(
+@analytic(
     ROUNDED,
-    dtypes=INEXACT,
     domain=real_range(0.01, 16),
-    signed_zero=True,
-    open_points=FUNCTION_OPEN_POINTS,
     examples=[
         Example([6.25, -0.0, -1.0], gives=[2.5, -0.0, nan]),
         Example([3 + 4j, complex(-9, -0.0)], gives=[2 + 1j, complex(0, -3)], of="complex64"),
@@ -124,10 +120,8 @@ def sqrt(x: Value) -> Output:
     return function_result(m.sqrt(x), x, lambda a, b: (False, np.isnan(b)))
 
 
-@elementwise(
-    dtypes=INEXACT,
+@analytic(
     domain=(0.01, 16),
-    signed_zero=True,
     open_points=ARITHMETIC_OPEN_POINTS,
     examples=[Example([4.0, -0.0, inf, -1.0], gives=[0.5, -inf, 0.0, nan])],
 )
@@ -151,27 +145,17 @@ def hypot(x: Value, y: Value) -> Value:
     return _hypot(x, y)
 
 
-def _power_kinks(x: Value, y: Value) -> Array:
-    return ((x == 0) & (y < 1)) | ((x < 0) & (m.floor(y) != y))
-
-
-_by_base = backward(pow_, kinks=_power_kinks).formula
-_by_exponent = backward(pow_, kinks=lambda x, y: (x < 0) | ((x == 0) & (y <= 0))).formula
-
-
-def _power_gradients(*inputs: Any) -> list[Output]:
+def _power_kinks(x: Value, y: Value) -> list[Array]:
     """A whole power of a negative number has a derivative in the base, but none in the exponent."""
-    return [_by_base(*inputs)[0], _by_exponent(*inputs)[1]]
+    of_base = ((x == 0) & (y < 1)) | ((x < 0) & (m.floor(y) != y))
+    return [of_base, (x < 0) | ((x == 0) & (y <= 0))]
 
 
 GRADIENTS = [
-    replace(
-        backward(
-            pow_,
-            kinks=_power_kinks,
-            examples=[Example([1.0], [2.0], [3.0], gives=([12.0], [5.5451774]))],
-        ),
-        formula=_power_gradients,
+    backward(
+        pow_,
+        kinks=_power_kinks,
+        examples=[Example([1.0], [2.0], [3.0], gives=([12.0], [5.5451774]))],
     ),
     backward(sqrt, kinks=lambda x: x <= 0),
     backward(rsqrt, kinks=lambda x: x <= 0),

@@ -1,6 +1,5 @@
 """Trigonometric and hyperbolic functions, and their inverses."""
 
-from functools import partial
 from math import inf, nan, pi
 
 import gmpy2
@@ -8,17 +7,16 @@ import numpy as np
 
 from xref.ops.elementwise import _complex_plane as plane
 from xref.ops.elementwise._complex import (
-    FUNCTION_OPEN_POINTS,
     PartMasks,
+    analytic,
     extended,
     function_result,
     real_range,
     turned,
 )
-from xref.spec import INEXACT, Array, Example, Function, Output, Value, backward, elementwise, m
+from xref.spec import Array, Example, Function, Output, Value, backward, elementwise, m
 
 FAMILY = "trigonometric"
-_analytic = partial(elementwise, dtypes=INEXACT, signed_zero=True, open_points=FUNCTION_OPEN_POINTS)
 
 
 def _from_output(derivative: Value, y: Value) -> Value:
@@ -65,7 +63,7 @@ def _odd_inverse_unsigned(a: Array, b: Array) -> PartMasks:
     return np.isnan(a), False
 
 
-@_analytic(
+@analytic(
     examples=[
         Example([-0.0, pi / 6, inf], gives=[-0.0, 0.5, nan]),
         Example([1 + 1j], gives=[1.2984576 + 0.63496391j], of="complex64"),
@@ -76,7 +74,7 @@ def sin(x: Value) -> Output:
     return function_result(_sin(x), x, turned(_sinh_unsigned))
 
 
-@_analytic(
+@analytic(
     examples=[
         Example([-0.0, pi / 3, inf], gives=[1.0, 0.5, nan]),
         Example([1 + 1j], gives=[0.83373003 - 0.98889771j], of="complex64"),
@@ -87,7 +85,7 @@ def cos(x: Value) -> Output:
     return function_result(_cos(x), x, lambda a, b: _cosh_unsigned(b, a))
 
 
-@_analytic(
+@analytic(
     examples=[
         Example([-0.0, pi / 4, inf], gives=[-0.0, 1.0, nan]),
         Example([1 + 1j], gives=[0.27175259 + 1.0839233j], of="complex64"),
@@ -99,7 +97,7 @@ def tan(x: Value) -> Output:
     return function_result(_tan(x), x, turned(_tanh_unsigned), older_c)
 
 
-@_analytic(
+@analytic(
     domain=real_range(-1, 1),
     aliases=["arcsin"],
     examples=[
@@ -112,7 +110,7 @@ def asin(x: Value) -> Output:
     return function_result(_asin(x), x, turned(_odd_inverse_unsigned))
 
 
-@_analytic(
+@analytic(
     domain=real_range(-1, 1),
     aliases=["arccos"],
     examples=[
@@ -125,7 +123,7 @@ def acos(x: Value) -> Output:
     return function_result(_acos(x), x, lambda a, b: (False, np.isnan(b)))
 
 
-@_analytic(
+@analytic(
     aliases=["arctan"],
     examples=[
         Example([-0.0, 1.0, -inf], gives=[-0.0, pi / 4, -pi / 2]),
@@ -151,7 +149,7 @@ def atan2(y: Value, x: Value) -> Value:
     return angle_of(y, x)
 
 
-@_analytic(
+@analytic(
     examples=[
         Example([-0.0, 1.0, 89.0], gives=[-0.0, 1.1752012, 2.2448064e38]),
         Example([1 + 1j], gives=[0.63496391 + 1.2984576j], of="complex64"),
@@ -162,7 +160,7 @@ def sinh(x: Value) -> Output:
     return function_result(_sinh(x), x, _sinh_unsigned)
 
 
-@_analytic(
+@analytic(
     examples=[
         Example([-0.0, 1.0, -inf], gives=[1.0, 1.5430806, inf]),
         Example([1 + 1j], gives=[0.83373003 + 0.98889771j], of="complex64"),
@@ -173,7 +171,7 @@ def cosh(x: Value) -> Output:
     return function_result(_cosh(x), x, _cosh_unsigned)
 
 
-@_analytic(
+@analytic(
     examples=[
         Example([-0.0, 0.5, inf], gives=[-0.0, 0.46211716, 1.0]),
         Example([1 + 1j, 1e30 + 1j], gives=[1.0839233 + 0.27175259j, 1], of="complex64"),
@@ -185,7 +183,7 @@ def tanh(x: Value) -> Output:
     return function_result(_tanh(x), x, _tanh_unsigned, older_c)
 
 
-@_analytic(
+@analytic(
     aliases=["arcsinh"],
     examples=[
         Example([-0.0, 1.0, -inf], gives=[-0.0, 0.88137359, -inf]),
@@ -197,7 +195,7 @@ def asinh(x: Value) -> Output:
     return function_result(_asinh(x), x, _odd_inverse_unsigned)
 
 
-@_analytic(
+@analytic(
     domain=real_range(1, 8),
     aliases=["arccosh"],
     examples=[
@@ -211,7 +209,7 @@ def acosh(x: Value) -> Output:
     return function_result(_acosh(x), x, lambda a, b: (False, np.isnan(b)), older_c)
 
 
-@_analytic(
+@analytic(
     domain=real_range(-0.99, 0.99),
     aliases=["arctanh"],
     examples=[

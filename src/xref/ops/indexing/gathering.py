@@ -1,6 +1,7 @@
 """Picking elements by index or by mask."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import nan
 from typing import Any
 
@@ -41,7 +42,9 @@ from xref.spec import (
 )
 
 FAMILY = "gathering"
-_OUTSIDE = "What an index outside its axis gives."
+_lenient = partial(
+    moving, domain={"indices": within("x")}, open_points="What an index outside its axis gives."
+)
 
 
 def _made_safe(index: Array, size: int, *, from_end: bool) -> tuple[Array, Array]:
@@ -60,7 +63,7 @@ def _picked_or_open(
     return Output(result, open=outside.reshape(outside.shape + (1,) * trailing))
 
 
-@moving(
+@_lenient(
     [
         Sample(BOX, (6,), axis=1),
         Sample(BOX, Input((6,), "int32", range=(-5, 4)), axis=-1),
@@ -73,8 +76,6 @@ def _picked_or_open(
         Sample((3,), Input((2,), values=(1, 3))).edge("an index past the end"),
         Sample(BOX, Input((2,), fill=0), axis=3).invalid("axis out of range"),
     ],
-    domain={"indices": within("x")},
-    open_points=_OUTSIDE,
     examples=[
         Example(TWO_BY_THREE, [-1, 0], axis=1, gives=[[3.0, 1.0], [6.0, 4.0]]),
         Example(TWO_BY_THREE, [4, 6], gives=[5.0, None]),
@@ -90,7 +91,7 @@ def take(x: Value, indices: Index, *, axis: int | None = None) -> Output:
     return _picked_or_open(x, along(axis, safe), outside, axis)
 
 
-@moving(
+@_lenient(
     [
         Sample(BOX, (3, 4, 7)),
         Sample(BOX, (1, 6, 5), axis=1),
@@ -100,9 +101,7 @@ def take(x: Value, indices: Index, *, axis: int | None = None) -> Output:
         Sample((3,), Input((2,), values=(1, 3))).edge("an index past the end"),
         Sample(BOX, (2, 4, 5)).invalid("shapes that do not broadcast"),
     ],
-    domain={"indices": within("x")},
     aliases=["take_along_dim"],
-    open_points=_OUTSIDE,
     examples=[Example(TWO_BY_THREE, [[-1, 0], [1, 1]], gives=[[3.0, 1.0], [5.0, 5.0]])],
     tiling=beside_axis,
 )
@@ -166,7 +165,7 @@ def _require_same_batch(x: Value, indices: Array, batch_dims: int) -> None:
     require(same, "x and indices differ on the batch axes")
 
 
-@moving(
+@_lenient(
     [
         Sample(BOX, (2, 3), axis=1),
         Sample(BOX, Input((6,), "int32")),
@@ -178,8 +177,6 @@ def _require_same_batch(x: Value, indices: Array, batch_dims: int) -> None:
         Sample((3,), Input((3,), values=(1, 3, -1))).edge("indices outside the axis"),
         Sample(BOX, (2, 6), axis=1, batch_dims=1).invalid("batch axes that differ"),
     ],
-    domain={"indices": within("x")},
-    open_points=_OUTSIDE,
     examples=[Example(TWO_BY_THREE, [[2], [0]], axis=1, batch_dims=1, gives=[[3.0], [4.0]])],
 )
 def gather_v2(x: Value, indices: Index, *, axis: int = 0, batch_dims: int = 0) -> Output:
@@ -198,7 +195,7 @@ def gather_v2(x: Value, indices: Index, *, axis: int = 0, batch_dims: int = 0) -
     return _picked_or_open(x, [*before, safe], outside)
 
 
-@moving(
+@_lenient(
     [
         Sample(BOX, (6, 2)),
         Sample(BOX, Input((2, 4, 3), "int32")),
@@ -212,7 +209,6 @@ def gather_v2(x: Value, indices: Index, *, axis: int = 0, batch_dims: int = 0) -
     domain={
         "indices": lambda draw: coordinates_in(draw, draw.shapes["x"][draw.attrs["batch_dims"] :])
     },
-    open_points=_OUTSIDE,
     examples=[
         Example(TWO_BY_THREE, [[1, 2], [0, 0], [0, 3]], gives=[6.0, 1.0, None]),
         Example(TWO_BY_THREE, [[2], [0]], batch_dims=1, gives=[3.0, 4.0]),

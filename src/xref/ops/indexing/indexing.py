@@ -50,7 +50,8 @@ FAMILY = "indexing"
 _DISTINCT = Input((3,), values=(3, 0, 2))
 _DISTINCT_ROWS = Input((2, 3), values=(3, 0, 2, 1, 2, 0))
 _PAST_THE_END = Sample((3,), Input((2,), fill=3), (2,)).invalid("an index past the end")
-_ALONG_AXIS = {"index": within("x")}
+_writing = partial(moving, domain={"index": within("x")}, tiling=beside_axis)
+_combining = partial(operator, domain={"index": within("x")}, tiling=beside_axis)
 
 
 def _by_element(x: Value | Array, index: Array, src: Value | Array, *, axis: int) -> Writes:
@@ -83,7 +84,7 @@ def _by_subscript(
     return Writes.of(targets, shape)
 
 
-@moving(
+@_writing(
     [
         Sample((2, 5), _DISTINCT_ROWS, (2, 3), axis=-1),
         Sample(MATRIX, _DISTINCT_ROWS, (2, 3)),
@@ -92,21 +93,19 @@ def _by_subscript(
         Sample((3,), (0,), (0,)).edge("nothing to write"),
         _PAST_THE_END,
     ],
-    domain=_ALONG_AXIS,
     verify=one_update_stays(_by_element),
     aliases=["scatter_elements", "put_along_axis"],
     open_points=DUPLICATE_INDICES,
     examples=[
         Example(TWO_BY_THREE, [[1, 0]], [[8.0, 9.0]], gives=[[1.0, 9.0, 3.0], [8.0, 5.0, 6.0]])
     ],
-    tiling=beside_axis,
 )
 def scatter(x: Value, index: Index, src: Value, *, axis: int = 0) -> Output:
     """x with each element of src written at its own place, which along axis is given by index."""
     return overwritten(x, src, _by_element(x, index, src, axis=axis))
 
 
-@operator(
+@_combining(
     ACCUMULATED,
     [
         Sample(MATRIX, (9, 7), (9, 7)),
@@ -117,9 +116,7 @@ def scatter(x: Value, index: Index, src: Value, *, axis: int = 0) -> Output:
         _PAST_THE_END,
     ],
     dtypes=NUMBERS,
-    domain=_ALONG_AXIS,
     examples=[Example([1.0, 1.0], [1, 1, 0], [2.0, 4.0, 8.0], gives=[9.0, 7.0])],
-    tiling=beside_axis,
 )
 def scatter_add(x: Value, index: Index, src: Value, *, axis: int = 0) -> Output:
     """x with each element of src added at its own place, which along axis is given by index."""
@@ -151,7 +148,7 @@ _WRAPPED_MEAN = "An integer mean whose sum overflows."
 _TO_REDUCE = [2.0, 3.0, 5.0], [0, 0, 1], [4.0, 6.0, -1.0]
 
 
-@operator(
+@_combining(
     PROPAGATED,
     [
         *_reductions((6, 7), "amax", "amin", "sum", "prod", "mean"),
@@ -159,7 +156,6 @@ _TO_REDUCE = [2.0, 3.0, 5.0], [0, 0, 1], [4.0, 6.0, -1.0]
     ],
     dtypes=REALS,
     tolerates=INEXACT,
-    domain=_ALONG_AXIS,
     open_points=f"{_WRAPPED_MEAN} {COMPLEX_PRODUCTS}",
     examples=[
         Example(*_TO_REDUCE, reduce="prod", gives=[48.0, -3.0, 5.0]),
@@ -168,7 +164,6 @@ _TO_REDUCE = [2.0, 3.0, 5.0], [0, 0, 1], [4.0, 6.0, -1.0]
         Example([1.0], [0, 0], [nan, 2.0], reduce="amin", gives=[nan]),
         Example([0], [0], [-3], reduce="mean", gives=[-2], of="int32"),
     ],
-    tiling=beside_axis,
 )
 def scatter_reduce(
     x: Value, index: Index, src: Value, *, reduce: Reduce, axis: int = 0, include_self: bool = True
@@ -180,17 +175,15 @@ def scatter_reduce(
     return _reduced_into(x, src, _by_element(x, index, src, axis=axis), reduce, include_self)
 
 
-@operator(
+@_combining(
     PROPAGATED,
     [
         *_reductions((6,), "amax", "amin", "prod", "mean"),
         Sample(BOX, (6,), (3, 6, 5), axis=1, reduce="amin"),
     ],
     dtypes=REALS,
-    domain=_ALONG_AXIS,
     open_points=_WRAPPED_MEAN,
     examples=[Example(*_TO_REDUCE, reduce="mean", include_self=False, gives=[5.0, -1.0, 5.0])],
-    tiling=beside_axis,
 )
 def index_reduce(
     x: Value,
@@ -208,7 +201,7 @@ def index_reduce(
     return _reduced_into(x, source, _by_slice(x, index, source, axis=axis), reduce, include_self)
 
 
-@operator(
+@_combining(
     ACCUMULATED,
     [
         Sample(MATRIX, (9,), (9, 7)),
@@ -220,11 +213,9 @@ def index_reduce(
         Sample(MATRIX, (9,), (9, 6)).invalid("slices of another shape"),
     ],
     dtypes=NUMBERS,
-    domain=_ALONG_AXIS,
     aliases=["inplace_index_add"],
     open_points=COMPLEX_PRODUCTS,
     examples=[Example(*_TO_REDUCE, alpha=2, gives=[22.0, 1.0, 5.0])],
-    tiling=beside_axis,
 )
 def index_add(
     x: Value, index: Index, source: Value, *, axis: int = 0, alpha: int | float = 1
@@ -235,7 +226,7 @@ def index_add(
     return Output(total, limit=nonfinite_complex(total))
 
 
-@moving(
+@_writing(
     [
         Sample(MATRIX, _DISTINCT, (3, 7)),
         Sample(BOX, _DISTINCT, (3, 4, 3), axis=-1),
@@ -243,18 +234,16 @@ def index_add(
         Sample((3,), (0,), (0,)).edge("nothing to write"),
         _PAST_THE_END,
     ],
-    domain=_ALONG_AXIS,
     verify=one_update_stays(_by_slice),
     open_points=DUPLICATE_INDICES,
     examples=[Example(TWO_BY_THREE, [2], [[8.0], [9.0]], axis=1, gives=[[1, 2, 8], [4, 5, 9]])],
-    tiling=beside_axis,
 )
 def index_copy(x: Value, index: Index, source: Value, *, axis: int = 0) -> Output:
     """x with slice index[n] along axis replaced by slice n of source."""
     return overwritten(x, source, _by_slice(x, index, source, axis=axis))
 
 
-@moving(
+@_writing(
     [
         Sample(MATRIX, (3,), value=1),
         Sample(BOX, Input((3,), range=(-5, 4)), axis=-1, value=0),
@@ -263,10 +252,8 @@ def index_copy(x: Value, index: Index, source: Value, *, axis: int = 0) -> Outpu
         Sample(MATRIX, (0,), value=1).edge("nothing to fill"),
         Sample((3,), Input((2,), fill=3), value=1).invalid("an index past the end"),
     ],
-    domain=_ALONG_AXIS,
     open_points=UNFIT_CONSTANT,
     examples=[Example(TWO_BY_THREE, [-1, 0], axis=1, value=9, gives=[[9, 2, 9], [9, 5, 9]])],
-    tiling=beside_axis,
 )
 def index_fill(x: Value, index: Index, *, value: int | float, axis: int = 0) -> Output:
     """x with value in these slices along axis. A negative index counts from the end."""

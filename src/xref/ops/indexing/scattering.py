@@ -1,13 +1,12 @@
 """Scattering slices to rows, or to coordinates on the leading axes."""
 
-from collections.abc import Callable
-from math import nan
-from typing import Unpack
+from functools import partial
+from math import nan, prod
 
 import numpy as np
 
 from xref.ops.common.copying import backward_of_linear, flat, result_shape
-from xref.ops.common.groups import COMPLEX_PRODUCTS, NAN_EXTREMES, Reduce, reduced_by_target
+from xref.ops.common.groups import COMPLEX_PRODUCTS, EXTREME, Reduce, reduced_by_target
 from xref.ops.common.indices import coordinates_in, subscripted, within
 from xref.ops.common.outputs import value_of
 from xref.ops.common.samples import BOX, MANY_ONES, MATRIX
@@ -22,7 +21,6 @@ from xref.ops.indexing._writes import (
 from xref.spec import (
     ALL,
     NUMBERS,
-    REALS,
     Array,
     Example,
     Index,
@@ -34,8 +32,7 @@ from xref.spec import (
     operator,
     require,
 )
-from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED, Rule
-from xref.spec.declare import Declare, Traits
+from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED
 from xref.spec.sample import Shape
 from xref.spec.tiling import Tiling
 
@@ -73,8 +70,9 @@ def _by_columns_beyond_points(x: Array, indices: Array, updates: Array) -> Tilin
     return _by_columns(x, indices, updates) if indices.shape[-1] < x.ndim else None
 
 
-def _by_rows(rule: Rule, **traits: Unpack[Traits]) -> Declare:
-    samples = [
+_by_rows = partial(
+    operator,
+    samples=[
         Sample(MATRIX, Input((3,), values=(3, 0, 2)), (3, 7)),
         Sample(MATRIX, (6,), (6, 7)),
         Sample(BOX, Input((2, 2), "int32"), (2, 2, 4, 5)),
@@ -82,13 +80,15 @@ def _by_rows(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample((3,), (0,), (0,)).edge("no updates"),
         Sample((3,), Input((2,), fill=3), (2,)).invalid("an index past the end"),
         Sample(MATRIX, (3,), (3, 6)).invalid("rows of another shape"),
-    ]
-    traits["domain"] = {"indices": within("x", 0)}
-    return operator(rule, samples, **(traits | {"tiling": _by_columns}))
+    ],
+    domain={"indices": within("x", 0)},
+    tiling=_by_columns,
+)
 
 
-def _by_points(rule: Rule, **traits: Unpack[Traits]) -> Declare:
-    samples = [
+_by_points = partial(
+    operator,
+    samples=[
         Sample(BOX, Input((3, 2), values=(2, 3, 0, 1, 2, 0)), (3, 5)),
         Sample(MATRIX, (9, 1), (9, 7)),
         Sample(BOX, Input((2, 9, 3), "int32"), (2, 9)),
@@ -96,20 +96,10 @@ def _by_points(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample((2,), Input((4099, 1), fill=1), MANY_ONES).edge("one crowded position"),
         Sample((3,), Input((2, 1), fill=3), (2,)).invalid("an index past the end"),
         Sample(MATRIX, (3, 1), (3, 6)).invalid("slices of another shape"),
-    ]
-    traits["domain"] = {"indices": lambda draw: coordinates_in(draw, draw.shapes["x"])}
-    return operator(rule, samples, **(traits | {"tiling": _by_columns_beyond_points}))
-
-
-def _declare_extreme(family: Callable[..., Declare], example: Example, *aliases: str) -> Declare:
-    return family(
-        SELECTED,
-        dtypes=REALS,
-        signed_zero=False,
-        open_points=NAN_EXTREMES,
-        aliases=aliases,
-        examples=[example],
-    )
+    ],
+    domain={"indices": lambda draw: coordinates_in(draw, draw.shapes["x"])},
+    tiling=_by_columns_beyond_points,
+)
 
 
 def _extremes(x: Value, updates: Value, writes: Writes, how: Reduce) -> Output:
@@ -154,13 +144,13 @@ def scatter_div(x: Value, indices: Index, updates: Value) -> Value:
     return m.where(writes.reached(x.shape), x / divisors.reshape(*x.shape), x)
 
 
-@_declare_extreme(_by_rows, Example(*_ROWS, gives=[4.0, 3.0, 5.0]))
+@_by_rows(SELECTED, **EXTREME, examples=[Example(*_ROWS, gives=[4.0, 3.0, 5.0])])
 def scatter_max(x: Value, indices: Index, updates: Value) -> Output:
     """x with row indices[i] raised to at least updates[i], for every place i in indices."""
     return _extremes(x, updates, _to_rows(x, indices, updates), "amax")
 
 
-@_declare_extreme(_by_rows, Example(*_ROWS, gives=[0.5, -1.0, 5.0]))
+@_by_rows(SELECTED, **EXTREME, examples=[Example(*_ROWS, gives=[0.5, -1.0, 5.0])])
 def scatter_min(x: Value, indices: Index, updates: Value) -> Output:
     """x with row indices[i] lowered to at most updates[i], for every place i in indices."""
     return _extremes(x, updates, _to_rows(x, indices, updates), "amin")
@@ -201,16 +191,22 @@ def scatter_nd_sub(x: Value, indices: Index, updates: Value) -> Output:
     return combined(x, -updates, _to_points(x, indices, updates), "sum")
 
 
-@_declare_extreme(
-    _by_points, Example(*_POINTS, gives=[[2.0, 4.0], [5.0, 7.0]]), "tensor_scatter_nd_max"
+@_by_points(
+    SELECTED,
+    **EXTREME,
+    aliases=["tensor_scatter_nd_max"],
+    examples=[Example(*_POINTS, gives=[[2.0, 4.0], [5.0, 7.0]])],
 )
 def scatter_nd_max(x: Value, indices: Index, updates: Value) -> Output:
     """x raised to at least updates[i] at the coordinates indices[i], a row of the last axis."""
     return _extremes(x, updates, _to_points(x, indices, updates), "amax")
 
 
-@_declare_extreme(
-    _by_points, Example(*_POINTS, gives=[[2.0, 0.5], [-1.0, 7.0]]), "tensor_scatter_nd_min"
+@_by_points(
+    SELECTED,
+    **EXTREME,
+    aliases=["tensor_scatter_nd_min"],
+    examples=[Example(*_POINTS, gives=[[2.0, 0.5], [-1.0, 7.0]])],
 )
 def scatter_nd_min(x: Value, indices: Index, updates: Value) -> Output:
     """x lowered to at most updates[i] at the coordinates indices[i], a row of the last axis."""
@@ -233,9 +229,8 @@ def scatter_nd_min(x: Value, indices: Index, updates: Value) -> Output:
 def scatter_nd(indices: Index, updates: Value, *, shape: list[int]) -> Value:
     """Zeros with updates[i] added at the coordinates indices[i], a row of the last axis."""
     writes = _points_in(result_shape(shape), indices, updates.shape)
-    return reduced_by_target(flat(updates), writes.targets, int(np.prod(shape)), "sum").reshape(
-        *shape
-    )
+    totals = reduced_by_target(flat(updates), writes.targets, prod(shape), "sum")
+    return totals.reshape(*shape)
 
 
 GRADIENTS = [backward_of_linear(op) for op in (scatter_nd, scatter_nd_add)]

@@ -2,13 +2,13 @@
 
 import math
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
 from xref.base import dtypes
 from xref.ops.common.copying import backward_of_linear, flat, picked, places, result_shape
-from xref.ops.common.groups import COMPLEX_PRODUCTS, NAN_EXTREMES, Reduce, reduced_by_target
+from xref.ops.common.groups import COMPLEX_PRODUCTS, EXTREME, Reduce, reduced_by_target
 from xref.ops.common.indices import valid_indices, within
 from xref.ops.common.outputs import nonfinite_complex
 from xref.ops.common.samples import BOX, MANY_ONES, MATRIX
@@ -32,8 +32,7 @@ from xref.spec import (
     operator,
     require,
 )
-from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED, Rule
-from xref.spec.declare import Declare, Traits
+from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED
 from xref.spec.tiling import Tiling
 
 FAMILY = "segments"
@@ -71,21 +70,16 @@ def _range_end(how: Reduce, *, finite: bool) -> float:
     return size if how == "amin" else -size
 
 
-def _from_identity(how: Reduce, x: Value, ids: Array, num_segments: int | None = None) -> Output:
-    empty = _range_end(how, finite=False)
-    if num_segments is None:
-        return _in_order(x, ids, how, empty)
-    return by_segment(x, ids, num_segments, how, empty)
+def _extreme(how: Reduce) -> dict[str, Any]:
+    def from_identity(x: Value, ids: Array, num_segments: int | None = None) -> Output:
+        empty = _range_end(how, finite=False)
+        if num_segments is None:
+            return _in_order(x, ids, how, empty)
+        return by_segment(x, ids, num_segments, how, empty)
 
-
-def _traits_of_extreme(how: Reduce) -> dict[str, Any]:
     meaning = "an empty segment holds infinity, or the end of an integer dtype's range"
-    return {
-        "dtypes": REALS,
-        "signed_zero": False,
-        "open_points": NAN_EXTREMES,
-        "conventions": [Convention(Kind.EMPTY_SEGMENT, meaning, partial(_from_identity, how))],
-    }
+    other = Convention(Kind.EMPTY_SEGMENT, meaning, from_identity)
+    return {**EXTREME, "conventions": [other]}
 
 
 def _by_columns(x: Array, *indices: Array, **attrs: Any) -> Tiling | None:
@@ -96,8 +90,9 @@ def _ascending(draw: Draw) -> Array:
     return np.sort(draw.below(math.prod(draw.shape) // 2 + 1))
 
 
-def _sorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
-    samples = [
+_sorted = partial(
+    operator,
+    samples=[
         Sample(MATRIX, Input((5,), values=(0, 0, 0, 1, 2))),
         Sample(BOX, Input((3,), "int32", values=(0, 1, 1))),
         Sample((5,), Input((5,), values=(1, 1, 4, 4, 4))).edge("empty segments"),
@@ -105,13 +100,15 @@ def _sorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample(MANY_ONES, Input((4099,), fill=0)).edge("one long segment"),
         Sample((3,), Input((3,), values=(1, 0, 1))).invalid("ids out of order"),
         Sample(MATRIX, (4,)).invalid("fewer ids than rows"),
-    ]
-    traits["domain"] = {"segment_ids": _ascending}
-    return operator(rule, samples, **(traits | {"tiling": _by_columns}))
+    ],
+    domain={"segment_ids": _ascending},
+    tiling=_by_columns,
+)
 
 
-def _unsorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
-    samples = [
+_unsorted = partial(
+    operator,
+    samples=[
         Sample(MATRIX, Input((5,), values=(2, 0, 2, 1, 2)), num_segments=3),
         Sample(BOX, Input((3, 4), "int32"), num_segments=2),
         Sample((9, 2), Input((9,), range=(-2, 1)), num_segments=2).edge("negative ids"),
@@ -119,22 +116,26 @@ def _unsorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample((0, 3), (0,), num_segments=2).edge("no rows"),
         Sample(MANY_ONES, Input((4099,), fill=0), num_segments=1).edge("one long segment"),
         Sample((3,), Input((3,), fill=2), num_segments=2).invalid("an id past the end"),
-    ]
-    traits["domain"] = {"segment_ids": lambda draw: draw.below(draw.attrs["num_segments"])}
-    return operator(rule, samples, **(traits | {"tiling": _by_columns}))
+    ],
+    domain={"segment_ids": lambda draw: draw.below(draw.attrs["num_segments"])},
+    tiling=_by_columns,
+)
 
 
-def _sparse(**traits: Unpack[Traits]) -> Declare:
-    samples = [
+_sparse = partial(
+    operator,
+    ACCUMULATED,
+    samples=[
         Sample(MATRIX, (6,), Input((6,), values=(0, 0, 0, 1, 2, 2))),
         Sample(BOX, Input((3,), "int32"), Input((3,), "int32", values=(0, 1, 1))),
         Sample((5,), (3,), Input((3,), values=(1, 1, 4))).edge("empty segments"),
         Sample(MATRIX, (0,), (0,)).edge("no rows"),
         Sample((2,), MANY_ONES, Input((4099,), fill=0)).edge("one long segment"),
         Sample((3,), Input((2,), fill=3), (2,)).invalid("an index past the end"),
-    ]
-    traits["domain"] = {"indices": within("x", 0), "segment_ids": _ascending}
-    return operator(ACCUMULATED, samples, **(traits | {"tiling": _by_columns}))
+    ],
+    domain={"indices": within("x", 0), "segment_ids": _ascending},
+    tiling=_by_columns,
+)
 
 
 @_sorted(ACCUMULATED, dtypes=NUMBERS, examples=[Example(*_SORTED, gives=[-1.0, 0.0, 5.0])])
@@ -165,17 +166,13 @@ def segment_prod(x: Value, segment_ids: Index) -> Output:
     return _in_order(x, segment_ids, "prod", 1)
 
 
-@_sorted(
-    SELECTED, **_traits_of_extreme("amax"), examples=[Example(*_SORTED, gives=[2.0, 0.0, 5.0])]
-)
+@_sorted(SELECTED, **_extreme("amax"), examples=[Example(*_SORTED, gives=[2.0, 0.0, 5.0])])
 def segment_max(x: Value, segment_ids: Index) -> Output:
     """Row n is the maximum of the rows of x whose id is n, or 0 if none is. The ids are sorted."""
     return _in_order(x, segment_ids, "amax")
 
 
-@_sorted(
-    SELECTED, **_traits_of_extreme("amin"), examples=[Example(*_SORTED, gives=[-3.0, 0.0, 5.0])]
-)
+@_sorted(SELECTED, **_extreme("amin"), examples=[Example(*_SORTED, gives=[-3.0, 0.0, 5.0])])
 def segment_min(x: Value, segment_ids: Index) -> Output:
     """Row n is the minimum of the rows of x whose id is n, or 0 if none is. The ids are sorted."""
     return _in_order(x, segment_ids, "amin")
@@ -204,7 +201,7 @@ def unsorted_segment_prod(x: Value, segment_ids: Index, *, num_segments: int) ->
 
 @_unsorted(
     SELECTED,
-    **_traits_of_extreme("amax"),
+    **_extreme("amax"),
     widens=False,
     examples=[Example(*_UNSORTED, num_segments=3, gives=[2.0, -_LARGEST, 5.0])],
 )
@@ -216,7 +213,7 @@ def unsorted_segment_max(x: Value, segment_ids: Index, *, num_segments: int) -> 
 
 @_unsorted(
     SELECTED,
-    **_traits_of_extreme("amin"),
+    **_extreme("amin"),
     widens=False,
     examples=[
         Example(*_UNSORTED, num_segments=3, gives=[-3.0, _LARGEST, 5.0]),

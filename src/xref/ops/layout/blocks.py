@@ -1,6 +1,7 @@
 """Moving blocks of elements between the spatial axes and the channels or the batch."""
 
 import math
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ _IMAGES = (2, 8, 4, 8)
 _PIXEL = [[[float(n)]] for n in range(8)]
 _BY_DEPTH = [[[0.0, 2.0], [4.0, 6.0]], [[1.0, 3.0], [5.0, 7.0]]]
 _BY_CHANNEL = [[[0.0, 1.0], [2.0, 3.0]], [[4.0, 5.0], [6.0, 7.0]]]
+_of_images = partial(moving, tiling=by_batch)
 
 
 def _spread(x: Value, block: int, order: Order) -> Value:
@@ -62,13 +64,12 @@ _DEPTH_SAMPLES = [
 ]
 
 
-@moving(
+@_of_images(
     _DEPTH_SAMPLES,
     examples=[
         Example([_PIXEL], block_size=2, data_format="NCHW", gives=[_BY_DEPTH]),
         Example([_PIXEL], block_size=2, data_format="NCHW", mode="CRD", gives=[_BY_CHANNEL]),
     ],
-    tiling=by_batch,
 )
 def depth_to_space(
     x: Value, *, block_size: int, mode: Order = "DCR", data_format: DataFormat = "NHWC"
@@ -82,10 +83,9 @@ def depth_to_space(
     return _spread(x.moveaxis(axis, 1), block_size, mode).moveaxis(1, axis)
 
 
-@moving(
+@_of_images(
     _DEPTH_SAMPLES,
     examples=[Example([_BY_DEPTH], block_size=2, data_format="NCHW", gives=[_PIXEL])],
-    tiling=by_batch,
 )
 def space_to_depth(
     x: Value, *, block_size: int, mode: Order = "DCR", data_format: DataFormat = "NHWC"
@@ -105,27 +105,25 @@ def _shuffles(name: str) -> list[Sample]:
     ]
 
 
-@moving(
+@_of_images(
     _shuffles("upscale_factor"),
     examples=[Example(_PIXEL, upscale_factor=2, gives=_BY_CHANNEL)],
-    tiling=by_batch,
 )
 def pixel_shuffle(x: Value, *, upscale_factor: int) -> Value:
     """[..., C r^2, H, W] as [..., C, H r, W r]: each r^2 channels become a square of pixels."""
     return _spread(x, upscale_factor, "CRD")
 
 
-@moving(
+@_of_images(
     _shuffles("downscale_factor"),
     examples=[Example(_BY_CHANNEL, downscale_factor=2, gives=_PIXEL)],
-    tiling=by_batch,
 )
 def pixel_unshuffle(x: Value, *, downscale_factor: int) -> Value:
     """[..., C, H r, W r] as [..., C r^2, H, W]: the inverse of pixel_shuffle."""
     return _gathered(x, downscale_factor, "CRD")
 
 
-@moving(
+@_of_images(
     [
         Sample(_IMAGES, groups=2),
         Sample(BOX, groups=2),
@@ -133,7 +131,6 @@ def pixel_unshuffle(x: Value, *, downscale_factor: int) -> Value:
         Sample(_IMAGES, groups=3).invalid("groups that do not divide the channels"),
     ],
     examples=[Example([[[n] for n in range(6)]], groups=2, gives=[[[0], [3], [1], [4], [2], [5]]])],
-    tiling=by_batch,
 )
 def channel_shuffle(x: Value, *, groups: int) -> Value:
     """x of shape [N, C, ...] with its channels dealt out from each of the groups in turn."""

@@ -36,6 +36,7 @@ from xref.spec import (
 from xref.spec.accuracy import PROPAGATED
 
 FAMILY = "creation"
+_creating = partial(moving, works_in=dtype_asked_for)
 
 
 def _in_each_dtype(*samples: Sample) -> Callable[[str], Iterator[Sample]]:
@@ -76,25 +77,20 @@ def _full(shape: Sequence[int], value: float) -> Output:
     return Output(constant(value).broadcast_to(result_shape(shape)), open=not fits(value))
 
 
-@moving(
-    _of_shapes(), works_in=dtype_asked_for, examples=[Example(shape=[1, 2], gives=[[0.0, 0.0]])]
-)
+@_creating(_of_shapes(), examples=[Example(shape=[1, 2], gives=[[0.0, 0.0]])])
 def zeros(*, shape: list[int], dtype: DType = "float32") -> Output:
     """A tensor of zeros."""
     return _full(shape, 0)
 
 
-@moving(
-    _of_shapes(), works_in=dtype_asked_for, examples=[Example(shape=[1, 2], gives=[[1.0, 1.0]])]
-)
+@_creating(_of_shapes(), examples=[Example(shape=[1, 2], gives=[[1.0, 1.0]])])
 def ones(*, shape: list[int], dtype: DType = "float32") -> Output:
     """A tensor of ones."""
     return _full(shape, 1)
 
 
-@moving(
+@_creating(
     _of_shapes(*_fills(shape=list(BOX)), fill_value=1),
-    works_in=dtype_asked_for,
     aliases=["fill"],
     open_points=UNFIT_CONSTANT,
     examples=[
@@ -108,25 +104,20 @@ def full(*, shape: list[int], fill_value: int | float, dtype: DType = "float32")
     return _full(shape, fill_value)
 
 
-@moving(
-    _like_tensors(), works_in=dtype_asked_for, examples=[Example([math.nan, -1.0], gives=[0, 0])]
-)
+@_creating(_like_tensors(), examples=[Example([math.nan, -1.0], gives=[0, 0])])
 def zeros_like(x: Raw, *, dtype: DType | None = None) -> Output:
     """Zeros in the shape of x, and in its dtype unless another is given."""
     return _full(x.shape, 0)
 
 
-@moving(
-    _like_tensors(), works_in=dtype_asked_for, examples=[Example([math.nan, -1.0], gives=[1, 1])]
-)
+@_creating(_like_tensors(), examples=[Example([math.nan, -1.0], gives=[1, 1])])
 def ones_like(x: Raw, *, dtype: DType | None = None) -> Output:
     """Ones in the shape of x, and in its dtype unless another is given."""
     return _full(x.shape, 1)
 
 
-@moving(
+@_creating(
     _like_tensors(*_fills(BOX), fill_value=1),
-    works_in=dtype_asked_for,
     aliases=["fills"],
     open_points=UNFIT_CONSTANT,
     examples=[Example([math.nan, -1.0], fill_value=7, gives=[7.0, 7.0])],
@@ -136,7 +127,7 @@ def full_like(x: Raw, *, fill_value: int | float, dtype: DType | None = None) ->
     return _full(x.shape, fill_value)
 
 
-@moving(
+@_creating(
     _in_each_dtype(
         Sample(n_rows=5),
         Sample(n_rows=5, n_cols=7),
@@ -145,7 +136,6 @@ def full_like(x: Raw, *, fill_value: int | float, dtype: DType | None = None) ->
         Sample(n_rows=0, n_cols=3).edge("empty"),
         Sample(n_rows=-1).invalid("a negative size"),
     ),
-    works_in=dtype_asked_for,
     examples=[Example(n_rows=2, n_cols=3, k=1, gives=[[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]])],
 )
 def eye(*, n_rows: int, n_cols: int | None = None, k: int = 0, dtype: DType = "float32") -> Value:

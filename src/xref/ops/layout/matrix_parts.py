@@ -1,6 +1,7 @@
 """Diagonals, triangles and bands of matrices."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import inf, nan
 
 import numpy as np
@@ -68,23 +69,16 @@ _TRIANGLES = [
     Sample(RANK_9).edge("rank 9"),
     Sample((5,)).invalid("a vector"),
 ]
+_triangle = partial(moving, _TRIANGLES, tiling=by_matrices)
 
 
-@moving(
-    _TRIANGLES,
-    examples=[Example([[1.0, nan], [-0.0, 4.0]], gives=[[1.0, 0.0], [-0.0, 4.0]])],
-    tiling=by_matrices,
-)
+@_triangle(examples=[Example([[1.0, nan], [-0.0, 4.0]], gives=[[1.0, 0.0], [-0.0, 4.0]])])
 def tril(x: Value, *, k: int = 0) -> Value:
     """Each matrix with zeros above diagonal k, which lies above the main one if k is positive."""
     return m.where(_offsets(x) <= k, x, 0)
 
 
-@moving(
-    _TRIANGLES,
-    examples=[Example([[1.0, 2.0], [-inf, 4.0]], k=1, gives=[[0, 2], [0, 0]])],
-    tiling=by_matrices,
-)
+@_triangle(examples=[Example([[1.0, 2.0], [-inf, 4.0]], k=1, gives=[[0, 2], [0, 0]])])
 def triu(x: Value, *, k: int = 0) -> Value:
     """Each matrix with zeros below diagonal k, which lies above the main one if k is positive."""
     return m.where(_offsets(x) >= k, x, 0)

@@ -1,6 +1,7 @@
 """Joining tensors, and cutting pieces out of one."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -13,9 +14,10 @@ from xref.spec import Example, Input, Invalid, Sample, Sizes, Value, axis_of, m,
 
 FAMILY = "slicing"
 _FIVE = [0.0, 1.0, 2.0, 3.0, 4.0]
+_along_axis = partial(moving, tiling=beside_axis)
 
 
-@moving(
+@_along_axis(
     [
         Sample([BOX, (3, 2, 5), BOX], axis=1),
         Sample([BOX, BOX]),
@@ -30,7 +32,6 @@ _FIVE = [0.0, 1.0, 2.0, 3.0, 4.0]
     promotes=True,
     aliases=["cat", "concatenate", "concat_d", "concat_v2"],
     examples=[Example(([[1.0]], [[2.0, 3.0]]), axis=1, gives=[[1.0, 2.0, 3.0]])],
-    tiling=beside_axis,
 )
 def concat(tensors: list[Value], *, axis: int | None = 0) -> Value:
     """The tensors joined along an axis that they have. With no axis they are flattened first."""
@@ -80,7 +81,7 @@ def _pieces(x: Value, axis: int, cuts: Sequence[int]) -> list[Value]:
     return [x[along(axis, slice(*ends))] for ends in pairwise([0, *cuts, None])]
 
 
-@moving(
+@_along_axis(
     [
         Sample(MATRIX, sizes=[2, 4, 1], axis=1),
         Sample(MATRIX, sizes=2),
@@ -95,7 +96,6 @@ def _pieces(x: Value, axis: int, cuts: Sequence[int]) -> list[Value]:
         Example(_FIVE, sizes=3, gives=([0.0, 1.0, 2.0], [3.0, 4.0])),
         Example(_FIVE, sizes=[1, 4], gives=([0.0], [1.0, 2.0, 3.0, 4.0])),
     ],
-    tiling=beside_axis,
 )
 def split(x: Value, *, sizes: Sizes, axis: int = 0) -> list[Value]:
     """x cut along an axis into pieces of the listed sizes, or of one size and then the rest."""
@@ -109,7 +109,7 @@ def split(x: Value, *, sizes: Sizes, axis: int = 0) -> list[Value]:
     return _pieces(x, axis, list(accumulate(sizes[:-1])))[: len(sizes)]
 
 
-@moving(
+@_along_axis(
     [
         Sample(BOX, chunks=2, axis=1),
         Sample(MATRIX, chunks=3, axis=-1),
@@ -118,7 +118,6 @@ def split(x: Value, *, sizes: Sizes, axis: int = 0) -> list[Value]:
         Sample(MATRIX, chunks=0).invalid("no chunks"),
     ],
     examples=[Example(_FIVE, chunks=4, gives=([0.0, 1.0], [2.0, 3.0], [4.0]))],
-    tiling=beside_axis,
 )
 def chunk(x: Value, *, chunks: int, axis: int = 0) -> list[Value]:
     """x cut along an axis into pieces of ceil(size / chunks), which may be fewer than chunks."""
@@ -130,7 +129,7 @@ def chunk(x: Value, *, chunks: int, axis: int = 0) -> list[Value]:
     return _pieces(x, axis, range(size, x.shape[axis], size))
 
 
-@moving(
+@_along_axis(
     [
         Sample(BOX, axis=1, start=1, length=2),
         Sample(BOX, axis=-1, start=-3, length=3),
@@ -139,7 +138,6 @@ def chunk(x: Value, *, chunks: int, axis: int = 0) -> list[Value]:
         Sample(BOX, start=2, length=2).invalid("past the end"),
     ],
     examples=[Example(_FIVE, start=-3, length=2, gives=[2.0, 3.0])],
-    tiling=beside_axis,
 )
 def narrow(x: Value, *, start: int, length: int, axis: int = 0) -> Value:
     """So many elements along an axis, from start, which counts from the end if negative."""

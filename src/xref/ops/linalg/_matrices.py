@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,22 @@ from xref.numerics.elimination import adjoint
 from xref.numerics.rounding import widest
 from xref.numerics.value import Pullback
 from xref.ops.common.outputs import open_in, value_of
-from xref.spec import Array, Draw, Operator, Output, Sample, Value, backward, broadcast, m, require
+from xref.spec import (
+    Array,
+    Draw,
+    Operator,
+    Output,
+    Sample,
+    Value,
+    backward,
+    broadcast,
+    m,
+    operator,
+    require,
+)
+from xref.spec.accuracy import NORMWISE
 from xref.spec.derive import folded
+from xref.spec.tiling import by_matrices
 
 # The standard has no narrower dtypes, so for those the result's dtype is unspecified.
 WIDE_REALS = ("float32", "float64")
@@ -24,6 +38,8 @@ WIDE = (*WIDE_REALS, *dtypes.COMPLEX)
 # Relative errors. A result whose bound, before the rule doubles it, would pass the first is
 # unspecified, and no deviation passes the second.
 ILL_CONDITIONED, MAX_DEVIATION = 1 / 32, 1 / 18
+
+on_matrices = partial(operator, NORMWISE, dtypes=WIDE, tiling=by_matrices)
 
 
 def backward_error(size: int, dtype: str) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Products with something added: dense layers, and the BLAS form beta x + alpha A B."""
 
+from functools import partial
 from math import inf, nan, prod
-from typing import Any
 
 from xref.ops.common.samples import MANY_ONES, TWO_BY_TWO
 from xref.ops.common.scalars import scaled_by
@@ -31,10 +31,12 @@ from xref.spec.accuracy import ACCUMULATED
 from xref.spec.sample import Shape
 
 FAMILY = "affine"
-_SCALED_SUM: dict[str, Any] = {
-    "dtypes": NUMBERS,
-    "open_points": f"Whether an alpha of 0 hides a non-finite product. {COMPLEX_LIMITS}",
-}
+_blas = partial(
+    operator,
+    ACCUMULATED,
+    dtypes=NUMBERS,
+    open_points=f"Whether an alpha of 0 hides a non-finite product. {COMPLEX_LIMITS}",
+)
 
 
 def _with_addend(product: Value, addend: Value | None, terms: int, name: str) -> Value:
@@ -66,8 +68,7 @@ def _scaled_samples(x: Shape, a: Shape, b: Shape, *more: Sample) -> list[Sample]
     ]
 
 
-@operator(
-    ACCUMULATED,
+@_blas(
     _scaled_samples(
         (5, 7),
         (5, 19),
@@ -80,7 +81,6 @@ def _scaled_samples(x: Shape, a: Shape, b: Shape, *more: Sample) -> list[Sample]
         Example([1.0], TWO_BY_TWO, [[5.0], [6.0]], beta=3, alpha=2, gives=[[37.0], [81.0]]),
         Example([inf], [[2.0]], [[3.0]], beta=0, gives=[[6.0]]),
     ],
-    **_SCALED_SUM,
     tiling=of_scaled_sum,
     long=lambda n, data: Sample((8,), data(4, n), (n, 8)),
 )
@@ -92,8 +92,7 @@ def addmm(
     return _scaled_sum(x, inner_product(mat1, mat2), mat1.shape[1], beta, alpha)
 
 
-@operator(
-    ACCUMULATED,
+@_blas(
     _scaled_samples(
         (5,),
         (5, 19),
@@ -102,7 +101,6 @@ def addmm(
         Sample((2,), Input((2, 4099), fill=1), MANY_ONES).edge("long inner axis"),
     ),
     examples=[Example([1.0, 2.0], TWO_BY_TWO, [5.0, 6.0], alpha=2, gives=[35.0, 80.0])],
-    **_SCALED_SUM,
     tiling=of_scaled_sum,
     long=lambda n, data: Sample((16,), data(16, n), (n,)),
 )
@@ -114,11 +112,9 @@ def addmv(
     return _scaled_sum(x, inner_product(mat, vec[:, None])[:, 0], vec.size, beta, alpha)
 
 
-@operator(
-    ACCUMULATED,
+@_blas(
     _scaled_samples((5, 19), (5,), (19,), Sample((3,), (0,), (3,)).edge("empty")),
     examples=[Example([1.0], [1.0, 2.0], [3.0], beta=2, gives=[[5.0], [8.0]])],
-    **_SCALED_SUM,
 )
 def addr(
     x: Value, vec1: Value, vec2: Value, *, beta: int | float = 1, alpha: int | float = 1
@@ -128,8 +124,7 @@ def addr(
     return _scaled_sum(x, vec1[:, None] * vec2, 1, beta, alpha)
 
 
-@operator(
-    ACCUMULATED,
+@_blas(
     _scaled_samples(
         (2, 5, 7),
         (2, 5, 19),
@@ -138,7 +133,6 @@ def addr(
         Sample((7,), (2, 5, 19), (1, 19, 7)).invalid("batches that differ"),
     ),
     examples=[Example([1.0], [[[1.0, 2.0]]], [[[3.0], [4.0]]], alpha=2, gives=[[[23.0]]])],
-    **_SCALED_SUM,
     tiling=of_scaled_sum,
     long=lambda n, data: Sample((4,), data(2, 4, n), (2, n, 4)),
 )
@@ -151,8 +145,7 @@ def baddbmm(
     return _scaled_sum(x, products, batch1.shape[2], beta, alpha)
 
 
-@operator(
-    ACCUMULATED,
+@_blas(
     _scaled_samples(
         (5, 7),
         (2, 5, 19),
@@ -161,7 +154,6 @@ def baddbmm(
         Sample((), *[Input((4099, 1, 1), fill=1)] * 2).edge("long batch"),
     ),
     examples=[Example([1.0], [[[2.0]], [[3.0]]], [[[4.0]], [[5.0]]], gives=[[24.0]])],
-    **_SCALED_SUM,
     long=lambda n, data: Sample((4,), data(2, 4, n), (2, n, 4)),
 )
 def addbmm(
@@ -233,7 +225,4 @@ def bilinear(x1: Value, x2: Value, weight: Value, bias: Value | None = None) -> 
     return Output(total, customary=infinite and ~m.isfinite(total))
 
 
-addmm_backward = backward(addmm)
-addmv_backward = backward(addmv)
-baddbmm_backward = backward(baddbmm)
-linear_backward = backward(linear)
+GRADIENTS = [backward(op) for op in (addmm, addmv, baddbmm, linear)]

@@ -17,7 +17,6 @@ from xref.numerics.rounding import widest
 from xref.ops.common.outputs import value_of
 from xref.ops.linalg._matrices import (
     ILL_CONDITIONED,
-    WIDE,
     Matrices,
     adjoint_of,
     backward_error,
@@ -26,26 +25,14 @@ from xref.ops.linalg._matrices import (
     hermitian,
     identity_like,
     largest_backward_error,
+    on_matrices,
     positive_definite,
     rectangular_samples,
     scale_of,
     square_samples,
 )
 from xref.records.kinds import Kind
-from xref.spec import (
-    REALS,
-    Array,
-    Claim,
-    Convention,
-    Example,
-    Input,
-    Output,
-    Sample,
-    Value,
-    m,
-    operator,
-)
-from xref.spec.accuracy import NORMWISE
+from xref.spec import REALS, Array, Claim, Convention, Example, Input, Output, Sample, Value, m
 from xref.spec.tiling import by_matrices
 
 FAMILY = "factorisation"
@@ -111,10 +98,8 @@ def _is_an_svd(
     yield check.gives_x("U S Vh", (u[..., :count] * check.scaled(s)) @ vh[:, :count])
 
 
-@operator(
-    NORMWISE,
+@on_matrices(
     rectangular_samples(_RANK_ONE),
-    dtypes=WIDE,
     aliases=["linalg_svdvals"],
     open_points=_NONFINITE,
     examples=[Example(_ANTIDIAGONAL, gives=[3.0, 2.0])],
@@ -127,10 +112,8 @@ def svdvals(x: Value) -> Output:
     return Output(values, open=matrices.unusable[..., 0])
 
 
-@operator(
-    NORMWISE,
+@on_matrices(
     rectangular_samples(Sample((2, 3, 4), full_matrices=False), _RANK_ONE),
-    dtypes=WIDE,
     verify=_is_an_svd,
     aliases=["linalg_svd"],
     open_points=f"U and Vh, which need only be orthonormal and give x back. {_NONFINITE}",
@@ -154,15 +137,12 @@ def _is_a_qr(
     yield check.gives_x("Q R", q @ check.scaled(r))
 
 
-@operator(
-    NORMWISE,
+@on_matrices(
     rectangular_samples(Sample((5, 3), mode="complete"), _RANK_ONE),
-    dtypes=WIDE,
     verify=_is_a_qr,
     aliases=["linalg_qr"],
     open_points=f"Q and R, which need only have their form and give x back. {_NONFINITE}",
     examples=[Example([[2.0, 1.0], [0.0, 3.0]], gives=([[1, 0], [0, 1]], [[2, 1], [0, 3]]))],
-    tiling=by_matrices,
 )
 def qr(x: Value, *, mode: Literal["reduced", "complete"] = "reduced") -> list[Output]:
     """Q with orthonormal columns and an upper triangular R with x = Q R. Q has min(M, N) columns,
@@ -172,12 +152,10 @@ def qr(x: Value, *, mode: Literal["reduced", "complete"] = "reduced") -> list[Ou
     return [_one_answer(matrices, q), _one_answer(matrices, r * matrices.scale)]
 
 
-@operator(
-    NORMWISE,
+@on_matrices(
     square_samples(
         Sample((5, 5), upper=True), Sample(Input((5, 5), fill=-1)).edge("not positive definite")
     ),
-    dtypes=WIDE,
     domain=positive_definite,
     aliases=["linalg_cholesky"],
     open_points=f"{_NOT_HERMITIAN} One that is not safely positive definite in the dtype.",
@@ -185,7 +163,6 @@ def qr(x: Value, *, mode: Literal["reduced", "complete"] = "reduced") -> list[Ou
         Example([[4.0, 2.0], [2.0, 10.0]], gives=[[2.0, 0.0], [1.0, 3.0]]),
         Example([[4, 2j], [-2j, 10]], upper=True, gives=[[2, 1j], [0, 3]], of="complex128"),
     ],
-    tiling=by_matrices,
 )
 def cholesky(x: Value, *, upper: bool = False) -> Output:
     """The lower triangular L with a positive diagonal and x = L L^H, or if `upper` its adjoint."""
@@ -235,7 +212,7 @@ def _diagonalises(answer: Sequence[Array], expected: Sequence[Array], x: Array) 
 
 
 _DESCENDING = "the eigenvalues are in descending order"
-_eigenproblem = partial(operator, NORMWISE, square_samples(_REPEATED), dtypes=WIDE)
+_eigenproblem = partial(on_matrices, square_samples(_REPEATED))
 
 
 @_eigenproblem(
@@ -306,10 +283,9 @@ def _general_eigenpairs(x: Value, *, real: bool = False) -> list[Output]:
 
 
 def _real_if_possible(count: int) -> Convention:
-    meaning = "the result is real when every eigenvalue is"
     return Convention(
         Kind.OUTPUT_DTYPE,
-        meaning,
+        "the result is real when every eigenvalue is",
         lambda x: _general_eigenpairs(x, real=True)[:count],
         dtypes=REALS,
     )

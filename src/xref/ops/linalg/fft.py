@@ -293,10 +293,7 @@ def irfft2(x: Value, *, s: Ints = None, axes: Ints = None, norm: Norm = "backwar
     return _transform(x, s, _plane(axes), norm, "to real", inverse=True)
 
 
-fft_backward = backward(fft, accuracy=NORMWISE, dtypes=COMPLEX)
-ifft_backward = backward(ifft, accuracy=NORMWISE, dtypes=COMPLEX)
-fftn_backward = backward(fftn, accuracy=NORMWISE, dtypes=COMPLEX)
-ifftn_backward = backward(ifftn, accuracy=NORMWISE, dtypes=COMPLEX)
+GRADIENTS = [backward(op, accuracy=NORMWISE, dtypes=COMPLEX) for op in (fft, ifft, fftn, ifftn)]
 
 _SHIFTS = [
     Sample((5, 19)),
@@ -334,7 +331,13 @@ def _frequency_samples(dtype: str) -> list[Sample]:
     ]
 
 
-_FREQUENCIES: dict[str, Any] = {"dtypes": FLOATS, "works_in": dtype_asked_for}
+_of_frequencies = partial(
+    operator,
+    PROPAGATED,
+    _frequency_samples,
+    works_in=dtype_asked_for,
+    open_points="A spacing of zero.",
+)
 
 
 def _frequencies(count: int, n: int, d: float, dtype: str, *, signed: bool) -> Output:
@@ -346,25 +349,13 @@ def _frequencies(count: int, n: int, d: float, dtype: str, *, signed: bool) -> O
     return Output(m.lift(cycles) / (m.lift(n) * d), open=d == 0)
 
 
-@operator(
-    PROPAGATED,
-    _frequency_samples,
-    open_points="A spacing of zero.",
-    examples=[Example(n=4, d=0.5, gives=[0.0, 0.5, -1.0, -0.5])],
-    **_FREQUENCIES,
-)
+@_of_frequencies(examples=[Example(n=4, d=0.5, gives=[0.0, 0.5, -1.0, -0.5])])
 def fftfreq(*, n: int, d: float = 1.0, dtype: DType = "float32") -> Output:
     """The frequency of each element of the fft of n points that are d apart."""
     return _frequencies(n, n, d, dtype, signed=True)
 
 
-@operator(
-    PROPAGATED,
-    _frequency_samples,
-    open_points="A spacing of zero.",
-    examples=[Example(n=4, d=0.5, gives=[0.0, 0.5, 1.0])],
-    **_FREQUENCIES,
-)
+@_of_frequencies(examples=[Example(n=4, d=0.5, gives=[0.0, 0.5, 1.0])])
 def rfftfreq(*, n: int, d: float = 1.0, dtype: DType = "float32") -> Output:
     """The frequency of each element of the rfft of n points that are d apart."""
     return _frequencies(n // 2 + 1, n, d, dtype, signed=False)

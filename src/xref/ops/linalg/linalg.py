@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from math import inf, nan
-from typing import Any
 
 import gmpy2
 import numpy as np
@@ -18,7 +17,6 @@ from xref.ops.common.samples import TWO_BY_TWO
 from xref.ops.linalg._matrices import (
     ILL_CONDITIONED,
     MAX_DEVIATION,
-    WIDE,
     WIDE_REALS,
     Matrices,
     adjoint_of,
@@ -26,6 +24,7 @@ from xref.ops.linalg._matrices import (
     differentiable,
     dominant,
     identity_like,
+    on_matrices,
     positive_determinant,
     square_samples,
     well_conditioned,
@@ -43,19 +42,13 @@ from xref.spec import (
     Value,
     broadcast,
     m,
-    operator,
     require,
 )
-from xref.spec.accuracy import NORMWISE
 from xref.spec.tiling import by_matrices
 
 FAMILY = "linalg"
 _SINGULAR = "A matrix that is not finite, or too near to a singular one for the dtype."
-_REGULAR: dict[str, Any] = {
-    "dtypes": WIDE,
-    "domain": {"x": well_conditioned},
-    "open_points": _SINGULAR,
-}
+_regular = partial(on_matrices, domain={"x": well_conditioned}, open_points=_SINGULAR)
 _ANY = Sample(Input((5, 5), range=(-4, 4)))
 _ONES = Input((5, 5), fill=1)
 _EXTREMES = (
@@ -103,8 +96,7 @@ def _solve_for_vectors(x: Value, b: Value) -> Output:
     return _rearranged(_solution(x, b[..., None]), lambda array: array[..., 0])
 
 
-@operator(
-    NORMWISE,
+@_regular(
     [
         Sample((5, 5), (5, 3)),
         Sample((2, 3, 3), (3,)),
@@ -127,8 +119,6 @@ def _solve_for_vectors(x: Value, b: Value) -> Output:
         Example(TWO_BY_TWO, [17.0, 39.0], gives=[5.0, 6.0]),
         Example([[1.0, 2.0], [2.0, 4.0]], [1.0, 1.0], gives=[None, None]),
     ],
-    **_REGULAR,
-    tiling=by_matrices,
 )
 def solve(x: Value, b: Value) -> Output:
     """The y with x y = b. b is one vector, or a stack of matrices that broadcasts with x."""
@@ -137,8 +127,7 @@ def solve(x: Value, b: Value) -> Output:
     return _solution(x, b)
 
 
-@operator(
-    NORMWISE,
+@_regular(
     [
         Sample((5, 5), (5, 3), upper=True),
         Sample((2, 3, 3), (2, 3, 4), upper=False),
@@ -149,12 +138,9 @@ def solve(x: Value, b: Value) -> Output:
         Sample((5, 3), (5, 3), upper=True).invalid("a matrix that is not square"),
         Sample((5, 5), (3, 3), upper=True).invalid("right-hand sides of another length"),
     ],
-    dtypes=WIDE,
     domain={"x": dominant},
     aliases=["linalg_solve_triangular"],
-    open_points=_SINGULAR,
     examples=[Example(TWO_BY_TWO, [[5.0], [8.0]], upper=True, gives=[[1.0], [2.0]])],
-    tiling=by_matrices,
 )
 def solve_triangular(
     x: Value, b: Value, *, upper: bool, left: bool = True, unitriangular: bool = False
@@ -171,13 +157,10 @@ def solve_triangular(
     return _rearranged(transposed, lambda array: array.swapaxes(-1, -2))
 
 
-@operator(
-    NORMWISE,
+@_regular(
     _SQUARES,
     aliases=["inverse", "linalg_inv", "matrix_inverse"],
     examples=[Example(TWO_BY_TWO, gives=[[-2.0, 1.0], [1.5, -0.5]])],
-    **_REGULAR,
-    tiling=by_matrices,
 )
 def inv(x: Value) -> Output:
     """The inverse of each matrix."""
@@ -219,10 +202,8 @@ def _log_errors(matrices: Matrices) -> list[Array]:
     ]
 
 
-@operator(
-    NORMWISE,
+@on_matrices(
     _SQUARES,
-    dtypes=WIDE,
     domain=well_conditioned,
     aliases=["linalg_det", "matrix_determinant"],
     open_points="A matrix that is not finite.",
@@ -275,15 +256,13 @@ def _sign_and_logarithm(x: Value) -> tuple[Value, Value, Array]:
     )
 
 
-@operator(
-    NORMWISE,
+@_regular(
     _SQUARES,
     aliases=["linalg_slogdet", "log_matrix_determinant"],
     examples=[
         Example(TWO_BY_TWO, gives=(-1.0, 0.69314718)),
         Example([[1.0, 2.0], [0.0, 0.0]], gives=(0.0, -inf)),
     ],
-    **_REGULAR,
     tiling=partial(by_matrices, ranks=[0]),
 )
 def slogdet(x: Value) -> list[Output]:
@@ -292,8 +271,7 @@ def slogdet(x: Value) -> list[Output]:
     return [Output(sign, open=is_open), Output(logarithm, open=is_open)]
 
 
-@operator(
-    NORMWISE,
+@_regular(
     square_samples(
         _ANY.edge("a determinant of either sign"),
         Sample(Input((2, 2), values=(1, 2, 3, 4))).edge("a negative determinant"),
@@ -301,7 +279,6 @@ def slogdet(x: Value) -> list[Output]:
     ),
     dtypes=WIDE_REALS,
     domain=positive_determinant,
-    open_points=_SINGULAR,
     examples=[Example([[2.0, 1.0], [4.0, 3.0]], gives=0.69314718), Example(TWO_BY_TWO, gives=nan)],
     tiling=partial(by_matrices, ranks=[0]),
 )
@@ -317,8 +294,7 @@ def _inverse_if_positive(x: Value) -> Output:
     return Output(inverse.value, open=inverse.open | (_sign_and_logarithm(x)[0] < 0).any())
 
 
-@operator(
-    NORMWISE,
+@on_matrices(
     square_samples(
         *(Sample((5, 5), n=n).only(INEXACT if n < 0 else NUMBERS) for n in (0, 1, 6, -1, -2)), n=3
     ),
@@ -331,7 +307,6 @@ def _inverse_if_positive(x: Value) -> Output:
         Example(TWO_BY_TWO, n=3, gives=[[37.0, 54.0], [81.0, 118.0]]),
         Example(TWO_BY_TWO, n=-2, gives=[[5.5, -2.5], [-3.75, 1.75]]),
     ],
-    tiling=by_matrices,
 )
 def matrix_power(x: Value, *, n: int) -> Output:
     """The product of n copies of each matrix, or of -n copies of its inverse."""
@@ -357,8 +332,8 @@ def matrix_power(x: Value, *, n: int) -> Output:
     return Output(power, open=is_open)
 
 
-solve_backward = backward_unless_open(solve)
-solve_triangular_backward = backward_unless_open(solve_triangular)
-inv_backward = backward_unless_open(inv)
-det_backward = backward_unless_open(det, inv.formula)
-logdet_backward = backward_unless_open(logdet, _inverse_if_positive)
+GRADIENTS = [
+    *map(backward_unless_open, (solve, solve_triangular, inv)),
+    backward_unless_open(det, inv.formula),
+    backward_unless_open(logdet, _inverse_if_positive),
+]

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -35,11 +34,9 @@ from xref.spec.accuracy import ACCUMULATED, ROUNDED
 from xref.spec.tiling import Tiling, along_axis
 
 FAMILY = "products"
-_PRODUCT: dict[str, Any] = {"dtypes": NUMBERS, "open_points": COMPLEX_LIMITS}
-_STANDARD: dict[str, Any] = {**_PRODUCT, "promotes": True}
-_matrix_product = partial(
-    operator, ACCUMULATED, dtypes=NUMBERS, open_points=COMPLEX_LIMITS, tiling=of_product
-)
+_product = partial(operator, dtypes=NUMBERS, open_points=COMPLEX_LIMITS)
+_standard_sum = partial(_product, ACCUMULATED, promotes=True)
+_matrix_product = partial(_product, ACCUMULATED, tiling=of_product)
 _VECTORS = [
     Sample((19,), (19,)),
     Sample((259,), (259,)),
@@ -50,8 +47,7 @@ _VECTORS = [
 ]
 
 
-@operator(
-    ACCUMULATED,
+@_standard_sum(
     [
         Sample((5, 19), (19, 7)),
         Sample((2, 1, 5, 4), (3, 4, 2)),
@@ -70,7 +66,6 @@ _VECTORS = [
         Example(TWO_BY_TWO, [5.0, 6.0], gives=[17.0, 39.0]),
         Example([[True, True], [False, False]], [True, True], gives=[True, False], of="bool"),
     ],
-    **_STANDARD,
     tiling=of_product,
     long=lambda n, data: Sample(data(4, n), (n, 8)),
 )
@@ -157,7 +152,7 @@ def bmm(x: Value, y: Value) -> Output:
     return product_output(batched_product(x=x, y=y))
 
 
-@operator(
+@_product(
     ROUNDED,
     [
         Sample((5,), (19,)),
@@ -166,8 +161,8 @@ def bmm(x: Value, y: Value) -> Output:
     ],
     aliases=["ger", "linalg_outer"],
     examples=[Example([1.0, 2.0], [3.0, 4.0], gives=[[3.0, 4.0], [6.0, 8.0]])],
-    **_STANDARD,
     tiling=lambda x, y: Tiling([["row"], ["column"]], [["row", "column"]], x.size * y.size),
+    promotes=True,
 )
 def outer(x: Value, y: Value) -> Output:
     """The matrix of the products x[i] y[j]."""
@@ -175,7 +170,7 @@ def outer(x: Value, y: Value) -> Output:
     return product_output(x[:, None] * y)
 
 
-@operator(
+@_product(
     ROUNDED,
     [
         Sample((2, 3), (4, 5)),
@@ -184,7 +179,6 @@ def outer(x: Value, y: Value) -> Output:
         Sample((0, 3), (2, 3)).edge("empty"),
     ],
     examples=[Example([1.0, 2.0], [[3.0], [4.0]], gives=[[3.0, 6.0], [4.0, 8.0]])],
-    **_PRODUCT,
 )
 def kron(x: Value, y: Value) -> Output:
     """The Kronecker product: a block x[i] y for each element of x. The lower rank is padded with
@@ -206,8 +200,7 @@ def _vectors_along(x: Value, y: Value, axis: int) -> tuple[Value, Value]:
     return left, right
 
 
-@operator(
-    ACCUMULATED,
+@_standard_sum(
     [
         Sample((5, 19), (5, 19)),
         Sample((5, 19), (19,)),
@@ -222,7 +215,6 @@ def _vectors_along(x: Value, y: Value, axis: int) -> tuple[Value, Value]:
         Example(TWO_BY_TWO, [5.0, 6.0], gives=[17.0, 39.0]),
         Example([1j], [1j], gives=1, of="complex64"),
     ],
-    **_STANDARD,
     tiling=partial(along_axis, keepdims=False),
     long=lambda n, data: Sample(data(16, n), (n,)),
 )
@@ -232,8 +224,7 @@ def vecdot(x: Value, y: Value, *, axis: int = -1) -> Output:
     return product_output((left.conj() * right).sum(-1))
 
 
-@operator(
-    ACCUMULATED,
+@_standard_sum(
     [
         Sample((5, 3), (5, 3)),
         Sample((5, 3), (1, 3)),
@@ -244,7 +235,6 @@ def vecdot(x: Value, y: Value, *, axis: int = -1) -> Output:
     ],
     aliases=["linalg_cross"],
     examples=[Example([1.0, 2.0, 3.0], [4.0, 5.0, 6.0], gives=[-3.0, 6.0, -3.0])],
-    **_STANDARD,
     tiling=along_axis,
 )
 def cross(x: Value, y: Value, *, axis: int = -1) -> Output:
@@ -255,8 +245,7 @@ def cross(x: Value, y: Value, *, axis: int = -1) -> Output:
     return product_output((a[ahead] * b[behind] - a[behind] * b[ahead]).moveaxis(-1, axis))
 
 
-@operator(
-    ACCUMULATED,
+@_standard_sum(
     [
         Sample((2, 3, 4), (3, 4, 2)),
         Sample((5, 19), (19, 7), axes=1),
@@ -272,7 +261,6 @@ def cross(x: Value, y: Value, *, axis: int = -1) -> Output:
         Example(TWO_BY_TWO, TWO_BY_TWO, gives=30.0),
         Example(TWO_BY_TWO, [5.0, 6.0], axes=[[0], [0]], gives=[23.0, 34.0]),
     ],
-    **_STANDARD,
     long=lambda n, data: Sample(data(4, n), (n, 8), axes=1),
 )
 def tensordot(x: Value, y: Value, *, axes: int | list[list[int]] = 2) -> Output:
@@ -319,12 +307,7 @@ def trace(x: Value, *, offset: int = 0) -> Value:
     return m.move(lambda array: np.diagonal(array, offset, -2, -1), x).sum(-1)
 
 
-matmul_backward = backward(matmul)
-mm_backward = backward(mm)
-bmm_backward = backward(bmm)
-mv_backward = backward(mv)
-dot_backward = backward(dot)
-outer_backward = backward(outer, accuracy=ACCUMULATED)
-vecdot_backward = backward(vecdot)
-cross_backward = backward(cross)
-tensordot_backward = backward(tensordot)
+GRADIENTS = [
+    *map(backward, (matmul, mm, bmm, mv, dot, vecdot, cross, tensordot)),
+    backward(outer, accuracy=ACCUMULATED),
+]

@@ -3,26 +3,21 @@
 from dataclasses import replace
 from functools import partial
 from math import inf
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from xref.numerics import arrays, spectra
 from xref.numerics.arithmetic import current
 from xref.ops.common.samples import TWO_BY_TWO
-from xref.ops.linalg._matrices import WIDE, Matrices, largest_backward_error, rectangular_samples
-from xref.spec import (
-    INEXACT,
-    Array,
-    Example,
-    Input,
-    Output,
-    Sample,
-    Value,
-    m,
-    operator,
-    require,
+from xref.ops.linalg._matrices import (
+    WIDE,
+    Matrices,
+    largest_backward_error,
+    on_matrices,
+    rectangular_samples,
 )
+from xref.spec import INEXACT, Array, Example, Input, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import EXACT_IN_STEPS, NORMWISE
 from xref.spec.tiling import by_matrices
 
@@ -51,11 +46,7 @@ def _rank_at_cutoff(matrices: Matrices, rtol: float | None) -> tuple[Array, Arra
     return values, np.asarray((values > cutoff).sum(-1)), np.asarray(is_open), np.asarray(near)
 
 
-_CUTOFF: dict[str, Any] = {
-    "dtypes": WIDE,
-    "open_points": "A matrix that is not finite, or has a singular value within rounding of the "
-    "cutoff.",
-}
+_AT_CUTOFF = "A matrix that is not finite, or has a singular value within rounding of the cutoff."
 _TRUNCATED = rectangular_samples(
     Sample((8, 8), rtol=0.4),
     Sample(Input((5, 3), fill=1)).edge("rank one"),
@@ -68,7 +59,8 @@ _TRUNCATED = rectangular_samples(
     _TRUNCATED,
     aliases=["linalg_matrix_rank"],
     examples=[Example([[1.0, 2.0], [2.0, 4.0]], gives=1), Example(TWO_BY_TWO, rtol=0.1, gives=1)],
-    **_CUTOFF,
+    dtypes=WIDE,
+    open_points=_AT_CUTOFF,
     tiling=partial(by_matrices, ranks=[0]),
 )
 def matrix_rank(x: Value, *, rtol: float | None = None) -> Output:
@@ -77,16 +69,14 @@ def matrix_rank(x: Value, *, rtol: float | None = None) -> Output:
     return Output(rank, open=is_open, customary=near, is_index=True)
 
 
-@operator(
-    NORMWISE,
+@on_matrices(
     _TRUNCATED,
     aliases=["linalg_pinv", "pinverse"],
     examples=[
         Example([[3.0, 4.0]], gives=[[0.12], [0.16]]),
         Example([[1.0, 2.0], [2.0, 4.0]], gives=[[0.04, 0.08], [0.08, 0.16]], of="float64"),
     ],
-    **_CUTOFF,
-    tiling=by_matrices,
+    open_points=_AT_CUTOFF,
 )
 def pinv(x: Value, *, rtol: float | None = None) -> Output:
     """The Moore-Penrose inverse, with the singular values up to rtol times the largest taken as

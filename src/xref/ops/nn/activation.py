@@ -1,5 +1,6 @@
 """Smooth activation functions."""
 
+from functools import partial
 from math import inf
 from typing import Literal, TypeAlias
 
@@ -25,6 +26,7 @@ Approximation: TypeAlias = Literal["none", "tanh"]
 
 # Past this, a saturating factor is exactly 0 or 1 in any kernel, and its error stops growing.
 _SATURATED = 64
+_with_limits = partial(elementwise, nonfinite=Latitude.LIMIT)
 
 
 def _slope_of_sigmoid(x: Value) -> Value:
@@ -130,9 +132,8 @@ def _swish(x: Value, beta: Value | float) -> Value:
     return with_slope(x, lambda x: _gated_by(x, m.sigmoid(beta * x)), slope)
 
 
-@elementwise(
+@_with_limits(
     variants=[{}, {"beta": 1.5}],
-    nonfinite=Latitude.LIMIT,
     aliases=["swish"],
     examples=[
         Example([1.0, -inf], gives=[0.73105858, -0.0]),
@@ -144,11 +145,7 @@ def silu(x: Value, *, beta: float = 1.0) -> Value:
     return _swish(x, beta)
 
 
-@elementwise(
-    nonfinite=Latitude.LIMIT,
-    aliases=["fast_gelu"],
-    examples=[Example([1.0, -inf], gives=[0.84579577, -0.0])],
-)
+@_with_limits(aliases=["fast_gelu"], examples=[Example([1.0, -inf], gives=[0.84579577, -0.0])])
 def quick_gelu(x: Value) -> Value:
     """x sigmoid(1.702 x)."""
     return _swish(x, m.lift(1702) / 1000)
@@ -159,9 +156,8 @@ def _cubic(x: Value, weight: int = 1) -> Value:
     return 2 * m.sqrt(2 / m.pi()) * (x + m.lift(44715 * weight) / 10**6 * x * x * x)
 
 
-@elementwise(
+@_with_limits(
     variants=[{}, {"approximate": "tanh"}],
-    nonfinite=Latitude.LIMIT,
     aliases=["gelu_v2"],
     examples=[
         Example([1.0, -6.25, -inf], gives=[0.84134475, -1.2826646e-09, -0.0]),
@@ -201,19 +197,13 @@ def _slope_of_mish(x: Value) -> Value:
     return _slope_of_gated(share, x * m.sigmoid(x) * (1 - share * share), 1 + abs(x))
 
 
-@elementwise(
-    nonfinite=Latitude.LIMIT,
-    examples=[Example([1.0, -1.0, -inf], gives=[0.86509839, -0.30340146, -0.0])],
-)
+@_with_limits(examples=[Example([1.0, -1.0, -inf], gives=[0.86509839, -0.30340146, -0.0])])
 def mish(x: Value) -> Value:
     """x tanh(log(1 + exp(x)))."""
     return m.through(_gated_by(x, _share_of_mish(x)), at_most(x, _SATURATED))
 
 
-@elementwise(
-    nonfinite=Latitude.LIMIT,
-    examples=[Example([1.0, -3.0, inf], gives=[0.5, -0.75, 1.0])],
-)
+@_with_limits(examples=[Example([1.0, -3.0, inf], gives=[0.5, -0.75, 1.0])])
 def softsign(x: Value) -> Value:
     """x / (1 + |x|)."""
     return m.where(m.isinf(x), m.where(x < 0, -1, 1), x / (1 + abs(x)))

@@ -297,9 +297,7 @@ def _attention_backward() -> Operator:
         def of_keys(x: Value) -> Array:
             grouped = heads
             if attrs["enable_gqa"]:
-                grouped = heads.reshape(*heads.shape[:-3], x.shape[-3], -1, 1).any(
-                    -2, keepdims=True
-                )
+                grouped = heads.reshape(*heads.shape[:-3], x.shape[-3], -1, 1, 1).any(-3)
             return np.asarray(folded(grouped, x.shape))
 
         marks = [Output(query, customary=folded(rows, query.shape))]

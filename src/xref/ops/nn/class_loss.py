@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from math import inf, log, nan
 from operator import mul
 from typing import Any
@@ -87,11 +87,8 @@ def _likelihood_loss(
         return reduced(losses, reduction)
     if m.mistaken(_BY_ALL_TARGETS):
         return m.mean(losses)
-    if not kept.any():  # 0 / 0, which no finer arithmetic changes
-        return losses.sum() / m.lift(np.nan)
-    return losses.sum() / (
-        kept.sum() if weight is None else m.where(kept, weight[classes], 0).sum()
-    )
+    counted = kept.sum() if weight is None else m.where(kept, weight[classes], 0).sum()
+    return losses.sum() / (counted if kept.any() else nan)  # 0 / 0 would be done again in MPFR
 
 
 def _by_targets(x: Array, target: Array, weight: Array | None, **attrs: Any) -> Tiling | None:
@@ -152,6 +149,9 @@ _DOMAIN: dict[str, Domain] = {"target": _a_class, "weight": (0.25, 2)}
 _ROWS = [[-1.0, -2.0], [-3.0, -4.0], [nan, nan]]
 _EVEN_ODDS = [[0.0, log(3)], [5.0, 5.0]]
 _OPEN = "The result where a score is +inf, or a score of -inf leaves it infinite."
+_of_logits = partial(
+    operator, PROPAGATED, nonfinite=Latitude.LIMIT, open_points=_OPEN, masked=["logits"]
+)
 
 
 @operator(
@@ -175,8 +175,7 @@ def nll_loss(
     return _likelihood_loss(_classes_last(x), target, weight, ignore_index, reduction)
 
 
-@operator(
-    PROPAGATED,
+@_of_logits(
     [
         *_SAMPLES,
         Sample(_SCORES, _BATCH, label_smoothing=0.1),
@@ -184,9 +183,7 @@ def nll_loss(
         Sample(_SCORES, _BATCH, label_smoothing=1.5).invalid("label_smoothing above 1"),
     ],
     domain=_DOMAIN,
-    nonfinite=Latitude.LIMIT,
     aliases=["cross_entropy_loss"],
-    open_points=_OPEN,
     examples=[
         Example(_EVEN_ODDS, [0, 1], reduction="none", gives=[log(4), log(2)]),
         Example([0.0, log(3)], 0, label_smoothing=0.5, gives=log(4) - log(3) / 4),
@@ -236,8 +233,7 @@ def _distributions(draw: Draw) -> Array:
     return np.asarray((ranks == 0) * 0.75 + (ranks == draw.shape[-1] - 1) * 0.25)
 
 
-@operator(
-    PROPAGATED,
+@_of_logits(
     [
         Sample(_SCORES, _SCORES),
         Sample((2, 3, 5), (2, 3, 5)),
@@ -246,12 +242,10 @@ def _distributions(draw: Draw) -> Array:
         Sample(_SCORES, (9, 34)).invalid("labels of another shape"),
     ],
     domain={"labels": _distributions},
-    nonfinite=Latitude.LIMIT,
     open_points=f"{_OPEN} Labels that do not sum to 1.",
     examples=[Example(_EVEN_ODDS, [[0.5, 0.5], [0.0, 1.0]], gives=[log(4) - log(3) / 2, log(2)])],
     tiling=_by_rows,
     long=lambda n, data: Sample(data(8, n), (8, n)),
-    masked=["logits"],
 )
 def softmax_cross_entropy_with_logits(logits: Value, labels: Value) -> Output:
     """The sum of -labels log_softmax(logits) along the last axis."""
@@ -260,8 +254,7 @@ def softmax_cross_entropy_with_logits(logits: Value, labels: Value) -> Output:
     return Output(losses, customary=abs(labels.sum(-1) - 1) > 2.0**-6)
 
 
-@operator(
-    PROPAGATED,
+@_of_logits(
     [
         Sample(_SCORES, _BATCH),
         Sample((2, 3, 5), (2, 3)),
@@ -271,12 +264,9 @@ def softmax_cross_entropy_with_logits(logits: Value, labels: Value) -> Output:
         Sample(_SCORES, (8,)).invalid("labels of another shape"),
     ],
     domain={"labels": lambda draw: draw.below(draw.shapes["logits"][-1])},
-    nonfinite=Latitude.LIMIT,
-    open_points=_OPEN,
     examples=[Example(_EVEN_ODDS, [0, 1], gives=[log(4), log(2)])],
     tiling=_by_rows,
     long=lambda n, data: Sample(data(8, n), (8,)),
-    masked=["logits"],
 )
 def sparse_softmax_cross_entropy_with_logits(logits: Value, labels: Index) -> Value:
     """-log_softmax(logits) along the last axis, at the class that each label names."""

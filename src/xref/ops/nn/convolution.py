@@ -214,12 +214,17 @@ def _scattered(x: Value, weight: Value, windows: Windows, groups: int) -> Value:
     )
 
 
-def _conv(rank: int, examples: Sequence[Example]) -> Operator:
+def _example(rank: int, *gives: float) -> Example:
+    inputs = one_row(rank, 1, 2, 3), one_row(rank + 1, 10, 1), [0.5]
+    return Example(*inputs, gives=one_row(rank, *gives))
+
+
+def _conv(rank: int) -> Operator:
     @_convolving(
         list(_convolution_samples(rank)),
         name=f"conv{rank}d",
         aliases=[f"conv{rank}d_v2"],
-        examples=examples,
+        examples=[_example(rank, 12.5, 23.5)],
         tiling=partial(_by_images, rank=rank),
         long=lambda n, data: Sample(data(1, n, *[2] * rank), (2, n, *[1] * rank)),
     )
@@ -253,12 +258,12 @@ def _conv(rank: int, examples: Sequence[Example]) -> Operator:
     return conv
 
 
-def _conv_transpose(rank: int, examples: Sequence[Example]) -> Operator:
+def _conv_transpose(rank: int) -> Operator:
     @_convolving(
         list(_transposed_samples(rank)),
         name=f"conv_transpose{rank}d",
         aliases=[f"conv{rank}d_transpose"],
-        examples=examples,
+        examples=[_example(rank, 10.5, 21.5, 32.5, 3.5)],
         tiling=partial(_by_images_of_transpose, rank=rank),
         long=lambda n, data: Sample(data(1, n, *[2] * rank), (n, 2, *[1] * rank)),
     )
@@ -302,17 +307,7 @@ def _conv_transpose(rank: int, examples: Sequence[Example]) -> Operator:
     return conv_transpose
 
 
-def _examples(rank: int, transposed: bool) -> list[Example]:
-    inputs = one_row(rank, 1, 2, 3), one_row(rank + 1, 10, 1), [0.5]
-    if transposed:
-        return [Example(*inputs, gives=one_row(rank, 10.5, 21.5, 32.5, 3.5))]
-    return [Example(*inputs, gives=one_row(rank, 12.5, 23.5))]
-
-
-CONVOLUTIONS = [
-    *(_conv(rank, _examples(rank, transposed=False)) for rank in _IMAGES),
-    *(_conv_transpose(rank, _examples(rank, transposed=True)) for rank in _IMAGES),
-]
+CONVOLUTIONS = [*map(_conv, _IMAGES), *map(_conv_transpose, _IMAGES)]
 CONVOLUTION_GRADIENTS = [backward(op) for op in CONVOLUTIONS]
 
 

@@ -1,7 +1,6 @@
 """Gated linear units: one half of a tensor scaled by an activation of the other."""
 
-from collections.abc import Iterator
-from functools import partial
+from typing import Unpack
 
 import numpy as np
 
@@ -10,21 +9,26 @@ from xref.ops.nn.activation import Approximation, gelu, logistic, silu
 from xref.ops.nn.rectifier import relu
 from xref.spec import Array, Example, Latitude, Sample, Value, axis_of, backward, operator, require
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.declare import Declare, Traits
+from xref.spec.operator import Attrs
 from xref.spec.tiling import along_axis
 
 FAMILY = "gated"
-_gated_unit = partial(operator, PROPAGATED, nonfinite=Latitude.LIMIT, tiling=along_axis)
 
 
-def _samples(*variants: dict[str, str]) -> Iterator[Sample]:
-    yield Sample((4, 16))
-    yield Sample((4, 16), axis=0)
-    yield Sample((3, 2, 35), axis=1)
-    yield from (Sample((4, 16), **attrs) for attrs in variants)
-    yield Sample((0, 4)).edge("empty")
-    yield Sample((2, 1, 2, 1, 2, 1, 2, 1, 2), axis=4).edge("rank 9")
-    yield Sample((5, 35)).invalid("an axis of odd size")
-    yield Sample((4, 16), axis=2).invalid("axis out of range")
+def _gated_unit(*variants: Attrs, **traits: Unpack[Traits]) -> Declare:
+    samples = [
+        Sample((4, 16)),
+        Sample((4, 16), axis=0),
+        Sample((3, 2, 35), axis=1),
+        *(Sample((4, 16), **attrs) for attrs in variants),
+        Sample((0, 4)).edge("empty"),
+        Sample((2, 1, 2, 1, 2, 1, 2, 1, 2), axis=4).edge("rank 9"),
+        Sample((5, 35)).invalid("an axis of odd size"),
+        Sample((4, 16), axis=2).invalid("axis out of range"),
+    ]
+    usual = Traits(nonfinite=Latitude.LIMIT, tiling=along_axis)
+    return operator(PROPAGATED, samples, **(usual | traits))
 
 
 def _halves(x: Value, axis: int) -> tuple[Value, Value]:
@@ -34,21 +38,14 @@ def _halves(x: Value, axis: int) -> tuple[Value, Value]:
     return x[along(axis, slice(half))], x[along(axis, slice(half, None))]
 
 
-@_gated_unit(
-    list(_samples()),
-    examples=[Example([4.0, 2.0, 0.0, 1.0], gives=[2.0, 1.4621172])],
-)
+@_gated_unit(examples=[Example([4.0, 2.0, 0.0, 1.0], gives=[2.0, 1.4621172])])
 def glu(x: Value, *, axis: int = -1) -> Value:
     """a sigmoid(b), where a is the first half of x along an axis and b the second."""
     a, b = _halves(x, axis)
     return a * logistic(b)
 
 
-@_gated_unit(
-    list(_samples()),
-    aliases=["silu_and_mul"],
-    examples=[Example([1.0, 2.0], gives=[1.4621172])],
-)
+@_gated_unit(aliases=["silu_and_mul"], examples=[Example([1.0, 2.0], gives=[1.4621172])])
 def swiglu(x: Value, *, axis: int = -1) -> Value:
     """silu(a) b, where a is the first half of x along an axis and b the second."""
     a, b = _halves(x, axis)
@@ -57,7 +54,7 @@ def swiglu(x: Value, *, axis: int = -1) -> Value:
 
 
 @_gated_unit(
-    list(_samples({"approximate": "tanh"})),
+    {"approximate": "tanh"},
     aliases=["gelu_and_mul"],
     examples=[Example([1.0, 2.0], gives=[1.6826895])],
 )
@@ -68,10 +65,7 @@ def geglu(x: Value, *, axis: int = -1, approximate: Approximation = "none") -> V
     return gate * b
 
 
-@_gated_unit(
-    list(_samples()),
-    examples=[Example([3.0, -1.0, 2.0, 5.0], gives=[6.0, 0.0])],
-)
+@_gated_unit(examples=[Example([3.0, -1.0, 2.0, 5.0], gives=[6.0, 0.0])])
 def reglu(x: Value, *, axis: int = -1) -> Value:
     """relu(a) b, where a is the first half of x along an axis and b the second."""
     a, b = _halves(x, axis)

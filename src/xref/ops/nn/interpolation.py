@@ -9,10 +9,10 @@ import numpy as np
 
 from xref.numerics.allowances import may_differ
 from xref.ops.common.copying import picked, result_shape
+from xref.ops.common.derivatives import gradient_conventions
 from xref.ops.common.registers import in_registers, out_of_registers
 from xref.ops.common.tilings import of_images
 from xref.ops.common.windows import DataFormat, Windows, channels_first
-from xref.ops.nn._conventions import gradient_conventions
 from xref.records.kinds import Kind
 from xref.spec import (
     Array,

@@ -1,6 +1,6 @@
 """Losses that compare a prediction with its target element by element."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import inf, log, nan, pi
 from typing import Any, Literal, Unpack
 
@@ -12,7 +12,6 @@ from xref.spec import (
     Example,
     Input,
     Latitude,
-    Operator,
     Output,
     Sample,
     Value,
@@ -23,9 +22,8 @@ from xref.spec import (
     require,
 )
 from xref.spec.accuracy import PROPAGATED
-from xref.spec.declare import Traits
+from xref.spec.declare import Declare, Traits
 from xref.spec.families import long_samples
-from xref.spec.operator import Formula
 
 FAMILY = "loss"
 _SHAPE = (5, 35)
@@ -34,7 +32,7 @@ _OPEN = "The result where an input is infinite."
 
 def _loss(
     more: Sequence[Sample] = (), count: int = 2, broadcasts: bool = True, **traits: Unpack[Traits]
-) -> Callable[[Formula], Operator]:
+) -> Declare:
     def shaped(shape: tuple[int, ...], **attrs: Any) -> Sample:
         return Sample(*[shape] * count, **attrs)
 
@@ -52,7 +50,7 @@ def _loss(
         *long_samples(lambda n, data: Sample(*[data(n)] * count), scales=False),
         *more,
     ]
-    usual: Traits = {"nonfinite": Latitude.LIMIT, "open_points": _OPEN}
+    usual: Traits = {"nonfinite": Latitude.LIMIT, "open_points": _OPEN, "tiling": of_loss}
     return operator(PROPAGATED, samples, **(usual | traits))
 
 
@@ -75,18 +73,13 @@ _X, _TARGET = [1.0, 5.0, 2.0], [1.5, 2.0, 2.0]
 _EQUAL = Sample(*[Input((35,), fill=2)] * 2).edge("prediction equal to target")
 
 
-@_loss(
-    [_EQUAL],
-    aliases=["mse_loss_v2"],
-    examples=[Example(_X, _TARGET, gives=9.25 / 3)],
-    tiling=of_loss,
-)
+@_loss([_EQUAL], aliases=["mse_loss_v2"], examples=[Example(_X, _TARGET, gives=9.25 / 3)])
 def mse_loss(x: Value, target: Value, *, reduction: Reduction = "mean") -> Value:
     """(x - target)^2, reduced over all elements."""
     return reduced(m.square(_gap(x, target)), reduction)
 
 
-@_loss([_EQUAL], examples=[Example(_X, _TARGET, reduction="sum", gives=3.5)], tiling=of_loss)
+@_loss([_EQUAL], examples=[Example(_X, _TARGET, reduction="sum", gives=3.5)])
 def l1_loss(x: Value, target: Value, *, reduction: Reduction = "mean") -> Value:
     """|x - target|, reduced over all elements."""
     return reduced(abs(_gap(x, target)), reduction)
@@ -107,7 +100,6 @@ def _smoothed(gap: Value, width: float) -> Value:
         Sample(_SHAPE, _SHAPE, beta=-1).invalid("a negative beta"),
     ],
     examples=[Example(_X, _TARGET, beta=2, reduction="none", gives=[0.0625, 2.0, 0.0])],
-    tiling=of_loss,
 )
 def smooth_l1_loss(
     x: Value, target: Value, *, reduction: Reduction = "mean", beta: float = 1.0
@@ -124,7 +116,6 @@ def smooth_l1_loss(
         Sample(_SHAPE, _SHAPE, delta=0).invalid("delta of 0"),
     ],
     examples=[Example(_X, _TARGET, delta=2, reduction="none", gives=[0.125, 4.0, 0.0])],
-    tiling=of_loss,
 )
 def huber_loss(
     x: Value, target: Value, *, reduction: Reduction = "mean", delta: float = 1.0
@@ -192,7 +183,6 @@ _ENDS = Input((6,), values=(0, 0, 1, 1, 1e-4, 0.5)), Input((6,), values=(0, 1, 0
     domain={"x": _SHARES, "target": (0, 1), "weight": (0.25, 2)},
     open_points="An x or a target outside [0, 1].",
     examples=[Example([0.5, 0.0], [1.0, 1.0], [2.0, 1.0], reduction="sum", gives=log(4) + 100)],
-    tiling=of_loss,
 )
 def binary_cross_entropy(
     x: Value, target: Value, weight: Value | None = None, *, reduction: Reduction = "mean"
@@ -236,7 +226,6 @@ _SURE = Input((6,), values=(-90, -20, -9, 9, 20, 90))
         Example([0.0, 200.0], [1.0, 0.0], reduction="none", gives=[log(2), 200.0]),
         Example([0.0], [0.5], [2.0], [3.0], gives=log(16)),
     ],
-    tiling=of_loss,
 )
 def binary_cross_entropy_with_logits(
     x: Value,
@@ -274,7 +263,6 @@ binary_cross_entropy_with_logits_backward = backward(
         Example([[-1.0, -2.0]], [[0.0, 0.0]], log_target=True, reduction="batchmean", gives=3.0),
         Example([-1.0], [-1.0], gives=nan),
     ],
-    tiling=of_loss,
 )
 def kl_div(
     x: Value,
@@ -312,7 +300,6 @@ kl_div_backward = backward(
         Example([0.0, 1.0], [3.0, 0.0], reduction="none", gives=[1.0, 2.7182818]),
         Example([1.0], [2.0], log_input=False, full=True, gives=log(4) - 1 + log(4 * pi) / 2),
     ],
-    tiling=of_loss,
 )
 def poisson_nll_loss(
     x: Value,
@@ -344,7 +331,6 @@ poisson_nll_loss_backward = backward(
     broadcasts=False,
     domain={"target": signs},
     examples=[Example([0.0, 200.0], [1.0, -1.0], reduction="none", gives=[log(2), 200.0])],
-    tiling=of_loss,
 )
 def soft_margin_loss(x: Value, target: Value, *, reduction: Reduction = "mean") -> Value:
     """log(1 + exp(-target x)), reduced."""
@@ -362,7 +348,6 @@ soft_margin_loss_backward = backward(
     domain={"target": signs},
     open_points=f"{_OPEN} A target other than -1 and 1.",
     examples=[Example([3.0, 0.25, 2.0], [1.0, -1.0, -1.0], reduction="none", gives=[3, 0.75, 0])],
-    tiling=of_loss,
 )
 def hinge_embedding_loss(
     x: Value, target: Value, *, margin: float = 1.0, reduction: Reduction = "mean"
@@ -378,7 +363,6 @@ def hinge_embedding_loss(
     count=3,
     domain={"target": signs},
     examples=[Example([3.0, 3.0], [1.0, 1.0], [1.0, -1.0], margin=0.5, gives=1.25)],
-    tiling=of_loss,
 )
 def margin_ranking_loss(
     x1: Value, x2: Value, target: Value, *, margin: float = 0.0, reduction: Reduction = "mean"

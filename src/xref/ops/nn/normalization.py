@@ -11,11 +11,11 @@ from xref.base import dtypes
 from xref.numerics.mistakes import Cause, Mistake
 from xref.numerics.moments import about_mean, root_with
 from xref.numerics.value import check_size
+from xref.ops.common.derivatives import gradient_conventions
 from xref.ops.common.reducing import as_rows, powers_to_sum
 from xref.ops.common.registers import complement, register_dtype
 from xref.ops.common.tilings import image_labels
 from xref.ops.common.windows import DataFormat, has_channels_last
-from xref.ops.nn._conventions import gradient_conventions
 from xref.records.kinds import Kind
 from xref.spec import (
     Array,
@@ -39,6 +39,7 @@ from xref.spec.tiling import Part, Spans, Tiling, along_axis, numbered
 FAMILY = "normalization"
 _IMAGES, _IMAGES_LAST, _CHANNELS = (2, 6, 3, 5), (2, 3, 5, 6), (6,)
 _UNBIASED = Mistake(Cause.ATTRIBUTE, "The variance divides by n - 1, not by n.")
+_normalizing = partial(operator, PROPAGATED, nonfinite=Latitude.LIMIT)
 
 
 def _trailing_axes(x: Any, normalized_shape: Sizes | None, *affine: Any) -> list[int]:
@@ -46,9 +47,7 @@ def _trailing_axes(x: Any, normalized_shape: Sizes | None, *affine: Any) -> list
     if normalized_shape is None:
         shape = given[0] if given else x.shape[-1:]
     else:
-        shape = (
-            (normalized_shape,) if isinstance(normalized_shape, int) else tuple(normalized_shape)
-        )
+        shape = tuple([normalized_shape] if isinstance(normalized_shape, int) else normalized_shape)
     require(shape and x.shape[-len(shape) :] == shape, f"x's shape must end in {list(shape)}")
     require(all(s == shape for s in given), f"weight and bias must have the shape {list(shape)}")
     return list(range(x.ndim - len(shape), x.ndim))
@@ -84,7 +83,7 @@ def _by_groups(x: Array, *affine: Array | None, **attrs: Any) -> Tiling:
     return replace(tiling, lengths={"channel": attrs["num_groups"]}, adjust=adjust)
 
 
-def _by_images(x: Array, size: int, data_format: DataFormat) -> Tiling:
+def _by_images(x: Array, *, size: int, data_format: DataFormat, **attrs: Any) -> Tiling:
     labels = image_labels(x.ndim, x.ndim - 2, data_format, channel=None)
     return Tiling([labels], [labels], x.size * min(size, max(x.shape)))
 
@@ -103,8 +102,7 @@ def _affine(x: Value, weight: Value | None, bias: Value | None) -> Value:
     return scaled if bias is None else scaled + bias
 
 
-@operator(
-    PROPAGATED,
+@_normalizing(
     [
         Sample((5, 35), (35,), (35,)),
         Sample((5, 35)),
@@ -114,7 +112,6 @@ def _affine(x: Value, weight: Value | None, bias: Value | None) -> Value:
         Sample((2, 4099)).edge("long rows"),
         Sample((5, 35), normalized_shape=[4]).invalid("a normalized_shape that is not x's"),
     ],
-    nonfinite=Latitude.LIMIT,
     examples=[Example([1.0, 3.0], [2.0, 2.0], [0.5, 0.5], eps=0.0, gives=[-1.5, 2.5])],
     tiling=_by_rows,
     long=lambda n, data: Sample(data(8, n), (n,), (n,)),
@@ -154,7 +151,6 @@ def _batch_norm(
     running_var: Value | None,
     weight: Value | None,
     bias: Value | None,
-    *,
     training: bool,
     momentum: float,
     eps: float,
@@ -184,8 +180,7 @@ def _batch_norm(
     return [result, *(old * complement(momentum) + new * momentum for old, new in pairs)]
 
 
-@operator(
-    PROPAGATED,
+@_normalizing(
     [
         Sample(_IMAGES, *[_CHANNELS] * 4),
         Sample(_IMAGES, None, None, _CHANNELS, _CHANNELS, training=True),
@@ -198,7 +193,6 @@ def _batch_norm(
         Sample((1, 6), training=True).invalid("training on one value"),
     ],
     domain={"running_var": (0.25, 4)},
-    nonfinite=Latitude.LIMIT,
     conventions=[
         Convention(
             Kind.BIASED_VARIANCE,
@@ -236,18 +230,8 @@ def batch_norm(
     """(x - mean) / sqrt(variance + eps) * weight + bias for each channel, with the running
     statistics or, in training, the batch's own. Training also returns any running statistics it is
     given, moved by momentum towards the batch's mean and its variance that divides by n - 1."""
-    return _batch_norm(
-        x,
-        running_mean,
-        running_var,
-        weight,
-        bias,
-        training=training,
-        momentum=momentum,
-        eps=eps,
-        data_format=data_format,
-        unbiased=True,
-    )
+    tensors = x, running_mean, running_var, weight, bias
+    return _batch_norm(*tensors, training, momentum, eps, data_format, unbiased=True)
 
 
 def _in_groups(
@@ -259,8 +243,7 @@ def _in_groups(
     return _affine(result, *_per_channel(x, axis, weight=weight, bias=bias))
 
 
-@operator(
-    PROPAGATED,
+@_normalizing(
     [
         Sample(_IMAGES, _CHANNELS, _CHANNELS, num_groups=2),
         Sample(_IMAGES, num_groups=1, eps=0.25),
@@ -270,7 +253,6 @@ def _in_groups(
         Sample((1, 2, 4099), num_groups=1).edge("a large group"),
         Sample(_IMAGES, num_groups=4).invalid("groups that do not divide the channels"),
     ],
-    nonfinite=Latitude.LIMIT,
     examples=[Example([[1.0, 5.0, 2.0, 2.0]], num_groups=2, eps=12.0, gives=[[-0.5, 0.5, 0, 0]])],
     tiling=_by_groups,
     long=lambda n, data: Sample(data(2, 4, n), num_groups=4),
@@ -293,8 +275,7 @@ def group_norm(
     return _in_groups(x, weight, bias, axis, num_groups, eps)
 
 
-@operator(
-    PROPAGATED,
+@_normalizing(
     [
         Sample(_IMAGES, _CHANNELS, _CHANNELS),
         Sample(_IMAGES, eps=0.25),
@@ -303,7 +284,6 @@ def group_norm(
         Sample((1, 2, 4099)).edge("long rows"),
         Sample(_IMAGES, (5,)).invalid("a weight of another length"),
     ],
-    nonfinite=Latitude.LIMIT,
     aliases=["instance_normalization"],
     examples=[Example([[[1.0, 5.0]]], [4.0], [1.0], eps=12.0, gives=[[[-1, 3]]])],
     tiling=_by_groups,
@@ -338,8 +318,7 @@ def _rms_norm_with_own_epsilon(x: Value, weight: Value | None, **attrs: Any) -> 
     return rms_norm.formula(x, weight, **{**attrs, "eps": eps})
 
 
-@operator(
-    PROPAGATED,
+@_normalizing(
     [
         Sample((5, 35), (35,), eps=1e-6),
         Sample((5, 35)),
@@ -348,7 +327,6 @@ def _rms_norm_with_own_epsilon(x: Value, weight: Value | None, **attrs: Any) -> 
         Sample((2, 4099), eps=1e-6).edge("long rows"),
         Sample((5, 35), normalized_shape=[4]).invalid("a normalized_shape that is not x's"),
     ],
-    nonfinite=Latitude.LIMIT,
     conventions=[
         Convention(
             Kind.DEFAULT_EPSILON,
@@ -376,15 +354,13 @@ def rms_norm(
     return _affine(x / _root_mean_square(x, axes, eps), weight, None)
 
 
-@operator(
-    PROPAGATED,
+@_normalizing(
     [
         Sample((5, 35), (5, 35), (35,)),
         Sample((3, 9, 4), (3, 9, 4), (9, 4), eps=0.25),
         Sample((0, 3), (0, 3), (3,)).edge("empty batch"),
         Sample((5, 35), (5, 35), (4,)).invalid("a weight of another length"),
     ],
-    nonfinite=Latitude.LIMIT,
     examples=[
         Example([0.5, -3.0], [0.5, -4.0], [10.0, 5.0], eps=0.0, gives=([2, -7], [0.2], [1, -7]))
     ],
@@ -402,8 +378,7 @@ def add_rms_norm(
     return total / root * weight, Output(1 / root, dtype=register_dtype()), total
 
 
-@operator(
-    PROPAGATED,
+@_normalizing(
     [
         Sample((5, 35)),
         Sample((5, 35), p=1, axis=0),
@@ -414,7 +389,6 @@ def add_rms_norm(
         Sample((2, 4099)).edge("long rows"),
         Sample((5, 35), axis=2).invalid("an axis out of range"),
     ],
-    nonfinite=Latitude.LIMIT,
     aliases=["lp_normalization"],
     examples=[
         Example([[3.0, -4.0], [0.0, 0.0]], gives=[[0.6, -0.8], [0, 0]]),
@@ -452,8 +426,7 @@ def _normalize_kinks(x: Value, *, p: float, axis: Axis, eps: float) -> Array:
     return np.asarray(extreme & (extreme.sum(axes, keepdims=True) > 1))
 
 
-@operator(
-    PROPAGATED,
+@_normalizing(
     [
         Sample(_IMAGES, size=3, alpha=0.5),
         Sample(_IMAGES, size=5),
@@ -462,12 +435,11 @@ def _normalize_kinks(x: Value, *, p: float, axis: Axis, eps: float) -> Array:
         Sample((0, 6, 3, 5), size=3).edge("empty batch"),
         Sample((5, 35), size=3).invalid("no spatial axis"),
     ],
-    nonfinite=Latitude.LIMIT,
     aliases=["lrn"],
     examples=[
         Example([[[1.0], [2.0]]], size=2, alpha=2.0, beta=1.0, k=3.0, gives=[[[0.25], [0.25]]])
     ],
-    tiling=lambda x, *, size, data_format, **attrs: _by_images(x, size, data_format),
+    tiling=_by_images,
 )
 def local_response_norm(
     x: Value,

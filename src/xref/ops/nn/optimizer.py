@@ -1,6 +1,7 @@
 """One step of an optimizer. Each returns the tensors that it updates."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from xref.numerics.mistakes import Cause, Mistake
 from xref.ops.common.registers import complement, in_registers, out_of_registers
@@ -23,6 +24,7 @@ FAMILY = "optimizer"
 _SHAPE = (5, 35)
 _SQUARES = (0.25, 4)
 _OVERFLOWING_STATE = "What is computed from a new state that is too large for the dtype."
+_step = partial(operator, PROPAGATED, nonfinite=Latitude.LIMIT, tiling=by_elements)
 _UNCORRECTED = Mistake(Cause.ATTRIBUTE, "The averages are not corrected for their bias.")
 _OTHER_PLACES = (
     Mistake(Cause.EPSILON, "eps is added under the square root, not after it."),
@@ -58,8 +60,7 @@ def _edge_samples(count: int, **attrs: float) -> Iterator[Sample]:
     yield Sample(_SHAPE, *[(5, 34)] * (count - 1), **attrs).invalid("shapes that differ")
 
 
-@operator(
-    PROPAGATED,
+@_step(
     [
         Sample(*[_SHAPE] * 3, lr=0.1, momentum=0.9),
         Sample(*[_SHAPE] * 2, lr=0.1),
@@ -68,13 +69,11 @@ def _edge_samples(count: int, **attrs: float) -> Iterator[Sample]:
         Sample(*[_SHAPE] * 3, lr=0.1, momentum=0.9, nesterov=True),
         *_edge_samples(2),
     ],
-    nonfinite=Latitude.LIMIT,
     aliases=["sgd"],
     examples=[
         Example([4.0], [2.0], lr=0.5, weight_decay=0.25, gives=[2.5]),
         Example([4.0], [2.0], [8.0], lr=0.5, momentum=0.5, nesterov=True, gives=([1.5], [6])),
     ],
-    tiling=by_elements,
 )
 def sgd_step(
     param: Value,
@@ -116,8 +115,7 @@ def _bias_correction(beta: float, step: int) -> Value:
 def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Operator:
     usual_decay, zeros = 0.01 if decoupled else 0.0, Input(_SHAPE, fill=0)
 
-    @operator(
-        PROPAGATED,
+    @_step(
         [
             Sample(*[_SHAPE] * 4, step=10, lr=0.1),
             Sample(_SHAPE, _SHAPE, zeros, zeros),
@@ -129,11 +127,9 @@ def _adam(name: str, decoupled: bool, definition: str, example: Example) -> Oper
         name=f"{name}_step",
         definition=definition,
         domain={"exp_avg_sq": _SQUARES, "max_exp_avg_sq": _SQUARES},
-        nonfinite=Latitude.LIMIT,
         aliases=[name],
         open_points=_OVERFLOWING_STATE,
         examples=[example],
-        tiling=by_elements,
     )
     def adam(
         param: Value,
@@ -204,8 +200,7 @@ adamw_step = _adam(
 )
 
 
-@operator(
-    PROPAGATED,
+@_step(
     [
         Sample(*[_SHAPE] * 3, lr=0.1),
         Sample(
@@ -214,11 +209,9 @@ adamw_step = _adam(
         *_edge_samples(3),
     ],
     domain={"state_sum": _SQUARES},
-    nonfinite=Latitude.LIMIT,
     aliases=["adagrad"],
     open_points=_OVERFLOWING_STATE,
     examples=[Example([4.0], [3.0], [16.0], lr=2.0, eps=1.0, gives=([3], [25]))],
-    tiling=by_elements,
 )
 def adagrad_step(
     param: Value,
@@ -248,8 +241,7 @@ def adagrad_step(
     ]
 
 
-@operator(
-    PROPAGATED,
+@_step(
     [
         Sample(*[_SHAPE] * 3, lr=0.1),
         Sample(*[_SHAPE] * 4, lr=0.1, alpha=0.9, eps=0.25, momentum=0.9, weight_decay=0.1),
@@ -257,11 +249,9 @@ def adagrad_step(
         *_edge_samples(3),
     ],
     domain={"square_avg": _SQUARES, "grad_avg": (-0.25, 0.25)},
-    nonfinite=Latitude.LIMIT,
     aliases=["rmsprop"],
     open_points=_OVERFLOWING_STATE,
     examples=[Example([4.0], [4.0], [2.0], lr=2.0, alpha=0.5, eps=1.0, gives=([2], [9]))],
-    tiling=by_elements,
 )
 def rmsprop_step(
     param: Value,

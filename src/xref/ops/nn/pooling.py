@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from xref.ops.common.derivatives import gradient_conventions
 from xref.ops.common.reducing import held_at_zero, powers_to_sum
 from xref.ops.common.samples import one_row
 from xref.ops.common.tilings import of_images
 from xref.ops.common.windows import DataFormat, Windows, channels_first
-from xref.ops.nn._conventions import gradient_conventions
 from xref.ops.nn._maxima import indices_fit_maxima, maxima, tied_maxima
 from xref.records.kinds import Kind
 from xref.spec import (
@@ -372,19 +372,16 @@ avg_pool3d = _avg_pool(3, [Example([[_SQUARE, _SQUARE]], kernel_size=2, gives=[[
 avg_pool1d = _avg_pool(1, [Example([[1.0, 3.0, 8.0]], kernel_size=2, stride=1, gives=[[2.0, 5.5]])])
 AVERAGES = [avg_pool1d, avg_pool2d, avg_pool3d, *map(_adaptive_avg_pool, _RANKS)]
 AVERAGE_GRADIENTS = [backward(op, nonfinite=Latitude.FIXED) for op in AVERAGES]
-LP_POOLS = [
-    form
-    for rank in _RANKS
-    for op in [_lp_pool(rank)]
-    for form in (
-        op,
-        backward(op, kinks=partial(_lp_kinks, rank), conventions=gradient_conventions(op)),
-    )
-]
-MAXIMA = [
-    form
-    for declare, find in ((_max_pool, _sliding), (_adaptive_max_pool, _adaptive))
-    for rank in _RANKS
-    for op in [declare(rank, False)]
-    for form in (op, declare(rank, True), backward(op, kinks=partial(tied_maxima, rank, find)))
-]
+
+
+def _of_rank(rank: int) -> Iterator[Operator]:
+    """The pools of norms and of maxima, and their gradients."""
+    yield (norms := _lp_pool(rank))
+    yield backward(norms, kinks=partial(_lp_kinks, rank), conventions=gradient_conventions(norms))
+    for declare, find in ((_max_pool, _sliding), (_adaptive_max_pool, _adaptive)):
+        yield (largest := declare(rank, indexed=False))
+        yield declare(rank, indexed=True)
+        yield backward(largest, kinks=partial(tied_maxima, rank, find))
+
+
+NORMS_AND_MAXIMA = [op for rank in _RANKS for op in _of_rank(rank)]

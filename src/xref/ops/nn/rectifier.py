@@ -1,5 +1,6 @@
 """Activation functions made of straight pieces, or of those times x."""
 
+from functools import partial
 from math import inf, nan
 
 from xref.ops.common.derivatives import with_slope, within_rounding
@@ -26,6 +27,7 @@ from xref.spec.accuracy import EXACT, ROUNDED, SELECTED
 FAMILY = "rectifier"
 _ZERO_SIGN = "The sign of a zero result."
 _ROUNDED_LIMIT = "Which side of a limit that the dtype cannot hold its rounded value falls on."
+_rectifier = partial(elementwise, SELECTED, dtypes=REALS, signed_zero=False, open_points=_ZERO_SIGN)
 
 
 def _at_rounded(x: Value, limit: float) -> Array:
@@ -36,26 +38,13 @@ def _clamped(x: Value, low: float, high: float) -> Value:
     return m.where(x <= low, low, m.where(x >= high, high, x))
 
 
-@elementwise(
-    SELECTED,
-    dtypes=REALS,
-    signed_zero=False,
-    open_points=_ZERO_SIGN,
-    examples=[Example([-1.0, 2.0, nan], gives=[0.0, 2.0, nan])],
-)
+@_rectifier(examples=[Example([-1.0, 2.0, nan], gives=[0.0, 2.0, nan])])
 def relu(x: Value) -> Value:
     """The larger of x and 0. NaN stays NaN."""
     return m.where(x <= 0, 0, x)
 
 
-@elementwise(
-    SELECTED,
-    dtypes=REALS,
-    domain=(-4, 8),
-    signed_zero=False,
-    open_points=_ZERO_SIGN,
-    examples=[Example([-1.0, 2.0, 7.0, nan], gives=[0.0, 2.0, 6.0, nan])],
-)
+@_rectifier(domain=(-4, 8), examples=[Example([-1.0, 2.0, 7.0, nan], gives=[0.0, 2.0, 6.0, nan])])
 def relu6(x: Value) -> Value:
     """x limited to the range from 0 to 6. NaN stays NaN."""
     return _clamped(x, 0, 6)
@@ -142,21 +131,8 @@ def hardshrink(x: Value, *, lambd: float = 0.5) -> Output:
 )
 def softshrink(x: Value, *, lambd: float = 0.5) -> Value:
     """x moved towards 0 by lambd, and no further than 0. NaN stays NaN."""
-    _check_lambd(lambd)
-    return m.maximum(x - lambd, 0) + m.minimum(x + lambd, 0)
-
-
-def _slope_of_softshrink(x: Value, *, lambd: float) -> Value:
-    _check_lambd(lambd)
-    return m.where(abs(x) > lambd, 1, 0)
-
-
-def _check_lambd(lambd: float) -> None:
     require(lambd >= 0, "lambd cannot be negative")
-
-
-def _steepness(alpha: float) -> Value:
-    return m.lift(1) / 6 if alpha == 1 / 6 else m.lift(alpha)
+    return m.maximum(x - lambd, 0) + m.minimum(x + lambd, 0)
 
 
 def _line(x: Value, alpha: float = 1 / 6, beta: float = 0.5) -> Value:
@@ -170,7 +146,7 @@ def _at_corners(x: Value, *, alpha: float = 1 / 6, beta: float = 0.5) -> Array:
 
 def _slope_of_hardsigmoid(x: Value, *, alpha: float, beta: float) -> Value:
     line = _line(x, alpha, beta)
-    return m.where((line > 0) & (line < 1), _steepness(alpha), 0)
+    return m.where((line > 0) & (line < 1), m.lift(1) / 6 if alpha == 1 / 6 else m.lift(alpha), 0)
 
 
 @elementwise(
@@ -222,7 +198,7 @@ GRADIENTS = [
     backward(hardshrink, accuracy=EXACT, kinks=lambda x, *, lambd: abs(x) == saturated(lambd)),
     backward(
         softshrink,
-        derivative=_slope_of_softshrink,
+        derivative=lambda x, *, lambd: m.where(abs(x) > lambd, 1, 0),
         accuracy=EXACT,
         kinks=lambda x, *, lambd: abs(x) == saturated(lambd),
     ),

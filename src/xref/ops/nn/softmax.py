@@ -1,6 +1,7 @@
 """Softmax and its kin."""
 
 from dataclasses import replace
+from functools import partial
 from math import inf, nan
 from typing import Any
 
@@ -32,6 +33,7 @@ from xref.spec.tiling import along_axis
 
 FAMILY = "softmax"
 _INFINITE_ROW = "A row that holds +inf, or nothing but -inf."
+_along_rows = partial(reduction, PROPAGATED, tiling=along_axis)
 
 
 def _normalized(x: Value, axis: int) -> Output:
@@ -43,9 +45,7 @@ def _normalized(x: Value, axis: int) -> Output:
 
 
 @scalar_has_an_axis
-@reduction(
-    PROPAGATED,
-    tiling=along_axis,
+@_along_rows(
     aliases=["softmax_v2"],
     open_points=_INFINITE_ROW,
     examples=[Example([0.0, 1.0, -inf], gives=[0.26894142, 0.73105858, 0.0])],
@@ -57,9 +57,7 @@ def softmax(x: Value, *, axis: int = -1) -> Output:
 
 
 @scalar_has_an_axis
-@reduction(
-    PROPAGATED,
-    tiling=along_axis,
+@_along_rows(
     open_points="A row that holds -inf, or nothing but +inf.",
     examples=[Example([0.0, 1.0, inf], gives=[0.73105858, 0.26894142, 0.0])],
 )
@@ -90,9 +88,7 @@ def hardmax(x: Value, *, axis: int = -1) -> Output:
 
 
 @scalar_has_an_axis
-@reduction(
-    PROPAGATED,
-    tiling=along_axis,
+@_along_rows(
     aliases=["log_softmax_v2"],
     open_points=_INFINITE_ROW,
     examples=[
@@ -188,9 +184,7 @@ def _running_logsumexp(x: Value) -> Value:
 
 
 @scalar_has_an_axis
-@reduction(
-    PROPAGATED,
-    tiling=along_axis,
+@_along_rows(
     variants=[{}, {"reverse": True}],
     more=[Sample((5, 35), exclusive=True).edge("exclusive, which starts at -inf")],
     aliases=["cumulative_logsumexp", "cumlogsumexp"],

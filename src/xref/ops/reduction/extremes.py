@@ -5,18 +5,7 @@ from math import nan
 
 from xref.ops.common.rank_zero import scalar_has_an_axis
 from xref.ops.common.reducing import as_rows, extreme, extreme_at, kinks_by_row, ties
-from xref.spec import (
-    REALS,
-    Axis,
-    Example,
-    Operator,
-    Output,
-    Value,
-    backward,
-    m,
-    reduction,
-    require,
-)
+from xref.spec import REALS, Axis, Example, Operator, Output, Value, backward, m, reduction, require
 from xref.spec.accuracy import SELECTED
 
 FAMILY = "extremes"

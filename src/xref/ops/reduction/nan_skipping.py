@@ -9,18 +9,7 @@ from xref.ops.common.rank_zero import scalar_has_an_axis
 from xref.ops.common.reducing import as_rows, extreme, extreme_at, samples_up_to, variance
 from xref.ops.reduction._factors import FACTORS, product
 from xref.ops.reduction._ordering import NAN_SAMPLES
-from xref.spec import (
-    Array,
-    Axis,
-    Example,
-    Output,
-    Value,
-    axes_of,
-    backward,
-    m,
-    reduction,
-    require,
-)
+from xref.spec import Array, Axis, Example, Output, Value, axes_of, backward, m, reduction, require
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED
 
 FAMILY = "nan_skipping"

@@ -34,11 +34,8 @@ Interpolation: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midp
 def _ranked(rows: Value, skips_nan: bool) -> tuple[Value, Array]:
     """Each row in order, and a column of the last rank that counts. A row that gives NaN is NaN."""
     if rows.shape[1] == 0:
-        rows = (
-            m.zeros((rows.shape[0], 1))
-            if m.is_integer()
-            else m.lift(np.full((rows.shape[0], 1), nan))
-        )
+        shape = (rows.shape[0], 1)
+        rows = m.zeros(shape) if m.is_integer() else m.lift(np.full(shape, nan))
     order, nans = order_of(rows.nearest(), 1), m.isnan(rows).sum(1, keepdims=True)
     if not skips_nan:
         order = np.where(nans > 0, order[:, -1:], order)

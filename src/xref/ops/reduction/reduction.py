@@ -9,12 +9,11 @@ import numpy as np
 from xref.ops.common.outputs import nonfinite_complex
 from xref.ops.common.reducing import (
     DTYPE_SAMPLES,
-    INTEGER_TOTALS,
     as_rows,
     backward_of_total,
     cast_first,
     samples_up_to,
-    widened_integer,
+    totalling,
     with_late_cast,
 )
 from xref.ops.reduction._factors import FACTOR_SAMPLES, FACTORS, complex_overflow, product
@@ -22,7 +21,6 @@ from xref.records.kinds import Kind
 from xref.spec import (
     ALL,
     INEXACT,
-    NUMBERS,
     Array,
     Axis,
     Convention,
@@ -45,12 +43,8 @@ FAMILY = "reduction"
 
 
 @with_late_cast
-@reduction(
-    ACCUMULATED,
-    dtypes=NUMBERS,
+@totalling(
     more=DTYPE_SAMPLES,
-    works_in=widened_integer,
-    conventions=INTEGER_TOTALS,
     aliases=["reduce_sum"],
     open_points="A value that an integer dtype cannot hold.",
     examples=[
@@ -81,13 +75,9 @@ sum_backward = backward_of_total(
 
 @with_late_cast
 @samples_up_to(5000)
-@reduction(
-    ACCUMULATED,
-    dtypes=NUMBERS,
+@totalling(
     more=[*FACTOR_SAMPLES, *DTYPE_SAMPLES],
     domain=FACTORS,
-    works_in=widened_integer,
-    conventions=INTEGER_TOTALS,
     aliases=["reduce_prod"],
     open_points="A complex product beyond the dtype. A value that an integer dtype cannot hold.",
     examples=[
@@ -184,9 +174,7 @@ def any_(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Array:
     return _over_nonzeros(np.any, x, axis, keepdims)
 
 
-@_of_truths(
-    examples=[Example([[nan, 2.0, 0.0], [0.0, -0.0, 0.0]], axis=1, gives=[2, 0])],
-)
+@_of_truths(examples=[Example([[nan, 2.0, 0.0], [0.0, -0.0, 0.0]], axis=1, gives=[2, 0])])
 def count_nonzero(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Output:
     """How many elements along the axes are not zero. NaN is not zero."""
     return Output(_over_nonzeros(np.sum, x, axis, keepdims), is_index=True)

@@ -10,11 +10,10 @@ from xref.ops.common.copying import joined
 from xref.ops.common.rank_zero import scalar_has_an_axis
 from xref.ops.common.reducing import (
     DTYPE_SAMPLES,
-    INTEGER_TOTALS,
     backward_of_total,
     cast_first,
     samples_up_to,
-    widened_integer,
+    totalling,
     with_late_cast,
 )
 from xref.ops.common.samples import RANK_9
@@ -47,13 +46,9 @@ from xref.spec.tiling import along_axis
 
 FAMILY = "scan"
 _running_total = partial(
-    reduction,
-    ACCUMULATED,
+    totalling,
     tiling=along_axis,
-    dtypes=NUMBERS,
     variants=[{}, {"include_initial": True}, {"reverse": True}, {"exclusive": True}],
-    works_in=widened_integer,
-    conventions=INTEGER_TOTALS,
 )
 
 

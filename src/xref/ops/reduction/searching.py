@@ -1,5 +1,6 @@
 """Finding elements, and counting them into bins."""
 
+from functools import partial
 from math import inf, isfinite, nan
 from typing import Literal
 
@@ -31,6 +32,7 @@ from xref.spec import (
 from xref.spec.accuracy import ACCUMULATED, SELECTED
 
 FAMILY = "searching"
+_finding = partial(operator, SELECTED, dtypes=REALS)
 
 
 def _ascending(draw: Draw) -> Array:
@@ -55,8 +57,7 @@ _STEPS = Input((7,), values=(0, 1, 1, 3, 5, 5, 9))
 _UNPLACED = "Edges out of order or with a NaN. Where a NaN goes, or a zero of the other sign."
 
 
-@operator(
-    SELECTED,
+@_finding(
     [
         Sample((35,), (5, 9)),
         Sample((35,), (259,), side="right"),
@@ -69,7 +70,6 @@ _UNPLACED = "Edges out of order or with a NaN. Where a NaN goes, or a zero of th
         Sample((), (4,)).invalid("x1 of rank 0"),
         Sample(_STEPS, (4,), Input((2,), values=(0, 1))).invalid("a sorter of another size"),
     ],
-    dtypes=REALS,
     domain={"x1": _ascending},
     open_points=_UNPLACED,
     examples=[
@@ -91,8 +91,7 @@ def searchsorted(
     return _insertion_points(edges, x2, side == "right")
 
 
-@operator(
-    SELECTED,
+@_finding(
     [
         Sample((5, 9), (35,)),
         Sample(TIES, _STEPS),
@@ -102,7 +101,6 @@ def searchsorted(
         Sample((0, 3), (35,)).edge("empty"),
         Sample((4,), (2, 3)).invalid("boundaries of rank 2"),
     ],
-    dtypes=REALS,
     domain={"boundaries": _ascending},
     aliases=["bucketize_v2"],
     open_points=_UNPLACED,
@@ -147,8 +145,7 @@ def argwhere(x: Value) -> Output:
     return Output(np.argwhere(x != 0), is_index=True)
 
 
-@operator(
-    SELECTED,
+@_finding(
     [
         Sample(TIES, _STEPS),
         Sample(TIES, _STEPS, invert=True),
@@ -161,7 +158,6 @@ def argwhere(x: Value) -> Output:
         .only(FLOATS)
         .edge("NaN and zeros"),
     ],
-    dtypes=REALS,
     tolerates=COMPLEX,
     examples=[Example([1.0, nan, -0.0], [0.0, nan], gives=[False, False, True])],
 )

@@ -1,6 +1,6 @@
 """The distinct elements of a tensor. Each NaN is distinct, and the two zeros are one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from math import nan
 
@@ -18,14 +18,13 @@ from xref.spec import (
     Claim,
     Example,
     Input,
-    Operator,
     Output,
     Sample,
     Value,
     operator,
 )
 from xref.spec.accuracy import SELECTED
-from xref.spec.operator import Formula
+from xref.spec.declare import Declare
 
 FAMILY = "sets"
 _SAMPLES = [
@@ -75,7 +74,7 @@ def _in_some_order(
         )
 
 
-def _unique(parts: Sequence[str], gives: object) -> Callable[[Formula], Operator]:
+def _unique(parts: Sequence[str], gives: object) -> Declare:
     return operator(
         SELECTED,
         _SAMPLES,

@@ -24,7 +24,6 @@ from xref.spec import (
 )
 
 FAMILY = "bessel"
-_NOT_POSITIVE = "An x of 0 or less."
 
 
 def _is_asymptotic(x: Real) -> bool:
@@ -135,9 +134,7 @@ _y0: Callable[[Value], Value] = _wave("y0", lambda x, y: -_y1(x))
 _y1: Callable[[Value], Value] = _wave("y1", lambda x, y: _y0(x) - y / x)
 
 _anywhere = partial(elementwise, domain=(-12, 12), nonfinite=Latitude.LIMIT)
-_right_of_zero = partial(
-    elementwise, domain=(0.05, 12), nonfinite=Latitude.LIMIT, open_points=_NOT_POSITIVE
-)
+_right_of_zero = partial(_anywhere, domain=(0.05, 12), open_points="An x of 0 or less.")
 
 
 def _not_positive(x: Value) -> Array:

@@ -1,6 +1,7 @@
 """The error function, the normal distribution function, and their inverses."""
 
 from collections.abc import Callable
+from functools import partial
 from math import inf, nan
 
 import gmpy2
@@ -10,6 +11,7 @@ from xref.ops.common.precise import Real, memoized, more_bits, precision, series
 from xref.spec import Example, Function, Latitude, Value, backward, elementwise, from_scipy, m
 
 FAMILY = "error_functions"
+_with_limits = partial(elementwise, nonfinite=Latitude.LIMIT)
 
 
 def _root_pi() -> Real:
@@ -114,8 +116,7 @@ def erfc(x: Value) -> Value:
     return _erfc(x)
 
 
-@elementwise(
-    nonfinite=Latitude.LIMIT,
+@_with_limits(
     examples=[Example([0.0, 1.0, 1e10, inf], gives=[1.0, 0.42758358, 5.6418958e-11, 0.0])],
 )
 def erfcx(x: Value) -> Value:
@@ -148,8 +149,7 @@ def ndtr(x: Value) -> Value:
     return m.through(normal_distribution(x), 0.5)
 
 
-@elementwise(
-    nonfinite=Latitude.LIMIT,
+@_with_limits(
     examples=[Example([0.0, -10.0, 10.0], gives=[-0.69314718, -53.231285, -7.6198530e-24])],
 )
 def log_ndtr(x: Value) -> Value:
@@ -169,10 +169,7 @@ def ndtri(x: Value) -> Value:
     return 0 - m.sqrt(2) * _erfcinv(doubled)
 
 
-@elementwise(
-    nonfinite=Latitude.LIMIT,
-    examples=[Example([1.0, -1e10, inf], gives=[0.53807951, -5e-11, 0.0])],
-)
+@_with_limits(examples=[Example([1.0, -1e10, inf], gives=[0.53807951, -5e-11, 0.0])])
 def dawsn(x: Value) -> Value:
     """Dawson's integral: exp(-x^2) times the integral of exp(t^2) from 0 to x."""
     return _dawsn(x)

@@ -1,6 +1,6 @@
 """The gamma function, its logarithmic derivatives, and the zeta function behind them."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from math import inf, nan
 
@@ -26,6 +26,7 @@ from xref.spec import (
 
 FAMILY = "gamma"
 _POLES = "The value at a pole: 0 and the negative whole numbers."
+_with_poles = partial(elementwise, nonfinite=Latitude.LIMIT, open_points=_POLES)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -136,11 +137,6 @@ def sign_of_gamma(x: Value) -> Array:
     return np.where((x < 0) & _is_odd(m.floor(Value(x.data))), -1, 1)
 
 
-def _valid_order(n: int) -> int:
-    require(n >= 0, "n cannot be negative")
-    return n
-
-
 def _polygamma(x: Value, n: int) -> Value:
     if n == 0:
         return psi(x)
@@ -159,10 +155,8 @@ def lgamma(x: Value) -> Value:
     return log_gamma(x)
 
 
-@elementwise(
+@_with_poles(
     aliases=["tgamma"],
-    nonfinite=Latitude.LIMIT,
-    open_points=_POLES,
     examples=[Example([5.0, 0.5, -0.5, -0.0, -1.0], gives=[24, 1.7724539, -3.5449077, -inf, nan])],
 )
 def gamma(x: Value) -> Output:
@@ -171,10 +165,8 @@ def gamma(x: Value) -> Output:
     return Output(through_exp(_gamma(x), exponent), customary=_at_poles(x))
 
 
-@elementwise(
+@_with_poles(
     aliases=["psi"],
-    nonfinite=Latitude.LIMIT,
-    open_points=_POLES,
     examples=[Example([1.0, -0.5, 0.0, -0.0], gives=[-0.57721566, 0.036489974, -inf, inf])],
 )
 def digamma(x: Value) -> Output:
@@ -182,7 +174,7 @@ def digamma(x: Value) -> Output:
     return Output(psi(x), customary=_at_poles(x))
 
 
-@elementwise(
+@_with_poles(
     domain=(0.05, 8),
     variants=[{"n": 1}, {"n": 2}],
     more=[
@@ -190,8 +182,6 @@ def digamma(x: Value) -> Output:
         Sample((4, 16), n=5),
         Sample((4, 16), n=-1).invalid("a negative order"),
     ],
-    nonfinite=Latitude.LIMIT,
-    open_points=_POLES,
     examples=[
         Example([1.0, -0.5, -3.0, inf], n=1, gives=[1.6449341, 8.9348022, inf, 0.0]),
         Example([1.0, -0.5], n=2, gives=[-2.4041138, -0.82879664]),
@@ -199,18 +189,18 @@ def digamma(x: Value) -> Output:
 )
 def polygamma(x: Value, *, n: int) -> Output:
     """The n-th derivative of digamma."""
-    return Output(_polygamma(x, _valid_order(n)), customary=_at_poles(x))
+    require(n >= 0, "n cannot be negative")
+    return Output(_polygamma(x, n), customary=_at_poles(x))
 
 
 def _outside_mvlgamma(x: Value, *, p: int) -> Array:
     return x <= (p - 1) / 2
 
 
-@elementwise(
+@_with_poles(
     domain=(1.25, 8),
     variants=[{"p": 2}],
     more=[Sample((4, 16), p=1), Sample((4, 16), p=3), Sample((4, 16), p=0).invalid("p of 0")],
-    nonfinite=Latitude.LIMIT,
     aliases=["multigammaln"],
     open_points="An x of (p - 1) / 2 or less.",
     examples=[Example([1.0, 2.0], p=2, gives=[1.1447299, 0.45158271])],
@@ -255,7 +245,7 @@ GRADIENTS = [
     backward(digamma, kinks=_at_poles),
     backward(
         polygamma,
-        derivative=lambda x, *, n: _polygamma(x, _valid_order(n) + 1),
+        derivative=lambda x, *, n: _polygamma(x, n + 1),
         kinks=lambda x, *, n: _at_poles(x),
     ),
     backward(mvlgamma, kinks=_outside_mvlgamma),

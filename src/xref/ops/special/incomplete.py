@@ -140,15 +140,16 @@ def _incomplete_gamma(share: Value, a: Value, x: Value) -> Output:
     return Output(result, customary=(a == 0) | m.isinf(a))
 
 
-_GAMMA_DOMAIN = {"a": (0.25, 8), "x": (0.01, 12)}
-_ENDS_OF_A = "An a that is 0 or infinite."
-
-
-@elementwise(
-    domain=_GAMMA_DOMAIN,
+_of_gamma = partial(
+    elementwise,
+    domain={"a": (0.25, 8), "x": (0.01, 12)},
     nonfinite=Latitude.LIMIT,
+    open_points="An a that is 0 or infinite.",
+)
+
+
+@_of_gamma(
     aliases=["gammainc"],
-    open_points=_ENDS_OF_A,
     examples=[Example([1.0, 0.5, -2.5], [1.0, 1.0, 0.0], gives=[0.63212056, 0.84270079, nan])],
 )
 def igamma(a: Value, x: Value) -> Output:
@@ -156,11 +157,8 @@ def igamma(a: Value, x: Value) -> Output:
     return _incomplete_gamma(_lower(a, x), a, x)
 
 
-@elementwise(
-    domain=_GAMMA_DOMAIN,
-    nonfinite=Latitude.LIMIT,
+@_of_gamma(
     aliases=["gammaincc"],
-    open_points=_ENDS_OF_A,
     examples=[Example([1.0, 0.5, inf], [50.0, 1.0, 2.0], gives=[1.9287498e-22, 0.15729921, 1.0])],
 )
 def igammac(a: Value, x: Value) -> Output:
@@ -200,12 +198,12 @@ def _not_positive(a: Value, b: Value) -> Array:
 
 
 _NOT_POSITIVE = "An a or b that is not positive and finite."
+_of_beta = partial(
+    elementwise, domain=(0.125, 8), nonfinite=Latitude.CUSTOMARY, open_points=_NOT_POSITIVE
+)
 
 
-@elementwise(
-    domain=(0.125, 8),
-    nonfinite=Latitude.CUSTOMARY,
-    open_points=_NOT_POSITIVE,
+@_of_beta(
     examples=[Example([2.0, 0.5, 1e30], [3.0, 0.5, 1.0], gives=[-2.4849066, 1.1447299, -69.07755])],
 )
 def betaln(a: Value, b: Value) -> Output:
@@ -213,12 +211,7 @@ def betaln(a: Value, b: Value) -> Output:
     return Output(_log_beta(a, b), customary=_not_positive(a, b))
 
 
-@elementwise(
-    domain=(0.125, 8),
-    nonfinite=Latitude.CUSTOMARY,
-    open_points=_NOT_POSITIVE,
-    examples=[Example([2.0, 0.5, -0.5], [3.0, 0.5, 1.0], gives=[1 / 12, 3.1415927, -2.0])],
-)
+@_of_beta(examples=[Example([2.0, 0.5, -0.5], [3.0, 0.5, 1.0], gives=[1 / 12, 3.1415927, -2.0])])
 def beta(a: Value, b: Value) -> Output:
     """gamma(a) gamma(b) / gamma(a + b)."""
     sign = sign_of_gamma(a) * sign_of_gamma(b) * sign_of_gamma(m.unrounded(a + b))
@@ -255,9 +248,8 @@ def _precise_betainc(a: Real, b: Real, x: Real) -> Real:
 _betainc = Function(from_scipy("betainc"), _precise_betainc)
 
 
-@elementwise(
+@_of_beta(
     domain={"a": (0.25, 8), "b": (0.25, 8), "x": (0.01, 0.99)},
-    nonfinite=Latitude.CUSTOMARY,
     open_points=f"{_NOT_POSITIVE} An x outside [0, 1].",
     examples=[Example([2.0, 0.5], [3.0, 0.5], [0.5, 0.25], gives=[0.6875, 1 / 3])],
 )

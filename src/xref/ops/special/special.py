@@ -1,6 +1,7 @@
 """Special functions that are one step from elementary: sinc, logit, xlogy and their kin."""
 
 from collections.abc import Callable
+from functools import partial
 from math import inf, nan
 
 import gmpy2
@@ -28,6 +29,7 @@ from xref.spec import (
 from xref.spec.accuracy import ROUNDED
 
 FAMILY = "special"
+_with_limits = partial(elementwise, nonfinite=Latitude.LIMIT)
 
 
 def _sine_and_cosine(half_turns: Value) -> tuple[Value, Value]:
@@ -49,9 +51,8 @@ def _complex_sinc(z: Value) -> Output:
     return Output(m.through(result, m.where(fits, m.cosh(height), 0)), customary=~fits)
 
 
-@elementwise(
+@_with_limits(
     dtypes=INEXACT,
-    nonfinite=Latitude.LIMIT,
     open_points="The parts of a complex result that is not finite.",
     examples=[
         Example([0.0, 0.5, 3.0, inf], gives=[1.0, 0.63661977, 0.0, 0.0]),
@@ -176,9 +177,8 @@ _spence = Function(
 )
 
 
-@elementwise(
+@_with_limits(
     domain=(0.05, 8),
-    nonfinite=Latitude.LIMIT,
     aliases=["expint"],
     open_points="A negative x, which not every definition admits.",
     examples=[Example([1.0, -1.0, 0.0], gives=[1.8951178, -0.21938393, -inf])],
@@ -188,9 +188,8 @@ def expi(x: Value) -> Output:
     return Output(_expi(x), limit=x <= 0)
 
 
-@elementwise(
+@_with_limits(
     domain=(0.05, 8),
-    nonfinite=Latitude.LIMIT,
     open_points="A negative x, where the function is complex.",
     examples=[Example([1.0, 0.0, -1.0], gives=[0.21938393, inf, nan])],
 )
@@ -199,9 +198,8 @@ def exp1(x: Value) -> Output:
     return Output(m.where(x < 0, nan, -_expi(-abs(x))), limit=x <= 0)
 
 
-@elementwise(
+@_with_limits(
     domain=(0.01, 8),
-    nonfinite=Latitude.LIMIT,
     examples=[Example([0.0, 1.0, 2.0, -1.0], gives=[1.6449341, 0.0, -0.82246703, nan])],
 )
 def spence(x: Value) -> Value:
