@@ -6,25 +6,16 @@ from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
+from xref.base.dtypes import ALL
 from xref.base.limits import check_rank
 from xref.numerics.value import check_size
 from xref.ops.common.scalars import constant, fits
-from xref.spec import (
-    ALL,
-    Array,
-    Latitude,
-    Operator,
-    Output,
-    Value,
-    backward,
-    broadcast,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Output, Value, backward, m, operator
 from xref.spec.accuracy import SELECTED
+from xref.spec.answer import Latitude
+from xref.spec.checks import broadcast, require
 from xref.spec.declare import Declare, Traits
-from xref.spec.operator import Formula
+from xref.spec.operator import Formula, Operator
 from xref.spec.sample import Samples, Shape
 
 _Tensor = TypeVar("_Tensor", Value, Array)

@@ -8,36 +8,18 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from xref.base.dtypes import BOOL, COMPLEX, FLOATS, INTEGERS, NUMBERS, REALS, SIGNED, UNSIGNED
 from xref.numerics.moments import about_mean
 from xref.numerics.totals import sum_of_rows
 from xref.ops.common.precise import beyond_float64
 from xref.records.kinds import Kind
-from xref.spec import (
-    BOOL,
-    COMPLEX,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    REALS,
-    SIGNED,
-    UNSIGNED,
-    Array,
-    Axis,
-    Convention,
-    Input,
-    Operator,
-    Sample,
-    Value,
-    axes_of,
-    backward,
-    m,
-    reduction,
-    require,
-)
+from xref.spec import Array, Input, Sample, Value, backward, m, reduction
 from xref.spec.accuracy import ACCUMULATED
+from xref.spec.checks import axes_of, require
 from xref.spec.declare import Traits
-from xref.spec.operator import Attrs, Formula
+from xref.spec.operator import Attrs, Convention, Formula, Operator
 from xref.spec.sample import samples_for
+from xref.spec.signature import Axis
 
 
 def widened_integer(common: str, attrs: Attrs) -> str:

@@ -3,22 +3,12 @@
 from functools import partial
 from math import inf, nan
 
+from xref.base.dtypes import ALL, INEXACT, NUMBERS, SIGNED
 from xref.ops.elementwise._complex import ARITHMETIC_OPEN_POINTS, arithmetic_result
-from xref.spec import (
-    ALL,
-    INEXACT,
-    NUMBERS,
-    SIGNED,
-    Draw,
-    Example,
-    Latitude,
-    Output,
-    Value,
-    backward,
-    elementwise,
-    m,
-)
+from xref.spec import Example, Output, Value, backward, elementwise, m
 from xref.spec.accuracy import ACCUMULATED, EXACT, PROPAGATED, ROUNDED, SELECTED
+from xref.spec.answer import Latitude
+from xref.spec.draw import Draw
 
 FAMILY = "arithmetic"
 _ieee = partial(elementwise, ROUNDED, dtypes=NUMBERS, signed_zero=True)

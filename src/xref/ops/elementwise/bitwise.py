@@ -8,29 +8,15 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.numerics.rounding import convert
-from xref.spec import (
-    BOOL,
-    INTEGERS,
-    NUMBERS,
-    SIGNED,
-    Array,
-    Example,
-    Input,
-    Operator,
-    Output,
-    Raw,
-    Sample,
-    Value,
-    elementwise,
-    m,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, elementwise, m, require
 from xref.spec.accuracy import EXACT
+from xref.spec.operator import Operator
 from xref.spec.sample import Samples, samples_for
+from xref.spec.signature import Raw
 
 FAMILY = "bitwise"
-_bitwise = partial(elementwise, EXACT, dtypes=INTEGERS + BOOL)
-_logical = partial(elementwise, EXACT, dtypes=BOOL, tolerates=NUMBERS)
+_bitwise = partial(elementwise, EXACT, dtypes=dtypes.INTEGERS + dtypes.BOOL)
+_logical = partial(elementwise, EXACT, dtypes=dtypes.BOOL, tolerates=dtypes.NUMBERS)
 _BITS = [12, -1], [10, 5]
 _TRUTHS = [False, False, True, True], [False, True, False, True]
 
@@ -68,7 +54,7 @@ def bitwise_invert(x: Raw) -> Array:
 
 @elementwise(
     EXACT,
-    dtypes=INTEGERS,
+    dtypes=dtypes.INTEGERS,
     widens=False,
     aliases=["popcount"],
     examples=[Example([0, 7, -1, -128], gives=[0, 3, 8, 1], of="int8")],
@@ -91,7 +77,7 @@ def _shift_samples(usual: Samples, dtype: str) -> Iterator[Sample]:
         elif count.range:
             count = replace(count, range=(0, dtypes.bits_of(dtype) - 1))
         yield sample.but(inputs=(x, count))
-    yield Sample((3,), Input((3,), fill=-1)).invalid("a negative count").only(SIGNED)
+    yield Sample((3,), Input((3,), fill=-1)).invalid("a negative count").only(dtypes.SIGNED)
 
 
 def _with_valid_counts(op: Operator) -> Operator:
@@ -101,7 +87,7 @@ def _with_valid_counts(op: Operator) -> Operator:
 _shift = partial(
     elementwise,
     EXACT,
-    dtypes=INTEGERS,
+    dtypes=dtypes.INTEGERS,
     domain={"count": (0, 7)},
     open_points="A shift by the dtype's width or more.",
 )

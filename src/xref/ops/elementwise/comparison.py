@@ -7,34 +7,13 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.numerics.rounding import widest
-from xref.ops.common.scalars import (
-    UNFIT_FOR_INTEGERS,
-    saturated,
-    scalar,
-    stored_scalar,
-    unfit_for_integers,
-)
-from xref.spec import (
-    ALL,
-    FLOATS,
-    INEXACT,
-    REALS,
-    Array,
-    Draw,
-    Example,
-    Latitude,
-    Mask,
-    Output,
-    Raw,
-    Sample,
-    Value,
-    backward,
-    elementwise,
-    m,
-    require,
-)
+from xref.ops.common import scalars
+from xref.spec import Array, Example, Output, Sample, Value, backward, elementwise, m, require
 from xref.spec.accuracy import SELECTED
+from xref.spec.answer import Latitude
+from xref.spec.draw import Draw
 from xref.spec.probes import LENGTH
+from xref.spec.signature import Mask, Raw
 
 FAMILY = "comparison"
 
@@ -49,40 +28,42 @@ _relation = partial(elementwise, SELECTED, domain=_with_ties)
 _PAIRS = [1.0, 2.0, -0.0, nan], [2.0, 1.0, 0.0, nan]
 
 
-@_relation(dtypes=ALL, aliases=["eq"], examples=[Example(*_PAIRS, gives=[0, 0, 1, 0])])
+@_relation(dtypes=dtypes.ALL, aliases=["eq"], examples=[Example(*_PAIRS, gives=[0, 0, 1, 0])])
 def equal(x: Value, y: Value) -> Array:
     """Whether x equals y. NaN equals nothing, and -0 equals +0."""
     return x == y
 
 
-@_relation(dtypes=ALL, aliases=["ne"], examples=[Example(*_PAIRS, gives=[1, 1, 0, 1])])
+@_relation(dtypes=dtypes.ALL, aliases=["ne"], examples=[Example(*_PAIRS, gives=[1, 1, 0, 1])])
 def not_equal(x: Value, y: Value) -> Array:
     """Whether x does not equal y, which holds if either is NaN."""
     return ~(x == y)
 
 
-@_relation(dtypes=REALS, aliases=["lt"], examples=[Example(*_PAIRS, gives=[1, 0, 0, 0])])
+@_relation(dtypes=dtypes.REALS, aliases=["lt"], examples=[Example(*_PAIRS, gives=[1, 0, 0, 0])])
 def less(x: Value, y: Value) -> Array:
     """Whether x < y."""
     return x < y
 
 
 @_relation(
-    dtypes=REALS, aliases=["le", "less_or_equal"], examples=[Example(*_PAIRS, gives=[1, 0, 1, 0])]
+    dtypes=dtypes.REALS,
+    aliases=["le", "less_or_equal"],
+    examples=[Example(*_PAIRS, gives=[1, 0, 1, 0])],
 )
 def less_equal(x: Value, y: Value) -> Array:
     """Whether x <= y."""
     return x <= y
 
 
-@_relation(dtypes=REALS, aliases=["gt"], examples=[Example(*_PAIRS, gives=[0, 1, 0, 0])])
+@_relation(dtypes=dtypes.REALS, aliases=["gt"], examples=[Example(*_PAIRS, gives=[0, 1, 0, 0])])
 def greater(x: Value, y: Value) -> Array:
     """Whether x > y."""
     return x > y
 
 
 @_relation(
-    dtypes=REALS,
+    dtypes=dtypes.REALS,
     aliases=["ge", "greater_or_equal"],
     examples=[Example(*_PAIRS, gives=[0, 1, 1, 0])],
 )
@@ -92,7 +73,7 @@ def greater_equal(x: Value, y: Value) -> Array:
 
 
 @_relation(
-    dtypes=INEXACT,
+    dtypes=dtypes.INEXACT,
     variants=[{}, {"rtol": 0.25, "atol": 0.5, "equal_nan": True}],
     open_points="A distance that is within rounding of the tolerance.",
     examples=[
@@ -112,13 +93,13 @@ def isclose(
     form = dtypes.format_of(m.dtype())
     # The dtype may hold rtol and atol as subnormals, and integers are compared in float32.
     margin = 8 * form.roundoff * allowed + form.smallest_subnormal * (1 + np.abs(b))
-    if x.dtype.name not in INEXACT or y.dtype.name not in INEXACT:
+    if x.dtype.name not in dtypes.INEXACT or y.dtype.name not in dtypes.INEXACT:
         margin = margin + 2.0**-22 * (np.abs(a) + np.abs(b) + allowed)
     return Output(close, open=finite & (x != y) & (np.abs(distance - allowed) <= margin))
 
 
 _extreme = partial(
-    elementwise, SELECTED, dtypes=REALS, open_points="Which of +0 and -0 is the larger."
+    elementwise, SELECTED, dtypes=dtypes.REALS, open_points="Which of +0 and -0 is the larger."
 )
 _WITH_NANS = [1.0, nan, 3.0, nan], [2.0, 5.0, nan, nan]
 
@@ -149,24 +130,24 @@ def fmin(x: Value, y: Value) -> Output:
 
 def _bound(tensor: Value | None, name: str, number: float | None) -> Value | None:
     require(tensor is None or number is None, f"{name} is given both as a tensor and as a number")
-    return tensor if number is None else scalar(name, saturated(number))
+    return tensor if number is None else scalars.scalar(name, scalars.saturated(number))
 
 
 @elementwise(
     SELECTED,
-    dtypes=REALS,
+    dtypes=dtypes.REALS,
     promotes=False,
     domain={"lower": (-3, 1), "upper": (1, 3)},
     more=[
         Sample((LENGTH,), (LENGTH,), None),
         Sample((LENGTH,), None, (LENGTH,)),
         Sample((LENGTH,), None, None, min=1.0, max=3.0),
-        Sample((LENGTH,), None, None, max=0.1).only(FLOATS),
+        Sample((LENGTH,), None, None, max=0.1).only(dtypes.FLOATS),
     ],
     signed_zero=False,
     aliases=["clamp", "clip_by_value", "clip_by_value_v2"],
     open_points="A lower bound above the upper one, and the sign of a zero result. "
-    + UNFIT_FOR_INTEGERS,
+    + scalars.UNFIT_FOR_INTEGERS,
     examples=[
         Example([-2.0, 0.5, 9.0, nan], 0.0, 1.0, gives=[0.0, 0.5, 1.0, nan]),
         Example([1.0, 1.0], [nan, 3.0], [2.0, 2.0], gives=[nan, None]),
@@ -187,7 +168,7 @@ def clip(
     raised = x if low is None else m.maximum(x, low)
     crossed = low is not None and high is not None and low > high
     clipped = raised if high is None else m.minimum(raised, high)
-    return Output(clipped, open=crossed, customary=unfit_for_integers(min, max))
+    return Output(clipped, open=crossed, customary=scalars.unfit_for_integers(min, max))
 
 
 def _clip_kinks(
@@ -202,7 +183,7 @@ def _clip_kinks(
 
 @elementwise(
     SELECTED,
-    dtypes=ALL,
+    dtypes=dtypes.ALL,
     aliases=["select", "select_v2"],
     examples=[Example([True, False], [1.0, nan], [nan, -0.0], gives=[1.0, -0.0])],
 )
@@ -213,19 +194,21 @@ def where(condition: Mask, x: Value, y: Value) -> Value:
 
 @elementwise(
     SELECTED,
-    dtypes=ALL,
+    dtypes=dtypes.ALL,
     variants=[{"value": 1.0}],
-    more=[Sample((LENGTH,), (LENGTH,), value=value).only(FLOATS[:4]) for value in (-inf, 0.1)],
+    more=[
+        Sample((LENGTH,), (LENGTH,), value=value).only(dtypes.FLOATS[:4]) for value in (-inf, 0.1)
+    ],
     examples=[Example([1.0, nan, 3.0], [False, True, True], value=-inf, gives=[1.0, -inf, -inf])],
 )
 def masked_fill(x: Value, mask: Mask, *, value: float) -> Value:
     """x with `value` wherever the mask holds."""
-    filled = m.where(mask, stored_scalar("value", value), x)
+    filled = m.where(mask, scalars.stored_scalar("value", value), x)
     return m.make_complex(filled.real, filled.imag) if x.is_complex else filled
 
 
 @_relation(
-    dtypes=REALS,
+    dtypes=dtypes.REALS,
     promotes=False,
     signed_zero=False,
     open_points="The step at NaN.",

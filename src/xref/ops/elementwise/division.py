@@ -9,35 +9,22 @@ import gmpy2
 import numpy as np
 
 from xref.base import dtypes
+from xref.numerics.function import Function
 from xref.records.kinds import Kind
-from xref.spec import (
-    FLOATS,
-    INTEGERS,
-    REALS,
-    SIGNED,
-    Convention,
-    Draw,
-    Example,
-    Function,
-    Input,
-    Output,
-    Sample,
-    Value,
-    backward,
-    elementwise,
-    m,
-)
+from xref.spec import Example, Input, Output, Sample, Value, backward, elementwise, m
 from xref.spec.accuracy import EXACT, ROUNDED, ROUNDED_IN_STEPS
+from xref.spec.draw import Draw
+from xref.spec.operator import Convention
 
 FAMILY = "division"
 _SMALLEST_OVER_MINUS_ONE = [
     Sample(Input((1,), fill=dtypes.integer_range(dtype)[0]), Input((1,), fill=-1))
     .edge("the smallest integer over -1")
     .only([dtype])
-    for dtype in SIGNED
+    for dtype in dtypes.SIGNED
 ]
 _dividing = partial(
-    elementwise, dtypes=REALS, domain={"y": Draw.nonzero}, more=_SMALLEST_OVER_MINUS_ONE
+    elementwise, dtypes=dtypes.REALS, domain={"y": Draw.nonzero}, more=_SMALLEST_OVER_MINUS_ONE
 )
 
 
@@ -57,13 +44,13 @@ def _floor_divide_as_python(x: Value, y: Value) -> Value:
             Kind.INFINITE_OPERAND,
             "infinities act as in Python",
             _floor_divide_as_python,
-            dtypes=FLOATS,
+            dtypes=dtypes.FLOATS,
         ),
         Convention(
             Kind.ROUNDED_QUOTIENT,
             "the quotient is rounded before the floor is taken",
             lambda x, y: m.floor(m.as_stored(x / y)),
-            dtypes=FLOATS,
+            dtypes=dtypes.FLOATS,
         ),
     ],
     examples=[
@@ -92,7 +79,7 @@ def _truncated_quotient(a: int, b: int) -> int:
             Kind.ROUNDED_QUOTIENT,
             "the quotient is rounded before its fraction is cut off",
             lambda x, y: m.trunc(m.as_stored(x / y)),
-            dtypes=FLOATS,
+            dtypes=dtypes.FLOATS,
         ),
     ],
     examples=[
@@ -156,7 +143,7 @@ def fmod(x: Value, y: Value) -> Value | Output:
 
 @elementwise(
     EXACT,
-    dtypes=INTEGERS,
+    dtypes=dtypes.INTEGERS,
     open_points="A result that does not fit the dtype.",
     examples=[Example([12, -12, 0, 0], [18, 8, -5, 0], gives=[6, 4, 5, 0])],
 )
@@ -168,7 +155,7 @@ def gcd(x: Value, y: Value) -> Output:
 
 @elementwise(
     EXACT,
-    dtypes=INTEGERS,
+    dtypes=dtypes.INTEGERS,
     domain=(-11, 11),
     open_points="A result that does not fit the dtype.",
     examples=[Example([4, -4, 0, 100], [6, 10, 5, 3], gives=[12, 20, 0, None], of="int8")],

@@ -9,23 +9,10 @@ import numpy as np
 from xref.base import dtypes
 from xref.numerics.rounding import ulp, widest
 from xref.ops.elementwise._complex import by_parts
-from xref.spec import (
-    NUMBERS,
-    REALS,
-    Array,
-    Example,
-    Index,
-    Input,
-    Output,
-    Raw,
-    Sample,
-    Value,
-    backward,
-    elementwise,
-    m,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, elementwise, m
 from xref.spec.accuracy import ACCUMULATED, EXACT, ROUNDED, SELECTED
 from xref.spec.probes import LENGTH, filled, specials
+from xref.spec.signature import Index, Raw
 
 FAMILY = "floating"
 _CLASSES = [1.0, inf, -inf, math.nan]
@@ -42,31 +29,31 @@ def _every_class(**attrs: float) -> list[Sample]:
 _classifier = partial(elementwise, SELECTED, more=_every_class())
 
 
-@_classifier(dtypes=NUMBERS, examples=[Example(_CLASSES, gives=[False, False, False, True])])
+@_classifier(dtypes=dtypes.NUMBERS, examples=[Example(_CLASSES, gives=[False, False, False, True])])
 def isnan(x: Raw) -> Array:
     """Whether x, or either part of it, is NaN."""
     return np.asarray(np.isnan(widest(x)))
 
 
-@_classifier(dtypes=NUMBERS, examples=[Example(_CLASSES, gives=[False, True, True, False])])
+@_classifier(dtypes=dtypes.NUMBERS, examples=[Example(_CLASSES, gives=[False, True, True, False])])
 def isinf(x: Raw) -> Array:
     """Whether x, or either part of it, is infinite."""
     return np.asarray(np.isinf(widest(x)))
 
 
-@_classifier(dtypes=NUMBERS, examples=[Example(_CLASSES, gives=[True, False, False, False])])
+@_classifier(dtypes=dtypes.NUMBERS, examples=[Example(_CLASSES, gives=[True, False, False, False])])
 def isfinite(x: Raw) -> Array:
     """Whether x is neither infinite nor NaN in any part."""
     return np.asarray(np.isfinite(widest(x)))
 
 
-@_classifier(dtypes=REALS, examples=[Example(_CLASSES, gives=[False, True, False, False])])
+@_classifier(dtypes=dtypes.REALS, examples=[Example(_CLASSES, gives=[False, True, False, False])])
 def isposinf(x: Raw) -> Array:
     """Whether x is positive infinity."""
     return np.asarray(widest(x) == inf)
 
 
-@_classifier(dtypes=REALS, examples=[Example(_CLASSES, gives=[False, False, True, False])])
+@_classifier(dtypes=dtypes.REALS, examples=[Example(_CLASSES, gives=[False, False, True, False])])
 def isneginf(x: Raw) -> Array:
     """Whether x is negative infinity."""
     return np.asarray(widest(x) == -inf)
@@ -89,7 +76,7 @@ copysign_backward = backward(copysign, accuracy=ACCUMULATED, kinks=lambda x, y: 
 
 @elementwise(
     SELECTED,
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     more=[*_every_class(), *_every_class(nan=1.5, posinf=8.0, neginf=-6.0)],
     widens=False,
     examples=[

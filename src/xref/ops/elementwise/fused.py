@@ -4,26 +4,15 @@ from functools import partial
 from math import inf
 from typing import Literal, TypeAlias
 
+from xref.base.dtypes import INEXACT, NUMBERS
 from xref.ops.common.scalars import scalar
 from xref.ops.common.tilings import by_channels
 from xref.ops.elementwise._complex import ARITHMETIC_OPEN_POINTS, arithmetic_result
-from xref.spec import (
-    INEXACT,
-    NUMBERS,
-    Draw,
-    Example,
-    Latitude,
-    Output,
-    Sample,
-    Value,
-    backward,
-    elementwise,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Example, Output, Sample, Value, backward, elementwise, m, operator, require
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, ROUNDED
+from xref.spec.answer import Latitude
 from xref.spec.declare import Declare
+from xref.spec.draw import Draw
 from xref.spec.probes import LENGTH
 from xref.spec.tiling import by_elements
 

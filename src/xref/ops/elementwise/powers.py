@@ -7,6 +7,7 @@ import gmpy2
 import numpy as np
 
 from xref.base import dtypes
+from xref.numerics.function import Function
 from xref.ops.common.scalars import scalar
 from xref.ops.elementwise import _complex_plane as plane
 from xref.ops.elementwise._complex import (
@@ -17,23 +18,9 @@ from xref.ops.elementwise._complex import (
     real_range,
     unresolved,
 )
-from xref.spec import (
-    FLOATS,
-    INEXACT,
-    NUMBERS,
-    Array,
-    Draw,
-    Example,
-    Function,
-    Input,
-    Output,
-    Sample,
-    Value,
-    backward,
-    elementwise,
-    m,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, elementwise, m
 from xref.spec.accuracy import ROUNDED
+from xref.spec.draw import Draw
 from xref.spec.probes import LENGTH, filled, specials
 
 FAMILY = "powers"
@@ -57,11 +44,11 @@ def _power(x: Value, y: Value) -> Output:
 
 
 def _exponents(draw: Draw) -> Array:
-    return draw.uniform(-3, 3) if draw.dtype in INEXACT else draw.uniform(0, 5)
+    return draw.uniform(-3, 3) if draw.dtype in dtypes.INEXACT else draw.uniform(0, 5)
 
 
 @elementwise(
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     domain={"x": (0.1, 4), "y": _exponents},
     more=[
         Sample(Input((LENGTH,), range=(-3, 3)), Input((LENGTH,), range=(0, 127)))
@@ -83,17 +70,17 @@ def pow_(x: Value, y: Value) -> Output:
 
 
 @elementwise(
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     domain=(0.1, 4),
     variants=[{"exponent": 3.0}],
     more=[
-        Sample((LENGTH,), exponent=1.75).only(INEXACT),
+        Sample((LENGTH,), exponent=1.75).only(dtypes.INEXACT),
         # Kernels have short cuts for these exponents.
         *(
             Sample(Input((LENGTH,), values=filled(specials(dtype))), exponent=exponent)
             .edge(f"exponent {exponent}")
             .only([dtype])
-            for dtype in FLOATS
+            for dtype in dtypes.FLOATS
             for exponent in (0.5, -0.5, -1.0, 2.0, 0.0)
         ),
     ],

@@ -3,22 +3,12 @@
 from functools import partial
 from math import inf, nan
 
+from xref.base.dtypes import FLOATS, NUMBERS, REALS
 from xref.numerics.error_model import JUMP
 from xref.ops.elementwise._complex import by_parts
-from xref.spec import (
-    FLOATS,
-    NUMBERS,
-    REALS,
-    Example,
-    Input,
-    Latitude,
-    Sample,
-    Value,
-    backward,
-    elementwise,
-    m,
-)
+from xref.spec import Example, Input, Sample, Value, backward, elementwise, m
 from xref.spec.accuracy import EXACT, Rule
+from xref.spec.answer import Latitude
 from xref.spec.probes import LENGTH
 
 FAMILY = "rounding"

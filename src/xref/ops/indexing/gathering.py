@@ -26,20 +26,10 @@ from xref.ops.common.indices import (
 )
 from xref.ops.common.samples import BOX, MANY_ONES, MATRIX, RANK_9, TWO_BY_THREE
 from xref.ops.common.tilings import beside_axis
-from xref.spec import (
-    Array,
-    Example,
-    Index,
-    Input,
-    Mask,
-    Operator,
-    Output,
-    Sample,
-    Value,
-    axis_of,
-    broadcast,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value
+from xref.spec.checks import axis_of, broadcast, require
+from xref.spec.operator import Operator
+from xref.spec.signature import Index, Mask
 
 FAMILY = "gathering"
 _lenient = partial(

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from xref.base.dtypes import FLOATS, INEXACT, NUMBERS, REALS
 from xref.ops.common.copying import backward_of_linear, filled_in, moving, places, result_shape
 from xref.ops.common.groups import COMPLEX_PRODUCTS, Reduce
 from xref.ops.common.indices import (
@@ -26,25 +27,10 @@ from xref.ops.indexing._writes import (
     one_update_stays,
     overwritten,
 )
-from xref.spec import (
-    FLOATS,
-    INEXACT,
-    NUMBERS,
-    REALS,
-    Array,
-    Example,
-    Index,
-    Input,
-    Mask,
-    Output,
-    Sample,
-    Value,
-    broadcast,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, m, operator
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED
+from xref.spec.checks import broadcast, require
+from xref.spec.signature import Index, Mask
 
 FAMILY = "indexing"
 _DISTINCT = Input((3,), values=(3, 0, 2))

@@ -5,6 +5,7 @@ from math import nan, prod
 
 import numpy as np
 
+from xref.base.dtypes import ALL, NUMBERS
 from xref.ops.common.copying import backward_of_linear, flat, result_shape
 from xref.ops.common.groups import COMPLEX_PRODUCTS, EXTREME, Reduce, reduced_by_target
 from xref.ops.common.indices import coordinates_in, subscripted, within
@@ -18,22 +19,10 @@ from xref.ops.indexing._writes import (
     one_update_stays,
     overwritten,
 )
-from xref.spec import (
-    ALL,
-    NUMBERS,
-    Array,
-    Example,
-    Index,
-    Input,
-    Output,
-    Sample,
-    Value,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED
 from xref.spec.sample import Shape
+from xref.spec.signature import Index
 from xref.spec.tiling import Tiling
 
 FAMILY = "scattering"

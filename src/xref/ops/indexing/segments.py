@@ -14,25 +14,11 @@ from xref.ops.common.outputs import nonfinite_complex
 from xref.ops.common.samples import BOX, MANY_ONES, MATRIX
 from xref.ops.common.tilings import by_last_axis
 from xref.records.kinds import Kind
-from xref.spec import (
-    FLOATS,
-    INEXACT,
-    NUMBERS,
-    REALS,
-    Array,
-    Convention,
-    Draw,
-    Example,
-    Index,
-    Input,
-    Output,
-    Sample,
-    Value,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED
+from xref.spec.draw import Draw
+from xref.spec.operator import Convention
+from xref.spec.signature import Index
 from xref.spec.tiling import Tiling
 
 FAMILY = "segments"
@@ -138,7 +124,7 @@ _sparse = partial(
 )
 
 
-@_sorted(ACCUMULATED, dtypes=NUMBERS, examples=[Example(*_SORTED, gives=[-1.0, 0.0, 5.0])])
+@_sorted(ACCUMULATED, dtypes=dtypes.NUMBERS, examples=[Example(*_SORTED, gives=[-1.0, 0.0, 5.0])])
 def segment_sum(x: Value, segment_ids: Index) -> Output:
     """Row n is the sum of the rows of x whose id is n. The ids are sorted."""
     return _in_order(x, segment_ids, "sum")
@@ -146,7 +132,7 @@ def segment_sum(x: Value, segment_ids: Index) -> Output:
 
 @_sorted(
     ACCUMULATED,
-    dtypes=INEXACT,
+    dtypes=dtypes.INEXACT,
     open_points="A complex mean that is not finite.",
     examples=[Example(*_SORTED, gives=[-0.5, 0.0, 5.0])],
 )
@@ -157,7 +143,7 @@ def segment_mean(x: Value, segment_ids: Index) -> Output:
 
 @_sorted(
     PROPAGATED,
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     open_points=COMPLEX_PRODUCTS,
     examples=[Example(*_SORTED, gives=[-6.0, 1.0, 5.0])],
 )
@@ -180,7 +166,7 @@ def segment_min(x: Value, segment_ids: Index) -> Output:
 
 @_unsorted(
     ACCUMULATED,
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     examples=[Example(*_UNSORTED, num_segments=3, gives=[-1.0, 0.0, 5.0])],
 )
 def unsorted_segment_sum(x: Value, segment_ids: Index, *, num_segments: int) -> Output:
@@ -190,7 +176,7 @@ def unsorted_segment_sum(x: Value, segment_ids: Index, *, num_segments: int) -> 
 
 @_unsorted(
     PROPAGATED,
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     open_points=COMPLEX_PRODUCTS,
     examples=[Example(*_UNSORTED, num_segments=3, gives=[-6.0, 1.0, 5.0])],
 )
@@ -231,13 +217,13 @@ def _rows(x: Value, indices: Array) -> Value:
     return picked(x, [valid_indices(indices, x.shape[0])])
 
 
-@_sparse(dtypes=REALS, examples=[Example(*_SPARSE, gives=[7.0, 0.0, -3.0])])
+@_sparse(dtypes=dtypes.REALS, examples=[Example(*_SPARSE, gives=[7.0, 0.0, -3.0])])
 def sparse_segment_sum(x: Value, indices: Index, segment_ids: Index) -> Output:
     """segment_sum of the rows of x that indices names."""
     return _in_order(_rows(x, indices), segment_ids, "sum")
 
 
-@_sparse(dtypes=FLOATS, examples=[Example(*_SPARSE, gives=[3.5, 0.0, -3.0])])
+@_sparse(dtypes=dtypes.FLOATS, examples=[Example(*_SPARSE, gives=[3.5, 0.0, -3.0])])
 def sparse_segment_mean(x: Value, indices: Index, segment_ids: Index) -> Output:
     """segment_mean of the rows of x that indices names."""
     return _in_order(_rows(x, indices), segment_ids, "mean")

@@ -14,26 +14,10 @@ from xref.ops.common.copying import moving, result_shape
 from xref.ops.common.samples import BOX, EMPTY, RANK_9
 from xref.ops.common.scalars import UNFIT_CONSTANT, constant, dtype_asked_for, fits
 from xref.records.kinds import Kind
-from xref.spec import (
-    COMPLEX,
-    FLOATS,
-    INEXACT,
-    NUMBERS,
-    REALS,
-    SIGNED,
-    Array,
-    Convention,
-    DType,
-    Example,
-    Output,
-    Raw,
-    Sample,
-    Value,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.operator import Convention
+from xref.spec.signature import DType, Raw
 
 FAMILY = "creation"
 _creating = partial(moving, works_in=dtype_asked_for)
@@ -65,10 +49,14 @@ def _like_tensors(*more: Sample, **attrs: Any) -> list[Sample]:
 
 
 def _fills(*inputs: tuple[int, ...], **attrs: Any) -> Iterator[Sample]:
-    yield Sample(*inputs, fill_value=-0.7, **attrs).only(INEXACT)
-    yield Sample(*inputs, fill_value=100, **attrs).only(NUMBERS)
+    yield Sample(*inputs, fill_value=-0.7, **attrs).only(dtypes.INEXACT)
+    yield Sample(*inputs, fill_value=100, **attrs).only(dtypes.NUMBERS)
     for value in (-0.0, math.inf, math.nan):
-        yield Sample(*inputs, fill_value=value, **attrs).edge(f"filled with {value}").only(FLOATS)
+        yield (
+            Sample(*inputs, fill_value=value, **attrs)
+            .edge(f"filled with {value}")
+            .only(dtypes.FLOATS)
+        )
     beyond = Sample(*inputs, fill_value=2**53 + 1, **attrs).edge("an integer beyond float64")
     yield beyond.only(["int64", "uint64"])
 
@@ -162,7 +150,7 @@ def _promoted_grids(vectors: Sequence[Array], *, indexing: str) -> list[Array]:
         Sample([(3,)]).edge("one vector"),
         Sample([(3,), (0,)]).edge("empty"),
     ],
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     conventions=[
         Convention(Kind.PROMOTION, "the vectors are promoted to one dtype", _promoted_grids)
     ],
@@ -175,7 +163,7 @@ def meshgrid(vectors: list[Raw], *, indexing: Literal["xy", "ij"] = "xy") -> lis
 
 
 def _in_kind(real: Value) -> Value:
-    return m.make_complex(real, 0) if m.dtype() in COMPLEX else real
+    return m.make_complex(real, 0) if m.dtype() in dtypes.COMPLEX else real
 
 
 def _progression(
@@ -207,16 +195,16 @@ def _progression(
     _in_each_dtype(
         Sample(start=2, stop=100, step=3),
         Sample(start=33),
-        Sample(start=30, stop=-3, step=-2).only(FLOATS + SIGNED),
-        Sample(start=-1.5, stop=2.05, step=0.1).only(FLOATS),
-        Sample(start=1, stop=1.3, step=0.1).edge("a stop on a rounded step").only(FLOATS),
-        Sample(start=0.5, stop=1000, step=0.3).edge("many steps").only(FLOATS),
+        Sample(start=30, stop=-3, step=-2).only(dtypes.FLOATS + dtypes.SIGNED),
+        Sample(start=-1.5, stop=2.05, step=0.1).only(dtypes.FLOATS),
+        Sample(start=1, stop=1.3, step=0.1).edge("a stop on a rounded step").only(dtypes.FLOATS),
+        Sample(start=0.5, stop=1000, step=0.3).edge("many steps").only(dtypes.FLOATS),
         Sample(start=2**53 + 1, stop=2**53 + 6).edge("beyond float64").only(["int64"]),
         Sample(start=3, stop=3).edge("empty"),
         Sample(start=5, stop=3).edge("a stop behind the start"),
         Sample(start=0, stop=3, step=0).invalid("a step of 0"),
     ),
-    dtypes=REALS,
+    dtypes=dtypes.REALS,
     works_in=dtype_asked_for,
     conventions=[
         Convention(

@@ -9,23 +9,10 @@ import numpy as np
 from xref.ops.common.copying import along, backward_of_linear, flat, moving, result_shape
 from xref.ops.common.samples import BOX, EMPTY, MATRIX, RANK_9, TWO_BY_THREE
 from xref.ops.common.tilings import beside_axis, of_reshape, permuted, swapped
-from xref.spec import (
-    Array,
-    Axis,
-    Draw,
-    Example,
-    Index,
-    Input,
-    Raw,
-    Sample,
-    Sizes,
-    Value,
-    axes_of,
-    axis_of,
-    broadcast,
-    m,
-    require,
-)
+from xref.spec import Array, Example, Input, Sample, Value, m
+from xref.spec.checks import axes_of, axis_of, broadcast, require
+from xref.spec.draw import Draw
+from xref.spec.signature import Axis, Index, Raw, Sizes
 
 FAMILY = "layout"
 _TRANSPOSED = [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]

@@ -14,21 +14,12 @@ from xref.numerics.elimination import adjoint
 from xref.numerics.rounding import widest
 from xref.numerics.value import Pullback
 from xref.ops.common.outputs import open_in, value_of
-from xref.spec import (
-    Array,
-    Draw,
-    Operator,
-    Output,
-    Sample,
-    Value,
-    backward,
-    broadcast,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import NORMWISE
+from xref.spec.checks import broadcast, require
 from xref.spec.derive import folded
+from xref.spec.draw import Draw
+from xref.spec.operator import Operator
 from xref.spec.tiling import by_matrices
 
 # The standard has no narrower dtypes, so for those the result's dtype is unspecified.

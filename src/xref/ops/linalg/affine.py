@@ -3,6 +3,7 @@
 from functools import partial
 from math import inf, nan, prod
 
+from xref.base.dtypes import INEXACT, NUMBERS
 from xref.ops.common.samples import MANY_ONES, TWO_BY_TWO
 from xref.ops.common.scalars import scaled_by
 from xref.ops.common.tilings import of_linear, of_scaled_sum
@@ -13,21 +14,9 @@ from xref.ops.linalg._products import (
     product_output,
     require_ranks,
 )
-from xref.spec import (
-    INEXACT,
-    NUMBERS,
-    Example,
-    Input,
-    Output,
-    Sample,
-    Value,
-    backward,
-    broadcast,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Example, Input, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import ACCUMULATED
+from xref.spec.checks import broadcast, require
 from xref.spec.sample import Shape
 
 FAMILY = "affine"

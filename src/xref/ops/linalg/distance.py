@@ -7,22 +7,10 @@ from math import inf
 import numpy as np
 
 from xref.records.kinds import Kind
-from xref.spec import (
-    Array,
-    Convention,
-    Example,
-    Input,
-    Output,
-    Sample,
-    Value,
-    axis_of,
-    backward,
-    broadcast,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.checks import axis_of, broadcast, require
+from xref.spec.operator import Convention
 from xref.spec.tiling import Tiling, along_axis, numbered
 
 FAMILY = "distance"

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from xref.base.dtypes import ALL, COMPLEX, FLOATS
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.fourier import dft
@@ -16,26 +17,12 @@ from xref.ops.common.scalars import dtype_asked_for
 from xref.ops.common.tilings import beside_axis
 from xref.ops.linalg._matrices import WIDE, WIDE_REALS
 from xref.records.kinds import Kind
-from xref.spec import (
-    ALL,
-    COMPLEX,
-    FLOATS,
-    Array,
-    Convention,
-    DType,
-    Example,
-    Input,
-    Output,
-    Sample,
-    Value,
-    axes_of,
-    backward,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import NORMWISE, PROPAGATED, SELECTED
+from xref.spec.checks import axes_of, require
 from xref.spec.declare import Declare, Traits
+from xref.spec.operator import Convention
+from xref.spec.signature import DType
 from xref.spec.tiling import Tiling
 
 FAMILY = "fft"

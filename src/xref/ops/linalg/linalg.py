@@ -8,6 +8,7 @@ from math import inf, nan
 import gmpy2
 import numpy as np
 
+from xref.base.dtypes import INEXACT, NUMBERS
 from xref.numerics import arrays, elimination
 from xref.numerics.allowances import bound_of, normwise
 from xref.numerics.arithmetic import Tier, current
@@ -30,20 +31,9 @@ from xref.ops.linalg._matrices import (
     well_conditioned,
 )
 from xref.records.kinds import Kind
-from xref.spec import (
-    INEXACT,
-    NUMBERS,
-    Array,
-    Convention,
-    Example,
-    Input,
-    Output,
-    Sample,
-    Value,
-    broadcast,
-    m,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, m
+from xref.spec.checks import broadcast, require
+from xref.spec.operator import Convention
 from xref.spec.tiling import by_matrices
 
 FAMILY = "linalg"

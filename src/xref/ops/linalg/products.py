@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from xref.base.dtypes import NUMBERS
 from xref.ops.common.reducing import INTEGER_TOTALS, widened_integer
 from xref.ops.common.samples import MANY_ONES, TWO_BY_TWO
 from xref.ops.common.tilings import of_product
@@ -15,22 +16,9 @@ from xref.ops.linalg._products import (
     product_output,
     require_ranks,
 )
-from xref.spec import (
-    NUMBERS,
-    Example,
-    Input,
-    Output,
-    Sample,
-    Value,
-    axes_of,
-    axis_of,
-    backward,
-    broadcast,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Example, Input, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import ACCUMULATED, ROUNDED
+from xref.spec.checks import axes_of, axis_of, broadcast, require
 from xref.spec.tiling import Tiling, along_axis
 
 FAMILY = "products"

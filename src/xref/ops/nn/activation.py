@@ -4,22 +4,13 @@ from functools import partial
 from math import inf
 from typing import Literal, TypeAlias
 
+from xref.base.dtypes import INEXACT
 from xref.ops.common.derivatives import at_most, with_slope, within_rounding
 from xref.ops.special.error_functions import normal_density, normal_distribution
 from xref.records.kinds import Kind
-from xref.spec import (
-    INEXACT,
-    Array,
-    Convention,
-    Example,
-    Latitude,
-    Output,
-    Value,
-    backward,
-    elementwise,
-    m,
-    require,
-)
+from xref.spec import Array, Example, Output, Value, backward, elementwise, m, require
+from xref.spec.answer import Latitude
+from xref.spec.operator import Convention
 
 FAMILY = "activation"
 Approximation: TypeAlias = Literal["none", "tanh"]

@@ -15,26 +15,13 @@ from xref.numerics.mistakes import Cause, Mistake
 from xref.ops.common.copying import picked
 from xref.ops.common.registers import in_registers
 from xref.records.kinds import Kind
-from xref.spec import (
-    Array,
-    Convention,
-    Draw,
-    Example,
-    Index,
-    Input,
-    Mask,
-    Operator,
-    Output,
-    Sample,
-    Value,
-    backward,
-    broadcast,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED
+from xref.spec.checks import broadcast, require
 from xref.spec.derive import folded
+from xref.spec.draw import Draw
+from xref.spec.operator import Convention, Operator
+from xref.spec.signature import Index, Mask
 from xref.spec.tiling import Part, Spans, Tiling, numbered
 
 FAMILY = "attention"

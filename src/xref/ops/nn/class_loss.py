@@ -14,23 +14,11 @@ from xref.numerics.mistakes import Cause, Mistake
 from xref.numerics.rounding import widest
 from xref.ops.common.derivatives import at_most
 from xref.ops.nn._losses import Reduction, reduced
-from xref.spec import (
-    Array,
-    Draw,
-    Example,
-    Index,
-    Input,
-    Latitude,
-    Output,
-    Sample,
-    Value,
-    backward,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, m, operator, require
 from xref.spec.accuracy import PROPAGATED
-from xref.spec.draw import Domain
+from xref.spec.answer import Latitude
+from xref.spec.draw import Domain, Draw
+from xref.spec.signature import Index
 from xref.spec.tiling import Part, Spans, Tiling, numbered
 
 FAMILY = "class_loss"

@@ -19,22 +19,12 @@ from xref.ops.common.windows import (
     has_channels_last,
     spaced_taps,
 )
-from xref.spec import (
-    Array,
-    Example,
-    Input,
-    Latitude,
-    Operator,
-    Sample,
-    Sizes,
-    Value,
-    backward,
-    m,
-    operator,
-    per_axis,
-    require,
-)
+from xref.spec import Array, Example, Input, Sample, Value, backward, m, operator
 from xref.spec.accuracy import ACCUMULATED, SELECTED
+from xref.spec.answer import Latitude
+from xref.spec.checks import per_axis, require
+from xref.spec.operator import Operator
+from xref.spec.signature import Sizes
 from xref.spec.tiling import Part, Spans, Tiling
 
 FAMILY = "convolution"

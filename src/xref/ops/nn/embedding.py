@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from xref.base.dtypes import NUMBERS
 from xref.ops.common.copying import backward_of_linear, moving, picked, result_shape
 from xref.ops.common.groups import NAN_EXTREMES, Reduce
 from xref.ops.common.indices import valid_indices, within
@@ -12,22 +13,10 @@ from xref.ops.common.samples import MANY_ONES, MATRIX
 from xref.ops.common.scalars import UNFIT_CONSTANT, constant, dtype_asked_for, fits
 from xref.ops.common.tilings import by_last_axis
 from xref.ops.indexing.segments import by_segment
-from xref.spec import (
-    NUMBERS,
-    Array,
-    DType,
-    Example,
-    Index,
-    Input,
-    Output,
-    Sample,
-    Value,
-    axis_of,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, m, operator
 from xref.spec.accuracy import ACCUMULATED
+from xref.spec.checks import axis_of, require
+from xref.spec.signature import DType, Index
 
 FAMILY = "embedding"
 _TABLE = [[1.0, 2.0], [3.0, -4.0], [5.0, 6.0]]

@@ -14,22 +14,12 @@ from xref.ops.common.registers import in_registers, out_of_registers
 from xref.ops.common.tilings import of_images
 from xref.ops.common.windows import DataFormat, Windows, channels_first
 from xref.records.kinds import Kind
-from xref.spec import (
-    Array,
-    Convention,
-    Example,
-    Latitude,
-    Output,
-    Sample,
-    Sizes,
-    Value,
-    backward,
-    m,
-    operator,
-    per_axis,
-    require,
-)
+from xref.spec import Array, Example, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.answer import Latitude
+from xref.spec.checks import per_axis, require
+from xref.spec.operator import Convention
+from xref.spec.signature import Sizes
 from xref.spec.tiling import Tiling
 
 FAMILY = "interpolation"

@@ -7,21 +7,10 @@ from typing import Any, Literal, Unpack
 from xref.ops.common.copying import result_shape
 from xref.ops.common.tilings import of_loss
 from xref.ops.nn._losses import Reduction, log1p_exp, reduced, signs
-from xref.spec import (
-    Array,
-    Example,
-    Input,
-    Latitude,
-    Output,
-    Sample,
-    Value,
-    backward,
-    broadcast,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.answer import Latitude
+from xref.spec.checks import broadcast, require
 from xref.spec.declare import Declare, Traits
 from xref.spec.families import long_samples
 

@@ -17,23 +17,12 @@ from xref.ops.common.registers import complement, register_dtype
 from xref.ops.common.tilings import image_labels
 from xref.ops.common.windows import DataFormat, has_channels_last
 from xref.records.kinds import Kind
-from xref.spec import (
-    Array,
-    Axis,
-    Convention,
-    Example,
-    Latitude,
-    Output,
-    Sample,
-    Sizes,
-    Value,
-    axes_of,
-    backward,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.answer import Latitude
+from xref.spec.checks import axes_of, require
+from xref.spec.operator import Convention
+from xref.spec.signature import Axis, Sizes
 from xref.spec.tiling import Part, Spans, Tiling, along_axis, numbered
 
 FAMILY = "normalization"

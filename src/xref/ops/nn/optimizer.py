@@ -5,19 +5,10 @@ from functools import partial
 
 from xref.numerics.mistakes import Cause, Mistake
 from xref.ops.common.registers import complement, in_registers, out_of_registers
-from xref.spec import (
-    Example,
-    Input,
-    Latitude,
-    Operator,
-    Output,
-    Sample,
-    Value,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Example, Input, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.answer import Latitude
+from xref.spec.operator import Operator
 from xref.spec.tiling import by_elements
 
 FAMILY = "optimizer"

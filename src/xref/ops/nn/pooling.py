@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from xref.base.dtypes import REALS
 from xref.ops.common.derivatives import gradient_conventions
 from xref.ops.common.reducing import held_at_zero, powers_to_sum
 from xref.ops.common.samples import one_row
@@ -14,26 +15,13 @@ from xref.ops.common.tilings import of_images
 from xref.ops.common.windows import DataFormat, Windows, channels_first
 from xref.ops.nn._maxima import indices_fit_maxima, maxima, tied_maxima
 from xref.records.kinds import Kind
-from xref.spec import (
-    REALS,
-    Array,
-    Convention,
-    Example,
-    Input,
-    Latitude,
-    Operator,
-    Output,
-    Sample,
-    Sizes,
-    Value,
-    backward,
-    m,
-    operator,
-    per_axis,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED
+from xref.spec.answer import Latitude
+from xref.spec.checks import per_axis, require
 from xref.spec.declare import Traits
+from xref.spec.operator import Convention, Operator
+from xref.spec.signature import Sizes
 
 FAMILY = "pooling"
 _RANKS = (1, 2, 3)

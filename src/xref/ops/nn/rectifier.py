@@ -3,26 +3,14 @@
 from functools import partial
 from math import inf, nan
 
+from xref.base.dtypes import FLOATS, REALS, SIGNED
 from xref.ops.common.derivatives import with_slope, within_rounding
 from xref.ops.common.scalars import UNFIT_FOR_INTEGERS, saturated, unfit_for_integers
 from xref.ops.common.tilings import by_channels
-from xref.spec import (
-    FLOATS,
-    REALS,
-    SIGNED,
-    Array,
-    Example,
-    Latitude,
-    Output,
-    Sample,
-    Value,
-    backward,
-    elementwise,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Output, Sample, Value, backward, elementwise, m, operator
 from xref.spec.accuracy import EXACT, ROUNDED, SELECTED
+from xref.spec.answer import Latitude
+from xref.spec.checks import require
 
 FAMILY = "rectifier"
 _ZERO_SIGN = "The sign of a zero result."

@@ -15,20 +15,11 @@ from xref.ops.common.derivatives import at_most, lost_in_exp, through_exp
 from xref.ops.common.outputs import value_of
 from xref.ops.common.rank_zero import scalar_has_an_axis
 from xref.ops.common.reducing import as_rows
-from xref.spec import (
-    Array,
-    Axis,
-    Example,
-    Operator,
-    Output,
-    Sample,
-    Value,
-    axis_of,
-    backward,
-    m,
-    reduction,
-)
+from xref.spec import Array, Example, Output, Sample, Value, backward, m, reduction
 from xref.spec.accuracy import PROPAGATED, SELECTED
+from xref.spec.checks import axis_of
+from xref.spec.operator import Operator
+from xref.spec.signature import Axis
 from xref.spec.tiling import along_axis
 
 FAMILY = "softmax"

@@ -6,26 +6,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from xref.base.dtypes import FLOATS, INTEGERS, REALS
 from xref.ops.common.rank_zero import scalar_has_an_axis
 from xref.ops.common.reducing import as_rows, samples_up_to
 from xref.ops.common.registers import in_registers, out_of_registers
 from xref.ops.reduction._ordering import NAN_SAMPLES, order_of
-from xref.spec import (
-    FLOATS,
-    INTEGERS,
-    REALS,
-    Array,
-    Axis,
-    Convention,
-    Example,
-    Output,
-    Sample,
-    Value,
-    m,
-    reduction,
-    require,
-)
+from xref.spec import Array, Example, Output, Sample, Value, m, reduction, require
 from xref.spec.accuracy import PROPAGATED, SELECTED
+from xref.spec.operator import Convention
+from xref.spec.signature import Axis
 
 FAMILY = "quantiles"
 Interpolation: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]

@@ -6,45 +6,25 @@ from math import inf, nan
 
 import numpy as np
 
+from xref.base.dtypes import ALL, INEXACT
+from xref.ops.common import reducing
 from xref.ops.common.outputs import nonfinite_complex
-from xref.ops.common.reducing import (
-    DTYPE_SAMPLES,
-    as_rows,
-    backward_of_total,
-    cast_first,
-    samples_up_to,
-    totalling,
-    with_late_cast,
-)
 from xref.ops.reduction._factors import FACTOR_SAMPLES, FACTORS, complex_overflow, product
 from xref.records.kinds import Kind
-from xref.spec import (
-    ALL,
-    INEXACT,
-    Array,
-    Axis,
-    Convention,
-    DType,
-    Example,
-    Input,
-    Latitude,
-    Output,
-    Sample,
-    Value,
-    axes_of,
-    backward,
-    m,
-    reduction,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, m, reduction
 from xref.spec.accuracy import ACCUMULATED, SELECTED
+from xref.spec.answer import Latitude
+from xref.spec.checks import axes_of
+from xref.spec.operator import Convention
+from xref.spec.signature import Axis, DType
 from xref.spec.tiling import averaged, totals
 
 FAMILY = "reduction"
 
 
-@with_late_cast
-@totalling(
-    more=DTYPE_SAMPLES,
+@reducing.with_late_cast
+@reducing.totalling(
+    more=reducing.DTYPE_SAMPLES,
     aliases=["reduce_sum"],
     open_points="A value that an integer dtype cannot hold.",
     examples=[
@@ -61,11 +41,11 @@ def sum_(
     """The sum along the axes, of x cast to dtype if that is given. Otherwise integers are summed
     in 64 bits. No axes means no summing."""
     axes = axes_of(axis, x.ndim)
-    x, unfit = cast_first(x, dtype)
+    x, unfit = reducing.cast_first(x, dtype)
     return Output(x.sum(axes, keepdims), open=np.asarray(unfit.any(axes, keepdims=keepdims)))
 
 
-sum_backward = backward_of_total(
+sum_backward = reducing.backward_of_total(
     sum_,
     dtypes=INEXACT,
     nonfinite=Latitude.FIXED,
@@ -73,10 +53,10 @@ sum_backward = backward_of_total(
 )
 
 
-@with_late_cast
-@samples_up_to(5000)
-@totalling(
-    more=[*FACTOR_SAMPLES, *DTYPE_SAMPLES],
+@reducing.with_late_cast
+@reducing.samples_up_to(5000)
+@reducing.totalling(
+    more=[*FACTOR_SAMPLES, *reducing.DTYPE_SAMPLES],
     domain=FACTORS,
     aliases=["reduce_prod"],
     open_points="A complex product beyond the dtype. A value that an integer dtype cannot hold.",
@@ -92,14 +72,14 @@ def prod(
 ) -> Output:
     """The product along the axes, of x cast to dtype if that is given. Otherwise integers are
     multiplied in 64 bits."""
-    x, unfit = cast_first(x, dtype)
-    rows, shape = as_rows(x, axis, keepdims)
+    x, unfit = reducing.cast_first(x, dtype)
+    rows, shape = reducing.as_rows(x, axis, keepdims)
     total = product(rows).reshape(*shape)
     unfit = np.asarray(unfit.any(axes_of(axis, x.ndim), keepdims=keepdims))
     return Output(total, open=unfit, limit=complex_overflow(total))
 
 
-prod_backward = backward_of_total(
+prod_backward = reducing.backward_of_total(
     prod, examples=[Example(2.0, [3.0, 0.0, 5.0], gives=[0.0, 30.0, 0.0])]
 )
 

@@ -6,47 +6,26 @@ from math import nan
 
 import numpy as np
 
+from xref.base.dtypes import INEXACT, NUMBERS, REALS
+from xref.ops.common import reducing
 from xref.ops.common.copying import joined
 from xref.ops.common.rank_zero import scalar_has_an_axis
-from xref.ops.common.reducing import (
-    DTYPE_SAMPLES,
-    backward_of_total,
-    cast_first,
-    samples_up_to,
-    totalling,
-    with_late_cast,
-)
 from xref.ops.common.samples import RANK_9
 from xref.ops.common.tilings import beside_axis
 from xref.ops.reduction._factors import FACTOR_SAMPLES, FACTORS, complex_overflow, running_product
 from xref.ops.reduction._ordering import claims_of_indices
 from xref.records.kinds import Kind
-from xref.spec import (
-    INEXACT,
-    NUMBERS,
-    REALS,
-    Array,
-    Claim,
-    Convention,
-    DType,
-    Example,
-    Latitude,
-    Output,
-    Sample,
-    Value,
-    axis_of,
-    backward,
-    m,
-    operator,
-    reduction,
-    require,
-)
+from xref.spec import Array, Example, Output, Sample, Value, backward, m, operator, reduction
 from xref.spec.accuracy import ACCUMULATED, SELECTED
+from xref.spec.answer import Claim, Latitude
+from xref.spec.checks import axis_of, require
+from xref.spec.operator import Convention
+from xref.spec.signature import DType
 from xref.spec.tiling import along_axis
 
 FAMILY = "scan"
 _running_total = partial(
-    totalling,
+    reducing.totalling,
     tiling=along_axis,
     variants=[{}, {"include_initial": True}, {"reverse": True}, {"exclusive": True}],
 )
@@ -68,7 +47,7 @@ def _scan(
     )
     axis = axis_of(axis or 0, x.ndim)
     along = (..., slice(None, None, -1 if reverse else 1))
-    rows, unfit = cast_first(x.moveaxis(axis, -1)[along], dtype)
+    rows, unfit = reducing.cast_first(x.moveaxis(axis, -1)[along], dtype)
     totals, unfit = run(rows), np.logical_or.accumulate(unfit, -1)
     if include_initial or exclusive:
         start = np.full((*rows.shape[:-1], 1), identity, complex if rows.is_complex else np.int8)
@@ -79,9 +58,9 @@ def _scan(
     return Output(totals, open=unfit, limit=identity == 1 and complex_overflow(totals))
 
 
-@with_late_cast
+@reducing.with_late_cast
 @_running_total(
-    more=DTYPE_SAMPLES,
+    more=reducing.DTYPE_SAMPLES,
     aliases=["cumsum"],
     open_points="A value that an integer dtype cannot hold.",
     examples=[
@@ -105,10 +84,10 @@ def cumulative_sum(
     return _scan(run, 0, x, axis, dtype, include_initial, exclusive, reverse)
 
 
-@with_late_cast
-@samples_up_to(5000)
+@reducing.with_late_cast
+@reducing.samples_up_to(5000)
 @_running_total(
-    more=[*FACTOR_SAMPLES, *DTYPE_SAMPLES],
+    more=[*FACTOR_SAMPLES, *reducing.DTYPE_SAMPLES],
     domain=FACTORS,
     aliases=["cumprod"],
     open_points="A complex product beyond the dtype. A value that an integer dtype cannot hold.",
@@ -127,13 +106,13 @@ def cumulative_prod(
     return _scan(running_product, 1, x, axis, dtype, include_initial, exclusive, reverse)
 
 
-cumulative_sum_backward = backward_of_total(
+cumulative_sum_backward = reducing.backward_of_total(
     cumulative_sum,
     dtypes=INEXACT,
     nonfinite=Latitude.FIXED,
     examples=[Example([1.0, 2.0, 4.0], [0.0, nan, 0.0], gives=[7.0, 6.0, 4.0])],
 )
-cumulative_prod_backward = backward_of_total(
+cumulative_prod_backward = reducing.backward_of_total(
     cumulative_prod,
     examples=[Example([1.0] * 4, [2.0, 0.0, 3.0, 0.0], gives=[1.0, 8.0, 0.0, 0.0])],
 )

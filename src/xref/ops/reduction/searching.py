@@ -10,29 +10,14 @@ from xref.base import dtypes
 from xref.numerics.value import check_size
 from xref.ops.reduction._ordering import TIES, comparable
 from xref.records.kinds import Kind
-from xref.spec import (
-    ALL,
-    COMPLEX,
-    FLOATS,
-    NUMBERS,
-    REALS,
-    Array,
-    Convention,
-    Draw,
-    Example,
-    Index,
-    Input,
-    Output,
-    Sample,
-    Value,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import ACCUMULATED, SELECTED
+from xref.spec.draw import Draw
+from xref.spec.operator import Convention
+from xref.spec.signature import Index
 
 FAMILY = "searching"
-_finding = partial(operator, SELECTED, dtypes=REALS)
+_finding = partial(operator, SELECTED, dtypes=dtypes.REALS)
 
 
 def _ascending(draw: Draw) -> Array:
@@ -114,7 +99,7 @@ def bucketize(x: Value, boundaries: Value, *, right: bool = False) -> Output:
 
 _SPARSE = [
     Sample((5, 35)),
-    Sample(TIES).only(NUMBERS),
+    Sample(TIES).only(dtypes.NUMBERS),
     Sample(Input((2, 3, 2), values=(0, 1, 0, 0, 1, 1, 0, 0, 0, 1, 0, 1))),
     Sample(Input((35,), fill=0)).edge("only zeros"),
     Sample((0, 3)).edge("empty"),
@@ -125,7 +110,7 @@ _SPARSE = [
 @operator(
     SELECTED,
     [*_SPARSE, Sample(()).invalid("scalar")],
-    dtypes=ALL,
+    dtypes=dtypes.ALL,
     examples=[Example([[0.0, nan], [2.0, -0.0]], gives=([0, 1], [1, 0]))],
 )
 def nonzero(x: Value) -> list[Output]:
@@ -137,7 +122,7 @@ def nonzero(x: Value) -> list[Output]:
 @operator(
     SELECTED,
     [*_SPARSE, Sample(()).edge("scalar")],
-    dtypes=ALL,
+    dtypes=dtypes.ALL,
     examples=[Example([[0.0, nan], [2.0, 3.0]], gives=[[0, 1], [1, 0], [1, 1]])],
 )
 def argwhere(x: Value) -> Output:
@@ -155,10 +140,10 @@ def argwhere(x: Value) -> Output:
         Sample((4,), (0,)).edge("nothing to match"),
         Sample((0, 3), (4,)).edge("empty"),
         Sample(*[Input((4,), values=(nan, inf, sign * 0.0, 1)) for sign in (1, -1)])
-        .only(FLOATS)
+        .only(dtypes.FLOATS)
         .edge("NaN and zeros"),
     ],
-    tolerates=COMPLEX,
+    tolerates=dtypes.COMPLEX,
     examples=[Example([1.0, nan, -0.0], [0.0, nan], gives=[False, False, True])],
 )
 def isin(x1: Value, x2: Value, *, invert: bool = False) -> Array:

@@ -6,24 +6,12 @@ from math import nan
 
 import numpy as np
 
+from xref.base.dtypes import ALL, BOOL, FLOATS, NUMBERS, REALS
 from xref.ops.common.copying import flat
 from xref.ops.reduction._ordering import TIES, comparable, count_unequal
-from xref.spec import (
-    ALL,
-    BOOL,
-    FLOATS,
-    NUMBERS,
-    REALS,
-    Array,
-    Claim,
-    Example,
-    Input,
-    Output,
-    Sample,
-    Value,
-    operator,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, operator
 from xref.spec.accuracy import SELECTED
+from xref.spec.answer import Claim
 from xref.spec.declare import Declare
 
 FAMILY = "sets"

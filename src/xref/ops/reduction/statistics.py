@@ -5,36 +5,17 @@ from math import frexp, inf, isinf, isnan, nan
 
 import numpy as np
 
+from xref.base.dtypes import INEXACT
 from xref.numerics.totals import sum_of_rows
+from xref.ops.common import reducing
 from xref.ops.common.derivatives import through_exp
 from xref.ops.common.outputs import nonfinite_complex
 from xref.ops.common.rank_zero import scalar_has_an_axis
-from xref.ops.common.reducing import (
-    as_rows,
-    extreme,
-    held_at_zero,
-    kinks_by_row,
-    samples_up_to,
-    ties,
-    variance,
-)
 from xref.ops.common.registers import in_registers
-from xref.spec import (
-    INEXACT,
-    Array,
-    Axis,
-    Example,
-    Input,
-    Latitude,
-    Output,
-    Sample,
-    Value,
-    backward,
-    m,
-    reduction,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, backward, m, reduction, require
 from xref.spec.accuracy import PROPAGATED
+from xref.spec.answer import Latitude
+from xref.spec.signature import Axis
 
 FAMILY = "statistics"
 _spread = partial(
@@ -51,8 +32,8 @@ _spread_and_mean = partial(_spread, variants=_CORRECTIONS[1::-1])
 
 
 def _moments(x: Value, axis: Axis, keepdims: bool, correction: float) -> tuple[Value, Output]:
-    rows, shape = as_rows(x, axis, keepdims)
-    spread, centre = (column.reshape(*shape) for column in variance(rows, correction))
+    rows, shape = reducing.as_rows(x, axis, keepdims)
+    spread, centre = (column.reshape(*shape) for column in reducing.variance(rows, correction))
     return spread, Output(centre, limit=nonfinite_complex(centre))
 
 
@@ -76,7 +57,7 @@ def var(x: Value, *, axis: Axis = None, keepdims: bool = False, correction: floa
 )
 def std(x: Value, *, axis: Axis = None, keepdims: bool = False, correction: float = 0) -> Value:
     """The square root of var."""
-    return m.sqrt(held_at_zero(_moments(x, axis, keepdims, correction)[0]))
+    return m.sqrt(reducing.held_at_zero(_moments(x, axis, keepdims, correction)[0]))
 
 
 def _without_freedom(rows: Value, *, correction: float) -> Array:
@@ -90,12 +71,12 @@ def _without_spread(rows: Value, *, correction: float) -> Array:
 
 var_backward = backward(
     var,
-    kinks=kinks_by_row(_without_freedom),
+    kinks=reducing.kinks_by_row(_without_freedom),
     examples=[Example(2.0, [1.0, 7.0], gives=[-6.0, 6.0])],
 )
 std_backward = backward(
     std,
-    kinks=kinks_by_row(_without_spread),
+    kinks=reducing.kinks_by_row(_without_spread),
     examples=[
         Example([2.0, 2.0], [[1.0, 7.0], [3.0, 3.0]], axis=1, gives=[[-1.0, 1.0], [0.0, 0.0]])
     ],
@@ -111,7 +92,7 @@ def _with_its_mean(
 
 
 @scalar_has_an_axis
-@samples_up_to(2_000_000)
+@reducing.samples_up_to(2_000_000)
 @_spread_and_mean(aliases=["reduce_var"], examples=[Example([1.0, 3.0, 8.0], gives=(13.0, 4.0))])
 def var_mean(
     x: Value, *, axis: Axis = None, keepdims: bool = False, correction: float = 1
@@ -121,7 +102,7 @@ def var_mean(
 
 
 @scalar_has_an_axis
-@samples_up_to(2_000_000)
+@reducing.samples_up_to(2_000_000)
 @_spread_and_mean(aliases=["reduce_std_v2"], examples=[Example([1.0, 4.0, 7.0], gives=(3.0, 4.0))])
 def std_mean(
     x: Value, *, axis: Axis = None, keepdims: bool = False, correction: float = 1
@@ -135,7 +116,7 @@ def _norms(sizes: Value, order: float) -> Value:
         return m.exactly((sizes != 0).astype(np.int8)).sum(1, keepdims=True)
     if order == 1:
         return sum_of_rows(lambda columns: sizes[:, columns], sizes)
-    peak = extreme(sizes, largest=order > 0)
+    peak = reducing.extreme(sizes, largest=order > 0)
     if isinf(order):
         return peak
     # Relative to the dominant element no power overflows, and none that matters underflows.
@@ -188,7 +169,7 @@ def vector_norm(x: Value, *, axis: Axis = None, keepdims: bool = False, ord: flo
     """The sum of |x|^ord along the axes, to the power 1/ord. An ord of inf gives the largest |x|,
     -inf the smallest, and 0 the count of elements that are not zero."""
     require(not isnan(ord), "ord must be a number")
-    rows, shape = as_rows(x, axis, keepdims)
+    rows, shape = reducing.as_rows(x, axis, keepdims)
     if rows.shape[1] == 0:
         return Output(m.lift(np.full(shape, inf if ord < 0 else 0)), customary=not 0 <= ord < inf)
     return Output(_norms(abs(rows), ord).reshape(*shape))
@@ -198,13 +179,13 @@ def _corners(rows: Value, *, ord: float) -> Array:
     zero = rows == 0
     at_norm_zero = (np.all if ord > 0 else np.any)(zero, axis=1, keepdims=True)
     if isinf(ord):
-        return np.asarray(at_norm_zero | ties(abs(rows), largest=ord > 0))
+        return np.asarray(at_norm_zero | reducing.ties(abs(rows), largest=ord > 0))
     return np.asarray(at_norm_zero | (zero & (ord <= 1)))
 
 
 vector_norm_backward = backward(
     vector_norm,
-    kinks=kinks_by_row(_corners),
+    kinks=reducing.kinks_by_row(_corners),
     examples=[
         Example([5.0, 1.0], [[3.0, -4.0], [0.0, 0.0]], axis=1, gives=[[3.0, -4.0], [0.0, 0.0]])
     ],

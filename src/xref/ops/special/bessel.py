@@ -8,20 +8,11 @@ from math import inf, nan
 import gmpy2
 
 from xref.numerics.arithmetic import current
+from xref.numerics.function import Function, from_scipy
 from xref.ops.common.derivatives import at_most
 from xref.ops.common.precise import Real, beyond_float64, memoized, more_bits, precision, series
-from xref.spec import (
-    Array,
-    Example,
-    Function,
-    Latitude,
-    Output,
-    Value,
-    backward,
-    elementwise,
-    from_scipy,
-    m,
-)
+from xref.spec import Array, Example, Output, Value, backward, elementwise, m
+from xref.spec.answer import Latitude
 
 FAMILY = "bessel"
 

@@ -7,22 +7,11 @@ from math import inf, nan
 import gmpy2
 import numpy as np
 
+from xref.numerics.function import Function, from_scipy
 from xref.ops.common.derivatives import through_exp
 from xref.ops.common.precise import Real, beyond_float64, memoized, precision
-from xref.spec import (
-    Array,
-    Example,
-    Function,
-    Latitude,
-    Output,
-    Sample,
-    Value,
-    backward,
-    elementwise,
-    from_scipy,
-    m,
-    require,
-)
+from xref.spec import Array, Example, Output, Sample, Value, backward, elementwise, m, require
+from xref.spec.answer import Latitude
 
 FAMILY = "gamma"
 _POLES = "The value at a pole: 0 and the negative whole numbers."

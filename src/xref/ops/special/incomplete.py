@@ -7,22 +7,13 @@ from math import inf, nan
 import gmpy2
 
 from xref.errors import XrefError
+from xref.numerics.function import Function, from_scipy
 from xref.ops.common.derivatives import at_most, through_exp
 from xref.ops.common.precise import Real, beyond_float64, memoized, more_bits, precision, series
 from xref.ops.special.error_functions import precise_erfc
 from xref.ops.special.gamma import log_gamma, sign_of_gamma
-from xref.spec import (
-    Array,
-    Example,
-    Function,
-    Latitude,
-    Output,
-    Value,
-    backward,
-    elementwise,
-    from_scipy,
-    m,
-)
+from xref.spec import Array, Example, Output, Value, backward, elementwise, m
+from xref.spec.answer import Latitude
 
 FAMILY = "incomplete"
 _MOST_STEPS = 200_000

@@ -8,25 +8,15 @@ import gmpy2
 import numpy as np
 
 from xref.base import dtypes
+from xref.numerics.function import Function, from_scipy
 from xref.ops.common.derivatives import within_rounding
 from xref.ops.common.precise import memoized
 from xref.records.kinds import Kind
-from xref.spec import (
-    INEXACT,
-    Array,
-    Convention,
-    Draw,
-    Example,
-    Function,
-    Latitude,
-    Output,
-    Value,
-    backward,
-    elementwise,
-    from_scipy,
-    m,
-)
+from xref.spec import Array, Example, Output, Value, backward, elementwise, m
 from xref.spec.accuracy import ROUNDED
+from xref.spec.answer import Latitude
+from xref.spec.draw import Draw
+from xref.spec.operator import Convention
 
 FAMILY = "special"
 _with_limits = partial(elementwise, nonfinite=Latitude.LIMIT)
@@ -52,7 +42,7 @@ def _complex_sinc(z: Value) -> Output:
 
 
 @_with_limits(
-    dtypes=INEXACT,
+    dtypes=dtypes.INEXACT,
     open_points="The parts of a complex result that is not finite.",
     examples=[
         Example([0.0, 0.5, 3.0, inf], gives=[1.0, 0.63661977, 0.0, 0.0]),
