@@ -2,38 +2,23 @@
 
 import math
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
 from xref.base import dtypes
 from xref.ops.common.copying import backward_of_linear, flat, picked, places, result_shape
-from xref.ops.common.groups import COMPLEX_PRODUCTS, NAN_EXTREMES, Reduce, reduced_by_target
+from xref.ops.common.groups import COMPLEX_PRODUCTS, EXTREME, Reduce, reduced_by_target
 from xref.ops.common.indices import valid_indices, within
 from xref.ops.common.outputs import nonfinite_complex
 from xref.ops.common.samples import BOX, MANY_ONES, MATRIX
 from xref.ops.common.tilings import by_last_axis
 from xref.records.kinds import Kind
-from xref.spec import (
-    FLOATS,
-    INEXACT,
-    NUMBERS,
-    REALS,
-    Array,
-    Convention,
-    Draw,
-    Example,
-    Index,
-    Input,
-    Output,
-    Sample,
-    Value,
-    m,
-    operator,
-    require,
-)
-from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED, Rule
-from xref.spec.declare import Declare, Traits
+from xref.spec import Array, Example, Input, Output, Sample, Value, m, operator, require
+from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED
+from xref.spec.draw import Draw
+from xref.spec.operator import Convention
+from xref.spec.signature import Index
 from xref.spec.tiling import Tiling
 
 FAMILY = "segments"
@@ -71,21 +56,16 @@ def _range_end(how: Reduce, *, finite: bool) -> float:
     return size if how == "amin" else -size
 
 
-def _from_identity(how: Reduce, x: Value, ids: Array, num_segments: int | None = None) -> Output:
-    empty = _range_end(how, finite=False)
-    if num_segments is None:
-        return _in_order(x, ids, how, empty)
-    return by_segment(x, ids, num_segments, how, empty)
+def _extreme(how: Reduce) -> dict[str, Any]:
+    def from_identity(x: Value, ids: Array, num_segments: int | None = None) -> Output:
+        empty = _range_end(how, finite=False)
+        if num_segments is None:
+            return _in_order(x, ids, how, empty)
+        return by_segment(x, ids, num_segments, how, empty)
 
-
-def _traits_of_extreme(how: Reduce) -> dict[str, Any]:
     meaning = "an empty segment holds infinity, or the end of an integer dtype's range"
-    return {
-        "dtypes": REALS,
-        "signed_zero": False,
-        "open_points": NAN_EXTREMES,
-        "conventions": [Convention(Kind.EMPTY_SEGMENT, meaning, partial(_from_identity, how))],
-    }
+    other = Convention(Kind.EMPTY_SEGMENT, meaning, from_identity)
+    return {**EXTREME, "conventions": [other]}
 
 
 def _by_columns(x: Array, *indices: Array, **attrs: Any) -> Tiling | None:
@@ -96,8 +76,9 @@ def _ascending(draw: Draw) -> Array:
     return np.sort(draw.below(math.prod(draw.shape) // 2 + 1))
 
 
-def _sorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
-    samples = [
+_sorted = partial(
+    operator,
+    samples=[
         Sample(MATRIX, Input((5,), values=(0, 0, 0, 1, 2))),
         Sample(BOX, Input((3,), "int32", values=(0, 1, 1))),
         Sample((5,), Input((5,), values=(1, 1, 4, 4, 4))).edge("empty segments"),
@@ -105,13 +86,15 @@ def _sorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample(MANY_ONES, Input((4099,), fill=0)).edge("one long segment"),
         Sample((3,), Input((3,), values=(1, 0, 1))).invalid("ids out of order"),
         Sample(MATRIX, (4,)).invalid("fewer ids than rows"),
-    ]
-    traits["domain"] = {"segment_ids": _ascending}
-    return operator(rule, samples, **(traits | {"tiling": _by_columns}))
+    ],
+    domain={"segment_ids": _ascending},
+    tiling=_by_columns,
+)
 
 
-def _unsorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
-    samples = [
+_unsorted = partial(
+    operator,
+    samples=[
         Sample(MATRIX, Input((5,), values=(2, 0, 2, 1, 2)), num_segments=3),
         Sample(BOX, Input((3, 4), "int32"), num_segments=2),
         Sample((9, 2), Input((9,), range=(-2, 1)), num_segments=2).edge("negative ids"),
@@ -119,25 +102,29 @@ def _unsorted(rule: Rule, **traits: Unpack[Traits]) -> Declare:
         Sample((0, 3), (0,), num_segments=2).edge("no rows"),
         Sample(MANY_ONES, Input((4099,), fill=0), num_segments=1).edge("one long segment"),
         Sample((3,), Input((3,), fill=2), num_segments=2).invalid("an id past the end"),
-    ]
-    traits["domain"] = {"segment_ids": lambda draw: draw.below(draw.attrs["num_segments"])}
-    return operator(rule, samples, **(traits | {"tiling": _by_columns}))
+    ],
+    domain={"segment_ids": lambda draw: draw.below(draw.attrs["num_segments"])},
+    tiling=_by_columns,
+)
 
 
-def _sparse(**traits: Unpack[Traits]) -> Declare:
-    samples = [
+_sparse = partial(
+    operator,
+    ACCUMULATED,
+    samples=[
         Sample(MATRIX, (6,), Input((6,), values=(0, 0, 0, 1, 2, 2))),
         Sample(BOX, Input((3,), "int32"), Input((3,), "int32", values=(0, 1, 1))),
         Sample((5,), (3,), Input((3,), values=(1, 1, 4))).edge("empty segments"),
         Sample(MATRIX, (0,), (0,)).edge("no rows"),
         Sample((2,), MANY_ONES, Input((4099,), fill=0)).edge("one long segment"),
         Sample((3,), Input((2,), fill=3), (2,)).invalid("an index past the end"),
-    ]
-    traits["domain"] = {"indices": within("x", 0), "segment_ids": _ascending}
-    return operator(ACCUMULATED, samples, **(traits | {"tiling": _by_columns}))
+    ],
+    domain={"indices": within("x", 0), "segment_ids": _ascending},
+    tiling=_by_columns,
+)
 
 
-@_sorted(ACCUMULATED, dtypes=NUMBERS, examples=[Example(*_SORTED, gives=[-1.0, 0.0, 5.0])])
+@_sorted(ACCUMULATED, dtypes=dtypes.NUMBERS, examples=[Example(*_SORTED, gives=[-1.0, 0.0, 5.0])])
 def segment_sum(x: Value, segment_ids: Index) -> Output:
     """Row n is the sum of the rows of x whose id is n. The ids are sorted."""
     return _in_order(x, segment_ids, "sum")
@@ -145,7 +132,7 @@ def segment_sum(x: Value, segment_ids: Index) -> Output:
 
 @_sorted(
     ACCUMULATED,
-    dtypes=INEXACT,
+    dtypes=dtypes.INEXACT,
     open_points="A complex mean that is not finite.",
     examples=[Example(*_SORTED, gives=[-0.5, 0.0, 5.0])],
 )
@@ -156,7 +143,7 @@ def segment_mean(x: Value, segment_ids: Index) -> Output:
 
 @_sorted(
     PROPAGATED,
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     open_points=COMPLEX_PRODUCTS,
     examples=[Example(*_SORTED, gives=[-6.0, 1.0, 5.0])],
 )
@@ -165,17 +152,13 @@ def segment_prod(x: Value, segment_ids: Index) -> Output:
     return _in_order(x, segment_ids, "prod", 1)
 
 
-@_sorted(
-    SELECTED, **_traits_of_extreme("amax"), examples=[Example(*_SORTED, gives=[2.0, 0.0, 5.0])]
-)
+@_sorted(SELECTED, **_extreme("amax"), examples=[Example(*_SORTED, gives=[2.0, 0.0, 5.0])])
 def segment_max(x: Value, segment_ids: Index) -> Output:
     """Row n is the maximum of the rows of x whose id is n, or 0 if none is. The ids are sorted."""
     return _in_order(x, segment_ids, "amax")
 
 
-@_sorted(
-    SELECTED, **_traits_of_extreme("amin"), examples=[Example(*_SORTED, gives=[-3.0, 0.0, 5.0])]
-)
+@_sorted(SELECTED, **_extreme("amin"), examples=[Example(*_SORTED, gives=[-3.0, 0.0, 5.0])])
 def segment_min(x: Value, segment_ids: Index) -> Output:
     """Row n is the minimum of the rows of x whose id is n, or 0 if none is. The ids are sorted."""
     return _in_order(x, segment_ids, "amin")
@@ -183,7 +166,7 @@ def segment_min(x: Value, segment_ids: Index) -> Output:
 
 @_unsorted(
     ACCUMULATED,
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     examples=[Example(*_UNSORTED, num_segments=3, gives=[-1.0, 0.0, 5.0])],
 )
 def unsorted_segment_sum(x: Value, segment_ids: Index, *, num_segments: int) -> Output:
@@ -193,7 +176,7 @@ def unsorted_segment_sum(x: Value, segment_ids: Index, *, num_segments: int) -> 
 
 @_unsorted(
     PROPAGATED,
-    dtypes=NUMBERS,
+    dtypes=dtypes.NUMBERS,
     open_points=COMPLEX_PRODUCTS,
     examples=[Example(*_UNSORTED, num_segments=3, gives=[-6.0, 1.0, 5.0])],
 )
@@ -204,7 +187,7 @@ def unsorted_segment_prod(x: Value, segment_ids: Index, *, num_segments: int) ->
 
 @_unsorted(
     SELECTED,
-    **_traits_of_extreme("amax"),
+    **_extreme("amax"),
     widens=False,
     examples=[Example(*_UNSORTED, num_segments=3, gives=[2.0, -_LARGEST, 5.0])],
 )
@@ -216,7 +199,7 @@ def unsorted_segment_max(x: Value, segment_ids: Index, *, num_segments: int) -> 
 
 @_unsorted(
     SELECTED,
-    **_traits_of_extreme("amin"),
+    **_extreme("amin"),
     widens=False,
     examples=[
         Example(*_UNSORTED, num_segments=3, gives=[-3.0, _LARGEST, 5.0]),
@@ -234,13 +217,13 @@ def _rows(x: Value, indices: Array) -> Value:
     return picked(x, [valid_indices(indices, x.shape[0])])
 
 
-@_sparse(dtypes=REALS, examples=[Example(*_SPARSE, gives=[7.0, 0.0, -3.0])])
+@_sparse(dtypes=dtypes.REALS, examples=[Example(*_SPARSE, gives=[7.0, 0.0, -3.0])])
 def sparse_segment_sum(x: Value, indices: Index, segment_ids: Index) -> Output:
     """segment_sum of the rows of x that indices names."""
     return _in_order(_rows(x, indices), segment_ids, "sum")
 
 
-@_sparse(dtypes=FLOATS, examples=[Example(*_SPARSE, gives=[3.5, 0.0, -3.0])])
+@_sparse(dtypes=dtypes.FLOATS, examples=[Example(*_SPARSE, gives=[3.5, 0.0, -3.0])])
 def sparse_segment_mean(x: Value, indices: Index, segment_ids: Index) -> Output:
     """segment_mean of the rows of x that indices names."""
     return _in_order(_rows(x, indices), segment_ids, "mean")
