@@ -1,5 +1,6 @@
 """Finding elements, and counting them into bins."""
 
+from functools import partial
 from math import inf, isfinite, nan
 from typing import Literal
 
@@ -9,28 +10,14 @@ from xref.base import dtypes
 from xref.numerics.value import check_size
 from xref.ops.reduction._ordering import TIES, comparable
 from xref.records.kinds import Kind
-from xref.spec import (
-    ALL,
-    COMPLEX,
-    FLOATS,
-    NUMBERS,
-    REALS,
-    Array,
-    Convention,
-    Draw,
-    Example,
-    Index,
-    Input,
-    Output,
-    Sample,
-    Value,
-    m,
-    operator,
-    require,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import ACCUMULATED, SELECTED
+from xref.spec.draw import Draw
+from xref.spec.operator import Convention
+from xref.spec.signature import Index
 
 FAMILY = "searching"
+_finding = partial(operator, SELECTED, dtypes=dtypes.REALS)
 
 
 def _ascending(draw: Draw) -> Array:
@@ -55,8 +42,7 @@ _STEPS = Input((7,), values=(0, 1, 1, 3, 5, 5, 9))
 _UNPLACED = "Edges out of order or with a NaN. Where a NaN goes, or a zero of the other sign."
 
 
-@operator(
-    SELECTED,
+@_finding(
     [
         Sample((35,), (5, 9)),
         Sample((35,), (259,), side="right"),
@@ -69,7 +55,6 @@ _UNPLACED = "Edges out of order or with a NaN. Where a NaN goes, or a zero of th
         Sample((), (4,)).invalid("x1 of rank 0"),
         Sample(_STEPS, (4,), Input((2,), values=(0, 1))).invalid("a sorter of another size"),
     ],
-    dtypes=REALS,
     domain={"x1": _ascending},
     open_points=_UNPLACED,
     examples=[
@@ -91,8 +76,7 @@ def searchsorted(
     return _insertion_points(edges, x2, side == "right")
 
 
-@operator(
-    SELECTED,
+@_finding(
     [
         Sample((5, 9), (35,)),
         Sample(TIES, _STEPS),
@@ -102,7 +86,6 @@ def searchsorted(
         Sample((0, 3), (35,)).edge("empty"),
         Sample((4,), (2, 3)).invalid("boundaries of rank 2"),
     ],
-    dtypes=REALS,
     domain={"boundaries": _ascending},
     aliases=["bucketize_v2"],
     open_points=_UNPLACED,
@@ -116,7 +99,7 @@ def bucketize(x: Value, boundaries: Value, *, right: bool = False) -> Output:
 
 _SPARSE = [
     Sample((5, 35)),
-    Sample(TIES).only(NUMBERS),
+    Sample(TIES).only(dtypes.NUMBERS),
     Sample(Input((2, 3, 2), values=(0, 1, 0, 0, 1, 1, 0, 0, 0, 1, 0, 1))),
     Sample(Input((35,), fill=0)).edge("only zeros"),
     Sample((0, 3)).edge("empty"),
@@ -127,7 +110,7 @@ _SPARSE = [
 @operator(
     SELECTED,
     [*_SPARSE, Sample(()).invalid("scalar")],
-    dtypes=ALL,
+    dtypes=dtypes.ALL,
     examples=[Example([[0.0, nan], [2.0, -0.0]], gives=([0, 1], [1, 0]))],
 )
 def nonzero(x: Value) -> list[Output]:
@@ -139,7 +122,7 @@ def nonzero(x: Value) -> list[Output]:
 @operator(
     SELECTED,
     [*_SPARSE, Sample(()).edge("scalar")],
-    dtypes=ALL,
+    dtypes=dtypes.ALL,
     examples=[Example([[0.0, nan], [2.0, 3.0]], gives=[[0, 1], [1, 0], [1, 1]])],
 )
 def argwhere(x: Value) -> Output:
@@ -147,8 +130,7 @@ def argwhere(x: Value) -> Output:
     return Output(np.argwhere(x != 0), is_index=True)
 
 
-@operator(
-    SELECTED,
+@_finding(
     [
         Sample(TIES, _STEPS),
         Sample(TIES, _STEPS, invert=True),
@@ -158,11 +140,10 @@ def argwhere(x: Value) -> Output:
         Sample((4,), (0,)).edge("nothing to match"),
         Sample((0, 3), (4,)).edge("empty"),
         Sample(*[Input((4,), values=(nan, inf, sign * 0.0, 1)) for sign in (1, -1)])
-        .only(FLOATS)
+        .only(dtypes.FLOATS)
         .edge("NaN and zeros"),
     ],
-    dtypes=REALS,
-    tolerates=COMPLEX,
+    tolerates=dtypes.COMPLEX,
     examples=[Example([1.0, nan, -0.0], [0.0, nan], gives=[False, False, True])],
 )
 def isin(x1: Value, x2: Value, *, invert: bool = False) -> Array:
