@@ -336,3 +336,34 @@ def test_an_output_that_is_plainly_too_large_never_passes():
     xref.assert_matches(exact.bfloat16(), margin, a, b)
     with pytest.raises(Inconclusive, match="too large"):
         xref.assert_matches((exact * 1.05).bfloat16(), margin, a, b)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x, w: (x - x.mean(-1, keepdim=True)) @ w,
+        lambda x, w: (x - x.mean(-1, keepdim=True)).cumsum(-1),
+        lambda x, w: (x - x.logsumexp(-1, keepdim=True)).exp() @ w,
+    ],
+)
+def test_an_error_that_a_row_has_in_common_adds_up_in_a_sum(reference, dtype):
+    x, w = normal(32, 1024, dtype=dtype) + 8, normal(1024, 16, dtype=dtype).abs()
+
+    xref.assert_matches(reference(x, w), reference, x, w)
+    assert_wrong(xref.assert_matches, reference(x.roll(1, 0), w), reference, x, w)
+
+
+@pytest.mark.parametrize("fill", [-torch.inf, -1e9])
+def test_logits_near_a_cut_may_be_hidden_or_not(fill):
+    def reference(x, w, k=20):
+        logits = x @ w
+        return logits.masked_fill(logits < logits.topk(k).values[:, -1:], fill).softmax(-1)
+
+    x, w = normal(64, 64), normal(64, 500, std=0.125)
+    unrounded = reference(x.float(), w.float()).bfloat16()
+    assert ((unrounded == 0) != (reference(x, w) == 0)).any()
+
+    for sound in (reference(x, w), unrounded):
+        xref.assert_matches(sound, reference, x, w)
+    assert_wrong(xref.assert_matches, reference(x, w, 21), reference, x, w)

@@ -13,7 +13,7 @@ from xref.errors import Invalid, XrefError
 from xref.graph.nodes import gradient_of, has_a_gradient, takes_a_list
 from xref.graph.precision import Precision
 from xref.graph.results import Result
-from xref.graph.steps import Step
+from xref.graph.steps import NodeStep
 from xref.graph.tracing import case_of
 from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.error_model import Error, ErrorModel
@@ -87,7 +87,7 @@ def test_a_node_carries_the_errors_of_its_operands(op):
         pytest.skip("it has no small case")
     (problem,) = problems
     outputs = expect(problem).outputs
-    step = Step(as_graph(problem, outputs).graph.nodes[-1], Precision("float32"))
+    step = NodeStep(as_graph(problem, outputs).graph.nodes[-1], Precision("float32"))
     generator, share = np.random.default_rng(0), 1e-4
 
     def operand(array, is_disturbed):

@@ -160,7 +160,7 @@ def _route(binding: Binding, problem: Problem) -> dict[str, Any]:
 
 def _graph(binding: Binding, graph: Graph) -> dict[str, Any]:
     def routes(node: Node, bindings: Sequence[Binding]) -> list[dict[str, Any]]:
-        step = steps.Step(node, None)
+        step = steps.NodeStep(node, None)
         problem = Problem(step.op, tuple(step.nested(step.operands)), step.attrs)
         return [_route(each, problem) for each in bindings]
 

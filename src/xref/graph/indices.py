@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.base.graph import Graph, Node, Symbol
-from xref.graph.steps import Step
+from xref.graph.steps import NodeStep
 from xref.spec.draw import Draw
 from xref.spec.signature import Role
 
@@ -34,7 +34,7 @@ def index_limit(graph: Graph, source: Symbol) -> int | None:
 
 
 def _limits_in(node: Node, derived: set[Symbol]) -> Iterator[int]:
-    step = Step(node, None)
+    step = NodeStep(node, None)
     pairs = [*zip(step.parameters, step.operands, strict=True)]
     shapes = {parameter.name: x.shape for parameter, x in pairs}
     for parameter, x in pairs:

@@ -14,13 +14,14 @@ from xref.base.arrays import Array
 from xref.base.graph import Graph, Node, Symbol
 from xref.errors import XrefError
 from xref.graph import jumps, masks, ties
+from xref.graph.correlation import correlations_of
 from xref.graph.nodes import attributes_of, operator_in
 from xref.graph.out_dtype import with_casts
 from xref.graph.plan import Plan
 from xref.graph.precision import Precision, precisions_of
 from xref.graph.replay import Replay, in_one_piece
 from xref.graph.results import Result
-from xref.graph.steps import Step
+from xref.graph.steps import NodeStep
 from xref.numerics import maths as m
 from xref.numerics.arithmetic import current
 from xref.numerics.error_model import Error
@@ -126,8 +127,14 @@ class _Program:
         )
 
     @cached_property
-    def _steps(self) -> list[Step]:
-        return [Step(node, self.precisions.get(node.outputs[0])) for node in self.graph.nodes]
+    def _steps(self) -> list[NodeStep]:
+        graph, correlations = self.graph, correlations_of(self.graph)
+        return [
+            NodeStep(
+                n, self.precisions.get(n.outputs[0]), correlations.get(n), masks.hides(graph, n)
+            )
+            for n in graph.nodes
+        ]
 
     @cached_property
     def _each_output(self) -> list[Operator]:

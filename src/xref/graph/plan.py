@@ -13,7 +13,7 @@ from typing import TypeAlias
 from xref.base.arrays import Array
 from xref.base.graph import Graph, Symbol
 from xref.graph.regions import Cut, Cutting, around
-from xref.graph.steps import Step
+from xref.graph.steps import NodeStep
 from xref.oracle.tiles import Region, shape_of, whole
 from xref.spec.tiling import Spans
 
@@ -41,7 +41,7 @@ class Tile:
 
 
 class Plan:
-    def __init__(self, graph: Graph, steps: Sequence[Step], inputs: Sequence[Array]) -> None:
+    def __init__(self, graph: Graph, steps: Sequence[NodeStep], inputs: Sequence[Array]) -> None:
         known = dict(zip(graph.inputs.values(), inputs, strict=True))
         for node in graph.nodes:
             if node.op == "reshape" and (source := next(node.operands())) in known:

@@ -10,7 +10,7 @@ import numpy as np
 
 from xref.base.arrays import Array, numpy_dtype
 from xref.base.graph import Symbol
-from xref.graph.steps import Step
+from xref.graph.steps import NodeStep
 from xref.oracle.tiles import Cutter, Region, labelled, labelled_operands, shape_of, whole
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -30,7 +30,7 @@ class Cut:
 class Cutting:
     """The ways to cut one node. Its operator's tiling tells, unless its attributes hold a shape."""
 
-    def __init__(self, step: Step, known: Mapping[Symbol, Array]) -> None:
+    def __init__(self, step: NodeStep, known: Mapping[Symbol, Array]) -> None:
         self.step, self._outputs = step, step.node.outputs
         self._largest = max(math.prod(x.shape) for x in (*step.operands, *self._outputs))
         stand_ins = [

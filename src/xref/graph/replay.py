@@ -7,15 +7,16 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial, reduce
 from threading import RLock
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from xref.base.arrays import Array
 from xref.base.graph import Graph, Symbol
+from xref.graph.correlation import with_variance_of
 from xref.graph.plan import Plan, Tile
 from xref.graph.results import Result, assembled
-from xref.graph.steps import Step
+from xref.graph.steps import NodeStep
 from xref.numerics.arithmetic import Arithmetic, current
 from xref.numerics.totals import Total, scaled
 from xref.numerics.value import Value, check_size
@@ -34,7 +35,7 @@ _BYTES_HELD = 24  # for each element: its value, its bound and its variance
 _EVALUATIONS_KEPT = 4
 
 
-def in_one_piece(graph: Graph, steps: Sequence[Step], inputs: Sequence[Array]) -> list[Result]:
+def in_one_piece(graph: Graph, steps: Sequence[NodeStep], inputs: Sequence[Array]) -> list[Result]:
     arrays = dict(zip(graph.inputs.values(), inputs, strict=True))
     uses = Counter([*graph.outputs, *(x for step in steps for x in step.operands)])
     held: dict[Symbol, Result] = {}
@@ -182,11 +183,12 @@ def _of_tile(result: Symbol, region: Region, tile: Tile, shared: _Shared) -> Res
     return taken(result, region)
 
 
-def _scaled(result: Result, scale: Fraction, step: Step) -> Result:
+def _scaled(result: Result, scale: Fraction, step: NodeStep) -> Result:
     if scale == 1 or not (isinstance(result.value, Value) and step.precision):
         return result
     with current().in_dtype(step.precision.dtype).active():
-        return replace(result, value=scaled(result.value, scale))
+        common = {number: error * float(scale) for number, error in result.common.items()}
+        return replace(result, value=scaled(result.value, scale), common=common)
 
 
 def _total(parts: Iterable[Result]) -> Result:
@@ -202,5 +204,9 @@ def _total(parts: Iterable[Result]) -> Result:
         )
         open_, customary = (reduce(np.logical_or, found) if found else None for found in masks)
         follows = first.follows_unspecified or part.follows_unspecified
-        first = Result(first.value, None, open_, customary, follows)
-    return replace(first, value=total.value(1, 0.0)) if total else first
+        numbers = {*first.common, *part.common}
+        common: Any = {n: first.common.get(n, 0.0) + part.common.get(n, 0.0) for n in numbers}
+        first = Result(first.value, None, open_, customary, follows, common)
+    if total is None:
+        return first
+    return with_variance_of(first.common, replace(first, value=total.value(1, 0.0)))

@@ -1,7 +1,7 @@
 """`Result`: one tensor of a graph, or a region of it, with all that is uncertain about it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ class Result:
     customary: Array | None = None
     # A step before it left something unspecified, which may be why an element is not finite.
     follows_unspecified: bool = False
+    # Signed errors, by number, that elements have in common. See `correlation`.
+    common: Mapping[int, Array] = field(default_factory=dict)
 
     @classmethod
     def of_input(cls, array: Array) -> "Result":
@@ -36,7 +38,8 @@ class Result:
     def _with(self, value: Value | Array, change: Callable[[Array], Array]) -> "Result":
         ends = self.ends and (change(self.ends[0]), change(self.ends[1]))
         marks = (None if mask is None else change(mask) for mask in (self.open, self.customary))
-        return Result(value, ends, next(marks), next(marks), self.follows_unspecified)
+        common = {number: change(error) for number, error in self.common.items()}
+        return Result(value, ends, next(marks), next(marks), self.follows_unspecified, common)
 
     def as_tracked(self) -> "Result":
         """With only the measures of error that the current evaluation carries."""
@@ -48,8 +51,8 @@ class Result:
         tracked = Value(value.data, kept, is_complex=value.is_complex).of_terms(value.terms)
         return replace(self, value=tracked)
 
-    def _arrays(self) -> dict[str, Array | None]:
-        arrays = {"open": self.open, "customary": self.customary}
+    def _arrays(self) -> dict[Any, Array | None]:
+        arrays: dict[Any, Any] = {"open": self.open, "customary": self.customary, **self.common}
         if isinstance(value := self.value, Value):
             errors = {"bound": value.error.bound, "variance": value.error.variance}
             return {"data": value.data, **errors, **arrays}
@@ -59,7 +62,7 @@ class Result:
 
 def assembled(shape: tuple[int, ...], pieces: Iterable[tuple[Region, Result]]) -> Result:
     """Of pieces that cover a shape."""
-    whole: dict[str, Any] = {}
+    whole: dict[Any, Any] = {}
     follows_unspecified = False
     for region, piece in pieces:
         follows_unspecified |= piece.follows_unspecified
@@ -75,4 +78,6 @@ def assembled(shape: tuple[int, ...], pieces: Iterable[tuple[Region, Result]]) -
         value = Value(value, error, is_complex=piece.value.is_complex).of_terms(piece.value.terms)
     elif (whole["low"] != whole["high"]).any():
         ends = whole["low"], whole["high"]
-    return Result(value, ends, whole.get("open"), whole.get("customary"), follows_unspecified)
+    common = {name: array for name, array in whole.items() if isinstance(name, int)}
+    marks = whole.get("open"), whole.get("customary")
+    return Result(value, ends, *marks, follows_unspecified, common)

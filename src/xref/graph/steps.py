@@ -1,18 +1,19 @@
 """Runs one node of a graph, with the formula of the operator that it calls."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial
 from typing import Any, TypeGuard
 
 import numpy as np
 
 from xref.base import dtypes
-from xref.base.arrays import Array
 from xref.base.graph import Node, Symbol
 from xref.errors import Invalid
 from xref.graph import jumps
+from xref.graph.correlation import Correlation, followed
 from xref.graph.jumps import Tensor
+from xref.graph.marks import marked
 from xref.graph.nodes import attributes_of, family_in, operator_in
 from xref.graph.precision import Precision, is_quantising
 from xref.graph.results import Result
@@ -23,7 +24,7 @@ from xref.numerics.error_model import Error
 from xref.numerics.mistakes import Cause, Mistake
 from xref.numerics.rounding import convert, rounded, without_a_value
 from xref.numerics.value import Value, check_size, exactly
-from xref.spec import Latitude, Operator, Output, accuracy, require
+from xref.spec import Operator, Output, accuracy, require
 from xref.spec.answer import outputs_of
 from xref.spec.derive import spread_out
 from xref.spec.operator import Attrs
@@ -31,7 +32,6 @@ from xref.spec.signature import Parameter, Role
 
 # Their formulas broadcast by themselves, and so see which operand is shared by a whole row.
 _BROADCASTING = ("add", "subtract", "multiply", "divide")
-_MOVING = ("layout", "slicing", "padding", "matrix_parts", "blocks", "gathering", "embedding")
 # Either side of a step is right here, so it takes no MPFR to tell which one the value is on.
 _STEPPED = ("rounding", "division", "quantization")
 _NORMALISING = ("normalization", "softmax")
@@ -41,9 +41,12 @@ _BY_ONE_LESS = Mistake(Cause.ATTRIBUTE, "A mean, such as a variance, divides by 
 
 
 @dataclass(frozen=True)
-class Step:
+class NodeStep:
     node: Node
     precision: Precision | None  # None if it deals with no floats
+    correlation: Correlation | None = None
+    # It hides elements behind a huge number. A mask that may fall either way is then searched for.
+    hides: bool = False
 
     @cached_property
     def op(self) -> Operator:
@@ -85,14 +88,23 @@ class Step:
         def values(tensors: Sequence[Tensor]) -> list[Tensor]:
             return [output.value for output in self._outputs(tensors, attrs)]
 
+        def value(number: int, tensors: Sequence[Tensor]) -> Tensor:
+            return values(tensors)[number]
+
         tensors = [self._operand(*pair) for pair in zip(self.operands, operands, strict=True)]
         if self.op.elementwise and self.node.op not in _BROADCASTING:
             tensors = spread_out(tensors) if len(tensors) > 1 else tensors
         is_sampled = jumps.is_opaque(self.op) and any(map(_has_an_error, tensors))
         given = [m.unrounded(x) if is_sampled and _has_an_error(x) else x for x in tensors]
-        results = self._marked(self._outputs(given, attrs), operands, attrs)
+        results = [
+            marked(self.op, partial(value, number), operands, output)
+            for number, output in enumerate(self._outputs(given, attrs))
+        ]
         if not current().model.tracks_variance:
             return results
+        if self.correlation and self.precision:
+            pairs = [*zip(self.operands, operands, strict=True)]
+            results = followed(self.correlation, values, pairs, results)
         if family_in(self.node) in _NORMALISING and not self.op.is_backward:
             results[0] = _within_its_range(results[0])
         if is_sampled:
@@ -100,7 +112,7 @@ class Step:
         is_relation = self.op.elementwise and self.node.outputs[0].dtype == "bool"
         if self.precision and (is_relation or is_quantising(self.node) or jumps.has_jumps(self.op)):
             results = jumps.across_thresholds(values, tensors, results, self.op)
-        if not any(x.ends for x in operands):
+        if self.hides or not any(x.ends for x in operands):
             return results
         if self.precision or self.op.elementwise or self.op.accuracy is not accuracy.ACCUMULATED:
             return jumps.across_choices(values, operands, results)
@@ -149,61 +161,6 @@ class Step:
         working = dtypes.promote(data) if data and is_selected else dtype
         return Arithmetic(Tier.NATIVE if is_selected else Tier.INTEGER, without_errors(working))
 
-    def _marked(
-        self, outputs: Sequence[Output], operands: Sequence[Result], attrs: Attrs
-    ) -> list[Result]:
-        """What is unspecified stays so while it is only moved, or used element by element."""
-        marked = []
-        for number, output in enumerate(outputs):
-            shape, masks = output.value.shape, {}
-            for name in ("open", "customary"):
-                given = [getattr(x, name) for x in operands]
-                found = [
-                    *_masks(getattr(output, name)),
-                    *self._carried(name, given, operands, attrs, number),
-                ]
-                masks[name] = (
-                    np.broadcast_to(reduce(np.logical_or, found), shape) if found else None
-                )
-            follows = any(x.follows_unspecified or x.customary is not None for x in operands)
-            follows |= self.op.nonfinite is not Latitude.FIXED or any(
-                True for _ in _masks(output.limit)
-            )
-            marked.append(Result(output.value, None, masks["open"], masks["customary"], follows))
-        return marked
-
-    def _carried(
-        self,
-        name: str,
-        masks: Sequence[Array | None],
-        operands: Sequence[Result],
-        attrs: Attrs,
-        number: int,
-    ) -> Iterator[Array]:
-        if all(mask is None for mask in masks):
-            return
-        is_moving = self.op.accuracy is accuracy.SELECTED and family_in(self.node) in _MOVING
-        if is_moving or self.node.op in ("where", "masked_fill"):
-            # Any constant that the operator brings in is told from a mark by its value.
-            tensors = [
-                Value(np.where(False if mask is None else mask, np.nan, np.zeros(x.value.shape)))
-                if parameter.role is Role.VALUE
-                else x.value
-                for parameter, mask, x in zip(self.parameters, masks, operands, strict=True)
-            ]
-            with Arithmetic(Tier.FLOAT64, without_errors("float64")).active():
-                moved = outputs_of(self.op.formula(*self.nested(tensors), **attrs))[number].value
-            yield from _masks(m.isnan(moved) if isinstance(moved, Value) else False)
-            masks = [
-                None if p.role is Role.VALUE else x
-                for p, x in zip(self.parameters, masks, strict=True)
-            ]
-        if self.op.elementwise:
-            yield from (mask for mask in masks if mask is not None)
-        else:
-            is_open = name == "open" and any(mask is not None and mask.any() for mask in masks)
-            require(not is_open, "an earlier step left some of its operand's elements unspecified")
-
     def _mistaken(self, attrs: Attrs) -> Attrs:
         if not (tried := current().mistake):
             return attrs
@@ -243,12 +200,6 @@ def _within_its_range(result: Result) -> Result:
 
 def _has_an_error(x: Tensor) -> TypeGuard[Value]:
     return isinstance(x, Value) and bool(x.error)
-
-
-def _masks(marks: Any) -> Iterator[Array]:
-    for mask in marks if isinstance(marks, tuple) else [marks]:
-        if mask is not False and np.any(mask):
-            yield np.asarray(mask)
 
 
 def _argument(parameter: Parameter, x: Tensor) -> Tensor:

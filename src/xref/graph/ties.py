@@ -179,8 +179,7 @@ class _Search:
     evaluate: Evaluate
 
     def best_from(self, chosen: Array) -> tuple[Array, bool]:
-        work = sum(math.prod(x.shape) for x in self.graph.producers)
-        runs = min(_MOST_RUNS, max(_MOST_WORK // work, _LEAST_RUNS))
+        runs = most_runs(self.graph)
         errors: Array = self._errors(chosen)
         order = self.ranking.completed(chosen)
         is_better = True
@@ -221,30 +220,46 @@ class _Search:
             yield from ((first, int(n)) for n in np.flatnonzero(is_near) if n > first)
 
     def _errors(self, chosen: Array) -> Array:
-        """Of each row, where an output has the same rows; or else one number for all."""
-        inputs = [*self.inputs, self.ranking.of_rows(chosen)]
-        try:
-            squares = squared_errors(self.answer, self.graph, inputs, self.evaluate)
-        except Invalid:
-            return np.asarray(np.inf)
-        by_rows = [rows for output in squares for rows in self._by_rows(output)]
-        return np.asarray(sum(by_rows) if by_rows else sum(output.sum() for output in squares))
+        inputs, ranking = [*self.inputs, self.ranking.of_rows(chosen)], self.ranking
+        return errors_by_row(
+            self.answer, self.graph, inputs, self.evaluate, ranking.shape, ranking.axis
+        )
 
-    def _by_rows(self, squares: Array) -> Iterator[Array]:
-        shape, axis, rows = self.ranking.shape, self.ranking.axis, len(self.ranking.low)
-        others = (*shape[:axis], *shape[axis + 1 :])
+
+def most_runs(graph: Graph) -> int:
+    work = sum(math.prod(x.shape) for x in graph.producers)
+    return min(_MOST_RUNS, max(_MOST_WORK // max(work, 1), _LEAST_RUNS))
+
+
+def errors_by_row(
+    answer: Answer,
+    graph: Graph,
+    inputs: Sequence[Array],
+    evaluate: Evaluate,
+    shape: tuple[int, ...],
+    axis: int,
+) -> Array:
+    """For the rows along an axis of this shape, if an output has them too; or else one number."""
+    try:
+        outputs = _squared_errors(answer, graph, inputs, evaluate)
+    except Invalid:
+        return np.asarray(np.inf)
+    others = (*shape[:axis], *shape[axis + 1 :])
+    rows, by_rows = math.prod(others), []
+    for squares in outputs if others else ():
         if (
             squares.ndim == len(shape)
             and (*squares.shape[:axis], *squares.shape[axis + 1 :]) == others
         ):
-            yield squares.sum(axis).reshape(-1)
+            by_rows.append(squares.sum(axis).reshape(-1))
         elif squares.shape == others or (
             axis == len(shape) - 1 and rows in np.cumprod(squares.shape)
         ):
-            yield squares.reshape(rows, -1).sum(1)
+            by_rows.append(squares.reshape(rows, -1).sum(1))
+    return np.asarray(sum(by_rows) if by_rows else sum(squares.sum() for squares in outputs))
 
 
-def squared_errors(
+def _squared_errors(
     answer: Answer, graph: Graph, inputs: Sequence[Array], evaluate: Evaluate
 ) -> list[Array]:
     """Of each output that is given, against its usual size. Raises `Invalid` for another shape."""

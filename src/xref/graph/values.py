@@ -12,7 +12,7 @@ from xref.errors import Invalid, XrefError
 from xref.graph.plan import Plan
 from xref.graph.precision import Precision, precisions_of
 from xref.graph.results import Result
-from xref.graph.steps import Step
+from xref.graph.steps import NodeStep
 from xref.numerics import arrays
 from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.rounding import convert
@@ -44,7 +44,7 @@ def values_in(
 def results_of(
     node: Node, precision: Precision | None, values: Mapping[Symbol, Array]
 ) -> list[Array]:
-    step = Step(node, precision)
+    step = NodeStep(node, precision)
     with np.errstate(all="ignore"), Arithmetic(Tier.FLOAT64, without_errors("float64")).active():
         results = step.run([Result.of_input(values[x]) for x in step.operands], step.attrs)
     return [_numbers(result.value) for result in results]
@@ -69,7 +69,7 @@ def check_fit(graph: Graph, inputs: Sequence[Array]) -> None:
         precisions = precisions_of(graph)
         for node in _checked_nodes(graph, inputs, precisions):
             place = f"{node.line or graph.name}: {node.op}"
-        Plan(graph, [Step(n, precisions.get(n.outputs[0])) for n in graph.nodes], inputs)
+        Plan(graph, [NodeStep(n, precisions.get(n.outputs[0])) for n in graph.nodes], inputs)
     except Invalid:
         return  # as the oracle will say
     except XrefError:
