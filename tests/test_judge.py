@@ -163,7 +163,7 @@ def test_counting_bit_patterns_measures_what_arithmetic_does(dtype):
     moved[::7] ^= np.array(2 ** (dtypes.bits_of(dtype) - 1), bits)
     want, got = patterns.view(numpy_dtype(dtype)), moved.view(numpy_dtype(dtype))
     piece = piece_of(judge_of(case("tanh", literal([1.0], dtype))).expectation.outputs[0])
-    free = piece.rule.free_ulps(dtypes.bits_of(dtype))
+    free = piece.rule.free_ulps(dtype)
 
     with np.errstate(all="ignore"):
         for ours, theirs in zip(np.split(want, 500), np.split(got, 500), strict=True):

@@ -28,7 +28,7 @@ def threads() -> int:
 
 
 def element_type(dtype: Any) -> int:
-    need(not str(dtype).startswith(("hifloat8", "float4_e1m2", "float6")))
+    need(not str(dtype).startswith(("hifloat8", "float4_e1m2", "float6_")))
     return int(onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 
