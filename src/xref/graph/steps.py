@@ -75,7 +75,8 @@ class NodeStep:
     def run(self, operands: Sequence[Result], attrs: Attrs) -> list[Result]:
         """`attrs` are its own, or those of a tile."""
         arithmetic = current().in_dtype(self.precision.dtype if self.precision else "float64")
-        if family_in(self.node) in _STEPPED:
+        # What a flushed zero leads to is no fault of float64's either.
+        if family_in(self.node) in _STEPPED or arithmetic.flushes_subnormals:
             arithmetic.needs_mpfr = None
         try:
             with arithmetic.active():
