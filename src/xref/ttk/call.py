@@ -11,7 +11,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.errors import Invalid, Unmapped, XrefError
-from xref.oracle import Expectation
+from xref.oracle import Expectation, expect
 from xref.records.literals import array_of, scalars_of
 from xref.records.out_dtype import OutDtype, names_in
 from xref.spec.operator import Attrs
@@ -178,6 +178,12 @@ def _inputs(kernel: Kernel, problem: Problem, values: Attrs) -> Iterator[Given]:
     for slot in kernel.slots:
         if slot.position is not None:
             yield problem.inputs[slot.position]
+        elif slot.name == kernel.forward_output and problem.op.derivation:
+            forward = Problem(problem.op.derivation.base, problem.inputs[1:], problem.attrs)
+            try:
+                yield expect(forward).outputs[0].array
+            except Invalid as invalid:
+                raise Unmapped(str(invalid)) from None
         elif slot.is_unused:
             yield None if slot.optional else np.zeros_like(problem.data()[-1])
         else:

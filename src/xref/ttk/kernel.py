@@ -95,6 +95,8 @@ class Kernel:
     outputs: Sequence[int | None] | None = None
     # The catalogue's inputs that CANN knows only by their shapes, as a gradient's forward input.
     stand_ins: Mapping[int, Callable[[View], Sequence[int]]] = field(default_factory=dict)
+    # The input without effect that holds the forward output, which a golden may read all the same.
+    forward_output: str | None = None
     layout: str | None = None  # of its images, where no attribute data_format gives it
     gives_list: bool = False  # its one output is a tensor list
     # Those of the data for which the meaning is known to be the same.

@@ -9,6 +9,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.commands.audit.excuses import Excuse
 from xref.commands.audit.grading import Flaw
+from xref.engine.golden.script import Golden
 from xref.engine.golden.source import Source
 from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict
@@ -37,11 +38,24 @@ def unsaturated(
     return mended, Flaw(verdict, Excuse.SATURATES) if is_saturated else None
 
 
-def explained(flaw: Flaw, source: Source, reply: GoldenReply) -> Flaw:
+def _is_within_hf32(verdict: Verdict, expected: Sequence[Array]) -> bool:
+    if not (verdict.worst and verdict.kind == Kind.WRONG_VALUE):
+        return False
+    right = expected[verdict.worst.output]
+    largest = np.abs(right[np.isfinite(right)]).max(initial=1)
+    return bool(right.dtype == np.float32 and verdict.worst.error < 2.0**-9 * largest)
+
+
+def explained(
+    flaw: Flaw, golden: Golden, source: Source, reply: GoldenReply, expected: Sequence[Array]
+) -> Flaw:
     """With the cause that the script, or NumPy's warning, shows."""
     kind = flaw.verdict.kind
-    if kind in (Kind.HF32, Kind.TF32) and any("hf32" in word.lower() for word in source.words):
-        return replace(flaw, excuse=Excuse.HF32)
+    if any("hf32" in word.lower() for word in source.words):
+        # Above the kernel's level it is the default, and may round the sum and the bias too.
+        is_default = golden.harness.passes_torch and _is_within_hf32(flaw.verdict, expected)
+        if kind in (Kind.HF32, Kind.TF32) or is_default:
+            return replace(flaw, excuse=Excuse.HF32)
     # No processor flushes float16, but a quotient whose divisor has overflowed looks the same.
     is_half = any(output.dtype == np.float16 for output in reply.outputs)
     if kind == Kind.SUBNORMAL_FLUSH and reply.overflowed and is_half:

@@ -217,7 +217,9 @@ class GoldenRun:
                 answer, clipping = device_copies.unsaturated(source, answer, call.task.expected)
                 yield from [clipping] if clipping else []
             for flaw in flaws_of(call.task.judge, answer, self._harness, extremes):
-                yield device_copies.explained(flaw, source, reply)
+                yield device_copies.explained(
+                    flaw, self._context.golden, source, reply, call.task.expected
+                )
         elif (verdict := call.judge(reply.outputs)).status is not Status.OK:
             yield Flaw(verdict)
 

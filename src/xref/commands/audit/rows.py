@@ -42,6 +42,10 @@ class _Truth:
     answer: Callable[[Sequence[Array]], Sequence[Array]] = list
     excuse: str | None = None
 
+    @property
+    def expected(self) -> list[Array]:
+        return [output.array for output in self.judge.expectation.outputs]
+
 
 class RowAudit:
     def __init__(
@@ -187,18 +191,17 @@ class RowAudit:
             return None
 
     def _flaws(self, truth: _Truth, outputs: Sequence[Array]) -> Iterator[Flaw]:
-        expected = [output.array for output in truth.judge.expectation.outputs]
         answer, clipping = device_copies.unsaturated(
-            self._context.source, truth.answer(outputs), expected
+            self._context.source, truth.answer(outputs), truth.expected
         )
         yield from [clipping] if clipping else []
         yield from flaws_of(truth.judge, answer, self._context.golden.harness)
 
     def _judge(self, call: RowCall, truth: _Truth, reply: GoldenReply) -> bool:
         """Whether the answer could be judged."""
-        findings = []
+        findings, golden, source = [], self._context.golden, self._context.source
         for flaw in self._flaws(truth, reply.outputs):
-            flaw = device_copies.explained(flaw, self._context.source, reply)
+            flaw = device_copies.explained(flaw, golden, source, reply, truth.expected)
             verdict = flaw.verdict
             is_wrong = verdict.status is Status.WRONG and not flaw.excuse
             is_unexplained = is_wrong and verdict.kind not in OF_THE_ARITHMETIC

@@ -8,7 +8,7 @@ from xref.spec import Input, Sample, Value, m, require
 
 _LIST = [(3, 4), (7,), (2, 1, 2)]
 _DIVISORS = [positive(*shape) for shape in _LIST]
-_SCALARS = Input((3,), values=(2, -0.5, 3))
+_SCALARS = Input((3,), "float32", values=(2, -0.5, 3))
 
 
 def _each(scalars: Value, *lists: list[Value]) -> Iterator[tuple[Value, ...]]:

@@ -26,6 +26,13 @@ def softmax_grad(softmax: Value, grad_softmax: Value, *, axes: Axis = -1) -> Val
     return products - softmax * products.sum(axes_of(axes, softmax.ndim), keepdims=True)
 
 
+@fused(Sample(_SHAPE, _SHARES, (1,)), Sample(_SHAPE, _SHARES, _SHAPE, axes=0))
+def softmax_grad_ext(grad: Value, x1: Value, x2: Value, *, axes: Axis = -1) -> Value:
+    """The gradient of softmax, from its output x1, times x2."""
+    gradient: Value = softmax_grad.formula(x1, grad, axes=axes)
+    return gradient * x2
+
+
 @fused(Sample(_SHAPE, _LOGS), Sample(_SHAPE, _LOGS, axis=[0]))
 def log_softmax_grad(grad: Value, x: Value, *, axis: Axis = -1) -> Value:
     """The gradient of log_softmax, from its output x."""

@@ -1,5 +1,6 @@
 """Optimizers' steps whose rates are tensors. Each returns the tensors that it updates."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from xref.ops.cann import fused, number, positive
@@ -20,7 +21,7 @@ _ONE: tuple[Any, ...] = (
 _FTRL: tuple[Any, ...] = _SHAPE, _SQUARES, _SHAPE, _SHAPE, *map(number, (0.5, 0.25, 0.125, -0.5))
 
 
-def _scalars(*rates: Value) -> list[Value]:
+def scalars(*rates: Value) -> list[Value]:
     require(all(rate.size == 1 for rate in rates), "a rate is one number")
     return [rate.reshape() for rate in rates]
 
@@ -46,7 +47,7 @@ def apply_adam_d(
 ) -> list[Value]:
     """TensorFlow's Adam, which adds epsilon before the bias correction."""
     _alike(var, m_, v, grad)
-    beta1_power, beta2_power, lr, beta1, beta2, epsilon = _scalars(
+    beta1_power, beta2_power, lr, beta1, beta2, epsilon = scalars(
         beta1_power, beta2_power, lr, beta1, beta2, epsilon
     )
     mean, squares = m_ + (1 - beta1) * (grad - m_), v + (1 - beta2) * (m.square(grad) - v)
@@ -78,7 +79,7 @@ def apply_adam_w(
 ) -> list[Value]:
     """AdamW, given the powers of the betas from the step before."""
     _alike(var, m_, v, grad)
-    beta1_power, beta2_power, lr, weight_decay, beta1, beta2, epsilon = _scalars(
+    beta1_power, beta2_power, lr, weight_decay, beta1, beta2, epsilon = scalars(
         beta1_power, beta2_power, lr, weight_decay, beta1, beta2, epsilon
     )
     require(not amsgrad or max_grad_norm is not None, "amsgrad needs max_grad_norm")
@@ -137,7 +138,7 @@ def inplace_apply_keras_momentum(
 ) -> list[Value]:
     """accum becomes momentum * accum - lr * grad, and is added to var, or looked ahead with."""
     _alike(var, accum, grad)
-    lr, momentum = _scalars(lr, momentum)
+    lr, momentum = scalars(lr, momentum)
     velocity = momentum * accum - lr * grad
     return [var + (momentum * velocity - lr * grad if use_nesterov else velocity), velocity]
 
@@ -155,8 +156,30 @@ def apply_ftrl(
 ) -> Value:
     """The weights after a step of FTRL-proximal."""
     _alike(var, accum, linear, grad)
-    lr, l1, l2, lr_power = _scalars(lr, l1, l2, lr_power)
-    scale = (accum + m.square(grad)) ** -lr_power
-    linear = linear + grad - (scale - accum**-lr_power) / lr * var
-    shrunk = m.where(linear < 0, -l1, l1) - linear
-    return m.where(abs(linear) > l1, shrunk / (scale / lr + 2 * l2), 0)
+    rates = scalars(lr, l1, l2, m.zeros(()), lr_power)
+    return ftrl_step((var, accum, linear), grad, rates)[0]
+
+
+@fused(Sample(_SHAPE, _SQUARES, *map(number, (0.5, 0.75, 0.125)), _SHAPE))
+def apply_proximal_adagrad(
+    var: Value, accum: Value, lr: Value, l1: Value, l2: Value, grad: Value
+) -> Value:
+    """The weights after a step of Adagrad, and a proximal step for the two penalties."""
+    _alike(var, accum, grad)
+    return proximal_step((var, accum), grad, scalars(lr, l1, l2))[0]
+
+
+def ftrl_step(state: Sequence[Value], grad: Value, rates: Sequence[Value]) -> list[Value]:
+    (var, accum, linear), (lr, l1, l2, shrinkage, power) = state, rates
+    squares = accum + m.square(grad)
+    scale = squares**-power
+    linear = linear + (grad + 2 * shrinkage * var) - (scale - accum**-power) / lr * var
+    return [(m.clip(linear, -l1, l1) - linear) / (scale / lr + 2 * l2), squares, linear]
+
+
+def proximal_step(state: Sequence[Value], grad: Value, rates: Sequence[Value]) -> list[Value]:
+    (var, accum), (lr, l1, l2) = state, rates
+    squares = accum + m.square(grad)
+    rate = lr / m.sqrt(squares)
+    moved = var - rate * grad
+    return [(moved - m.clip(moved, -rate * l1, rate * l1)) / (1 + rate * l2), squares]

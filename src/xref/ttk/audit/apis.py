@@ -21,6 +21,7 @@ from xref.ttk.dtypes import spelled
 from xref.ttk.kernel import Kernel, Link, View
 from xref.ttk.links import flat, need, pinned
 from xref.ttk.table import apis, lookup
+from xref.ttk.table.shared import rank
 
 _OUTPUT = re.compile(r"out|output|y|\w*(Out|_out)(Optional|_optional)?|grad(Input|Weight|Bias)")
 _REDUCTIONS = ("none", "mean", "sum")  # by aclnn's codes
@@ -209,7 +210,8 @@ class Api:
         built_in = function.departure.defaults.items()
         links.append(pinned(**{k: v for k, v in built_in if k not in linked.values()}))
         kept = [dtype for dtype in op.dtypes if dtype not in function.departure.other_dtypes]
-        entry = Kernel(self.name, op.name, " ".join(slots), links, confirmed=False)
+        limits = [rank(int(op.name[4]) + 2)] if op.name in _CONVOLUTIONS else []  # with a batch
+        entry = Kernel(self.name, op.name, " ".join(slots), links, limits=limits, confirmed=False)
         return replace(entry, dtypes=[dtype for dtype in entry.dtypes if dtype in kept])
 
 

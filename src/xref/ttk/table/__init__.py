@@ -19,6 +19,7 @@ from xref.ttk.table import (
     own,
     padding,
     products,
+    quantization,
     reductions,
     windows,
 )
@@ -36,6 +37,7 @@ _FAMILIES = (
     windows,
     norms,
     lists,
+    quantization,
     own,
 )
 KERNELS: tuple[Kernel, ...] = tuple(kernel for family in _FAMILIES for kernel in family.KERNELS)

@@ -45,6 +45,7 @@ KERNELS = [
         dtypes=FLOATS,
         confirmed=False,
     ),
+    _forward("relu_v2", "relu", "x", outputs=[0, None]),
     _forward("gelu", "gelu", "x", [_TANH_FORM]),
     _forward("gelu_v2", "gelu", "x", [_FORM]),
     _forward("elu", "elu", "x", _ELU),

@@ -38,8 +38,8 @@ def _entry(name: str, *links: Link, op: str = "", inputs: str = "", **fields: An
     return Kernel(name, operator.name, inputs, [*links, *plain], **fields)
 
 
-def _entries(names: str, **fields: Any) -> Sequence[Kernel]:
-    return [_entry(name, **fields) for name in names.split()]
+def _entries(names: str, *links: Link, **fields: Any) -> Sequence[Kernel]:
+    return [_entry(name, *links, **fields) for name in names.split()]
 
 
 KERNELS = [
@@ -84,6 +84,17 @@ KERNELS = [
         flag("adj_x2", ours="transpose_x2"),
         op="mat_mul",
         inputs=_OPERANDS,
+    ),
+    _entry("softmax_grad_ext", only(keep_dims=True)),
+    _entry(
+        "sparse_segment_sum_grad",
+        number("output_dim0"),
+        inputs="grad indices segment_ids output_dim0=int32",
+    ),
+    *_entries(
+        """apply_proximal_adagrad sparse_apply_adadelta sparse_apply_adagrad_v2 sparse_apply_ftrl
+        sparse_apply_ftrl_v2 sparse_apply_proximal_adagrad sparse_apply_rms_prop""",
+        _LOCKING,
     ),
     _entry("rms_norm_grad", unsaid("epsilon")),
 ]

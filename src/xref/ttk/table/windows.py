@@ -8,7 +8,7 @@ from xref.base.dtypes import FLOATS
 from xref.spec.operator import Attrs
 from xref.spec.signature import REQUIRED
 from xref.ttk.kernel import Kernel, Link, Remark, View
-from xref.ttk.links import channels, flag, flat, idle, need, number, only, pinned, same
+from xref.ttk.links import channels, flag, flat, idle, need, number, only, pinned, same, unsaid
 from xref.ttk.table.shared import NO_NAN, NOT_EMPTY, rank, unconfirmed
 
 _UNEVEN = "padding that differs between the two sides is outside xref's catalogue"
@@ -226,6 +226,38 @@ KERNELS = [
         ],
         3,
         is_only_read=True,
+    ),
+    _images(
+        "max_pool_grad",
+        "max_pool2d_backward",
+        "x1:1 -x2 grad:0",
+        [*_OF_TENSORFLOW, _padding(2, "padding", position=1)],
+        2,
+        NO_NAN,
+        forward_output="x2",
+    ),
+    _images(
+        "max_pool_v3_grad",
+        "max_pool2d_backward",
+        "orig_input:1 -orig_output grad:0",
+        [*_OF_PADDLE, _calculated(position=1)],
+        2,
+        NO_NAN,
+        _FLOOR,
+        forward_output="orig_output",
+    ),
+    _images(
+        "max_pool_with_argmax",
+        "max_pool2d",
+        "x",
+        [
+            *_OF_TENSORFLOW,
+            _padding(2, "padding"),
+            unsaid("Targmax", "include_batch_in_index", "nan_prop"),
+        ],
+        2,
+        NO_NAN,
+        outputs=[0, None],  # its indices count through the channels too
     ),
     _with_indices("max_pool_with_argmax_v3", 2, "NCHW"),
     _with_indices("max_pool3d_with_argmax_v2", 3, "NCDHW"),
