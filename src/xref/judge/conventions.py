@@ -70,7 +70,8 @@ class Conventions:
         explained_by = np.full(len(positions), None, object)
         # Among a sound kernel's many roundings, one may look like a convention by chance.
         is_modelled = is_judged_by_model(piece)
-        off = np.flatnonzero(grades > (Grade.IMPRECISE if is_modelled else Grade.OK))
+        least = Grade.IMPRECISE if is_modelled or piece.stored.codes else Grade.OK
+        off = np.flatnonzero(grades > least)
         if not off.size:
             return explained_by
         expected, others = self.expectation.outputs[number], self.all
@@ -89,7 +90,8 @@ class Conventions:
             other = alternative.output_like(expected, number) if chosen.size else None
             if other is None:
                 continue
-            given = flush_subnormals(values[chosen]) if alternative.flushes else values[chosen]
+            is_flushed = alternative.flushes and not piece.stored.codes
+            given = flush_subnormals(values[chosen]) if is_flushed else values[chosen]
             theirs = other.piece(region, NEITHER if piece.part else BOTH)
             there = grade(theirs, positions[chosen], given, limit).grades
             # Flushed inputs may fall on a tie or a kink, where no value is fixed any more.
@@ -210,7 +212,7 @@ def _flushed(plain: Expectation, steps: bool, inputs: bool) -> Expectation:
 def _flushed_output(
     expected: ExpectedOutput, plain: ExpectedOutput, any_zero: bool
 ) -> ExpectedOutput:
-    if expected.dtype.name not in dtypes.INEXACT:
+    if expected.dtype.name not in dtypes.INEXACT or expected.holds_codes:
         return expected
 
     def piece(region: Region, tracks: Tracks) -> Piece:

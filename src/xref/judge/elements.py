@@ -7,6 +7,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
+from xref.judge.codes import are_right
 from xref.numerics.rounding import rounded, ulp, widest
 from xref.oracle import Piece
 from xref.oracle.piece import at, size_of
@@ -114,13 +115,18 @@ def grade(expected: Piece, positions: Array, values: Array, limit: float) -> Gra
         near = (got >= low) & (got <= high) & np.isfinite(exact) & (bound[:, None] > 0)
         return np.asarray((same | near) & ~lost_sign)
 
-    is_right, error = within(elements.tight) | has(Latitude.OPEN), distance(wanted, values)
+    is_tight, is_loose = within(elements.tight), None
+    if codes := expected.stored.codes:
+        is_tight, is_loose = (
+            same | x[:, None] for x in are_right(codes.at(positions), got[:, 0], limit)
+        )
+    is_right, error = is_tight | has(Latitude.OPEN), distance(wanted, values)
     if is_right.all():
         return Grading(np.zeros(len(positions), np.int64), error, elements.tight)
     nonfinite = ~np.isfinite(got).all(axis=1, keepdims=True)
     excused = has(Latitude.CUSTOMARY) | (has(Latitude.LIMIT) & nonfinite)
     grades = np.select(
-        [is_right, within(elements.loose(limit)), excused],
+        [is_right, within(elements.loose(limit)) if is_loose is None else is_loose, excused],
         [Grade.OK, Grade.IMPRECISE, Grade.DIFFERS],
         Grade.WRONG,
     )

@@ -11,7 +11,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.judge.statistics import worst_limit
 from xref.numerics.rounding import widest
-from xref.oracle import Expectation, ExpectedOutput
+from xref.oracle import Expectation, ExpectedOutput, expect
 from xref.oracle.evaluate import BOTH
 from xref.oracle.tiles import whole
 from xref.records.kinds import Kind
@@ -39,6 +39,15 @@ def fault_of_form(expectation: Expectation, answer: Answer) -> Verdict | None:
         if not _same_dtype(expected, actual):
             return fault(Kind.OUTPUT_DTYPE, f"dtype {actual.dtype}, not {expected.dtype}")
     return None
+
+
+def with_its_scales(expectation: Expectation, answer: Answer) -> Expectation:
+    """A scale that is off by a rounding moves the codes, so those go by the answer's own."""
+    pose = expectation.problem.op.with_scales_of
+    if not pose or fault_of_form(expectation, answer):
+        return expectation
+    problem = pose(expectation.problem, answer)
+    return expect(problem, expectation.options, lazily=True) if problem else expectation
 
 
 def in_own_dtype(

@@ -14,7 +14,7 @@ from xref.judge.diagnosis.causes import Fit
 from xref.judge.diagnosis.diagnose import Diagnosis, diagnose, hidden_cause
 from xref.judge.diagnosis.patterns import Pattern, pattern_of
 from xref.judge.elements import Grade, grade, scan
-from xref.judge.form import Answer, fault_of_form, in_own_dtype
+from xref.judge.form import Answer, fault_of_form, in_own_dtype, with_its_scales
 from xref.judge.outputs import ExaminedOutput
 from xref.judge.statistics import worst_limit
 from xref.numerics.mistakes import Cause, Mistake
@@ -72,7 +72,9 @@ class Judge:
 
     def _with_its_ties(self, answer: Answer) -> tuple[Diagnosis, Expectation]:
         """An answer that is wrong for the usual choice among ties may be right for another."""
-        diagnosis, expectation = self._diagnosis(answer), self.expectation
+        if (expectation := with_its_scales(self.expectation, answer)) is not self.expectation:
+            return Judge(expectation)._with_its_ties(answer)
+        diagnosis = self._diagnosis(answer)
         with_ties_of = expectation.problem.op.with_ties_of
         is_wrong = diagnosis.verdict.status is Status.WRONG
         if not (with_ties_of and is_wrong) or fault_of_form(expectation, answer):

@@ -11,6 +11,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.judge import statistics
+from xref.judge.codes import bias_of
 from xref.judge.elements import Grade
 from xref.judge.errors import deviation_of, norm
 from xref.judge.regions import EVIDENCE, ExaminedRegion, Explain, examine
@@ -140,6 +141,8 @@ class ExaminedOutput:
     @cached_property
     def failure(self) -> FailedTest | None:
         """The first of the tests of many elements that fails."""
+        if self.expected.holds_codes:
+            return self._bias_of_codes()
         if not self.moments.zz:
             return None
         borrowed = None
@@ -158,6 +161,21 @@ class ExaminedOutput:
                 if failure := bias(sharing.dependence(whole.count, whole.alike)):
                     return FailedTest(failure, whole.index)
         return None
+
+    def _bias_of_codes(self) -> FailedTest | None:
+        """In the region where most have moved."""
+        found = max(self.regions, key=lambda found: found.counts[Grade.IMPRECISE])
+        if not (found.worst and found.counts[Grade.IMPRECISE]):
+            return None
+        stored = self.expected.piece(found.region, BOTH).stored
+        assert stored.codes
+        got = widest(np.asarray(self.actual[found.region]))
+        fixed = np.isfinite(got) & (True if stored.latitude is None else ~stored.latitude.any(-1))
+        bias = partial(bias_of, stored.codes[fixed], got[fixed])
+        if not bias(0.0):  # sharing only raises the limit, and takes work to find
+            return None
+        sentence = bias(self.sharing(found.worst.index).dependence(got.size, 0.0))
+        return FailedTest(sentence, found.worst.index) if sentence else None
 
     @cached_property
     def _whole(self) -> Subset:
@@ -196,9 +214,11 @@ class ExaminedOutput:
             piece.stored.deviation,
             widest(piece.array).reshape(-1),
         )
+        deviation = piece.stored.codes.deviation.reshape(-1) if piece.stored.codes else deviation
 
         def share(steps: Steps) -> float:
-            part = self.expected.piece(region, Tracks(False, True, steps)).stored.deviation
+            stored = self.expected.piece(region, Tracks(False, True, steps)).stored
+            part = stored.codes.deviation if stored.codes else stored.deviation
             if part is None or not piece.rule.is_modelled:
                 return 0.0
             ratios = np.nan_to_num((part.reshape(-1) / deviation) ** 2)

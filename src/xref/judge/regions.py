@@ -60,7 +60,8 @@ class ExaminedRegion:
 
 def is_judged_by_model(piece: Piece) -> bool:
     """Otherwise each element has a limit of its own, in ULP."""
-    return piece.rule.is_modelled and not piece.part and dtype_of(piece.array) in dtypes.INEXACT
+    is_float = dtype_of(piece.array) in dtypes.INEXACT and not piece.stored.codes
+    return piece.rule.is_modelled and not piece.part and is_float
 
 
 def examine(
@@ -104,7 +105,8 @@ def examine(
             positions, grades = _by_deviations(piece, got, errors, positions, limit, found)
             found.counts[Grade.IMPRECISE] = 0 if may_be_ok else found.unrounded - positions.size
     else:
-        is_tested = bits < 32 and bool(piece.rule.is_modelled or piece.rule.ulps(dtype))
+        is_tested = bits < 32 and not piece.stored.codes
+        is_tested &= bool(piece.rule.is_modelled or piece.rule.ulps(dtype))
         piece = having(BOTH) if is_tested or not piece.part else piece
         errors = RegionErrors(piece, got) if is_tested else None
         found.unrounded = int(np.count_nonzero(piece.array != got))
@@ -115,7 +117,7 @@ def examine(
     found.counts += np.bincount(grades, minlength=len(Grade))
     # Its error can near its size only if some element's does.
     is_far = dtype in dtypes.INEXACT and found.max_ulp >= 1 / (8 * dtypes.format_of(dtype).roundoff)
-    if errors or (is_far and not found.counts[Grade.WRONG]):
+    if errors or (is_far and not (found.counts[Grade.WRONG] or piece.stored.codes)):
         measured = errors or RegionErrors(piece, got)
         measured.settle(positions, grades, is_lenient=not by_model)
         _note_norms(found, measured, by_rows=by_model)

@@ -9,7 +9,7 @@ import numpy as np
 from xref.judge.conventions import Alternative
 from xref.judge.elements import Grade
 from xref.judge.errors import BOUNDLESS
-from xref.judge.form import Answer, fault_of_form, given_outputs
+from xref.judge.form import Answer, fault_of_form, given_outputs, with_its_scales
 from xref.judge.outputs import ExaminedOutput
 from xref.judge.regions import EVIDENCE, examine
 from xref.judge.statistics import worst_limit
@@ -161,6 +161,7 @@ def admits(expectation: Expectation, answer: Answer) -> bool:
     """Whether nothing is wrong with an answer. This tries no convention, and stops early."""
     if fault_of_form(expectation, answer):
         return False
+    expectation = with_its_scales(expectation, answer)
     for expected, actual in given_outputs(expectation, answer):
         if expected.by_property:
             continue

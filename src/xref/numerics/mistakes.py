@@ -38,6 +38,13 @@ class Cause(StrEnum):
     NAIVE_TOTAL = "naive_accumulation"
     ONE_PASS_VARIANCE = "one_pass_variance"
     CONSTANT_FACTOR = "constant_factor"
+    TIES_AWAY = "ties_away"
+    ROUNDING_MODE = "rounding_mode"
+    MISSING_CLAMP = "missing_clamp"
+    CODE_RANGE = "code_range"
+    ZERO_POINT = "zero_point"
+    SWAPPED_NIBBLES = "swapped_nibbles"
+    WRONG_SCALE = "wrong_scale"
 
 
 # Their effect depends on the order of a kernel's steps.
@@ -115,6 +122,47 @@ def of_divisors(length: int) -> tuple[Mistake, ...]:
     sentence = f"A mean of {length} elements divides by their padded number, {{}}."
     sizes = (length + mistake.how[0] for mistake in padded(length))
     return tuple(Mistake(Cause.PADDED_TILE, sentence.format(size), (size,)) for size in sizes)
+
+
+SWAPPED_NIBBLES = Mistake(
+    Cause.SWAPPED_NIBBLES, "The two 4-bit codes of each byte have changed places.", is_subtle=False
+)
+E4M3_LARGEST, FNUZ_LARGEST = 448.0, 240.0
+_CONFUSED = {E4M3_LARGEST: [FNUZ_LARGEST], FNUZ_LARGEST: [E4M3_LARGEST], 127: [128], 7: [8]}
+
+
+def of_largest_codes(largest: float) -> tuple[Mistake, ...]:
+    sentence = f"The largest code is taken to be {{:g}}, not {largest:g}."
+    return tuple(
+        Mistake(Cause.CODE_RANGE, sentence.format(other), (other,))
+        for other in _CONFUSED.get(largest, ())
+    )
+
+
+def of_zero_points(name: str) -> tuple[Mistake, ...]:
+    return tuple(
+        Mistake(Cause.ZERO_POINT, f"{name} is one too {side}.", (shift,), is_subtle=False)
+        for shift, side in ((1, "high"), (-1, "low"))
+    )
+
+
+def of_scales(name: str, shape: tuple[int, ...]) -> tuple[Mistake, ...]:
+    """A neighbour's scale is tried in both ways of ending an axis: cyclic, and held."""
+    sentence = f"{name} is read from the {{}} block along its axis {{}}."
+    ways = [("first", 0, "clip")]
+    ways += [(*way, end) for way in (("previous", -1), ("next", 1)) for end in ("wrap", "clip")]
+    return tuple(
+        Mistake(Cause.WRONG_SCALE, sentence.format(which, axis), (axis, *how), is_subtle=False)
+        for axis, count in enumerate(shape)
+        if count > 1
+        for which, *how in ways
+    )
+
+
+def mistaken_scales(mistake: Mistake, scales: Array) -> Array:
+    axis, shift, end = mistake.how
+    places = np.arange(scales.shape[axis])
+    return np.asarray(scales.take(places + shift if shift else places * 0, axis, mode=end))
 
 
 def _dropped(length: int, dtype: str) -> Iterator[Mistake]:

@@ -16,6 +16,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.errors import Invalid, XrefError
 from xref.numerics import arrays, terms
 from xref.numerics.arithmetic import Arithmetic, Tier, Trace, without_errors
+from xref.numerics.codes import Unrounded
 from xref.numerics.error_model import ErrorModel, Steps
 from xref.numerics.mistakes import Mistake
 from xref.numerics.rounding import convert, flush_subnormals, rounded, widest
@@ -82,6 +83,7 @@ class Evaluated:
     unsettled: Array | None
     trace: Trace
     is_selected: bool  # its elements are copies, which need no rounding
+    codes: Unrounded | None = None  # if it holds codes, whose errors are then told here alone
 
 
 def evaluate(
@@ -263,11 +265,15 @@ def _added_up(
 
 def _finished(output: Output, arithmetic: Arithmetic, problem: Problem) -> Evaluated:
     value = output.value
-    tight = deviation = unsettled = None
+    tight = deviation = unsettled = codes = None
     if not isinstance(value, Value):
         exact = np.asarray(value)
         exact = exact.astype(np.int64) if output.is_index else exact
         dtype = dtype_of(exact)
+    elif output.coding:
+        arithmetic.trace.reads_errors = True
+        codes, dtype = Unrounded.of(value, output.coding), output.coding.dtype
+        exact = output.coding.stored(codes.values)
     elif arithmetic.is_integer:
         dtype = output.dtype or arithmetic.dtype
         exact = convert(value.data, dtype)
@@ -287,9 +293,8 @@ def _finished(output: Output, arithmetic: Arithmetic, problem: Problem) -> Evalu
     # This lets go of the formula's intermediate values.
     bare = Output(exact, customary=output.customary is True, is_index=output.is_index)
     bare = replace(bare, by_property=output.by_property)
-    return Evaluated(
-        bare, dtype, exact, tight, deviation, latitude, unsettled, arithmetic.trace, is_selected
-    )
+    errors = tight, deviation, latitude, unsettled
+    return Evaluated(bare, dtype, exact, *errors, arithmetic.trace, is_selected, codes)
 
 
 def _unsettled(value: Value, tight: Array, dtype: str, arithmetic: Arithmetic) -> Array:

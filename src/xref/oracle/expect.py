@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +58,10 @@ class ExpectedOutput:
         return self._first.by_property
 
     @property
+    def holds_codes(self) -> bool:
+        return self._first.codes is not None
+
+    @property
     def _first(self) -> Stored:
         return self.solver.first[self.number]
 
@@ -108,9 +113,8 @@ class ExpectedOutput:
                 if latitude is None:
                     latitude = np.zeros((*self.shape, marks.shape[-1]), np.uint8)
                 latitude[region] = marks
-        stored = replace(
-            self._first, array=array, latitude=latitude, exact=None, tight=None, deviation=None
-        )
+        bare: dict[str, Any] = dict.fromkeys(["exact", "tight", "deviation", "codes"])
+        stored = replace(self._first, array=array, latitude=latitude, **bare)
         return piece_of(stored, solver.problem, solver.working, solver.options, self.number)
 
 

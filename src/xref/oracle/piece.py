@@ -9,6 +9,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.numerics.arithmetic import Trace
+from xref.numerics.codes import Unrounded
 from xref.numerics.error_model import JUMP
 from xref.numerics.rounding import convert, flush_subnormals, ulp, widest
 from xref.oracle.evaluate import NEITHER, EvalOptions, Evaluated, Tracks, evaluate
@@ -36,6 +37,7 @@ class Stored:
     exact: Array | None
     tight: Array | None
     deviation: Array | None
+    codes: Unrounded | None = None
 
     @classmethod
     def of(
@@ -52,10 +54,10 @@ class Stored:
             and (found.is_selected or not found.exact.flags.owndata)
         ):
             exact = array if found.is_selected else found.exact.copy()
-        measures = [exact, found.tight, found.deviation]
+        measures = [array if found.codes else exact, found.tight, found.deviation]
         if (
             is_tile
-            and not found.is_selected
+            and not (found.is_selected or found.codes)
             and found.dtype in dtypes.FLOATS
             and dtypes.bits_of(found.dtype) < 32
         ):
@@ -71,11 +73,14 @@ class Stored:
             latitude = None if latitude is None else latitude.reshape(*shape, latitude.shape[-1])
         output = found.output
         marks = output.is_index, output.by_property, output.customary is True
-        return cls(array, latitude, tracks, found.trace, *marks, *measures)
+        exact, tight, deviation = measures
+        return cls(
+            array, latitude, tracks, found.trace, *marks, exact, tight, deviation, found.codes
+        )
 
     @property
     def nbytes(self) -> int:
-        held = self.array, self.latitude, self.exact, self.tight, self.deviation
+        held = self.array, self.latitude, self.exact, self.tight, self.deviation, self.codes
         return sum(array.nbytes for array in held if array is not None)
 
 

@@ -15,6 +15,7 @@ from xref.base.dtypes import (
 )
 from xref.errors import Invalid
 from xref.numerics import maths as m
+from xref.numerics.codes import Coding
 from xref.numerics.function import Function, from_mpmath, from_scipy
 from xref.numerics.value import Value
 from xref.records.case import Input
@@ -26,7 +27,7 @@ from xref.spec.derive import backward, foreach
 from xref.spec.draw import Draw
 from xref.spec.operator import Convention, Example, Operator
 from xref.spec.sample import Sample
-from xref.spec.signature import Axis, DType, Index, Mask, Raw, Sizes
+from xref.spec.signature import Axis, Codes, DType, Index, Mask, Raw, Sizes
 
 __all__ = [
     "ALL",
@@ -42,6 +43,8 @@ __all__ = [
     "Array",
     "Axis",
     "Claim",
+    "Codes",
+    "Coding",
     "Convention",
     "DType",
     "Draw",

@@ -7,6 +7,7 @@ from typing import Any, SupportsFloat, TypeAlias
 import numpy as np
 
 from xref.base.arrays import Array
+from xref.numerics.codes import Coding
 from xref.numerics.value import Value
 
 # A mask of elements; for a complex output also a pair, of real parts and of imaginary parts.
@@ -36,6 +37,7 @@ class Output:
     dtype: str | None = None  # of a Value, where it is not the dtype that the kernel works in
     is_index: bool = False  # its integer width is not judged
     by_property: bool = False  # one right answer of many, judged by the operator's `verify`
+    coding: Coding | None = None  # the output holds the codes that this rounds the value to
 
     def with_marks_of(self, other: "Output") -> "Output":
         def either(ours: Marks, theirs: Marks) -> Any:

@@ -56,10 +56,11 @@ def completed(op: Operator, case: Case, dtype: str | None = None) -> Case:
         if argument is not None and parameter.is_list != isinstance(argument, tuple):
             wanted = "a tensor list" if parameter.is_list else "one tensor, not a list"
             raise XrefError(f"input {parameter.name} of {op.name} is {wanted}")
-    by_role = {Role.INDEX: "int64", Role.MASK: "bool"}
+    dtype = dtype or usual_dtype(op)
+    by_role = {Role.INDEX: "int64", Role.MASK: "bool", Role.CODES: op.codes_in(dtype)}
 
     def typed(parameter: Parameter, tensor: Input) -> Input:
-        chosen = by_role.get(parameter.role) or dtype or usual_dtype(op)
+        chosen = by_role.get(parameter.role, dtype)
         return tensor if tensor.dtype else replace(tensor, dtype=chosen)
 
     attrs = op.signature.read_attributes(case.attrs)

@@ -26,6 +26,7 @@ class Traits(TypedDict, total=False):
     dtypes: Sequence[str]
     tolerates: Sequence[str]
     works_in: Callable[[str, Attrs], str] | None
+    codes_in: Callable[[str], str]
     promotes: bool
     domain: Domain | Mapping[str, Domain] | None
     signed_zero: bool
@@ -36,6 +37,7 @@ class Traits(TypedDict, total=False):
     conventions: Sequence[Convention]
     verify: Callable[..., Iterable[Claim]] | None
     tiling: Tiler | None
+    with_scales_of: Callable[..., Any] | None
     open_points: str
     aliases: Sequence[str]
     examples: Sequence[Example]

@@ -67,6 +67,8 @@ class Operator:
     tolerates: Sequence[str] = ()  # further dtypes that the source neither specifies nor forbids
     # The dtype of the result, from the inputs' common dtype, where the two are not the same.
     works_in: Callable[[str, Attrs], str] | None = None
+    # The dtype of `Codes` that a case does not type, from the dtype that the case is made in.
+    codes_in: Callable[[str], str] = lambda dtype: "int64"
     promotes: bool = False  # the source specifies the array API's promotion of mixed dtypes
     domain: Domain | Mapping[str, Domain] | None = None
     signed_zero: bool = False  # the source specifies the sign of a zero result
@@ -90,6 +92,8 @@ class Operator:
     split: "Callable[[Problem], Sequence[Problem] | None] | None" = None
     # The problem with its ties broken as in an answer, and whether every way was considered.
     with_ties_of: "Callable[[Problem, Sequence[Any]], tuple[Problem, bool] | None] | None" = None
+    # The problem in which codes go with an answer's own scales, which are judged as before.
+    with_scales_of: "Callable[[Problem, Sequence[Any]], Problem | None] | None" = None
 
     def domain_of(self, parameter: str) -> Domain | None:
         return self.domain.get(parameter) if isinstance(self.domain, Mapping) else self.domain

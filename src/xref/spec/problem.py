@@ -12,6 +12,7 @@ from xref.spec.operator import Attrs, Operator
 from xref.spec.signature import Parameter, Role
 
 Given: TypeAlias = Array | list[Array] | None
+_ALLOWED = {Role.INDEX: dtypes.INTEGERS, Role.MASK: dtypes.BOOL, Role.CODES: dtypes.REALS}
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,7 @@ class Problem:
         for parameter, given in zip(op.signature.tensors, self.inputs, strict=True):
             require(not isinstance(given, list) or given, f"the list {parameter.name} is empty")
         for parameter, array in self.tensors():
-            allowed = {Role.INDEX: dtypes.INTEGERS, Role.MASK: dtypes.BOOL}.get(parameter.role)
-            dtype = dtype_of(array)
+            allowed, dtype = _ALLOWED.get(parameter.role), dtype_of(array)
             require(not allowed or dtype in allowed, f"{parameter.name} cannot be of dtype {dtype}")
         names = [dtype_of(array) for array in self.data()] or [op.dtypes[0]]
         common = working = dtypes.promote(names)

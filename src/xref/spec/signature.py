@@ -20,6 +20,7 @@ from xref.numerics.value import Value
 class Role(Enum):
     VALUE = auto()  # data: reaches the formula as a Value
     RAW = auto()  # data: reaches it as the array it is
+    CODES = auto()  # quantised numbers: reach it as the array they are, and are never promoted
     INDEX = auto()
     MASK = auto()
 
@@ -29,6 +30,7 @@ class Role(Enum):
 
 
 Raw: TypeAlias = Annotated[Array, Role.RAW]
+Codes: TypeAlias = Annotated[Array, Role.CODES]
 Index: TypeAlias = Annotated[Array, Role.INDEX]
 Mask: TypeAlias = Annotated[Array, Role.MASK]
 DType: TypeAlias = Annotated[str, "a dtype's name"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from xref.base import dtypes
 from xref.judge.diagnosis.causes import Fit, cause_of, subtle_cause_of
+from xref.judge.diagnosis.codes import CodesFit, cause_of_codes
 from xref.judge.diagnosis.kinds import kind_of
 from xref.judge.elements import Grade
 from xref.judge.outputs import ExaminedOutput
@@ -20,6 +21,8 @@ _KINDS = {
     Cause.NARROW_TOTAL: Kind.ACCUMULATION,
     Cause.NAIVE_TOTAL: Kind.ACCUMULATION,
     Cause.TRUNCATION: Kind.ROUNDING_MODE,
+    Cause.TIES_AWAY: Kind.ROUNDING_MODE,
+    Cause.ROUNDING_MODE: Kind.ROUNDING_MODE,
     Cause.TF32: Kind.TF32,
     Cause.HF32: Kind.HF32,
 }
@@ -36,7 +39,7 @@ class Diagnosis:
     cause: Cause | None = None
 
 
-def diagnose(verdict: Verdict, output: ExaminedOutput, fit: Fit | None) -> Diagnosis:
+def diagnose(verdict: Verdict, output: ExaminedOutput, fit: Fit | CodesFit | None) -> Diagnosis:
     """`fit` is a cause that is known already."""
     if verdict.kind or not verdict.worst:
         return Diagnosis(verdict)
@@ -56,14 +59,14 @@ def diagnose(verdict: Verdict, output: ExaminedOutput, fit: Fit | None) -> Diagn
     return Diagnosis(verdict, output, why.cause)
 
 
-def _mistake_in(output: ExaminedOutput, kind: Kind) -> Fit | None:
+def _mistake_in(output: ExaminedOutput, kind: Kind) -> Fit | CodesFit | None:
     """What explains a wrong output better than the kind of its worst element does."""
     # The class of a single number speaks for itself.
     if kind in (Kind.SIGNED_ZERO, Kind.DOUBLE_ROUNDING) or (
         output.is_elementwise and kind != Kind.WRONG_VALUE
     ):
         return None
-    fit = cause_of(output, output.focus)
+    fit = cause_of_codes(output) if output.expected.holds_codes else cause_of(output, output.focus)
     # A convention counts only if it accounts for every element, which is tested elsewhere.
     if not (fit and isinstance(fit.explanation, Mistake)):
         return None
@@ -85,7 +88,7 @@ def hidden_cause(examined: Mapping[int, ExaminedOutput]) -> tuple[int, Fit] | No
 
 def _may_hide_a_cause(output: ExaminedOutput) -> bool:
     dtype = output.expected.dtype.name
-    if dtype not in dtypes.FLOATS or not output.worst.worst:
+    if dtype not in dtypes.FLOATS or output.expected.holds_codes or not output.worst.worst:
         return False
     form, moments, rule = dtypes.format_of(dtype), output.moments, output.expected.solver.rule
     if form.bits < 32 and output.severity is Grade.OK and rule is ACCUMULATED:

@@ -26,7 +26,9 @@ def kind_of(expected: ExpectedOutput, worst: Worst, severity: Grade) -> Kind:
         region, _ = expected.grid.around(worst.index, 1)
         with Arithmetic(Tier.FLOAT64, without_errors(solver.working)).active():
             inputs = solver.grid.cutter.cut(expected.grid.spans(region))[0].data()
-    if dtype not in dtypes.INEXACT:
+    if expected.holds_codes and severity is Grade.IMPRECISE:
+        return Kind.ROUNDING
+    if dtype not in dtypes.INEXACT or expected.holds_codes:
         return Kind.WRONG_VALUE if _all_finite(inputs) else Kind.NAN_HANDLING
     piece = expected.piece(region, NEITHER)
     local = [n - part.start for n, part in zip(worst.index, region, strict=True)]

@@ -14,6 +14,7 @@ from xref.judge.elements import Grade
 from xref.judge.form import Answer
 from xref.judge.outputs import ExaminedOutput
 from xref.judge.status import admits
+from xref.numerics.mistakes import Cause
 from xref.numerics.rounding import widest
 from xref.oracle import Expectation, expect
 from xref.oracle.evaluate import NEITHER
@@ -52,7 +53,8 @@ def _patterns(
         return f", in {place.words}" if place else ""
 
     got, want = _wrong_values(output)
-    if got.size and np.mean(~np.isfinite(got) | ~np.isfinite(want)) >= 0.9:
+    is_overflow = diagnosis.cause is Cause.MISSING_CLAMP
+    if got.size and not is_overflow and np.mean(~np.isfinite(got) | ~np.isfinite(want)) >= 0.9:
         if np.isfinite(want).all():
             yield "nan_inf_mismatch", f"NaN or infinity stands where a number belongs{where()}."
         yield (
