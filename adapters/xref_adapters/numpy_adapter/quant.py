@@ -9,5 +9,5 @@ from xref_adapters.numpy_adapter.casting import astype, limits_of
 
 BINDINGS: Bindings = {
     "cast": [plain_cast(astype, overflows=True), clamped_cast(astype, np.clip, limits_of)],
-    **Quantizer(np, np.asarray).routes(),
+    **Quantizer(np, lambda x, name: astype(np.asarray(x), name), limits_of, np.max).routes(),
 }

@@ -99,7 +99,7 @@ def miscounted(x: Value, name: str = "zero_point", sign: int = 1) -> Value:
 
 
 def spread(parameter: Value, shape: Sequence[int], sizes: Sequence[int]) -> Value:
-    """One number for each block, as numbers that broadcast to a shape with blocks of these sizes."""
+    """One number for each block of these sizes, as numbers that broadcast to a shape."""
     for axis, (length, size) in enumerate(zip(shape, sizes, strict=True)):
         if parameter.shape[axis] not in (1, length):
             parameter = parameter[along(axis, np.arange(length) // size)]

@@ -205,6 +205,7 @@ def scaled_matmul(
     [
         Sample(_A, _B, (16,)),
         Sample(_A, _codes("int4", *_B), (2, 16), block_size=32),
+        Sample(_A, Input(_B, "int8", range=(-8, 7)), (2, 16), block_size=32),
         Sample(_A, _codes("uint4", *_B), (2, 16), _codes("uint4", 2, 16), (16,), block_size=32),
         Sample((2, 3, 35), _codes("uint8", 35, 7), (3, 7), _codes("uint8", 3, 7), block_size=16),
         Sample(_A, _codes(_E4M3, *_B), ()),
@@ -416,7 +417,7 @@ def grouped_matmul(x: Value, weight: Value, offsets: Index) -> Output:
 def scaled_grouped_matmul(
     a: Codes, b: Codes, offsets: Index, scale_a: Value, scale_b: Value, *, block_size: int = 0
 ) -> Output:
-    """grouped_matmul of a * scale_a and b * scale_b, with the scales laid out as in scaled_matmul."""
+    """grouped_matmul of a * scale_a and b * scale_b, with scales as in scaled_matmul."""
     _require_product(a, b, "a and b")
     left = numbers_of(a) * _for_each("scale_a", scale_a, a.shape, block_size, -2)
     right = numbers_of(b, (-2, -1)) * _for_each("scale_b", scale_b, b.shape, block_size, -1)
