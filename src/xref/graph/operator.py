@@ -13,7 +13,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.base.graph import Graph, Node, Symbol
 from xref.errors import XrefError
-from xref.graph import jumps, masks, ties
+from xref.graph import codes, jumps, masks, ties
 from xref.graph.nodes import attributes_of, operator_in
 from xref.graph.plan import Plan
 from xref.graph.precision import Precision, precisions_of
@@ -22,6 +22,7 @@ from xref.graph.results import Result
 from xref.graph.steps import Step
 from xref.numerics import maths as m
 from xref.numerics.arithmetic import current
+from xref.numerics.codes import Coding
 from xref.numerics.error_model import Error
 from xref.numerics.value import Value
 from xref.ops import catalogue
@@ -64,7 +65,22 @@ def _operator_of(written: str) -> Operator:
     graph = Graph.from_json(json.loads(written))
     for node in graph.nodes:
         _check(node)
-    return _Program(graph, precisions_of(graph), ties.index_outputs(graph)).operator
+    return _operator_for(graph, precisions_of(graph))
+
+
+def _operator_for(graph: Graph, precisions: Mapping[Symbol, Precision]) -> Operator:
+    unrounded, priced, codings = codes.unrounded(graph, precisions)
+    op = _Program(unrounded, priced, ties.index_outputs(graph), codings).operator
+    if not any(codings):
+        return op
+
+    def with_scales_of(problem: Problem, answer: Sequence[Array | None]) -> Problem | None:
+        if not (found := codes.with_scales_of(answer, graph, precisions)):
+            return None
+        posed = replace(_operator_for(*found[:2]), with_scales_of=None)
+        return replace(problem, op=posed, inputs=(*problem.inputs, *found[2]))
+
+    return replace(op, with_scales_of=with_scales_of)
 
 
 def _check(node: Node) -> None:
@@ -94,11 +110,13 @@ class _Program:
     graph: Graph
     precisions: Mapping[Symbol, Precision]
     indices: Sequence[bool]  # whether each output is an index
+    codings: Sequence[Coding | None]  # of each output that stands for its codes
 
     @cached_property
     def operator(self) -> Operator:
         graph = self.graph
-        is_double = any(dtypes.real_part(x.dtype) == "float64" for x in graph.outputs)
+        plain = (x for x, coding in zip(graph.outputs, self.codings, strict=True) if not coding)
+        is_double = any(dtypes.real_part(x.dtype) == "float64" for x in plain)
         return Operator(
             name=graph.name,
             definition=f"The function {graph.name}, as it was traced.",
@@ -119,13 +137,19 @@ class _Program:
 
     @cached_property
     def _steps(self) -> list[Step]:
-        return [Step(node, self.precisions.get(node.outputs[0])) for node in self.graph.nodes]
+        scales = codes.scales_in(self.graph, self.codings)
+        return [
+            Step(node, self.precisions.get(node.outputs[0]), scales.get(node))
+            for node in self.graph.nodes
+        ]
 
     @cached_property
     def _each_output(self) -> list[Operator]:
         return [
-            _Program(self.graph.giving(x), self.precisions, [is_index]).operator
-            for x, is_index in zip(self.graph.outputs, self.indices, strict=True)
+            _Program(self.graph.giving(x), self.precisions, [is_index], [coding]).operator
+            for x, is_index, coding in zip(
+                self.graph.outputs, self.indices, self.codings, strict=True
+            )
         ]
 
     def _replay(self, inputs: Sequence[Array]) -> Replay | None:
@@ -151,7 +175,10 @@ class _Program:
             results = [tile.replay.region(self.graph.outputs[0], tile.region, inputs)]
         else:
             results = self.results(inputs)
-        return [*map(_output, results, self.graph.outputs, self.indices)]
+        outputs = zip(
+            map(_output, results, self.graph.outputs, self.indices), self.codings, strict=True
+        )
+        return [codes.as_codes(output, coding) if coding else output for output, coding in outputs]
 
     def _split(self, problem: Problem) -> list[Problem] | None:
         """A large graph's outputs are cut in different ways, so each is a problem of its own."""
@@ -185,13 +212,15 @@ class _Program:
     ) -> tuple[Problem, bool] | None:
         def evaluate(graph: Graph, inputs: Sequence[Array]) -> list[Result]:
             precisions = {**precisions_of(graph), **self.precisions}
-            return _Program(graph, precisions, ()).results(inputs)
+            return _Program(graph, precisions, (), ()).results(inputs)
 
         graph, inputs, are_chosen = ties.broken_as_in(answer, self.graph, problem.data(), evaluate)
         graph, inputs, are_decided = masks.decided_as_in(answer, graph, inputs, evaluate)
         if graph is self.graph:
             return None
-        op = _Program(graph, {**precisions_of(graph), **self.precisions}, self.indices).operator
+        op = _Program(
+            graph, {**precisions_of(graph), **self.precisions}, self.indices, self.codings
+        ).operator
         return Problem(
             replace(op, with_ties_of=None), tuple(inputs), {}
         ), are_chosen and are_decided

@@ -19,7 +19,8 @@ from xref.graph.results import Result
 from xref.numerics import arrays
 from xref.numerics import maths as m
 from xref.numerics.arithmetic import Arithmetic, Tier, current, without_errors
-from xref.numerics.mistakes import Cause, Mistake
+from xref.numerics.codes import exact_by_powers_of_two, misplaced
+from xref.numerics.mistakes import Cause, Mistake, of_largest_codes
 from xref.numerics.rounding import convert, rounded, without_a_value
 from xref.numerics.value import Value, check_size, exactly
 from xref.spec import Latitude, Operator, Output, accuracy, require
@@ -34,12 +35,14 @@ _MOVING = ("layout", "slicing", "padding", "matrix_parts", "blocks", "gathering"
 # Either side of a step is right here, so it takes no MPFR to tell which one the value is on.
 _STEPPED = ("rounding", "division", "quantization")
 _LARGEST_EPS = 1e-2
+_LEAST_CODE = 100  # a smaller number in a function is seldom the largest code
 
 
 @dataclass(frozen=True)
 class Step:
     node: Node
     precision: Precision | None  # None if it deals with no floats
+    scale: Symbol | None = None  # the operand that scales codes, or a value for its codes
 
     @cached_property
     def op(self) -> Operator:
@@ -86,7 +89,8 @@ class Step:
             tensors = spread_out(tensors) if len(tensors) > 1 else tensors
         is_sampled = jumps.is_opaque(self.op) and any(map(_has_an_error, tensors))
         given = [m.unrounded(x) if is_sampled and _has_an_error(x) else x for x in tensors]
-        results = self._marked(self._outputs(given, attrs), operands, attrs)
+        outputs = self._scaled(given, attrs) if self.scale else self._outputs(given, attrs)
+        results = self._marked(outputs, operands, attrs)
         if not current().model.tracks_variance:
             return results
         if is_sampled:
@@ -106,6 +110,24 @@ class Step:
         untyped = {name: None if name == "dtype" else value for name, value in attrs.items()}
         estimate: Any = outputs_of(self.op.formula(*self.nested(floats), **untyped))[0].value
         return [replace(results[0], ends=jumps.ends_around(np.asarray(results[0].value), estimate))]
+
+    def _scaled(self, tensors: Sequence[Tensor], attrs: Attrs) -> list[Output]:
+        assert self.scale
+        place = self.operands.index(self.scale)
+        x, scale = tensors[1 - place], tensors[place]
+        if (
+            not (isinstance(x, Value) and isinstance(scale, Value))
+            or x.is_complex
+            or scale.is_complex
+        ):
+            return self._outputs(tensors, attrs)
+        scale = misplaced(scale, f"The scale in {self.node.op} at {self.node.line}")
+        (output,) = self._outputs([x, scale] if place else [scale, x], attrs)
+        assert isinstance(output.value, Value)
+        if self.node.op == "divide" and not place:
+            return [output]
+        factor = 1 / scale.data if self.node.op == "divide" else scale.data
+        return [replace(output, value=exact_by_powers_of_two(output.value, x, scale, factor))]
 
     def _operand(self, symbol: Symbol, x: Result) -> Tensor:
         is_rounded = self.precision and symbol in self.precision.rounds
@@ -208,6 +230,12 @@ class Step:
             given = self.attrs[name]
             if self.node.op == "add_scalar" and 0 < given <= _LARGEST_EPS:
                 attribute = replace(attribute, name="eps")
+            if name in ("value", "fill_value"):
+                found += [
+                    replace(mistake, how=(self.node.outputs[0], name, *mistake.how))
+                    for mistake in of_largest_codes(given)
+                    if given > _LEAST_CODE
+                ]
             cause = Cause.EPSILON if attribute.name == "eps" else Cause.ATTRIBUTE
             for value, change in attribute.changes_from(given):
                 sentence = f"It is the answer for {change}, in {self.node.op} at {self.node.line}."

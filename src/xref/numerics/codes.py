@@ -12,9 +12,16 @@ from xref.base.dtypes import Rounding
 from xref.numerics import arrays
 from xref.numerics.arithmetic import current
 from xref.numerics.error_model import REACH
-from xref.numerics.mistakes import E4M3_LARGEST, FNUZ_LARGEST, Cause, Mistake
+from xref.numerics.mistakes import (
+    E4M3_LARGEST,
+    FNUZ_LARGEST,
+    Cause,
+    Mistake,
+    mistaken_scales,
+    of_scales,
+)
 from xref.numerics.rounding import convert, rounded, whole, widest
-from xref.numerics.value import Value, exactly
+from xref.numerics.value import Value, exactly, move, where
 
 # "nearest" breaks ties as the dtype does.
 RoundMode: TypeAlias = Literal["nearest", "half_away", "trunc", "floor", "ceil"]
@@ -165,3 +172,21 @@ def coded(x: Value, coding: Coding) -> Value:
         return exactly(codes)
     far = found.deviation * min(coding.most_deviations, REACH)
     return exactly(codes).with_error(arithmetic.model.jump(span(found.tight), span(far)))
+
+
+def exact_by_powers_of_two(result: Value, x: Value, scale: Value, factor: Array) -> Value:
+    """`result` is x times a `factor`, which is the scale or its reciprocal. Where that is a power
+    of two, no kernel rounds anything, and so a tie stays one."""
+    is_exact = np.abs(np.frexp(scale.nearest())[0]) == 0.5
+    if not is_exact.any():
+        return result
+    if (variance := scale.error.variance) is not None:
+        is_exact = is_exact & (variance == 0)
+    return where(is_exact, Value(result.data, x.error.times(factor)), result)
+
+
+def misplaced(scale: Value, name: str = "scale") -> Value:
+    """The scales, of which a kernel may read the wrong one."""
+    if current().mistake and (mistake := current().mistaken(of_scales(name, scale.shape))):
+        return move(lambda array: mistaken_scales(mistake, array), scale)
+    return scale

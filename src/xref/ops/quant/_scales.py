@@ -9,9 +9,8 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import dtype_of
 from xref.numerics import mistakes
-from xref.numerics.allowances import may_differ
 from xref.numerics.arithmetic import current
-from xref.numerics.codes import Coding, RoundMode
+from xref.numerics.codes import Coding, RoundMode, exact_by_powers_of_two
 from xref.numerics.rounding import widest
 from xref.ops.common.copying import along
 from xref.spec import Array, Output, Value, m, require
@@ -47,13 +46,8 @@ def require_zero_point(zero_point: Array, coding: Coding) -> None:
 
 
 def quotient(x: Value, scale: Value) -> Value:
-    """x / scale, as a division or a product with the reciprocal gives it. By a power of two that
-    is exact either way."""
-    result = m.rounded_again(x / scale)
-    is_exact = (np.abs(np.frexp(scale.nearest())[0]) == 0.5) & ~may_differ(scale)
-    if not is_exact.any():
-        return result
-    return m.where(is_exact, Value(result.data, x.error.times(1 / scale.data)), result)
+    """x / scale, as a division or a product with the reciprocal gives it."""
+    return exact_by_powers_of_two(m.rounded_again(x / scale), x, scale, 1 / scale.data)
 
 
 def shifted(x: Value, offset: Value) -> Value:
@@ -82,13 +76,6 @@ def numbers_of(codes: Array, axes: Sequence[int] = (-1,)) -> Value:
             (axis,) = mistake.how
             codes = codes.take(np.arange(codes.shape[axis]) ^ 1, axis)
     return m.exactly(codes)
-
-
-def misplaced(scale: Value, name: str = "scale") -> Value:
-    """The scales, of which a kernel may read the wrong one."""
-    if current().mistake and (mistake := m.mistaken(*mistakes.of_scales(name, scale.shape))):
-        return m.move(lambda array: mistakes.mistaken_scales(mistake, array), scale)
-    return scale
 
 
 def miscounted(x: Value, name: str = "zero_point", sign: int = 1) -> Value:

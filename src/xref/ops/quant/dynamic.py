@@ -10,7 +10,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.numerics import mistakes
-from xref.numerics.codes import Coding, RoundMode, coded
+from xref.numerics.codes import Coding, RoundMode, coded, misplaced
 from xref.numerics.rounding import rounded
 from xref.ops.common.registers import in_registers, register_dtype
 from xref.ops.quant._scales import (
@@ -21,7 +21,6 @@ from xref.ops.quant._scales import (
     at_least_16_bits,
     codes_output,
     coding_of,
-    misplaced,
     quotient,
     require_codes,
     shifted,

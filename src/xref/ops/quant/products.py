@@ -10,7 +10,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import dtype_of
 from xref.numerics.arithmetic import Arithmetic, Tier, current, without_errors
-from xref.numerics.codes import range_of
+from xref.numerics.codes import misplaced, range_of
 from xref.numerics.rounding import convert
 from xref.ops.quant._scales import (
     NEAR_TIES,
@@ -19,7 +19,6 @@ from xref.ops.quant._scales import (
     codes_output,
     coding_of,
     miscounted,
-    misplaced,
     numbers_of,
     quotient,
     require_codes,

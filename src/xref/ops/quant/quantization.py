@@ -9,7 +9,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import dtype_of
-from xref.numerics.codes import Coding, RoundMode, coded
+from xref.numerics.codes import Coding, RoundMode, coded, misplaced
 from xref.numerics.rounding import widest
 from xref.ops.common.copying import along
 from xref.ops.quant._scales import (
@@ -19,7 +19,6 @@ from xref.ops.quant._scales import (
     codes_output,
     coding_of,
     miscounted,
-    misplaced,
     numbers_of,
     quotient,
     require_codes,
