@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 import xref
-from kernel_corpus import DTYPES, PROBLEMS, Kernel, Problem
+from kernel_corpus import DTYPES, PROBLEMS, QUANTISED, Kernel, Problem
 from kernel_corpus.labels import doubts
 from kernel_corpus.problem import as_tuple, dtype_name
 
@@ -67,6 +67,8 @@ def xref_message(
     problem: Problem, outputs: Sequence[Tensor], inputs: Sequence[Tensor], traced: bool = False
 ) -> str:
     reference, attrs = (problem.reference, {}) if traced else (problem.op, problem.attrs)
+    attrs = {**attrs, "out_dtype": outputs[0].dtype} if problem.has_out_dtype else attrs
+    outputs, inputs = problem.typed_outputs(*outputs), problem.typed_inputs(*inputs)
     try:
         xref.assert_matches(outputs, reference, *inputs, **attrs)
     except AssertionError as failure:
@@ -181,8 +183,9 @@ def main() -> None:
     part = parser.add_mutually_exclusive_group()
     part.add_argument("--held-out", action="store_true", help="only the third that is kept aside")
     part.add_argument("--all", action="store_true", help="the open part and that third")
+    part.add_argument("--quantised", action="store_true", help="only the quantised kernels")
     options = parser.parse_args()
-    problems = () if options.held_out else PROBLEMS
+    problems = () if options.held_out else QUANTISED if options.quantised else PROBLEMS
     if options.held_out or options.all:
         from kernel_corpus.held_out import HELD_OUT
 

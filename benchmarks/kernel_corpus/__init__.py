@@ -6,7 +6,7 @@ total kept in 16 bits is not sound. Soundness and causes are model-labelled; `la
 them against float64.
 """
 
-from kernel_corpus import attention, norms, pointwise, products, reductions, softmax
+from kernel_corpus import attention, norms, pointwise, products, quantised, reductions, softmax
 from kernel_corpus.problem import CAUSES, DTYPES, Kernel, Problem
 
 PROBLEMS: tuple[Problem, ...] = tuple(
@@ -14,5 +14,6 @@ PROBLEMS: tuple[Problem, ...] = tuple(
     for family in (products, attention, softmax, norms, reductions, pointwise)
     for problem in family.problems()
 )
+QUANTISED: tuple[Problem, ...] = tuple(quantised.problems())
 
-__all__ = ["CAUSES", "DTYPES", "PROBLEMS", "Kernel", "Problem"]
+__all__ = ["CAUSES", "DTYPES", "PROBLEMS", "QUANTISED", "Kernel", "Problem"]

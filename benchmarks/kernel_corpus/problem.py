@@ -17,19 +17,25 @@ CAUSES = frozenset(
     {
         "attribute",
         "bottom_right_mask",
+        "code_range",
         "constant_factor",
         "dropped_tile",
         "epsilon",
         "half_precision_accumulation",
         "hf32",
+        "missing_clamp",
         "missing_rescale",
         "nan_inf_mismatch",
         "one_pass_variance",
         "padded_tile",
         "shifted_mask",
+        "swapped_nibbles",
         "tf32",
+        "ties_away",
         "transposed_layout",
         "truncation",
+        "wrong_scale",
+        "zero_point",
         "zeros",
     }
 )
@@ -76,11 +82,15 @@ class Kernel:
 @dataclass(frozen=True)
 class Problem:
     name: str
-    op: str
+    op: str | Run  # an operator's name, or a function
     draws: Sequence[Draw]
     reference: Run  # plain torch, in the dtype of its inputs
     kernels: Sequence[Kernel]
     attrs: dict[str, Any] = field(default_factory=dict)
+    # What xref is given in the place of tensors that only stand for codes.
+    typed_inputs: Callable[..., Sequence[Any]] = lambda *tensors: tensors
+    typed_outputs: Callable[..., Sequence[Any]] = lambda *tensors: tensors
+    has_out_dtype: bool = False  # no input has the output's dtype
 
     def inputs(self, dtype: torch.dtype, seed: int) -> list[Tensor]:
         generator = torch.Generator().manual_seed(zlib.crc32(f"{self.name} {seed}".encode()))

@@ -34,6 +34,7 @@ class Quantizer:
     astype: Compute  # (x, a dtype's name)
     limits_of: Compute  # of a dtype's name: its `min` and `max`
     amax: Compute  # (x, axis)
+    overflows: bool = True  # its casts are meant never to saturate
 
     def _range(self, dtype: str) -> tuple[float, float]:
         limits = self.limits_of(dtype)
@@ -100,7 +101,7 @@ class Quantizer:
             need(saturate)
             clamped = self.xp.clip(self._whole(steps, mode) + offset, *self._range(dtype))
             return self.astype(self.astype(clamped, "int32"), dtype)
-        need(mode == "nearest" and dtype != _E8M0)
+        need(mode == "nearest" and dtype != _E8M0 and (saturate or self.overflows))
         steps = steps + offset
         return self.astype(self.xp.clip(steps, *self._range(dtype)) if saturate else steps, dtype)
 
@@ -308,7 +309,8 @@ class Quantizer:
         # The rows of no group may be anything.
         matrices = [*range(weight.shape[0]), 0]
         pairs = zip(pairwise(edges), matrices, strict=True)
-        return self.xp.concatenate([self.xp.matmul(x[a:b], weight[n]) for (a, b), n in pairs], 0)
+        products = [self.xp.matmul(x[a:b], weight[n]) for (a, b), n in pairs]
+        return self.astype(self.xp.concatenate(products, 0), name_of(x))
 
     def scaled_grouped(
         self, a: Any, b: Any, offsets: Any, scale_a: Any, scale_b: Any, *, block_size: int

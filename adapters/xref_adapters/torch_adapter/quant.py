@@ -72,7 +72,8 @@ def _weight_only_matmul(
     """The kernel for 8 bits takes a scale for each column, and that for 4 bits takes groups."""
     need(x.ndim == weight.ndim == 2 and bias is None and zero_point is None)
     need(weight.dtype == torch.int8 and scale.dtype == x.dtype)
-    (inner, columns), x = weight.shape, x.contiguous()
+    # The kernel crashes on memory that is not aligned as PyTorch's own is.
+    (inner, columns), x = weight.shape, x.contiguous().clone()
     if scale.shape in ((columns,), (1, columns)):
         return torch._weight_int8pack_mm(x, weight.T.contiguous(), scale.reshape(-1).contiguous())
     need(x.is_cpu and block_size in _GROUPS and scale.shape == (inner / block_size, columns))
@@ -99,5 +100,7 @@ _NATIVE: dict[str, Compute] = {
 
 BINDINGS: Bindings = {
     "cast": [plain_cast(astype), clamped_cast(astype, torch.clamp, limits_of)],
-    **native_first(_NATIVE, Quantizer(torch, astype, limits_of, torch.amax).routes()),
+    **native_first(
+        _NATIVE, Quantizer(torch, astype, limits_of, torch.amax, overflows=False).routes()
+    ),
 }

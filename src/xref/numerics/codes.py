@@ -180,8 +180,8 @@ def exact_by_powers_of_two(result: Value, x: Value, scale: Value, factor: Array)
     is_exact = np.abs(np.frexp(scale.nearest())[0]) == 0.5
     if not is_exact.any():
         return result
-    if (variance := scale.error.variance) is not None:
-        is_exact = is_exact & (variance == 0)
+    for measure in (scale.error.bound, scale.error.variance):
+        is_exact = is_exact if measure is None else is_exact & (measure == 0)
     return where(is_exact, Value(result.data, x.error.times(factor)), result)
 
 

@@ -128,18 +128,6 @@ def grid_sample(run, x, grid, mode="linear", align_corners=0, **attrs):
     return run("grid_sample", x, grid, mode=name, align_corners=bool(align_corners), **attrs)
 
 
-def quantize(run, x, scale, zero_point=None, *, output_dtype=2, **attrs):
-    names = {2: "uint8", 3: "int8", 4: "uint16", 5: "int16"}
-    dtype = names.get(output_dtype) if zero_point is None else zero_point.dtype.name
-    only(dtype in names.values())
-    return run("quantize_linear", x, scale, zero_point, dtype=dtype, **attrs)
-
-
-def dequantize(run, x, *parameters, **attrs):
-    only(x.dtype.kind in "iu")
-    return run("dequantize_linear", x, *parameters, **attrs)
-
-
 def each_parameter(name, tensors, run, given, **attrs):
     """ONNX lists all parameters, then all gradients, then each kind of state."""
     count = len(given) // tensors
@@ -196,8 +184,6 @@ NODES = {
     "AffineGrid": lambda run, theta, size, align_corners=0: run(
         "affine_grid", theta, size=size.tolist(), align_corners=bool(align_corners)
     ),
-    "QuantizeLinear": quantize,
-    "DequantizeLinear": dequantize,
     "Momentum": momentum,
     "Adagrad": adagrad,
     "Adam": adam,
