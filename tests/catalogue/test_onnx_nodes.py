@@ -10,7 +10,7 @@ import onnx
 import onnx_nodes
 import pytest
 
-from support import exact
+from support import case, exact, judge_of, literal
 from xref.base import dtypes
 from xref.numerics.rounding import widest
 
@@ -83,3 +83,15 @@ def test_node(node_type, node_tests, record_property):
         passed += 1
     record_property("node_tests", (passed, len(node_tests[node_type])))
     assert passed
+
+
+def test_dynamic_quantize_linear(node_tests):
+    """Its data has quotients within a rounding of a tie, so its codes are judged, not compared."""
+    assert node_tests["DynamicQuantizeLinear"]
+    for test in node_tests["DynamicQuantizeLinear"]:
+        (x,), (codes, *parameters) = ([*map(as_array, side)] for side in test.data_sets[0])
+        answer = [codes, *(each.reshape([1] * x.ndim) for each in parameters)]
+        judge = judge_of(
+            case("dynamic_quantize_asymmetric", literal(x.tolist()), block_size=[0] * x.ndim)
+        )
+        assert judge.verdict(answer).status == "ok", test.name

@@ -19,7 +19,7 @@ from xref.graph.results import Result
 from xref.numerics import arrays
 from xref.numerics import maths as m
 from xref.numerics.arithmetic import Arithmetic, Tier, current, without_errors
-from xref.numerics.codes import exact_by_powers_of_two, misplaced
+from xref.numerics.codes import coded, exact_by_powers_of_two, misplaced
 from xref.numerics.mistakes import Cause, Mistake, of_largest_codes
 from xref.numerics.rounding import convert, rounded, without_a_value
 from xref.numerics.value import Value, check_size, exactly
@@ -153,6 +153,7 @@ class Step:
             count = tensors[0].size // max(outputs[0].value.size, 1)
             outputs = [Output(outputs[0].value * (count / max(count - 1, 1)))]
         require(len(outputs) == len(results), f"it has {len(outputs)} outputs, not {len(results)}")
+        outputs = [*map(_rounded_to_codes, outputs)]
         return [
             replace(out, value=_as(out.value, x)) for out, x in zip(outputs, results, strict=True)
         ]
@@ -236,11 +237,10 @@ class Step:
             given = self.attrs[name]
             if self.node.op == "add_scalar" and 0 < given <= _LARGEST_EPS:
                 attribute = replace(attribute, name="eps")
-            if name in ("value", "fill_value"):
+            if name in ("value", "fill_value") and given > _LEAST_CODE:
                 found += [
-                    replace(mistake, how=(self.node.outputs[0], name, *mistake.how))
+                    replace(mistake, how=((self.node.outputs[0], name, *mistake.how),))
                     for mistake in of_largest_codes(given)
-                    if given > _LEAST_CODE
                 ]
             cause = Cause.EPSILON if attribute.name == "eps" else Cause.ATTRIBUTE
             for value, change in attribute.changes_from(given):
@@ -265,6 +265,12 @@ def _argument(parameter: Parameter, x: Tensor) -> Tensor:
     if isinstance(x, Value):
         return arrays.to_float64(x.data, is_complex=x.is_complex)
     return x.astype(np.int64) if parameter.role is Role.INDEX else x
+
+
+def _rounded_to_codes(output: Output) -> Output:
+    if not (output.coding and isinstance(output.value, Value)):
+        return output
+    return replace(output, value=coded(output.value, output.coding), coding=None)
 
 
 def _as(value: Tensor, result: Symbol) -> Any:

@@ -1,4 +1,3 @@
-import numpy as np
 import onnx
 
 from onnx_nodes import NotInCatalogue
@@ -21,15 +20,9 @@ def dequantize(run, x, scale, *zero_point, output_dtype=0, **attrs):
     return run("dequantize_linear", x, scale, *zero_point, **attrs)
 
 
-def dynamic_quantize(run, x):
-    codes, *parameters = run("dynamic_quantize_asymmetric", x, block_size=[0] * x.ndim)
-    return codes, *map(np.squeeze, parameters)
-
-
 NODES = {
     "QuantizeLinear": quantize,
     "DequantizeLinear": dequantize,
-    "DynamicQuantizeLinear": dynamic_quantize,
     "MatMulInteger": lambda run, *inputs: run("integer_matmul", *inputs),
     "QLinearMatMul": lambda run, *inputs: run("requantized_matmul", *inputs),
 }
