@@ -68,8 +68,8 @@ class _Blocks:
     @classmethod
     def of(cls, shape: tuple[int, ...], block_size: Sizes) -> "_Blocks":
         given = block_size if isinstance(block_size, list) else [block_size]
-        require(0 < len(given) <= len(shape), f"block_size must have 1 to {len(shape)} entries")
-        require(min(given) >= 0, "block_size must not be negative")
+        require(len(given) <= len(shape), f"block_size has more entries than x's {len(shape)} axes")
+        require(min(given, default=-1) >= 0, "block_size must be neither empty nor negative")
         pairs = zip([1] * (len(shape) - len(given)) + given, shape, strict=True)
         return cls(shape, tuple(max(min(size or length, length), 1) for size, length in pairs))
 
