@@ -11,6 +11,7 @@ import xref
 from kernel_bugs import trials
 from kernel_corpus import QUANTISED
 from support import case, exact, trail
+from xref.errors import Invalid
 from xref.oracle import tiles
 from xref.records.case import Input
 
@@ -168,7 +169,7 @@ def test_a_fault_in_an_integer_product_is_named():
     ],
 )
 def test_an_invalid_combination_gets_one_line(op, shapes, attrs, reason):
-    with pytest.raises(ValueError, match=reason):
+    with pytest.raises(Invalid, match=reason):
         exact(op, *(np.ones(shape, np.float32) for shape in shapes), **attrs)
 
 
