@@ -87,7 +87,7 @@ def test_a_neighbour_is_right_only_beside_the_midpoint_and_on_its_side(code):
 
 
 def test_codes_that_are_each_possible_may_be_biased_together():
-    x, scale = normal(64, 256, dtype=BF16), (0.03 + normal(256) / 500).astype(BF16)
+    x, scale = normal(64, 256, dtype=BF16), (0.024 + normal(256) / 500).astype(BF16)
     steps = x.astype(np.float32) / scale.astype(np.float32)
 
     def judge(steps):
@@ -95,7 +95,7 @@ def test_codes_that_are_each_possible_may_be_biased_together():
 
     judge((x * (1 / scale).astype(BF16)).astype(BF16).astype(np.float32))
     with pytest.raises(AssertionError, match=r"biased: .* have moved away from zero"):
-        judge(steps * 1.007)
+        judge(steps * 1.005)
 
 
 @pytest.mark.parametrize("tile", [tiles.TILE, 1024])
@@ -179,7 +179,8 @@ def codes(dtype, *shape, **fields):
 
 A, B, SCALAR = codes("float8_e4m3fn", 4, 64), codes("float8_e4m3fn", 64, 16), Input(())
 ACTIVATIONS, GROUPS = Input((4, 64)), Input((2, 16))
-BYTES = codes("int8", 4, 64), codes("int8", 64, 16)
+# With AVX2, PyTorch's int8 product saturates on larger codes.
+BYTES = codes("int8", 4, 64, range=(-60, 60)), codes("int8", 64, 16, range=(-60, 60))
 NATIVE = [
     ("torch", case("scaled_matmul", A, B, Input((4, 1)), Input((1, 16)))),
     ("torch", case("integer_matmul", *BYTES)),
@@ -211,6 +212,25 @@ def test_a_framework_answers_with_its_own_kernel(compare, name, made):
     route, status = trail(compare(made, [name]), name)[-1]
 
     assert "composite" not in route and status == "ok"
+
+
+def test_pytorchs_quantised_products_can_be_traced():
+    def reference(x, weight, scales, experts, offsets):
+        return torch._weight_int8pack_mm(x, weight, scales), torch._grouped_mm(x, experts, offsets)
+
+    floats = (torch.tensor(normal(*shape)) for shape in ((6, 32), (8,), (2, 32, 8)))
+    x, scales, experts = floats
+    inputs = (
+        x,
+        torch.tensor(clamped(normal(8, 32) * 40)),
+        scales,
+        experts,
+        torch.tensor([2, 6]).int(),
+    )
+    dense, grouped = reference(*inputs)
+
+    assert pattern([dense, grouped], reference, *inputs) is None
+    assert pattern([dense, x @ experts[0]], reference, *inputs)
 
 
 @pytest.mark.parametrize("problem", QUANTISED, ids=lambda problem: problem.name)

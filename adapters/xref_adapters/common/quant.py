@@ -19,9 +19,10 @@ def name_of(x: Any) -> str:
     return str(getattr(x.dtype, "name", x.dtype)).removeprefix("torch.")
 
 
-def result_dtype(x: Any) -> str:
-    """x's, unless that is one in which nothing is computed."""
-    return name_of(x) if name_of(x).endswith(("16", "32", "64")) else "float32"
+def result_dtype(*tensors: Any) -> str:
+    """The first of their dtypes in which anything is computed, or else float32."""
+    names = (name_of(x) for x in tensors if x is not None)
+    return next((name for name in names if name.endswith(("16", "32", "64"))), "float32")
 
 
 def _wide(x: Any) -> str:
@@ -253,9 +254,10 @@ class Quantizer:
             steps if zero_point is None else steps - self._for_each(x, zero_point, dtype, *layout)
         )
 
-    def _scaled(self, x: Any, scale: Any, zero_point: Any, *layout: int) -> Any:
-        steps = self._from_zero(x, zero_point, _wide(scale), *layout)
-        return steps * self._for_each(x, scale, _wide(scale), *layout)
+    def _scaled(self, x: Any, scale: Any, zero_point: Any, wide: str, *layout: int) -> Any:
+        return self._from_zero(x, zero_point, wide, *layout) * self._for_each(
+            x, scale, wide, *layout
+        )
 
     def _with_bias(self, product: Any, bias: Any, dtype: str) -> Any:
         if bias is not None:
@@ -274,15 +276,17 @@ class Quantizer:
         block_size: int,
         alpha: float,
     ) -> Any:
-        left = self._scaled(a, scale_a, None, -2, block_size)
-        product = self.xp.matmul(left, self._scaled(b, scale_b, None, -1, block_size))
-        return self._with_bias(product * alpha, bias, result_dtype(scale_a))
+        left = self._scaled(a, scale_a, None, _wide(scale_a), -2, block_size)
+        product = self.xp.matmul(
+            left, self._scaled(b, scale_b, None, _wide(scale_a), -1, block_size)
+        )
+        return self._with_bias(product * alpha, bias, result_dtype(scale_a, scale_b, bias))
 
     def weight_only(
         self, x: Any, weight: Any, scale: Any, zero_point: Any, bias: Any, *, block_size: int
     ) -> Any:
         need(len(x.shape) > 1)
-        scaled = self._scaled(weight, scale, zero_point, -1, block_size)
+        scaled = self._scaled(weight, scale, zero_point, _wide(x), -1, block_size)
         return self._with_bias(
             self.xp.matmul(self.astype(x, _wide(x)), scaled), bias, result_dtype(x)
         )
@@ -315,9 +319,11 @@ class Quantizer:
     def scaled_grouped(
         self, a: Any, b: Any, offsets: Any, scale_a: Any, scale_b: Any, *, block_size: int
     ) -> Any:
-        left = self._scaled(a, scale_a, None, -2, block_size)
-        product = self.grouped(left, self._scaled(b, scale_b, None, -1, block_size), offsets)
-        return self.astype(product, result_dtype(scale_a))
+        left = self._scaled(a, scale_a, None, _wide(scale_a), -2, block_size)
+        product = self.grouped(
+            left, self._scaled(b, scale_b, None, _wide(scale_a), -1, block_size), offsets
+        )
+        return self.astype(product, result_dtype(scale_a, scale_b))
 
     def routes(self) -> dict[str, Route]:
         computes: dict[str, Compute] = {

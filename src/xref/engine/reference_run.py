@@ -142,7 +142,10 @@ class ReferenceRun:
     def _step(self, binding: Binding, *rewrites: Rewrite) -> Step:
         problem = self._task.problem
         arrays = [] if {WIDEN, WIDEN64} & set(rewrites) else problem.data()
-        names = {dtype_of(array) for array in arrays} | {problem.attrs.get("dtype")}
+        names = {dtype_of(array) for array in arrays + problem.codes()}
+        names |= {str(problem.attrs.get(name)) for name in ("dtype", "scale_dtype")}
+        if expectation := self._task.expectation:
+            names |= {output.dtype.name for output in expectation.outputs if output.holds_codes}
         needed = self._handshake.has_bit_view and bool(names & set(dtypes.NOT_IN_NUMPY))
         return Step(binding, rewrites, bit_view=needed)
 

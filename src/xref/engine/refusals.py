@@ -43,7 +43,7 @@ def diagnose(
 ) -> Cause:
     """`answers` says whether a rewrite gets any answer at all."""
     phase, message = reply.phase, reply.message
-    names = list(dict.fromkeys(array.dtype.name for array in problem.data()))
+    names = list(dict.fromkeys(array.dtype.name for array in problem.data() + problem.codes()))
     listed = " and ".join(names)
     shapes = {array.shape for _, array in problem.tensors()}
     rank = max(map(len, shapes), default=0)

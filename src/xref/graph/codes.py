@@ -70,7 +70,7 @@ def unrounded(
         outputs.append(x)
     exact = {node.outputs[0]: _EXACT for node in added}
     graph = replace(graph, nodes=(*graph.nodes, *added)).giving(*outputs)
-    return graph, {**precisions, **exact}, [chain and chain.coding for chain in chains]
+    return graph, {**precisions, **exact}, [chain.coding if chain else None for chain in chains]
 
 
 def _chain(graph: Graph, output: Symbol) -> _Chain | None:
@@ -80,7 +80,8 @@ def _chain(graph: Graph, output: Symbol) -> _Chain | None:
         output.dtype in dtypes.SMALL_FLOATS or (is_integer and dtypes.bits_of(output.dtype) <= 16)
     ):
         return None
-    x, low, high, kept = output, -math.inf, math.inf, []
+    x, low, high = output, -math.inf, math.inf
+    kept: list[tuple[Node, Symbol]] = []
     found, is_cast, is_shifted = None, False, False
 
     def chain(source: Symbol, mode: RoundMode, rounded: Symbol | None = None) -> _Chain:

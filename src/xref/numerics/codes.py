@@ -166,7 +166,7 @@ def coded(x: Value, coding: Coding) -> Value:
 
     def span(distance: Array) -> Array:
         moves = (np.abs(coding(found.values + step) - codes) for step in (-distance, distance))
-        return np.nan_to_num(np.maximum(*moves), posinf=0)
+        return np.asarray(np.nan_to_num(np.maximum(*moves), posinf=0))
 
     if not x.error:
         return exactly(codes)

@@ -129,7 +129,7 @@ SWAPPED_NIBBLES = Mistake(
     Cause.SWAPPED_NIBBLES, "The two 4-bit codes of each byte have changed places.", is_subtle=False
 )
 E4M3_LARGEST, FNUZ_LARGEST = 448.0, 240.0
-_CONFUSED = {E4M3_LARGEST: [FNUZ_LARGEST], FNUZ_LARGEST: [E4M3_LARGEST], 127: [128], 7: [8]}
+_CONFUSED: dict[float, list[float]] = {E4M3_LARGEST: [FNUZ_LARGEST], FNUZ_LARGEST: [E4M3_LARGEST], 127: [128], 7: [8]}
 
 
 def of_largest_codes(largest: float) -> tuple[Mistake, ...]:

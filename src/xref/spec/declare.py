@@ -27,6 +27,7 @@ class Traits(TypedDict, total=False):
     tolerates: Sequence[str]
     works_in: Callable[[str, Attrs], str] | None
     codes_in: Callable[[str], str]
+    scales: Sequence[str]
     promotes: bool
     domain: Domain | Mapping[str, Domain] | None
     signed_zero: bool

@@ -69,6 +69,7 @@ class Operator:
     works_in: Callable[[str, Attrs], str] | None = None
     # The dtype of `Codes` that a case does not type, from the dtype that the case is made in.
     codes_in: Callable[[str], str] = lambda dtype: "int64"
+    scales: Sequence[str] = ()  # the inputs that count as codes if they are of a small float
     promotes: bool = False  # the source specifies the array API's promotion of mixed dtypes
     domain: Domain | Mapping[str, Domain] | None = None
     signed_zero: bool = False  # the source specifies the sign of a zero result

@@ -35,7 +35,17 @@ class Problem:
                     yield parameter, array
 
     def data(self) -> list[Array]:
-        return [array for parameter, array in self.tensors() if parameter.role.is_data]
+        return [array for parameter, array in self.tensors() if self._is_data(parameter, array)]
+
+    def codes(self) -> list[Array]:
+        return [array for parameter, array in self.tensors() if self._is_codes(parameter, array)]
+
+    def _is_data(self, parameter: Parameter, array: Array) -> bool:
+        return parameter.role.is_data and not self._is_codes(parameter, array)
+
+    def _is_codes(self, parameter: Parameter, array: Array) -> bool:
+        is_small_scale = parameter.name in self.op.scales and dtype_of(array) in dtypes.SMALL_FLOATS
+        return parameter.role is Role.CODES or is_small_scale
 
     def arguments(self, change: Callable[[Parameter, Array], Any]) -> list[Any]:
         """The inputs in their nesting, each array changed."""
@@ -51,7 +61,9 @@ class Problem:
         return replace(self, inputs=tuple(self.arguments(lambda _, array: change(array))))
 
     def with_data(self, change: Callable[[Array], Array]) -> "Problem":
-        inputs = self.arguments(lambda p, array: change(array) if p.role.is_data else array)
+        inputs = self.arguments(
+            lambda p, array: change(array) if self._is_data(p, array) else array
+        )
         return replace(self, inputs=tuple(inputs))
 
     @property

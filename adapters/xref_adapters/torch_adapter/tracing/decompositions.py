@@ -63,6 +63,10 @@ def _scaled_mm(
     return (product if bias is None else product + bias).to(out_dtype or a.dtype)
 
 
+def _weight_int8pack_mm(x: Any, weight: Any, scales: Any) -> Any:
+    return x @ (weight.to(x.dtype) * scales[:, None]).T
+
+
 def _scattered(view: Any, x: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
     result = x.clone()
     view(result, *args, **kwargs).copy_(source)
@@ -74,6 +78,7 @@ _OWN: dict[Any, Callable[..., Any]] = {
     aten._thnn_fused_gru_cell.default: _gru_cell,
     aten._pack_padded_sequence.default: _packed,
     aten._scaled_mm.default: _scaled_mm,
+    aten._weight_int8pack_mm.default: _weight_int8pack_mm,
     aten.slice_scatter.default: partial(_scattered, aten.slice.Tensor),
     aten.select_scatter.default: partial(_scattered, aten.select.int),
     aten.diagonal_scatter.default: partial(_scattered, aten.diagonal.default),

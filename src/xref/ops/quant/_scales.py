@@ -81,7 +81,7 @@ def numbers_of(codes: Array, axes: Sequence[int] = (-1,)) -> Value:
 def miscounted(x: Value, name: str = "zero_point", sign: int = 1) -> Value:
     """Zero points, which a kernel may have off by one; or with -1, codes less their zero points."""
     if current().mistake and (mistake := m.mistaken(*mistakes.of_zero_points(name))):
-        return x + sign * mistake.how[0]
+        return x + sign * int(mistake.how[0])
     return x
 
 

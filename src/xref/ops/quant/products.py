@@ -97,7 +97,7 @@ def _tiled(sides: str) -> Tiler:
     come first. Blocks stay whole, and so do pairs of 4-bit codes."""
 
     def parts(axis: int, block_size: int, x: Array, *others: Array) -> int:
-        length = x.shape[axis]
+        length = int(x.shape[axis])
         blocks = {y.shape[axis if y.ndim > 1 else 0] for y in others if y.ndim} - {1, length}
         if any(count * block_size != length for count in blocks):
             return 1
@@ -115,7 +115,7 @@ def _tiled(sides: str) -> Tiler:
         def labels(x: Array | None, side: str) -> Labels:
             if side == "b":
                 return [*batch, None, column]
-            return [row] if np.ndim(x) == 1 else [*batch, row, None]
+            return [row] if x is not None and x.ndim == 1 else [*batch, row, None]
 
         # Large tiles, since each reads its rows and columns in full.
         size = math.prod((*stack, a[0].shape[-2], b[0].shape[-1])) // 2 + 1
@@ -151,6 +151,7 @@ _SCALED: dict[str, Any] = {
     "dtypes": WIDE_FLOATS,
     "works_in": at_least_16_bits,
     "codes_in": lambda dtype: _E4M3,
+    "scales": ["scale_a", "scale_b"],
     "domain": {"a": _any_code, "b": _any_code, "scale_a": _SCALES, "scale_b": _SCALES},
 }
 
@@ -208,6 +209,7 @@ def scaled_matmul(
         Sample(_A, _codes("uint4", *_B), (2, 16), _codes("uint4", 2, 16), (16,), block_size=32),
         Sample((2, 3, 35), _codes("uint8", 35, 7), (3, 7), _codes("uint8", 3, 7), block_size=16),
         Sample(_A, _codes(_E4M3, *_B), ()),
+        Sample(_A, _codes(_E2M1, *_B), _powers_of_two(2, 16), block_size=32),
         Sample((0, 16), (16, 16), ()).edge("empty"),
         Sample(_A, _B, (3, 16), block_size=32).invalid("a scale for other blocks"),
     ],
@@ -215,6 +217,7 @@ def scaled_matmul(
     dtypes=WIDE_FLOATS,
     works_in=at_least_16_bits,
     codes_in=lambda dtype: "int8",
+    scales=["scale"],
     domain={"weight": _any_code, "scale": (0.01, 0.1), "zero_point": _any_code},
     examples=[Example([[1.0, 2.0]], [[9], [6]], [[0.5], [3.0]], 8, gives=[[-11.5]])],
     tiling=_tiled("abbbb"),

@@ -35,6 +35,13 @@ def _affine(op: str, factors: str) -> Rule:
     )
 
 
+def _grouped_mm(call: Call) -> Any:
+    x, weight, offsets = call["self"], call["mat2"], call["offs"]
+    if (len(x.shape), len(weight.shape)) != (2, 3) or not offsets or call["bias"]:
+        return NotImplemented
+    return call.node("grouped_matmul", [*call.operand([x, weight]), offsets])
+
+
 def _pdist(call: Call) -> Any:
     """The part of `cdist` above the diagonal, row by row."""
     graph, x = call.graph, call.x
@@ -102,6 +109,7 @@ def _complex_to_real(call: Call) -> Any:
 RULES: Rules = {
     "matmul": in_result_dtype("matmul", "self other"),
     **each("mm _int_mm", in_result_dtype("mm", "self mat2")),
+    "_grouped_mm": _grouped_mm,
     "bmm": in_result_dtype("bmm", "self mat2"),
     "mv": in_result_dtype("mv", "self vec"),
     "dot": in_result_dtype("dot", "self tensor"),
