@@ -33,7 +33,7 @@ COMMANDS = [
 @pytest.mark.parametrize(
     ("declared", "cause"),
     [
-        ({"output_dtypes": "('float16',)"}, "is float16, where the operator gives float32"),
+        ({"output_dtypes": "('int32',)"}, "is int32, where the operator gives float32"),
         ({"output_shapes": "((3,2),)"}, "as [3, 2], where abs gives [2, 3]"),
         ({"output_shapes": "((2,4),)"}, "as [2, 4], where abs gives [2, 3]"),
     ],

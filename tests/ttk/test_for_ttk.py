@@ -65,9 +65,9 @@ def test_a_plugin_keeps_canns_dtypes_and_refuses_what_it_cannot_know(tmp_path):
 @pytest.mark.parametrize(
     ("op", "inputs", "output", "own"),
     [
-        ("neg", ("float16",), "bfloat16", "float16"),
+        ("neg", ("float16",), "int16", "float16"),
         ("neg", ("int32",), "float32", "int32"),
-        ("lerp", ("float16", "float16", "float32"), "float16", "float32"),
+        ("lerp", ("float16", "float16", "float32"), "int16", "float32"),
     ],
 )
 def test_a_dump_is_not_read_in_another_dtype_than_its_row_declares(
@@ -80,6 +80,17 @@ def test_a_dump_is_not_read_in_another_dtype_than_its_row_declares(
 
     assert run.returncode == 2
     assert f"its output is {output}, where the operator gives {own}" in run.stderr
+
+
+@pytest.mark.parametrize(("dumped", "code"), [("bfloat16", 0), ("float16", 1)])
+def test_a_dump_is_read_in_the_float_that_its_row_declares(tmp_path, dumped, code):
+    table = written(tmp_path, row("neg", ((4,),), ("float16",), output_dtypes=("bfloat16",)))
+    (x := np.float16([1, 2, 3, 4])).tofile(tmp_path / "in.bin")
+    (-x).astype(dumped).tofile(tmp_path / "out.bin")
+
+    run = xref("check", "--case", table, "--input", "in.bin", "--actual", "out.bin", cwd=tmp_path)
+
+    assert run.returncode == code
 
 
 @pytest.mark.parametrize(

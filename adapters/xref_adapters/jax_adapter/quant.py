@@ -27,13 +27,22 @@ def _integer_matmul(a: Any, b: Any, *zero_points: Any) -> Any:
 
 
 def _scaled_matmul(
-    a: Any, b: Any, scale_a: Any, scale_b: Any, bias: Any, *, block_size: int, alpha: float
+    a: Any,
+    b: Any,
+    scale_a: Any,
+    scale_b: Any,
+    bias: Any,
+    *,
+    block_size: int,
+    alpha: float,
+    out_dtype: str = "",
 ) -> Any:
     """Both functions take whole blocks along the inner axis alone."""
     need(bias is None and alpha == 1 and a.ndim == b.ndim == 2 and block_size > 1)
     blocks, rest = divmod(a.shape[1], block_size)
     need(not rest and (scale_a.shape, scale_b.shape) == ((len(a), blocks), (blocks, b.shape[1])))
-    dtype = result_dtype(scale_a)
+    dtype = out_dtype or result_dtype(scale_a)
+    need(dtype in ("float16", "bfloat16", "float32", "float64") and scale_a.dtype == scale_b.dtype)
     if jax.default_backend() == "gpu":  # it has no lowering for a CPU
         return jax.nn.scaled_matmul(a[None], b.T[None], scale_a[None], scale_b.T[None], dtype)[0]
     need(hasattr(jax.lax, "scaled_dot"))
@@ -57,3 +66,4 @@ BINDINGS: Bindings = {
     "cast": [plain_cast(_astype, overflows=True), clamped_cast(_astype, jnp.clip, _limits_of)],
     **native_first(_NATIVE, Quantizer(jnp, _astype, _limits_of, jnp.max).routes()),
 }
+WITH_OUT_DTYPE: Bindings = {"scaled_matmul": _scaled_matmul}

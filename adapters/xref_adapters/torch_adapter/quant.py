@@ -12,6 +12,7 @@ from xref_adapters.common.wrappers import native_first
 from xref_adapters.torch_adapter.casting import astype, dtype_named, limits_of
 
 _QUANTIZED = {"int8": torch.qint8, "uint8": torch.quint8}
+_WIDE = (torch.float32, torch.float16, torch.bfloat16)
 _GROUPS = (32, 64, 128, 256)
 
 
@@ -47,12 +48,21 @@ def _fake(x: Any, scale: Any, zero_point: Any, *, axis: int, quant_min: int, qua
 
 
 def _scaled_matmul(
-    a: Any, b: Any, scale_a: Any, scale_b: Any, bias: Any, *, block_size: int, alpha: float
+    a: Any,
+    b: Any,
+    scale_a: Any,
+    scale_b: Any,
+    bias: Any,
+    *,
+    block_size: int,
+    alpha: float,
+    out_dtype: str = "",
 ) -> Any:
     """It takes float32 scales for both tensors, or for all rows and columns."""
     need(a.ndim == b.ndim == 2 and alpha == 1 and a.is_floating_point() and b.is_floating_point())
-    dtype = dtype_named(result_dtype(scale_a))
-    need(scale_a.dtype == scale_b.dtype != torch.float64 and (bias is None or bias.dtype == dtype))
+    dtype = dtype_named(out_dtype or result_dtype(scale_a))
+    need(dtype in _WIDE and scale_a.dtype in _WIDE and scale_b.dtype == scale_a.dtype)
+    need(bias is None or bias.dtype == dtype)
     if scale_a.numel() != 1 or scale_b.numel() != 1:
         rows, columns = a.shape[0], b.shape[1]
         need(scale_a.shape in ((rows,), (rows, 1)) and scale_b.shape in ((columns,), (1, columns)))
@@ -104,3 +114,4 @@ BINDINGS: Bindings = {
         _NATIVE, Quantizer(torch, astype, limits_of, torch.amax, overflows=False).routes()
     ),
 }
+WITH_OUT_DTYPE: Bindings = {"scaled_matmul": _scaled_matmul}

@@ -28,6 +28,7 @@ class Traits(TypedDict, total=False):
     works_in: Callable[[str, Attrs], str] | None
     codes_in: Callable[[str], str]
     scales: Sequence[str]
+    works_in_out_dtype: bool
     promotes: bool
     domain: Domain | Mapping[str, Domain] | None
     signed_zero: bool

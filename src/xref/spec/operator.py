@@ -70,6 +70,7 @@ class Operator:
     # The dtype of `Codes` that a case does not type, from the dtype that the case is made in.
     codes_in: Callable[[str], str] = lambda dtype: "int64"
     scales: Sequence[str] = ()  # the inputs that count as codes if they are of a small float
+    works_in_out_dtype: bool = False  # even in a narrower one, as its operands are all codes
     promotes: bool = False  # the source specifies the array API's promotion of mixed dtypes
     domain: Domain | Mapping[str, Domain] | None = None
     signed_zero: bool = False  # the source specifies the sign of a zero result

@@ -151,6 +151,7 @@ _SCALED: dict[str, Any] = {
     "dtypes": WIDE_FLOATS,
     "works_in": at_least_16_bits,
     "codes_in": lambda dtype: _E4M3,
+    "works_in_out_dtype": True,
     "scales": ["scale_a", "scale_b"],
     "domain": {"a": _any_code, "b": _any_code, "scale_a": _SCALES, "scale_b": _SCALES},
 }
