@@ -2,7 +2,7 @@
 
     python benchmarks/judging_speed.py
 
-Each figure is the best of three on new bfloat16 inputs, or float8 codes with a scale for each row and
+Each figure is the best of three on new bfloat16 inputs, or float8 codes with scales by row and
 column. The answer is torch's own in bfloat16. A wrong one has the last 5% of its input zeroed, and
 `again` is another answer to the same inputs.
 """

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from kernel_bugs import CLOSE, XREF, Trial, trials
-from kernel_corpus import DTYPES, PROBLEMS
+from kernel_corpus import DTYPES, PROBLEMS, QUANTISED
 from kernel_corpus.labels import doubts
 from kernel_corpus.problem import dtype_name
 
@@ -25,7 +25,7 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.name)
+@pytest.mark.parametrize("problem", PROBLEMS + QUANTISED, ids=lambda problem: problem.name)
 def test_labels_hold_against_float64(problem):
     # The coarsest dtype hides the most. `kernel_bugs.py --labels` checks all three.
     inputs = problem.inputs(torch.bfloat16, 0)
@@ -84,3 +84,11 @@ def test_xref_catches_more_bugs_than_assert_close():
     bugs = [trial for trial in done if not trial.kernel.sound]
 
     assert sum(trial.fails(XREF) for trial in bugs) > sum(trial.fails(CLOSE) for trial in bugs)
+
+
+@pytest.mark.parametrize("problem", QUANTISED, ids=lambda problem: problem.name)
+def test_each_quantised_bug_is_named_and_no_sound_kernel_accused(problem):
+    done = list(trials(problem, torch.bfloat16, 0))
+
+    assert [f"{trial}: {trial.message}" for trial in done if trial.mistake] == []
+    assert [str(trial) for trial in done if not (trial.kernel.sound or trial.cause)] == []

@@ -8,8 +8,6 @@ import pytest
 import torch
 
 import xref
-from kernel_bugs import trials
-from kernel_corpus import QUANTISED
 from support import case, exact, trail
 from xref.errors import Invalid
 from xref.oracle import tiles
@@ -231,11 +229,3 @@ def test_pytorchs_quantised_products_can_be_traced():
 
     assert pattern([dense, grouped], reference, *inputs) is None
     assert pattern([dense, x @ experts[0]], reference, *inputs)
-
-
-@pytest.mark.parametrize("problem", QUANTISED, ids=lambda problem: problem.name)
-def test_the_corpus_has_each_bug_named_and_no_sound_kernel_accused(problem):
-    done = list(trials(problem, torch.bfloat16, 0))
-
-    assert [f"{trial}: {trial.message}" for trial in done if trial.mistake] == []
-    assert [str(trial) for trial in done if not (trial.kernel.sound or trial.cause)] == []
