@@ -20,11 +20,12 @@ from xref.files.output import check_can_fill, exists_already, made_for_use
 from xref.files.packing import can_pack
 from xref.files.scratch import scratch_folder
 from xref.files.text import text_of
+from xref.graph import operator_of
+from xref.graph.editing import widened
 from xref.numerics.rounding import convert
-from xref.ops import catalogue
 from xref.records.case import CASE_FORMAT, Case, Input
 from xref.records.nibbles import Nibbles
-from xref.records.result import EXACT, Comparison, Status
+from xref.records.result import EXACT, Comparison, Status, described_instabilities
 from xref.spec.cases import each_input
 from xref.spec.signature import Parameter
 from xref.ttk import Kernel
@@ -51,10 +52,13 @@ class _Manifest(msgspec.Struct):
 def promoted(case: Case) -> Case:
     """The same input values in the next wider dtype."""
     arrays = (array for _, array in materialise(case).tensors())
+    graph = case.graph and widened(case.graph, to_the_top=False)
+    traced = iter(graph.inputs.values() if graph else ())
 
     def wider(parameter: Parameter, tensor: Input) -> Input:
         array = next(arrays)
-        array = convert(array, dtypes.widened(array.dtype.name))
+        dtype = next(traced).dtype if graph else dtypes.widened(array.dtype.name)
+        array = convert(array, dtype)
         return Input(array.shape, array.dtype.name, array=array)
 
     out_dtype = case.out_dtype
@@ -62,7 +66,7 @@ def promoted(case: Case) -> Case:
         out_dtype = tuple(name and dtypes.widened(name) for name in out_dtype)
     else:
         out_dtype = out_dtype and dtypes.widened(out_dtype)
-    return each_input(catalogue.find(case.op), replace(case, out_dtype=out_dtype), wider)
+    return each_input(operator_of(case), replace(case, out_dtype=out_dtype, graph=graph), wider)
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -145,6 +149,7 @@ def write_bundle(
         },
         "rejected": _rejected(result),
         "machine": machine,
+        **described_instabilities(case, result.instabilities),
     }
     arrays, texts = inputs | outputs, dict[str, str]()
     if (
@@ -190,7 +195,7 @@ def _replay(case: Case, files: Sequence[dict[str, Any]]) -> dict[str, Any]:
             nibbles=entry.get("nibbles"),
         )
 
-    replay = each_input(catalogue.find(case.op), replace(case, seed=0), from_file)
+    replay = each_input(operator_of(case), replace(case, seed=0), from_file)
     return {"schema": CASE_FORMAT, **replay.to_json()}
 
 

@@ -85,7 +85,7 @@ def _operator_for(graph: Graph, precisions: Mapping[Symbol, Precision]) -> Opera
         posed = replace(_operator_for(*found[:2]), with_scales_of=None)
         return replace(problem, op=posed, inputs=(*problem.inputs, *found[2]))
 
-    return replace(op, with_scales_of=with_scales_of)
+    return replace(op, graph=graph, with_scales_of=with_scales_of)
 
 
 def _check(node: Node) -> None:

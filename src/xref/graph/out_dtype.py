@@ -6,6 +6,8 @@ from xref.base import dtypes
 from xref.base.graph import Graph, Node, Symbol
 from xref.records.out_dtype import OutDtype, for_each_output
 
+AFTERWARDS = "out_dtype"  # stands for the line of such a cast
+
 
 def with_casts(graph: Graph, out_dtype: OutDtype, written: int = 0) -> Graph:
     """Of several outputs, one dtype goes to those of floats, or to all if there are none.
@@ -20,5 +22,5 @@ def with_casts(graph: Graph, out_dtype: OutDtype, written: int = 0) -> Graph:
     for n, (x, dtype) in enumerate(zip(returned, targets, strict=True)):
         if dtype and dtype != x.dtype:
             outputs[n] = Symbol(first + n, x.shape, dtype)
-            nodes.append(Node("cast", (x,), {"dtype": dtype}, (outputs[n],), "out_dtype"))
+            nodes.append(Node("cast", (x,), {"dtype": dtype}, (outputs[n],), AFTERWARDS))
     return replace(graph, nodes=tuple(nodes), outputs=tuple(outputs))

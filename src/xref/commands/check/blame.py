@@ -13,13 +13,14 @@ from xref.commands.check.likeness import is_unrelated
 from xref.errors import XrefError
 from xref.files.narrowing import in_chunks, narrowed
 from xref.files.packing import from_codes
+from xref.graph.stability import instabilities
 from xref.judge import Answer, Judge
 from xref.judge.diagnosis.patterns import Pattern
 from xref.judge.status import STATUSES
 from xref.oracle import ExpectedOutput
 from xref.records.case import Case
 from xref.records.kinds import Kind
-from xref.records.result import RESULT_FORMAT, Status, Verdict
+from xref.records.result import RESULT_FORMAT, Instability, Status, Verdict, described_instabilities
 from xref.records.rulings import Ruling
 
 
@@ -62,6 +63,7 @@ class Check:
     rulings: Mapping[str, Ruling] = field(default_factory=dict)
     inputs_may_differ: bool = False  # they are seeded, and nothing shows that the device had them
     unjudged: int = 0  # how many further outputs the kernel has, which xref has no answer for
+    instabilities: Sequence[Instability] | None = None  # of a function, if xref cannot tell
 
     @property
     def passed(self) -> bool:
@@ -103,6 +105,7 @@ class Check:
             "golden": self.golden and self.golden.to_json(),
             "deterministic": not self.unsteady_elements if self.runs > 1 else None,
             "methods": {name: vars(ruled) for name, ruled in self.rulings.items()},
+            **described_instabilities(self.case, self.instabilities),
         }
 
 
@@ -118,12 +121,18 @@ def judged(
             None if array is None else _in_output_dtype(array, want.form, may_be_wider)
             for array, want in zip(outputs, expected, strict=True)
         ]
-    verdict, pattern = judge.verdict_and_pattern(outputs)
-    if verdict.kind == Kind.PROPERTY and verdict.status is Status.WRONG:
+    answer = as_it_is(judge, outputs, of_function=of_function)
+    if answer.verdict.kind == Kind.PROPERTY and answer.at_fault:
         _check_none_is_needed(judge, outputs)
+    return answer
+
+
+def as_it_is(judge: Judge, outputs: Answer, *, of_function: bool) -> JudgedAnswer:
+    """In the dtypes that the outputs have. The reference may be a function of one operator."""
+    verdict, pattern = judge.verdict_and_pattern(outputs)
     if verdict.kind == Kind.OUTPUT_DTYPE and verdict.status is Status.WRONG:
         is_function = of_function or judge.expectation.problem.op.graph is not None
-        advice = _advice_on_dtypes(outputs, expected, is_function)
+        advice = _advice_on_dtypes(outputs, judge.expectation.outputs, is_function)
         verdict = replace(verdict, message=f"{verdict.message}. {advice}")
     return JudgedAnswer(outputs, verdict, pattern)
 
@@ -172,6 +181,9 @@ def check(case: Case, judge: Judge, runs: Sequence[Answer], golden: Answer | Non
             for arrays in zip(*runs, strict=True)
         ),
         inputs_may_differ=is_seeded and all(_bears_no_relation(judge, each) for each in given),
+        instabilities=None
+        if actual.verdict.conclusive
+        else instabilities(judge.expectation.problem),
     )
 
 

@@ -6,26 +6,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from xref.base.dtypes import FLOATS, INTEGERS, REALS
 from xref.ops.common.rank_zero import scalar_has_an_axis
 from xref.ops.common.reducing import as_rows, samples_up_to
 from xref.ops.common.registers import in_registers, out_of_registers
 from xref.ops.reduction._ordering import NAN_SAMPLES, order_of
-from xref.spec import (
-    FLOATS,
-    INTEGERS,
-    REALS,
-    Array,
-    Axis,
-    Convention,
-    Example,
-    Output,
-    Sample,
-    Value,
-    m,
-    reduction,
-    require,
-)
+from xref.spec import Array, Example, Output, Sample, Value, m, reduction, require
 from xref.spec.accuracy import PROPAGATED, SELECTED
+from xref.spec.operator import Convention
+from xref.spec.signature import Axis
 
 FAMILY = "quantiles"
 Interpolation: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
@@ -34,11 +23,8 @@ Interpolation: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midp
 def _ranked(rows: Value, skips_nan: bool) -> tuple[Value, Array]:
     """Each row in order, and a column of the last rank that counts. A row that gives NaN is NaN."""
     if rows.shape[1] == 0:
-        rows = (
-            m.zeros((rows.shape[0], 1))
-            if m.is_integer()
-            else m.lift(np.full((rows.shape[0], 1), nan))
-        )
+        shape = (rows.shape[0], 1)
+        rows = m.zeros(shape) if m.is_integer() else m.lift(np.full(shape, nan))
     order, nans = order_of(rows.nearest(), 1), m.isnan(rows).sum(1, keepdims=True)
     if not skips_nan:
         order = np.where(nans > 0, order[:, -1:], order)

@@ -8,23 +8,13 @@ from math import inf, nan
 import gmpy2
 
 from xref.numerics.arithmetic import current
+from xref.numerics.function import Function, from_scipy
 from xref.ops.common.derivatives import at_most
 from xref.ops.common.precise import Real, beyond_float64, memoized, more_bits, precision, series
-from xref.spec import (
-    Array,
-    Example,
-    Function,
-    Latitude,
-    Output,
-    Value,
-    backward,
-    elementwise,
-    from_scipy,
-    m,
-)
+from xref.spec import Array, Example, Output, Value, backward, elementwise, m
+from xref.spec.answer import Latitude
 
 FAMILY = "bessel"
-_NOT_POSITIVE = "An x of 0 or less."
 
 
 def _is_asymptotic(x: Real) -> bool:
@@ -135,9 +125,7 @@ _y0: Callable[[Value], Value] = _wave("y0", lambda x, y: -_y1(x))
 _y1: Callable[[Value], Value] = _wave("y1", lambda x, y: _y0(x) - y / x)
 
 _anywhere = partial(elementwise, domain=(-12, 12), nonfinite=Latitude.LIMIT)
-_right_of_zero = partial(
-    elementwise, domain=(0.05, 12), nonfinite=Latitude.LIMIT, open_points=_NOT_POSITIVE
-)
+_right_of_zero = partial(_anywhere, domain=(0.05, 12), open_points="An x of 0 or less.")
 
 
 def _not_positive(x: Value) -> Array:
