@@ -229,3 +229,11 @@ def test_pytorchs_quantised_products_can_be_traced():
 
     assert pattern([dense, grouped], reference, *inputs) is None
     assert pattern([dense, x @ experts[0]], reference, *inputs)
+
+
+def test_small_scales_excuse_nothing():
+    x = normal(4, 32) / 100
+    codes, scales = exact("nvfp4_quantize", x)
+
+    assert pattern([codes, scales], "nvfp4_quantize", x) is None
+    assert pattern([np.zeros_like(codes), np.zeros_like(scales)], "nvfp4_quantize", x)

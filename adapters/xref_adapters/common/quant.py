@@ -226,7 +226,7 @@ class Quantizer:
         codes = self._codes(self._steps(h, scale, sizes) / unit, dtype, round_mode)
         return codes, self.astype(scale, _E8M0)
 
-    def nvfp4(self, x: Any, global_scale: Any, *, block_size: Any) -> Any:
+    def nvfp4(self, x: Any, global_scale: Any, *, block_size: Any, min_scale: float) -> Any:
         h, sizes = self._blocks(x, None, block_size)
         need(global_scale is None or math.prod(global_scale.shape) == 1)
         overall = (
@@ -234,7 +234,9 @@ class Quantizer:
             if global_scale is None
             else self.xp.reshape(self.astype(global_scale, name_of(h)), ())
         )
-        scale = self._codes(self._largest(self.xp.abs(h), sizes) / 6 / overall, "float8_e4m3fn")
+        ratio = self._largest(self.xp.abs(h), sizes) / 6 / overall
+        ratio = self.xp.maximum(ratio, self.xp.zeros_like(ratio) + min_scale)
+        scale = self._codes(ratio, "float8_e4m3fn")
         steps = self._steps(h, self.astype(scale, name_of(h)) * overall, sizes)
         return self._codes(steps, "float4_e2m1fn"), scale
 
@@ -310,10 +312,10 @@ class Quantizer:
         need(tuple(offsets.shape) == tuple(weight.shape[:1]) and weight.shape[0])
         edges = [0, *map(int, offsets), x.shape[0]]
         need(edges == sorted(edges))
-        # The rows of no group may be anything.
-        matrices = [*range(weight.shape[0]), 0]
+        # The rows of no group give zeros.
+        matrices = [*(weight[n] for n in range(weight.shape[0])), self.xp.zeros_like(weight[0])]
         pairs = zip(pairwise(edges), matrices, strict=True)
-        products = [self.xp.matmul(x[a:b], weight[n]) for (a, b), n in pairs]
+        products = [self.xp.matmul(x[a:b], matrix) for (a, b), matrix in pairs]
         return self.astype(self.xp.concatenate(products, 0), name_of(x))
 
     def scaled_grouped(

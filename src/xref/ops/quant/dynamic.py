@@ -54,7 +54,7 @@ _SIGNED = tuple(name for name in CODES if name not in dtypes.UNSIGNED)
 _ZEROS = Input((2, 4), values=(0, 0, 0, 0, 1, -2, 0, 3))
 _OPEN = (
     "The scale of a block of zeros, or of one with a NaN or an infinity, and the codes of the "
-    f"latter. A scale below the normal range of its dtype. {NEAR_TIES}"
+    f"latter. A scale below the normal range of float32. {NEAR_TIES}"
 )
 
 
@@ -136,7 +136,8 @@ def _as_stored(scale: Output, given: Array | None = None) -> Value:
     size = np.nan_to_num(np.abs(stored.nearest()), posinf=0)
     if given is not None:  # however it got a power of two that is exactly right, nothing was lost
         size = np.where((stored == scale.value) & (np.frexp(size)[0] == 0.5), 0, size)
-    store = size * dtypes.format_of(scale.dtype).roundoff
+    form = dtypes.format_of(scale.dtype)
+    store = np.where(size > 0, np.maximum(size, form.smallest_normal), 0) * form.roundoff
     held = m.uncertain(stored, np.minimum(store, size * 2.0**-24), store / 2)
     return stored.with_error(stored.error + held.error)
 
@@ -179,8 +180,7 @@ def _smoothed(x: Value, smooth: Value | None) -> Value:
 def _scale_output(scale: Value, dtype: str | None, is_unfixed: Array) -> Output:
     dtype = dtype or register_dtype()
     require(dtype in WIDE_FLOATS, f"scale_dtype must be one of {', '.join(WIDE_FLOATS)}")
-    form = dtypes.format_of(dtype)
-    is_normal = (scale >= form.smallest_normal) & (scale <= form.largest)
+    is_normal = scale >= dtypes.format_of(register_dtype()).smallest_normal
     return Output(scale, customary=is_unfixed | ~is_normal, dtype=dtype)
 
 
@@ -394,6 +394,8 @@ def mx_quantize(
         Sample(_SHAPE, ()),
         Sample((32, 32), (), block_size=[16, 16]),
         Sample(_ZEROS).edge("a block of zeros"),
+        Sample(Input(_BLOCKS, range=(-0.02, 0.02))).edge("subnormal scales"),
+        Sample(_ZEROS, min_scale=2**-6).edge("a least scale"),
         Sample((0, 16)).edge("empty"),
         Sample(_BLOCKS, (4,)).invalid("several global scales"),
     ],
@@ -402,17 +404,18 @@ def mx_quantize(
     **_TRAITS,
 )
 def nvfp4_quantize(
-    x: Value, global_scale: Value | None = None, *, block_size: Sizes = 16
+    x: Value, global_scale: Value | None = None, *, block_size: Sizes = 16, min_scale: float = 0.0
 ) -> list[Output]:
     """The float4_e2m1fn codes of x / (scale * global_scale), and each block's scale, which is its
-    largest |x| / (6 global_scale), saturated to float8_e4m3fn."""
+    largest |x| / (6 global_scale), or min_scale if that is more, saturated to float8_e4m3fn."""
     blocks, coding = _Blocks.of(x.shape, block_size), coding_of(_E2M1)
     require(global_scale is None or global_scale.size == 1, "global_scale must be one number")
     overall = m.lift(1) if global_scale is None else global_scale.reshape()
     require(np.all((overall > 0) & m.isfinite(overall)), "global_scale must be positive and finite")
     largest = blocks.largest(abs(x))
     ratio, is_finite = quotient(m.rounded_again(largest / 6), overall), m.isfinite(largest)
-    is_unfixed = ~is_finite | (ratio < dtypes.format_of(_E4M3).smallest_normal)
+    ratio = m.maximum(ratio, min_scale) if min_scale else ratio
+    is_unfixed = ~is_finite | (ratio == 0)
     return _Quantized(
         lambda stored: _codes(
             x, blocks, coding, stored if global_scale is None else stored * overall, is_finite
