@@ -216,7 +216,7 @@ class Quantizer:
         unit = 2.0**-6 if dtype == "int8" else 1.0
         top = self._range(dtype)[1] * unit
         top = 2.0 ** math.floor(math.log2(top)) if scale_mode == "floor" else top
-        ratio = xp.clip(self._largest(xp.abs(h), sizes) / top, 2.0**-126, 2.0**127)
+        ratio = xp.clip(self._largest(xp.abs(h), sizes) / top, 2.0**-127, 2.0**127)
         # A logarithm may round up to a whole number; a cast gives a neighbouring power of two.
         near = self.astype(self.astype(ratio, _E8M0), name_of(h))
         if scale_mode == "floor":
