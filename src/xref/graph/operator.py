@@ -150,7 +150,11 @@ class _Program:
         scales = codes.scales_in(graph, self.codings)
         return [
             NodeStep(
-                n, self.precisions.get(n.outputs[0]), correlations.get(n), masks.hides(graph, n), scales.get(n)
+                n,
+                self.precisions.get(n.outputs[0]),
+                correlations.get(n),
+                masks.hides(graph, n),
+                scales.get(n),
             )
             for n in graph.nodes
         ]
