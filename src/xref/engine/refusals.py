@@ -53,8 +53,9 @@ def diagnose(
     shapes = {array.shape for _, array in problem.tensors()}
     rank = max(map(len, shapes), default=0)
     if phase is Phase.OUTPUT or (phase is Phase.INPUT and set(names) & set(dtypes.NOT_IN_NUMPY)):
+        foreign = " and ".join(name for name in names if name in dtypes.NOT_IN_NUMPY)
         way = (
-            f"take ml_dtypes {listed} arrays"
+            f"take ml_dtypes {foreign} arrays"
             if phase is Phase.INPUT
             else "return this dtype to NumPy"
         )

@@ -22,6 +22,7 @@ CODES = (*(name for name in dtypes.INTEGERS if dtypes.bits_of(name) <= 16), *FLO
 NEAR_TIES = "A quotient within rounding of a tie may go either way, unless it is exact."
 # The worst case of the few roundings before a code, in deviations.
 _MOST_ROUNDED = 4.0
+_WORTH_A_TABLE = 4096  # codes: looking them up is quicker than converting each
 
 
 def at_least_16_bits(common: str, attrs: Attrs) -> str:
@@ -75,6 +76,8 @@ def numbers_of(codes: Array, axes: Sequence[int] = (-1,)) -> Value:
         if mistake := m.mistaken(*(replace(mistakes.SWAPPED_NIBBLES, how=(n,)) for n in even)):
             (axis,) = mistake.how
             codes = codes.take(np.arange(codes.shape[axis]) ^ 1, axis)
+    if codes.size > _WORTH_A_TABLE and dtype_of(codes) in dtypes.SMALL_FLOATS:
+        codes = widest(np.arange(256, dtype=np.uint8).view(codes.dtype))[codes.view(np.uint8)]
     return m.exactly(codes)
 
 

@@ -32,6 +32,7 @@ from xref.spec import (
     Example,
     Index,
     Input,
+    Latitude,
     Output,
     Sample,
     Value,
@@ -132,6 +133,8 @@ def _scaled_product(a: Array, b: Array, scale_a: Value, scale_b: Value, block_si
     of_b = _for_each("scale_b", scale_b, b.shape, block_size, -1)
     if a.shape[-1] <= _LONG:
         return m.matmul(left * of_a, right * of_b)
+    if of_a.shape[-1] == of_b.shape[-2] == 1:
+        return (m.matmul(left, right) * of_a * of_b).of_terms(a.shape[-1])
     with current().untracked():
         left, right = left * of_a, right * of_b
     # Kernels that scale the sums, and not the terms, round those twice more.
@@ -151,6 +154,7 @@ _SCALED: dict[str, Any] = {
     "dtypes": WIDE_FLOATS,
     "works_in": at_least_16_bits,
     "codes_in": lambda dtype: _E4M3,
+    "nonfinite": Latitude.LIMIT,  # it depends on whether terms or sums are scaled
     "works_in_out_dtype": True,
     "scales": ["scale_a", "scale_b"],
     "domain": {"a": _any_code, "b": _any_code, "scale_a": _SCALES, "scale_b": _SCALES},
@@ -158,7 +162,7 @@ _SCALED: dict[str, Any] = {
 
 
 @operator(
-    PROPAGATED,
+    ACCUMULATED,
     [
         Sample(_A, _B, (), ()),
         Sample(_A, _B, (5, 1), (1, 16), (16,)),
@@ -219,6 +223,7 @@ def scaled_matmul(
     works_in=at_least_16_bits,
     codes_in=lambda dtype: "int8",
     scales=["scale"],
+    nonfinite=Latitude.LIMIT,
     domain={"weight": _any_code, "scale": (0.01, 0.1), "zero_point": _any_code},
     examples=[Example([[1.0, 2.0]], [[9], [6]], [[0.5], [3.0]], 8, gives=[[-11.5]])],
     tiling=_tiled("abbbb"),
