@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ENVS ?= .envs
+EXTRAS := torch,tf-cpu,jax,dev
 INSTALLED := .venv/.installed
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo test test-frameworks test-oldest lint docs setup
+.PHONY: bench demo test test-frameworks test-legacy test-oldest lint docs setup
 
 demo: setup
 	$(BIN)/xref compare mul_no_nan --shape 2,3,2,2,2,2 --shape 1,3,1,2,1,2
@@ -16,13 +17,19 @@ test: setup
 test-frameworks: setup $(ENVS)/paddle/.installed $(ENVS)/mindspore/.installed
 	ENVS=$(ENVS) $(BIN)/pytest -q -rP tests/frameworks
 
-# Each dependency at the lower bound that pyproject.toml gives it. The extras' bounds are the pins.
+# Where TTK runs. Installing xref must change nothing there, and pip may bring no torch of its own.
+test-legacy: setup $(ENVS)/legacy/.installed
+	$(ENVS)/legacy/bin/pip list --format freeze | grep '^torch==' >$(ENVS)/legacy/torch.txt
+	$(ENVS)/legacy/bin/pip install --quiet --constraint $(ENVS)/legacy/torch.txt --editable '.[torch]' pytest
+	XREF_NEWEST=$(abspath $(BIN))/python $(ENVS)/legacy/bin/pytest -q tests/legacy
+
+# Each dependency at its lower bound, but for NumPy and SciPy, which the pinned frameworks decide.
 test-oldest:
 	$(PYTHON) -m venv $(ENVS)/oldest
 	$(ENVS)/oldest/bin/pip install --quiet $$(grep '^torch==' constraints.txt)
-	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml >$(ENVS)/oldest.txt
+	sed -n '/"numpy\|"scipy/d; /^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml >$(ENVS)/oldest.txt
 	awk -F== '!seen[$$1]++' $(ENVS)/oldest.txt constraints.txt >$(ENVS)/pins.txt
-	$(ENVS)/oldest/bin/pip install --quiet --constraint $(ENVS)/pins.txt --editable '.[all,dev]'
+	$(ENVS)/oldest/bin/pip install --quiet --constraint $(ENVS)/pins.txt --editable '.[$(EXTRAS)]'
 	$(ENVS)/oldest/bin/pytest -q -n 2 --dist worksteal
 
 lint: setup
@@ -43,7 +50,12 @@ setup: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $$(grep '^torch==' constraints.txt)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	touch $@
+
+$(ENVS)/legacy/.installed:
+	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge \
+		python=3.10 numpy=1.26 'pytorch=2.1=cpu*' pip
 	touch $@
 
 $(ENVS)/paddle/.installed: PACKAGES := paddlepaddle==3.3.1 numpy==2.4.6 ml_dtypes==0.7.0

@@ -14,8 +14,8 @@ AS_ON_AVX2 = {
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 
-# It runs only when named, as `make test-frameworks` does.
-collect_ignore = ["frameworks"]
+# They run only when named, as by `make test-frameworks` and `make test-legacy`.
+collect_ignore = ["frameworks", "legacy"]
 
 
 @pytest.fixture(scope="session", autouse=True)

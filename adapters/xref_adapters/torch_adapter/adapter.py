@@ -12,6 +12,7 @@ from xref_adapters.torch_adapter.fallback import forbid_cpu_fallback
 from xref_adapters.torch_adapter.precision import precision_on, set_precision
 
 _BINDINGS = collect_bindings("xref_adapters.torch_adapter")
+_SIGNED = {1: torch.int8, 2: torch.int16}  # torch.uint16 came with torch 2.3
 
 
 def _to_array(tensor: Any) -> Any:
@@ -21,7 +22,8 @@ def _to_array(tensor: Any) -> Any:
 def _to_bits(tensor: Any) -> tuple[Any, str]:
     name = str(tensor.dtype).removeprefix("torch.")
     if tensor.is_floating_point() and not hasattr(np, name):
-        tensor = tensor.detach().view(getattr(torch, f"uint{8 * tensor.element_size()}"))
+        tensor = tensor.detach().view(_SIGNED[tensor.element_size()])
+        return _to_array(tensor).view(f"u{tensor.element_size()}"), name
     return _to_array(tensor), name
 
 
@@ -41,7 +43,7 @@ def adapter(device: str) -> Adapter:
         return torch.from_numpy(array).to(device)
 
     def from_bits(bits: Any, name: str) -> Any:
-        return torch.from_numpy(bits).view(dtype_named(name)).to(device)
+        return torch.from_numpy(bits.view(f"i{bits.itemsize}")).view(dtype_named(name)).to(device)
 
     kind, setup, synchronize = device.partition(":")[0], [], None
     if device != "cpu":

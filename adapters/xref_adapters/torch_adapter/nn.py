@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch.onnx import ops
+import torch.onnx
 from torch.optim.adagrad import adagrad
 from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
@@ -174,7 +174,7 @@ def _with_one_mask(
 
 def _rotary_embedding(x: Any, cos: Any, sin: Any, position_ids: Any, **attrs: Any) -> Any:
     need_no_masks(position_ids)
-    return ops.rotary_embedding(x, cos, sin, position_ids, **attrs)
+    return torch.onnx.ops.rotary_embedding(x, cos, sin, position_ids, **attrs)
 
 
 _ROTATION = rotary_embedding(torch, lambda table, rows, axis: table[rows.long()])

@@ -23,7 +23,7 @@ def dtype_of(array: Array) -> str:
 
 @cache
 def _name_of(dtype: np.dtype[Any]) -> str:
-    return dtype.name
+    return str(dtype.name)
 
 
 @cache
@@ -50,7 +50,7 @@ def packed(array: Array, *, high_first: bool = False) -> Array:
     codes = np.ascontiguousarray(array).reshape(-1).view(np.uint8) & 0xF
     octets = codes[::2].copy()
     octets[: codes.size // 2] |= codes[1::2] << 4
-    return octets << 4 | octets >> 4 if high_first else octets
+    return np.asarray(octets << 4 | octets >> 4 if high_first else octets)
 
 
 def unpacked(octets: Array, dtype: str, *, high_first: bool = False) -> Array:

@@ -1,7 +1,6 @@
 """`xref.toml`, or `[tool.xref]` in `pyproject.toml`: named references, plugins and defaults."""
 
 import os
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.util import cache_from_source
@@ -10,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from xref.base.backports import tomllib
 from xref.base.ownership import check_is_own
 from xref.base.validation import validated
 from xref.errors import XrefError

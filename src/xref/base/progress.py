@@ -7,7 +7,9 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Self, TypeVar
+from typing import TypeVar
+
+from typing_extensions import Self
 
 _T = TypeVar("_T")
 _PATIENCE = 2.0  # in seconds; shorter work shows nothing

@@ -223,7 +223,3 @@ def main() -> None:
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
         Daemon(float(sys.argv[1]), sys.argv[2:]).serve()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,11 +1,11 @@
 """`xref golden`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from xref.base.backports import StrEnum
 from xref.cli import options
 from xref.cli.case_files import MaxElements, only_entry
 from xref.cli.output import complain, print_json

@@ -5,19 +5,21 @@ import os
 import subprocess
 import sys
 import time
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from xref.base import cache, config
+from xref.base.backports import StrEnum
 from xref.cli import options
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 from xref.runtime.warm import client, staleness
 
 _LONGEST_ADDRESS = 100  # of a Unix socket, on any system
+# As with -P, which Python 3.10 lacks, a user's numpy.py must not be taken for NumPy.
+_DAEMON = "import sys; sys.path[:] = filter(None, sys.path); import xref.cli.daemon as d; d.main()"
 
 
 class Action(StrEnum):
@@ -84,7 +86,7 @@ def _start(idle_seconds: float, refs: str | None) -> None:
     flags += [f"--config={settings.path}" if settings.path else "--no-config"]
     flags += [f"--refs={refs}"] * bool(refs)
     daemon = subprocess.Popen(
-        [sys.executable, "-P", "-m", "xref.cli.daemon", str(idle_seconds), *flags],
+        [sys.executable, "-c", _DAEMON, str(idle_seconds), *flags],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

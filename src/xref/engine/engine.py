@@ -3,7 +3,9 @@
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from typing import Self, TypeVar
+from typing import TypeVar
+
+from typing_extensions import Self
 
 from xref.adapter import Reference
 from xref.engine.case_run import CaseRun

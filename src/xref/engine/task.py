@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+
+from typing_extensions import Self
 
 from xref.base.arrays import Array
 from xref.engine.inputs import Target

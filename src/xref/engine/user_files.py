@@ -36,8 +36,11 @@ class UserFiles:
 
 
 def digest_of(path: str | os.PathLike[str]) -> str:
+    digest = hashlib.sha256()
     with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def changed_file(digests: Mapping[str, str]) -> str | None:

@@ -4,12 +4,14 @@ import json
 import math
 import re
 import sys
-import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
+from typing_extensions import Self
+
+from xref.base.backports import tomllib
 from xref.base.limits import DEEPEST, check_nesting, too_deep
 from xref.errors import XrefError, unknown
 from xref.files.damage import reason_of
@@ -19,8 +21,8 @@ from xref.records.case import CASE_FORMAT, Case, check_format, field_name, with_
 STANDARD_INPUT = Path("-")
 SUFFIXES = (".toml", ".json", ".jsonl")
 # tomllib takes quadratic time and memory over a key with many dots.
-_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
-_DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{DEEPEST}}}")
+_KEY_PART = r"""(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*{_KEY_PART}[ \t]*\.){{{DEEPEST}}}")
 
 
 class NotCases(XrefError):

@@ -5,13 +5,13 @@ import lzma
 import pickle
 import struct
 import tokenize
-import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from xref.base.backports import tomllib
 from xref.errors import XrefError
 
 # What the libraries that parse or unpack a file raise when it is damaged.

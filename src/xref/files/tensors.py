@@ -3,7 +3,6 @@
 import io
 import json
 import math
-import warnings
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import FLOAT4_PAIRS, Array, numpy_dtype, packed, unpacked
+from xref.base.backports import no_warnings
 from xref.base.limits import TENSOR_FILE
 from xref.errors import XrefError, unknown
 from xref.files.damage import naming
@@ -164,7 +164,7 @@ def _from_npy_bytes(stored: Array) -> Array:
     stream = io.BytesIO(head.replace(b"'<f1'", b"'|V1'", 1))
     npy = np.lib.format
     is_short = npy.read_magic(stream) == (1, 0)
-    with warnings.catch_warnings(action="ignore"):
+    with no_warnings():
         read_header = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
         shape, by_column, dtype = read_header(stream)
     if dtype.hasobject:
@@ -196,7 +196,7 @@ def _safetensors(path: Path) -> dict[str, Array]:
         dtype = dtypes.canonical(_SAFETENSORS_NAMES.get(entry["dtype"], entry["dtype"]))
         data = stored[start:][slice(*entry["data_offsets"])]
         items = unpacked(data, dtype) if entry["dtype"] == "F4" else data.view(numpy_dtype(dtype))
-        return items.reshape(entry["shape"])
+        return np.reshape(items, tuple(entry["shape"]))
 
     return {name: array(entries[name]) for name in sorted(names, key=lambda n: (len(n), n))}
 

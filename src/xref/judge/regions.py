@@ -12,6 +12,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.judge.elements import Grade, Grading, distance, grade, scan
 from xref.judge.errors import BOUNDLESS, RegionErrors, norm
 from xref.judge.statistics import LIMIT, Moments, Spread, sums_along, worst_limit
+from xref.numerics.arrays import dot_along
 from xref.numerics.rounding import ulp, widest
 from xref.oracle import ExpectedOutput, Piece, Tracks
 from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
@@ -272,7 +273,7 @@ def _note_norms(found: ExaminedRegion, errors: RegionErrors, *, by_rows: bool) -
     shape = shape_of(found.region)
     if by_rows and len(shape) > 1 and shape[-1] >= EVIDENCE and found.norms[1]:
         rows = (x.reshape(-1, shape[-1]) for x in (errors.error, errors.want))
-        error, size = (np.vecdot(x, x).real for x in rows)
+        error, size = (dot_along(x.conj(), x).real for x in rows)
         # In a small row the error may be as large as the answer, and yet do no harm.
         found.row_distance = math.sqrt(
             np.nan_to_num(error / size, posinf=0)[4 * size > size.mean()].max(initial=0)

@@ -35,6 +35,13 @@ def rounding_size(array: Array, *, is_complex: bool) -> Array:
     return size
 
 
+def dot_along(a: Array, b: Array, axis: int = -1) -> Array:
+    """The sums of products along an axis, with no array of the products."""
+    rows, columns = np.moveaxis(a, axis, -1)[..., None, :], np.moveaxis(b, axis, -1)[..., None]
+    sums: Array = (rows @ columns)[..., 0, 0]
+    return sums
+
+
 def isnan(array: Array) -> Array:
     return np.asarray(array != array, dtype=bool)
 

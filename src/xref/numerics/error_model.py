@@ -450,7 +450,7 @@ class ErrorModel:
         def total(a: Array, b: Array) -> Any:
             if self.in_mpfr:
                 return (a * b).sum(axis, keepdims=True)
-            return np.expand_dims(np.vecdot(a, b, axes=[(axis,), (axis,)]), axis)  # type: ignore[list-item]
+            return np.expand_dims(arrays.dot_along(a, b, axis), axis)
 
         # Kernels that use exp2 scale x and its peak before they subtract.
         scaled = np.minimum(arrays.magnitude(peak) * (_STEP * self.roundoff), 2.0**-14)

@@ -6,7 +6,6 @@ tries each on a part of the problem, and names one only if that reproduces the a
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, numpy_dtype
+from xref.base.backports import StrEnum
 from xref.errors import Invalid
 from xref.numerics.error_model import MOST_PARTIALS, PRODUCT_PRECISIONS
 from xref.numerics.rounding import rounded, widest

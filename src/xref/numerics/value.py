@@ -242,9 +242,8 @@ class Value:
         return move(lambda array: np.broadcast_to(array, shape), self)
 
     def sum(self, axis: Axes = None, keepdims: bool = False) -> Value:
-        axes = np.lib.array_utils.normalize_axis_tuple(
-            tuple(range(self.ndim)) if axis is None else axis, self.ndim
-        )
+        every = range(self.ndim)
+        axes = tuple(every if axis is None else (every[n] for n in np.ravel(axis)))
         kept = [1 if position in axes else size for position, size in enumerate(self.shape)]
         terms = math.prod(self.shape[position] for position in axes)
         return summed(

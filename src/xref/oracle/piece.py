@@ -42,7 +42,7 @@ class Stored:
         cls, found: Evaluated, tracks: Tracks, shape: tuple[int, ...] | None, *, is_tile: bool
     ) -> "Stored":
         """`shape` is that of an elementwise output, which was evaluated flat."""
-        array = np.array(convert(found.exact, found.dtype), order="C", copy=None)
+        array = np.asarray(convert(found.exact, found.dtype), order="C")
         if array is found.exact or not array.flags.owndata:
             array = array.copy()  # it may be a view of an input, which its owner may change
         exact: Array | None = found.exact

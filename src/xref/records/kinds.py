@@ -4,8 +4,9 @@ A plugin's convention or a stored database may name a kind that is not listed he
 holds a kind is a `str`, and is compared with `==` or `in`.
 """
 
-from enum import StrEnum
-from typing import Self
+from typing_extensions import Self
+
+from xref.base.backports import StrEnum
 
 _WIDEN = (
     "Compute in a wider dtype and round once at the end: "

@@ -1,6 +1,6 @@
 """The order of two 4-bit codes in a byte."""
 
-from enum import StrEnum
+from xref.base.backports import StrEnum
 
 
 class Nibbles(StrEnum):

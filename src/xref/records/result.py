@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from enum import StrEnum
 from typing import Any
 
 from xref.base.arrays import Array, dtype_of
+from xref.base.backports import StrEnum
 from xref.records.case import MOST_VALUES_SHOWN, Case
 from xref.records.kinds import Kind
 from xref.records.literals import Scalar, scalars_of, spell

@@ -100,7 +100,7 @@ class CallSite:
 
 def _arguments_at(frame: FrameType) -> dict[int | str | None, str]:
     """The source of the arguments of the call that a frame is making, by position or keyword."""
-    where = inspect.getframeinfo(frame, context=0).positions
+    where = getattr(inspect.getframeinfo(frame, context=0), "positions", None)  # from Python 3.11
     try:
         tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
     except (SyntaxError, ValueError):  # the file has changed

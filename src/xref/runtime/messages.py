@@ -13,7 +13,7 @@ from xref.runtime.wire import Tensor
 _Reply = TypeVar("_Reply")
 
 
-class Outcome(str, Enum):  # noqa: UP042 (Python 3.10 has no StrEnum)
+class Outcome(str, Enum):
     RETURNED = "returned"
     RAISED = "raised"
     # The worker died or passed a limit. Each is spelt as its `Status`.
@@ -31,7 +31,7 @@ class Outcome(str, Enum):  # noqa: UP042 (Python 3.10 has no StrEnum)
     BLOCKED = "blocked"
 
 
-class Phase(str, Enum):  # noqa: UP042
+class Phase(str, Enum):
     INPUT = "input"  # the conversion to the framework's tensors
     CALL = "call"
     OUTPUT = "output"

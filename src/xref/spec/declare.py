@@ -3,7 +3,9 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypeAlias, TypedDict
+
+from typing_extensions import Unpack
 
 from xref.spec import accuracy as rules
 from xref.spec.accuracy import Rule

@@ -91,7 +91,7 @@ class Draw:
         if last - first + 1 < 2**64:
             offsets %= np.uint64(last - first + 1)
         values = offsets + np.uint64(first % 2**64)
-        return values if self.dtype == "uint64" else values.view(np.int64)
+        return np.asarray(values if self.dtype == "uint64" else values.view(np.int64))
 
     def _reals(self, low: float, high: float, count: int) -> Array:
         form = dtypes.format_of(self.dtype)

@@ -5,11 +5,11 @@ import math
 import operator
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from xref.base.backports import no_warnings
 from xref.base.limits import NESTING, too_deep
 from xref.errors import XrefError
 
@@ -35,7 +35,7 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
 # What a word processor or an input method makes of quotes and minus signs.
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2212\u2013", "''\"\"--", "\u200b\ufeff")
 _CROSS = "[xX\u00d7]"
-_CROSSED_SIZES = re.compile(rf"(?<![\w.-])-?\d++(?: *+{_CROSS} *+-?\d++)++")
+_CROSSED_SIZES = re.compile(rf"(?<![\w.-])-?\d+(?: *{_CROSS} *-?\d+)+")
 
 
 def parse_cell(
@@ -65,7 +65,7 @@ def _retyped(text: str, shapes: bool) -> str:
 
 def _syntax(text: str) -> ast.expr | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             return ast.parse(text.strip(), mode="eval").body
     except (RecursionError, MemoryError):
         raise too_deep() from None

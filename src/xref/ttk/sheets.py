@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
+from xref.base.backports import no_warnings
 from xref.base.limits import CASE_FILE
 from xref.errors import XrefError
 from xref.files.cases import NotCases
@@ -145,7 +145,7 @@ def _sheets(data: bytes) -> Iterator[_Lines]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             CASE_FILE.check_unpacked(archive)
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheets = []
             for sheet in book.worksheets:

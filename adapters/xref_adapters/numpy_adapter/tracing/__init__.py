@@ -26,7 +26,7 @@ def _trace(
 
 def _strided_copy(array: Array, device: str) -> Array:
     if not array.size:
-        return array.copy()
+        return np.copy(array, order="C")
     reaches = [(size - 1) * step for size, step in zip(array.shape, array.strides, strict=True)]
     owner = array.base if isinstance(array.base, np.ndarray) else array
     offset = max(array.ctypes.data - owner.ctypes.data, -sum(min(n, 0) for n in reaches))

@@ -68,7 +68,8 @@ class ArrayStorage:
             distance // view.itemsize * _INDEX.itemsize
             for distance in (view.ctypes.data - self.memory.ctypes.data, *view.strides)
         )
-        return np.ndarray(view.shape, _INDEX, self._numbers, offset, strides)
+        numbers: Array = np.ndarray(view.shape, _INDEX, self._numbers, offset, strides)
+        return numbers
 
     def _assembled(self, numbers: Array) -> Symbol:
         low, high = self._owners(np.array([numbers.min(), numbers.max()]))

@@ -38,7 +38,7 @@ aten = torch.ops.aten
 
 
 def _named(names: str) -> frozenset[Any]:
-    return frozenset(getattr(aten, name) for name in names.split())
+    return frozenset(getattr(aten, name) for name in names.split() if hasattr(aten, name))
 
 
 _EMPTY = _named("empty empty_like empty_strided empty_permuted new_empty new_empty_strided")
@@ -355,6 +355,13 @@ def _is_random(operator: Any, arguments: Mapping[str, Any]) -> bool:
     )
 
 
+def _autocasts_on_cpu() -> bool:
+    try:
+        return bool(torch.is_autocast_enabled("cpu"))
+    except TypeError:  # it takes a device only from torch 2.4
+        return bool(torch.is_autocast_cpu_enabled())
+
+
 def _autocast_reaches_inside(operator: Any) -> bool:
     """Whether autocast leaves this operator alone, but may cast for those that it calls."""
     if not is_composite(operator):
@@ -362,9 +369,5 @@ def _autocast_reaches_inside(operator: Any) -> bool:
     with enable_reentrant_dispatch():
         if not torch._C._is_any_autocast_enabled():
             return False
-        key = (
-            DispatchKey.AutocastCPU
-            if torch.is_autocast_enabled("cpu")
-            else DispatchKey.AutocastCUDA
-        )
+        key = DispatchKey.AutocastCPU if _autocasts_on_cpu() else DispatchKey.AutocastCUDA
     return not has_kernel(operator, key)

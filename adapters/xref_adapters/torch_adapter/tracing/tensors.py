@@ -24,7 +24,7 @@ def to_array(tensor: Any) -> Array:
     """It shares the memory of a tensor on the CPU."""
     plain, dtype = tensor.detach().cpu().resolve_conj().resolve_neg(), dtype_name(tensor.dtype)
     if dtype in BIT_PATTERNS:
-        plain = plain.view(getattr(torch, BIT_PATTERNS[dtype]))
+        plain = plain.view(getattr(torch, BIT_PATTERNS[dtype].removeprefix("u")))
     array: Array = plain.numpy(force=True).view(numpy_dtype(dtype))
     return array
 

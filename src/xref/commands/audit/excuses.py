@@ -1,6 +1,6 @@
 """Why a failure of a golden is only a note. Each completes "a note, as ..."."""
 
-from enum import StrEnum
+from xref.base.backports import StrEnum
 
 
 class Excuse(StrEnum):

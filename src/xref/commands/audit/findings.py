@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from enum import StrEnum
 from typing import Any, Literal, TypeAlias
 
+from xref.base.backports import StrEnum
 from xref.records.case import Case
 from xref.records.kinds import Kind, advice_on
 from xref.records.literals import spell

@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from typing_extensions import Self
 
 from xref.engine.golden.calling import Parameters, accepted, passed
 from xref.engine.golden.script import Golden

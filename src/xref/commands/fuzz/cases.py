@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count, product, zip_longest
-from typing import Self, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
+
+from typing_extensions import Self
 
 from xref.base import dtypes
 from xref.base.layouts import CONTIGUOUS, LAYOUTS

@@ -6,9 +6,9 @@ No clock has a say, so that a seed gives the same cases on any machine.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
+from typing_extensions import Self
 
 from xref.base import dtypes
 from xref.base.arrays import numpy_dtype

@@ -74,4 +74,4 @@ def poisoned_memory(values: Array, layout: str) -> Array:
     size = memory_size(values.shape, layout)
     memory = np.tile(poison, size // len(poison) + 1)[:size].copy()
     view_in(memory, values.shape, layout)[...] = values
-    return memory
+    return np.asarray(memory)

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any
 
+from xref.base.backports import StrEnum
 from xref.commands.check.blame import JudgedAnswer
 from xref.commands.fuzz.cases import FuzzCase
 from xref.records.result import RESULT_FORMAT

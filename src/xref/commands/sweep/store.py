@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, astuple, dataclass
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 
 import msgspec
@@ -25,7 +25,7 @@ from xref.errors import XrefError
 from xref.files.damage import naming
 
 DATABASE_FORMAT = 2
-_APPLICATION = int.from_bytes(b"xref")
+_APPLICATION = int.from_bytes(b"xref", "big")
 # Each brings a database to the next format. `units` holds batches, `sightings` occurrences and
 # `follow_ups` reproductions.
 _FORMAT_1 = f"""
@@ -237,4 +237,4 @@ def _settings(stored: str) -> SweepSettings:
 
 
 def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")

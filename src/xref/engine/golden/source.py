@@ -3,11 +3,12 @@
 import ast
 import re
 import tokenize
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from xref.base.backports import no_warnings
 
 _SOCKET, _PROGRAM = "opens sockets", "starts programs"
 _RISKY = {
@@ -37,7 +38,7 @@ class Source:
 
     def __init__(self, file: Path) -> None:
         self.file = file
-        with tokenize.open(file) as stream, warnings.catch_warnings(action="ignore"):
+        with tokenize.open(file) as stream, no_warnings():
             self.text = stream.read()
             try:
                 self.tree = ast.parse(self.text, str(file))

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar
 
 import numpy as np
+from typing_extensions import Unpack
 
 from xref.base.limits import check_rank
 from xref.numerics.value import check_size

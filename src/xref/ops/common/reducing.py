@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
 from xref.numerics.moments import about_mean
 from xref.numerics.totals import sum_of_rows
@@ -138,7 +139,7 @@ def kinks_by_row(in_rows: Callable[..., Array]) -> Formula:
         axes = sorted(axes_of(axis, x.ndim))
         order = [n for n in range(x.ndim) if n not in axes] + axes
         mask = np.broadcast_to(in_rows(rows, **attrs), rows.shape)
-        return mask.reshape([x.shape[n] for n in order]).transpose(np.argsort(order))
+        return np.transpose(mask.reshape([x.shape[n] for n in order]), np.argsort(order))
 
     return kinks
 

@@ -153,7 +153,9 @@ class Windows:
                 start = places[first] if first < stop else 0
                 sources.append(slice(start, start + (stop - first) * step, step))
                 targets.append(slice(first, stop))
-            columns[:, *tap, :, *targets] = images[:, :, *sources].swapaxes(0, 1)
+            every = slice(None)
+            taken = images[(every, every, *sources)].swapaxes(0, 1)
+            columns[(every, *tap, every, *targets)] = taken
         return columns
 
     def means(self, x: Value) -> Value:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from math import nan
-from typing import Unpack
 
 import numpy as np
+from typing_extensions import Unpack
 
 from xref.ops.common.copying import backward_of_linear, flat, result_shape
 from xref.ops.common.groups import COMPLEX_PRODUCTS, NAN_EXTREMES, Reduce, reduced_by_target

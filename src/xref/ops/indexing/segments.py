@@ -2,9 +2,10 @@
 
 import math
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
 from xref.base import dtypes
 from xref.ops.common.copying import backward_of_linear, flat, picked, places, result_shape

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from math import inf, log, nan, pi
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
+
+from typing_extensions import Unpack
 
 from xref.ops.common.copying import result_shape
 from xref.ops.common.tilings import of_loss

@@ -4,9 +4,8 @@ import contextlib
 import os
 import time
 import zlib
+from importlib import import_module
 from pathlib import Path
-
-import numpy as np
 
 from xref.base import cache
 from xref.base.limits import SizeLimit
@@ -16,7 +15,8 @@ _SECONDS_BETWEEN_PRUNINGS = 3600
 
 
 def cpu_features() -> list[str]:
-    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+    # NumPy 1.26 has this name too, though only as a module to import.
+    features = import_module("numpy._core._multiarray_umath").__cpu_features__
     return [name for name, present in features.items() if present]
 
 

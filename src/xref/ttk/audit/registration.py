@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from enum import StrEnum
 
+from xref.base.backports import StrEnum
 from xref.engine.golden.script import Golden, GoldenFunction, Harness
 from xref.engine.golden.source import Source
 

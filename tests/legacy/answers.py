@@ -1,0 +1,62 @@
+"""Writes the exact answers, limits and verdicts of a spread of cases: `python answers.py FILE`."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from xref.base import dtypes
+from xref.engine import materialise
+from xref.errors import Invalid
+from xref.judge import Judge
+from xref.numerics.rounding import convert, widest
+from xref.ops import catalogue
+from xref.oracle import Tracks, expect
+from xref.spec.cases import generate
+
+DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "int8", "uint8", "int64", "uint64", "float8_e4m3fn")  # fmt: skip
+CASES_PER_DTYPE = 4
+MOST_ELEMENTS = 300
+
+
+def cases_of(op):
+    for start, dtype in enumerate(name for name in DTYPES if name in op.dtypes):
+        small = [
+            made.case
+            for made in generate(op, dtype)
+            if sum(tensor.size for tensor in made.case.tensors()) <= MOST_ELEMENTS
+        ]
+        step = max(len(small) // CASES_PER_DTYPE, 1)
+        yield from small[start % step :: step]
+
+
+def facts_of(case):
+    try:
+        expectation = expect(materialise(case))
+    except Invalid as invalid:
+        return {"invalid": str(invalid)}
+    facts, answer = {}, []
+    for n, output in enumerate(expectation.outputs):
+        array = output.array
+        facts[f"dtype {n}"], facts[f"answer {n}"] = array.dtype.name, widest(array)
+        if len(output.regions) == 1 and array.size:
+            elements = output.piece(output.regions[0], Tracks()).elements(np.arange(array.size))
+            facts[f"tight {n}"], facts[f"deviation {n}"] = elements.tight, elements.deviation
+        is_float = array.dtype.name in dtypes.INEXACT
+        answer.append(convert(widest(array) * 1.002, array.dtype.name) if is_float else array)
+    verdict = Judge(expectation).verdict(answer)
+    return {**facts, "verdict": f"{verdict.status} {verdict.kind}"}
+
+
+if __name__ == "__main__":
+    table = {}
+    for op in catalogue.operators().values():
+        for n, case in enumerate(cases_of(op)):
+            with np.errstate(all="ignore"):
+                facts = facts_of(case)
+            # Lists, as one NumPy cannot read the other's pickles.
+            table[f"{op.name} {n} {case.name}"] = {
+                k: np.asarray(v).tolist() for k, v in facts.items()
+            }
+    Path(sys.argv[1]).write_bytes(pickle.dumps(table))
