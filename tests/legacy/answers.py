@@ -15,7 +15,8 @@ from xref.ops import catalogue
 from xref.oracle import Tracks, expect
 from xref.spec.cases import generate
 
-DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "int8", "uint8", "int64", "uint64", "float8_e4m3fn")  # fmt: skip
+FLOATS = ("float8_e4m3fn", "float16", "bfloat16", "float32", "float64", "complex64")
+DTYPES = (*FLOATS, "int8", "uint8", "int64", "uint64")
 CASES_PER_DTYPE = 4
 MOST_ELEMENTS = 300
 

@@ -16,6 +16,7 @@ from xref.base.graph import Graph
 from xref.base.limits import check_rank
 from xref.base.validation import validated
 from xref.errors import XrefError, unknown
+from xref.records.graph import read_graph
 from xref.records.literals import Scalar, array_of, parse_scalar, scalars_of, spell
 from xref.records.nibbles import Nibbles
 from xref.records.out_dtype import OutDtype, parse_out_dtype
@@ -123,6 +124,7 @@ class Case:
             "seed": self.seed,
             "attrs": spell(dict(self.attrs)),
             "inputs": [_argument_to_json(argument) for argument in self.inputs],
+            **({"graph": spell(self.graph.to_json())} if self.graph else {}),
             **({"out_dtype": spell(self.out_dtype)} if self.out_dtype else {}),
         }
 
@@ -142,9 +144,12 @@ class Case:
                 raise XrefError(f"input {number}: {error}") from None
         op = unicodedata.normalize("NFKC", table.op).strip()
         name = None if table.name is None else str(table.name)
-        return cls(
-            op, tuple(inputs), table.attrs, seed, name, out_dtype=parse_out_dtype(table.out_dtype)
-        )
+        try:
+            graph = None if table.graph is None else read_graph(table.graph)
+        except XrefError as error:
+            raise XrefError(f"graph: {error}") from None
+        out_dtype = parse_out_dtype(table.out_dtype)
+        return cls(op, tuple(inputs), table.attrs, seed, name, graph=graph, out_dtype=out_dtype)
 
 
 class _CaseTable(msgspec.Struct):
@@ -157,6 +162,7 @@ class _CaseTable(msgspec.Struct):
     attrs: dict[Any, Any] = {}
     out_dtype: object = None
     schema: object = CASE_FORMAT
+    graph: dict[str, Any] | None = None
 
 
 class _ListTable(msgspec.Struct):

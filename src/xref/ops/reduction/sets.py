@@ -1,31 +1,18 @@
 """The distinct elements of a tensor. Each NaN is distinct, and the two zeros are one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from math import nan
 
 import numpy as np
 
+from xref.base.dtypes import ALL, BOOL, FLOATS, NUMBERS, REALS
 from xref.ops.common.copying import flat
 from xref.ops.reduction._ordering import TIES, comparable, count_unequal
-from xref.spec import (
-    ALL,
-    BOOL,
-    FLOATS,
-    NUMBERS,
-    REALS,
-    Array,
-    Claim,
-    Example,
-    Input,
-    Operator,
-    Output,
-    Sample,
-    Value,
-    operator,
-)
+from xref.spec import Array, Example, Input, Output, Sample, Value, operator
 from xref.spec.accuracy import SELECTED
-from xref.spec.operator import Formula
+from xref.spec.answer import Claim
+from xref.spec.declare import Declare
 
 FAMILY = "sets"
 _SAMPLES = [
@@ -75,7 +62,7 @@ def _in_some_order(
         )
 
 
-def _unique(parts: Sequence[str], gives: object) -> Callable[[Formula], Operator]:
+def _unique(parts: Sequence[str], gives: object) -> Declare:
     return operator(
         SELECTED,
         _SAMPLES,
