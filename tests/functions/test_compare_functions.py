@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
@@ -217,16 +216,14 @@ def test_a_refusal_names_its_step_and_is_worked_around(compare):
     assert (last.route, last.status) == ("widen", "ok")
 
 
-def test_a_step_without_a_route_is_named(engine, compare):
-    from xref.engine.routes import bindings_of, node_without_route
-    from xref.runtime.pool import references_named
+def test_a_step_without_a_route_is_named(compare):
+    def shifted(x):
+        return x + x.digamma()  # blamed
 
-    case = checked(case_of(naive_logsumexp, normal(2, 3)))
-    handshake = engine.started(references_named(["numpy"]))[0].handshake()
-    lacking = replace(handshake, routes={k: v for k, v in handshake.routes.items() if k != "exp"})
+    result = compare(case_of(shifted, torch.rand(2, 2) + 1), ["onnxruntime"])
 
-    assert bindings_of(materialise(case).op, lacking) == []
-    assert node_without_route(case.graph, lacking).place == f"exp at {blamed_line(naive_logsumexp)}"
+    assert result.references["onnxruntime"].status == "missing"
+    assert result.references["onnxruntime"].message.endswith(f" at {blamed_line(shifted)}")
 
 
 def test_running_a_module_changes_neither_it_nor_its_inputs():

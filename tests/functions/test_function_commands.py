@@ -17,6 +17,7 @@ from xref.errors import Invalid, XrefError
 from xref.graph import tracing
 from xref.oracle import expect
 from xref.records.case import Case
+from xref.runtime.warm import client
 
 FUNCTIONS = """
 import numpy as np
@@ -179,6 +180,25 @@ def test_a_slip_gets_one_line(run, command, words):
     code, text = run(command)
 
     assert code == 2 and words in text and text.count("\n") == 1
+
+
+def test_a_function_never_runs_on_warm_workers(monkeypatch, tmp_path):
+    asked = []
+    monkeypatch.setattr(client, "address", lambda: str(tmp_path))
+    monkeypatch.setattr(client, "ask", lambda request: asked.append(request["arguments"][1]))
+
+    for name in ("a/f.py:g", "models.norm:Norm.apply", "--reference=m:f", "aten::add.Tensor"):
+        client.run_warm(["compare", name])
+
+    assert asked == ["aten::add.Tensor"]
+
+
+def test_out_dtype_casts_the_functions_own_result_too(run):
+    flags = "--shape 4,64 --shape 64 --out-dtype bf16 --refs numpy --json"
+    result = run(f"compare f.py:energy {flags}")[1]
+
+    assert result["expected"][0]["dtype"] == "bfloat16"
+    assert [x["status"] for x in result["references"].values()] == ["ok", "ok"]
 
 
 def masked_heads(x):

@@ -63,7 +63,7 @@ def instabilities_of(
 ) -> Sequence[Instability] | None:
     """None if the graph is too large to look into."""
     graph = task.problem.op.graph
-    if not (graph and stability.is_examined(graph)):
+    if not (graph and stability.is_examined(graph, task.problem.data())):
         return None
     if not (written and result and len(written.reply.outputs) == len(graph.outputs)):
         return stability.instabilities(task.problem)

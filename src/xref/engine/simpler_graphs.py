@@ -85,9 +85,12 @@ def _reshaped(shape: Sequence[int], elements: int, sizes: Mapping[int, int]) -> 
 
 def _values(case: Case) -> Mapping[Symbol, Array]:
     """Of every tensor, or of none if they cannot be had."""
-    if case.graph and elements_in(case.graph) <= MOST_ELEMENTS:
-        with suppress(Invalid, XrefError):
-            return values_in(case.graph, materialise(case).data(), rounded=True)
+    with suppress(Invalid, XrefError):
+        if (
+            case.graph
+            and elements_in(case.graph, data := materialise(case).data()) <= MOST_ELEMENTS
+        ):
+            return values_in(case.graph, data, rounded=True)
     return {}
 
 

@@ -43,7 +43,7 @@ _ROUNDINGS = ("rounding", "division", "quantization")
 def instabilities(problem: Problem, written: Sequence[Array] | None = None) -> list[Instability]:
     """`written` are the function's own outputs. If they are given, the harm must show in them."""
     graph = problem.op.graph
-    if graph is None or not is_examined(graph):
+    if graph is None or not is_examined(graph, problem.data()):
         return []
     try:
         with np.errstate(all="ignore"):
@@ -54,9 +54,10 @@ def instabilities(problem: Problem, written: Sequence[Array] | None = None) -> l
     return [*dict.fromkeys(filter(None, found))]
 
 
-def is_examined(graph: Graph) -> bool:
+def is_examined(graph: Graph, inputs: Sequence[Array]) -> bool:
     """All its tensors are held at once, several times over."""
-    return elements_in(graph) <= (_MOST_IN_MPFR if _is_double(graph) else MOST_ELEMENTS // 2)
+    most = _MOST_IN_MPFR if _is_double(graph) else MOST_ELEMENTS // 2
+    return elements_in(graph, inputs) <= most
 
 
 def _is_double(graph: Graph) -> bool:

@@ -24,8 +24,15 @@ MOST_ELEMENTS = 1 << 25
 _MISFITS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 
 
-def elements_in(graph: Graph) -> int:
-    return sum(math.prod(x.shape) for x in (*graph.inputs.values(), *graph.producers))
+def elements_in(graph: Graph, inputs: Sequence[Array]) -> float:
+    """Those of its tensors, or of its largest step, as attention's scores may outnumber them."""
+    held = sum(math.prod(x.shape) for x in (*graph.inputs.values(), *graph.producers))
+    return max(held, _plan(graph, inputs).peak) if Plan.is_possible(graph, inputs) else held
+
+
+def _plan(graph: Graph, inputs: Sequence[Array]) -> Plan:
+    precisions = precisions_of(graph)
+    return Plan(graph, [Step(n, precisions.get(n.outputs[0])) for n in graph.nodes], inputs)
 
 
 def values_in(
@@ -66,10 +73,8 @@ def check_fit(graph: Graph, inputs: Sequence[Array]) -> None:
                     f"{graph.name} was traced with {name} of shape {list(symbol.shape)}, "
                     f"not {list(x.shape)}"
                 )
-        precisions = precisions_of(graph)
-        for node in _checked_nodes(graph, inputs, precisions):
+        for node in _checked_nodes(graph, inputs):
             place = f"{node.line or graph.name}: {node.op}"
-        Plan(graph, [Step(n, precisions.get(n.outputs[0])) for n in graph.nodes], inputs)
     except Invalid:
         return  # as the oracle will say
     except XrefError:
@@ -79,12 +84,11 @@ def check_fit(graph: Graph, inputs: Sequence[Array]) -> None:
         raise XrefError(f"{place}: the graph's tensors do not fit together: {why:.200}") from None
 
 
-def _checked_nodes(
-    graph: Graph, inputs: Sequence[Array], precisions: Mapping[Symbol, Precision]
-) -> Iterator[Node]:
-    """Each one just before it is run."""
+def _checked_nodes(graph: Graph, inputs: Sequence[Array]) -> Iterator[Node]:
+    """Each one just before it is run. In a large graph, each tile checks its own shape."""
+    precisions = precisions_of(graph)
     values = dict(zip(graph.inputs.values(), inputs, strict=True))
-    for node in graph.nodes if elements_in(graph) <= MOST_ELEMENTS else ():
+    for node in graph.nodes if elements_in(graph, inputs) <= MOST_ELEMENTS else ():
         yield node
         results = results_of(node, precisions.get(node.outputs[0]), values)
         values.update(zip(node.outputs, results, strict=True))

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import stat
 import sys
@@ -10,6 +11,7 @@ import zlib
 
 # Quick commands that a second run, cold, cannot harm.
 COMMANDS = ("check", "compare", "doctor", "golden", "ops", "run", "shrink", "ulp")
+_FUNCTION = re.compile(r"(^(--reference=)?[\w.]+|\.py):[^\W\d][\w.]*$")
 _SECONDS_TO_BE_HEARD = 3.0
 _SECONDS_OF_SILENCE = 30.0  # one step of an exact answer can hold up the signs of life for long
 
@@ -74,11 +76,14 @@ def kill() -> bool:
 
 def run_warm(arguments: list[str]) -> int | None:
     """The exit code, or None if the command has to run cold. Nothing has been printed then."""
-    # Such paths name this process's own descriptors, and --call runs code that may change.
+    # Such paths name this process's own descriptors, and a user's function may change, or
+    # leave its framework's settings changed.
     personal = ("/dev/", "/proc/", "--call")
     if not (arguments and arguments[0] in COMMANDS and os.path.exists(address())):
         return None
     if "-" in arguments or any(word in argument for word in personal for argument in arguments):
+        return None
+    if any(_FUNCTION.search(argument) for argument in arguments):
         return None
     try:
         reply = ask(_request(arguments)) or {}
