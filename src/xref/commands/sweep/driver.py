@@ -11,9 +11,9 @@ from itertools import takewhile
 from xref.base.progress import Progress
 from xref.commands.sweep import jobs
 from xref.commands.sweep.executors import Runners
+from xref.commands.sweep.jobs import ReproductionJob
 from xref.commands.sweep.plan import Batch, SweepSettings, batches_of, jobs_of, likely_sizes
 from xref.commands.sweep.records import BatchResult, Json
-from xref.commands.sweep.reproduce import ReproductionJob
 from xref.commands.sweep.runner import Setup
 from xref.commands.sweep.store import Run, Store
 from xref.commands.sweep.summary import Summary, summary_of
@@ -48,7 +48,10 @@ def sweep(
         run = None
     elif run:
         tell(f"resuming the sweep of {run.started}")
-    run = run or _begun(store, setup.settings, environment)
+    if run is None:
+        if not (planned := len(batches_of(setup.settings))) and not setup.settings.shard:
+            raise XrefError("none of these operators is defined for any of these dtypes")
+        run = store.begin(setup.settings, environment, planned)
     setup = replace(setup, settings=run.settings, environment=environment)
     summary = summary_of(store, run)
     resumed_batches = summary.batches
@@ -105,9 +108,7 @@ def _reproduce_findings(
 
 def _lost(batches: Sequence[Batch]) -> tuple[list[BatchResult], dict[str, str]]:
     why = "every Dask worker that ran it died"
-    return [
-        BatchResult(batch, errors=[f"{batch.op}, {batch.dtype}: {why}"]) for batch in batches
-    ], {}
+    return [BatchResult.failed(batch, why) for batch in batches], {}
 
 
 def _unfinished(store: Store, settings: SweepSettings, fresh_seed: bool) -> Run | None:
@@ -127,10 +128,3 @@ def _outdated(store: Store, run: Run, environment: Json, runners: Runners) -> st
     return next(
         (f"its {key!r}" for key in {**before, **now} if before.get(key) != now.get(key)), None
     )
-
-
-def _begun(store: Store, settings: SweepSettings, environment: Json) -> Run:
-    batches = batches_of(settings)
-    if not batches and not settings.shard:
-        raise XrefError("none of these operators is defined for any of these dtypes")
-    return store.begin(settings, environment, len(batches))

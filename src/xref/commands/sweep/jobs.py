@@ -1,22 +1,34 @@
 """The calls that a sweep sends to its runners, in other processes or on other machines."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from threading import RLock
 
 from xref.commands.sweep.batch import run_batch
+from xref.commands.sweep.failure import FailurePredicate
 from xref.commands.sweep.plan import Batch
-from xref.commands.sweep.records import (
-    BatchResult,
-    Json,
-    Reproduction,
-)
-from xref.commands.sweep.reproduce import ReproductionJob, reproduce
+from xref.commands.sweep.records import BatchResult, Json, Occurrence, Reproduction
 from xref.commands.sweep.runner import Runner, Setup
+from xref.commands.sweep.script import script_for
+from xref.errors import XrefError
+from xref.records.case import Case
+from xref.records.kinds import UNSTEADY, Kind
+from xref.records.result import Status
 
 _ONE_JOB = RLock()  # a Dask worker may have several threads
 # An executor sends only functions, so a process keeps its runner here from one job to the next.
 _current: list[Runner] = []
+_SHRINK_STEPS = 24
+_SLOW_STEPS = 2
+
+
+@dataclass(frozen=True)
+class ReproductionJob:
+    occurrence: Occurrence
+    may_shrink: bool
+    is_severe: bool  # so worth a compilation for each smaller shape
+    shrunk_before: Json | None = None  # by an earlier run
 
 
 def _runner(setup: Setup) -> Runner:
@@ -41,19 +53,50 @@ def run_batches(setup: Setup, batches: Sequence[Batch]) -> tuple[list[BatchResul
             try:
                 results.append(run_batch(runner, batch))
             except Exception as error:  # such as a plugin's faulty samples
-                results.append(BatchResult(batch, errors=[f"{batch.op}, {batch.dtype}: {error!r}"]))
+                results.append(BatchResult.failed(batch, repr(error)))
         return results, runner.new_user_files()
 
 
 def reproduce_finding(setup: Setup, job: ReproductionJob) -> Reproduction | None:
     with _ONE_JOB:
         try:
-            return reproduce(_runner(setup), job)
+            return _reproduce(_runner(setup), job)
         except Exception:  # a simpler case may be one that a formula is not ready for
-            return reproduce(_runner(setup), replace(job, may_shrink=False, shrunk_before=None))
+            return _reproduce(_runner(setup), replace(job, may_shrink=False, shrunk_before=None))
 
 
 def close_runner() -> None:
     with _ONE_JOB:
         while _current:
             _current.pop().close()
+
+
+def _reproduce(runner: Runner, job: ReproductionJob) -> Reproduction | None:
+    """Runs an occurrence again, in a worker that has computed nothing else. None if it cannot."""
+    occurrence = job.occurrence
+    case, name = Case.from_json(occurrence.case), occurrence.reference
+    runner.restart_workers(name)
+    if occurrence.kind in UNSTEADY:
+        again = runner.nondeterminism(runner.compare(case, [name]))
+        found = any(attempt.kind == occurrence.kind for _, attempt in again)
+        return Reproduction(found, occurrence.case, occurrence.verdict)
+    if occurrence.kind in (Kind.NO_FUNCTION, Kind.INTERMITTENT):
+        return None  # another worker has been tried, or could not differ
+    engine, (reference,) = runner.engine_and_references([name])
+    failure = FailurePredicate(engine, reference, Status(occurrence.status), occurrence.kind)
+    smallest = None
+    if job.shrunk_before:
+        with suppress(XrefError):  # a plugin's operator may have changed since
+            smallest = failure.shown_by(Case.from_json(job.shrunk_before))
+    shown = smallest or failure.shown_by(case)
+    if shown is None:
+        result = engine.compare(case, [reference], workarounds=False).references[name]
+        has_run = result.attempts and not result.adapter_errors
+        return Reproduction(False, occurrence.case, occurrence.verdict) if has_run else None
+    if job.may_shrink and not smallest:
+        is_slow = failure.status in (Status.TIMEOUT, Status.MEMORY)
+        is_slow |= reference.compiles_each_shape and not job.is_severe
+        shown = failure.shrunk(shown, _SLOW_STEPS if is_slow else _SHRINK_STEPS)
+    script = script_for(engine, reference, shown.result, shown.attempt)
+    verdict, is_shrunk = shown.attempt.verdict.to_json(), bool(smallest) or job.may_shrink
+    return Reproduction(True, shown.result.case.to_json(), verdict, script, is_shrunk)

@@ -1,4 +1,4 @@
-"""What a sweep learns from one batch, and the identity of a finding."""
+"""What a sweep learns from one batch, and when two findings or two machines are the same."""
 
 import re
 import zlib
@@ -65,6 +65,10 @@ class BatchResult:
     errors: list[str] = field(default_factory=list)  # xref's own and its adapters'
     keys: CaseKeys = field(default_factory=CaseKeys)  # empty from a database of format 1
 
+    @classmethod
+    def failed(cls, batch: Batch, why: str) -> "BatchResult":
+        return cls(batch, errors=[f"{batch.op}, {batch.dtype}: {why}"])
+
 
 @dataclass(frozen=True)
 class Reproduction:
@@ -113,3 +117,21 @@ def reference_in(finding: str) -> str:
     """A reference's name may hold a path."""
     named = re.match(f"(.*)/({'|'.join(Status)})(/|$)", finding)
     return named[1] if named else finding
+
+
+def environment_difference(first: Json, second: Json) -> str | None:
+    """What `second` has that makes its results not those of `first`. The processor may differ."""
+
+    def facts(environment: Json) -> Iterator[tuple[str, object]]:
+        yield "xref", environment["xref"]
+        for name, found in environment["references"].items():
+            for fact in ("version", "device", "mode", "variables", "tf32"):
+                yield f"{name}'s {fact}", found.get(fact)
+        for name, digest in environment.get("plugins", {}).items():
+            yield f"{name} with the digest", digest[:12]
+
+    ours, theirs = dict(facts(first)), dict(facts(second))
+    for name in {**ours, **theirs}:
+        if ours.get(name) != theirs.get(name):
+            return f"{name} {theirs.get(name) or 'none'}, and not {ours.get(name) or 'none'}"
+    return None

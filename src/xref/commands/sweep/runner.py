@@ -2,7 +2,7 @@
 
 import socket
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -10,11 +10,8 @@ from pathlib import Path
 from xref.adapter import Reference
 from xref.base import config
 from xref.base.config import Config
-from xref.commands.sweep.environment import difference
 from xref.commands.sweep.plan import SweepSettings
-from xref.commands.sweep.records import (
-    Json,
-)
+from xref.commands.sweep.records import Json, environment_difference
 from xref.engine import Engine
 from xref.engine.inventory import describe_references
 from xref.engine.machine import describe_machine
@@ -22,9 +19,10 @@ from xref.engine.user_files import UserFiles, digest_of
 from xref.errors import XrefError
 from xref.ops import catalogue
 from xref.records.case import Case
-from xref.records.result import Comparison
+from xref.records.kinds import Kind
+from xref.records.result import Attempt, Comparison, Status, Verdict
 from xref.runtime import plugins
-from xref.runtime.pool import Limits, UnattendedWorker, references_named
+from xref.runtime.pool import Limits, UnattendedWorker, Worker, references_named
 from xref.runtime.warm.files import watch_user_code
 
 _THREAD_VARIABLES = (
@@ -34,6 +32,7 @@ _THREAD_VARIABLES = (
     "PJRT_NPROC",
     "TF_NUM_INTRAOP_THREADS",
 )
+_first_digest = cache(digest_of)
 
 
 @dataclass(frozen=True)
@@ -77,25 +76,34 @@ class Runner:
     def check(self, expected: Json) -> None:
         if self.versions:
             return
-        if other := difference(expected, self.environment()):
+        if other := environment_difference(expected, self.environment()):
             raise XrefError(f"a worker of this sweep, on {socket.gethostname()}, has {other}")
         self.versions = {name: found["version"] for name, found in expected["references"].items()}
 
     def new_user_files(self) -> dict[str, str]:
         """The user's code may load a library or read a file at any call."""
         is_first, self._has_listed_all = not self._has_listed_all, True
-        workers = [w for engine in self._engines.values() for w in engine.workers]
-        with_host = bool(self.setup.config.plugins)
-        return self._files.new_digests(
-            (w for w in workers if is_first or w.user_modules), with_host
-        )
+        workers = [worker for worker in self._workers() if is_first or worker.user_modules]
+        return self._files.new_digests(workers, with_host=bool(self.setup.config.plugins))
 
     def compare(self, case: Case, names: Sequence[str], threads: int | None = None) -> Comparison:
         engine, references = self.engine_and_references(names, threads)
         return engine.compare(case, references)
 
+    def nondeterminism(self, first: Comparison) -> Iterator[tuple[str, Attempt]]:
+        """The references whose bits change on a repeat, or with the number of threads."""
+        answered = [name for name, result in first.references.items() if result.fingerprint]
+        for threads in [*[None] * (self.settings.repeat - 1), *self.settings.threads[1:]]:
+            kind = Kind.THREAD_COUNT if threads else Kind.NONDETERMINISTIC
+            again = self.compare(first.case, answered, threads).references if answered else {}
+            for name, result in again.items():
+                if result.fingerprint != first.references[name].fingerprint:
+                    answered.remove(name)
+                    verdict = Verdict(Status.DIFFERS, kind, cause=kind.sentence)
+                    yield name, Attempt(first.references[name].attempts[0].route, verdict)
+
     def restart_workers(self, name: str) -> None:
-        for worker in (worker for engine in self._engines.values() for worker in engine.workers):
+        for worker in self._workers():
             if worker.reference.name == name:
                 worker.start_afresh()
 
@@ -111,10 +119,8 @@ class Runner:
             self._engines[threads] = Engine(self.setup.limits, UnattendedWorker)
         return self._engines[threads], references
 
-
-@cache
-def _first_digest(plugin: Path) -> str:
-    return digest_of(plugin)
+    def _workers(self) -> list[Worker]:
+        return [worker for engine in self._engines.values() for worker in engine.workers]
 
 
 def _as_loaded(plugin: Path) -> str:

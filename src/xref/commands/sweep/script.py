@@ -54,13 +54,13 @@ def script_for(
     names = _tensor_names(problem)
 
     (worker,) = engine.started([reference])
-    passed = problem.with_tensors(np.ndarray.copy) if "contiguous" in workarounds else problem
-    bit_view, is_lost = "bit_view" in workarounds, attempt.status in LOST
+    contiguous, bit_view = "contiguous" in workarounds, "bit_view" in workarounds
+    passed = problem.with_tensors(np.ndarray.copy) if contiguous else problem
     try:
         for binding in bindings_of(problem.op, worker.handshake()):
             if binding.name == of_reference.attempts[0].route:
                 request = request_for(Step(binding, bit_view=bit_view), passed)
-                reply = None if is_lost else worker.ask(request)
+                reply = None if attempt.status in LOST else worker.ask(request)
                 if reply is None or reply.is_subjects_own:
                     break
         else:
@@ -75,10 +75,7 @@ def script_for(
         return None
     observed = reply.outputs if reply else []
     tensors = zip(names, result.case.tensors(), problem.tensors(), strict=True)
-    data = [
-        _data(name, given, array, "contiguous" in workarounds)
-        for name, given, (_, array) in tensors
-    ]
+    data = [_data(name, given, array, contiguous) for name, given, (_, array) in tensors]
     body = [
         *source.code,
         "\n".join(_runner(problem, request, source.names, names)),
@@ -117,10 +114,9 @@ def _dtype(name: str) -> str:
 
 
 def _data(name: str, given: Input, view: Array, contiguous: bool) -> str:
-    base = (
-        view if contiguous else view.transpose(np.argsort(given.permute)) if given.permute else view
-    )
-    base = base if contiguous or not given.flip else np.flip(base, given.flip)
+    permute, flip = (None, None) if contiguous else (given.permute, given.flip)
+    base = view.transpose(np.argsort(permute)) if permute else view
+    base = np.flip(base, flip) if flip else base
     dtype = _dtype(view.dtype.name)
     if given.fill is not None and base.size:
         made = f"np.full({base.shape}, {_literal(scalars_of(base.flat[:1])[0])}, {dtype})"
@@ -131,10 +127,8 @@ def _data(name: str, given: Input, view: Array, contiguous: bool) -> str:
         packed = base64.b64encode(zlib.compress(base.tobytes())).decode()
         stored = f"bytearray(zlib.decompress(base64.b64decode({packed!r})))"
         made = f"np.frombuffer({stored}, {dtype}).reshape({base.shape})"
-    if not contiguous:
-        made = f"np.flip({made}, {given.flip})" if given.flip else made
-        made += f".transpose({given.permute})" * bool(given.permute)
-    return f"{name} = {made}"
+    made = f"np.flip({made}, {flip})" if flip else made
+    return f"{name} = {made}.transpose({permute})" if permute else f"{name} = {made}"
 
 
 def _runner(

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from xref.commands.sweep.environment import difference
 from xref.commands.sweep.plan import batches_of
+from xref.commands.sweep.records import environment_difference
 from xref.commands.sweep.store import Store, opened
 from xref.commands.sweep.summary import Summary, read_summary, summary_of
 from xref.errors import XrefError
@@ -18,7 +18,7 @@ def shards_in(paths: Sequence[Path]) -> dict[Path, Summary]:
     for path, shard in shards.items():
         if replace(shard.run.settings, shard=None) != replace(first.settings, shard=None):
             raise XrefError(f"{path} was swept with other flags than {paths[0]}")
-        if other := difference(first.environment, shard.run.environment):
+        if other := environment_difference(first.environment, shard.run.environment):
             raise XrefError(f"{path} was swept with {other} as {paths[0]} was")
     return shards
 

@@ -12,20 +12,15 @@ from pathlib import Path
 
 import msgspec
 
+from xref.commands.sweep import records
 from xref.commands.sweep.plan import Batch, Stage, SweepSettings
-from xref.commands.sweep.records import (
-    BatchResult,
-    CaseKeys,
-    Coverage,
-    Json,
-    Occurrence,
-    Reproduction,
-)
+from xref.commands.sweep.records import BatchResult, Json, Reproduction
 from xref.errors import XrefError
 from xref.files.damage import naming
 
 DATABASE_FORMAT = 2
 _APPLICATION = int.from_bytes(b"xref")
+_SETTINGS = msgspec.json.Decoder(SweepSettings)
 # Each brings a database to the next format. `units` holds batches, `sightings` occurrences and
 # `follow_ups` reproductions.
 _FORMAT_1 = f"""
@@ -80,7 +75,7 @@ class Store:
     def runs(self) -> list[Run]:
         rows = self._db.execute("SELECT * FROM runs ORDER BY id")
         return [
-            Run(id, started, finished, _settings(settings), json.loads(environment), planned)
+            Run(id, started, finished, _SETTINGS.decode(settings), json.loads(environment), planned)
             for id, started, finished, settings, environment, planned in rows
         ]
 
@@ -116,12 +111,12 @@ class Store:
             result.errors = json.loads(errors)
             for _, *row in self._db.execute("SELECT * FROM sightings WHERE unit = ?", [batch]):
                 row[5:7] = map(json.loads, row[5:7])
-                result.occurrences.append(Occurrence(*row))
+                result.occurrences.append(records.Occurrence(*row))
             rows = self._db.execute("SELECT * FROM coverage WHERE unit = ?", [batch])
-            result.coverage = [Coverage(*row) for _, *row in rows]
+            result.coverage = [records.Coverage(*row) for _, *row in rows]
             query = "SELECT keys FROM case_keys WHERE unit = ?"
             for (keys,) in self._db.execute(query, [batch]) if self._has_keys else ():
-                result.keys = msgspec.json.decode(keys, type=CaseKeys)
+                result.keys = msgspec.json.decode(keys, type=records.CaseKeys)
             yield result
 
     def add_user_files(self, run: Run, digests: Mapping[str, str]) -> None:
@@ -230,10 +225,6 @@ def _check_format(path: Path, connection: sqlite3.Connection) -> None:
         raise XrefError(
             f"{path}: its format {version} is newer than this xref, which reads {DATABASE_FORMAT}"
         )
-
-
-def _settings(stored: str) -> SweepSettings:
-    return msgspec.json.decode(stored, type=SweepSettings)
 
 
 def _now() -> str:

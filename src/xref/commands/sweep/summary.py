@@ -8,12 +8,7 @@ from typing import TypeAlias
 
 from xref.base.dtypes import FLOAT8
 from xref.commands.sweep.plan import Stage
-from xref.commands.sweep.records import (
-    BatchResult,
-    Json,
-    Occurrence,
-    Reproduction,
-)
+from xref.commands.sweep.records import BatchResult, Json, Occurrence, Reproduction
 from xref.commands.sweep.store import Run, Store, opened
 from xref.errors import XrefError
 from xref.records.kinds import OF_THE_ARITHMETIC, UNSTEADY, Kind
@@ -147,10 +142,8 @@ class Summary:
             for name, keys in result.keys.not_right.items():
                 self.not_right.setdefault((cell, name), set()).update(keys)
         for counts in result.coverage:
-            numbers = {name: n for name, n in vars(counts).items() if isinstance(n, int)}
-            self.coverage.setdefault(cell, {}).setdefault(counts.reference, Counter()).update(
-                numbers
-            )
+            totals = self.coverage.setdefault(cell, {}).setdefault(counts.reference, Counter())
+            totals.update({name: n for name, n in vars(counts).items() if isinstance(n, int)})
             if not counts.reference:
                 tally = self.by_shape.setdefault((*cell, counts.shape_kind), [0, 0])
                 tally[0] += counts.cases - counts.usable
