@@ -13,7 +13,7 @@ from support import OPERATORS, case, judge_of
 from ttk_tables import row, written
 from xref.cli import exit_code_of
 from xref.commands.check import blame
-from xref.commands.check.output_names import output_names
+from xref.commands.check.matching import output_names
 from xref.errors import XrefError
 from xref.files.tensors import write_safetensors
 from xref.records.case import Input

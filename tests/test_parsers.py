@@ -34,8 +34,7 @@ from xref.cli.typed_case import typed_tensors
 from xref.commands.audit import Waivers, discover
 from xref.commands.check.dumps import read_runs
 from xref.commands.sweep.baseline import read_baseline
-from xref.commands.ulp import checkpoint
-from xref.commands.ulp.survey import UlpErrors, UlpSurvey
+from xref.commands.ulp.survey import UlpErrors, UlpSurvey, resumed, save
 from xref.engine import checked, materialise
 from xref.errors import XrefError
 from xref.files import tensors
@@ -381,12 +380,12 @@ def _survey(limit):
 @given(st.floats(), st.data())
 def test_a_surveys_progress_is_read_back_or_if_damaged_refused(folder, limit, data):
     file, survey = folder / "progress.json", _survey(limit)
-    checkpoint.save(survey, file)
-    assert repr(checkpoint.resumed(survey, file)) == repr(survey)
+    save(survey, file)
+    assert repr(resumed(survey, file)) == repr(survey)
 
     file.write_bytes(data.draw(damaged(file.read_bytes())))
     with suppress(XrefError):
-        assert plot(checkpoint.resumed(survey, file)).count("<rect") == 64
+        assert plot(resumed(survey, file)).count("<rect") == 64
 
 
 @st.composite

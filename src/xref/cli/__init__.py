@@ -1,5 +1,7 @@
 """The command line. Commands import the rest of xref only once their arguments are in order."""
 
+import math
+import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -13,13 +15,15 @@ from xref import __version__
 from xref.base import config
 from xref.cli import audit, check, compare, doctor, golden, ops, run, shrink, sweep, ulp, warm
 from xref.cli.defaults import defaults_for
+from xref.cli.options import flag, takes
 from xref.cli.output import complain
-from xref.cli.termination import Termination
 from xref.errors import XrefError
 from xref.runtime.warm import client
 
 _OF_EVERY_COMMAND = ("--config", "--plugin")
 _SLOW_SECONDS = 2.0
+# `timeout` and systemd send more than one signal at once, which would cut the clearing up short.
+_SECONDS_TO_CLEAR_UP = 5.0
 
 app = typer.Typer(
     help="Can I trust this reference? Runs an operator in NumPy, PyTorch, TensorFlow and JAX, "
@@ -40,19 +44,14 @@ for command in _COMMANDS:
 @app.callback(invoke_without_command=True)
 def _top(
     context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version and exit.")] = False,
+    version: Annotated[bool, flag("--version", "Print the version and exit.")] = False,
     config_file: Annotated[
-        Path | None,
-        typer.Option(
-            "--config", metavar="FILE", help="Default: the nearest xref.toml in the repository."
-        ),
+        Path | None, takes("FILE", "Default: the nearest xref.toml in the repository.", "--config")
     ] = None,
     no_config: Annotated[
-        bool, typer.Option("--no-config", help="Read no xref.toml, and load none of its plugins.")
+        bool, flag("--no-config", "Read no xref.toml, and load none of its plugins.")
     ] = False,
-    plugin: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A file of operators or adapters.")
-    ] = None,
+    plugin: Annotated[list[Path] | None, takes("FILE", "A file of operators or adapters.")] = None,
 ) -> None:
     if version:
         print(f"xref {__version__}")
@@ -96,8 +95,24 @@ def exit_code_of(arguments: Sequence[str]) -> int:
     return int(code or 0)
 
 
+class _Termination:
+    """A job runner's SIGTERM and a closed terminal's SIGHUP end a command as cleanly as Ctrl-C."""
+
+    def __init__(self) -> None:
+        self.exit_code: int | None = None
+        self._last = -math.inf
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is signal.SIG_DFL:  # not under nohup
+                signal.signal(number, self._interrupt)
+
+    def _interrupt(self, number: int, _: object) -> None:
+        if time.monotonic() - self._last > _SECONDS_TO_CLEAR_UP:
+            self.exit_code, self._last = 128 + number, time.monotonic()
+            raise KeyboardInterrupt
+
+
 def run_cold(arguments: Sequence[str]) -> int:
-    started, termination = time.monotonic(), Termination()
+    started, termination = time.monotonic(), _Termination()
     code = exit_code_of(arguments)
     if code < 2 and time.monotonic() - started > _SLOW_SECONDS and arguments[0] in client.COMMANDS:
         warm.mention_once()

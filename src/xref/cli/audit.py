@@ -9,6 +9,7 @@ import typer
 from xref.base.progress import with_progress
 from xref.cli import options
 from xref.cli.case_files import MaxElements, entries_in
+from xref.cli.options import flag, takes
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
@@ -29,18 +30,14 @@ def audit(
         str | None, typer.Option(help="The operator, where the golden's name does not tell.")
     ] = None,
     only_dtypes: Annotated[
-        str | None, typer.Option("--dtypes", metavar="A,B", help="The dtypes that it must support.")
+        str | None, takes("A,B", "The dtypes that it must support.", "--dtypes")
     ] = None,
-    cases: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Cases of your own, to run as well.")
-    ] = None,
+    cases: Annotated[list[Path] | None, takes("FILE", "Cases of your own, to run as well.")] = None,
     names: options.Names = None,
     max_elements: MaxElements = None,
-    waivers: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Defects to accept, each with a reason.")
-    ] = None,
+    waivers: Annotated[Path | None, takes("FILE", "Defects to accept, each with a reason.")] = None,
     trust: Annotated[
-        bool, typer.Option("--trust", help="Run goldens that open sockets or start programs.")
+        bool, flag("--trust", "Run goldens that open sockets or start programs.")
     ] = False,
     max_rank: options.MaxRank = None,
     allow_dtypes: options.AllowDtypes = None,
@@ -50,13 +47,10 @@ def audit(
         int | None,
         typer.Option("--jobs", "-j", min=1, help="Goldens at once. Default: a core each, up to 4."),
     ] = None,
-    notes: Annotated[
-        bool, typer.Option("--notes", help="Show notes in full, as for a single script.")
-    ] = False,
+    notes: Annotated[bool, flag("--notes", "Show notes in full, as for a single script.")] = False,
     as_json: options.Json = False,
     strict: Annotated[
-        bool,
-        typer.Option("--strict", help="Exit with 1 on a note, or a golden that is not judged."),
+        bool, flag("--strict", "Exit with 1 on a note, or a golden that is not judged.")
     ] = False,
 ) -> None:
     """Judge golden scripts against the exact answer. This runs them, and is no sandbox.

@@ -8,6 +8,7 @@ import typer
 
 from xref.cli import options
 from xref.cli.case_files import only_entry
+from xref.cli.options import flag, takes
 from xref.cli.output import complain, print_json
 from xref.errors import Invalid
 
@@ -15,42 +16,33 @@ Files = list[Path] | None
 
 
 def check(
-    case: Annotated[Path, typer.Option(metavar="FILE", help="A case file or a TTK table.")],
+    case: Annotated[Path, takes("FILE", "A case file or a TTK table.")],
     actual: Annotated[
         list[Path],
-        typer.Option(
-            metavar="FILE",
-            help="The device's dump. Repeat for more outputs, then for more runs. "
+        takes(
+            "FILE",
+            "The device's dump. Repeat for more outputs, then for more runs. "
             "none leaves an output out.",
         ),
     ],
-    golden: Annotated[
-        Files, typer.Option(metavar="FILE", help="The golden that it was tested against.")
-    ] = None,
+    golden: Annotated[Files, takes("FILE", "The golden that it was tested against.")] = None,
     names: options.Names = None,
     inputs: Annotated[
-        Files,
-        typer.Option(
-            "--input", metavar="FILE", help="The data that the device was given, input by input."
-        ),
+        Files, takes("FILE", "The data that the device was given, input by input.", "--input")
     ] = None,
     method: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="Add a harness's verdict: mixed, stat_rel_err, close, cosine, binary_equal, "
+        takes(
+            "NAME",
+            "Add a harness's verdict: mixed, stat_rel_err, close, cosine, binary_equal, "
             "cross_check, numpy, torch, mindspore, or all.",
         ),
     ] = None,
     rtol: Annotated[float | None, typer.Option(min=0, help="For --method.")] = None,
     atol: Annotated[float | None, typer.Option(min=0, help="For --method.")] = None,
-    third_party: Annotated[
-        Files, typer.Option(metavar="FILE", help="The third answer, for cross_check.")
-    ] = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw where the errors lie.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace any file at --html.")] = False,
+    third_party: Annotated[Files, takes("FILE", "The third answer, for cross_check.")] = None,
+    html: Annotated[Path | None, takes("FILE", "Draw where the errors lie.")] = None,
+    force: Annotated[bool, flag("--force", "Replace any file at --html.")] = False,
     precision: options.Precision = None,
     as_json: options.Json = False,
     strict: options.Strict = False,

@@ -8,6 +8,7 @@ import typer
 from xref.base.progress import with_progress
 from xref.cli import options
 from xref.cli.calls import typed_calls, typed_inputs
+from xref.cli.options import an_operator, flag, takes
 from xref.cli.output import print_json
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError, unknown
@@ -23,10 +24,7 @@ if TYPE_CHECKING:
 def compare(
     op: Annotated[
         str | None,
-        typer.Argument(
-            help="An operator of `xref ops`, or a framework's function such as torch.var.",
-            autocompletion=options.operator_names,
-        ),
+        an_operator("An operator of `xref ops`, or a framework's function such as torch.var."),
     ] = None,
     shape: options.Shapes = None,
     dtype: options.Dtypes = None,
@@ -35,14 +33,11 @@ def compare(
     seed: options.Seed = 0,
     edge_cases: Annotated[
         bool,
-        typer.Option(
-            "--edge-cases", help="Run the generated cases, in each --dtype or all, and group them."
-        ),
+        flag("--edge-cases", "Run the generated cases, in each --dtype or all, and group them."),
     ] = False,
     names: options.Names = None,
     call: Annotated[
-        list[str] | None,
-        typer.Option(metavar="REF=CALLABLE", help="Compare callables, in place of an operator."),
+        list[str] | None, takes("REF=CALLABLE", "Compare callables, in place of an operator.")
     ] = None,
     refs: options.Refs = None,
     prefer: options.Prefer = None,

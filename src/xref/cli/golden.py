@@ -8,6 +8,7 @@ import typer
 
 from xref.cli import options
 from xref.cli.case_files import MaxElements, only_entry
+from xref.cli.options import an_operator, flag, takes
 from xref.cli.output import complain, print_json
 from xref.cli.typed_case import typed_case
 from xref.errors import XrefError
@@ -25,16 +26,10 @@ class Precision(StrEnum):
 
 
 def golden(
-    op: Annotated[
-        str,
-        typer.Argument(
-            help="An operator, or a file with the case.", autocompletion=options.operator_names
-        ),
-    ],
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to write.")] = None,
+    op: Annotated[str, an_operator("An operator, or a file with the case.")],
+    out: Annotated[Path | None, takes("DIR", "The folder to write.")] = None,
     plugin: Annotated[
-        Path | None,
-        typer.Option("--ttk-plugin", metavar="FILE", help="Write a TTK golden script for OP."),
+        Path | None, takes("FILE", "Write a TTK golden script for OP.", "--ttk-plugin")
     ] = None,
     shape: options.Shapes = None,
     dtype: options.Dtypes = None,
@@ -47,15 +42,12 @@ def golden(
         FileFormat, typer.Option("--format", help="How tensors are stored.")
     ] = FileFormat.NPY,
     source: Annotated[
-        str | None,
-        typer.Option("--from", metavar="REF", help="Only this reference, or exact: no fallback."),
+        str | None, takes("REF", "Only this reference, or exact: no fallback.", "--from")
     ] = None,
     precision: Annotated[
         Precision, typer.Option(help="With promoted, outputs stay in the next wider dtype.")
     ] = Precision.OUTPUT,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace the bundle or script that is there.")
-    ] = False,
+    force: Annotated[bool, flag("--force", "Replace the bundle or script that is there.")] = False,
     refs: options.Refs = None,
     prefer: options.Prefer = None,
     max_rank: options.MaxRank = None,

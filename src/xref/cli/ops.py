@@ -2,17 +2,13 @@
 
 from typing import Annotated
 
-import typer
-
 from xref.cli import options
+from xref.cli.options import an_operator
 from xref.cli.output import print_json
 
 
 def ops(
-    op: Annotated[
-        str | None,
-        typer.Argument(help="One operator to show in full.", autocompletion=options.operator_names),
-    ] = None,
+    op: Annotated[str | None, an_operator("One operator to show in full.")] = None,
     refs: options.Refs = None,
     as_json: options.Json = False,
 ) -> None:

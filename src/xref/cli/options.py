@@ -20,55 +20,71 @@ if TYPE_CHECKING:
     from xref.spec import Operator
 
 
-def _option(flag: str, metavar: str | None, text: str, *more_flags: str) -> Any:
-    return typer.Option(flag, *more_flags, metavar=metavar, help=text, show_default=False)
+def flag(name: str, text: str) -> Any:
+    """An option without a value. Its name is given, or the parser would add a --no- form."""
+    return typer.Option(name, help=text)
+
+
+def takes(metavar: str, text: str, *names: str) -> Any:
+    """An option with a value, by default named after its parameter."""
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def operator_names(incomplete: str) -> list[str]:
+    """For shell completion, which must run no code that merely lies in the folder."""
+    from xref.ops import catalogue
+
+    return sorted(name for name in catalogue.built_in() if name.startswith(incomplete))
+
+
+def an_operator(text: str) -> Any:
+    return typer.Argument(help=text, autocompletion=operator_names)
 
 
 Shapes = Annotated[
     list[str] | None,
-    _option("--shape", "2,3", 'An input\'s shape, in order. One serves all; "" is a scalar.'),
+    takes("2,3", 'An input\'s shape, in order. One serves all; "" is a scalar.', "--shape"),
 ]
 Dtypes = Annotated[
     list[str] | None,
-    _option("--dtype", "DTYPE", "An input's dtype, in order. One serves all. Default: float32."),
+    takes("DTYPE", "An input's dtype, in order. One serves all. Default: float32.", "--dtype"),
 ]
 Values = Annotated[
     list[str] | None,
-    _option("--values", "1,nan", "An input's values, in order. Implies a 1-D shape."),
+    takes("1,nan", "An input's values, in order. Implies a 1-D shape.", "--values"),
 ]
-Attrs = Annotated[list[str] | None, _option("--attr", "NAME=VALUE", "An attribute.")]
+Attrs = Annotated[list[str] | None, takes("NAME=VALUE", "An attribute.", "--attr")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the inputs that have no values.")]
 Refs = Annotated[
-    str | None, _option("--refs", "A,B", "Names, or NAME@PYTHON. Default: numpy,torch,tf,jax.")
+    str | None, takes("A,B", "Names, or NAME@PYTHON. Default: numpy,torch,tf,jax.", "--refs")
 ]
 Prefer = Annotated[
-    str | None, _option("--prefer", "A,B", "The references to take the golden from, if right.")
+    str | None, takes("A,B", "The references to take the golden from, if right.", "--prefer")
 ]
 MaxRank = Annotated[
     int | None, typer.Option(min=0, help="The target's limit: a higher rank is invalid.")
 ]
 AllowDtypes = Annotated[
-    str | None, _option("--allow-dtypes", "A,B", "The target's dtypes: any other is invalid.")
+    str | None, takes("A,B", "The target's dtypes: any other is invalid.", "--allow-dtypes")
 ]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The limit for one attempt.")]
+Timeout = Annotated[float, takes("SECONDS", "The limit for one attempt.")]
 MaxMemory = Annotated[
     str | None,
-    _option(
-        "--max-memory",
+    takes(
         "SIZE",
         "How much a worker may grow in one attempt, as 512M or 4G. "
         "Default: half of what the machine or the container has.",
+        "--max-memory",
     ),
 ]
 Names = Annotated[
-    list[str] | None, _option("--case-name", "NAME", "Only the cases of this name.", "-t")
+    list[str] | None, takes("NAME", "Only the cases of this name.", "--case-name", "-t")
 ]
 Precision = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="Accept float32 products that are done in tf32 or hf32."),
+    str | None, takes("NAME", "Accept float32 products that are done in tf32 or hf32.")
 ]
-Json = Annotated[bool, _option("--json", None, "Print JSON.")]
-Strict = Annotated[bool, _option("--strict", None, "Exit with 1 on any finding.")]
+Json = Annotated[bool, flag("--json", "Print JSON.")]
+Strict = Annotated[bool, flag("--strict", "Exit with 1 on any finding.")]
 TIMEOUT = 60.0
 kept_engine: "Engine | None" = None  # where the command runs on warm workers
 
@@ -150,13 +166,6 @@ def parse_thread_counts(threads: str | None) -> tuple[int, ...]:
     if not all(count.isdecimal() and len(count) < 10 and int(count) > 0 for count in counts):
         raise XrefError(f"bad thread counts {threads!r}: write them as 1,2")
     return tuple(dict.fromkeys(map(int, counts)))
-
-
-def operator_names(incomplete: str) -> list[str]:
-    """For shell completion, which must run no code that merely lies in the folder."""
-    from xref.ops import catalogue
-
-    return sorted(name for name in catalogue.built_in() if name.startswith(incomplete))
 
 
 def engine_with(timeout: float = TIMEOUT, max_memory: str | None = None) -> "Engine":

@@ -10,6 +10,7 @@ import typer
 from xref.base.progress import with_progress
 from xref.cli import options
 from xref.cli.case_files import MaxElements, entries_in
+from xref.cli.options import flag
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
@@ -25,9 +26,7 @@ def run(
     ],
     names: options.Names = None,
     max_elements: MaxElements = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only read the cases, and run nothing.")
-    ] = False,
+    dry_run: Annotated[bool, flag("--dry-run", "Only read the cases, and run nothing.")] = False,
     refs: options.Refs = None,
     prefer: options.Prefer = None,
     max_rank: options.MaxRank = None,

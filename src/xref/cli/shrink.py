@@ -6,22 +6,21 @@ from typing import Annotated
 import typer
 
 from xref.cli import options
+from xref.cli.options import flag, takes
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
 
 def shrink(
     file: Annotated[Path, typer.Argument(help="A file with the case that fails.")],
-    ref: Annotated[str, typer.Option(metavar="NAME", help="The reference that fails on it.")],
+    ref: Annotated[str, takes("NAME", "The reference that fails on it.")],
     names: options.Names = None,
     kind: Annotated[
         str | None, typer.Option(help="The kind of failure to keep, where there are several.")
     ] = None,
     steps: Annotated[int, typer.Option(min=0, help="The most cases to run.")] = 300,
-    script: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a script that needs no xref.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file at --script.")] = False,
+    script: Annotated[Path | None, takes("FILE", "Write a script that needs no xref.")] = None,
+    force: Annotated[bool, flag("--force", "Replace the file at --script.")] = False,
     timeout: options.Timeout = options.TIMEOUT,
     max_memory: options.MaxMemory = None,
     as_json: options.Json = False,

@@ -11,6 +11,7 @@ import typer
 
 from xref.base import config, dtypes
 from xref.cli import options
+from xref.cli.options import flag, takes
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
@@ -20,42 +21,32 @@ if TYPE_CHECKING:
 
 _Reports = tuple[Path | None, Path | None, Path | None]  # HTML, JUnit and Markdown
 _DATABASE = Path("xref-sweep.db")
-Database = Annotated[Path, typer.Option(metavar="FILE", help="The database to add this run to.")]
+Database = Annotated[Path, takes("FILE", "The database to add this run to.")]
 Stored = Annotated[Path, typer.Argument(help="A sweep's database. Its latest run is used.")]
-Baseline = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="An earlier database, or accepted findings.")
-]
-Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as one page.")]
-Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
-Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a job summary.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace files that are no reports of xref.")]
+Baseline = Annotated[Path | None, takes("FILE", "An earlier database, or accepted findings.")]
+Html = Annotated[Path | None, takes("FILE", "Write the report as one page.")]
+Junit = Annotated[Path | None, takes("FILE", "Write JUnit XML.")]
+Markdown = Annotated[Path | None, takes("FILE", "Write a job summary.")]
+Force = Annotated[bool, flag("--force", "Replace files that are no reports of xref.")]
 
 
 def sweep(
-    ops: Annotated[str | None, typer.Option(metavar="A,B", help="Operators or families.")] = None,
+    ops: Annotated[str | None, takes("A,B", "Operators or families.")] = None,
     dtype_names: Annotated[str | None, typer.Option("--dtypes", metavar="A,B")] = None,
     refs: options.Refs = None,
     db: Database = _DATABASE,
     baseline: Baseline = None,
-    budget: Annotated[
-        str | None, typer.Option(metavar="30m", help="Cover breadth first, and stop in time.")
-    ] = None,
-    every_shape: Annotated[
-        bool, typer.Option("--every-shape", help="Try every shape in every dtype.")
-    ] = False,
-    explore: Annotated[bool, typer.Option("--explore", help="Add freshly seeded cases.")] = False,
+    budget: Annotated[str | None, takes("30m", "Cover breadth first, and stop in time.")] = None,
+    every_shape: Annotated[bool, flag("--every-shape", "Try every shape in every dtype.")] = False,
+    explore: Annotated[bool, flag("--explore", "Add freshly seeded cases.")] = False,
     seed: Annotated[int | None, typer.Option(min=0, help="For --explore; else random.")] = None,
     repeat: Annotated[int, typer.Option(min=1, help="Run each case so often, for its bits.")] = 1,
-    threads: Annotated[
-        str | None, typer.Option(metavar="1,2", help="Compare the bits across thread counts.")
-    ] = None,
-    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run one part of N.")] = None,
+    threads: Annotated[str | None, takes("1,2", "Compare the bits across thread counts.")] = None,
+    shard: Annotated[str | None, takes("I/N", "Run one part of N.")] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Sets of workers. Default: 2, or 1 if cores are few.")
     ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")
-    ] = None,
+    scheduler: Annotated[str | None, takes("ADDRESS", "Run on a Dask cluster.")] = None,
     html: Html = None,
     junit: Junit = None,
     markdown: Markdown = None,
@@ -116,9 +107,7 @@ def sweep(
 def report(
     database: Stored = _DATABASE,
     baseline: Baseline = None,
-    finding: Annotated[
-        str | None, typer.Option(metavar="ID", help="Print this finding's standalone script.")
-    ] = None,
+    finding: Annotated[str | None, takes("ID", "Print this finding's standalone script.")] = None,
     html: Html = None,
     junit: Junit = None,
     markdown: Markdown = None,
@@ -178,7 +167,7 @@ def merge(
 
 def accept(
     database: Stored,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The accepted findings to update.")],
+    out: Annotated[Path, takes("FILE", "The accepted findings to update.")],
     reason: Annotated[str, typer.Option(help="Why the new ones are accepted.")] = "not reviewed",
 ) -> None:
     """Accept a sweep's findings, so that later sweeps report only what is new.
@@ -215,10 +204,9 @@ def _conclude(
     from xref.files.output import write_text
     from xref.report import sweep as views
     from xref.report.screen import Screen
-    from xref.report.sweep_page import sweep_page
 
     outcome = outcome_of(summary, known, strict)
-    for path, view in zip(files, (sweep_page, views.junit, views.markdown), strict=True):
+    for path, view in zip(files, (views.sweep_page, views.junit, views.markdown), strict=True):
         if path:
             write_text(path, view(summary, outcome), replacing=force or views.MARK)
     if as_json:

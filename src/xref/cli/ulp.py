@@ -10,6 +10,7 @@ import typer
 from xref.base import dtypes
 from xref.base.progress import Progress
 from xref.cli import options
+from xref.cli.options import an_operator, flag, takes
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 
@@ -19,22 +20,16 @@ _SECONDS_BETWEEN_SAVES = 5
 def ulp(
     op: Annotated[
         str,
-        typer.Argument(
-            help="An elementwise operator of one tensor.", autocompletion=options.operator_names
-        ),
+        an_operator("An elementwise operator of one tensor."),
     ],
     dtype: Annotated[str, typer.Option(help="float8, float16, bfloat16 or float32.")] = "bfloat16",
     attr: options.Attrs = None,
     exhaustive: Annotated[
-        bool, typer.Option("--exhaustive", help="All 2^32 float32 values, not a sample.")
+        bool, flag("--exhaustive", "All 2^32 float32 values, not a sample.")
     ] = False,
-    state: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Where --exhaustive keeps its progress.")
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the plot as SVG.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace any file at --plot.")] = False,
+    state: Annotated[Path | None, takes("FILE", "Where --exhaustive keeps its progress.")] = None,
+    plot: Annotated[Path | None, takes("FILE", "Write the plot as SVG.")] = None,
+    force: Annotated[bool, flag("--force", "Replace any file at --plot.")] = False,
     refs: options.Refs = None,
     timeout: options.Timeout = options.TIMEOUT,
     max_memory: options.MaxMemory = None,
@@ -52,8 +47,7 @@ def ulp(
         raise XrefError(f"{name} has no list of inputs to walk; use float32 or a narrower float")
     if state and not exhaustive:
         raise XrefError("--state goes with --exhaustive")
-    from xref.commands.ulp.checkpoint import resumed, save, what_has_changed
-    from xref.commands.ulp.survey import UlpErrors, UlpSurvey
+    from xref.commands.ulp.survey import UlpErrors, UlpSurvey, resumed, save, what_has_changed
     from xref.engine.inventory import describe_references
     from xref.engine.user_files import UserFiles
     from xref.files.output import check_writable, write_text

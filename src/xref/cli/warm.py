@@ -13,6 +13,7 @@ import typer
 
 from xref.base import cache, config
 from xref.cli import options
+from xref.cli.options import takes
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
 from xref.runtime.warm import client, staleness
@@ -29,9 +30,7 @@ class Action(StrEnum):
 def warm(
     action: Annotated[Action, typer.Argument(help="start, stop or status.")],
     refs: options.Refs = None,
-    idle: Annotated[
-        str, typer.Option(metavar="30m", help="Exit after so long without a command.")
-    ] = "30m",
+    idle: Annotated[str, takes("30m", "Exit after so long without a command.")] = "30m",
     as_json: options.Json = False,
 ) -> None:
     """Keep the frameworks loaded, so that the next commands answer at once.

@@ -50,11 +50,6 @@ class Engine:
     def workers(self) -> list[Worker]:
         return list(self._workers.values())
 
-    def on_workers(
-        self, references: Sequence[Reference], job: Callable[[Worker], _T]
-    ) -> dict[str, _T]:
-        return {worker.reference.name: job(worker) for worker in self.started(references)}
-
     def started(self, references: Sequence[Reference]) -> list[Worker]:
         for reference in references:
             worker = self._workers.get(reference.name)

@@ -6,7 +6,7 @@ from typing import Any
 
 from xref.adapter import Reference
 from xref.engine.engine import Engine
-from xref.engine.routes import bindings_of
+from xref.engine.routes import Binding, bindings_of
 from xref.records.case import Case, Input
 from xref.records.kinds import Kind
 from xref.records.result import Status
@@ -28,23 +28,18 @@ def routes_by_reference(
 ) -> dict[str, dict[str, list[ListedRoute]] | None]:
     """For each reference the routes of each operator, or None where it is unavailable."""
 
-    def routes(worker: Worker, op: Operator) -> list[ListedRoute]:
-        found = []
-        for binding in bindings_of(op, worker.handshake()):
-            calls = worker.ask(ListCalls(binding.op)).by_route
-            found.append(
-                ListedRoute(binding.name, binding.why, calls[binding.number], binding.derive)
-            )
-        return found
+    def listed(worker: Worker, binding: Binding) -> ListedRoute:
+        calls = worker.ask(ListCalls(binding.op)).by_route[binding.number]
+        return ListedRoute(binding.name, binding.why, calls, binding.derive)
 
     def listing(worker: Worker) -> dict[str, list[ListedRoute]] | None:
         try:
-            worker.handshake()
-            return {op.name: routes(worker, op) for op in ops}
+            handshake = worker.handshake()
+            return {op.name: [listed(worker, b) for b in bindings_of(op, handshake)] for op in ops}
         except Unavailable:
             return None
 
-    return engine.on_workers(references, listing)
+    return {worker.reference.name: listing(worker) for worker in engine.started(references)}
 
 
 def describe_references(
@@ -61,7 +56,7 @@ def describe_references(
         facts = {"title": reference.title, **{key: value for key, value in how.items() if value}}
         return {"version": handshake.version, "available": True, **facts, **handshake.settings}
 
-    return engine.on_workers(references, described)
+    return {worker.reference.name: described(worker) for worker in engine.started(references)}
 
 
 def examine(engine: Engine, references: Sequence[Reference]) -> dict[str, dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -42,7 +43,9 @@ def _flattened(problem: Problem, expectation: Expectation) -> Problem | None:
     return problem.with_tensors(lambda array: np.broadcast_to(array, shape).flatten())
 
 
-def _widened(problem: Problem, expectation: Expectation, to_the_top: bool) -> Problem | None:
+def _widened(
+    problem: Problem, expectation: Expectation, to_the_top: bool = False
+) -> Problem | None:
     typing = expectation.typing
     floating = typing.working in dtypes.INEXACT and not problem.keeps_dtypes
 
@@ -80,17 +83,9 @@ def _reshaped(output: Array, expected: Array) -> Array:
 CONTIGUOUS = Rewrite("contiguous", "copies each view into row-major order", _contiguous)
 PROMOTE = Rewrite("promote", "casts the inputs to their common dtype first", _promoted)
 FLATTEN = Rewrite("flatten", "broadcasts and flattens the inputs first", _flattened, _reshaped)
-WIDEN = Rewrite(
-    "widen",
-    "computes in the next wider dtype and rounds once",
-    lambda problem, expectation: _widened(problem, expectation, to_the_top=False),
-    _narrowed,
-)
+WIDEN = Rewrite("widen", "computes in the next wider dtype and rounds once", _widened, _narrowed)
 WIDEN64 = Rewrite(
-    "widen64",
-    "computes in float64 and rounds once",
-    lambda problem, expectation: _widened(problem, expectation, to_the_top=True),
-    _narrowed,
+    "widen64", "computes in float64 and rounds once", partial(_widened, to_the_top=True), _narrowed
 )
 
 

@@ -1,16 +1,20 @@
-"""A sweep on the terminal, as a Markdown job summary, and as JUnit XML."""
+"""A sweep on the terminal, as a Markdown job summary, as JUnit XML and as a page."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import permutations
+from typing import Any
 from xml.etree import ElementTree
 
+from xref.base import dtypes
 from xref.commands.sweep.baseline import Changes
 from xref.commands.sweep.outcome import SweepOutcome
 from xref.commands.sweep.summary import Summary, SweepFinding
 from xref.records.case import Case
 from xref.report.comparison import describe_case
+from xref.report.pages import render
 from xref.report.repeat import repeat_command
 from xref.report.screen import Screen, harmless, option
 
@@ -18,6 +22,7 @@ TITLE = "xref sweep"
 MARK = f"<!-- {TITLE} -->"  # begins each report, so that the next one may replace it
 _MOST_ON_SCREEN = 15
 _MOST_IN_MARKDOWN = 40
+_COUNTS = ("cases", "ok", "usable", "wrong", "missing")
 
 
 def headline(summary: Summary, changes: Changes | None) -> str:
@@ -27,9 +32,7 @@ def headline(summary: Summary, changes: Changes | None) -> str:
     text += f" ({counts})" if counts else ""
     if changes:
         text += f". Against the baseline: {len(changes.new)} new, {len(changes.spread)} spread, "
-        text += (
-            f"{len(changes.fixed)} fixed, {len(changes.changed) - len(changes.spread)} reduced, "
-        )
+        text += f"{len(changes.fixed)} fixed, {len(changes.reduced)} reduced, "
         text += f"{len(changes.not_run)} not run"
     return text + "."
 
@@ -107,11 +110,7 @@ def _sections(
         yield "New", ("finding", "in"), rows(changes.new)
         yield "Spread to more cases", ("finding", "now in"), rows(changes.spread)
         yield "Fixed", ("finding",), [(name,) for name in changes.fixed]
-        yield (
-            "Reduced",
-            ("finding", "now in"),
-            rows([n for n in changes.changed if n not in changes.spread]),
-        )
+        yield "Reduced", ("finding", "now in"), rows(changes.reduced)
     else:
         yield "Findings", ("finding", "in"), rows([finding.id for finding in summary.findings])
     for title, names in only_in_one(summary):
@@ -186,14 +185,58 @@ def _test(group: str, name: str, result: str = "", message: str = "") -> Element
 
 def _suite(tests: Sequence[ElementTree.Element]) -> str:
     results = Counter(result.tag for test in tests for result in test)
-    counts = {
-        "failures": results["failure"],
-        "errors": results["error"],
-        "skipped": results["skipped"],
-    }
     root = ElementTree.Element("testsuites", name=TITLE)
     suite = ElementTree.SubElement(root, "testsuite", name=TITLE, tests=str(len(tests)))
-    suite.attrib.update({name: str(count) for name, count in counts.items()})
+    for total, tag in {"failures": "failure", "errors": "error", "skipped": "skipped"}.items():
+        suite.set(total, str(results[tag]))
     suite.extend(tests)
     ElementTree.indent(root)
     return harmless(f"{MARK}\n{ElementTree.tostring(root, encoding='unicode')}\n")
+
+
+def sweep_page(summary: Summary, outcome: SweepOutcome) -> str:
+    """One page that works offline. Its script draws everything from the data, as text."""
+    changes = outcome.changes
+    states = {
+        name: state for state, names in asdict(changes or Changes()).items() for name in names
+    }
+    coverage: dict[str, dict[str, Any]] = {}
+    for (op, dtype), by_reference in sorted(summary.coverage.items()):
+        counts = {name: [found[key] for key in _COUNTS] for name, found in by_reference.items()}
+        coverage.setdefault(op, {})[dtype] = counts
+    present = {dtype for _, dtype in summary.coverage}
+    environment = summary.run.environment
+    data = {
+        "headline": headline(summary, changes),
+        "caveats": list(caveats(summary, outcome)),
+        "started": summary.run.started,
+        "machine": "xref {xref}, {platform}, {cpus} cores".format_map(environment),
+        "references": {name: found["version"] for name, found in environment["references"].items()},
+        "dtypes": [dtype for dtype in dtypes.ALL if dtype in present],
+        "coverage": coverage,
+        "holes": summary.holes,
+        "findings": [_described(f, states.get(f.id, "")) for f in summary.findings],
+        "imprecise": [_described(finding, "") for finding in summary.imprecise],
+        "differences": list(only_in_one(summary)),
+        "fixed": changes.fixed if changes else [],
+    }
+    return render("sweep.html", MARK, title=TITLE, data=data)
+
+
+def _described(finding: SweepFinding, state: str) -> dict[str, Any]:
+    cells: dict[str, list[str]] = {}
+    for op, dtype in sorted(finding.cells):
+        cells.setdefault(op, []).append(dtype)
+    return {
+        "id": finding.id,
+        "state": state,
+        "reference": finding.example.reference,
+        "status": finding.status,
+        "count": finding.count,
+        "ordinary": finding.ordinary,
+        "cells": cells,
+        "reach": reach(finding),
+        "evidence": evidence(finding),
+        "command": command_for(finding),
+        "script": finding.reproduction and finding.reproduction.script,
+    }

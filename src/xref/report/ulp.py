@@ -24,19 +24,12 @@ def show_survey(screen: Screen, survey: UlpSurvey) -> None:
     screen.say(f"{survey.op} on {which} {survey.inputs:,} {survey.dtype} inputs", style="bold")
     screen.blank()
     answered = survey.answered
-    rows = [
-        [
-            name,
-            e.route or "",
-            f"{e.max_ulp:.3g}",
-            f"{float(e.worst_input or 0):.9g}" if e.max_ulp else "-",
-        ]
-        + [f"{e.counts[status]:,}" for status in ("imprecise", "wrong", "differs")]
-        for name, e in answered.items()
-    ]
-    screen.table(
-        ("reference", "route", "max ULP", "at input", "imprecise", "wrong", "differs"), rows
-    )
+    statuses, rows = ("imprecise", "wrong", "differs"), []
+    for name, errors in answered.items():
+        worst = f"{float(errors.worst_input or 0):.9g}" if errors.max_ulp else "-"
+        counts = [f"{errors.counts[status]:,}" for status in statuses]
+        rows.append([name, errors.route or "", f"{errors.max_ulp:.3g}", worst, *counts])
+    screen.table(("reference", "route", "max ULP", "at input", *statuses), rows)
     for name, errors in survey.references.items():
         if errors.failure:
             screen.say(f"{name} gave no answer: {errors.failure}", hang=2)

@@ -41,11 +41,8 @@ class JudgedAnswer:
         return [number for number, output in enumerate(self.outputs) if output is not None]
 
     def to_json(self) -> dict[str, Any]:
-        pattern = (
-            {"pattern": self.pattern.name, "pattern_detail": self.pattern.sentence}
-            if self.pattern
-            else {}
-        )
+        found = self.pattern
+        pattern = {"pattern": found.name, "pattern_detail": found.sentence} if found else {}
         return {**self.verdict.to_json(), **pattern, "judged_outputs": self.judged_outputs}
 
 

@@ -1,19 +1,43 @@
 """Which of some tensors is which output: by name, then by order, shape and dtype. No guessing."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, islice
 
 from xref.base.arrays import Array
-from xref.commands.check.output_names import name_in, output_names
 from xref.errors import XrefError
 from xref.judge import Answer
 from xref.oracle import Expectation
+from xref.spec.problem import Problem
 
 _NUMBERED = re.compile(r"(.*?)(\d{1,6})")
 _MOST_CHOICES = 10_000
+_FIRST = "out|output|y|result|res"
+_INDICES = "indices|index|idx|ind"
+_VALUES, _INVERSE, _COUNTS = "values|value|unique", "inverse|inverse_indices", "counts|count"
+# Spaces part the outputs, and bars the names of one.
+_BY_OPERATOR = {
+    "add_rms_norm": "y rstd|inv_rms x|sum|residual",
+    "aminmax": "min|amin|minimum max|amax|maximum",
+    "arg_max_with_value": f"{_INDICES}|argmax values|value|max",
+    "arg_min_with_value": f"{_INDICES}|argmin values|value|min",
+    "eig": "eigenvalues|w eigenvectors|v",
+    "eigh": "eigenvalues|w eigenvectors|v",
+    "frexp": "mantissa exponent",
+    "qr": "q r",
+    "slogdet": "sign logabsdet|logdet",
+    "std_mean": "std mean",
+    "svd": "u s vh|vt",
+    "unique_all": f"{_VALUES} {_INDICES} {_INVERSE} {_COUNTS}",
+    "unique_consecutive": f"{_VALUES} {_INVERSE} {_COUNTS}",
+    "unique_counts": f"{_VALUES} {_COUNTS}",
+    "unique_inverse": f"{_VALUES} {_INVERSE}",
+    "var_mean": "var|variance mean",
+}
+_WITH_INDICES = ("cummax", "cummin", "kthvalue", "mode", "topk")
+_STATES = {"param": "var", "exp_avg": "m", "exp_avg_sq": "v", "state_sum": "accum"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +54,7 @@ class Matcher:
         return output_names(self.expectation.problem, self.count)
 
     def number_of(self, key: str) -> int | None:
-        return next((n for n, names in enumerate(self.names) if name_in(key) in names), None)
+        return next((n for n, names in enumerate(self.names) if _name_in(key) in names), None)
 
     def by_key(self, tensors: Mapping[str, Array]) -> Answer:
         """The tensors of one file or dict. Its inputs, and what fits no output, are ignored."""
@@ -127,3 +151,40 @@ def _numbered(tensors: Mapping[str, Array]) -> tuple[str, dict[int, Array]] | No
     numbered = {int(match[2]): tensors[match[0]] for match in found}
     is_series = len(numbered) == len(tensors) and len({match[1] for match in found}) == 1
     return (found[0][1], numbered) if is_series else None
+
+
+def output_names(problem: Problem, count: int) -> list[list[str]]:
+    """For each output its names, the usual one first. Those of a list of tensors have none."""
+    written = list(_written(problem))[:count]
+    names = [each.split("|") for each in written] + [[] for _ in range(count - len(written))]
+    # `out` says nothing where the outputs are peers, as min and max are.
+    if count == 1 or (written and written[0].startswith(("y", "values", "param"))):
+        names[0] += _FIRST.split("|")
+    return names
+
+
+def _name_in(key: str) -> str:
+    """`outputs.Min_out` is `min`."""
+    last = key.rpartition(".")[2].lower()
+    return re.sub(r"^(output|out)_(?=\D)|_(output|out)$", "", last)
+
+
+def _written(problem: Problem) -> Iterator[str]:
+    op = problem.op
+    given = {parameter.name for parameter, _ in problem.tensors()}
+    inputs = [parameter.name for parameter in op.signature.tensors]
+    if op.derivation and op.is_backward:
+        for position in op.derivation.differentiable:
+            if (name := inputs[1 + position]) in given:
+                alike = [name, *["input"] * (position == 0)]
+                yield "|".join(f"grad_{n}|d{n}|d_{n}|{n}_grad" for n in alike)
+    elif op.name in _BY_OPERATOR:
+        yield from _BY_OPERATOR[op.name].split()
+    elif op.name in _WITH_INDICES or op.name.endswith("_with_indices"):
+        yield from ("values|value", _INDICES)
+    elif op.name == "batch_norm":
+        yield from ("y", *(n for n in inputs if n in given and n.startswith("running")))
+    elif op.name.endswith("_step"):
+        # SGD makes the buffer that it is not given.
+        states = [n for n in inputs if n != "grad" and (n in given or op.name == "sgd_step")]
+        yield from (f"{name}|{_STATES.get(name, name)}" for name in states)

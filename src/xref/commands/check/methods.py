@@ -19,16 +19,12 @@ _TORCH = {
 }
 
 
-def _all_close(compared: Compared, rtol: float, atol: float) -> Ruling:
+def _all_close(compared: Compared, rtol: float = 1e-7, atol: float = 0) -> Ruling:
+    """The defaults are NumPy's."""
     rtol, atol = compared.tolerances(rtol, atol)
     apart = compared.share_apart(rtol, atol)
-    return Ruling(
-        apart == 0, f"{round(apart * compared.actual.size)} apart at rtol {rtol:g}, atol {atol:g}"
-    )
-
-
-def _numpy(compared: Compared) -> Ruling:
-    return _all_close(compared, 1e-7, 0)
+    count = round(apart * compared.actual.size)
+    return Ruling(apart == 0, f"{count} apart at rtol {rtol:g}, atol {atol:g}")
 
 
 def _torch(compared: Compared) -> Ruling:
@@ -48,7 +44,7 @@ def _mindspore(compared: Compared) -> Ruling:
     return Ruling(apart == 0 or apart < rtol, f"{apart:.2%} apart (limit below {rtol:.2%})")
 
 
-METHODS = {**ttk_methods.METHODS, "numpy": _numpy, "torch": _torch, "mindspore": _mindspore}
+METHODS = {**ttk_methods.METHODS, "numpy": _all_close, "torch": _torch, "mindspore": _mindspore}
 
 
 def methods_named(names: Sequence[str]) -> list[str]:
@@ -81,10 +77,8 @@ def ruling_on_outputs(
 
 
 def ruling(method: str, compared: Compared) -> Ruling:
-    if compared.actual.size != compared.golden.size or not compared.actual.size:
-        return Ruling(
-            compared.actual.size == compared.golden.size,
-            f"{compared.actual.size} elements against {compared.golden.size}",
-        )
+    ours, theirs = compared.actual.size, compared.golden.size
+    if ours != theirs or not ours:
+        return Ruling(ours == theirs, f"{ours} elements against {theirs}")
     with np.errstate(all="ignore"):
         return METHODS[ttk_methods.method_for(method, compared.dtype)](compared)

@@ -60,6 +60,10 @@ class Changes:
     spread: list[str] = field(default_factory=list)  # those of `changed` that have gained any
     not_run: list[str] = field(default_factory=list)
 
+    @property
+    def reduced(self) -> list[str]:
+        return [name for name in self.changed if name not in self.spread]
+
 
 def read_baseline(path: Path) -> Baseline:
     if is_database(path):

@@ -7,14 +7,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    CancelledError,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    wait,
-)
+from concurrent import futures
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import islice
@@ -33,7 +26,7 @@ class Runners:
 
     def __init__(
         self,
-        start: Callable[[], Executor],
+        start: Callable[[], futures.Executor],
         count: Callable[[], int],
         gave_up: tuple[type[Exception], ...] = (),
     ) -> None:
@@ -54,7 +47,7 @@ class Runners:
         jobs: Iterable[_Job],
         if_lost: Callable[[_Job], _Result],
     ) -> Iterator[tuple[_Job, _Result]]:
-        waiting, running = iter(jobs), dict[Future[_Result], _Job]()
+        waiting, running = iter(jobs), dict[futures.Future[_Result], _Job]()
         again: deque[_Job] = deque()
         restarts = 0
         while True:
@@ -67,7 +60,7 @@ class Runners:
                     again.popleft()
                 if not running:
                     return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                     job, is_lost = running[future], isinstance(future.exception(), self._gave_up)
                     yield job, if_lost(job) if is_lost else future.result()
                     del running[future]
@@ -96,10 +89,10 @@ def _as_a_runner() -> None:
 @contextmanager
 def local_runners(count: int) -> Iterator[Runners]:
     context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
-    pools: list[Executor] = []
+    pools: list[futures.Executor] = []
 
-    def start() -> Executor:
-        pools.append(ProcessPoolExecutor(count, context, _as_a_runner))
+    def start() -> futures.Executor:
+        pools.append(futures.ProcessPoolExecutor(count, context, _as_a_runner))
         return pools[-1]
 
     try:
@@ -133,7 +126,7 @@ def dask_runners(address: str, afterwards: Callable[[], Any]) -> Iterator[Runner
                 lambda: len(client.nthreads()) or 1,
                 (KilledWorker,),
             )
-        except (CancelledError, ClosedClientError, CommClosedError):
+        except (futures.CancelledError, ClosedClientError, CommClosedError):
             raise XrefError(
                 f"the Dask scheduler at {address} was lost; the same command resumes the sweep"
             ) from None

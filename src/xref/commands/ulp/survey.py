@@ -1,9 +1,12 @@
-"""Streams bit patterns through each reference, and keeps what a report needs."""
+"""Streams bit patterns through each reference, and keeps what a report or a resumed run needs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import msgspec
 import numpy as np
 
 from xref.adapter import Reference
@@ -12,11 +15,12 @@ from xref.base.arrays import Array, numpy_dtype
 from xref.engine import Engine
 from xref.engine.reference_run import ReferenceRun
 from xref.engine.task import Task
-from xref.errors import Invalid, XrefError
+from xref.engine.user_files import changed_file
+from xref.errors import XrefError
+from xref.files.output import write_text
 from xref.judge import Judge
 from xref.judge.elements import Grade, ulps_apart
 from xref.numerics.rounding import widest
-from xref.oracle import expect
 from xref.records.literals import spell
 from xref.runtime.pool import Unavailable, Worker
 from xref.spec import Operator
@@ -114,24 +118,21 @@ class UlpSurvey:
             patterns = np.arange(self.inputs, min(self.inputs + _CHUNK, self.total)) * self.step
             x = self._as_inputs(patterns)
             problem = Problem(op, (x,), op.signature.with_defaults(self.attrs))
-            try:
-                judge = Judge(expect(problem))
-            except Invalid as invalid:
-                raise XrefError(f"the case is invalid: {invalid}") from None
-            working = [r for r in references if r.name in self.answered]
-            answers = engine.on_workers(working, _asking(Task(problem, judge.expectation)))
-            for name, (version, route, outputs) in answers.items():
+            if not (task := Task.of(problem)).is_valid:
+                raise XrefError(f"the case is invalid: {task.objection}")
+            for worker in engine.started([r for r in references if r.name in self.answered]):
+                name, (version, route, outputs) = worker.reference.name, _answer(worker, task)
                 errors = self.references[name]
                 if errors.version not in (None, version):
                     raise XrefError(
                         f"{name} was {errors.version} when this run began; start it anew"
                     )
                 errors.version, errors.route = version, errors.route or route
-                want = judge.expectation.outputs[0].array
+                want = task.expected[0]
                 if not outputs or (outputs[0].shape, outputs[0].dtype) != (want.shape, want.dtype):
                     errors.failure = route if outputs is None else "its output has another form"
                 else:
-                    self._count(errors, judge, patterns, outputs[0])
+                    self._count(errors, task.judge, patterns, outputs[0])
             self.inputs += len(patterns)
             yield
 
@@ -169,11 +170,37 @@ class UlpSurvey:
         return {**facts, "attrs": spell(self.attrs), "references": described}
 
 
-def _asking(task: Task) -> Callable[[Worker], Any]:
-    def ask(worker: Worker) -> tuple[str | None, str, Sequence[Array] | None]:
-        try:
-            return worker.handshake().version, *ReferenceRun(worker, task).first_answer()
-        except Unavailable as error:
-            return None, f"unavailable: {error}", None
+def _answer(worker: Worker, task: Task) -> tuple[str | None, str, Sequence[Array] | None]:
+    """The reference's version, its route or why it has none, and its outputs."""
+    try:
+        return worker.handshake().version, *ReferenceRun(worker, task).first_answer()
+    except Unavailable as error:
+        return None, f"unavailable: {error}", None
 
-    return ask
+
+def save(survey: UlpSurvey, file: Path) -> None:
+    write_text(file, json.dumps(asdict(survey)), replacing=True)
+
+
+def resumed(fresh: UlpSurvey, file: Path) -> UlpSurvey:
+    try:
+        stored = msgspec.convert(json.loads(file.read_text()), UlpSurvey)
+    except (OSError, RecursionError, ValueError, msgspec.ValidationError) as error:
+        raise XrefError(f"{file}: not the progress of an xref ulp run: {error}") from None
+    if _task_of(stored) != _task_of(fresh):
+        raise XrefError(f"{file} belongs to another run; remove it, or name another --state")
+    if not stored.is_sound:
+        raise XrefError(f"{file} is damaged: its counts and errors do not fit together; remove it")
+    return stored
+
+
+def what_has_changed(stored: UlpSurvey, fresh: UlpSurvey) -> str | None:
+    if stored.setup != fresh.setup:
+        return "a reference's version or setting"
+    return changed_file(stored.user_files)
+
+
+def _task_of(survey: UlpSurvey) -> str:
+    """As text, in which a NaN among the attributes equals itself."""
+    asked = survey.schema, survey.op, survey.dtype, survey.attrs, survey.exhaustive
+    return json.dumps([asked, list(survey.references)], sort_keys=True)

@@ -3,9 +3,7 @@
 from xref.runtime.pool.batches import ask_all
 from xref.runtime.pool.process import Limits, Stopped
 from xref.runtime.pool.registry import references_named
-from xref.runtime.pool.unattended import UnattendedWorker
-from xref.runtime.pool.watched import WatchedWorker
-from xref.runtime.pool.workers import Unavailable, Worker
+from xref.runtime.pool.workers import UnattendedWorker, Unavailable, WatchedWorker, Worker
 
 __all__ = [
     "Limits",

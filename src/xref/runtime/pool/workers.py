@@ -1,8 +1,12 @@
 """A reference's worker: started on demand, and replaced when it is lost."""
 
 import contextlib
+import os
 import sys
+import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -14,8 +18,12 @@ from xref.runtime.pool import compile_cache
 from xref.runtime.pool.forks import ForkServer
 from xref.runtime.pool.process import STARTING, Limits, Process, Stopped
 from xref.runtime.pool.registry import install_line
+from xref.runtime.warm.staleness import changed_file
 
 _T = TypeVar("_T")
+_SECONDS_TO_BUILD = 0.01  # at the least, so a tight loop need not look at the files
+_MOST_TRIES = 6
+_SHARE_AFTER_A_HANG = 0.05
 
 
 class Unavailable(Exception):
@@ -200,6 +208,84 @@ class Worker:
         except BaseException:
             self.discard()  # half a message leaves the channel useless
             raise
+
+
+class WatchedWorker(Worker):
+    """For a Python session. It starts anew when the user rebuilds a file that it has loaded."""
+
+    _imported_ns = 0
+
+    def start(self) -> None:
+        if self.user_modules and self.is_running and self._may_be_stale():
+            self.close()
+        if not self.has_imported:
+            self._imported_ns = time.time_ns()
+        super().start()
+
+    def discard(self) -> None:
+        super().discard()
+        if self.user_modules:  # only a running worker can say what was loaded
+            self._server.close()
+
+    def _may_be_stale(self) -> bool:
+        if time.monotonic() - self.process.began < _SECONDS_TO_BUILD:
+            return False
+        with contextlib.suppress(Stopped):
+            files = {path: os.path.exists(path) for path in self.files().own}
+            return changed_file(files, self._imported_ns) is not None
+        return True
+
+
+class UnattendedWorker(Worker):
+    """For a long run that nobody watches. It is asked again when something else has killed it,
+    and is given less time for an operator on which it has hung before.
+    """
+
+    _tries_to_start = _MOST_TRIES
+
+    def __init__(self, reference: Reference, limits: Limits) -> None:
+        super().__init__(reference, limits, preloaded=reference.late_imports)
+        self._hung_on: set[str | None] = set()
+        self._slowest: dict[str | None, float] = defaultdict(float)  # of each operator's answers
+        self._op: str | None = None
+
+    def ask(self, request: Request[_T]) -> _T:
+        for _ in range(_MOST_TRIES - 1):
+            try:
+                return super().ask(request)
+            except Stopped as stopped:
+                if not self.would_retry(stopped):
+                    raise
+        return super().ask(request)
+
+    def send(self, batch: Sequence[Request[Any]]) -> None:
+        self._op = batch[0].op if isinstance(batch[0], RunRoute) else None
+        super().send(batch)
+
+    def receive(self) -> Any:
+        process = self.process
+        began = process.began
+        try:
+            reply = super().receive()
+        except Stopped as stopped:
+            if stopped.status is Status.TIMEOUT:
+                self._hung_on.add(self._op)
+            raise
+        self._slowest[self._op] = max(self._slowest[self._op], process.began - began)
+        return reply
+
+    def would_retry(self, stopped: Stopped) -> bool:
+        return stopped.is_from_outside or super().would_retry(stopped)
+
+    def start_afresh(self) -> None:
+        super().start_afresh()
+        self._hung_on.clear()
+
+    def _limits_now(self) -> Limits:
+        if self._op not in self._hung_on:
+            return self.limits
+        enough = self.limits.seconds * _SHARE_AFTER_A_HANG + 2 * self._slowest[self._op]
+        return replace(self.limits, seconds=round(min(enough, self.limits.seconds), 1) or enough)
 
 
 def _locations(targets: Sequence[str]) -> dict[str, str]:
