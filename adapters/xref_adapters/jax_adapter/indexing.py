@@ -9,14 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from xref.adapter import Bindings, Route, composite, need
-from xref_adapters.common.indexing import (
-    by_scatter,
-    gathers,
-    reduce_at,
-    scatters_along_axes,
-    scatters_to_points,
-    segment_reductions,
-)
+from xref_adapters.common import indexing as shared
 from xref_adapters.jax_adapter.guards import reading_values
 
 
@@ -47,13 +40,13 @@ def _segment_routes(name: str, composed: Any) -> Route | list[Any]:
     return [native, composite(composed, "its own function treats empty segments differently")]
 
 
-reduce_rows = by_scatter(constant, partial(reduce_at, jnp, _update))
-_SEGMENTS = segment_reductions(reduce_rows, jnp.iinfo, jnp.finfo)
+reduce_rows = shared.by_scatter(constant, partial(shared.reduce_at, jnp, _update))
+_SEGMENTS = shared.segment_reductions(reduce_rows, jnp.iinfo, jnp.finfo)
 
 
 BINDINGS: Bindings = {
-    **gathers(jnp),
-    **reading_values(scatters_along_axes(jnp, _update, constant), "masked_scatter"),
-    **scatters_to_points(jnp, _update),
+    **shared.gathers(jnp),
+    **reading_values(shared.scatters_along_axes(jnp, _update, constant), "masked_scatter"),
+    **shared.scatters_to_points(jnp, _update),
     **reading_values({name: _segment_routes(name, route) for name, route in _SEGMENTS.items()}),
 }

@@ -9,14 +9,7 @@ import numpy as np
 
 from xref.adapter import Bindings, composite, need
 from xref_adapters.common.attributes import per_axis
-from xref_adapters.common.nn.activation import (
-    OUTPUT_GRADIENTS,
-    gated_units,
-    hardmax,
-    in_any_direction,
-    rectifiers,
-    smooth_activations,
-)
+from xref_adapters.common.nn import activation
 from xref_adapters.common.nn.attention import attention, rotary_embedding
 from xref_adapters.common.nn.convolution import Transposition, biased, convolutions, in_batches
 from xref_adapters.common.nn.embedding import class_count, embedding_reductions, one_hot
@@ -145,7 +138,7 @@ def _one_hot(
     return jax.nn.one_hot(indices, class_count(indices, num_classes), **rest)
 
 
-_SMOOTH = smooth_activations(jnp, jax.nn.sigmoid, jax.nn.softplus, jnp.expm1)
+_SMOOTH = activation.smooth_activations(jnp, jax.nn.sigmoid, jax.nn.softplus, jnp.expm1)
 _NATIVE_RECTIFIERS = {
     "hardtanh": only_with(jax.nn.hard_tanh, min_val=-1, max_val=1),
     "hardsigmoid": only_with(jax.nn.hard_sigmoid, alpha=1 / 6, beta=0.5),
@@ -178,18 +171,20 @@ BINDINGS: Bindings = {
         only_with(jax.nn.elu, scale=1, input_scale=1),
         composite(_SMOOTH["elu"], "its elu has no scales"),
     ],
-    **native_first(_NATIVE_RECTIFIERS, as_composites(rectifiers(jnp))),
+    **native_first(_NATIVE_RECTIFIERS, as_composites(activation.rectifiers(jnp))),
     **own(jax.nn, "relu relu6 leaky_relu", hardswish="hard_swish"),
-    **gated_units(jax.nn.sigmoid, jax.nn.silu, _gelu, jax.nn.relu),
+    **activation.gated_units(jax.nn.sigmoid, jax.nn.silu, _gelu, jax.nn.relu),
     **own(jax.nn, "glu softmax log_softmax"),
     "softmin": composite(_softmin),
-    "hardmax": composite(hardmax(jnp)),
+    "hardmax": composite(activation.hardmax(jnp)),
     "logsumexp": along_axes(jax.nn.logsumexp),
     "logcumsumexp": [
         only_with(_cumlogsumexp, exclusive=False),
-        composite(in_any_direction(jnp, jax.lax.cumlogsumexp), "its own is never exclusive"),
+        composite(
+            activation.in_any_direction(jnp, jax.lax.cumlogsumexp), "its own is never exclusive"
+        ),
     ],
-    **OUTPUT_GRADIENTS,
+    **activation.OUTPUT_GRADIENTS,
     **elementwise_losses(jnp, jax.nn.softplus),
     **native_first({"unfold": in_batches(jnp, 2, _patches)}, convolutions(jnp, _add_at)),
     **{f"conv{rank}d": in_layout(jnp, rank, _convolve) for rank in RANKS},

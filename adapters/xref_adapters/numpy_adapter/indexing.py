@@ -8,15 +8,7 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Bindings, composite, need
-from xref_adapters.common.indexing import (
-    by_scatter,
-    gathers,
-    index_select,
-    reduce_at,
-    scatters_along_axes,
-    scatters_to_points,
-    segment_reductions,
-)
+from xref_adapters.common import indexing as shared
 from xref_adapters.common.wrappers import as_composites
 
 
@@ -44,8 +36,8 @@ def _finfo(dtype: Any) -> Any:
     return (np if dtype.type.__module__ == "numpy" else import_module("ml_dtypes")).finfo(dtype)
 
 
-reduce_rows = by_scatter(constant, partial(reduce_at, np, _update))
-_ALONG_AXES = scatters_along_axes(np, _update, constant)
+reduce_rows = shared.by_scatter(constant, partial(shared.reduce_at, np, _update))
+_ALONG_AXES = shared.scatters_along_axes(np, _update, constant)
 _index_put: Any = _ALONG_AXES["index_put"]
 
 
@@ -57,13 +49,13 @@ def _spread_first(x: Any, indices: list[Any], values: Any, *, accumulate: bool) 
 
 
 BINDINGS: Bindings = {
-    **gathers(np),
-    "index_select": composite(partial(index_select, np)),
+    **shared.gathers(np),
+    "index_select": composite(partial(shared.index_select, np)),
     **as_composites(_ALONG_AXES),
     "index_put": [
         _index_put,
         composite(_spread_first, "np.add.at does not always broadcast its values"),
     ],
-    **as_composites(scatters_to_points(np, _update)),
-    **as_composites(segment_reductions(reduce_rows, np.iinfo, _finfo)),
+    **as_composites(shared.scatters_to_points(np, _update)),
+    **as_composites(shared.segment_reductions(reduce_rows, np.iinfo, _finfo)),
 }

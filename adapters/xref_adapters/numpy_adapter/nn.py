@@ -8,14 +8,7 @@ import numpy as np
 
 from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common.attributes import axes
-from xref_adapters.common.nn.activation import (
-    OUTPUT_GRADIENTS,
-    gated_units,
-    hardmax,
-    rectifiers,
-    running_logsumexp,
-    smooth_activations,
-)
+from xref_adapters.common.nn import activation
 from xref_adapters.common.nn.attention import attention, rotary_embedding
 from xref_adapters.common.nn.convolution import convolutions
 from xref_adapters.common.nn.embedding import embedding_reductions, one_hot
@@ -136,7 +129,7 @@ def _attention_weights(x: Any) -> Any:
     return powers / powers.sum(-1, keepdims=True)
 
 
-_SMOOTH = smooth_activations(np, _sigmoid, _softplus, np.expm1)
+_SMOOTH = activation.smooth_activations(np, _sigmoid, _softplus, np.expm1)
 _ACTIVATIONS: dict[str, Compute] = {
     **_SMOOTH,
     "sigmoid": _sigmoid,
@@ -144,26 +137,26 @@ _ACTIVATIONS: dict[str, Compute] = {
     "gelu": _gelu,
     "softsign": lambda x: x / (1 + np.abs(floating(x))),
     "selu": lambda x: _SMOOTH["elu"](x, alpha=_SELU_ALPHA, scale=_SELU_SCALE, input_scale=1.0),
-    **rectifiers(np),
+    **activation.rectifiers(np),
     "relu": _relu,
     "softmax": _softmax,
     "softmin": lambda x, *, axis: _softmax(x, axis=axis, sign=-1),
     "log_softmax": _log_softmax,
-    "hardmax": hardmax(np),
+    "hardmax": activation.hardmax(np),
 }
 
 
 BINDINGS: Bindings = {
     **{name: composite(in_own_dtype(compute)) for name, compute in _ACTIVATIONS.items()},
-    **gated_units(_sigmoid, lambda x: x * _sigmoid(x), _gelu, _relu),
+    **activation.gated_units(_sigmoid, lambda x: x * _sigmoid(x), _gelu, _relu),
     "logsumexp": [
         lambda x, *, axis, keepdims: np.logaddexp.reduce(x, axes(axis), keepdims=keepdims),
         scipy_route(
             lambda x, *, axis, keepdims: scipy_special().logsumexp(x, axes(axis), keepdims=keepdims)
         ),
     ],
-    "logcumsumexp": running_logsumexp(np, np.logaddexp.accumulate),
-    **OUTPUT_GRADIENTS,
+    "logcumsumexp": activation.running_logsumexp(np, np.logaddexp.accumulate),
+    **activation.OUTPUT_GRADIENTS,
     **elementwise_losses(np, lambda x: np.logaddexp(np.zeros_like(x), x), like),
     **class_losses(np, _log_shares, checked_pick(np), like),
     **convolutions(np, _add_at),

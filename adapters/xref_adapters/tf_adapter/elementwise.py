@@ -5,20 +5,13 @@ from typing import Any
 import tensorflow as tf
 
 from xref.adapter import Bindings, composite, need
+from xref_adapters.common import elementwise as shared
 from xref_adapters.common.attributes import constant, is_whole
-from xref_adapters.common.elementwise import (
-    bounds,
-    heaviside,
-    masked_arithmetic,
-    masked_fill,
-    polar,
-    with_numbers,
-)
 from xref_adapters.common.wrappers import own
 from xref_adapters.tf_adapter import xp
 from xref_adapters.tf_adapter.numpy_api import from_numpy_api
 
-_MASKED = masked_arithmetic(xp)
+_MASKED = shared.masked_arithmetic(xp)
 
 
 def _trunc(x: Any) -> Any:
@@ -50,13 +43,13 @@ def _exp10(x: Any) -> Any:
 
 
 def _clip(x: Any, lower: Any, upper: Any, **numbers: Any) -> Any:
-    low, high = bounds(xp, x, lower, upper, **numbers)
+    low, high = shared.bounds(xp, x, lower, upper, **numbers)
     need(low is not None and high is not None)
     return tf.clip_by_value(x, low, high)
 
 
 def _clip_by_extremes(x: Any, lower: Any, upper: Any, **numbers: Any) -> Any:
-    low, high = bounds(xp, x, lower, upper, **numbers)
+    low, high = shared.bounds(xp, x, lower, upper, **numbers)
     raised = x if low is None else tf.maximum(x, low)
     return raised if high is None else tf.minimum(raised, high)
 
@@ -134,8 +127,8 @@ BINDINGS: Bindings = {
     "fmax": composite(lambda x, y: tf.where((x >= y) | (y != y), x, y)),
     "fmin": composite(lambda x, y: tf.where((x <= y) | (y != y), x, y)),
     "clip": [_clip, composite(_clip_by_extremes, "its own takes two bounds, no larger than x")],
-    "masked_fill": masked_fill(xp),
-    "heaviside": [_heaviside, heaviside(xp)],
+    "masked_fill": shared.masked_fill(xp),
+    "heaviside": [_heaviside, shared.heaviside(xp)],
     **own(tf.math, "nextafter", isnan="is_nan", isinf="is_inf", isfinite="is_finite"),
     **own(tf.experimental.numpy, "isposinf isneginf signbit"),
     "copysign": composite(_copysign),
@@ -151,8 +144,8 @@ BINDINGS: Bindings = {
     "population_count": lambda x: tf.raw_ops.PopulationCount(x=x),
     **own(tf.math, "real imag conj angle"),
     "complex": tf.complex,
-    "polar": polar(tf, tf.complex),
-    **with_numbers(xp),
+    "polar": shared.polar(tf, tf.complex),
+    **shared.with_numbers(xp),
     "add_n": tf.add_n,
     "bias_add": lambda x, bias, **attrs: tf.raw_ops.BiasAdd(value=x, bias=bias, **attrs),
     "bias_add_grad": lambda grad, **attrs: tf.raw_ops.BiasAddGrad(out_backprop=grad, **attrs),

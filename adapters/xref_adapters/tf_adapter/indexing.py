@@ -8,14 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from xref.adapter import Bindings, composite, need
+from xref_adapters.common import indexing as shared
 from xref_adapters.common.attributes import from_front
-from xref_adapters.common.indexing import (
-    by_scatter,
-    element_coordinates,
-    from_end,
-    reduce_at,
-    scatters_along_axes,
-)
 from xref_adapters.common.wrappers import own
 from xref_adapters.tf_adapter import xp
 from xref_adapters.tf_adapter.guards import eagerly
@@ -75,16 +69,16 @@ def _as_rows(values: Any, x: Any, depth: int) -> Any:
     return tf.reshape(values, [int(np.prod(leading)), *x.shape[depth:]])
 
 
-reduce_rows = by_scatter(xp.asarray, partial(reduce_at, xp, _update))
+reduce_rows = shared.by_scatter(xp.asarray, partial(shared.reduce_at, xp, _update))
 
 
 def _take(x: Any, indices: Any, *, axis: int | None) -> Any:
     x, axis = (tf.reshape(x, [-1]), 0) if axis is None else (x, from_front(axis, len(x.shape)))
-    return tf.gather(x, from_end(xp, indices, x.shape[axis]), axis=axis)
+    return tf.gather(x, shared.from_end(xp, indices, x.shape[axis]), axis=axis)
 
 
 def _gather(x: Any, index: Any, *, axis: int) -> Any:
-    return tf.gather_nd(x, _stacked(element_coordinates(x, index, axis)))
+    return tf.gather_nd(x, _stacked(shared.element_coordinates(x, index, axis)))
 
 
 def _index_select(x: Any, index: Any, *, axis: int) -> Any:
@@ -94,7 +88,7 @@ def _index_select(x: Any, index: Any, *, axis: int) -> Any:
 
 def _index(x: Any, indices: list[Any]) -> Any:
     need(len(indices) <= len(x.shape))
-    return tf.gather_nd(x, _stacked(list(map(partial(from_end, xp), indices, x.shape))))
+    return tf.gather_nd(x, _stacked(list(map(partial(shared.from_end, xp), indices, x.shape))))
 
 
 def _masked_select(x: Any, mask: Any) -> Any:
@@ -117,7 +111,7 @@ BINDINGS: Bindings = {
     "gather_nd": tf.gather_nd,
     "index": composite(_index),
     "masked_select": _masked_select,
-    **scatters_along_axes(xp, _update, xp.asarray),
+    **shared.scatters_along_axes(xp, _update, xp.asarray),
     **{
         f"scatter_{how}": eagerly(partial(_on_variable, f"scatter_{how}"))
         for how in ("update", "sub", "mul", "div", "max", "min")

@@ -7,24 +7,16 @@ from typing import Any
 import tensorflow as tf
 
 from xref.adapter import Bindings, composite, need
+from xref_adapters.common import layout as shared
 from xref_adapters.common.attributes import from_front, named_axes
-from xref_adapters.common.layout import (
-    as_strided,
-    block_composites,
-    chunk_sizes,
-    copied_edges,
-    each_shift,
-    flattened_shape,
-    narrow,
-    piece_sizes,
-    span,
-    torch_style,
-)
 from xref_adapters.common.wrappers import native_if, own
 from xref_adapters.tf_adapter import xp
-from xref_adapters.tf_adapter.arguments import integers
 
 tnp = tf.experimental.numpy
+
+
+def _integers(values: Any) -> Any:
+    return tf.constant(values, tf.int64)
 
 
 def _squeeze(x: Any, *, axis: Any) -> Any:
@@ -33,11 +25,11 @@ def _squeeze(x: Any, *, axis: Any) -> Any:
 
 
 def _permute_dims(x: Any, *, axes: list[int]) -> Any:
-    return tf.transpose(x, integers([from_front(axis, len(x.shape)) for axis in axes]))
+    return tf.transpose(x, _integers([from_front(axis, len(x.shape)) for axis in axes]))
 
 
 def _roll(x: Any, *, shift: Any, axis: Any) -> Any:
-    shifts, axes = map(integers, each_shift(shift, axis))
+    shifts, axes = map(_integers, shared.each_shift(shift, axis))
     if axis is None:
         return tf.reshape(tf.roll(tf.reshape(x, [-1]), shifts, axes), tf.shape(x))
     return tf.roll(x, shifts, axes)
@@ -72,7 +64,7 @@ def _concat(tensors: list[Any], *, axis: int | None) -> Any:
 
 def _strided_slice(x: Any, *, begin: Any, end: Any, strides: Any, **masks: int) -> Any:
     steps = [1] * len(begin) if strides is None else strides
-    return tf.strided_slice(x, integers(begin), integers(end), integers(steps), **masks)
+    return tf.strided_slice(x, _integers(begin), _integers(end), _integers(steps), **masks)
 
 
 def _pad(x: Any, paddings: list[list[int]], mode: str = "constant", value: float = 0) -> Any:
@@ -81,7 +73,7 @@ def _pad(x: Any, paddings: list[list[int]], mode: str = "constant", value: float
     return tf.pad(x, widths, mode, xp.asarray(value, x.dtype))
 
 
-_BLOCKS = block_composites(xp, xp.pad)
+_BLOCKS = shared.block_composites(xp, xp.pad)
 
 
 def _depth_first(rearrange: Any, x: Any, *, block_size: int, mode: str, data_format: str) -> Any:
@@ -109,7 +101,7 @@ def _band_part(x: Any, *, num_lower: int, num_upper: int) -> Any:
 
 
 def _full(*, shape: Any, fill_value: float, dtype: Any) -> Any:
-    return tf.fill(integers(shape), xp.asarray(fill_value, dtype))
+    return tf.fill(_integers(shape), xp.asarray(fill_value, dtype))
 
 
 def _eye(*, n_rows: int, n_cols: int | None, k: int, dtype: str) -> Any:
@@ -123,7 +115,7 @@ def _shifted_eye(*, n_rows: int, n_cols: int | None, k: int, dtype: str) -> Any:
 
 
 def _arange(*, start: float, stop: float | None, step: float, dtype: str) -> Any:
-    arguments = (*span(start, stop), step)
+    arguments = (*shared.span(start, stop), step)
     if (kind := tf.as_dtype(dtype)).is_integer:  # the arguments must be of the result's dtype
         need(all(kind.min <= number <= kind.max and number % 1 == 0 for number in arguments))
     return tf.range(*(xp.asarray(number, dtype) for number in arguments))
@@ -140,14 +132,14 @@ BINDINGS: Bindings = {
     "asarray": tf.identity,
     "broadcast_to": lambda x, *, shape: tf.broadcast_to(x, tf.constant(shape, tf.int32)),
     "broadcast_arrays": composite(_broadcast_arrays),
-    "reshape": lambda x, *, shape: tf.reshape(x, integers(shape)),
-    "flatten": lambda x, **ends: tf.reshape(x, flattened_shape(x, **ends)),
+    "reshape": lambda x, *, shape: tf.reshape(x, _integers(shape)),
+    "flatten": lambda x, **ends: tf.reshape(x, shared.flattened_shape(x, **ends)),
     "expand_dims": tf.expand_dims,
     "squeeze": _squeeze,
     "permute_dims": _permute_dims,
     **own(tnp, "moveaxis swapaxes"),
     "matrix_transpose": tf.linalg.matrix_transpose,
-    "flip": lambda x, *, axis: tf.reverse(x, integers(named_axes(axis, len(x.shape)))),
+    "flip": lambda x, *, axis: tf.reverse(x, _integers(named_axes(axis, len(x.shape)))),
     "roll": _roll,
     "rot90": _rot90,
     "tile": _tile,
@@ -156,16 +148,18 @@ BINDINGS: Bindings = {
     "concat": _concat,
     "stack": tf.stack,
     "unstack": tf.unstack,
-    "split": lambda x, *, sizes, axis: tf.split(x, piece_sizes(x, sizes, axis), axis),
-    "chunk": composite(lambda x, *, chunks, axis: tf.split(x, chunk_sizes(x, chunks, axis), axis)),
-    "narrow": narrow,
-    "slice": lambda x, *, begin, size: tf.slice(x, integers(begin), integers(size)),
+    "split": lambda x, *, sizes, axis: tf.split(x, shared.piece_sizes(x, sizes, axis), axis),
+    "chunk": composite(
+        lambda x, *, chunks, axis: tf.split(x, shared.chunk_sizes(x, chunks, axis), axis)
+    ),
+    "narrow": shared.narrow,
+    "slice": lambda x, *, begin, size: tf.slice(x, _integers(begin), _integers(size)),
     "strided_slice": _strided_slice,
-    "as_strided": composite(partial(as_strided, xp)),
+    "as_strided": composite(partial(shared.as_strided, xp)),
     "pad": [
-        partial(torch_style, _pad),
+        partial(shared.torch_style, _pad),
         composite(
-            partial(torch_style, partial(copied_edges, xp.take)),
+            partial(shared.torch_style, partial(shared.copied_edges, xp.take)),
             "its pad neither replicates nor wraps",
         ),
     ],

@@ -9,15 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from xref.adapter import Bindings, Compute, Route, composite, need
-from xref_adapters.common.linalg import (
-    affine_products,
-    batched,
-    by_equation,
-    distances,
-    need_equal_vectors,
-    norm_order,
-    of_ranks,
-)
+from xref_adapters.common import linalg as shared
 from xref_adapters.common.reduction import count_along
 from xref_adapters.common.wrappers import native_if, only_with, own
 from xref_adapters.tf_adapter import xp
@@ -33,13 +25,13 @@ def _matmul(x: Any, y: Any) -> Any:
 
 
 def _vecdot(x: Any, y: Any, *, axis: int) -> Any:
-    need_equal_vectors(x, y, axis)
+    shared.need_equal_vectors(x, y, axis)
     rows, columns = xp.moveaxis(tf.math.conj(x), axis, -1), xp.moveaxis(y, axis, -1)
     return tf.matmul(rows[..., None, :], columns[..., None])[..., 0, 0]
 
 
 def _cross(x: Any, y: Any, *, axis: int) -> Any:
-    need_equal_vectors(x, y, axis)
+    shared.need_equal_vectors(x, y, axis)
     shape = tf.broadcast_static_shape(x.shape, y.shape)
     vectors = (xp.moveaxis(tf.broadcast_to(t, shape), axis, -1) for t in (x, y))
     return xp.moveaxis(tf.linalg.cross(*vectors), -1, axis)
@@ -126,12 +118,12 @@ _NORM_ORDERS = ("fro", 1, 2, inf)
 
 def _matrix_norm(x: Any, *, keepdims: bool, ord: float | str) -> Any:
     """The norm of a complex matrix comes as a complex number."""
-    need(norm_order(ord) in _NORM_ORDERS)
-    return tf.math.real(tf.norm(x, norm_order(ord), (-2, -1), keepdims))
+    need(shared.norm_order(ord) in _NORM_ORDERS)
+    return tf.math.real(tf.norm(x, shared.norm_order(ord), (-2, -1), keepdims))
 
 
 def _other_norm(x: Any, *, keepdims: bool, ord: float | str) -> Any:
-    order = norm_order(ord)
+    order = shared.norm_order(ord)
     need(order in ("nuc", -1, -2, -inf) and x.shape.rank >= 2)
     if order in ("nuc", -2):
         terms = tf.linalg.svd(x, compute_uv=False)
@@ -247,12 +239,12 @@ BINDINGS: Bindings = {
     "matmul": native_if(
         lambda x, y: 1 not in (x.shape.rank, y.shape.rank), _matmul, "its matmul takes no vectors"
     ),
-    "dot": of_ranks(lambda x, y: tf.tensordot(x, y, 1), 1, 1),
-    "vdot": composite(of_ranks(lambda x, y: tf.tensordot(tf.math.conj(x), y, 1), 1, 1)),
-    "mv": of_ranks(tf.linalg.matvec, 2, 1),
-    "mm": of_ranks(tf.matmul, 2, 2),
-    "bmm": batched(tf.matmul),
-    "outer": of_ranks(tf.experimental.numpy.outer, 1, 1),
+    "dot": shared.of_ranks(lambda x, y: tf.tensordot(x, y, 1), 1, 1),
+    "vdot": composite(shared.of_ranks(lambda x, y: tf.tensordot(tf.math.conj(x), y, 1), 1, 1)),
+    "mv": shared.of_ranks(tf.linalg.matvec, 2, 1),
+    "mm": shared.of_ranks(tf.matmul, 2, 2),
+    "bmm": shared.batched(tf.matmul),
+    "outer": shared.of_ranks(tf.experimental.numpy.outer, 1, 1),
     "kron": tf.experimental.numpy.kron,
     "vecdot": composite(_vecdot),
     "cross": native_if(
@@ -260,9 +252,9 @@ BINDINGS: Bindings = {
     ),
     "tensordot": tf.tensordot,
     "trace": native_if(lambda x, *, offset: not offset, _trace, "its trace has no offset"),
-    **affine_products(xp, _matmul),
-    "einsum": by_equation(tf.einsum),
-    **distances(xp, _vector_norm),
+    **shared.affine_products(xp, _matmul),
+    "einsum": shared.by_equation(tf.einsum),
+    **shared.distances(xp, _vector_norm),
     "solve": native_if(
         lambda x, b: b.shape.rank > 1 and x.shape[:-2] == b.shape[:-2],
         _solve,

@@ -8,14 +8,8 @@ import ml_dtypes
 import tensorflow as tf
 
 from xref.adapter import Bindings, Compute, composite, need
-from xref_adapters.common.attributes import from_front
-from xref_adapters.common.nn.activation import (
-    OUTPUT_GRADIENTS,
-    gated_units,
-    hardmax,
-    rectifiers,
-    smooth_activations,
-)
+from xref_adapters.common.attributes import from_front, per_axis
+from xref_adapters.common.nn import activation
 from xref_adapters.common.nn.attention import attention, rotary_embedding
 from xref_adapters.common.nn.convolution import Transposition, convolutions, in_batches
 from xref_adapters.common.nn.embedding import class_count, embedding_reductions
@@ -27,7 +21,6 @@ from xref_adapters.common.nn.pooling import RANKS, poolings
 from xref_adapters.common.nn.windows import convolution_margins, in_layout
 from xref_adapters.common.wrappers import as_composites, native_first, native_if, only_with, own
 from xref_adapters.tf_adapter import xp
-from xref_adapters.tf_adapter.arguments import window_sizes
 from xref_adapters.tf_adapter.guards import eagerly
 from xref_adapters.tf_adapter.indexing import reduce_rows
 
@@ -72,6 +65,13 @@ def _pick(scores: Any, classes: Any) -> Any:
     return tf.reshape(tf.gather(rows, tf.reshape(classes, [-1]), batch_dims=1), classes.shape)
 
 
+def _window_sizes(rank: int, *attributes: Any) -> list[list[int]]:
+    """Kernel sizes, strides or dilations, each for all the axes of a channels-last batch."""
+    sizes = [per_axis(attribute, rank) for attribute in attributes]
+    need(all(len(spatial) == rank for spatial in sizes))  # it would read another length otherwise
+    return [[1, *spatial, 1] for spatial in sizes]
+
+
 def _convolve(
     function: Compute,
     x: Any,
@@ -84,7 +84,7 @@ def _convolve(
     groups: int,
 ) -> Any:
     kernel, rank = weight.shape.as_list()[2:], x.shape.rank - 2
-    steps, gaps = window_sizes(rank, stride, dilation)
+    steps, gaps = _window_sizes(rank, stride, dilation)
     need(len(kernel) == rank and (padding != "same" or set(steps) == {1}))
     need(x.shape[-1] == weight.shape[1] * groups)  # TensorFlow takes the groups from the shapes
     padded = tf.pad(x, [(0, 0), *convolution_margins(padding, kernel, dilation), (0, 0)])
@@ -101,7 +101,7 @@ def _transposed(
     way = Transposition([batch, channels, *sizes], weight.shape, groups, **geometry)
     whole = [size + sum(pair) for size, pair in zip(way.sizes, way.margins, strict=True)]
     filters = tf.transpose(weight, [*range(2, rank + 2), 1, 0])
-    steps, gaps = window_sizes(rank, way.stride, way.dilation)
+    steps, gaps = _window_sizes(rank, way.stride, way.dilation)
     result = function(x, filters, [batch, *whole, weight.shape[1]], steps, "VALID", dilations=gaps)
     result = tf.pad(result, [(0, 0), *((0, max(-after, 0)) for _, after in way.margins), (0, 0)])
     result = tf.slice(result, [0, *(before for before, _ in way.margins), 0], [-1, *way.sizes, -1])
@@ -109,7 +109,7 @@ def _transposed(
 
 
 def _patches(x: Any, *, kernel_size: Any, dilation: Any, padding: Any, stride: Any) -> Any:
-    window, steps, gaps = window_sizes(2, kernel_size, stride, dilation)
+    window, steps, gaps = _window_sizes(2, kernel_size, stride, dilation)
     margins = convolution_margins(padding, window[1:-1], dilation)
     padded = tf.pad(tf.transpose(x, [0, 2, 3, 1]), [(0, 0), *margins, (0, 0)])
     patches = tf.image.extract_patches(padded, window, steps, gaps, "VALID")
@@ -138,7 +138,7 @@ def _pool_geometry(
 ) -> tuple[list[int], list[int], Any]:
     """The window, the strides and the padding, as its pooling functions take them."""
     stride = kernel_size if stride in (None, []) else stride
-    window, steps, margins, gaps = window_sizes(
+    window, steps, margins, gaps = _window_sizes(
         x.shape.rank - 2, kernel_size, stride, padding, dilation
     )
     need(set(gaps) == {1} and not ceil_mode)
@@ -306,8 +306,8 @@ _NATIVE_OPTIMIZERS = {
 }
 
 
-_SMOOTH = smooth_activations(xp, tf.sigmoid, tf.nn.softplus, tf.math.expm1)
-_RECTIFIERS = rectifiers(xp)
+_SMOOTH = activation.smooth_activations(xp, tf.sigmoid, tf.nn.softplus, tf.math.expm1)
+_RECTIFIERS = activation.rectifiers(xp)
 _NORMS = Norms(xp, partial(tf.nn.moments, keepdims=True), lambda x, y: x * tf.math.rsqrt(y))
 _EMBEDDING_REDUCTIONS = embedding_reductions(xp, reduce_rows)
 
@@ -334,13 +334,13 @@ BINDINGS: Bindings = {
         lambda x, *, negative_slope: tf.nn.leaky_relu(x, negative_slope),
         composite(_RECTIFIERS["leaky_relu"], "its own holds the slope in float32"),
     ],
-    **gated_units(tf.sigmoid, tf.nn.silu, _gelu, tf.nn.relu),
+    **activation.gated_units(tf.sigmoid, tf.nn.silu, _gelu, tf.nn.relu),
     **own(tf.nn, "softmax log_softmax"),
     "softmin": composite(_softmin),
-    "hardmax": composite(hardmax(xp)),
+    "hardmax": composite(activation.hardmax(xp)),
     "logsumexp": tf.reduce_logsumexp,
     "logcumsumexp": tf.math.cumulative_logsumexp,
-    **native_first(_NATIVE_GRADIENTS, OUTPUT_GRADIENTS),
+    **native_first(_NATIVE_GRADIENTS, activation.OUTPUT_GRADIENTS),
     **elementwise_losses(xp, tf.nn.softplus),
     "binary_cross_entropy_with_logits": native_if(
         lambda x, target, weight, pos_weight, *, reduction: weight is None and reduction == "none",

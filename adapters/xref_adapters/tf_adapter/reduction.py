@@ -7,17 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from xref.adapter import Bindings, Compute, Route, composite, need
-from xref_adapters.common.reduction import (
-    along_axes,
-    count_along,
-    extremes,
-    from_argsort,
-    lower_median,
-    nan_skipping_composites,
-    on_rows,
-    running_extreme,
-    with_mean,
-)
+from xref_adapters.common import reduction as shared
 from xref_adapters.common.wrappers import native_if
 from xref_adapters.tf_adapter import xp
 
@@ -56,14 +46,14 @@ def _position(function: Compute) -> Compute:
 
 
 def _aminmax(x: Any, *, axis: int | None, keepdims: bool) -> Any:
-    need(count_along(x, axis))
+    need(shared.count_along(x, axis))
     return tf.reduce_min(x, axis, keepdims), tf.reduce_max(x, axis, keepdims)
 
 
 def _rescaled(spread: Compute, power: float) -> Compute:
     def route(x: Any, *, axis: Any, keepdims: bool, correction: float) -> Any:
         need(math.isfinite(correction))
-        count = count_along(x, axis)
+        count = shared.count_along(x, axis)
         factor = (count / (count - correction)) ** power if count > correction else math.nan
         return spread(x, axis, keepdims) * factor
 
@@ -81,7 +71,7 @@ def _spread(spread: Compute, power: float) -> list[Compute | Route]:
 def _vector_norm(x: Any, *, axis: Any, keepdims: bool, ord: float) -> Any:
     need(ord > 0)
     if isinstance(axis, list):  # two axes would ask for a matrix norm
-        return on_rows(xp, lambda rows: _vector_norm(rows, axis=1, keepdims=False, ord=ord))(
+        return shared.on_rows(xp, lambda rows: _vector_norm(rows, axis=1, keepdims=False, ord=ord))(
             x, axis=axis, keepdims=keepdims
         )
     return tf.math.real(tf.norm(x, ord, axis, keepdims))
@@ -253,31 +243,31 @@ BINDINGS: Bindings = {
     "all": _of_truth_values(tf.reduce_all),
     "any": _of_truth_values(tf.reduce_any),
     "count_nonzero": tf.math.count_nonzero,
-    **extremes(xp, _position(tf.argmax), _position(tf.argmin)),
+    **shared.extremes(xp, _position(tf.argmax), _position(tf.argmin)),
     "aminmax": composite(_aminmax),
     "var": _spread(tf.math.reduce_variance, 1),
     "std": _spread(tf.math.reduce_std, 0.5),
-    "var_mean": composite(with_mean(_rescaled(tf.math.reduce_variance, 1), tf.reduce_mean)),
-    "std_mean": composite(with_mean(_rescaled(tf.math.reduce_std, 0.5), tf.reduce_mean)),
+    "var_mean": composite(shared.with_mean(_rescaled(tf.math.reduce_variance, 1), tf.reduce_mean)),
+    "std_mean": composite(shared.with_mean(_rescaled(tf.math.reduce_std, 0.5), tf.reduce_mean)),
     "vector_norm": [_vector_norm, composite(low_order_norm, "its norm takes only positive orders")],
-    **nan_skipping_composites(xp, tf.cast, tf.argmax),
-    "nansum": along_axes(tf.experimental.numpy.nansum),
-    "nanprod": along_axes(tf.experimental.numpy.nanprod),
-    "nanmean": along_axes(tf.experimental.numpy.nanmean),
-    "median": composite(lower_median(xp, _sorted_rows, skips_nan=False)),
-    "nanmedian": composite(lower_median(xp, _sorted_rows, skips_nan=True)),
-    "quantile": composite(on_rows(xp, partial(_quantile, skips_nan=False))),
-    "nanquantile": composite(on_rows(xp, partial(_quantile, skips_nan=True))),
+    **shared.nan_skipping_composites(xp, tf.cast, tf.argmax),
+    "nansum": shared.along_axes(tf.experimental.numpy.nansum),
+    "nanprod": shared.along_axes(tf.experimental.numpy.nanprod),
+    "nanmean": shared.along_axes(tf.experimental.numpy.nanmean),
+    "median": composite(shared.lower_median(xp, _sorted_rows, skips_nan=False)),
+    "nanmedian": composite(shared.lower_median(xp, _sorted_rows, skips_nan=True)),
+    "quantile": composite(shared.on_rows(xp, partial(_quantile, skips_nan=False))),
+    "nanquantile": composite(shared.on_rows(xp, partial(_quantile, skips_nan=True))),
     "cumulative_sum": _running_total(tf.cumsum, tf.zeros),
     "cumulative_prod": _running_total(tf.math.cumprod, tf.ones),
-    "cummax": running_extreme(xp, _running_max, _running_max),
-    "cummin": running_extreme(xp, partial(_by_doubling, tf.minimum), _running_max),
+    "cummax": shared.running_extreme(xp, _running_max, _running_max),
+    "cummin": shared.running_extreme(xp, partial(_by_doubling, tf.minimum), _running_max),
     "diff": native_if(
         lambda x, prepend, append, **_: prepend is None and append is None,
         _diff,
         "its diff has neither prepend nor append",
     ),
-    **from_argsort(xp, _argsort),
+    **shared.from_argsort(xp, _argsort),
     "sort": _sort,
     "argsort": _argsort,
     "topk": [_top_k, composite(_smallest_k, "it has no function for the smallest")],

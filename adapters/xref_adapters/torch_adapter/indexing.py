@@ -7,14 +7,8 @@ import numpy as np
 import torch
 
 from xref.adapter import Bindings, Compute, Route, composite, need
+from xref_adapters.common import indexing as shared
 from xref_adapters.common.attributes import from_front
-from xref_adapters.common.indexing import (
-    by_scatter,
-    gather_nd,
-    gather_v2,
-    scatters_to_points,
-    segment_reductions,
-)
 from xref_adapters.common.wrappers import as_composites, only_with, own
 from xref_adapters.torch_adapter.casting import (
     need_no_masks,
@@ -91,7 +85,9 @@ _GATHERS: dict[str, Compute] = {
     "index_select": lambda x, index, *, axis: torch.index_select(x, axis, index),
 }
 _SCATTERS = "scatter scatter_add scatter_reduce index_reduce index_add index_copy index_fill"
-_SEGMENTS = segment_reductions(by_scatter(constant, _reduce_at), torch.iinfo, torch.finfo)
+_SEGMENTS = shared.segment_reductions(
+    shared.by_scatter(constant, _reduce_at), torch.iinfo, torch.finfo
+)
 
 
 BINDINGS: Bindings = {
@@ -100,12 +96,12 @@ BINDINGS: Bindings = {
         only_with(torch.take, axis=None),
         composite(_subscripted, "its take has no axis, and only int64 indices"),
     ],
-    "gather_v2": composite(with_long_indices(gather_v2, 1)),
-    "gather_nd": composite(with_long_indices(gather_nd, 1)),
+    "gather_v2": composite(with_long_indices(shared.gather_v2, 1)),
+    "gather_nd": composite(with_long_indices(shared.gather_nd, 1)),
     "masked_select": torch.masked_select,
     **{name: _scattering(function) for name, function in own(torch, _SCATTERS).items()},
     "index_put": or_with_long_indices(_index_put, 1),
     "masked_scatter": torch.masked_scatter,
-    **as_composites(scatters_to_points(torch, _update)),
+    **as_composites(shared.scatters_to_points(torch, _update)),
     **{name: composite(with_long_indices(route, 1, 2)) for name, route in _SEGMENTS.items()},
 }

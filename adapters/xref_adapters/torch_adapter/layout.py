@@ -8,20 +8,9 @@ import torch
 import torch.nn.functional as F
 
 from xref.adapter import Bindings, composite, need
+from xref_adapters.common import layout as shared
 from xref_adapters.common.attributes import axes as as_tuple
 from xref_adapters.common.attributes import named_axes
-from xref_adapters.common.layout import (
-    block,
-    block_composites,
-    by_index,
-    copied_edges,
-    diagonal_composites,
-    each_shift,
-    fills,
-    reverse_sequence,
-    subscript,
-    torch_style,
-)
 from xref_adapters.common.wrappers import native_if, own
 from xref_adapters.torch_adapter.casting import dtype_named
 
@@ -35,7 +24,7 @@ def _moveaxis(x: Any, *, source: Any, destination: Any) -> Any:
 
 
 def _roll(x: Any, *, shift: Any, axis: Any) -> Any:
-    shifts, axes = each_shift(shift, axis)
+    shifts, axes = shared.each_shift(shift, axis)
     need(axes)  # to PyTorch no axes means the flattened tensor
     return torch.roll(x, shifts) if axis is None else torch.roll(x, shifts, axes)
 
@@ -46,7 +35,7 @@ def _repeat(x: Any, *, repeats: Any, axis: int | None) -> Any:
 
 
 def _reverse_sequence(x: Any, lengths: Any, **axes: int) -> Any:
-    return reverse_sequence(torch, x, lengths.cpu(), **axes)  # NumPy reads the lengths
+    return shared.reverse_sequence(torch, x, lengths.cpu(), **axes)  # NumPy reads the lengths
 
 
 def _concat(tensors: list[Any], *, axis: int | None) -> Any:
@@ -54,13 +43,13 @@ def _concat(tensors: list[Any], *, axis: int | None) -> Any:
 
 
 def _strided_slice(x: Any, **attrs: Any) -> Any:
-    entries = subscript(**attrs)
+    entries = shared.subscript(**attrs)
     need(not any(isinstance(entry, slice) and entry.step < 0 for entry in entries))
     return x[entries]
 
 
 def _backward_slice(x: Any, **attrs: Any) -> Any:
-    positions = np.arange(x.numel()).reshape(x.shape)[subscript(**attrs)]
+    positions = np.arange(x.numel()).reshape(x.shape)[shared.subscript(**attrs)]
     return x.flatten()[torch.from_numpy(np.array(positions))]
 
 
@@ -121,17 +110,20 @@ BINDINGS: Bindings = {
     "split": lambda x, *, sizes, axis: torch.split(x, sizes, axis),
     "chunk": lambda x, *, chunks, axis: torch.chunk(x, chunks, axis),
     "narrow": lambda x, *, start, length, axis: torch.narrow(x, axis, start, length),
-    "slice": block,
+    "slice": shared.block,
     "strided_slice": [_strided_slice, composite(_backward_slice, "its slices cannot step back")],
     "as_strided": lambda x, **view: torch.as_strided(x.contiguous(), **view),
-    "pad": [F.pad, composite(partial(torch_style, partial(copied_edges, _take)), _FEW_FORMS)],
+    "pad": [
+        F.pad,
+        composite(partial(shared.torch_style, partial(shared.copied_edges, _take)), _FEW_FORMS),
+    ],
     "constant_pad": _constant_pad,
     "mirror_pad": composite(
-        lambda x, *, paddings, mode: by_index(_take, x, paddings, mode.lower())
+        lambda x, *, paddings, mode: shared.by_index(_take, x, paddings, mode.lower())
     ),
-    **block_composites(torch, _constant_pad),
+    **shared.block_composites(torch, _constant_pad),
     **own(torch, "pixel_shuffle pixel_unshuffle channel_shuffle"),
-    **diagonal_composites(torch),
+    **shared.diagonal_composites(torch),
     "diagonal": lambda x, *, offset, axis1, axis2: torch.diagonal(x, offset, axis1, axis2),
     "tril": lambda x, *, k: torch.tril(x, k),
     "triu": lambda x, *, k: torch.triu(x, k),
@@ -139,7 +131,7 @@ BINDINGS: Bindings = {
     "diagflat": lambda x, *, offset: torch.diagflat(x, offset),
     "diag_embed": lambda x, *, offset, axis1, axis2: torch.diag_embed(x, offset, axis1, axis2),
     "matrix_set_diag": lambda x, diagonal, *, k: torch.diagonal_scatter(x, diagonal, k, -2, -1),
-    **fills(torch, dtype_named),
+    **shared.fills(torch, dtype_named),
     "eye": [_eye, composite(_shifted_eye, "its eye has only the main diagonal")],
     "linspace": [_linspace, composite(_without_endpoint, "its linspace includes the endpoint")],
 }

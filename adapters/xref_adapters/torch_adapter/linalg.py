@@ -6,15 +6,8 @@ import torch
 import torch.nn.functional as F
 
 from xref.adapter import Bindings, composite, need
+from xref_adapters.common import linalg as shared
 from xref_adapters.common.attributes import number
-from xref_adapters.common.linalg import (
-    by_equation,
-    factorisations,
-    need_equal_vectors,
-    norm_order,
-    solvers,
-    transforms,
-)
 from xref_adapters.common.wrappers import own
 from xref_adapters.torch_adapter.casting import dtype_named
 
@@ -24,7 +17,7 @@ def _vecdot(x: Any, y: Any, *, axis: int) -> Any:
 
 
 def _summed_products(x: Any, y: Any, *, axis: int) -> Any:
-    need_equal_vectors(x, y, axis)
+    shared.need_equal_vectors(x, y, axis)
     products = x.conj() * y
     return products.sum(axis, dtype=products.dtype)
 
@@ -59,25 +52,25 @@ BINDINGS: Bindings = {
     **own(torch, "addmm addmv baddbmm addbmm"),
     "addr": _addr,
     **own(F, "linear bilinear"),
-    "einsum": by_equation(torch.einsum),
+    "einsum": shared.by_equation(torch.einsum),
     "cdist": torch.cdist,
     "pairwise_distance": lambda x1, x2, *, p, eps, keepdims: F.pairwise_distance(
         x1, x2, p, eps, keepdims
     ),
     "cosine_similarity": lambda x1, x2, *, axis, eps: F.cosine_similarity(x1, x2, axis, eps),
-    **solvers(torch),
+    **shared.solvers(torch),
     "solve": [
         torch.linalg.solve,
         composite(_solve_for_matrices, "to it, a b of this shape is a batch of vectors"),
     ],
     "logdet": torch.logdet,
     "solve_triangular": torch.linalg.solve_triangular,
-    **factorisations(torch.linalg),
+    **shared.factorisations(torch.linalg),
     **own(torch.linalg, "matrix_rank pinv"),
     "matrix_norm": lambda x, *, keepdims, ord: torch.linalg.matrix_norm(
-        x, norm_order(ord), keepdim=keepdims
+        x, shared.norm_order(ord), keepdim=keepdims
     ),
-    **transforms(torch.fft),
+    **shared.transforms(torch.fft),
     "fftfreq": lambda *, n, d, dtype: torch.fft.fftfreq(n, d, dtype=dtype_named(dtype)),
     "rfftfreq": lambda *, n, d, dtype: torch.fft.rfftfreq(n, d, dtype=dtype_named(dtype)),
 }

@@ -15,12 +15,7 @@ from torch.optim.sgd import sgd
 
 from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common.attributes import named_axes, output_sizes, per_axis
-from xref_adapters.common.nn.activation import (
-    OUTPUT_GRADIENTS,
-    gated_units,
-    running_logsumexp,
-    smooth_activations,
-)
+from xref_adapters.common.nn import activation
 from xref_adapters.common.nn.attention import rotary_embedding, visible_keys
 from xref_adapters.common.nn.embedding import class_count, one_hot
 from xref_adapters.common.nn.interpolation import of_any_rank
@@ -33,7 +28,7 @@ from xref_adapters.torch_adapter.casting import dtype_named, need_no_masks, or_w
 from xref_adapters.torch_adapter.indexing import constant
 from xref_adapters.torch_adapter.reduction import or_along_none
 
-_SMOOTH = smooth_activations(torch, torch.sigmoid, F.softplus, torch.expm1)
+_SMOOTH = activation.smooth_activations(torch, torch.sigmoid, F.softplus, torch.expm1)
 
 
 def _hardmax(x: Any, *, axis: int) -> Any:
@@ -264,15 +259,15 @@ BINDINGS: Bindings = {
             "its hardsigmoid has no attributes",
         ),
     ],
-    **gated_units(torch.sigmoid, F.silu, F.gelu, torch.relu),
+    **activation.gated_units(torch.sigmoid, F.silu, F.gelu, torch.relu),
     "glu": lambda x, *, axis: F.glu(x, axis),
     "softmax": lambda x, *, axis: torch.softmax(x, axis),
     "softmin": lambda x, *, axis: F.softmin(x, axis),
     "log_softmax": lambda x, *, axis: torch.log_softmax(x, axis),
     "hardmax": composite(_hardmax),
     "logsumexp": or_along_none(_logsumexp),
-    "logcumsumexp": running_logsumexp(torch, torch.logcumsumexp),
-    **OUTPUT_GRADIENTS,
+    "logcumsumexp": activation.running_logsumexp(torch, torch.logcumsumexp),
+    **activation.OUTPUT_GRADIENTS,
     "tanh_grad": lambda y, dy: torch.ops.aten.tanh_backward(dy, y),
     "sigmoid_grad": lambda y, dy: torch.ops.aten.sigmoid_backward(dy, y),
     **own(F, "mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy kl_div"),

@@ -5,14 +5,7 @@ from typing import Any
 import torch
 
 from xref.adapter import Bindings, Compute, Route, composite, need
-from xref_adapters.common.reduction import (
-    differences,
-    kept_shape,
-    nan_skipping_composites,
-    on_rows,
-    running_total,
-    with_dtype,
-)
+from xref_adapters.common import reduction as shared
 from xref_adapters.common.wrappers import native_if, own
 from xref_adapters.torch_adapter.casting import dtype_named, or_with_long_indices
 
@@ -41,7 +34,7 @@ def _along_one_or_all(along_one: Compute, of_all: Compute) -> list[Compute | Rou
             return of_all(x, **attrs).reshape([1] * x.ndim * keepdims)
         return along_one(x, dim=axis, keepdim=keepdims, **attrs)
 
-    by_rows = on_rows(torch, lambda rows, **attrs: along_one(rows, dim=1, **attrs))
+    by_rows = shared.on_rows(torch, lambda rows, **attrs: along_one(rows, dim=1, **attrs))
     why = "its own takes one axis or all"
     return native_if(lambda x, *, axis, **_: not isinstance(axis, list), native, why, by_rows)
 
@@ -49,10 +42,10 @@ def _along_one_or_all(along_one: Compute, of_all: Compute) -> list[Compute | Rou
 def _count_nonzero(x: Any, *, axis: Any, keepdims: bool) -> Any:
     counts = torch.count_nonzero(x, axis)
     # For an empty list of axes it counts everything, which no reshape should hide.
-    return counts.reshape(kept_shape(x, axis, True)) if keepdims and axis != [] else counts
+    return counts.reshape(shared.kept_shape(x, axis, True)) if keepdims and axis != [] else counts
 
 
-_prod = with_dtype(torch.prod, dtype_named)
+_prod = shared.with_dtype(torch.prod, dtype_named)
 
 
 def _median(function: Compute) -> list[Compute | Route]:
@@ -86,7 +79,7 @@ def _unique_all(x: Any) -> Any:
 
 
 BINDINGS: Bindings = {
-    "sum": with_dtype(_along(torch.sum), dtype_named),
+    "sum": shared.with_dtype(_along(torch.sum), dtype_named),
     "prod": _along_one_or_all(_prod, _prod),
     "mean": _along(torch.mean),
     "all": _along(torch.all),
@@ -106,22 +99,22 @@ BINDINGS: Bindings = {
     "var_mean": or_along_none(_along(torch.var_mean)),
     "std_mean": or_along_none(_along(torch.std_mean)),
     "vector_norm": _along(torch.linalg.vector_norm),
-    **nan_skipping_composites(torch, torch.Tensor.to, torch.argmax),
+    **shared.nan_skipping_composites(torch, torch.Tensor.to, torch.argmax),
     "nansum": or_along_none(_along(torch.nansum)),
     "nanmean": or_along_none(_along(torch.nanmean)),
     "median": _median(torch.median),
     "nanmedian": _median(torch.nanmedian),
     "quantile": _along_one_or_all(torch.quantile, torch.quantile),
     "nanquantile": _along_one_or_all(torch.nanquantile, torch.nanquantile),
-    "cumulative_sum": running_total(
+    "cumulative_sum": shared.running_total(
         torch, _scan_from(0, torch.cumsum), dtype_named, own_initial=False
     ),
-    "cumulative_prod": running_total(
+    "cumulative_prod": shared.running_total(
         torch, _scan_from(1, torch.cumprod), dtype_named, own_initial=False
     ),
     "cummax": lambda x, *, axis: torch.cummax(x, axis),
     "cummin": lambda x, *, axis: torch.cummin(x, axis),
-    "diff": differences(torch.diff),
+    "diff": shared.differences(torch.diff),
     "sort": lambda x, *, axis, **order: torch.sort(x, dim=axis, **order).values,
     "argsort": lambda x, *, axis, **order: torch.argsort(x, dim=axis, **order),
     "sort_with_indices": lambda x, *, axis, **order: torch.sort(x, dim=axis, **order),
