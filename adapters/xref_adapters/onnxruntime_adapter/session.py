@@ -17,6 +17,7 @@ from xref_adapters.common.wrappers import native_if, renaming
 OPSET = 23
 _OPSET_OF_E8M0 = 24
 _IR_VERSIONS = {OPSET: 11, _OPSET_OF_E8M0: 12}
+CONTRIB = "com.microsoft"  # the domain of ONNX Runtime's own operators
 _ONLY_FATAL_LOGS = 4  # every error is raised as well
 CPU = "CPUExecutionProvider"
 PROVIDERS: list[tuple[str, dict[str, Any]]] = [(CPU, {})]  # the adapter's device replaces it
@@ -37,7 +38,7 @@ def _is_packed(dtype: Any) -> bool:
 
 
 def _session(graph: Any, opset: int) -> Any:
-    opsets = [onnx.helper.make_opsetid("", opset)]
+    opsets = [onnx.helper.make_opsetid("", opset), onnx.helper.make_opsetid(CONTRIB, 1)]
     model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSIONS[opset])
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

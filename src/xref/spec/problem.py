@@ -13,6 +13,7 @@ from xref.spec.operator import Attrs, Operator
 from xref.spec.signature import Parameter, Role
 
 Given: TypeAlias = Array | list[Array] | None
+_ALLOWED = {Role.INDEX: dtypes.INTEGERS, Role.MASK: dtypes.BOOL, Role.CODES: dtypes.REALS}
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,17 @@ class Problem:
                     yield parameter, array
 
     def data(self) -> list[Array]:
-        return [array for parameter, array in self.tensors() if parameter.role.is_data]
+        return [array for parameter, array in self.tensors() if self._is_data(parameter, array)]
+
+    def codes(self) -> list[Array]:
+        return [array for parameter, array in self.tensors() if self._is_codes(parameter, array)]
+
+    def _is_data(self, parameter: Parameter, array: Array) -> bool:
+        return parameter.role.is_data and not self._is_codes(parameter, array)
+
+    def _is_codes(self, parameter: Parameter, array: Array) -> bool:
+        is_small_scale = parameter.name in self.op.scales and dtype_of(array) in dtypes.SMALL_FLOATS
+        return parameter.role is Role.CODES or is_small_scale
 
     def arguments(self, change: Callable[[Parameter, Array], Any]) -> list[Any]:
         """The inputs in their nesting, each array changed."""
@@ -52,7 +63,9 @@ class Problem:
         return replace(self, inputs=tuple(self.arguments(lambda _, array: change(array))))
 
     def with_data(self, change: Callable[[Array], Array]) -> "Problem":
-        inputs = self.arguments(lambda p, array: change(array) if p.role.is_data else array)
+        inputs = self.arguments(
+            lambda p, array: change(array) if self._is_data(p, array) else array
+        )
         return replace(self, inputs=tuple(inputs))
 
     @property
@@ -72,8 +85,7 @@ class Problem:
         for parameter, given in zip(op.signature.tensors, self.inputs, strict=True):
             require(not isinstance(given, list) or given, f"the list {parameter.name} is empty")
         for parameter, array in self.tensors():
-            allowed = {Role.INDEX: dtypes.INTEGERS, Role.MASK: dtypes.BOOL}.get(parameter.role)
-            dtype = dtype_of(array)
+            allowed, dtype = _ALLOWED.get(parameter.role), dtype_of(array)
             require(not allowed or dtype in allowed, f"{parameter.name} cannot be of dtype {dtype}")
         names = [dtype_of(array) for array in self.data()] or [op.dtypes[0]]
         common = working = dtypes.promote(names)
@@ -102,6 +114,9 @@ class Problem:
         """
         if out_dtype is None or not self.op.widens:
             return own
+        is_wide = out_dtype in dtypes.FLOATS and out_dtype not in dtypes.SMALL_FLOATS
+        if self.op.works_in_out_dtype and is_wide:
+            return out_dtype
         data = set(map(dtype_of, self.data()))
         if data and data.isdisjoint(dtypes.INEXACT):
             if out_dtype not in dtypes.INEXACT and own not in dtypes.INEXACT:
