@@ -77,6 +77,19 @@ def followed(
     return found
 
 
+def with_that_of_its_total(result: Result, x: Symbol, axis: int) -> Result:
+    """A row of log_softmax has one logarithm in common. Its largest element shows that error."""
+    value = result.value
+    if not (isinstance(value, Value) and value.size and value.ndim) or value.error.variance is None:
+        return result
+    least = value.error.variance.min(axis, keepdims=True)
+    error = _with_its_own(x, Result(Value(least, Error(None, least))), x.number % _FOLLOWED)
+    common = {
+        n: np.broadcast_to(e, value.shape) + result.common.get(n, 0) for n, e in error.items()
+    }
+    return replace(result, common={**result.common, **common})
+
+
 def with_variance_of(errors: Mapping[int, Array], result: Result) -> Result:
     if not (errors and isinstance(value := result.value, Value)):
         return result

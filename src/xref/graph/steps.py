@@ -11,7 +11,7 @@ from xref.base import dtypes
 from xref.base.graph import Node, Symbol
 from xref.errors import Invalid
 from xref.graph import jumps
-from xref.graph.correlation import Correlation, followed
+from xref.graph.correlation import Correlation, followed, with_that_of_its_total
 from xref.graph.jumps import Tensor
 from xref.graph.marks import marked
 from xref.graph.nodes import attributes_of, family_in, operator_in
@@ -110,6 +110,8 @@ class NodeStep:
         if self.correlation and self.precision:
             pairs = [*zip(self.operands, operands, strict=True)]
             results = followed(self.correlation, values, pairs, results)
+            if self.node.op == "log_softmax":
+                results = [with_that_of_its_total(results[0], self.node.outputs[0], attrs["axis"])]
         if family_in(self.node) in _NORMALISING and not self.op.is_backward:
             results[0] = _within_its_range(results[0])
         if is_sampled:
