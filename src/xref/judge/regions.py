@@ -68,19 +68,22 @@ class ExaminedRegion:
 
 def is_judged_by_model(piece: Piece) -> bool:
     """Otherwise each element has a limit of its own, in ULP."""
-    return piece.rule.is_modelled and not piece.part and dtype_of(piece.array) in dtypes.INEXACT
+    is_float = dtype_of(piece.array) in dtypes.INEXACT and not piece.stored.codes
+    return piece.rule.is_modelled and not piece.part and is_float
 
 
 def is_tested_together(piece: Piece) -> bool:
     """Whether such elements must also pass the tests of many, as limits in ULP are coarse."""
-    return _is_narrow(piece) and bool(
-        piece.rule.is_modelled or piece.rule.ulps(dtype_of(piece.array))
-    )
+    if piece.stored.codes or not _is_narrow(piece):
+        return False
+    return bool(piece.rule.is_modelled or piece.rule.ulps(dtype_of(piece.array)))
 
 
 def far_ulps(piece: Piece) -> float:
     """An answer's error can near its size only if some element is off by so many ULP."""
     dtype = dtype_of(piece.array)
+    if piece.stored.codes:
+        return 2
     return 1 / (8 * dtypes.format_of(dtype).roundoff) if dtype in dtypes.INEXACT else math.inf
 
 
