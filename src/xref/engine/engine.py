@@ -3,7 +3,9 @@
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from typing import Self, TypeVar
+from typing import TypeVar
+
+from typing_extensions import Self
 
 from xref.adapter import Reference
 from xref.engine.as_written import AsWritten
@@ -50,11 +52,6 @@ class Engine:
     @property
     def workers(self) -> list[Worker]:
         return list(self._workers.values())
-
-    def on_workers(
-        self, references: Sequence[Reference], job: Callable[[Worker], _T]
-    ) -> dict[str, _T]:
-        return {worker.reference.name: job(worker) for worker in self.started(references)}
 
     def started(self, references: Sequence[Reference]) -> list[Worker]:
         for reference in references:

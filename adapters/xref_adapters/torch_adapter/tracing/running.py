@@ -23,7 +23,7 @@ from xref_adapters.torch_adapter.tracing.tensors import tensors_in, to_array
 _AUTOGRAD = (
     DispatchKeySet(DispatchKey.AutogradFunctionality)
     | DispatchKeySet(DispatchKey.AutogradOther)
-    | DispatchKeySet(DispatchKey.AutogradNestedTensor)
+    | DispatchKeySet(getattr(DispatchKey, "AutogradNestedTensor", DispatchKey.AutogradOther))
     | DispatchKeySet(DispatchKey.ADInplaceOrView)
 )
 
