@@ -9,7 +9,7 @@ from xref_adapters.common import elementwise as shared
 from xref_adapters.common.attributes import constant, is_whole
 from xref_adapters.common.wrappers import own
 from xref_adapters.tf_adapter import xp
-from xref_adapters.tf_adapter.numpy_api import from_numpy_api
+from xref_adapters.tf_adapter.wrappers import from_numpy_api
 
 _MASKED = shared.masked_arithmetic(xp)
 

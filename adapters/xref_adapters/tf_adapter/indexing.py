@@ -12,7 +12,7 @@ from xref_adapters.common import indexing as shared
 from xref_adapters.common.attributes import from_front
 from xref_adapters.common.wrappers import own
 from xref_adapters.tf_adapter import xp
-from xref_adapters.tf_adapter.guards import eagerly
+from xref_adapters.tf_adapter.wrappers import eagerly
 
 _SCATTERS = {
     "set": tf.tensor_scatter_nd_update,

@@ -21,8 +21,8 @@ from xref_adapters.common.nn.pooling import RANKS, poolings
 from xref_adapters.common.nn.windows import convolution_margins, in_layout
 from xref_adapters.common.wrappers import as_composites, native_first, native_if, only_with, own
 from xref_adapters.tf_adapter import xp
-from xref_adapters.tf_adapter.guards import eagerly
 from xref_adapters.tf_adapter.indexing import reduce_rows
+from xref_adapters.tf_adapter.wrappers import eagerly
 
 
 def _gelu(x: Any, *, approximate: str) -> Any:

@@ -10,7 +10,7 @@ from xref.adapter import Bindings, composite, need
 from xref_adapters.common.special import clamped_logit, signed_gamma, spherical_j0
 from xref_adapters.common.wrappers import own
 from xref_adapters.tf_adapter import xp
-from xref_adapters.tf_adapter.numpy_api import from_numpy_api
+from xref_adapters.tf_adapter.wrappers import from_numpy_api
 
 
 def _entr(x: Any) -> Any:

@@ -145,3 +145,9 @@ def _named(name: str, entry: object, folder: Path) -> Named:
     python = None if named.python is None else own_interpreter(named.python, folder)
     variables = {variable: str(value) for variable, value in named.variables.items()}
     return msgspec.structs.replace(named, python=python, variables=variables)
+
+
+def cache_folder() -> Path:
+    """For what xref keeps between runs to save time. Deleting any of it changes no result."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("XREF_CACHE_DIR") or Path(caches, "xref"))

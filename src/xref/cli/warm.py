@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from xref.base import cache, config
+from xref.base import config
 from xref.cli import options
 from xref.cli.options import takes
 from xref.cli.output import complain, print_json
@@ -57,7 +57,7 @@ def warm(
 
 
 def mention_once() -> None:
-    marker = cache.folder() / "warm-mentioned"
+    marker = config.cache_folder() / "warm-mentioned"
     if sys.stderr.isatty() and not os.path.exists(client.address()):
         with contextlib.suppress(OSError):
             marker.parent.mkdir(parents=True, exist_ok=True)

@@ -16,8 +16,7 @@ from xref.engine import materialise
 from xref.engine.machine import describe_machine
 from xref.errors import XrefError
 from xref.files import tensors
-from xref.files.output import check_can_fill, exists_already, made_for_use
-from xref.files.scratch import scratch_folder
+from xref.files.output import check_can_fill, exists_already, made_for_use, scratch_folder
 from xref.files.text import text_of
 from xref.numerics.rounding import convert
 from xref.ops import catalogue

@@ -1,11 +1,12 @@
 """`CaseRun`: one case on its way through the references, and the choice of its golden."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
 from xref.base.arrays import Array
+from xref.base.limits import ELEMENTS
 from xref.engine.inputs import Target, checked, materialise
 from xref.engine.reference_run import ReferenceRun
 from xref.engine.task import Task
@@ -49,13 +50,13 @@ class CaseRun:
         return self.size > _LARGE_BYTES
 
     @property
-    def form(self) -> Hashable:
-        """All that its size follows from; None if an index may have a say in that."""
-        tensors = list(self.problem.tensors())
-        if not all(parameter.role.is_data for parameter, _ in tensors):
-            return None
-        forms = tuple((parameter.name, array.shape, array.dtype) for parameter, array in tensors)
-        return self.problem.op, repr(self.problem.attrs), forms
+    def is_plainly_small(self) -> bool:
+        """Without the oracle, beside which the workers can then begin. No attribute sets a size."""
+        sizes = [x.size if p.role.is_data else math.inf for p, x in self.problem.tensors()]
+        most = max(math.prod(sizes), sum(sizes) ** 2)
+        return (
+            all(sizes) and most <= min(1 << 26, ELEMENTS.value) and {*self._case.attrs} <= {"axis"}
+        )
 
     def comparison(self, prefer: Sequence[str], workarounds: bool) -> Comparison:
         task = self.task

@@ -1,7 +1,7 @@
 """`Engine`: a set of workers, and comparisons on them."""
 
 import contextlib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Self, TypeVar
 
@@ -18,8 +18,6 @@ from xref.runtime.pool import Limits, Unavailable, Worker, ask_all, references_n
 _T = TypeVar("_T")
 _MOST_IN_A_BATCH = 64
 _BATCH_BYTES = 1 << 20
-_TINY_BYTES = 64 << 10
-_MOST_FORMS = 1 << 14
 
 
 class Engine:
@@ -32,9 +30,6 @@ class Engine:
     ) -> None:
         self.limits, self._new_worker = limits or Limits(), new_worker
         self._workers: dict[str, Worker] = {}
-        # Only the oracle knows how large a case's outputs are, and no worker may begin on one that
-        # is too large. On a form known to be tiny they begin at once, and work beside the oracle.
-        self._tiny_forms: set[Hashable] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -73,15 +68,9 @@ class Engine:
         prefer = self.preferred(prefer, references)
         with _within_memory():
             run = CaseRun(case, target, partial(self.started, references), precision)
-            form = run.form
-            if form in self._tiny_forms or not run.is_large:
+            if run.is_plainly_small or not run.is_large:
                 _run_first_routes([run])
-            comparison = run.comparison(prefer, workarounds)
-        if form and comparison.valid and run.size <= _TINY_BYTES:
-            if len(self._tiny_forms) == _MOST_FORMS:
-                self._tiny_forms.clear()
-            self._tiny_forms.add(form)
-        return comparison
+            return run.comparison(prefer, workarounds)
 
     def compare_each(
         self,

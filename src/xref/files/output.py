@@ -2,11 +2,16 @@
 
 import os
 import shutil
+import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from xref.errors import XrefError
+
+# Its standard input closes when this process ends, however that comes about.
+_JANITOR = 'trap "" HUP INT TERM; read -r line; command -p rm -rf "$0"'
 
 
 def check_writable(path: Path, replacing: bool | str) -> None:
@@ -92,3 +97,18 @@ def _is_stream(path: Path) -> bool:
 
 def _behind_links(path: Path) -> Path:
     return Path(os.path.realpath(path)) if path.is_symlink() else path
+
+
+@contextmanager
+def scratch_folder(prefix: str, inside: Path | None = None) -> Iterator[Path]:
+    """A temporary folder that goes even if this process is killed."""
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=inside, ignore_cleanup_errors=True) as made:
+        folder = Path(made).absolute()
+        with subprocess.Popen(
+            ["/bin/sh", "-c", _JANITOR, folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ):
+            yield folder

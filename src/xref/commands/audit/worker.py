@@ -10,7 +10,7 @@ import numpy as np
 from xref.engine.golden.calling import Parameters, accepted, passed
 from xref.engine.golden.script import Golden
 from xref.engine.golden.source import Source
-from xref.files.scratch import scratch_folder
+from xref.files.output import scratch_folder
 from xref.runtime.messages import CallGolden, FunctionParameter, GoldenReply, LoadGolden, Outcome
 from xref.runtime.pool import Limits, Stopped
 from xref.runtime.pool.forks import ForkServer

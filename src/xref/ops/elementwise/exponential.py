@@ -6,35 +6,25 @@ from math import inf, nan
 import gmpy2
 import numpy as np
 
+from xref.ops.elementwise import _complex
 from xref.ops.elementwise import _complex_plane as plane
-from xref.ops.elementwise._complex import (
-    ARITHMETIC_OPEN_POINTS,
-    PartMasks,
-    analytic,
-    arithmetic_result,
-    by_parts,
-    extended,
-    function_result,
-    real_range,
-    unresolved,
-)
 from xref.spec import Array, Example, Function, Output, Value, backward, elementwise, m
 
 FAMILY = "exponential"
-_exp, _expm1 = extended(m.exp, plane.exp), extended(m.expm1, plane.expm1)
-_log, _log1p = extended(m.log, plane.log), extended(m.log1p, plane.log1p)
-_exp2 = extended(
+_exp, _expm1 = _complex.extended(m.exp, plane.exp), _complex.extended(m.expm1, plane.expm1)
+_log, _log1p = _complex.extended(m.log, plane.log), _complex.extended(m.log1p, plane.log1p)
+_exp2 = _complex.extended(
     Function(np.exp2, gmpy2.exp2, [lambda x, y: y * m.log(2)]),
     lambda z: plane.power(gmpy2.mpc(2), z),
 )
 _exp10 = Function(lambda x: np.float_power(10, x), gmpy2.exp10, [lambda x, y: y * m.log(10)])
 
 
-def _exp_unsigned(a: Array, b: Array) -> PartMasks:
+def _exp_unsigned(a: Array, b: Array) -> _complex.PartMasks:
     return ~np.isfinite(b), ~np.isfinite(b)
 
 
-@analytic(
+@_complex.analytic(
     examples=[
         Example([0.0, 1.0, -inf, 89.0], gives=[1.0, 2.7182818, 0.0, inf]),
         Example([1j, complex(inf, 0)], gives=[0.5403023 + 0.84147098j, inf], of="complex64"),
@@ -42,14 +32,14 @@ def _exp_unsigned(a: Array, b: Array) -> PartMasks:
 )
 def exp(x: Value) -> Output:
     """e to the power x."""
-    return function_result(_exp(x), x, _exp_unsigned)
+    return _complex.function_result(_exp(x), x, _exp_unsigned)
 
 
-def _expm1_unsigned(a: Array, b: Array) -> PartMasks:
+def _expm1_unsigned(a: Array, b: Array) -> _complex.PartMasks:
     return ((a == inf) & ~np.isfinite(b)) | ((a == 0) & (b == 0)), ~np.isfinite(b) | (a == -inf)
 
 
-@analytic(
+@_complex.analytic(
     examples=[
         Example([-0.0, 1e-10, 1.0, -inf], gives=[-0.0, 1e-10, 1.7182818, -1.0]),
         Example([1e-10j], gives=[-5e-21 + 1e-10j], of="complex64"),
@@ -57,16 +47,18 @@ def _expm1_unsigned(a: Array, b: Array) -> PartMasks:
 )
 def expm1(x: Value) -> Output:
     """exp(x) - 1, accurate near 0."""
-    return function_result(_expm1(x), x, _expm1_unsigned)
+    return _complex.function_result(_expm1(x), x, _expm1_unsigned)
 
 
-@analytic(
-    open_points=f"{ARITHMETIC_OPEN_POINTS} A phase beyond what the dtype can resolve.",
+@_complex.analytic(
+    open_points=f"{_complex.ARITHMETIC_OPEN_POINTS} A phase beyond what the dtype can resolve.",
     examples=[Example([3.0, 0.5, -inf, 128.0], gives=[8.0, 1.4142136, 0.0, inf])],
 )
 def exp2(x: Value) -> Output:
     """2 to the power x."""
-    return arithmetic_result(_exp2(x), x, unfixed=unresolved(x.imag.nearest() * np.log(2)))
+    return _complex.arithmetic_result(
+        _exp2(x), x, unfixed=_complex.unresolved(x.imag.nearest() * np.log(2))
+    )
 
 
 @elementwise(signed_zero=True, examples=[Example([2.0, -1.0, -inf], gives=[100.0, 0.1, 0.0])])
@@ -75,7 +67,7 @@ def exp10(x: Value) -> Value:
     return _exp10(x)
 
 
-_logarithm = partial(analytic, domain=real_range(0.01, 8))
+_logarithm = partial(_complex.analytic, domain=_complex.real_range(0.01, 8))
 
 
 @_logarithm(
@@ -87,11 +79,11 @@ _logarithm = partial(analytic, domain=real_range(0.01, 8))
 )
 def log(x: Value) -> Output:
     """The natural logarithm, with a branch cut along the negative real axis."""
-    return function_result(_log(x), x)
+    return _complex.function_result(_log(x), x)
 
 
-@analytic(
-    domain=real_range(-0.9, 8),
+@_complex.analytic(
+    domain=_complex.real_range(-0.9, 8),
     examples=[
         Example([-0.0, 1e-10, 1.0, -1.0, -2.0], gives=[-0.0, 1e-10, 0.6931472, -inf, nan]),
         Example([1e-10j], gives=[5e-21 + 1e-10j], of="complex64"),
@@ -99,17 +91,17 @@ def log(x: Value) -> Output:
 )
 def log1p(x: Value) -> Output:
     """log(1 + x), accurate near 0, with a branch cut along the real axis below -1."""
-    return function_result(_log1p(x), x, lambda a, b: ((a == 0) & (b == 0),) * 2)
+    return _complex.function_result(_log1p(x), x, lambda a, b: ((a == 0) & (b == 0),) * 2)
 
 
 def _log_to_base(base: int, x: Value) -> Output:
     """The standard's change of base is a complex division, which may spoil an infinite part."""
-    result = by_parts(lambda part: part / m.log(base), _log(x))
-    return arithmetic_result(result, x)
+    result = _complex.by_parts(lambda part: part / m.log(base), _log(x))
+    return _complex.arithmetic_result(result, x)
 
 
 @_logarithm(
-    open_points=ARITHMETIC_OPEN_POINTS,
+    open_points=_complex.ARITHMETIC_OPEN_POINTS,
     examples=[Example([8.0, 1.0, 0.0, -1.0], gives=[3.0, 0.0, -inf, nan])],
 )
 def log2(x: Value) -> Output:
@@ -118,7 +110,7 @@ def log2(x: Value) -> Output:
 
 
 @_logarithm(
-    open_points=ARITHMETIC_OPEN_POINTS,
+    open_points=_complex.ARITHMETIC_OPEN_POINTS,
     examples=[Example([1000.0, 1.0, 0.0, -1.0], gives=[3.0, 0.0, -inf, nan])],
 )
 def log10(x: Value) -> Output:

@@ -9,15 +9,8 @@ import numpy as np
 from xref.base import dtypes
 from xref.numerics.function import Function
 from xref.ops.common.scalars import scalar
+from xref.ops.elementwise import _complex
 from xref.ops.elementwise import _complex_plane as plane
-from xref.ops.elementwise._complex import (
-    ARITHMETIC_OPEN_POINTS,
-    analytic,
-    arithmetic_result,
-    function_result,
-    real_range,
-    unresolved,
-)
 from xref.spec import Array, Example, Input, Output, Sample, Value, backward, elementwise, m
 from xref.spec.accuracy import ROUNDED
 from xref.spec.draw import Draw
@@ -40,7 +33,9 @@ def _power(x: Value, y: Value) -> Output:
     if not (x.is_complex or y.is_complex):
         return Output(m.power(x, y), customary=(x == 1) & m.isnan(y))
     exponent = y.nearest() * np.log(x.nearest().astype(complex))  # of the standard's exp(y log x)
-    return arithmetic_result(_complex_power(x, y), x, y, unfixed=(x == 0) | unresolved(exponent))
+    return _complex.arithmetic_result(
+        _complex_power(x, y), x, y, unfixed=(x == 0) | _complex.unresolved(exponent)
+    )
 
 
 def _exponents(draw: Draw) -> Array:
@@ -94,9 +89,9 @@ def pow_scalar(x: Value, *, exponent: float) -> Output:
     return _power(x, scalar("exponent", exponent))
 
 
-@analytic(
+@_complex.analytic(
     ROUNDED,
-    domain=real_range(0.01, 16),
+    domain=_complex.real_range(0.01, 16),
     examples=[
         Example([6.25, -0.0, -1.0], gives=[2.5, -0.0, nan]),
         Example([3 + 4j, complex(-9, -0.0)], gives=[2 + 1j, complex(0, -3)], of="complex64"),
@@ -104,17 +99,17 @@ def pow_scalar(x: Value, *, exponent: float) -> Output:
 )
 def sqrt(x: Value) -> Output:
     """The principal square root, with a branch cut along the negative real axis."""
-    return function_result(m.sqrt(x), x, lambda a, b: (False, np.isnan(b)))
+    return _complex.function_result(m.sqrt(x), x, lambda a, b: (False, np.isnan(b)))
 
 
-@analytic(
+@_complex.analytic(
     domain=(0.01, 16),
-    open_points=ARITHMETIC_OPEN_POINTS,
+    open_points=_complex.ARITHMETIC_OPEN_POINTS,
     examples=[Example([4.0, -0.0, inf, -1.0], gives=[0.5, -inf, 0.0, nan])],
 )
 def rsqrt(x: Value) -> Output:
     """1 / sqrt(x)."""
-    return arithmetic_result(1 / m.sqrt(x), x)
+    return _complex.arithmetic_result(1 / m.sqrt(x), x)
 
 
 @elementwise(signed_zero=True, examples=[Example([-27.0, -0.0, inf], gives=[-3.0, -0.0, inf])])

@@ -7,15 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from xref.ops.common.copying import (
-    along,
-    backward_of_linear,
-    flat,
-    moving,
-    picked,
-    places,
-    result_shape,
-)
+from xref.ops.common import copying
 from xref.ops.common.indices import (
     coordinates_in,
     elements_named,
@@ -33,7 +25,9 @@ from xref.spec.signature import Index, Mask
 
 FAMILY = "gathering"
 _lenient = partial(
-    moving, domain={"indices": within("x")}, open_points="What an index outside its axis gives."
+    copying.moving,
+    domain={"indices": within("x")},
+    open_points="What an index outside its axis gives.",
 )
 
 
@@ -48,7 +42,7 @@ def _picked_or_open(
     x: Value, subscript: Sequence[Any], outside: Array, first_axis: int = 0
 ) -> Output:
     """x[subscript], unspecified wherever `outside`, whose axes start at the result's first_axis."""
-    result = picked(x, subscript)
+    result = copying.picked(x, subscript)
     trailing = result.ndim - first_axis - outside.ndim
     return Output(result, open=outside.reshape(outside.shape + (1,) * trailing))
 
@@ -76,9 +70,9 @@ def take(x: Value, indices: Index, *, axis: int | None = None) -> Output:
 
     The axes of indices take that axis's place. A negative index counts from the end.
     """
-    x, axis = (flat(x), 0) if axis is None else (x, axis_of(axis, x.ndim))
+    x, axis = (copying.flat(x), 0) if axis is None else (x, axis_of(axis, x.ndim))
     safe, outside = _made_safe(indices, x.shape[axis], from_end=True)
-    return _picked_or_open(x, along(axis, safe), outside, axis)
+    return _picked_or_open(x, copying.along(axis, safe), outside, axis)
 
 
 @_lenient(
@@ -108,7 +102,7 @@ def take_along_axis(x: Value, indices: Index, *, axis: int = -1) -> Output:
     return _picked_or_open(x, coordinates, outside)
 
 
-@moving(
+@copying.moving(
     [
         Sample(MATRIX, (9, 7)),
         Sample(BOX, (2, 6, 4), axis=1),
@@ -129,10 +123,10 @@ def gather(x: Value, index: Index, *, axis: int = 0) -> Value:
 
     Nothing broadcasts, but index may be smaller than x.
     """
-    return flat(x)[elements_named(x.shape, index, axis)]
+    return copying.flat(x)[elements_named(x.shape, index, axis)]
 
 
-@moving(
+@copying.moving(
     [
         Sample(BOX, (6,)),
         Sample(BOX, Input((6,), "int32"), axis=-1),
@@ -147,7 +141,7 @@ def gather(x: Value, index: Index, *, axis: int = 0) -> Value:
 )
 def index_select(x: Value, index: Index, *, axis: int = 0) -> Value:
     """The slices along an axis that a vector of indices names."""
-    return flat(x)[slices_named(x.shape, index, axis)]
+    return copying.flat(x)[slices_named(x.shape, index, axis)]
 
 
 def _require_same_batch(x: Value, indices: Array, batch_dims: int) -> None:
@@ -221,7 +215,7 @@ def gather_nd(x: Value, indices: Index, *, batch_dims: int = 0) -> Output:
     return _picked_or_open(x[None], coordinates, outside)
 
 
-@moving(
+@copying.moving(
     [
         Sample(BOX, [(6,), (6,)]),
         Sample(BOX, [(2, 1), (4,), Input((), range=(-5, -1))]),
@@ -235,10 +229,10 @@ def gather_nd(x: Value, indices: Index, *, batch_dims: int = 0) -> Output:
 )
 def index_(x: Value, indices: list[Index]) -> Value:
     """x[indices[0], indices[1], ...]. The indices broadcast, and count from the end if negative."""
-    return flat(x)[subscripted(x.shape, indices, from_end=True)]
+    return copying.flat(x)[subscripted(x.shape, indices, from_end=True)]
 
 
-@moving(
+@copying.moving(
     [
         Sample(BOX, Input(BOX, values=tuple(n % 7 < 4 for n in range(60)))),
         Sample(BOX, Input((4, 1), values=(True, False, True, True))),
@@ -252,20 +246,22 @@ def index_(x: Value, indices: list[Index]) -> Value:
 )
 def masked_select(x: Value, mask: Mask) -> Value:
     """The vector of the elements where the mask holds, in row-major order. The two broadcast."""
-    shape = result_shape(broadcast(x.shape, mask.shape))
-    return flat(x)[np.broadcast_to(places(x.shape), shape)[np.broadcast_to(mask, shape)]]
+    shape = copying.result_shape(broadcast(x.shape, mask.shape))
+    return copying.flat(x)[
+        np.broadcast_to(copying.places(x.shape), shape)[np.broadcast_to(mask, shape)]
+    ]
 
 
 def _lenient_backward(op: Operator) -> Operator:
     def any_outside(*inputs: Any, **attrs: Any) -> Any:
         return np.any(op.formula(*inputs, **attrs).open)
 
-    return backward_of_linear(
+    return copying.backward_of_linear(
         op, kinks=any_outside, open_points="The gradient, once an index is outside its axis."
     )
 
 
 GRADIENTS = [
     *map(_lenient_backward, (take, take_along_axis, gather_v2, gather_nd)),
-    *map(backward_of_linear, (gather, index_select, masked_select)),
+    *map(copying.backward_of_linear, (gather, index_select, masked_select)),
 ]

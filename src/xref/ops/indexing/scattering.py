@@ -12,13 +12,7 @@ from xref.ops.common.indices import coordinates_in, subscripted, within
 from xref.ops.common.outputs import value_of
 from xref.ops.common.samples import BOX, MANY_ONES, MATRIX
 from xref.ops.common.tilings import by_last_axis
-from xref.ops.indexing._writes import (
-    DUPLICATE_INDICES,
-    Writes,
-    combined,
-    one_update_stays,
-    overwritten,
-)
+from xref.ops.indexing import _writes
 from xref.spec import Array, Example, Input, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import ACCUMULATED, PROPAGATED, SELECTED
 from xref.spec.sample import Shape
@@ -30,25 +24,25 @@ _ROWS = [2.0, 3.0, 5.0], [0, 0, 1], [4.0, 0.5, -1.0]
 _POINTS = [[2.0, 3.0], [5.0, 7.0]], [[0, 1], [0, 1], [1, 0]], [4.0, 0.5, -1.0]
 
 
-def _to_rows(x: Value | Array, indices: Array, updates: Value | Array) -> Writes:
+def _to_rows(x: Value | Array, indices: Array, updates: Value | Array) -> _writes.Writes:
     targets = subscripted(x.shape, [indices])
     fits = updates.shape in ((), targets.shape)
     require(fits, f"updates must be a scalar or have shape {list(targets.shape)}")
-    return Writes.of(targets, updates.shape)
+    return _writes.Writes.of(targets, updates.shape)
 
 
-def _to_points(x: Value | Array, indices: Array, updates: Value | Array) -> Writes:
+def _to_points(x: Value | Array, indices: Array, updates: Value | Array) -> _writes.Writes:
     return _points_in(x.shape, indices, updates.shape)
 
 
-def _points_in(shape: Shape, indices: Array, updates: Shape) -> Writes:
+def _points_in(shape: Shape, indices: Array, updates: Shape) -> _writes.Writes:
     require(indices.ndim >= 1 and shape, "indices and the result must have at least one axis")
     require(indices.shape[-1] <= len(shape), "indices has more coordinates than there are axes")
     # A new axis gives the targets their shape even when the rows of indices are empty.
     columns = [np.zeros(indices.shape[:-1], int), *np.moveaxis(indices, -1, 0)]
     targets = subscripted((1, *shape), columns)
     require(updates == targets.shape, f"updates must have shape {list(targets.shape)}")
-    return Writes.of(targets, updates)
+    return _writes.Writes.of(targets, updates)
 
 
 def _by_columns(x: Array, indices: Array, updates: Array) -> Tiling | None:
@@ -91,27 +85,27 @@ _by_points = partial(
 )
 
 
-def _extremes(x: Value, updates: Value, writes: Writes, how: Reduce) -> Output:
-    result = value_of(combined(x, updates, writes, how))
+def _extremes(x: Value, updates: Value, writes: _writes.Writes, how: Reduce) -> Output:
+    result = value_of(_writes.combined(x, updates, writes, how))
     return Output(result, customary=m.isnan(result) & writes.reached(x.shape))
 
 
 @_by_rows(
     SELECTED,
     dtypes=ALL,
-    verify=one_update_stays(_to_rows),
-    open_points=DUPLICATE_INDICES,
+    verify=_writes.one_update_stays(_to_rows),
+    open_points=_writes.DUPLICATE_INDICES,
     examples=[Example([[1.0, 2.0], [3.0, 4.0]], [1], [[nan, 9.0]], gives=[[1, 2], [nan, 9]])],
 )
 def scatter_update(x: Value, indices: Index, updates: Value) -> Output:
     """x with row indices[i] replaced by updates[i], for every place i in indices."""
-    return overwritten(x, updates, _to_rows(x, indices, updates))
+    return _writes.overwritten(x, updates, _to_rows(x, indices, updates))
 
 
 @_by_rows(ACCUMULATED, dtypes=NUMBERS, examples=[Example(*_ROWS, gives=[-2.5, 4.0, 5.0])])
 def scatter_sub(x: Value, indices: Index, updates: Value) -> Output:
     """x with updates[i] subtracted from row indices[i], for every place i in indices."""
-    return combined(x, -updates, _to_rows(x, indices, updates), "sum")
+    return _writes.combined(x, -updates, _to_rows(x, indices, updates), "sum")
 
 
 @_by_rows(
@@ -122,7 +116,7 @@ def scatter_sub(x: Value, indices: Index, updates: Value) -> Output:
 )
 def scatter_mul(x: Value, indices: Index, updates: Value) -> Output:
     """x with row indices[i] multiplied by updates[i], for every place i in indices."""
-    return combined(x, updates, _to_rows(x, indices, updates), "prod")
+    return _writes.combined(x, updates, _to_rows(x, indices, updates), "prod")
 
 
 @_by_rows(PROPAGATED, examples=[Example(*_ROWS, gives=[1.0, -3.0, 5.0])])
@@ -148,14 +142,14 @@ def scatter_min(x: Value, indices: Index, updates: Value) -> Output:
 @_by_points(
     SELECTED,
     dtypes=ALL,
-    verify=one_update_stays(_to_points),
+    verify=_writes.one_update_stays(_to_points),
     aliases=["tensor_scatter_nd_update", "tensor_scatter_update"],
-    open_points=DUPLICATE_INDICES,
+    open_points=_writes.DUPLICATE_INDICES,
     examples=[Example([[1.0, 2.0], [3.0, 4.0]], [[1, 0]], [9.0], gives=[[1, 2], [9, 4]])],
 )
 def scatter_nd_update(x: Value, indices: Index, updates: Value) -> Output:
     """x with updates[i] written at the coordinates indices[i], a row of the last axis."""
-    return overwritten(x, updates, _to_points(x, indices, updates))
+    return _writes.overwritten(x, updates, _to_points(x, indices, updates))
 
 
 @_by_points(
@@ -166,7 +160,7 @@ def scatter_nd_update(x: Value, indices: Index, updates: Value) -> Output:
 )
 def scatter_nd_add(x: Value, indices: Index, updates: Value) -> Output:
     """x with updates[i] added at the coordinates indices[i], a row of the last axis."""
-    return combined(x, updates, _to_points(x, indices, updates), "sum")
+    return _writes.combined(x, updates, _to_points(x, indices, updates), "sum")
 
 
 @_by_points(
@@ -177,7 +171,7 @@ def scatter_nd_add(x: Value, indices: Index, updates: Value) -> Output:
 )
 def scatter_nd_sub(x: Value, indices: Index, updates: Value) -> Output:
     """x with updates[i] subtracted at the coordinates indices[i], a row of the last axis."""
-    return combined(x, -updates, _to_points(x, indices, updates), "sum")
+    return _writes.combined(x, -updates, _to_points(x, indices, updates), "sum")
 
 
 @_by_points(

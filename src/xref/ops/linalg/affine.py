@@ -7,13 +7,7 @@ from xref.base.dtypes import INEXACT, NUMBERS
 from xref.ops.common.samples import MANY_ONES, TWO_BY_TWO
 from xref.ops.common.scalars import scaled_by
 from xref.ops.common.tilings import of_linear, of_scaled_sum
-from xref.ops.linalg._products import (
-    COMPLEX_LIMITS,
-    batched_product,
-    inner_product,
-    product_output,
-    require_ranks,
-)
+from xref.ops.linalg import _products
 from xref.spec import Example, Input, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import ACCUMULATED
 from xref.spec.checks import broadcast, require
@@ -24,7 +18,7 @@ _blas = partial(
     operator,
     ACCUMULATED,
     dtypes=NUMBERS,
-    open_points=f"Whether an alpha of 0 hides a non-finite product. {COMPLEX_LIMITS}",
+    open_points=f"Whether an alpha of 0 hides a non-finite product. {_products.COMPLEX_LIMITS}",
 )
 
 
@@ -41,7 +35,7 @@ def _scaled_sum(x: Value, product: Value, terms: int, beta: float, alpha: float)
     total = _with_addend(scaled_by("alpha", alpha, product), addend, terms, "x")
     if alpha == 0 and not m.is_integer():  # BLAS then does not read the matrices
         return Output(total, customary=~m.isfinite(total))
-    return product_output(total)
+    return _products.product_output(total)
 
 
 def _scaled_samples(x: Shape, a: Shape, b: Shape, *more: Sample) -> list[Sample]:
@@ -77,8 +71,8 @@ def addmm(
     x: Value, mat1: Value, mat2: Value, *, beta: int | float = 1, alpha: int | float = 1
 ) -> Output:
     """beta x + alpha mat1 mat2. With a beta of 0, x is not read."""
-    require_ranks(mat1=(mat1, 2), mat2=(mat2, 2))
-    return _scaled_sum(x, inner_product(mat1, mat2), mat1.shape[1], beta, alpha)
+    _products.require_ranks(mat1=(mat1, 2), mat2=(mat2, 2))
+    return _scaled_sum(x, _products.inner_product(mat1, mat2), mat1.shape[1], beta, alpha)
 
 
 @_blas(
@@ -97,8 +91,8 @@ def addmv(
     x: Value, mat: Value, vec: Value, *, beta: int | float = 1, alpha: int | float = 1
 ) -> Output:
     """beta x + alpha mat vec. With a beta of 0, x is not read."""
-    require_ranks(mat=(mat, 2), vec=(vec, 1))
-    return _scaled_sum(x, inner_product(mat, vec[:, None])[:, 0], vec.size, beta, alpha)
+    _products.require_ranks(mat=(mat, 2), vec=(vec, 1))
+    return _scaled_sum(x, _products.inner_product(mat, vec[:, None])[:, 0], vec.size, beta, alpha)
 
 
 @_blas(
@@ -109,7 +103,7 @@ def addr(
     x: Value, vec1: Value, vec2: Value, *, beta: int | float = 1, alpha: int | float = 1
 ) -> Output:
     """beta x + alpha times the outer product of two vectors. With a beta of 0, x is not read."""
-    require_ranks(vec1=(vec1, 1), vec2=(vec2, 1))
+    _products.require_ranks(vec1=(vec1, 1), vec2=(vec2, 1))
     return _scaled_sum(x, vec1[:, None] * vec2, 1, beta, alpha)
 
 
@@ -130,7 +124,7 @@ def baddbmm(
 ) -> Output:
     """beta x + alpha times the products of two batches of matrices. With a beta of 0, x is not
     read."""
-    products = batched_product(batch1=batch1, batch2=batch2)
+    products = _products.batched_product(batch1=batch1, batch2=batch2)
     return _scaled_sum(x, products, batch1.shape[2], beta, alpha)
 
 
@@ -150,7 +144,7 @@ def addbmm(
 ) -> Output:
     """beta x + alpha times the sum of the products of two batches of matrices. With a beta of 0, x
     is not read."""
-    products = batched_product(batch1=batch1, batch2=batch2)
+    products = _products.batched_product(batch1=batch1, batch2=batch2)
     terms = batch1.shape[0] * batch1.shape[2]
     return _scaled_sum(x, products.sum(0), terms, beta, alpha)
 
@@ -171,7 +165,7 @@ def addbmm(
     ],
     dtypes=NUMBERS,
     aliases=["dense", "fully_connected"],
-    open_points=COMPLEX_LIMITS,
+    open_points=_products.COMPLEX_LIMITS,
     examples=[Example([5.0, 6.0], TWO_BY_TWO, [1.0, -1.0], gives=[18.0, 38.0])],
     tiling=of_linear,
     long=lambda n, data: Sample(data(4, n), (8, n), (8,)),
@@ -180,8 +174,10 @@ def linear(x: Value, weight: Value, bias: Value | None = None) -> Output:
     """x times the transpose of weight, plus bias. weight is (outputs, inputs), or one such row."""
     require(x.ndim and weight.ndim in (1, 2), "x needs an axis, and weight one or two")
     columns = weight[:, None] if weight.ndim == 1 else weight.swapaxes(0, 1)
-    product = inner_product(_as_matrix(x), columns).reshape(*x.shape[:-1], *weight.shape[:-1])
-    return product_output(_with_addend(product, bias, x.shape[-1], "bias"))
+    product = _products.inner_product(_as_matrix(x), columns).reshape(
+        *x.shape[:-1], *weight.shape[:-1]
+    )
+    return _products.product_output(_with_addend(product, bias, x.shape[-1], "bias"))
 
 
 def _as_matrix(x: Value) -> Value:

@@ -15,22 +15,7 @@ from xref.numerics import elimination, spectra
 from xref.numerics.elimination import adjoint
 from xref.numerics.rounding import widest
 from xref.ops.common.outputs import value_of
-from xref.ops.linalg._matrices import (
-    ILL_CONDITIONED,
-    Matrices,
-    adjoint_of,
-    backward_error,
-    backward_unless_open,
-    differentiable,
-    hermitian,
-    identity_like,
-    largest_backward_error,
-    on_matrices,
-    positive_definite,
-    rectangular_samples,
-    scale_of,
-    square_samples,
-)
+from xref.ops.linalg import _matrices
 from xref.records.kinds import Kind
 from xref.spec import REALS, Array, Claim, Convention, Example, Input, Output, Sample, Value, m
 from xref.spec.tiling import by_matrices
@@ -60,11 +45,14 @@ class _Properties:
         self.expected = [widest(array)[usable] for array in expected]
         dtype, size = answer[0].dtype.name, max(x.shape[-2:])
         form = dtypes.format_of(dtype)
-        self._scale = scale_of(widest(x)[usable])
+        self._scale = _matrices.scale_of(widest(x)[usable])
         self.x = widest(x)[usable] / self._scale
         norm = spectra.singular_values(self.x).max(-1, initial=0)[:, None, None]
         self.norm = np.maximum(norm, form.smallest_normal / self._scale)
-        tight, loose = backward_error(size, dtype)[0], largest_backward_error(size, dtype)
+        tight, loose = (
+            _matrices.backward_error(size, dtype)[0],
+            _matrices.largest_backward_error(size, dtype),
+        )
         self.tight, self._loose = 4 * (tight + form.roundoff), min(12 * loose, 0.5)
 
     def scaled(self, factor: Array) -> Array:
@@ -83,7 +71,7 @@ class _Properties:
         return self.small(f"{name} is x, against its norm", (product - self.x) / self.norm, slack)
 
 
-def _one_answer(matrices: Matrices, factor: Array) -> Output:
+def _one_answer(matrices: _matrices.Matrices, factor: Array) -> Output:
     unusable = matrices.unusable if factor.ndim == matrices.x.ndim else matrices.unusable[..., 0]
     return Output(m.exactly(np.where(unusable, np.nan, factor)), open=unusable, by_property=True)
 
@@ -98,8 +86,8 @@ def _is_an_svd(
     yield check.gives_x("U S Vh", (u[..., :count] * check.scaled(s)) @ vh[:, :count])
 
 
-@on_matrices(
-    rectangular_samples(_RANK_ONE),
+@_matrices.on_matrices(
+    _matrices.rectangular_samples(_RANK_ONE),
     aliases=["linalg_svdvals"],
     open_points=_NONFINITE,
     examples=[Example(_ANTIDIAGONAL, gives=[3.0, 2.0])],
@@ -107,13 +95,13 @@ def _is_an_svd(
 )
 def svdvals(x: Value) -> Output:
     """The singular values of each matrix, in descending order."""
-    matrices = Matrices.of(x)
+    matrices = _matrices.Matrices.of(x)
     values = matrices.spectral(spectra.singular_values(matrices.x.data))
     return Output(values, open=matrices.unusable[..., 0])
 
 
-@on_matrices(
-    rectangular_samples(Sample((2, 3, 4), full_matrices=False), _RANK_ONE),
+@_matrices.on_matrices(
+    _matrices.rectangular_samples(Sample((2, 3, 4), full_matrices=False), _RANK_ONE),
     verify=_is_an_svd,
     aliases=["linalg_svd"],
     open_points=f"U and Vh, which need only be orthonormal and give x back. {_NONFINITE}",
@@ -122,7 +110,7 @@ def svdvals(x: Value) -> Output:
 )
 def svd(x: Value, *, full_matrices: bool = True) -> list[Output]:
     """U, S and Vh with x = U diag(S) Vh, S descending, and orthonormal columns and rows."""
-    matrices = Matrices.of(x)
+    matrices = _matrices.Matrices.of(x)
     u, _, vh = np.linalg.svd(matrices.scaled, full_matrices=full_matrices)
     return [_one_answer(matrices, u), svdvals.formula(x), _one_answer(matrices, vh)]
 
@@ -137,8 +125,8 @@ def _is_a_qr(
     yield check.gives_x("Q R", q @ check.scaled(r))
 
 
-@on_matrices(
-    rectangular_samples(Sample((5, 3), mode="complete"), _RANK_ONE),
+@_matrices.on_matrices(
+    _matrices.rectangular_samples(Sample((5, 3), mode="complete"), _RANK_ONE),
     verify=_is_a_qr,
     aliases=["linalg_qr"],
     open_points=f"Q and R, which need only have their form and give x back. {_NONFINITE}",
@@ -147,16 +135,16 @@ def _is_a_qr(
 def qr(x: Value, *, mode: Literal["reduced", "complete"] = "reduced") -> list[Output]:
     """Q with orthonormal columns and an upper triangular R with x = Q R. Q has min(M, N) columns,
     or M if complete."""
-    matrices = Matrices.of(x)
+    matrices = _matrices.Matrices.of(x)
     q, r = np.linalg.qr(matrices.scaled, mode)
     return [_one_answer(matrices, q), _one_answer(matrices, r * matrices.scale)]
 
 
-@on_matrices(
-    square_samples(
+@_matrices.on_matrices(
+    _matrices.square_samples(
         Sample((5, 5), upper=True), Sample(Input((5, 5), fill=-1)).edge("not positive definite")
     ),
-    domain=positive_definite,
+    domain=_matrices.positive_definite,
     aliases=["linalg_cholesky"],
     open_points=f"{_NOT_HERMITIAN} One that is not safely positive definite in the dtype.",
     examples=[
@@ -166,7 +154,7 @@ def qr(x: Value, *, mode: Literal["reduced", "complete"] = "reduced") -> list[Ou
 )
 def cholesky(x: Value, *, upper: bool = False) -> Output:
     """The lower triangular L with a positive diagonal and x = L L^H, or if `upper` its adjoint."""
-    matrices = Matrices.hermitian(x)
+    matrices = _matrices.Matrices.hermitian(x)
     factor = Value(elimination.cholesky(matrices.x.data), is_complex=x.is_complex)
     definite = m.isfinite(factor).all((-2, -1), keepdims=True)
     # Sun's bound: L moves by at most cond(A) |E| / |A| of its norm, which is sqrt |A|.
@@ -177,28 +165,28 @@ def cholesky(x: Value, *, upper: bool = False) -> Output:
 
     def pullback(g: Value) -> Value:
         """The Hermitian part of L^-H P L^-1, where P is L^H g's lower half."""
-        identity = identity_like(x).data
+        identity = _matrices.identity_like(x).data
         exact = Value(elimination.solve(factor.data, identity), is_complex=x.is_complex)
         # L^-1 moves by |L^-1|^2 times L's own move.
         inverse = value_of(matrices.conditioned(exact, condition, condition / norm * triangle))
-        half = m.matmul(adjoint_of(lower), g) * (triangle - np.eye(len(triangle)) / 2)
-        gradient = m.matmul(m.matmul(adjoint_of(inverse), half), inverse)
-        return (gradient + adjoint_of(gradient)) / 2
+        half = m.matmul(_matrices.adjoint_of(lower), g) * (triangle - np.eye(len(triangle)) / 2)
+        gradient = m.matmul(m.matmul(_matrices.adjoint_of(inverse), half), inverse)
+        return (gradient + _matrices.adjoint_of(gradient)) / 2
 
-    output = differentiable(output, (x, pullback))
-    return Output(adjoint_of(value_of(output)), open=output.open) if upper else output
-
-
-cholesky_backward = backward_unless_open(cholesky)
+    output = _matrices.differentiable(output, (x, pullback))
+    return Output(_matrices.adjoint_of(value_of(output)), open=output.open) if upper else output
 
 
-def _eigenvalues(matrices: Matrices, step: int) -> Output:
+cholesky_backward = _matrices.backward_unless_open(cholesky)
+
+
+def _eigenvalues(matrices: _matrices.Matrices, step: int) -> Output:
     values = matrices.spectral(spectra.hermitian_eigenvalues(matrices.x.data))
     return Output(values[..., ::step], open=matrices.unusable[..., 0])
 
 
 def _eigenpairs(x: Value, step: int) -> list[Output]:
-    matrices = Matrices.hermitian(x)
+    matrices = _matrices.Matrices.hermitian(x)
     vectors = np.linalg.eigh(matrices.scaled)[1][..., ::step]
     return [_eigenvalues(matrices, step), _one_answer(matrices, vectors)]
 
@@ -212,13 +200,15 @@ def _diagonalises(answer: Sequence[Array], expected: Sequence[Array], x: Array) 
 
 
 _DESCENDING = "the eigenvalues are in descending order"
-_eigenproblem = partial(on_matrices, square_samples(_REPEATED))
+_eigenproblem = partial(_matrices.on_matrices, _matrices.square_samples(_REPEATED))
 
 
 @_eigenproblem(
-    domain=hermitian,
+    domain=_matrices.hermitian,
     conventions=[
-        Convention(Kind.ORDER, _DESCENDING, lambda x: _eigenvalues(Matrices.hermitian(x), -1))
+        Convention(
+            Kind.ORDER, _DESCENDING, lambda x: _eigenvalues(_matrices.Matrices.hermitian(x), -1)
+        )
     ],
     aliases=["linalg_eigvalsh"],
     open_points=_NOT_HERMITIAN,
@@ -230,11 +220,11 @@ _eigenproblem = partial(on_matrices, square_samples(_REPEATED))
 )
 def eigvalsh(x: Value) -> Output:
     """The eigenvalues of each Hermitian matrix, in ascending order."""
-    return _eigenvalues(Matrices.hermitian(x), 1)
+    return _eigenvalues(_matrices.Matrices.hermitian(x), 1)
 
 
 @_eigenproblem(
-    domain=hermitian,
+    domain=_matrices.hermitian,
     conventions=[Convention(Kind.ORDER, _DESCENDING, lambda x: _eigenpairs(x, -1))],
     verify=_diagonalises,
     aliases=["linalg_eigh", "self_adjoint_eig_v2"],
@@ -269,7 +259,7 @@ def _is_the_spectrum(
         values, vectors = np.linalg.eig(a)
         # Bauer and Fike: eigenvalues move by at most cond(V) |E|.
         condition = np.linalg.cond(vectors)
-        if condition * check.tight < ILL_CONDITIONED:
+        if condition * check.tight < _matrices.ILL_CONDITIONED:
             distances = np.abs(given[:, None] - values)
             paired = distances[linear_sum_assignment(distances**2)]
             yield check.small("every eigenvalue is there", paired / (norm * condition))
@@ -277,7 +267,7 @@ def _is_the_spectrum(
 
 
 def _general_eigenpairs(x: Value, *, real: bool = False) -> list[Output]:
-    matrices = Matrices.of(x, square=True)
+    matrices = _matrices.Matrices.of(x, square=True)
     w, v = (part.real if real else part.astype(complex) for part in np.linalg.eig(matrices.scaled))
     return [_one_answer(matrices, w * matrices.scale[..., 0]), _one_answer(matrices, v)]
 

@@ -15,21 +15,7 @@ from xref.numerics.arithmetic import Tier, current
 from xref.ops.common.copying import result_shape
 from xref.ops.common.outputs import open_in, value_of
 from xref.ops.common.samples import TWO_BY_TWO
-from xref.ops.linalg._matrices import (
-    ILL_CONDITIONED,
-    MAX_DEVIATION,
-    WIDE_REALS,
-    Matrices,
-    adjoint_of,
-    backward_unless_open,
-    differentiable,
-    dominant,
-    identity_like,
-    on_matrices,
-    positive_determinant,
-    square_samples,
-    well_conditioned,
-)
+from xref.ops.linalg import _matrices
 from xref.records.kinds import Kind
 from xref.spec import Array, Example, Input, Output, Sample, Value, m
 from xref.spec.checks import broadcast, require
@@ -38,7 +24,9 @@ from xref.spec.tiling import by_matrices
 
 FAMILY = "linalg"
 _SINGULAR = "A matrix that is not finite, or too near to a singular one for the dtype."
-_regular = partial(on_matrices, domain={"x": well_conditioned}, open_points=_SINGULAR)
+_regular = partial(
+    _matrices.on_matrices, domain={"x": _matrices.well_conditioned}, open_points=_SINGULAR
+)
 _ANY = Sample(Input((5, 5), range=(-4, 4)))
 _ONES = Input((5, 5), fill=1)
 _EXTREMES = (
@@ -47,7 +35,7 @@ _EXTREMES = (
     Sample(Input((5, 5), range=(-1e10, 1e10))).edge("large").only(["float32", "complex64"]),
     Sample(Input((5, 5), range=(-1e-10, 1e-10))).edge("small").only(["float32", "complex64"]),
 )
-_SQUARES = square_samples(_ANY, *_EXTREMES)
+_SQUARES = _matrices.square_samples(_ANY, *_EXTREMES)
 
 
 def _lengths(x: Value, axis: int) -> Array:
@@ -57,7 +45,7 @@ def _lengths(x: Value, axis: int) -> Array:
 
 def _solution(a: Value, b: Value) -> Output:
     """(A + E) y = b gives |y - x| <= cond(A) |E| / |A| |y| for each column."""
-    matrices = Matrices.of(a, square=True)
+    matrices = _matrices.Matrices.of(a, square=True)
     require(b.ndim >= 2 and b.shape[-2] == a.shape[-1], "the right-hand sides do not fit")
     batch = broadcast(a.shape[:-2], b.shape[:-2])
     result_shape([*batch, a.shape[-1], max(a.shape[-1], b.shape[-1])])
@@ -68,11 +56,11 @@ def _solution(a: Value, b: Value) -> Output:
     y = value_of(output)
 
     def for_b(g: Value) -> Value:
-        return value_of(_solution(adjoint_of(a), g))
+        return value_of(_solution(_matrices.adjoint_of(a), g))
 
-    return differentiable(
+    return _matrices.differentiable(
         replace(output, open=open_in(output) | nonfinite),
-        (a, lambda g: -m.matmul(for_b(g), adjoint_of(y))),
+        (a, lambda g: -m.matmul(for_b(g), _matrices.adjoint_of(y))),
         (b, for_b),
     )
 
@@ -128,7 +116,7 @@ def solve(x: Value, b: Value) -> Output:
         Sample((5, 3), (5, 3), upper=True).invalid("a matrix that is not square"),
         Sample((5, 5), (3, 3), upper=True).invalid("right-hand sides of another length"),
     ],
-    domain={"x": dominant},
+    domain={"x": _matrices.dominant},
     aliases=["linalg_solve_triangular"],
     examples=[Example(TWO_BY_TWO, [[5.0], [8.0]], upper=True, gives=[[1.0], [2.0]])],
 )
@@ -140,7 +128,7 @@ def solve_triangular(
     require(min(x.ndim, b.ndim) >= 2, "x and b must have at least two axes")
     require(x.shape[-1] == x.shape[-2], "the matrices must be square")
     lower = np.tri(x.shape[-1], k=-unitriangular, dtype=bool)
-    triangle = m.where(lower.T if upper else lower, x, identity_like(x))
+    triangle = m.where(lower.T if upper else lower, x, _matrices.identity_like(x))
     if left:
         return _solution(triangle, b)
     transposed = _solution(triangle.swapaxes(-1, -2), b.swapaxes(-1, -2))
@@ -155,19 +143,19 @@ def solve_triangular(
 def inv(x: Value) -> Output:
     """The inverse of each matrix."""
     # Methods that invert the factors are stable by rows and not by columns, so the norm is whole.
-    matrices = Matrices.of(x, square=True)
+    matrices = _matrices.Matrices.of(x, square=True)
     inverse = Value(
-        elimination.solve(matrices.x.data, identity_like(x).data), is_complex=x.is_complex
+        elimination.solve(matrices.x.data, _matrices.identity_like(x).data), is_complex=x.is_complex
     )
     size = matrices.condition / matrices.norm / matrices.scale
     output = matrices.conditioned(inverse, matrices.condition, size)
-    y = adjoint_of(value_of(output))
-    return differentiable(output, (x, lambda g: -m.matmul(m.matmul(y, g), y)))
+    y = _matrices.adjoint_of(value_of(output))
+    return _matrices.differentiable(output, (x, lambda g: -m.matmul(m.matmul(y, g), y)))
 
 
 def _times_inverse_adjoint(factors: Value, x: Value) -> Value:
     """The gradient of a function of the determinant, by Jacobi's formula."""
-    return factors[..., None, None] * adjoint_of(value_of(inv.formula(x)))
+    return factors[..., None, None] * _matrices.adjoint_of(value_of(inv.formula(x)))
 
 
 def _in_tier(precise: Array, is_complex: bool) -> Array:
@@ -181,7 +169,7 @@ def _at_random(x: Value) -> float:
     return float(min(2 / np.sqrt(max(x.shape[-1], 1)), 1))
 
 
-def _log_errors(matrices: Matrices) -> list[Array]:
+def _log_errors(matrices: _matrices.Matrices) -> list[Array]:
     """Bounds on log |det|, the sum of the singular values' logarithms. Each value moves by |E|, and
     each logarithm is rounded."""
     logs = np.abs(np.log(matrices.spectrum) + np.log(matrices.scale))
@@ -192,9 +180,9 @@ def _log_errors(matrices: Matrices) -> list[Array]:
     ]
 
 
-@on_matrices(
+@_matrices.on_matrices(
     _SQUARES,
-    domain=well_conditioned,
+    domain=_matrices.well_conditioned,
     aliases=["linalg_det", "matrix_determinant"],
     open_points="A matrix that is not finite.",
     examples=[
@@ -205,7 +193,7 @@ def _log_errors(matrices: Matrices) -> list[Array]:
 )
 def det(x: Value) -> Output:
     """The determinant of each matrix."""
-    matrices = Matrices.of(x, square=True)
+    matrices = _matrices.Matrices.of(x, square=True)
     value = _in_tier(elimination.determinant(matrices.x.data), x.is_complex)
     errors = []
     # |det(A + E) - det(A)| <= prod(s + |E|) - prod(s), which also holds for a singular A.
@@ -223,11 +211,13 @@ def det(x: Value) -> Output:
     )
     unusable = matrices.unusable[..., 0, 0]
     output = Output(m.where(unusable, nan, determinant), open=unusable)
-    return differentiable(output, (x, lambda g: _times_inverse_adjoint(g * determinant.conj(), x)))
+    return _matrices.differentiable(
+        output, (x, lambda g: _times_inverse_adjoint(g * determinant.conj(), x))
+    )
 
 
 def _sign_and_logarithm(x: Value) -> tuple[Value, Value, Array]:
-    matrices = Matrices.of(x, square=True)
+    matrices = _matrices.Matrices.of(x, square=True)
     value = elimination.determinant(matrices.x.data)
     size = arrays.magnitude(value)
     sign = _in_tier(np.asarray(value / np.where(size == 0, 1, size), object), x.is_complex)
@@ -235,9 +225,11 @@ def _sign_and_logarithm(x: Value) -> tuple[Value, Value, Array]:
     # Only a row or column of zeros is singular in every order of elimination.
     zero = np.asarray(np.any([(x == 0).all(axis).any(-1) for axis in (-1, -2)], axis=0))
     errors = [np.where(zero, 0, error[..., 0, 0]) for error in _log_errors(matrices)]
-    hopeless = ~(matrices.condition * matrices.backward_error[0] < ILL_CONDITIONED)[..., 0, 0]
+    hopeless = ~(matrices.condition * matrices.backward_error[0] < _matrices.ILL_CONDITIONED)[
+        ..., 0, 0
+    ]
     unusable = matrices.unusable[..., 0, 0]
-    errors[1] = np.minimum(errors[1] * _at_random(x), errors[0] + 3 * MAX_DEVIATION)
+    errors[1] = np.minimum(errors[1] * _at_random(x), errors[0] + 3 * _matrices.MAX_DEVIATION)
     unit = m.uncertain(Value(sign, is_complex=True), *errors) if x.is_complex else Value(sign)
     return (
         m.where(unusable, nan, unit),
@@ -262,13 +254,13 @@ def slogdet(x: Value) -> list[Output]:
 
 
 @_regular(
-    square_samples(
+    _matrices.square_samples(
         _ANY.edge("a determinant of either sign"),
         Sample(Input((2, 2), values=(1, 2, 3, 4))).edge("a negative determinant"),
         *_EXTREMES,
     ),
-    dtypes=WIDE_REALS,
-    domain=positive_determinant,
+    dtypes=_matrices.WIDE_REALS,
+    domain=_matrices.positive_determinant,
     examples=[Example([[2.0, 1.0], [4.0, 3.0]], gives=0.69314718), Example(TWO_BY_TWO, gives=nan)],
     tiling=partial(by_matrices, ranks=[0]),
 )
@@ -276,7 +268,7 @@ def logdet(x: Value) -> Output:
     """The logarithm of each determinant, which is NaN for a negative one."""
     sign, logarithm, is_open = _sign_and_logarithm(x)
     output = Output(m.where(sign < 0, nan, logarithm), open=is_open)
-    return differentiable(output, (x, lambda g: _times_inverse_adjoint(g, x)))
+    return _matrices.differentiable(output, (x, lambda g: _times_inverse_adjoint(g, x)))
 
 
 def _inverse_if_positive(x: Value) -> Output:
@@ -284,12 +276,12 @@ def _inverse_if_positive(x: Value) -> Output:
     return Output(inverse.value, open=inverse.open | (_sign_and_logarithm(x)[0] < 0).any())
 
 
-@on_matrices(
-    square_samples(
+@_matrices.on_matrices(
+    _matrices.square_samples(
         *(Sample((5, 5), n=n).only(INEXACT if n < 0 else NUMBERS) for n in (0, 1, 6, -1, -2)), n=3
     ),
     dtypes=NUMBERS,
-    domain=well_conditioned,
+    domain=_matrices.well_conditioned,
     aliases=["linalg_matrix_power"],
     open_points="A matrix that is not finite, a negative power of a nearly singular one, and a "
     "power that cancellation leaves no digits of.",
@@ -303,7 +295,7 @@ def matrix_power(x: Value, *, n: int) -> Output:
     require(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "the matrices must be square")
     require(n >= 0 or not m.is_integer(), "an integer matrix has no negative powers")
     if n in (0, 1):
-        return Output(x if n else identity_like(x))
+        return Output(x if n else _matrices.identity_like(x))
     base = inv.formula(x) if n < 0 else Output(x)
     power = value_of(base)
     for bit in f"{abs(n):b}"[1:]:
@@ -318,12 +310,12 @@ def matrix_power(x: Value, *, n: int) -> Output:
         power = normwise(power, (-2, -1))
         if abs(n) > 2:
             size = arrays.magnitude(power.data).max((-2, -1), keepdims=True)
-            is_open = is_open | (bound_of(power) > size * ILL_CONDITIONED)
+            is_open = is_open | (bound_of(power) > size * _matrices.ILL_CONDITIONED)
     return Output(power, open=is_open)
 
 
 GRADIENTS = [
-    *map(backward_unless_open, (solve, solve_triangular, inv)),
-    backward_unless_open(det, inv.formula),
-    backward_unless_open(logdet, _inverse_if_positive),
+    *map(_matrices.backward_unless_open, (solve, solve_triangular, inv)),
+    _matrices.backward_unless_open(det, inv.formula),
+    _matrices.backward_unless_open(logdet, _inverse_if_positive),
 ]

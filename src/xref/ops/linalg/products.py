@@ -9,20 +9,14 @@ from xref.base.dtypes import NUMBERS
 from xref.ops.common.reducing import INTEGER_TOTALS, widened_integer
 from xref.ops.common.samples import MANY_ONES, TWO_BY_TWO
 from xref.ops.common.tilings import of_product
-from xref.ops.linalg._products import (
-    COMPLEX_LIMITS,
-    batched_product,
-    inner_product,
-    product_output,
-    require_ranks,
-)
+from xref.ops.linalg import _products
 from xref.spec import Example, Input, Output, Sample, Value, backward, m, operator
 from xref.spec.accuracy import ACCUMULATED, ROUNDED
 from xref.spec.checks import axes_of, axis_of, broadcast, require
 from xref.spec.tiling import Tiling, along_axis
 
 FAMILY = "products"
-_product = partial(operator, dtypes=NUMBERS, open_points=COMPLEX_LIMITS)
+_product = partial(operator, dtypes=NUMBERS, open_points=_products.COMPLEX_LIMITS)
 _standard_sum = partial(_product, ACCUMULATED, promotes=True)
 _matrix_product = partial(_product, ACCUMULATED, tiling=of_product)
 _VECTORS = [
@@ -64,7 +58,7 @@ def matmul(x: Value, y: Value) -> Output:
     left, right = x[None] if x.ndim == 1 else x, y[:, None] if y.ndim == 1 else y
     batch = broadcast(left.shape[:-2], right.shape[:-2])
     shape = (*batch, *x.shape[-2:-1], *y.shape[-1:] * (y.ndim > 1))
-    return product_output(inner_product(left, right).reshape(*shape))
+    return _products.product_output(_products.inner_product(left, right).reshape(*shape))
 
 
 @_matrix_product(
@@ -74,8 +68,8 @@ def matmul(x: Value, y: Value) -> Output:
 )
 def dot(x: Value, y: Value) -> Output:
     """The sum of the products of two vectors' elements, with neither conjugated."""
-    require_ranks(x=(x, 1), y=(y, 1))
-    return product_output(inner_product(x[None], y[:, None]).reshape())
+    _products.require_ranks(x=(x, 1), y=(y, 1))
+    return _products.product_output(_products.inner_product(x[None], y[:, None]).reshape())
 
 
 @_matrix_product(
@@ -85,8 +79,8 @@ def dot(x: Value, y: Value) -> Output:
 )
 def vdot(x: Value, y: Value) -> Output:
     """The sum of conj(x) y over two vectors."""
-    require_ranks(x=(x, 1), y=(y, 1))
-    return product_output(inner_product(x.conj()[None], y[:, None]).reshape())
+    _products.require_ranks(x=(x, 1), y=(y, 1))
+    return _products.product_output(_products.inner_product(x.conj()[None], y[:, None]).reshape())
 
 
 @_matrix_product(
@@ -103,8 +97,8 @@ def vdot(x: Value, y: Value) -> Output:
 )
 def mv(x: Value, vec: Value) -> Output:
     """A matrix times a vector."""
-    require_ranks(x=(x, 2), vec=(vec, 1))
-    return product_output(inner_product(x, vec[:, None])[:, 0])
+    _products.require_ranks(x=(x, 2), vec=(vec, 1))
+    return _products.product_output(_products.inner_product(x, vec[:, None])[:, 0])
 
 
 @_matrix_product(
@@ -119,8 +113,8 @@ def mv(x: Value, vec: Value) -> Output:
 )
 def mm(x: Value, y: Value) -> Output:
     """The product of two matrices."""
-    require_ranks(x=(x, 2), y=(y, 2))
-    return product_output(inner_product(x, y))
+    _products.require_ranks(x=(x, 2), y=(y, 2))
+    return _products.product_output(_products.inner_product(x, y))
 
 
 @_matrix_product(
@@ -137,7 +131,7 @@ def mm(x: Value, y: Value) -> Output:
 )
 def bmm(x: Value, y: Value) -> Output:
     """The products of two batches of matrices, which do not broadcast."""
-    return product_output(batched_product(x=x, y=y))
+    return _products.product_output(_products.batched_product(x=x, y=y))
 
 
 @_product(
@@ -154,8 +148,8 @@ def bmm(x: Value, y: Value) -> Output:
 )
 def outer(x: Value, y: Value) -> Output:
     """The matrix of the products x[i] y[j]."""
-    require_ranks(x=(x, 1), y=(y, 1))
-    return product_output(x[:, None] * y)
+    _products.require_ranks(x=(x, 1), y=(y, 1))
+    return _products.product_output(x[:, None] * y)
 
 
 @_product(
@@ -176,7 +170,7 @@ def kron(x: Value, y: Value) -> Output:
     left = x.reshape(*(n for size in outside for n in (size, 1)))
     right = y.reshape(*(n for size in inside for n in (1, size)))
     shape = (a * b for a, b in zip(outside, inside, strict=True))
-    return product_output((left * right).reshape(*shape))
+    return _products.product_output((left * right).reshape(*shape))
 
 
 def _vectors_along(x: Value, y: Value, axis: int) -> tuple[Value, Value]:
@@ -209,7 +203,7 @@ def _vectors_along(x: Value, y: Value, axis: int) -> tuple[Value, Value]:
 def vecdot(x: Value, y: Value, *, axis: int = -1) -> Output:
     """The sum of conj(x) y along an axis. The other axes broadcast."""
     left, right = _vectors_along(x, y, axis)
-    return product_output((left.conj() * right).sum(-1))
+    return _products.product_output((left.conj() * right).sum(-1))
 
 
 @_standard_sum(
@@ -230,7 +224,9 @@ def cross(x: Value, y: Value, *, axis: int = -1) -> Output:
     a, b = _vectors_along(x, y, axis)
     require(a.shape[-1] == 3, "the vectors must have three elements")
     ahead, behind = (..., [1, 2, 0]), (..., [2, 0, 1])
-    return product_output((a[ahead] * b[behind] - a[behind] * b[ahead]).moveaxis(-1, axis))
+    return _products.product_output(
+        (a[ahead] * b[behind] - a[behind] * b[ahead]).moveaxis(-1, axis)
+    )
 
 
 @_standard_sum(
@@ -267,7 +263,7 @@ def tensordot(x: Value, y: Value, *, axes: int | list[list[int]] = 2) -> Output:
     product = m.matmul(
         left.reshape(math.prod(rows), inner), right.reshape(inner, math.prod(columns))
     )
-    return product_output(product.reshape(*rows, *columns))
+    return _products.product_output(product.reshape(*rows, *columns))
 
 
 @operator(

@@ -10,13 +10,7 @@ import numpy as np
 from xref.numerics import arrays, spectra
 from xref.numerics.arithmetic import current
 from xref.ops.common.samples import TWO_BY_TWO
-from xref.ops.linalg._matrices import (
-    WIDE,
-    Matrices,
-    largest_backward_error,
-    on_matrices,
-    rectangular_samples,
-)
+from xref.ops.linalg import _matrices
 from xref.spec import INEXACT, Array, Example, Input, Output, Sample, Value, m, operator, require
 from xref.spec.accuracy import EXACT_IN_STEPS, NORMWISE
 from xref.spec.tiling import by_matrices
@@ -24,7 +18,9 @@ from xref.spec.tiling import by_matrices
 FAMILY = "spectral"
 
 
-def _rank_at_cutoff(matrices: Matrices, rtol: float | None) -> tuple[Array, Array, Array, Array]:
+def _rank_at_cutoff(
+    matrices: _matrices.Matrices, rtol: float | None
+) -> tuple[Array, Array, Array, Array]:
     """The singular values, how many pass the cutoff, and the `open` and `customary` masks.
 
     The default cutoff, 2 n u, is meant to lie above the noise in a zero singular value, so a value
@@ -39,15 +35,15 @@ def _rank_at_cutoff(matrices: Matrices, rtol: float | None) -> tuple[Array, Arra
     cutoff = largest * (2 * size * stored if rtol is None else rtol)
     margin = arrays.magnitude(values - cutoff)
     undecided = (margin < largest * (size * current().roundoff)).any(-1)
-    near = (margin < largest * (3 * largest_backward_error(size, m.dtype()))).any(-1)
-    if rtol is None and m.dtype() not in WIDE:
+    near = (margin < largest * (3 * _matrices.largest_backward_error(size, m.dtype()))).any(-1)
+    if rtol is None and m.dtype() not in _matrices.WIDE:
         near = near | (values <= cutoff).any(-1)
     is_open = undecided | matrices.unusable[..., 0, 0]
     return values, np.asarray((values > cutoff).sum(-1)), np.asarray(is_open), np.asarray(near)
 
 
 _AT_CUTOFF = "A matrix that is not finite, or has a singular value within rounding of the cutoff."
-_TRUNCATED = rectangular_samples(
+_TRUNCATED = _matrices.rectangular_samples(
     Sample((8, 8), rtol=0.4),
     Sample(Input((5, 3), fill=1)).edge("rank one"),
     Sample(Input((5, 3), fill=0)).edge("zeros"),
@@ -59,17 +55,17 @@ _TRUNCATED = rectangular_samples(
     _TRUNCATED,
     aliases=["linalg_matrix_rank"],
     examples=[Example([[1.0, 2.0], [2.0, 4.0]], gives=1), Example(TWO_BY_TWO, rtol=0.1, gives=1)],
-    dtypes=WIDE,
+    dtypes=_matrices.WIDE,
     open_points=_AT_CUTOFF,
     tiling=partial(by_matrices, ranks=[0]),
 )
 def matrix_rank(x: Value, *, rtol: float | None = None) -> Output:
     """How many singular values exceed rtol times the largest. By default rtol is max(M, N) eps."""
-    _, rank, is_open, near = _rank_at_cutoff(Matrices.of(x), rtol)
+    _, rank, is_open, near = _rank_at_cutoff(_matrices.Matrices.of(x), rtol)
     return Output(rank, open=is_open, customary=near, is_index=True)
 
 
-@on_matrices(
+@_matrices.on_matrices(
     _TRUNCATED,
     aliases=["linalg_pinv", "pinverse"],
     examples=[
@@ -81,7 +77,7 @@ def matrix_rank(x: Value, *, rtol: float | None = None) -> Output:
 def pinv(x: Value, *, rtol: float | None = None) -> Output:
     """The Moore-Penrose inverse, with the singular values up to rtol times the largest taken as
     zero. By default rtol is max(M, N) eps."""
-    matrices = Matrices.of(x)
+    matrices = _matrices.Matrices.of(x)
     values, ranks, is_open, near = _rank_at_cutoff(matrices, rtol)
     inverse = matrices.x.data.swapaxes(-1, -2).copy()
     condition, size = np.zeros((2, *ranks.shape, 1, 1))
@@ -129,7 +125,7 @@ def matrix_norm(
 ) -> Output:
     """The root of the sum of squares (fro), the sum of the singular values (nuc), or the largest
     column sum (1), row sum (inf) or singular value (2); the least for a negative order."""
-    matrices = Matrices.of(x)
+    matrices = _matrices.Matrices.of(x)
     order = ord if ord in ("fro", "nuc") else float(ord)
     require(order in ("fro", *_ORDERS), f"{ord} is not the order of a matrix norm")
     is_open = np.zeros(x.shape[:-2], bool)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from xref.base import cache
+from xref.base import config
 from xref.base.limits import SizeLimit
 
 _SIZE = SizeLimit("XREF_COMPILE_CACHE_MIB", 1024)
@@ -41,7 +41,7 @@ def prune_if_due() -> None:
 
 
 def _top() -> Path:
-    return cache.folder() / "compiled"
+    return config.cache_folder() / "compiled"
 
 
 def _delete_the_oldest(most_bytes: int) -> None:

@@ -20,19 +20,8 @@ from xref.ttk.table import (
 )
 from xref.ttk.table.uncertain import UNCERTAIN
 
-_FAMILIES = (
-    elementwise,
-    reductions,
-    layout,
-    padding,
-    indexing,
-    products,
-    activations,
-    losses,
-    windows,
-    norms,
-    lists,
-)
+_BASICS = elementwise, reductions, layout, padding, indexing, products
+_FAMILIES = *_BASICS, activations, losses, windows, norms, lists
 KERNELS: tuple[Kernel, ...] = tuple(kernel for family in _FAMILIES for kernel in family.KERNELS)
 
 
