@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from xref.base import cache, config
+from xref.base import config
 from xref.base.backports import StrEnum
 from xref.cli import options
 from xref.cli.options import takes
@@ -59,7 +59,7 @@ def warm(
 
 
 def mention_once() -> None:
-    marker = cache.folder() / "warm-mentioned"
+    marker = config.cache_folder() / "warm-mentioned"
     if sys.stderr.isatty() and not os.path.exists(client.address()):
         with contextlib.suppress(OSError):
             marker.parent.mkdir(parents=True, exist_ok=True)

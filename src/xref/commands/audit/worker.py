@@ -11,7 +11,7 @@ from typing_extensions import Self
 from xref.engine.golden.calling import Parameters, accepted, passed
 from xref.engine.golden.script import Golden
 from xref.engine.golden.source import Source
-from xref.files.scratch import scratch_folder
+from xref.files.output import scratch_folder
 from xref.runtime.messages import CallGolden, FunctionParameter, GoldenReply, LoadGolden, Outcome
 from xref.runtime.pool import Limits, Stopped
 from xref.runtime.pool.forks import ForkServer
