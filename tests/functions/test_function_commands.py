@@ -280,3 +280,15 @@ def test_a_damaged_graph_is_refused_in_words(change, words):
 
     with pytest.raises(XrefError, match=words):
         answers(Case.from_json(document))
+
+
+def test_a_stored_graph_that_took_a_branch_refuses_other_data():
+    def signed(x):
+        return x * 2 if (x > 0).all() else -x
+
+    written = tracing.case_of(tracing.record(signed, [np.float32([1, 2])], {})).to_json()
+    assert expect(materialise(checked(Case.from_json(written)))).outputs[0].array.tolist() == [2, 4]
+
+    written["inputs"][0]["values"] = [-1, 2]
+    with pytest.raises(XrefError, match="holds only for the data that it was traced with"):
+        materialise(checked(Case.from_json(written)))

@@ -77,6 +77,8 @@ class Graph:
     nodes: tuple[Node, ...]
     outputs: tuple[Symbol, ...]
     is_from_a_file: bool = False  # so no tracer vouches for its tensors
+    # Of its inputs' values, if the function read a value, and so may take other steps on others.
+    digest: str = ""
 
     @cached_property
     def producers(self) -> Mapping[Symbol, Node]:
@@ -111,6 +113,7 @@ class Graph:
             "inputs": [{"name": name, **typed(x)} for name, x in self.inputs.items()],
             "nodes": nodes,
             "outputs": [x.number for x in self.outputs],
+            "digest": self.digest,
         }
 
     @classmethod
@@ -134,7 +137,8 @@ class Graph:
             Node(n["op"], used(n["inputs"]), n["attrs"], (*map(defined, n["outputs"]),), n["line"])
             for n in written["nodes"]
         )
-        return cls(written["name"], inputs, nodes, used(written["outputs"]))
+        outputs, digest = used(written["outputs"]), written.get("digest", "")
+        return cls(written["name"], inputs, nodes, outputs, digest=digest)
 
 
 class Guard(NamedTuple):

@@ -11,6 +11,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.errors import Invalid, XrefError
 from xref.files.tensors import read_tensor
 from xref.graph import checked_graph, operator_of
+from xref.graph.tracing import digest_of
 from xref.graph.values import check_fit
 from xref.numerics.rounding import convert, widest
 from xref.numerics.value import check_size
@@ -107,4 +108,9 @@ def materialise(case: Case) -> Problem:
     problem = Problem(op, inputs, op.signature.with_defaults(case.attrs), case.out_dtype)
     if case.graph and case.graph.is_from_a_file:
         check_fit(case.graph, problem.data())
+        if case.graph.digest and case.graph.digest != digest_of(problem.data()):
+            raise XrefError(
+                f"{case.op} read a tensor's values, so its graph holds only for the data that it "
+                "was traced with; judge other data with xref check --reference"
+            )
     return problem

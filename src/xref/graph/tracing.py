@@ -1,7 +1,8 @@
 """From a user's function to a case."""
 
+import hashlib
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from xref.base.graph import Graph, Recording, Symbol, Tracer
 from xref.errors import Invalid, XrefError
 from xref.graph.nodes import SORTED
 from xref.graph.operator import operator_of
+from xref.numerics.rounding import widest
 from xref.ops import catalogue
 from xref.oracle import expect
 from xref.records.case import Argument, Case, Input
@@ -42,7 +44,18 @@ def case_of(recording: Recording, *, as_graph: bool = False) -> Case:
     """One call of an operator is that operator's own case, unless it is wanted `as_graph`."""
     _check_guards(recording)
     case = _case(recording, *recording.graph.outputs)
+    if recording.guards and case.graph:
+        digest = digest_of(x.array for x in case.tensors() if x.array is not None)
+        return replace(case, graph=replace(case.graph, digest=digest))
     return case if as_graph else _of_one_call(case) or case
+
+
+def digest_of(arrays: Iterable[Array]) -> str:
+    """Of their values, in whichever dtype."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(widest(array).tobytes())
+    return digest.hexdigest()
 
 
 def _case(recording: Recording, *outputs: Symbol) -> Case:

@@ -39,6 +39,7 @@ class _Graph(msgspec.Struct):
     inputs: list[_Input]
     nodes: list[_Node]
     outputs: list[int]
+    digest: str = ""
 
 
 def read_graph(written: dict[str, Any]) -> Graph:
