@@ -18,6 +18,8 @@ import torch
 import torch.nn.functional as F
 
 import xref
+from judging_speed import PROBLEMS as TIMED
+from judging_speed import drawn_for
 
 
 def gradients(function: Callable[..., torch.Tensor]) -> Callable[..., tuple[torch.Tensor, ...]]:
@@ -34,6 +36,8 @@ CAUSAL = partial(F.scaled_dot_product_attention, is_causal=True)
 PROBLEMS = {
     "sdpa": (CAUSAL, [(1, 32, 4096, 128)] * 3, {"is_causal": True}),
     "sdpa_backward": (gradients(CAUSAL), [(1, 4, 4096, 128)] * 4, {"is_causal": True}),
+    "matmul": TIMED["matmul"],
+    "scaled_matmul": TIMED["scaled_matmul"],
     "linear": (F.linear, [(1024, 4096), (32000, 4096)], {}),
     "softmax": (partial(torch.softmax, dim=-1), [(4096, 65536)], {}),
     "layer_norm_backward": (
@@ -52,7 +56,7 @@ PROBLEMS = {
 
 def measure(op: str) -> None:
     function, shapes, attrs = PROBLEMS[op]
-    inputs = [torch.randn(shape, dtype=torch.bfloat16) for shape in shapes]
+    inputs = drawn_for(op, shapes)
     answer, process, done = function(*inputs), psutil.Process(), threading.Event()
     peak = [before := process.memory_info().rss]
 

@@ -17,6 +17,7 @@ from xref.errors import Invalid, XrefError
 from xref.graph import tracing
 from xref.oracle import expect
 from xref.records.case import Case
+from xref.runtime.warm import client
 
 FUNCTIONS = """
 import numpy as np
@@ -181,6 +182,25 @@ def test_a_slip_gets_one_line(run, command, words):
     assert code == 2 and words in text and text.count("\n") == 1
 
 
+def test_a_function_never_runs_on_warm_workers(monkeypatch, tmp_path):
+    asked = []
+    monkeypatch.setattr(client, "address", lambda: str(tmp_path))
+    monkeypatch.setattr(client, "ask", lambda request: asked.append(request["arguments"][1]))
+
+    for name in ("a/f.py:g", "models.norm:Norm.apply", "--reference=m:f", "aten::add.Tensor"):
+        client.run_warm(["compare", name])
+
+    assert asked == ["aten::add.Tensor"]
+
+
+def test_out_dtype_casts_the_functions_own_result_too(run):
+    flags = "--shape 4,64 --shape 64 --out-dtype bf16 --refs numpy --json"
+    result = run(f"compare f.py:energy {flags}")[1]
+
+    assert result["expected"][0]["dtype"] == "bfloat16"
+    assert [x["status"] for x in result["references"].values()] == ["ok", "ok"]
+
+
 def masked_heads(x):
     heads = x.reshape(2, 12, 4).transpose(0, 2, 1) * np.arange(12, dtype=x.dtype)
     return np.where(heads > 0, heads, -np.inf), np.where(x > 9, np.nan, x + 1j).sum(-1)
@@ -260,3 +280,15 @@ def test_a_damaged_graph_is_refused_in_words(change, words):
 
     with pytest.raises(XrefError, match=words):
         answers(Case.from_json(document))
+
+
+def test_a_stored_graph_that_took_a_branch_refuses_other_data():
+    def signed(x):
+        return x * 2 if (x > 0).all() else -x
+
+    written = tracing.case_of(tracing.record(signed, [np.float32([1, 2])], {})).to_json()
+    assert expect(materialise(checked(Case.from_json(written)))).outputs[0].array.tolist() == [2, 4]
+
+    written["inputs"][0]["values"] = [-1, 2]
+    with pytest.raises(XrefError, match="holds only for the data that it was traced with"):
+        materialise(checked(Case.from_json(written)))

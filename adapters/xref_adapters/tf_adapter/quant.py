@@ -24,5 +24,5 @@ BINDINGS: Bindings = {
         plain_cast(_astype, overflows=True),
         clamped_cast(_astype, tf.clip_by_value, _dtype_named),
     ],
-    **Quantizer(xp, xp.astype).routes(),
+    **Quantizer(xp, _astype, _dtype_named, tf.reduce_max).routes(),
 }

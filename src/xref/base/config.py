@@ -1,7 +1,6 @@
 """`xref.toml`, or `[tool.xref]` in `pyproject.toml`: named references, plugins and defaults."""
 
 import os
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.util import cache_from_source
@@ -10,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from xref.base.backports import tomllib
 from xref.base.ownership import check_is_own
 from xref.base.validation import validated
 from xref.errors import XrefError
@@ -147,3 +147,9 @@ def _named(name: str, entry: object, folder: Path) -> Named:
     python = None if named.python is None else own_interpreter(named.python, folder)
     variables = {variable: str(value) for variable, value in named.variables.items()}
     return msgspec.structs.replace(named, python=python, variables=variables)
+
+
+def cache_folder() -> Path:
+    """For what xref keeps between runs to save time. Deleting any of it changes no result."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("XREF_CACHE_DIR") or Path(caches, "xref"))

@@ -171,7 +171,10 @@ class ReferenceRun:
         problem = self._task.problem
         problem = as_given_to(binding, problem) if binding.casts_first else problem
         arrays = [] if {WIDEN, WIDEN64} & set(rewrites) else problem.data()
-        names = {dtype_of(array) for array in arrays} | {problem.attrs.get("dtype")}
+        names = {dtype_of(array) for array in arrays + problem.codes()}
+        names |= {str(problem.attrs.get(name)) for name in ("dtype", "scale_dtype")}
+        if expectation := self._task.expectation:
+            names |= {output.dtype.name for output in expectation.outputs if output.holds_codes}
         if graph := problem.op.graph:
             tensors = (*graph.inputs.values(), *graph.outputs)
             names = {x.dtype for x in tensors if arrays or dtypes.bits_of(x.dtype) < 16}

@@ -43,7 +43,7 @@ def diagnose(
 ) -> Cause:
     """`answers` says whether a rewrite gets any answer at all."""
     phase, message = reply.phase, reply.message
-    names = list(dict.fromkeys(array.dtype.name for array in problem.data()))
+    names = list(dict.fromkeys(array.dtype.name for array in problem.data() + problem.codes()))
     listed = " and ".join(names)
     name, graph = problem.op.name, problem.op.graph
     if graph and reply.node is not None:
@@ -53,8 +53,9 @@ def diagnose(
     shapes = {array.shape for _, array in problem.tensors()}
     rank = max(map(len, shapes), default=0)
     if phase is Phase.OUTPUT or (phase is Phase.INPUT and set(names) & set(dtypes.NOT_IN_NUMPY)):
+        foreign = " and ".join(name for name in names if name in dtypes.NOT_IN_NUMPY)
         way = (
-            f"take ml_dtypes {listed} arrays"
+            f"take ml_dtypes {foreign} arrays"
             if phase is Phase.INPUT
             else "return this dtype to NumPy"
         )

@@ -11,7 +11,7 @@ from xref.base import dtypes
 from xref.base.graph import Node, Symbol
 from xref.errors import Invalid
 from xref.graph import jumps
-from xref.graph.correlation import Correlation, followed
+from xref.graph.correlation import Correlation, followed, with_that_of_its_total
 from xref.graph.jumps import Tensor
 from xref.graph.marks import marked
 from xref.graph.nodes import attributes_of, family_in, operator_in
@@ -20,8 +20,9 @@ from xref.graph.results import Result
 from xref.numerics import arrays
 from xref.numerics import maths as m
 from xref.numerics.arithmetic import Arithmetic, Tier, current, without_errors
+from xref.numerics.codes import coded, exact_by_powers_of_two, misplaced
 from xref.numerics.error_model import Error
-from xref.numerics.mistakes import Cause, Mistake
+from xref.numerics.mistakes import Cause, Mistake, of_largest_codes
 from xref.numerics.rounding import convert, rounded, without_a_value
 from xref.numerics.value import Value, check_size, exactly
 from xref.spec import Operator, Output, accuracy, require
@@ -37,6 +38,7 @@ _STEPPED = ("rounding", "division", "quantization")
 _NORMALISING = ("normalization", "softmax")
 _RANGES = 16  # times its largest result, which a normalised number's deviation cannot exceed
 _LARGEST_EPS = 1e-2
+_LEAST_CODE = 100  # a smaller number in a function is seldom the largest code
 _BY_ONE_LESS = Mistake(Cause.ATTRIBUTE, "A mean, such as a variance, divides by n - 1, not by n.")
 
 
@@ -47,6 +49,7 @@ class NodeStep:
     correlation: Correlation | None = None
     # It hides elements behind a huge number. A mask that may fall either way is then searched for.
     hides: bool = False
+    scale: Symbol | None = None  # the operand that scales codes, or a value for its codes
 
     @cached_property
     def op(self) -> Operator:
@@ -97,15 +100,18 @@ class NodeStep:
             tensors = spread_out(tensors) if len(tensors) > 1 else tensors
         is_sampled = jumps.is_opaque(self.op) and any(map(_has_an_error, tensors))
         given = [m.unrounded(x) if is_sampled and _has_an_error(x) else x for x in tensors]
+        outputs = self._scaled(given, attrs) if self.scale else self._outputs(given, attrs)
         results = [
             marked(self.op, partial(value, number), operands, output)
-            for number, output in enumerate(self._outputs(given, attrs))
+            for number, output in enumerate(outputs)
         ]
         if not current().model.tracks_variance:
             return results
         if self.correlation and self.precision:
             pairs = [*zip(self.operands, operands, strict=True)]
             results = followed(self.correlation, values, pairs, results)
+            if self.node.op == "log_softmax":
+                results = [with_that_of_its_total(results[0], self.node.outputs[0], attrs["axis"])]
         if family_in(self.node) in _NORMALISING and not self.op.is_backward:
             results[0] = _within_its_range(results[0])
         if is_sampled:
@@ -125,6 +131,24 @@ class NodeStep:
         untyped = {name: None if name == "dtype" else value for name, value in attrs.items()}
         estimate: Any = outputs_of(self.op.formula(*self.nested(floats), **untyped))[0].value
         return [replace(results[0], ends=jumps.ends_around(np.asarray(results[0].value), estimate))]
+
+    def _scaled(self, tensors: Sequence[Tensor], attrs: Attrs) -> list[Output]:
+        assert self.scale
+        place = self.operands.index(self.scale)
+        x, scale = tensors[1 - place], tensors[place]
+        if (
+            not (isinstance(x, Value) and isinstance(scale, Value))
+            or x.is_complex
+            or scale.is_complex
+        ):
+            return self._outputs(tensors, attrs)
+        scale = misplaced(scale, f"The scale in {self.node.op} at {self.node.line}")
+        (output,) = self._outputs([x, scale] if place else [scale, x], attrs)
+        assert isinstance(output.value, Value)
+        if self.node.op == "divide" and not place:
+            return [output]
+        factor = 1 / scale.data if self.node.op == "divide" else scale.data
+        return [replace(output, value=exact_by_powers_of_two(output.value, x, scale, factor))]
 
     def _operand(self, symbol: Symbol, x: Result) -> Tensor:
         is_rounded = self.precision and symbol in self.precision.rounds
@@ -149,6 +173,7 @@ class NodeStep:
             count = tensors[0].size // max(outputs[0].value.size, 1)
             outputs = [Output(outputs[0].value * (count / max(count - 1, 1)))]
         require(len(outputs) == len(results), f"it has {len(outputs)} outputs, not {len(results)}")
+        outputs = [*map(_rounded_to_codes, outputs)]
         return [
             replace(out, value=_as(out.value, x)) for out, x in zip(outputs, results, strict=True)
         ]
@@ -177,6 +202,11 @@ class NodeStep:
             given = self.attrs[name]
             if self.node.op == "add_scalar" and 0 < given <= _LARGEST_EPS:
                 attribute = replace(attribute, name="eps")
+            if name in ("value", "fill_value") and given > _LEAST_CODE:
+                found += [
+                    replace(mistake, how=((self.node.outputs[0], name, *mistake.how),))
+                    for mistake in of_largest_codes(given)
+                ]
             cause = Cause.EPSILON if attribute.name == "eps" else Cause.ATTRIBUTE
             for value, change in attribute.changes_from(given):
                 sentence = f"It is the answer for {change}, in {self.node.op} at {self.node.line}."
@@ -209,6 +239,12 @@ def _argument(parameter: Parameter, x: Tensor) -> Tensor:
     if isinstance(x, Value):
         return arrays.to_float64(x.data, is_complex=x.is_complex)
     return x.astype(np.int64) if parameter.role is Role.INDEX else x
+
+
+def _rounded_to_codes(output: Output) -> Output:
+    if not (output.coding and isinstance(output.value, Value)):
+        return output
+    return replace(output, value=coded(output.value, output.coding), coding=None)
 
 
 def _as(value: Tensor, result: Symbol) -> Any:

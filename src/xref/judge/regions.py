@@ -12,6 +12,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.judge.elements import Grade, Grading, distance, grade, scan
 from xref.judge.errors import BOUNDLESS, RegionErrors, norm
 from xref.judge.statistics import LIMIT, Moments, Spread, sums_along, worst_limit
+from xref.numerics.arrays import dot_along
 from xref.numerics.rounding import ulp, widest
 from xref.oracle import ExpectedOutput, Piece, Tracks
 from xref.oracle.evaluate import BOTH, NEITHER, VARIANCE
@@ -67,19 +68,22 @@ class ExaminedRegion:
 
 def is_judged_by_model(piece: Piece) -> bool:
     """Otherwise each element has a limit of its own, in ULP."""
-    return piece.rule.is_modelled and not piece.part and dtype_of(piece.array) in dtypes.INEXACT
+    is_float = dtype_of(piece.array) in dtypes.INEXACT and not piece.stored.codes
+    return piece.rule.is_modelled and not piece.part and is_float
 
 
 def is_tested_together(piece: Piece) -> bool:
     """Whether such elements must also pass the tests of many, as limits in ULP are coarse."""
-    return _is_narrow(piece) and bool(
-        piece.rule.is_modelled or piece.rule.ulps(dtype_of(piece.array))
-    )
+    if piece.stored.codes or not _is_narrow(piece):
+        return False
+    return bool(piece.rule.is_modelled or piece.rule.ulps(dtype_of(piece.array)))
 
 
 def far_ulps(piece: Piece) -> float:
     """An answer's error can near its size only if some element is off by so many ULP."""
     dtype = dtype_of(piece.array)
+    if piece.stored.codes:
+        return 2
     return 1 / (8 * dtypes.format_of(dtype).roundoff) if dtype in dtypes.INEXACT else math.inf
 
 
@@ -272,7 +276,7 @@ def _note_norms(found: ExaminedRegion, errors: RegionErrors, *, by_rows: bool) -
     shape = shape_of(found.region)
     if by_rows and len(shape) > 1 and shape[-1] >= EVIDENCE and found.norms[1]:
         rows = (x.reshape(-1, shape[-1]) for x in (errors.error, errors.want))
-        error, size = (np.vecdot(x, x).real for x in rows)
+        error, size = (dot_along(x.conj(), x).real for x in rows)
         # In a small row the error may be as large as the answer, and yet do no harm.
         found.row_distance = math.sqrt(
             np.nan_to_num(error / size, posinf=0)[4 * size > size.mean()].max(initial=0)

@@ -49,6 +49,8 @@ def targets_of(
             raise XrefError(f"xref cannot judge {problem.op.name} with an out_dtype that rounds")
     if any(targets) and (asked := problem.attrs.get("dtype")):
         raise XrefError(f"the attribute dtype is {asked}; give that or out_dtype, not both")
+    if any(targets) and any(output.codes for output in outputs):
+        raise XrefError(f"{problem.op.name} gives codes, whose dtype out_dtype cannot change")
     return tuple(targets)
 
 

@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from typing_extensions import Self
 
 from xref.base.graph import Recording
 from xref.engine.functions import recording_in
@@ -13,7 +14,7 @@ from xref.engine.golden.calling import Parameters, accepted, passed
 from xref.engine.golden.script import PLAIN, Golden
 from xref.engine.golden.source import Source
 from xref.errors import XrefError
-from xref.files.scratch import scratch_folder
+from xref.files.output import scratch_folder
 from xref.runtime.messages import (
     CallGolden,
     FunctionParameter,

@@ -1,8 +1,7 @@
 """Gated linear units: one half of a tensor scaled by an activation of the other."""
 
-from typing import Unpack
-
 import numpy as np
+from typing_extensions import Unpack
 
 from xref.ops.common.copying import along
 from xref.ops.nn.activation import Approximation, gelu, logistic, silu

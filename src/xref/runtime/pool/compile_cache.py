@@ -4,11 +4,10 @@ import contextlib
 import os
 import time
 import zlib
+from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-
-from xref.base import cache
+from xref.base import config
 from xref.base.limits import SizeLimit
 
 _SIZE = SizeLimit("XREF_COMPILE_CACHE_MIB", 1024)
@@ -16,7 +15,8 @@ _SECONDS_BETWEEN_PRUNINGS = 3600
 
 
 def cpu_features() -> list[str]:
-    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+    # NumPy 1.26 has this name too, though only as a module to import.
+    features = import_module("numpy._core._multiarray_umath").__cpu_features__
     return [name for name, present in features.items() if present]
 
 
@@ -41,7 +41,7 @@ def prune_if_due() -> None:
 
 
 def _top() -> Path:
-    return cache.folder() / "compiled"
+    return config.cache_folder() / "compiled"
 
 
 def _delete_the_oldest(most_bytes: int) -> None:
