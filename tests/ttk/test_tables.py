@@ -154,7 +154,7 @@ def test_the_other_dialects(tmp_path, cells, op, attrs, wanted):
         (row("add", "((4,),)"), r"takes the inputs \(x1, x2\)"),
         (row("neg", "(4,)", ranges="((0, many),)"), "bare word many"),
         (row("adds", "(4,)"), "needs a value for value"),
-        (SUM | {"attributes": "{'axes': [1], 'keepdims': True}"}, "did you mean keep_dims"),
+        (SUM | {"attributes": "{'axes': [1], 'keep_dim': True}"}, "did you mean keep_dims"),
         (row("neg", "(4,)", is_enabled="maybe"), "True or False"),
         (row("neg", "(" * 10_000 + ")" * 10_000), "nested more than 16 deep"),
     ],

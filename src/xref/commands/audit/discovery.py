@@ -15,7 +15,7 @@ from xref.engine.golden.source import Source
 from xref.errors import XrefError, unknown
 from xref.ops import catalogue
 from xref.runtime.worker.golden.guard import is_installed
-from xref.ttk.audit.registration import REGISTERS, operator_folder, registered, with_sibling
+from xref.ttk.audit.registration import REGISTERS, is_among_tests, registered, with_sibling
 
 _MARK = r"(golden|reference|ref|expected|expect|cpu|numpy|np|torch|my|impl|fn|func)"
 _AFFIXES = re.compile(rf"^({_MARK}_)+|(_{_MARK})+$", re.IGNORECASE)
@@ -83,11 +83,11 @@ def _in_file(file: Path, op: str | None, chosen: bool) -> list[Golden]:
     except _UNREADABLE as error:
         if chosen and not isinstance(error, SyntaxError):
             raise XrefError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
-        expected = expected or (_may_hold_a_golden(file) and not operator_folder(file))
+        expected = expected or (_may_hold_a_golden(file) and not is_among_tests(file))
         return [Golden(GoldenFunction(file, ""), _stem(file))] if expected else []
     if declared := registered(source):
         return declared
-    if not chosen and (source.assigned("__input__") or operator_folder(file)):
+    if not chosen and (source.assigned("__input__") or is_among_tests(file)):
         # TTK would never call these functions, whatever their names.
         golden = Golden(GoldenFunction(file, ""), _stem(file), obstacle="it declares no golden")
         return [golden] if expected else []

@@ -130,8 +130,10 @@ class RowAudit:
         if not reply.returned:
             is_at_fault = reply.outcome in (Outcome.RAISED, Outcome.CRASH) and call.is_own
             if is_at_fault and not replies.is_miscall(reply, self._context.source):
-                message = f"Its input function, in {function.file.name}, fails. {reply.message}"
-                finding = found(Status.CRASH, Kind.INPUT_FUNCTION, message, line=reply.line)
+                where = function.file.name + f":{reply.line}" * bool(reply.line)
+                message = f"Its input function fails at {where}. {reply.message}"
+                line = reply.line if function.file == self._context.golden.file else None
+                finding = found(Status.CRASH, Kind.INPUT_FUNCTION, message, line=line)
                 self._add(call, finding)
                 self.cases += 1
             self.obstacle = f"its input function does not run. {reply.message}"

@@ -89,7 +89,10 @@ def _from_table(
     defined = list(definition.inputs) if definition else []
     if takes_more:
         names += (defined or kernels[0].slot_names)[len(names) :]
-    is_as_defined = [*map(key_of, defined)] == [*map(key_of, kernels[0].slot_names)]
+    # The golden's own names for several inputs vouch for their order, as the definition's do.
+    slots = [*map(key_of, kernels[0].slot_names)]
+    is_named_alike = len(slots) > 1 and [key_of(p.name) for p in positional[: len(slots)]] == slots
+    is_as_defined = is_named_alike or [*map(key_of, defined)] == slots
     if not is_as_defined and (doubt := kernels[0].doubt_about(names, least)):
         raise Unmapped(doubt)
     inputs = [p.name for p in positional if p.name not in kernels[0].defaults]

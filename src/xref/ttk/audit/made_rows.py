@@ -54,7 +54,7 @@ def _guessed(
     is_data = port == next(iter(definition.inputs)) or _LIKE_THE_DATA.fullmatch(port)
     shape = shapes[0 if is_data else 1]
     if dtype in dtypes.INTEGERS and re.search("ind|target|label", port):
-        return RowTensor(shapes[0][:1], dtype, range=(0, 1))
+        return RowTensor(shapes[0] if shapes == _SHAPES[-1] else shapes[0][:1], dtype, range=(0, 1))
     tensor = RowTensor((1,) if _SCALAR.fullmatch(port) else shape, dtype, range=(0.25, 1))
     return (tensor, tensor) if port in definition.lists else tensor
 

@@ -12,7 +12,7 @@ from xref.engine.golden.script import Golden, GoldenFunction, Harness
 from xref.engine.golden.source import Source
 
 REGISTERS = re.compile(r"^(__golden__|__spec__)\s*[=:]|^class \w+TestSpec\b", re.MULTILINE)
-_SOURCES = ("op_host", "op_kernel", "op_api")
+_SIGNS = ("../op_host", "../op_kernel", "../op_api", "st/arch35")
 
 
 class Level(StrEnum):
@@ -71,11 +71,10 @@ def registered(source: Source) -> list[Golden]:
     ]
 
 
-def operator_folder(file: Path) -> Path | None:
-    """That of the operator among whose tests a script lies, in a repository of CANN's kind."""
+def is_among_tests(file: Path) -> bool:
+    """Whether a script lies among an operator's tests, in a repository of CANN's kind."""
     tests = (folder for folder in file.absolute().parents[:6] if folder.name == "tests")
-    owners = (folder.parent for folder in tests)
-    return next((f for f in owners if any((f / name).is_dir() for name in _SOURCES)), None)
+    return any((folder / sign).is_dir() for folder in tests for sign in _SIGNS)
 
 
 def with_sibling(golden: Golden) -> Golden:

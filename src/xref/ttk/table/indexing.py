@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from xref.base.dtypes import FLOATS, NUMBERS, REALS
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -85,6 +87,10 @@ def _vector_of_indices(view: View) -> Attrs:
 
 
 _ONE_AXIS_OF_INDICES = Link({}, [], _vector_of_indices, lambda view: [{}])
+_IN_MEMORY = Remark(
+    "the kernel adds each update to the stored half-precision total",
+    lambda problem: problem.data()[0].itemsize == 2 and np.size(problem.inputs[1]) > 64,
+)
 _LOCKING = [idle(use_locking=False)]
 _NEGATIVES = idle(negative_index_support=False)
 _UPDATE = "var indices updates"
@@ -144,7 +150,9 @@ KERNELS = [
     ),
     *_scatters("scatter_elements", "data indices updates"),
     *_scatters("scatter_elements_v2", _UPDATE, only(include_self=True)),
-    _indexed("scatter_add", "index_add", _UPDATE, [*_LOCKING, _ONE_AXIS_OF_INDICES]),
+    _indexed(
+        "scatter_add", "index_add", _UPDATE, [*_LOCKING, _ONE_AXIS_OF_INDICES], excuses=[_IN_MEMORY]
+    ),
     _indexed("inplace_add", "index_add", "x indices v", [_ONE_AXIS_OF_INDICES]),
     _indexed("inplace_sub", "scatter_sub", "x indices v", [_ONE_AXIS_OF_INDICES], dtypes=NUMBERS),
     _indexed("scatter_div", "scatter_div", _UPDATE, _LOCKING, dtypes=FLOATS),

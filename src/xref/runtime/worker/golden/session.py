@@ -147,7 +147,7 @@ class _Session:
         except values.StrangeDtype as error:
             reply = GoldenReply(Outcome.STRANGE_DTYPE, str(error))
         except BaseException as error:
-            reply = self._failure(error)
+            reply = self._failure(error, self._setup.functions[request.role][0])
         causes = lines.causes if lines else {}
         return replace(reply, changes={name: causes.get(name) for name in changes()})
 
@@ -156,7 +156,7 @@ class _Session:
             return import_module(self._setup.module)
         return load_from("xref_golden", file)
 
-    def _failure(self, error: BaseException) -> GoldenReply:
+    def _failure(self, error: BaseException, file: str | None = None) -> GoldenReply:
         outcome = Outcome.RAISED
         if any(isinstance(link, ImportError) for link in _chain(error)):
             outcome = Outcome.NOT_INSTALLED
@@ -166,10 +166,13 @@ class _Session:
         if str(error).startswith("Graph execution error"):  # a stack trace around the real error
             error = error.__context__ or error
         message = blame.describe(error).encode(errors="backslashreplace").decode()
-        return GoldenReply(outcome, message, line=self._line(frames))
+        return GoldenReply(outcome, message, line=self._line(frames, file))
 
-    def _line(self, innermost_first: Iterable[tuple[FrameType, int]]) -> int | None:
-        own = (line for frame, line in innermost_first if frame.f_code.co_filename == self._file)
+    def _line(
+        self, innermost_first: Iterable[tuple[FrameType, int]], file: str | None = None
+    ) -> int | None:
+        file = file or self._file
+        own = (line for frame, line in innermost_first if frame.f_code.co_filename == file)
         return next(own, None)
 
     def _stop(self, attempt: str, frame: FrameType | None) -> NoReturn:
