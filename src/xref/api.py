@@ -181,8 +181,21 @@ def assert_gradients(
     names = recording.differentiable
     if len(gradients) != len(names):
         raise XrefError(f"the kernel gives {len(gradients)} gradients, not of {', '.join(names)}")
+    gradients = _in_order_of(reference, kernel, gradients)
     case = tracing.case_of(with_gradients(recording, upstream))
     _assert_right(gradients, case, strict, precision, [f"the gradient of {name}" for name in names])
+
+
+def _in_order_of(reference: Any, kernel: Any, gradients: list[Any]) -> list[Any]:
+    """Two modules may have the same parameters in another order. Theirs are the last gradients."""
+    ours, theirs = (
+        [name for name, x in getattr(module, "named_parameters", list)() if x.requires_grad]
+        for module in (reference, kernel)
+    )
+    if not ours or sorted(ours) != sorted(theirs):
+        return gradients
+    by_name = dict(zip(theirs, gradients[-len(theirs) :], strict=True))
+    return [*gradients[: -len(theirs)], *(by_name[name] for name in ours)]
 
 
 def fuzz(
@@ -288,7 +301,7 @@ def _assert_right(
     problem, options = materialise(case), EvalOptions(precision=precision_named(precision))
     try:
         judge = Judge(expect(problem, options, lazily=True, memory=memory_for(problem)))
-        subject = judged(judge, _answer(actual, judge), of_function=of_function)
+        subject = judged(judge, _answer(actual, judge, of_function), of_function=of_function)
     except Invalid as invalid:
         raise XrefError(f"invalid case: {invalid}") from None
     verdict = subject.verdict
@@ -302,7 +315,11 @@ def _assert_right(
         raise Inconclusive("\n  ".join([heading, *diagnosis(subject), *unstable, ADVICE]))
 
 
-def _answer(actual: Any, judge: Judge) -> Answer:
+def _answer(actual: Any, judge: Judge, of_function: bool) -> Answer:
+    if of_function:  # flat, as the function's own outputs are, among which None is none
+        given = [*tracing.leaves([actual])]
+        is_aligned = len(given) == len(judge.expectation.outputs)
+        return _arrays(given if is_aligned else [x for x in given if x is not None])
     if isinstance(actual, Mapping):
         named = {str(key): _to_numpy(given) for key, given in actual.items() if given is not None}
         return matcher_for(judge.expectation).by_key(named)

@@ -367,3 +367,77 @@ def test_logits_near_a_cut_may_be_hidden_or_not(fill):
     for sound in (reference(x, w), unrounded):
         xref.assert_matches(sound, reference, x, w)
     assert_wrong(xref.assert_matches, reference(x, w, 21), reference, x, w)
+
+
+def test_only_a_nan_that_is_unspecified_is_excused():
+    x, w, mask = normal(8, 64), normal(64, 64, std=0.125), normal(8, 64, seed=1) > 0.5
+    mask[0] = True
+
+    def masked(x, w, mask):
+        return (F.layer_norm(x, [64]) @ w).masked_fill(mask, -torch.inf)
+
+    def shares(x, mask):
+        return x.masked_fill(mask, -torch.inf).softmax(-1) * 2
+
+    def cleaned(x, mask):
+        return shares(x, mask).nan_to_num(0.0)
+
+    assert_wrong(xref.assert_matches, F.layer_norm(x, [64]) @ w, masked, x, w, mask)
+    xref.assert_matches(cleaned(x, mask), shares, x, mask)
+    assert_wrong(xref.assert_matches, shares(x, mask), cleaned, x, mask)
+
+
+def test_angles_in_float32_stay_so_beside_frequencies_in_bfloat16():
+    def reference(positions, inv_freq):
+        return (inv_freq[:, None].float() @ positions[None].float()).cos().bfloat16()
+
+    positions, inv_freq = torch.arange(1000, 1064), (1e4 ** -(torch.arange(32) / 32)).bfloat16()
+
+    xref.assert_matches(reference(positions, inv_freq), reference, positions, inv_freq)
+    faulty = reference(positions + 1, inv_freq)
+    assert_wrong(xref.assert_matches, faulty, reference, positions, inv_freq)
+
+
+def test_a_hidden_choice_is_found_by_the_later_one_that_it_allows():
+    def grouped(x, bias, groups=2):
+        keys = x.sigmoid() + bias
+        best = keys.view(-1, 4, 8).topk(2)[0].sum(-1).topk(groups, sorted=False)[1]
+        kept = torch.zeros(len(x), 4).scatter(1, best, 1).repeat_interleave(8, 1).bool()
+        experts = keys.masked_fill(~kept, -torch.inf).topk(4, sorted=False)[1]
+        return x.sigmoid().gather(1, experts), experts
+
+    x, bias = normal(256, 32), normal(32, std=0.1)
+
+    xref.assert_matches(grouped(x, bias), grouped, x, bias)
+    assert_wrong(xref.assert_matches, grouped(x, bias, 3), grouped, x, bias)
+
+
+def test_numbers_that_round_alike_may_count_as_equal():
+    def reference(x):
+        y = x * 1.1
+        return (y == y.amax(-1, keepdim=True)).sum(-1)
+
+    x = normal(2048, 64)
+
+    xref.assert_matches(reference(x), reference, x)
+    assert_wrong(xref.assert_matches, reference(x) + 1, reference, x)
+
+
+def test_outputs_may_be_nested_as_the_functions_are():
+    def reference(x):
+        return {"a": x * 2, "b": (None, [x * 3])}
+
+    xref.assert_matches(reference(x := normal(8, 64)), reference, x)
+
+
+def test_a_modules_parameters_are_judged_by_name_and_its_buffers_are_kept():
+    norm, x = torch.nn.BatchNorm1d(16), normal(32, 16, dtype=torch.float32)
+    reordered = torch.nn.BatchNorm1d(16)
+    reordered._parameters["weight"] = reordered._parameters.pop("weight")
+
+    def detached(x):
+        return F.batch_norm(x, None, None, norm.weight.detach(), norm.bias, True)
+
+    xref.assert_gradients(reordered, norm, x)
+    assert not reordered.running_mean.any()
+    assert_wrong(xref.assert_gradients, detached, lambda x: norm(x), x, match="of weight")

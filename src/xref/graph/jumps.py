@@ -71,6 +71,12 @@ def across_thresholds(
             continue
         if not isinstance(x, Value) or (reach := _reach(x, operands)) is None:
             continue
+        if op and op.name in ("equal", "not_equal"):  # which holds at neither end
+            other = operands[1 - number]
+            numbers = other.data if isinstance(other, Value) else other
+            met = Value(np.where(abs(numbers - x.data) <= reach, numbers, x.data))
+            with current().untracked():
+                found = [_spanning(found[0], results[0], *run([met, other]))]
         is_choice = bool(op and _chooses(op))
         for signs in _contrasts(x.shape) if is_choice else [1]:
             with current().untracked():
@@ -81,6 +87,17 @@ def across_thresholds(
             pairs = zip(found, results, above, below, strict=True)
             found = [_spanning(*each, beside_slope=not is_choice) for each in pairs]
     return found
+
+
+def across_kinks(grad: Tensor, result: Result) -> Result:
+    """A gradient exactly at a kink may be any share of the one upstream, in later steps too."""
+    value, at_kink = result.value, result.customary
+    if at_kink is None or not isinstance(grad, Value) or grad.shape != value.shape:
+        return result
+    assert isinstance(value, Value)
+    distance = np.where(at_kink & arrays.isfinite(grad.data), arrays.magnitude(grad.data), 0.0)
+    error = value.error + current().model.jump(distance, distance)
+    return replace(result, value=value.with_error(error))
 
 
 def across_samples(run: Run, operands: Sequence[Tensor], results: Sequence[Result]) -> list[Result]:

@@ -21,16 +21,46 @@ _MOVING = ("layout", "slicing", "padding", "matrix_parts", "blocks", "gathering"
 
 
 def marked(op: Operator, formula: Formula, operands: Sequence[Result], output: Output) -> Result:
-    def mask(name: str) -> Array | None:
-        given = [getattr(x, name) for x in operands]
-        found = [*_masks(getattr(output, name))]
-        if any(mask is not None for mask in given):
-            found += _carried(op, formula, operands, given, is_open=name == "open")
-        return np.broadcast_to(reduce(np.logical_or, found), output.value.shape) if found else None
+    value = output.value
 
-    follows = any(x.follows_unspecified or x.customary is not None for x in operands)
-    follows |= op.nonfinite is not Latitude.FIXED or bool([*_masks(output.limit)])
-    return Result(output.value, None, mask("open"), mask("customary"), follows)
+    def joined(masks: Sequence[Array]) -> Array | None:
+        whole = np.broadcast_to(reduce(np.logical_or, masks), value.shape) if masks else None
+        return whole if whole is not None and whole.any() else None
+
+    is_open = [
+        *_masks(output.open),
+        *_carried(op, formula, operands, [x.open for x in operands], is_open=True),
+    ]
+    # A step may turn a NaN that is only customary into a number that is fixed, as nan_to_num does.
+    numbers = [None if x.customary is None else x.customary & _is_finite(x) for x in operands]
+    customary = [
+        *_masks(output.customary),
+        *_carried(op, formula, operands, numbers, is_open=False),
+    ]
+    if isinstance(value, Value):
+        if any(x.customary is not None and (x.customary & ~_is_finite(x)).any() for x in operands):
+            nonfinite = [
+                None if x.customary is None else x.customary & ~_is_finite(x) for x in operands
+            ]
+            is_local = op.elementwise or _only_moves(op)
+            reached = (
+                _carried(op, formula, operands, nonfinite, is_open=False)
+                if is_local
+                else [np.asarray(True)]
+            )
+            customary += [mask & ~m.isfinite(value) for mask in reached]
+        if op.nonfinite is not Latitude.FIXED and not all(_is_finite(x).all() for x in operands):
+            customary.append(m.isnan(value))
+    return Result(value, None, joined(is_open), joined(customary))
+
+
+def _is_finite(x: Result) -> Array:
+    return m.isfinite(x.value) if isinstance(x.value, Value) else np.asarray(True)
+
+
+def _only_moves(op: Operator) -> bool:
+    is_moving = op.accuracy is accuracy.SELECTED and catalogue.family_of(op) in _MOVING
+    return is_moving or op.name in ("where", "masked_fill")
 
 
 def _carried(
@@ -41,8 +71,9 @@ def _carried(
     *,
     is_open: bool,
 ) -> Iterator[Array]:
-    is_moving = op.accuracy is accuracy.SELECTED and catalogue.family_of(op) in _MOVING
-    if is_moving or op.name in ("where", "masked_fill"):
+    if not any(mask is not None and mask.any() for mask in masks):
+        return
+    if _only_moves(op):
         pairs = [*zip(operands, masks, strict=True)]
         with Arithmetic(Tier.FLOAT64, without_errors("float64")).active():
             moved = formula([_as_nans(x.value, mask) for x, mask in pairs])

@@ -22,7 +22,6 @@ from xref.graph.precision import Precision, precisions_of
 from xref.graph.replay import Replay, in_one_piece
 from xref.graph.results import Result
 from xref.graph.steps import NodeStep
-from xref.numerics import maths as m
 from xref.numerics.arithmetic import current
 from xref.numerics.codes import Coding
 from xref.numerics.error_model import Error
@@ -248,8 +247,6 @@ class _Program:
 def _output(result: Result, symbol: Symbol, is_index: bool) -> Output:
     value, is_open, customary = result.value, result.open, result.customary
     if isinstance(value, Value):
-        if result.follows_unspecified:
-            customary = _either(customary, ~m.isfinite(value))
         bound, variance = value.error.bound, None
         if bound is not None and (variance := value.error.variance) is not None:
             most = variance**0.5 * _MOST_DEVIATIONS

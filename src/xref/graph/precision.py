@@ -43,7 +43,7 @@ def precisions_of(graph: Graph) -> Mapping[Symbol, Precision]:
 
     def precision(node: Node) -> Precision:
         dtype = working[node.outputs[0]]
-        may_round = node.op == "cast" or family_in(node) in _PRODUCTS
+        may_round = node.op == "cast" or _is_contraction(node)
         held = {x: working.get(x) or _own(x) for x in node.operands() if may_round}
         finer = (x for x, its in held.items() if its and _bits(its) > _bits(dtype))
         return Precision(dtype, frozenset(finer))
@@ -65,13 +65,22 @@ def _from_operands(graph: Graph) -> dict[Symbol, str | None]:
     had = {x: _own(x) if x.shape else None for x in graph.inputs.values()}
     for node in graph.nodes:
         floats = [had[x] for x in node.operands() if x.dtype in dtypes.INEXACT]
-        found = (_coarsest if family_in(node) in _PRODUCTS else _finest)(floats)
+        found = (_coarsest if _is_contraction(node) else _finest)(floats)
         for x in node.outputs:
             if not floats and node.op != "full":
                 had[x] = _own(x)
             else:
                 had[x] = found and _coarsest([found, _own(x)])
     return had
+
+
+def _is_contraction(node: Node) -> bool:
+    """An outer product, such as that of RoPE's positions and frequencies, takes no tensor core."""
+    if node.op == "einsum":
+        given, _, kept = node.attrs["equation"].partition("->")
+        return any(letter.isalpha() and letter not in kept for letter in given)
+    is_outer = node.op in ("matmul", "mm", "bmm") and next(node.operands()).shape[-1:] == (1,)
+    return family_in(node) in _PRODUCTS and not (is_outer or node.op in ("outer", "kron"))
 
 
 def _dtype_of(node: Node) -> str | None:

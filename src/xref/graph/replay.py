@@ -203,10 +203,9 @@ def _total(parts: Iterable[Result]) -> Result:
             for pair in ((first.open, part.open), (first.customary, part.customary))
         )
         open_, customary = (reduce(np.logical_or, found) if found else None for found in masks)
-        follows = first.follows_unspecified or part.follows_unspecified
         numbers = {*first.common, *part.common}
         common: Any = {n: first.common.get(n, 0.0) + part.common.get(n, 0.0) for n in numbers}
-        first = Result(first.value, None, open_, customary, follows, common)
+        first = Result(first.value, None, open_, customary, common)
     if total is None:
         return first
     return with_variance_of(first.common, replace(first, value=total.value(1, 0.0)))

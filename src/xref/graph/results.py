@@ -21,8 +21,6 @@ class Result:
     ends: tuple[Array, Array] | None = None
     open: Array | None = None
     customary: Array | None = None
-    # A step before it left something unspecified, which may be why an element is not finite.
-    follows_unspecified: bool = False
     # Signed errors, by number, that elements have in common. See `correlation`.
     common: Mapping[int, Array] = field(default_factory=dict)
 
@@ -39,7 +37,7 @@ class Result:
         ends = self.ends and (change(self.ends[0]), change(self.ends[1]))
         marks = (None if mask is None else change(mask) for mask in (self.open, self.customary))
         common = {number: change(error) for number, error in self.common.items()}
-        return Result(value, ends, next(marks), next(marks), self.follows_unspecified, common)
+        return Result(value, ends, next(marks), next(marks), common)
 
     def as_tracked(self) -> "Result":
         """With only the measures of error that the current evaluation carries."""
@@ -63,9 +61,7 @@ class Result:
 def assembled(shape: tuple[int, ...], pieces: Iterable[tuple[Region, Result]]) -> Result:
     """Of pieces that cover a shape."""
     whole: dict[Any, Any] = {}
-    follows_unspecified = False
     for region, piece in pieces:
-        follows_unspecified |= piece.follows_unspecified
         for name, array in piece._arrays().items():
             if array is not None:
                 if name not in whole:
@@ -80,4 +76,4 @@ def assembled(shape: tuple[int, ...], pieces: Iterable[tuple[Region, Result]]) -
         ends = whole["low"], whole["high"]
     common = {name: array for name, array in whole.items() if isinstance(name, int)}
     marks = whole.get("open"), whole.get("customary")
-    return Result(value, ends, *marks, follows_unspecified, common)
+    return Result(value, ends, *marks, common)

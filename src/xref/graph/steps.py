@@ -119,11 +119,13 @@ class NodeStep:
         is_relation = self.op.elementwise and self.node.outputs[0].dtype == "bool"
         if self.precision and (is_relation or is_quantising(self.node) or jumps.has_jumps(self.op)):
             results = jumps.across_thresholds(values, tensors, results, self.op)
+        if self.op.is_backward and jumps.has_jumps(self.op):
+            results = [jumps.across_kinks(tensors[0], result) for result in results]
         if self.hides or not any(x.ends for x in operands):
             return results
-        if self.precision or self.op.elementwise or self.op.accuracy is not accuracy.ACCUMULATED:
+        if self.precision or family_in(self.node) not in ("products", "affine", "einsum"):
             return jumps.across_choices(values, operands, results)
-        # In a sum of integers, the terms that may be off do not all err the same way.
+        # The terms of a product have both signs, so its ends are not those of its operands.
         floats = [
             jumps.as_float(x) if parameter.role is Role.VALUE else x.value
             for parameter, x in zip(self.parameters, operands, strict=True)

@@ -6,8 +6,9 @@ choice that fits best. No choice is ever made that the keys do not allow.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -40,7 +41,7 @@ _ORDERING = (
 # Each of two keys may be off by this many deviations, towards the other.
 _REACH = 3.0
 # The search for a choice runs the graph at most so often, and on so many elements in all.
-_MOST_RUNS, _MOST_WORK, _LEAST_RUNS = 600, 1 << 29, 16
+_MOST_RUNS, _MOST_WORK, _LEAST_RUNS = 600, 1 << 26, 16
 
 
 def choices_in(graph: Graph) -> list[Node]:
@@ -64,29 +65,60 @@ def broken_as_in(
 ) -> tuple[Graph, Sequence[Array], bool]:
     """The graph with its choices as further inputs, and whether all were considered."""
     traced, is_complete = graph, True
+    shown = {
+        node: got
+        for node in choices_in(traced)
+        for x, got in zip(traced.outputs, answer, strict=True)
+        if got is not None and got.dtype.kind in "iu" and got.shape == x.shape
+        if _source(traced, x) == node.outputs[-1]
+    }
     for node in choices_in(traced):
-        keys = next(node.operands())
-        with Arithmetic(Tier.FLOAT64, ErrorModel("float32", tracks_bound=False)).active():
-            found = evaluate(graph.giving(keys, node.outputs[-1]), inputs)
-            ranking = _Ranking.of(node, found[0])
-        usual = ranking.as_rows(np.asarray(found[1].value))
+        ranking, usual = _ranked(node, graph, inputs, evaluate)
+        given = shown.pop(node, None)
         if not ranking.tied_rows(usual).any():
             continue
-        given = [
-            ranking.as_rows(got.reshape(node.outputs[-1].shape))
-            for x, got in zip(traced.outputs, answer, strict=True)
-            if got is not None and got.dtype.kind in "iu" and got.shape == x.shape
-            if _source(traced, x) == node.outputs[-1]
-        ]
         graph, inputs = _with_choice_as_input(graph, inputs, node, ranking)
-        if given:
-            chosen = np.where(ranking.allows(given[0])[:, None], given[0], usual)
-        else:
-            search = _Search(ranking, graph, inputs[:-1], answer, evaluate)
-            chosen, has_ended = search.best_from(usual)
+        if given is None:
+            errors = partial(_errors, answer, dict(shown), graph, inputs[:-1], evaluate, ranking)
+            chosen, has_ended = _Search(ranking, errors, most_runs(graph)).best_from(usual)
             is_complete &= has_ended
+        else:
+            rows = ranking.as_rows(given)
+            chosen = np.where(ranking.allows(rows)[:, None], rows, usual)
         inputs = [*inputs[:-1], ranking.of_rows(chosen)]
     return graph, inputs, is_complete
+
+
+def _ranked(
+    node: Node, graph: Graph, inputs: Sequence[Array], evaluate: Evaluate
+) -> tuple["_Ranking", Array]:
+    """Its keys, and the usual choice among them."""
+    with Arithmetic(Tier.FLOAT64, ErrorModel("float32", tracks_bound=False)).active():
+        keys, indices = evaluate(graph.giving(next(node.operands()), node.outputs[-1]), inputs)
+        ranking = _Ranking.of(node, keys)
+    return ranking, ranking.as_rows(np.asarray(indices.value))
+
+
+def _errors(
+    answer: Answer,
+    later: Mapping[Node, Array],
+    graph: Graph,
+    inputs: Sequence[Array],
+    evaluate: Evaluate,
+    ranking: "_Ranking",
+    chosen: Array,
+) -> Array:
+    """Of each row under a choice. It fits if it allows the `later` ones that the answer shows."""
+    inputs, refused = [*inputs, ranking.of_rows(chosen)], []
+    for node, indices in later.items():
+        if [*graph.inputs.values()][-1] in {
+            x for n in graph.giving(*node.outputs).nodes for x in n.operands()
+        }:
+            its = _ranked(node, graph, inputs, evaluate)[0]
+            refused += [~its.allows(its.as_rows(indices))] * (len(its.low) == len(chosen))
+    if refused:
+        return np.asarray(np.sum(refused, 0), float)
+    return errors_by_row(answer, graph, inputs, evaluate, ranking.shape, ranking.axis)
 
 
 @dataclass(frozen=True)
@@ -173,14 +205,12 @@ class _Search:
     """For the choice that an answer has made without showing it. All rows try a swap at once."""
 
     ranking: _Ranking
-    graph: Graph
-    inputs: Sequence[Array]  # all but the choice
-    answer: Answer
-    evaluate: Evaluate
+    errors: Callable[[Array], Array]  # of each row under a choice, or one number for all
+    runs: int
 
     def best_from(self, chosen: Array) -> tuple[Array, bool]:
-        runs = most_runs(self.graph)
-        errors: Array = self._errors(chosen)
+        runs = self.runs
+        errors: Array = self.errors(chosen)
         order = self.ranking.completed(chosen)
         is_better = True
         while is_better:
@@ -199,7 +229,7 @@ class _Search:
                 for rows in filter(np.any, groups):
                     if (runs := runs - 1) < 0:
                         return order[:, : self.ranking.count], False
-                    tried = self._errors(
+                    tried = self.errors(
                         np.where(rows[:, None], other, order)[:, : self.ranking.count]
                     )
                     gains = np.asarray(rows & (tried < errors))
@@ -218,12 +248,6 @@ class _Search:
             is_near = np.asarray((high >= low[:, first, None]).any(0))
             is_near[: ranking.count] |= not ranking.is_ordered
             yield from ((first, int(n)) for n in np.flatnonzero(is_near) if n > first)
-
-    def _errors(self, chosen: Array) -> Array:
-        inputs, ranking = [*self.inputs, self.ranking.of_rows(chosen)], self.ranking
-        return errors_by_row(
-            self.answer, self.graph, inputs, self.evaluate, ranking.shape, ranking.axis
-        )
 
 
 def most_runs(graph: Graph) -> int:

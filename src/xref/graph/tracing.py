@@ -24,7 +24,7 @@ from xref.spec.problem import Problem
 
 def tracer_for(*things: Any) -> Tracer:
     """That of the framework that a function or its arguments belong to."""
-    given = [*_leaves(things)]
+    given = [*leaves(things)]
     packages = {kind.__module__.partition(".")[0] for x in given for kind in type(x).__mro__}
     for framework in TRACERS:
         if framework in sys.modules and any(name.startswith(framework) for name in packages):
@@ -80,7 +80,7 @@ def _of_one_call(case: Case) -> Case | None:
         return None
     given = dict(zip(graph.inputs.values(), case.inputs, strict=True))
     pairs = zip(op.signature.tensors, node.arguments(lambda x: x), strict=False)
-    data = [x for p, one in pairs if p.role.is_data for x in _leaves([one]) if x]
+    data = [x for p, one in pairs if p.role.is_data for x in leaves([one]) if x]
     if not data or {x.dtype for x in data} != floats:
         return None
     inputs: list[Argument] = [
@@ -116,9 +116,9 @@ def _is_same(exact: Array, read: Array) -> bool:
     )
 
 
-def _leaves(things: Any) -> Iterator[Any]:
+def leaves(things: Any) -> Iterator[Any]:
     for thing in things.values() if isinstance(things, Mapping) else things:
         if isinstance(thing, list | tuple | Mapping):
-            yield from _leaves(thing)
+            yield from leaves(thing)
         else:
             yield thing

@@ -79,7 +79,9 @@ class Judge:
         is_wrong = diagnosis.verdict.status is Status.WRONG
         if not (with_ties_of and is_wrong and len(answer) == len(expectation.outputs)):
             return diagnosis, expectation
-        if found := with_ties_of(expectation.problem, answer):
+        with np.errstate(all="ignore"):
+            found = with_ties_of(expectation.problem, answer)
+        if found:
             expectation = expect(found[0], expectation.options, lazily=True)
             diagnosis = Judge(expectation)._diagnosis(answer)
             if not found[1] and diagnosis.verdict.status is Status.WRONG:

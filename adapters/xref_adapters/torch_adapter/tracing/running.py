@@ -1,8 +1,9 @@
 """Runs a function on its arguments: to record it, or for its own gradients."""
 
+import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from threading import get_ident
 from typing import Any
@@ -74,15 +75,9 @@ def run(
         return _Copy.apply(x.detach()).requires_grad_(x.requires_grad)
 
     modules = _modules(function, args, kwargs)
-    # A module in training changes its running statistics.
-    buffers = [(x, x.clone()) for module in modules for x in module.buffers()]
-    with _isolated(modules):
-        try:
-            args, kwargs = map_leaves(copied, (args, kwargs))
-            return [to_array(x).copy() for x in tensors_in(function(*args, **kwargs))]
-        finally:
-            for buffer, before in buffers:
-                buffer.data.copy_(before)
+    with _isolated(modules), _buffers_kept(modules):
+        args, kwargs = map_leaves(copied, (args, kwargs))
+        return [to_array(x).copy() for x in tensors_in(function(*args, **kwargs))]
 
 
 def gradients(
@@ -104,13 +99,17 @@ def gradients(
         inputs.append((x.clone() if x.is_inference() else x.detach()).requires_grad_())
         return _Copy.apply(inputs[-1])
 
-    with torch.inference_mode(False), torch.enable_grad():
+    with torch.inference_mode(False), torch.enable_grad(), _buffers_kept(modules):
         args, kwargs = map_leaves(copied, (args, kwargs))
         outputs = _outputs(function(*args, **kwargs), graph)
         floating = [y for y in outputs if y.is_floating_point()]
         if len(floating) != len(upstreams):
             why = f"it has {len(floating)} floating outputs, and its reference {len(upstreams)}"
             raise graph.refusal("the backward pass", why)
+        for y, upstream in zip(floating, upstreams, strict=True):
+            if y.shape != upstream.shape:
+                why = f"an output has the shape {[*y.shape]}, not {[*upstream.shape]}"
+                raise graph.refusal("the backward pass", why)
         pairs = [
             (y, upstream.to(y))
             for y, upstream in zip(floating, upstreams, strict=True)
@@ -145,9 +144,13 @@ class _Copy(torch.autograd.Function):  # type: ignore[misc]
 
 
 def _modules(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-    """The function, or the owner of a method, and the arguments, where they are modules."""
+    """The function, a method's owner, the arguments and what it names, where they are modules."""
     function = function.func if isinstance(function, partial) else function
-    candidates = (getattr(function, "__self__", function), *args, *kwargs.values())
+    candidates = [getattr(function, "__self__", function), *args, *kwargs.values()]
+    if inspect.isfunction(function):
+        with suppress(ValueError):  # a variable that it closes over has no value yet
+            named = inspect.getclosurevars(function)
+            candidates += [*named.nonlocals.values(), *named.globals.values()]
     return [x for x in candidates if isinstance(x, torch.nn.Module)]
 
 
@@ -167,6 +170,17 @@ def _outputs(result: Any, graph: TrackingBuilder) -> list[Any]:
         if not isinstance(output, torch.Tensor):
             raise graph.refusal(f"returning {type(output).__name__}", "outputs must be tensors")
     return outputs
+
+
+@contextmanager
+def _buffers_kept(modules: Sequence[Any]) -> Iterator[None]:
+    """A module in training changes its running statistics."""
+    buffers = [(x, x.clone()) for module in modules for x in module.buffers()]
+    try:
+        yield
+    finally:
+        for buffer, before in buffers:
+            buffer.data.copy_(before)
 
 
 @contextmanager
