@@ -158,3 +158,20 @@ def test_a_kernel_gets_a_conformance_suite(tmp_path):
     assert sum(line.startswith("PASSED") and "test_sound" in line for line in lines) > 30
     assert failed and all("test_naive" in line for line in failed)
     assert any("overflow" in line for line in lines)
+
+
+def test_an_adapters_library_may_lie_beside_its_plugin(tmp_path):
+    (tmp_path / "tiny_library.py").write_text("from numpy import negative")
+    (tmp_path / "tiny.py").write_text(
+        "from xref.adapter import *\n"
+        "reference = Reference('tiny', 'Tiny', __name__ + ':build', 'tiny')\n"
+        "def build(device):\n"
+        "    from tiny_library import negative\n"
+        "    return Adapter('1', {'negative': negative}, lambda x: x, lambda x: x)\n"
+    )
+
+    result = xref(
+        "compare", "negative", "--plugin", tmp_path / "tiny.py", "--refs", "tiny", "--strict"
+    )
+
+    assert result.returncode == 0, result.stdout + result.stderr

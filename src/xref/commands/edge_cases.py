@@ -32,6 +32,7 @@ class EdgeCaseTally:
     cases: int = 0
     without_reference: int = 0
     statuses: dict[str, Counter[Status]] = field(default_factory=dict)
+    mended: Counter[str] = field(default_factory=Counter)  # by a workaround, for each reference
     _found: FindingSet[FirstRouteFailure] = field(default_factory=FindingSet)
 
     def add(self, comparison: Comparison, dtype: str) -> None:
@@ -43,6 +44,7 @@ class EdgeCaseTally:
         for name, result in comparison.references.items():
             self.statuses.setdefault(name, Counter())[result.status] += 1
             if result.status in _GRAVEST_FIRST:
+                self.mended[name] += result.usable and len(result.attempts) > 1
                 verdict = result.attempts[0].verdict
                 failure = FirstRouteFailure(name, verdict, case, sizes)
                 self._found.add((name, verdict.status, verdict.kind), failure, size, [dtype])

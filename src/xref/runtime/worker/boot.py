@@ -9,6 +9,7 @@ import importlib.util
 import json
 import os
 import resource
+import stat
 import sys
 from importlib.machinery import ModuleSpec
 
@@ -34,6 +35,9 @@ def main() -> None:
     # xref's packages must be the host's. Of any other, the interpreter's own copy is the one meant.
     ours = {name: file for name, file in locations.items() if name.startswith("xref")}
     sys.meta_path[:] = [_ByLocation(ours), *sys.meta_path, _ByLocation(locations)]
+    # A plugin's library may lie beside it, unless anyone could have put a module there.
+    folders = (os.path.dirname(file) for name, file in ours.items() if "xref_plugin_" in name)
+    sys.path += [folder for folder in folders if not os.stat(folder).st_mode & stat.S_IWOTH]
     importlib.import_module("xref.runtime.worker.lifeline").die_with_host(lifeline)
     forks = importlib.import_module("xref.runtime.worker.forks")
     forks.serve(channel, plan["server"], plan["imports"], plan["has_user_code"])
