@@ -11,7 +11,7 @@ HEADER = "testcase_name,op_name,input_shapes,input_dtypes,output_shapes,output_d
 NO_HALVES = """
     __golden__ = {"kernel": {"neg": "golden"}}
     def golden(x, **kwargs):
-        return {"float32": np.negative}.get(x.dtype.name)(x)
+        return {"float32": np.negative, "float64": np.negative}.get(x.dtype.name)(x)
 """
 
 
@@ -327,7 +327,7 @@ def test_a_dtype_without_a_kernel_does_not_spoil_the_graph_for_the_others(audit,
         __golden__ = {"kernel": {"neg": "golden"}}
         def golden(x, **kwargs):
             tf.disable_eager_execution()
-            if x.dtype != np.float32:
+            if x.itemsize == 1:
                 tf.batch_to_space_nd(tf.placeholder(tf.bool, (2, 2)), [2], [[0, 0]])
             with tf.Session() as session:
                 return session.run(tf.negative(x))

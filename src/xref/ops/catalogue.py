@@ -120,7 +120,7 @@ def built_in() -> dict[str, Operator]:
 @cache
 def _of_cann() -> Mapping[str, Operator]:
     held = (op for module in _modules_of("cann") for op in plugins.held_by(module))
-    return {op.name: op for op in held if isinstance(op, Operator)}
+    return {op.name: op for op in held if isinstance(op, Operator) and op.name.startswith("cann_")}
 
 
 def _modules_of(group: str) -> list[ModuleType]:

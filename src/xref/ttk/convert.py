@@ -27,7 +27,8 @@ def case_for(row: Row) -> tuple[Case, Kernel | None]:
     """
     if kernel_name := apis.AS_KERNELS.get(row.op):
         attrs = {apis.snake_case(name): value for name, value in row.attrs.items()}
-        row = replace(row, op=kernel_name, attrs=attrs)
+        count = len(lookup(kernel_name)[0].slots)  # an output that is left out may follow them
+        row = replace(row, op=kernel_name, attrs=attrs, inputs=row.inputs[:count])
     elif not row.is_kernel:
         return _api_case(row), None
     objections = []

@@ -51,6 +51,16 @@ def foreach_addcdiv_list(
     return [a + scalar * b / c for scalar, a, b, c in _each(scalars, x1, x2, x3)]
 
 
+@fused(Sample(_LIST, Input((1,), "float32", fill=0), Input((1,), "float32", fill=0.25)))
+def foreach_non_finite_check_and_unscale(
+    scaled_grads: list[Value], found_inf: Value, inv_scale: Value
+) -> list[Value]:
+    """Each tensor times inv_scale, and then found_inf, or 1 if any element is not finite."""
+    require(found_inf.size == inv_scale.size == 1, "found_inf and inv_scale are single numbers")
+    is_found = not all(m.isfinite(x).all() for x in scaled_grads)
+    return [*(x * inv_scale.reshape() for x in scaled_grads), m.where(is_found, 1, found_inf)]
+
+
 @fused(*(Sample(_LIST, order=order) for order in (2.0, 1.0, math.inf)))
 def foreach_norm(x: list[Value], *, order: float) -> list[Value]:
     """Each tensor's norm of order 1 or infinity. Any other order gives that of order 2."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from xref.ops.cann import fused, positive, statistic
 from xref.ops.common.registers import register_dtype
+from xref.ops.nn.normalization import add_rms_norm
 from xref.spec import Axis, Output, Sample, Value, axes_of, m, require
 
 _IMAGES, _ROWS = (2, 4, 3, 5), (2, 3, 16)
@@ -184,6 +185,15 @@ def layer_norm_grad_v3(
 def _masked(gradients: Sequence[Value], wanted: Sequence[bool] | None) -> list[Output]:
     flags = [*(wanted or ()), True, True, True]
     return [Output(x, open=not flag) for x, flag in zip(gradients, flags, strict=False)]
+
+
+@fused(Sample(_ROWS, _ROWS, (16,)), Sample(_ROWS, _ROWS, (3, 16), epsilon=0.25))
+def add_rms_norm_cast(
+    x1: Value, x2: Value, gamma: Value, *, epsilon: float = 1e-6
+) -> list[Value | Output]:
+    """add_rms_norm, whose rounded result also comes first in float32."""
+    y, rstd, total = add_rms_norm.formula(x1, x2, gamma, eps=epsilon)
+    return [_wide(m.rounded_again(y)), y, rstd, total]
 
 
 @fused(Sample(_ROWS, _ROWS, _OF_ROWS, (16,)))

@@ -143,6 +143,16 @@ def inplace_apply_keras_momentum(
     return [var + (momentum * velocity - lr * grad if use_nesterov else velocity), velocity]
 
 
+@fused(Sample(_SHAPE, _SQUARES, number(0.5), _SHAPE, update_slots=False))
+def apply_adagrad_d(
+    var: Value, accum: Value, lr: Value, grad: Value, *, update_slots: bool = True
+) -> list[Value]:
+    """Adagrad, whose sums of squares stay as they are without update_slots."""
+    _alike(var, accum, grad)
+    squares = accum + m.square(grad) if update_slots else accum
+    return [var - scalars(lr)[0] * grad / m.sqrt(squares), squares]
+
+
 @fused(Sample(*_FTRL))
 def apply_ftrl(
     var: Value,

@@ -23,7 +23,7 @@ from xref.ttk.links import flat, need, pinned
 from xref.ttk.table import apis, lookup
 from xref.ttk.table.shared import rank
 
-_OUTPUT = re.compile(r"out|output|y|\w*(Out|_out)(Optional|_optional)?|grad(Input|Weight|Bias)")
+_OUTPUT = re.compile(r"out|output|\w*(Out|_out)(Optional|_optional)?|grad(Input|Weight|Bias)")
 _REDUCTIONS = ("none", "mean", "sum")  # by aclnn's codes
 # Arguments that xref's operators lack, at the value that makes no difference.
 _NEUTRAL: Mapping[str, Any] = {
@@ -72,8 +72,11 @@ class Api:
         def kind(name: str) -> Any:
             if key_of(name) in keys:
                 return "value"
-            return "output" if _OUTPUT.fullmatch(name) and name != names[0] else "input"
+            is_output = _OUTPUT.fullmatch(name) or (name == "y" == names[-1] and ends_in_output)
+            return "output" if is_output and name != names[0] else "input"
 
+        takes_more = any(parameter.kind == "var_positional" for parameter in self.own or ())
+        ends_in_output = self.is_aclnn and not takes_more
         names = [parameter.name for parameter in self.own or () if not parameter.is_variadic]
         return [ApiParameter(name, kind(name)) for name in names]
 

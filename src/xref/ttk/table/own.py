@@ -57,8 +57,10 @@ KERNELS = [
         layout="NCHW",
     ),
     _entry("adam_apply_one_with_decay_assign", op="adam_apply_one_with_decay"),
+    *_entries("add_rms_norm_cast foreach_non_finite_check_and_unscale"),
     _entry("add_layer_norm", idle(additional_output=True)),
     _entry("apply_adam", _LOCKING, op="apply_adam_d", outputs=[0]),
+    _entry("apply_adagrad_d", _LOCKING),
     _entry("apply_adam_d", _LOCKING),
     _entry(
         "cross_entropy_loss_grad",
