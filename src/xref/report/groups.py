@@ -17,8 +17,8 @@ def show_groups(screen: Screen, op: str, groups: EdgeCaseTally, flags: list[str]
         for name, counts in groups.statuses.items()
     ]
     screen.table(("reference", "first route"), rows)
-    for name, count in (+groups.mended).items():
-        screen.say(f"A workaround makes {name} right in {count} of its other cases.")
+    for name, mended in (+groups.mended).items():
+        screen.say(f"A workaround makes {name} right in {mended} of its other cases.")
     for group in groups.ranked():
         verdict, case = group.example.verdict, group.example.case
         screen.blank()
