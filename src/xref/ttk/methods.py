@@ -197,7 +197,7 @@ def tolerances_in(row: Row, method: str, output: int) -> tuple[float | None, ...
     if is_sequence(pairs) and not any(map(is_sequence, pairs)):
         pairs = [pairs]
     pair: Any = own(pairs) if is_sequence(own(pairs)) else ()
-    rtol, ptol, *_ = *pair, None, None
+    rtol, ptol = [*pair, None, None][:2]
     numbers = (rtol, own(row.absolute_precision), ptol)
     is_read = method in ("close", "cosine")
     return tuple(x if is_read and isinstance(x, int | float) else None for x in numbers)

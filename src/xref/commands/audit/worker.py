@@ -33,7 +33,7 @@ from xref.ttk.plugin import EXACT_ONLY
 
 # In the order of import. Only Linux is known to fork soundly once they are loaded.
 _PRELOADED = ("torch", "tensorflow") if sys.platform == "linux" else ()
-_TRACERS = {"torch": "xref_adapters.torch_adapter.tracing.crossing"}
+_TRACERS = {"torch": "xref_adapters.crossing"}
 _ENVIRONMENT = {"TF_CPP_MIN_LOG_LEVEL": "2", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _SLOW_TO_IMPORT = {"torch", "tensorflow", "jax", "xref"}
 # Such an import may fall into the first call, and a busy machine takes long over it.

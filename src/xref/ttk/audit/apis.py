@@ -10,7 +10,7 @@ import numpy as np
 
 from xref.base.arrays import numpy_dtype
 from xref.engine.golden.calling import Parameters
-from xref.errors import Unmapped
+from xref.errors import Unmapped, XrefError
 from xref.ops import catalogue
 from xref.ops.qualified import FrameworkFunction
 from xref.spec.operator import Attrs
@@ -167,6 +167,11 @@ class Api:
         return [catalogue.function(name)]
 
     def _kernel_names(self) -> Iterator[str]:
+        try:
+            catalogue.function(self.name)
+        except XrefError:
+            if catalogue.spelled(bare_name(self.name)):  # it is known not to be what its name says
+                return
         if not apis.is_different(self.name):
             name = bare_name(self.name).replace("backward", "grad")
             yield from (name, re.sub(r"v\d$", "", name))

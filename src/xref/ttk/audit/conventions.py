@@ -17,6 +17,7 @@ from xref.ttk.audit.apis import Api, key_of
 from xref.ttk.call import MAX_RANK, Call, calls_for, output_dtype_of
 from xref.ttk.context import Described, context_keywords, each_tensor
 from xref.ttk.kernel import Kernel
+from xref.ttk.table.apis import is_in_place
 
 CONTEXT_NAMES = frozenset(context_keywords("", (), ()))
 
@@ -67,6 +68,13 @@ class ApiConvention(KernelConvention):
 
     def golden_call(self, call: Call) -> GoldenCall:
         kernel, attrs = self.kernel, dict(call.attrs)
+        if is_in_place(self.api.name) and call.problem.data():
+            first, target = call.described_outputs()[0], call.problem.data()[0]
+            if isinstance(first, Described) and (first.shape, first.dtype) != (
+                target.shape,
+                target.dtype.name,
+            ):
+                raise Unmapped(f"{self.api.name} writes its result into a tensor of another form")
         parameters = self.api.parameters([n for n in kernel.defaults if n not in kernel.slot_names])
         values = {key_of(p.name) for p in parameters if not p.is_tensor}
         inputs = []

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from xref.base.dtypes import FLOATS, NUMBERS, REALS
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -89,7 +87,7 @@ def _vector_of_indices(view: View) -> Attrs:
 _ONE_AXIS_OF_INDICES = Link({}, [], _vector_of_indices, lambda view: [{}])
 _IN_MEMORY = Remark(
     "the kernel adds each update to the stored half-precision total",
-    lambda problem: problem.data()[0].itemsize == 2 and np.size(problem.inputs[1]) > 64,
+    lambda problem: problem.data()[0].itemsize == 2 and problem.data()[1].size > 64,
 )
 _LOCKING = [idle(use_locking=False)]
 _NEGATIVES = idle(negative_index_support=False)

@@ -88,7 +88,7 @@ class _Session:
             arrays = [tensor.array().copy() for tensor in request.tensors]
             arguments, keywords = values.decoded(request.arguments, arrays, numpy_dtype)
             if request.as_torch or "torch" in sys.modules:
-                crossing = import_module("xref_adapters.torch_adapter.tracing.crossing")
+                crossing = import_module("xref_adapters.crossing")
                 trace = partial(crossing.trace, as_tensors=request.as_torch)
             else:
                 trace = partial(tracer_named("numpy").trace)
