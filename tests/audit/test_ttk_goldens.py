@@ -234,3 +234,12 @@ def test_an_overflow_is_not_taken_for_a_flush(audit, script):
 
     assert "overflow" in kinds(result) | kinds(result, "note")
     assert "subnormal_flush" not in kinds(result, "note")
+
+
+@pytest.mark.parametrize(
+    ("y", "verdict"), [("(y.conj() if complex_conj else y)", "pass"), ("y", "fail")]
+)
+def test_a_complex_gradient_is_judged(audit, script, y, verdict):
+    golden = script(kernel("tanh_grad", f"dy * (1 - {y}.astype('D') ** 2)", "y, dy, complex_conj"))
+
+    assert audit(golden, "complex64").verdict == verdict

@@ -4,21 +4,23 @@ No framework has a route to them, so they are not listed in the catalogue. They 
 goldens an exact answer.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from xref.spec import Input, Latitude, Operator, Sample, operator
+from xref.spec import FLOATS, Input, Latitude, Operator, Sample, operator
 from xref.spec.accuracy import PROPAGATED
 from xref.spec.operator import Formula
 
 PREFIX = "cann_"
 
 
-def fused(*samples: Sample) -> Callable[[Formula], Operator]:
+def fused(*samples: Sample, dtypes: Sequence[str] = FLOATS) -> Callable[[Formula], Operator]:
     """A kernel may take its steps in another order, which decides what an infinity becomes."""
 
     def declare(formula: Formula) -> Operator:
         name = PREFIX + formula.__name__
-        return operator(PROPAGATED, samples, name=name, nonfinite=Latitude.CUSTOMARY)(formula)
+        return operator(
+            PROPAGATED, samples, name=name, dtypes=dtypes, nonfinite=Latitude.CUSTOMARY
+        )(formula)
 
     return declare
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from xref.ops.cann import fused, positive, statistic
 from xref.ops.common.registers import register_dtype
-from xref.spec import Axis, Index, Input, Output, Sample, Value, axes_of, m, require
+from xref.spec import COMPLEX, Axis, Index, Input, Output, Sample, Value, axes_of, m, require
 
 Reduction: TypeAlias = Literal["none", "mean", "sum"]
 _SHAPE = (4, 12)
@@ -45,6 +45,20 @@ def elu_grad(grads: Value, activations: Value) -> Value:
     """The gradient of elu, from its output."""
     require(grads.shape == activations.shape, "the inputs must have one shape")
     return (m.minimum(activations, 0) + 1) * grads
+
+
+@fused(Sample(_SHAPE, _SHAPE), Sample(_SHAPE, _SHAPE, complex_conj=True), dtypes=COMPLEX)
+def tanh_grad(y: Value, dy: Value, *, complex_conj: bool = False) -> Value:
+    """dy (1 - y^2) for complex numbers, of the conjugate of y with complex_conj."""
+    y = y.conj() if complex_conj else y
+    return dy * (1 - y * y)
+
+
+@fused(Sample(_SHAPE, _SHAPE), Sample(_SHAPE, _SHAPE, complex_conj=True), dtypes=COMPLEX)
+def sigmoid_grad(y: Value, dy: Value, *, complex_conj: bool = False) -> Value:
+    """dy y (1 - y) for complex numbers, of the conjugate of y with complex_conj."""
+    y = y.conj() if complex_conj else y
+    return dy * y * (1 - y)
 
 
 def _share(gradient: Value, reduction: Reduction) -> Value:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from xref.base.dtypes import FLOATS
+from xref.base.dtypes import COMPLEX, FLOATS
 from xref.ops import cann, catalogue
 from xref.ttk.kernel import Kernel, Link, Remark
 from xref.ttk.links import flag, idle, number, only, same, unsaid
@@ -87,6 +87,7 @@ KERNELS = [
         op="mat_mul",
         inputs=_OPERANDS,
     ),
+    *_entries("sigmoid_grad tanh_grad", dtypes=COMPLEX),
     _entry("softmax_grad_ext", only(keep_dims=True)),
     _entry(
         "sparse_segment_sum_grad",
