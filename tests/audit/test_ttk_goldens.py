@@ -243,3 +243,12 @@ def test_a_complex_gradient_is_judged(audit, script, y, verdict):
     golden = script(kernel("tanh_grad", f"dy * (1 - {y}.astype('D') ** 2)", "y, dy, complex_conj"))
 
     assert audit(golden, "complex64").verdict == verdict
+
+
+def test_a_small_float_arrives_under_the_name_that_ttk_gives_it(audit, script):
+    pytest.importorskip("en_dtypes")
+    script(row(dtype="float4_e2m1"), "cases.csv")
+
+    result = audit(script(kernel("fusion", "x if x.dtype.name == 'float4_e2m1' else 1 / 0")), None)
+
+    assert (result.basis, kinds(result)) == ("ran", set())

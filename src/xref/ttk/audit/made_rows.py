@@ -14,7 +14,7 @@ from xref.ttk.row import Row, RowTensor
 
 _SCALAR = re.compile(
     r"lr\w*|l[12]\w*|alpha|beta\d\w*|eps\w*|rho|momentum|learning_rate|\w*decay\w*|logbase|steps?"
-    r"|scalars?|\w+_(x|y|sub\d?)|do_\w+"
+    r"|scalars?|(mul\d|add\d|greater|minimum)_(x|y|sub\d?)|do_\w+"
 )
 _LIKE_THE_DATA = re.compile(r"d?[xy]\d?|grads?|\w+_grad|grad_\w+|\w+_?x|input|self")
 # The shape of the data, and that of the other inputs.
@@ -35,14 +35,16 @@ def from_definition(name: str, file: Path, definition: Definition) -> Iterator[l
     for column in (distinct[dtype] for dtype in usual[:_MOST_COLUMNS]):
         count = len(definition.inputs)
         outputs = tuple(RowTensor((), dtype, shape_is_known=False) for dtype in column[count:])
-        guesses = (
+        guesses = [
             tuple(
                 _guessed(definition, port, dtype, shapes, with_optional)
                 for port, dtype in zip(definition.inputs, column, strict=False)
             )
             for with_optional in dict.fromkeys((not definition.optional, True))
             for shapes in _SHAPES
-        )
+        ]
+        if isinstance(first := guesses[0][0], RowTensor):  # a gate halves the last axis
+            guesses.append((replace(first, shape=(4, 4)), *guesses[0][1:]))
         yield [Row(file, 0, name, name, "kernel", inputs, outputs, attrs) for inputs in guesses]
 
 

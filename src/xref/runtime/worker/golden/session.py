@@ -125,7 +125,8 @@ class _Session:
         outputs: list[Tensor] = []
         try:
             as_torch = request.as_torch
-            given = list(map(values.to_torch, arrays)) if as_torch else [a.view() for a in arrays]
+            as_array = values.under_canns_name if self._setup.in_harness else lambda x: x.view()
+            given = [*map(values.to_torch if as_torch else as_array, arrays)]
             dtype = values.torch_dtype if as_torch else numpy_dtype
             arguments, keywords = values.decoded(request.arguments, given, dtype)
             followed = lines.followed() if lines else contextlib.nullcontext()

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xref.base.arrays import BIT_PATTERNS, FLOAT4_PAIRS, from_float4_pairs, under_own_name
+from xref.base.dtypes import CANN_NAMES
 from xref.runtime.wire import Tensor
 
 
@@ -63,6 +64,12 @@ def to_torch(array: NDArray[Any]) -> Any:
     tensor = Tensor.of(array if min(array.strides, default=0) >= 0 else array.copy())
     shared = import_module("torch").from_numpy(tensor.storage)
     return shared.view(torch_dtype(tensor.dtype)) if tensor.is_bits else shared
+
+
+def under_canns_name(array: NDArray[Any]) -> NDArray[Any]:
+    """TTK takes some formats from en_dtypes, and its goldens go by their names there."""
+    theirs = [name for name, own in CANN_NAMES.items() if own == array.dtype.name]
+    return array.view(getattr(import_module("en_dtypes"), theirs[0])) if theirs else array.view()
 
 
 def to_array(value: Any) -> NDArray[Any]:
