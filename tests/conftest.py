@@ -1,4 +1,6 @@
+import os
 import platform
+import shutil
 
 import pytest
 
@@ -13,6 +15,8 @@ AS_ON_AVX2 = {
     "TF_ENABLE_ONEDNN_OPTS": "0",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 # They run only when named, as by `make test-frameworks` and `make test-legacy`.
 collect_ignore = ["frameworks", "legacy"]
@@ -43,3 +47,28 @@ def compare(engine):
         return engine.compare(case, references_named(refs), **options)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (CHROMIUM or os.environ.get("XREF_NEEDS_CHROMIUM")):
+        pytest.skip("Chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright  # which tests/legacy runs without
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM or "chromium")
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a file with no network, and fails on a script error or a request for anything else."""
+    page, trouble = browser.new_context(offline=True).new_page(), []
+    page.on("pageerror", trouble.append)
+
+    def open_file(path):
+        page.on("request", lambda r: r.url.startswith(path.as_uri()) or trouble.append(r.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_file
+    assert trouble == []

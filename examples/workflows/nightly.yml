@@ -26,7 +26,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install torch --index-url https://download.pytorch.org/whl/cpu
-      - run: pip install "xref[all] @ git+$XREF_URL"
+      - run: pip install "xref[torch,tf-cpu,jax] @ git+$XREF_URL"
       - name: Keep what JAX has compiled
         uses: actions/cache@v4
         with:

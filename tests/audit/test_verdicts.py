@@ -3,6 +3,7 @@
 import pytest
 
 from support import case, literal
+from xref.commands.audit import AuditSettings, audit_all, discover
 from xref.engine import Target
 from xref.ttk import lookup
 from xref.ttk.plugin import write_plugin
@@ -367,10 +368,11 @@ def test_graph_mode_fails_a_golden_only_beside_one_that_switches(audit, script):
         ("add_n", "bfloat16"),
     ],
 )
-def test_the_generated_plugin_passes_its_own_audit(audit, tmp_path, op, dtypes):
-    write_plugin(tmp_path / "plugin.py", op, None, [], overwrite=False)
+def test_the_generated_plugin_passes_its_own_audit(tmp_path, op, dtypes):
+    write_plugin(tmp_path / "plugin.py", op, [], [], overwrite=False)
 
-    result = audit(tmp_path / "plugin.py", dtypes)
+    settings = AuditSettings(dtypes.split(","), trust=True)  # it starts xref
+    (result,) = audit_all(discover(str(tmp_path / "plugin.py")), settings)
 
     assert (result.verdict, result.findings) == ("pass", [])
     assert set(result.dtypes) == set(dtypes.split(","))

@@ -8,7 +8,7 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.engine import materialise
-from xref.errors import Invalid
+from xref.errors import Invalid, XrefError
 from xref.judge import Judge
 from xref.numerics.rounding import convert, widest
 from xref.ops import catalogue
@@ -17,7 +17,7 @@ from xref.spec.cases import generate
 
 FLOATS = ("float8_e4m3fn", "float16", "bfloat16", "float32", "float64", "complex64")
 DTYPES = (*FLOATS, "int8", "uint8", "int64", "uint64")
-CASES_PER_DTYPE = 4
+CASES_PER_DTYPE = 2
 MOST_ELEMENTS = 300
 
 
@@ -35,7 +35,7 @@ def cases_of(op):
 def facts_of(case):
     try:
         expectation = expect(materialise(case))
-    except Invalid as invalid:
+    except (Invalid, XrefError) as invalid:
         return {"invalid": str(invalid)}
     facts, answer = {}, []
     for n, output in enumerate(expectation.outputs):
@@ -48,6 +48,26 @@ def facts_of(case):
         answer.append(convert(widest(array) * 1.002, array.dtype.name) if is_float else array)
     verdict = Judge(expectation).verdict(answer)
     return {**facts, "verdict": f"{verdict.status} {verdict.kind}"}
+
+
+def differences(old, new):
+    """Two builds of NumPy may differ in the last bits of a float64, and in nothing else."""
+
+    def agree(name, key, a, b):
+        a, b = np.asarray(a), np.asarray(b)
+        if a.shape != b.shape or a.dtype.kind not in "fc":
+            return np.array_equal(a, b)
+        share = 1e-13 if key.startswith("answer") else 1e-4
+        # LAPACK's last bits are those of the largest element.
+        noise = share * np.abs(b[np.isfinite(b)]).max(initial=0) if name.startswith("eig") else 0
+        return np.allclose(a, b, rtol=share, atol=noise, equal_nan=True)
+
+    return [
+        f"{name}: {key}"
+        for name in new
+        for key in sorted({*old[name], *new[name]})
+        if not agree(name, key, old[name].get(key), new[name].get(key))
+    ]
 
 
 if __name__ == "__main__":

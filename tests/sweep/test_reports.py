@@ -1,40 +1,12 @@
 """The reports of a sweep. The page is tried in Chromium."""
 
 import ast
-import os
 import re
-import shutil
 from xml.etree import ElementTree
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from support import xref
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (CHROMIUM or os.environ.get("XREF_NEEDS_CHROMIUM")):
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM or "chromium")
-
-
-@pytest.fixture
-def opened(browser):
-    """Opens a file with no network, and fails on a script error or a request for anything else."""
-    page, trouble = browser.new_context(offline=True).new_page(), []
-    page.on("pageerror", trouble.append)
-
-    def open_file(path):
-        page.on("request", lambda r: r.url.startswith(path.as_uri()) or trouble.append(r.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_file
-    assert trouble == []
 
 
 def test_the_page_leads_from_the_map_to_the_script(quiet, opened, tmp_path):

@@ -5,6 +5,8 @@ import csv
 import errno
 import json
 import runpy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from ml_dtypes import bfloat16
 
 from support import case, xref
 from ttk_tables import row, written
+from xref import golden as xref_golden
 from xref.commands import bundle
 from xref.engine import materialise
 from xref.errors import XrefError
@@ -19,7 +22,7 @@ from xref.files import tensors
 from xref.oracle import expect
 from xref.records.case import Case, Input
 from xref.ttk.entries import entries_in
-from xref.ttk.plugin import write_plugin
+from xref.ttk.plugin import answer, write_plugin
 
 HOSTILE = ['=HYPERLINK("x")', "../../up", "-rf", "a\"b',\nc", "$(touch x)", "\ud800", "长" * 300]
 
@@ -56,10 +59,40 @@ def test_a_plugin_keeps_canns_dtypes_and_refuses_what_it_cannot_know(tmp_path):
     (total,) = golden(x, np.array([0]))
 
     assert (total.dtype, total.tolist()) == (np.int32, [-(2**31)])
-    with pytest.raises(XrefError, match="invalid case"):
+    with pytest.raises(RuntimeError, match="invalid case"):
         golden(x, np.array([3]))
-    with pytest.raises(XrefError, match="FRACTAL_NZ"):
+    with pytest.raises(RuntimeError, match="FRACTAL_NZ"):
         golden(x, np.array([0]), input_formats=("FRACTAL_NZ",), input_ori_formats=("ND",))
+
+
+def test_a_plugin_needs_no_xref_in_ttks_process_and_survives_a_fork(tmp_path):
+    write_plugin(tmp_path / "golden.py", "sqrt", [], [], overwrite=False)
+    harness = """
+import os, runpy, sys, numpy as np
+sys.modules["xref"] = None
+golden = runpy.run_path("golden.py")["sqrt_golden"]
+def right(n): return golden(np.float32(n * n), tiling=object())[0] == n
+assert right(2)
+child = os.fork()
+assert all(right(n + 100 * bool(child)) for n in range(50))
+sys.exit(child and os.wait()[1] != 0)
+"""
+
+    assert subprocess.run([sys.executable, "-c", harness], cwd=tmp_path).returncode == 0
+
+
+def test_a_plugin_says_when_its_interpreter_is_gone(tmp_path, monkeypatch):
+    write_plugin(tmp_path / "golden.py", "sqrt", [], [], overwrite=False)
+    monkeypatch.setenv("XREF_PYTHON", str(tmp_path / "absent"))
+
+    with pytest.raises(RuntimeError, match="set XREF_PYTHON"):
+        golden_in(tmp_path / "golden.py")(np.ones(1))
+
+
+def test_a_plugin_of_the_first_release_still_answers():
+    (root,) = answer("sqrt", [np.float16([9])], {}, xref_golden, refs=[], prefer=[])
+
+    assert (root.dtype, root.tolist()) == (np.float16, [3])
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,8 @@ def _as_typed(value: Any, parameter: Any, config: Config) -> str | list[str]:
     words = [str(item) for item in (value if isinstance(value, list) else [value])]
     if parameter.metavar in ("FILE", "DIR") and config.path:
         words = [str(config.path.parent / word) for word in words]
+    elif "--python" in parameter.opts and config.path:
+        words = [own_interpreter(word, config.path.parent) for word in words]
     else:
         for word in ",".join(words).split(","):
             _check_code_in(word.strip(), is_call="--call" in parameter.opts)

@@ -11,7 +11,8 @@ from xref.base.progress import with_progress
 from xref.cli import options
 from xref.cli.case_files import MaxElements, entries_in
 from xref.cli.options import flag
-from xref.cli.output import complain, print_json
+from xref.cli.output import print_json
+from xref.cli.refusals import Refusals
 from xref.errors import XrefError
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def run(
 
     entries = entries_in(files, names or (), max_elements)
     tally: Counter[str] = Counter()
+    refusals = Refusals()
     with options.engine_with(timeout, max_memory) as engine:
         preferred = engine.preferred(options.listed(prefer), references)
         cases = (entry.case for entry in entries if entry.case)
@@ -69,9 +71,10 @@ def run(
                 entry = entry.failed(error)
             if entry.error:
                 tally["outside" if getattr(entry, "is_outside", False) else "unreadable"] += 1
-                complain(entry.error)
+                refusals.add(entry)
                 if as_json:
                     print_json({"name": entry.name, "error": entry.error})
+    refusals.sum_up()
     if not (as_json or dry_run) and len(entries) > 1:
         counts = f"{tally['findings']} with findings, {tally['invalid']} invalid"
         counts += f", {tally['outside']} outside the catalogue" if tally["outside"] else ""

@@ -2,8 +2,6 @@
 
 import math
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -13,6 +11,7 @@ from xref.base import config, dtypes
 from xref.cli import options
 from xref.cli.options import flag, takes
 from xref.cli.output import complain, print_json
+from xref.cli.report_files import Force, Html, Junit, reporting
 from xref.errors import XrefError
 
 if TYPE_CHECKING:
@@ -24,10 +23,7 @@ _DATABASE = Path("xref-sweep.db")
 Database = Annotated[Path, takes("FILE", "The database to add this run to.")]
 Stored = Annotated[Path, typer.Argument(help="A sweep's database. Its latest run is used.")]
 Baseline = Annotated[Path | None, takes("FILE", "An earlier database, or accepted findings.")]
-Html = Annotated[Path | None, takes("FILE", "Write the report as one page.")]
-Junit = Annotated[Path | None, takes("FILE", "Write JUnit XML.")]
 Markdown = Annotated[Path | None, takes("FILE", "Write a job summary.")]
-Force = Annotated[bool, flag("--force", "Replace files that are no reports of xref.")]
 
 
 def sweep(
@@ -62,7 +58,7 @@ def sweep(
     xref sweep --baseline accepted.json --html report.html --budget 1h
     xref sweep --ops reduction,tanh --dtypes float16,bf16 --refs numpy,torch
     """
-    with _reporting((html, junit, markdown), force):
+    with reporting("sweep", junit, (html, markdown), force):
         seconds = math.inf if budget is None else options.parse_duration(budget)
         part, counts = options.parse_shard(shard), options.parse_thread_counts(threads)
         chosen_dtypes = {dtypes.canonical(name) for name in options.listed(dtype_names)}
@@ -125,7 +121,7 @@ def report(
     from xref.errors import unknown
 
     if finding is None:
-        with _reporting((html, junit, markdown), force):
+        with reporting("sweep", junit, (html, markdown), force):
             summary, known = read_summary(database), _known(baseline)
         _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
     summary = read_summary(database)
@@ -156,7 +152,7 @@ def merge(
     from xref.commands.sweep import store
     from xref.commands.sweep.shards import merge_shards, shards_in
 
-    with _reporting((html, junit, markdown), force):
+    with reporting("sweep", junit, (html, markdown), force):
         if db.resolve() in {shard.resolve() for shard in shards}:
             raise XrefError(f"--db {db} is one of the shards")
         known, summaries = _known(baseline), shards_in(shards)
@@ -166,28 +162,38 @@ def merge(
 
 
 def accept(
-    database: Stored,
+    database: Annotated[
+        Path, typer.Argument(help="A sweep's database, or what `xref audit --json` printed.")
+    ],
     out: Annotated[Path, takes("FILE", "The accepted findings to update.")],
     reason: Annotated[str, typer.Option(help="Why the new ones are accepted.")] = "not reviewed",
 ) -> None:
-    """Accept a sweep's findings, so that later sweeps report only what is new.
+    """Accept the findings of a sweep or an audit, so that later ones fail only on what is new.
 
     \b
     xref accept xref-sweep.db --out accepted.json --reason "known upstream"
+    xref accept audit.jsonl --out baseline.json
     """
+    from xref.commands.audit.gate.baseline import AuditBaseline, records_in
     from xref.commands.sweep import baseline
     from xref.commands.sweep.outcome import problems_of
+    from xref.commands.sweep.store import is_database
     from xref.commands.sweep.summary import read_summary
 
-    summary = read_summary(database)
-    if not summary.run.finished:
-        raise XrefError(f"{database}: its latest sweep has not finished")
-    changes = baseline.accept(summary, out, reason)
+    problems = []
+    if database.is_file() and is_database(database):  # a pipe can be read only once
+        summary = read_summary(database)
+        if not summary.run.finished:
+            raise XrefError(f"{database}: its latest sweep has not finished")
+        changes, problems = baseline.accept(summary, out, reason), list(problems_of(summary))
+    else:
+        records = list(records_in(database))
+        changes = AuditBaseline(out, may_be_new=True).accept(records, reason)
     counts = (
         f"{len(changes.new)} added, {len(changes.changed)} changed, {len(changes.fixed)} dropped"
     )
     print(f"{out}: {counts}")
-    for problem in problems_of(summary):
+    for problem in problems:
         complain(f"this sweep still fails. {problem}")
 
 
@@ -199,7 +205,7 @@ def _conclude(
     as_json: bool,
     strict: bool,
 ) -> NoReturn:
-    from xref.commands.sweep.baseline import Changes
+    from xref.commands.accepted import Changes
     from xref.commands.sweep.outcome import outcome_of
     from xref.files.output import write_text
     from xref.report import sweep as views
@@ -215,27 +221,6 @@ def _conclude(
     else:
         views.show_sweep(Screen(), summary, outcome)
     raise typer.Exit(int(not outcome.passed))
-
-
-@contextmanager
-def _reporting(files: _Reports, force: bool) -> Iterator[None]:
-    """Checks the reports' places before the night's work, and leaves no green JUnit file there."""
-    from xref.files.output import check_writable, write_text
-    from xref.report.sweep import MARK, unfinished_junit
-
-    def fail(why: str) -> None:
-        if (junit := files[1]) and (junit.is_file() or not junit.exists()):  # a pipe gets one text
-            write_text(junit, unfinished_junit(why), replacing=force or MARK)
-
-    for path in filter(None, files):
-        check_writable(path, replacing=force or MARK)
-    fail("The sweep has not finished.")
-    try:
-        yield
-    except XrefError as error:
-        with suppress(XrefError):
-            fail(str(error))
-        raise
 
 
 def _known(baseline: Path | None) -> "Accepted | None":

@@ -55,10 +55,15 @@ class Screen:
             self.width,
             initial_indent=" " * indent,
             subsequent_indent=" " * (indent + hang),
+            break_long_words=False,  # a path must stay whole, for an editor or a search
             break_on_hyphens=False,
         )
         for line in lines:
             self._console.print(Text(line, style))
+
+    def line(self, text: str, style: str = "") -> None:
+        """However long, as for a path, which may hold spaces."""
+        self._console.print(Text(harmless(text).replace("\n", "\\n"), style))
 
     def details(self, lines: Iterable[str]) -> None:
         for line in lines:

@@ -6,20 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import permutations
 from typing import Any
-from xml.etree import ElementTree
 
 from xref.base import dtypes
-from xref.commands.sweep.baseline import Changes
+from xref.commands.accepted import Changes
 from xref.commands.sweep.outcome import SweepOutcome
 from xref.commands.sweep.summary import Summary, SweepFinding
 from xref.records.case import Case
 from xref.report.comparison import describe_case
+from xref.report.junit import mark_of, suite, test
 from xref.report.pages import render
 from xref.report.repeat import repeat_command
 from xref.report.screen import Screen, harmless, option
 
 TITLE = "xref sweep"
-MARK = f"<!-- {TITLE} -->"  # begins each report, so that the next one may replace it
+MARK = mark_of(TITLE)
 _MOST_ON_SCREEN = 15
 _MOST_IN_MARKDOWN = 40
 _COUNTS = ("cases", "ok", "usable", "wrong", "missing")
@@ -154,44 +154,22 @@ def markdown(summary: Summary, outcome: SweepOutcome) -> str:
 
 def junit(summary: Summary, outcome: SweepOutcome) -> str:
     """It has a failure or an error exactly when the exit code is 1."""
-    tests = [_test("sweep", f"{summary.cases} cases ran")] * (not outcome.problems)
+    tests = [test("sweep", f"{summary.cases} cases ran")] * (not outcome.problems)
     for number, problem in enumerate(outcome.problems, 1):
-        tests.append(_test("sweep", f"problem {number}", "error", problem))
+        tests.append(test("sweep", f"problem {number}", "error", problem))
     if summary.left_out:
-        tests.append(_test("sweep", "the rest of the plan", "skipped", _left_out(summary)))
+        tests.append(test("sweep", "the rest of the plan", "skipped", _left_out(summary)))
     changes, failing = outcome.changes or Changes(), set(outcome.failing)
     for finding in summary.findings:
         result = "failure" if finding.id in failing else "skipped"
         message = f"{finding.status} in {reach(finding)}"
         message += f"; it has spread, to {finding.count} cases" * (finding.id in changes.spread)
-        tests.append(_test(finding.example.reference, finding.id, result, message))
+        tests.append(test(finding.example.reference, finding.id, result, message))
         tests[-1][0].text = "\n".join([*evidence(finding), command_for(finding)])
-    tests += [_test("fixed", name) for name in changes.fixed]
+    tests += [test("fixed", name) for name in changes.fixed]
     why = "not every case that showed it ran and was right"
-    tests += [_test("not_run", name, "skipped", why) for name in changes.not_run]
-    return _suite(tests)
-
-
-def unfinished_junit(why: str) -> str:
-    return _suite([_test("sweep", "problem 1", "error", why)])
-
-
-def _test(group: str, name: str, result: str = "", message: str = "") -> ElementTree.Element:
-    test = ElementTree.Element("testcase", classname=group, name=name)
-    if result:
-        ElementTree.SubElement(test, result, message=message)
-    return test
-
-
-def _suite(tests: Sequence[ElementTree.Element]) -> str:
-    results = Counter(result.tag for test in tests for result in test)
-    root = ElementTree.Element("testsuites", name=TITLE)
-    suite = ElementTree.SubElement(root, "testsuite", name=TITLE, tests=str(len(tests)))
-    for total, tag in {"failures": "failure", "errors": "error", "skipped": "skipped"}.items():
-        suite.set(total, str(results[tag]))
-    suite.extend(tests)
-    ElementTree.indent(root)
-    return harmless(f"{MARK}\n{ElementTree.tostring(root, encoding='unicode')}\n")
+    tests += [test("not_run", name, "skipped", why) for name in changes.not_run]
+    return suite(TITLE, tests)
 
 
 def sweep_page(summary: Summary, outcome: SweepOutcome) -> str:

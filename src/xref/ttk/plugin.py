@@ -1,8 +1,12 @@
 """TTK plugins whose goldens are xref's verified answers: their text, and what they call."""
 
+import inspect
 import keyword
 import os
+import pickle
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -10,12 +14,14 @@ from typing import Any
 
 import numpy as np
 
+import xref
 from xref.base import dtypes
-from xref.base.arrays import Array, under_own_name
+from xref.base.arrays import Array, numpy_dtype, under_own_name
 from xref.errors import Invalid, Unmapped, XrefError
 from xref.files.output import made_for_use, write_text
 from xref.numerics.rounding import complex_from, convert
 from xref.ops import catalogue
+from xref.ttk import plugin_client
 from xref.ttk.call import Call
 from xref.ttk.context import each_tensor, tensors_in
 from xref.ttk.data import values_for
@@ -32,17 +38,17 @@ Each call runs the references, judges them against xref's exact answer, and retu
 right, or else the exact answer. With {variable}=1 it returns the exact answer at once.
 """
 
-import xref
-from xref.ttk.plugin import answer
+{client}
 
 __golden__ = {{"kernel": {{"{name}": "{name}_golden"}}}}
 
 REFS = {refs!r}  # None runs all that are installed
 PREFER = {prefer!r}
+XREF = Xref({python!r})  # the variable XREF_PYTHON overrules it
 
 
 def {name}_golden({parameters}):
-    return answer("{name}", [{inputs}], kwargs, xref.golden, refs=REFS, prefer=PREFER)
+    return XREF.answer("{name}", [{inputs}], kwargs, refs=REFS, prefer=PREFER)
 '''
 
 
@@ -73,6 +79,8 @@ def write_plugin(
     text = _TEXT.format(
         name=kernel.name,
         variable=EXACT_ONLY,
+        client=inspect.getsource(plugin_client),
+        python=sys.executable,
         refs=refs,
         prefer=prefer,
         parameters=", ".join([*names[:1], *(f"{name}=None" for name in names[1:]), "**kwargs"]),
@@ -83,6 +91,29 @@ def write_plugin(
     return kernel
 
 
+def serve() -> None:
+    """Answers a generated plugin on standard input and output, until that hangs up."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a framework prints is no reply
+    with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
+        while True:
+            pickle.dump(_reply_to(pickle.load(sys.stdin.buffer)), replies, protocol=4)
+            replies.flush()
+
+
+def _reply_to(request: Sequence[Any]) -> tuple[str | None, Any]:
+    """An error, or else the outputs."""
+    if request[0] != plugin_client.PROTOCOL:
+        return "this plugin is from another version of xref; write it again", None
+    try:
+        _, name, inputs, keywords, choice = plugin_client.unpacked(
+            request, lambda dtype: numpy_dtype(dtypes.canonical(dtype))
+        )
+        return None, plugin_client.packed(answer(name, inputs, keywords, xref.golden, **choice))
+    except Exception as error:  # it costs TTK one row, and not the rest
+        return str(error) if isinstance(error, XrefError) else repr(error), None
+
+
 def answer(
     name: str,
     inputs: Sequence[Any],
@@ -90,7 +121,10 @@ def answer(
     verified: Callable[..., Any],
     **choice: Any,
 ) -> list[Array]:
-    """The outputs for a call from TTK. `verified` is `xref.golden`, and `choice` its options."""
+    """The outputs for a call from TTK. `verified` is `xref.golden`, and `choice` its options.
+
+    Plugins that earlier versions wrote call this in TTK's own process.
+    """
     paired = "complex32" in tensors_in(keywords.get("input_dtypes") or ())
     arrays = each_tensor(inputs, _from_pairs if paired else lambda x: under_own_name(np.asarray(x)))
     call = _call(name, tuple(list(a) if isinstance(a, tuple) else a for a in arrays), keywords)

@@ -73,15 +73,16 @@ def _scattered(view: Any, x: Any, source: Any, *args: Any, **kwargs: Any) -> Any
     return result
 
 
-_OWN: dict[Any, Callable[..., Any]] = {
-    aten._thnn_fused_lstm_cell.default: _lstm_cell,
-    aten._thnn_fused_gru_cell.default: _gru_cell,
-    aten._pack_padded_sequence.default: _packed,
-    aten._scaled_mm.default: _scaled_mm,
-    aten._weight_int8pack_mm.default: _weight_int8pack_mm,
-    aten.slice_scatter.default: partial(_scattered, aten.slice.Tensor),
-    aten.select_scatter.default: partial(_scattered, aten.select.int),
-    aten.diagonal_scatter.default: partial(_scattered, aten.diagonal.default),
+# By name, as an old torch lacks some.
+_OWN: dict[str, Callable[..., Any]] = {
+    "aten::_thnn_fused_lstm_cell": _lstm_cell,
+    "aten::_thnn_fused_gru_cell": _gru_cell,
+    "aten::_pack_padded_sequence": _packed,
+    "aten::_scaled_mm": _scaled_mm,
+    "aten::_weight_int8pack_mm": _weight_int8pack_mm,
+    "aten::slice_scatter": partial(_scattered, aten.slice.Tensor),
+    "aten::select_scatter": partial(_scattered, aten.select.int),
+    "aten::diagonal_scatter": partial(_scattered, aten.diagonal.default),
 }
 
 
@@ -96,7 +97,7 @@ def is_composite(operator: Any) -> bool:
 
 @cache
 def decomposition_of(operator: Any) -> Callable[..., Any] | None:
-    found: Callable[..., Any] | None = _OWN.get(operator)
+    found: Callable[..., Any] | None = _OWN.get(operator.name())
     if not found and operator.overloadpacket in _RECURRENT:
         found = partial(_recurrent, operator)
     if not found and is_composite(operator):

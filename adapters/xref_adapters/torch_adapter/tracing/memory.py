@@ -75,12 +75,13 @@ class Memory:
         self.graph = graph
         self.views = WeakIdKeyDictionary()
         self._storages: WeakKeyDictionary[Any, Storage] = WeakKeyDictionary()
+        self._keys: dict[int, Any] = {}
         self._borrowed: list[tuple[Any, Any, bool, Any]] = []
         self._constants: list[tuple[ref[Any], str]] = []
 
     def add_input(self, name: str, tensor: Any, *, copy: bool = False) -> Symbol:
         self._need_plain(tensor)
-        storage = self._storages.setdefault(tensor.untyped_storage(), Storage(None))
+        storage = self._storages.setdefault(self._key(tensor), Storage(None))
         if not storage.is_callers:
             raise self.graph.refusal("a tensor that shares memory with another, but is no view")
         if storage.sample is None:
@@ -99,7 +100,7 @@ class Memory:
     def add_result(self, tensor: Any, symbol: Symbol) -> None:
         self._need_plain(tensor)
         base = Base(symbol, Layout.of(tensor))
-        self._storages[tensor.untyped_storage()] = Storage(_sample(tensor).clone(), base)
+        self._storages[self._key(tensor)] = Storage(_sample(tensor).clone(), base)
         self.views[tensor] = View(base, symbol, (), symbol)
 
     def add_unwritten(self, tensor: Any, lacking: str = "") -> None:
@@ -224,7 +225,7 @@ class Memory:
     def _add_unseen(self, tensor: Any) -> None:
         """No step made it, so the function closes over it, unless it is a new `nn.Parameter`."""
         self._need_plain(tensor)
-        graph, storage = self.graph, self._storages.get(tensor.untyped_storage())
+        graph, storage = self.graph, self._storages.get(self._key(tensor))
         base = storage.base if storage and isinstance(tensor, torch.nn.Parameter) else None
         if base and (base.layout, base.symbol.dtype) == (
             Layout.of(tensor),
@@ -238,8 +239,15 @@ class Memory:
         if storage is None:
             self._constants.append((ref(tensor), users_line()))
 
+    def _key(self, tensor: Any) -> Any:
+        storage = tensor.untyped_storage()
+        if storage is tensor.untyped_storage():
+            return storage
+        # torch 2.1 makes a new object each time, so the first is kept, and with it the memory.
+        return self._keys.setdefault(storage._cdata, storage)
+
     def _storage(self, tensor: Any) -> Storage:
-        return self._storages[tensor.untyped_storage()]
+        return self._storages[self._key(tensor)]
 
     def _view(self, tensor: Any) -> View:
         """Brought up to date."""

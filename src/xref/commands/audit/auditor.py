@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, suppress
@@ -50,15 +50,18 @@ class AuditSettings:
     target: Target = field(default_factory=Target)
     limits: Limits = field(default_factory=Limits)
     trust: bool = False
+    python: str | None = None  # that runs the goldens, if not xref's own
     switcher: Path | None = None  # an audited script that switches TensorFlow to graph mode
 
 
 def audit_all(goldens: Sequence[Golden], settings: AuditSettings, jobs: int = 1) -> Iterator[Audit]:
     """The audits, in the goldens' order."""
-    settings = replace(settings, switcher=_switcher_among(goldens))
+    settings = replace(
+        settings, switcher=settings.switcher or switcher_among(g.file for g in goldens)
+    )
     jobs = min(jobs, len(goldens) // _GOLDENS_PER_PROCESS)
     if jobs <= 1:
-        with closing(Servers(settings.limits, settings.trust)) as servers:
+        with closing(Servers(settings.limits, settings.trust, settings.python)) as servers:
             yield from (_unattended(golden, settings, servers) for golden in goldens)
         return
     spawn = multiprocessing.get_context("spawn")
@@ -86,7 +89,8 @@ _servers_of_this_process = cache(Servers)
 
 
 def _in_pool(golden: Golden, settings: AuditSettings) -> Audit:
-    return _unattended(golden, settings, _servers_of_this_process(settings.limits, settings.trust))
+    servers = _servers_of_this_process(settings.limits, settings.trust, settings.python)
+    return _unattended(golden, settings, servers)
 
 
 def _unattended(golden: Golden, settings: AuditSettings, servers: Servers) -> Audit:
@@ -107,8 +111,8 @@ def _cut_short(audit: Audit, reason: str) -> Audit:
     return replace(audit, reason=reason, was_cut_short=True)
 
 
-def _switcher_among(goldens: Sequence[Golden]) -> Path | None:
-    for file in dict.fromkeys(golden.file for golden in goldens):
+def switcher_among(scripts: Iterable[Path]) -> Path | None:
+    for file in dict.fromkeys(scripts):
         with suppress(OSError, SyntaxError, ValueError):
             if b"disable_" in file.read_bytes() and Source(file).switches_to_graph_mode:
                 return file

@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.machinery import PathFinder
@@ -25,19 +25,32 @@ _NOT_THE_PROJECTS = {*sys.stdlib_module_names, *_ARRAY_LIBRARIES, "xref"}
 _UNREADABLE = (OSError, SyntaxError, ValueError)
 
 
-def discover(target: str, op: str | None = None) -> list[Golden]:
+class NoGoldens(XrefError):
+    """A folder holds none."""
+
+
+def discover(
+    target: str, op: str | None = None, wanted: Callable[[Path], bool] = lambda script: True
+) -> list[Golden]:
     """`op` is a catalogue name. Raises `XrefError` if the target names no golden."""
     path, function, module = _resolved(target)
     if path.is_dir():
-        scripts = _scripts_in(path)
-        goldens = [golden for file in scripts for golden in _in_file(file, None, chosen=False)]
-        if not goldens:
-            raise XrefError(f"{target}: no golden scripts in it")
+        scripts = scripts_in(path)
+        goldens = [
+            g for file in filter(wanted, scripts) for g in _in_file(file, None, chosen=False)
+        ]
+        if not (goldens or any(_in_file(file, None, chosen=False) for file in scripts)):
+            raise NoGoldens(f"{target}: no golden scripts in it")
     else:
         scripts = []
         goldens = _named(path, function, op) if function else _in_file(path, op, chosen=True)
+        goldens = goldens if wanted(path) else []
     goldens = [replace(golden, module=module) for golden in goldens]
     return [_with_imports(golden, scripts) for golden in map(with_sibling, goldens)]
+
+
+def place_of(target: str) -> Path:
+    return _resolved(target)[0]
 
 
 def _resolved(target: str) -> tuple[Path, str | None, str | None]:
@@ -60,7 +73,7 @@ def _resolved(target: str) -> tuple[Path, str | None, str | None]:
     return Path(origin), function, place
 
 
-def _scripts_in(folder: Path) -> list[Path]:
+def scripts_in(folder: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise XrefError(f"{error.filename}: {error.strerror}")
 

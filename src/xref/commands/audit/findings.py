@@ -116,6 +116,8 @@ class Audit:
     basis: Basis | None = None  # None if it answered nothing
     # The attributes, inputs, dtypes and layouts that no judged case tried. No list is empty.
     untested: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)  # of Python, and of what it imports
+    asked_dtypes: Sequence[str] | None = None
 
     def fails(self, strict: bool) -> bool:
         if self.verdict is AuditVerdict.FAIL:
@@ -143,6 +145,9 @@ class Audit:
             "basis": self.basis,
             "untested": {what: list(names) for what, names in self.untested.items()},
             "reason": self.reason,
+            "cut_short": self.was_cut_short,
+            "versions": dict(self.versions),
+            "asked_dtypes": self.asked_dtypes and list(self.asked_dtypes),
             "excuse": self.excuse,
             "cases": self.cases,
             "dtypes": list(self.dtypes),

@@ -1,6 +1,6 @@
 """Defects that a project has decided to live with, each for a stated reason."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,6 +16,7 @@ from xref.files.text import text_of
 from xref.ttk.audit.complex32 import canonical_dtype
 
 WAIVER_FORMAT = 1
+DOES_NOT_LOAD = "it does not load"
 
 
 class Waiver(msgspec.Struct, frozen=True):
@@ -62,23 +63,30 @@ class Waivers:
         self.unused = list(self._waivers)
 
     def applied(self, audit: Audit) -> Audit:
-        audit = replace(audit, findings=[self._waived(audit, found) for found in audit.findings])
-        if audit.verdict is AuditVerdict.PASS and not audit.cases:
-            audit = replace(audit, reason="it does not load", excuse=audit.findings[0].excuse)
-        elif audit.reason:
-            audit = replace(audit, excuse=self._reason_for(audit, AuditVerdict.NOT_JUDGED))
-        return audit
+        def reason_for(finding: AuditFinding | None) -> str | None:
+            if finding is None:
+                return self._reason_for(audit, AuditVerdict.NOT_JUDGED)
+            return self._reason_for(audit, finding.kind, finding.dtypes)
 
-    def _waived(self, audit: Audit, finding: AuditFinding) -> AuditFinding:
-        if finding.severity is not Severity.DEFECT:
-            return finding
-        reason = self._reason_for(audit, finding.kind, finding.dtypes)
-        return replace(finding, severity=Severity.WAIVED, excuse=reason) if reason else finding
+        return excused(audit, reason_for)
 
     def _reason_for(self, audit: Audit, kind: str, seen_in: Sequence[str] = ()) -> str | None:
         covering = [waiver for waiver in self._waivers if waiver.covers(audit, kind, seen_in)]
         self.unused = [waiver for waiver in self.unused if waiver not in covering]
         return covering[0].reason if covering else None
+
+
+def excused(audit: Audit, reason_for: Callable[[AuditFinding | None], str | None]) -> Audit:
+    """Waives each defect that has a reason. None stands for the golden's not being judged."""
+
+    def waived(finding: AuditFinding) -> AuditFinding:
+        reason = finding.severity is Severity.DEFECT and reason_for(finding)
+        return replace(finding, severity=Severity.WAIVED, excuse=reason) if reason else finding
+
+    audit = replace(audit, findings=list(map(waived, audit.findings)))
+    if audit.verdict is AuditVerdict.PASS and not audit.cases:
+        return replace(audit, reason=DOES_NOT_LOAD, excuse=audit.findings[0].excuse)
+    return replace(audit, excuse=audit.excuse or reason_for(None)) if audit.reason else audit
 
 
 def _read(file: Path) -> list[Waiver]:

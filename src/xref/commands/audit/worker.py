@@ -26,6 +26,7 @@ from xref.runtime.messages import (
 from xref.runtime.pool import Limits, Stopped
 from xref.runtime.pool.forks import ForkServer
 from xref.runtime.pool.process import Process
+from xref.runtime.pool.workers import locations_of
 from xref.runtime.wire import Tensor
 from xref.runtime.worker.golden import values, watch
 from xref.ttk import stand_ins
@@ -56,15 +57,21 @@ def result_of(reply: GoldenReply) -> Any:
 class Servers:
     """A fork server for each set of heavy libraries that some golden needs."""
 
-    def __init__(self, limits: Limits, trust: bool) -> None:
-        self.limits, self.trust = limits, trust
+    def __init__(self, limits: Limits, trust: bool, python: str | None = None) -> None:
+        self.limits, self.trust, self._python = limits, trust, python
         self._servers: dict[tuple[str, ...], ForkServer] = {}
 
     def fork(self, preloaded: tuple[str, ...]) -> Process:
-        # xref's own plugin would otherwise start workers, and be stopped for it.
+        # A plugin from the first release would otherwise start workers, and be stopped for it.
         environment = _ENVIRONMENT | ({} if self.trust else {EXACT_ONLY: "1"})
         tracers = [_TRACERS[name] for name in preloaded if name in _TRACERS]
-        server = ForkServer("golden.session", ("ml_dtypes", *preloaded, *tracers), environment)
+        server = ForkServer(
+            "golden.session",
+            ("ml_dtypes", *preloaded, *tracers),
+            environment,
+            python=self._python,
+            locations=locations_of(list(_TRACERS.values())),
+        )
         return self._servers.setdefault(preloaded, server).fork()
 
     def close(self) -> None:

@@ -1,20 +1,15 @@
 """What has changed since an earlier sweep, or against the findings that a team has accepted."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-import msgspec
-
+from xref.commands.accepted import Changes, read_accepted, write_accepted
 from xref.commands.sweep.records import reference_in
 from xref.commands.sweep.store import is_database
 from xref.commands.sweep.summary import Cell, Summary, SweepFinding, read_summary
 from xref.errors import XrefError
-from xref.files.damage import naming
-from xref.files.output import write_text
-from xref.files.text import text_of
 
 ACCEPTED_FORMAT = 2  # 1 has no `cases` and no `references`
 # The keys of the cases that show a finding, in each of its cells. None are known from format 1.
@@ -52,30 +47,11 @@ class Baseline:
     references: set[str] = field(default_factory=set)  # those that ran, with findings or without
 
 
-@dataclass(frozen=True)
-class Changes:
-    new: list[str] = field(default_factory=list)
-    fixed: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)  # it shows in other cases now
-    spread: list[str] = field(default_factory=list)  # those of `changed` that have gained any
-    not_run: list[str] = field(default_factory=list)
-
-    @property
-    def reduced(self) -> list[str]:
-        return [name for name in self.changed if name not in self.spread]
-
-
 def read_baseline(path: Path) -> Baseline:
     if is_database(path):
         summary = read_summary(path, finished=True)
         return Baseline({f.id: Known.of(f.planned) for f in summary.findings}, summary.references)
-    with naming(path):
-        document = json.loads(text_of(path))
-        if not isinstance(document, dict) or "accepted" not in document:
-            raise XrefError("neither a sweep's database nor an accepted-findings file")
-        if document.get("schema") not in (1, ACCEPTED_FORMAT):
-            raise XrefError(f"its format {document.get('schema')!r} is not known to this xref")
-        baseline = msgspec.convert(document, Baseline)
+    baseline = read_accepted(path, "sweep", (1, ACCEPTED_FORMAT), Baseline)
     baseline.references.update(map(reference_in, baseline.accepted))
     return baseline
 
@@ -111,12 +87,9 @@ def accept(summary: Summary, path: Path, reason: str) -> Changes:
             cases = _not_fixed(finding.id, cases, summary)
         cases |= {cell: keys | cases.get(cell, set()) for cell, keys in finding.planned.items()}
         accepted[finding.id] = Known.of(cases, known.reason)
-    document = {
-        "schema": ACCEPTED_FORMAT,
-        "references": sorted(baseline.references | summary.references),
-        "accepted": {n: vars(accepted[n]) for n in sorted(accepted.keys() - changes.fixed)},
-    }
-    write_text(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n", replacing=True)
+    references = sorted(baseline.references | summary.references)
+    kept = {name: known for name, known in accepted.items() if name not in changes.fixed}
+    write_accepted(path, {"schema": ACCEPTED_FORMAT, "references": references}, kept)
     return changes
 
 

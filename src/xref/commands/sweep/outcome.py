@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from xref.commands.sweep.baseline import Baseline, Changes, changes_since
+from xref.commands.accepted import Changes
+from xref.commands.sweep.baseline import Baseline, changes_since
 from xref.commands.sweep.records import Json
 from xref.commands.sweep.summary import Summary
 

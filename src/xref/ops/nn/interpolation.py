@@ -40,7 +40,7 @@ def _nearest(x: Value, count: int, factor: float | None, centred: bool) -> Value
     for register in (np.float32, np.float64):
         places: Array = (doubled / 2).astype(register)
         wide = np.float64(register(float(step)))
-        ways = [places * register(wide), places * wide]
+        ways = [places * register(wide), places.astype(np.float64) * wide]
         ways += [places * register(size) / register(count)] if factor is None else []
         for way in ways:
             rounded = np.where(np.floor(way) != exact, np.floor(way).astype(np.int64), rounded)

@@ -89,7 +89,7 @@ class _Blocks:
                 [n for pair in zip(self.counts, self.sizes, strict=True) for n in pair]
             )
             order = [*range(0, split.ndim, 2), *range(1, split.ndim, 2)]
-            return np.reshape(split.transpose(order), (*self.counts, math.prod(self.sizes)))
+            return np.asarray(split.transpose(order).reshape(*self.counts, math.prod(self.sizes)))
 
         return m.amax(m.move(in_rows, x), -1)[..., 0]
 

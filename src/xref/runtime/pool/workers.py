@@ -57,7 +57,7 @@ class Worker:
             {**compile_cache.variables(), **reference.environment},
             python=reference.python,
             variables=reference.variables,
-            locations=_locations([reference.adapter, *reference.more_routes]),
+            locations=locations_of([reference.adapter, *reference.more_routes]),
             has_user_code=bool(self.user_modules),
         )
         self._process: Process | None = None
@@ -288,7 +288,7 @@ class UnattendedWorker(Worker):
         return replace(self.limits, seconds=round(min(enough, self.limits.seconds), 1) or enough)
 
 
-def _locations(targets: Sequence[str]) -> dict[str, str]:
+def locations_of(targets: Sequence[str]) -> dict[str, str]:
     """Where the host has each target's top package, for an interpreter that lacks it."""
     locations = {}
     for top in {target.partition(":")[0].partition(".")[0] for target in targets}:

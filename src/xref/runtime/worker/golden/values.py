@@ -61,8 +61,10 @@ def to_torch(array: NDArray[Any]) -> Any:
     if type(array) is not np.ndarray and hasattr(array, "symbol"):  # it is being traced
         return import_module("torch").from_numpy(array)
     tensor = Tensor.of(array if min(array.strides, default=0) >= 0 else array.copy())
-    shared = import_module("torch").from_numpy(tensor.storage)
-    return shared.view(torch_dtype(tensor.dtype)) if tensor.is_bits else shared
+    if not tensor.is_bits:
+        return import_module("torch").from_numpy(tensor.storage)
+    signed = tensor.storage.view(f"i{array.itemsize}")  # an old torch has no uint16
+    return import_module("torch").from_numpy(signed).view(torch_dtype(tensor.dtype))
 
 
 def to_array(value: Any) -> NDArray[Any]:
