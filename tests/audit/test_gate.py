@@ -11,6 +11,9 @@ import numpy as np
 import pytest
 
 from xref import cli
+from xref.commands.accepted import Changes
+from xref.commands.audit import Audit
+from xref.commands.audit.gate.outcome import AuditOutcome
 from xref.commands.audit.gate.selection import select
 
 SOUND = "def logical_not(x):\n    return ~x\n"
@@ -144,6 +147,14 @@ def test_accepting_a_golden_that_is_not_judged_hides_no_later_defect(run, script
     assert run("audit . --baseline known.json")[0] == 0
     script(WRONG)
     assert run("audit . --dtypes bool --baseline known.json")[0] == 1
+
+
+def test_a_golden_that_is_newly_not_judged_fails_against_a_baseline():
+    passed = Audit("a.py", "f", "kernel", "neg", cases=1, basis="exact")
+    audits = [passed, Audit("b.py", "f", "kernel", "abs", reason="it is not abs")]
+
+    assert AuditOutcome(audits, {}).exit_code == 0
+    assert AuditOutcome(audits, {}, changes=Changes()).exit_code == 1
 
 
 @pytest.mark.parametrize(

@@ -21,11 +21,14 @@ class AuditOutcome:
     unreadable: int = 0  # of the user's own cases
 
     def fails(self, audit: Audit) -> bool:
-        """One that is not judged fails if it is alone with its like: nothing was checked."""
+        """One that is not judged fails if nothing passed, or if a baseline lacks it."""
         if audit.fails(self.strict):
             return True
-        is_unexcused = audit.verdict is AuditVerdict.NOT_JUDGED and not audit.excuse
-        return is_unexcused and all(each.verdict is not AuditVerdict.PASS for each in self.audits)
+        if audit.verdict is not AuditVerdict.NOT_JUDGED or audit.excuse:
+            return False
+        # A change may have broken it so badly that its operator is no longer recognised.
+        has_baseline = self.changes is not None
+        return has_baseline or all(each.verdict is not AuditVerdict.PASS for each in self.audits)
 
     @property
     def exit_code(self) -> int:
