@@ -161,7 +161,7 @@ def test_a_function_that_disagrees_with_its_kernels_golden_does_not_pass(audit, 
 @pytest.mark.parametrize(("dim", "found"), [("dim", set()), ("-1", {"attribute_ignored"})])
 def test_an_aclnn_function_is_called_as_its_header_says(audit, script, dim, found):
     header = """aclnnStatus aclnnSoftmaxGetWorkspaceSize(const aclTensor* self, int64_t dim,
-        aclTensor* out, uint64_t* workspaceSize, aclOpExecutor** executor);"""
+        const aclTensor* y, uint64_t* workspaceSize, aclOpExecutor** executor);"""
     script(header, "op/op_api/aclnn_softmax.h")
     golden = f"""
         __golden__ = {{"aclnn": {{"aclnnSoftmax": "f"}}}}
@@ -252,3 +252,16 @@ def test_a_small_float_arrives_under_the_name_that_ttk_gives_it(audit, script):
     result = audit(script(kernel("fusion", "x if x.dtype.name == 'float4_e2m1' else 1 / 0")), None)
 
     assert (result.basis, kinds(result)) == ("ran", set())
+
+
+@pytest.mark.parametrize(("layout", "verdict"), [("ND", "fail"), ("NC1HWC0", "not_judged")])
+def test_a_golden_may_insist_only_on_a_layout_of_its_definition(audit, script, layout, verdict):
+    formats = f'this->Input("x").Format({{ge::FORMAT_{layout}}});'
+    script(definition("Neg", more=formats), "op/op_host/neg_def.cpp")
+    golden = """
+        __golden__ = {"kernel": {"neg": "golden"}}
+        def golden(x, **kw):
+            raise RuntimeError("only NC1HWC0 is supported")
+    """
+
+    assert audit(script(golden, ASSETS)).verdict == verdict

@@ -259,7 +259,8 @@ class GoldenRun:
         elif self._answers_in_1d(task.problem):
             kind, cause, excuse = Kind.ZERO_RANK, "It refuses a 0-D array.", Excuse.SCALAR
         elif is_meant and self._context.support.in_repository:
-            excuse = Excuse.DEVICE_LIMIT
+            is_amiss = self._context.support.lacks_layout_in(reply.message)
+            excuse = None if is_amiss else Excuse.DEVICE_LIMIT
         elif is_meant and not requirement.stated and requirement.dtype != "float32":
             excuse = Excuse.ON_PURPOSE
         excuse = requirement.may_refuse or excuse or self._if_unsettled(task.problem)

@@ -122,7 +122,12 @@ def api_parameters(folder: Path, api: str) -> Sequence[ApiParameter] | None:
     declaration = re.compile(rf"\b{re.escape(api)}GetWorkspaceSize\s*\(([^)]*)\)")
     for file in sorted(folder.rglob("aclnn*.h")):
         if found := declaration.search(_code_in(file)):
-            return list(_parameters(found[1].split(",")[:-2]))  # less the workspace and executor
+            parameters = list(_parameters(found[1].split(",")[:-2]))  # less workspace and executor
+            tensors = [n for n, parameter in enumerate(parameters) if parameter.is_tensor]
+            has_output = "Inplace" in api or any(p.kind == "output" for p in parameters)
+            for last in () if has_output else tensors[-1:]:  # as TTK takes it, though it is const
+                parameters[last] = ApiParameter(parameters[last].name, "output")
+            return parameters
     return None
 
 

@@ -1,5 +1,6 @@
 """What a golden must support, by the files beside it: CSVs and its operator's definition."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from xref.ttk import Row, lookup, read_rows
 from xref.ttk.audit.definitions import ApiParameter, Definition, api_parameters, definition_in
 from xref.ttk.audit.registration import Level
 from xref.ttk.context import tensors_in
+from xref.ttk.layouts import is_tiled
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ class Support:
     def works_in_place(self) -> bool:
         """CANN gives an output the name of the input whose memory it takes."""
         return bool(self.definition and self.definition.inputs.keys() & self.definition.outputs)
+
+    def lacks_layout_in(self, message: str) -> bool:
+        """Whether a refusal asks for a tiled layout that the operator is not defined for."""
+        formats = self.definition.formats if self.definition else set()
+        asked = set(filter(is_tiled, re.findall(r"\w+", message)))
+        return bool(asked and formats) and asked.isdisjoint(formats)
 
     def allows_conversion(self, problem: Problem, source: str) -> bool:
         """Whether the definition has the dtype that an attribute asks for, if one does."""
