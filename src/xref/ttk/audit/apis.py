@@ -38,6 +38,7 @@ _OPERATORS: Mapping[str, Sequence[str]] = {
     "batchmatmul": ["bmm"],
     "convolution": _CONVOLUTIONS,
     "einsum": ["einsum"],
+    "maxdim": ["max_with_indices"],
     "npuconv2d": ["conv2d"],
     "npuconv3d": ["conv3d"],
 }
