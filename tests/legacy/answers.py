@@ -41,7 +41,9 @@ def facts_of(case):
     for n, output in enumerate(expectation.outputs):
         array = output.array
         facts[f"dtype {n}"], facts[f"answer {n}"] = array.dtype.name, widest(array)
-        if len(output.regions) == 1 and array.size:
+        if output.by_property:  # such as eigenvectors, of which any valid set will do
+            del facts[f"answer {n}"]
+        elif len(output.regions) == 1 and array.size:
             elements = output.piece(output.regions[0], Tracks()).elements(np.arange(array.size))
             facts[f"tight {n}"], facts[f"deviation {n}"] = elements.tight, elements.deviation
         is_float = array.dtype.name in dtypes.INEXACT
@@ -53,20 +55,18 @@ def facts_of(case):
 def differences(old, new):
     """Two builds of NumPy may differ in the last bits of a float64, and in nothing else."""
 
-    def agree(name, key, a, b):
+    def agree(key, a, b):
         a, b = np.asarray(a), np.asarray(b)
         if a.shape != b.shape or a.dtype.kind not in "fc":
             return np.array_equal(a, b)
         share = 1e-13 if key.startswith("answer") else 1e-4
-        # LAPACK's last bits are those of the largest element.
-        noise = share * np.abs(b[np.isfinite(b)]).max(initial=0) if name.startswith("eig") else 0
-        return np.allclose(a, b, rtol=share, atol=noise, equal_nan=True)
+        return np.allclose(a, b, rtol=share, atol=0, equal_nan=True)
 
     return [
         f"{name}: {key}"
         for name in new
         for key in sorted({*old[name], *new[name]})
-        if not agree(name, key, old[name].get(key), new[name].get(key))
+        if not agree(key, old[name].get(key), new[name].get(key))
     ]
 
 
