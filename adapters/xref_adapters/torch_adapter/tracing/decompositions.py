@@ -17,9 +17,13 @@ def _recurrent(operator: Any, *args: Any) -> Any:
     enabled = torch._C._get_mkldnn_enabled()
     torch._C._set_mkldnn_enabled(False)
     try:
-        return operator.decompose(*args)
+        output, *states = operator.decompose(*args)
     finally:
         torch._C._set_mkldnn_enabled(enabled)
+    given = args[2 if operator._overloadname == "data" else 1]
+    # torch 2.1's leaves a state with an axis that the operator's own has not.
+    pairs = zip(states, given if isinstance(given, list | tuple) else [given], strict=True)
+    return output, *(state.reshape(first.shape) for state, first in pairs)
 
 
 def _lstm_cell(inputs: Any, hidden: Any, cell: Any, *biases: Any) -> Any:
