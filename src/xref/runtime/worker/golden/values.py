@@ -71,7 +71,8 @@ def to_torch(array: NDArray[Any]) -> Any:
 def under_canns_name(array: NDArray[Any]) -> NDArray[Any]:
     """TTK takes some formats from en_dtypes, and its goldens go by their names there."""
     theirs = [name for name, own in CANN_NAMES.items() if own == array.dtype.name]
-    return array.view(getattr(import_module("en_dtypes"), theirs[0])) if theirs else array.view()
+    dtype: np.dtype[Any] = getattr(import_module("en_dtypes"), theirs[0]) if theirs else array.dtype
+    return array.view(dtype)
 
 
 def to_array(value: Any) -> NDArray[Any]:
