@@ -11,7 +11,7 @@ from xref.base.graph import Recorder
 from xref.engine import checked, materialise
 from xref.errors import Invalid, XrefError
 from xref.graph.nodes import gradient_of, has_a_gradient, takes_a_list
-from xref.graph.precision import Precision
+from xref.graph.precision import StepPrecision
 from xref.graph.results import Result
 from xref.graph.steps import NodeStep
 from xref.graph.tracing import case_of
@@ -87,7 +87,7 @@ def test_a_node_carries_the_errors_of_its_operands(op):
         pytest.skip("it has no small case")
     (problem,) = problems
     outputs = expect(problem).outputs
-    step = NodeStep(as_graph(problem, outputs).graph.nodes[-1], Precision("float32"))
+    step = NodeStep(as_graph(problem, outputs).graph.nodes[-1], StepPrecision("float32"))
     generator, share = np.random.default_rng(0), 1e-4
 
     def operand(array, is_disturbed):

@@ -14,7 +14,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.base.graph import Graph, Node, Symbol
-from xref.graph.precision import Precision, is_quantising
+from xref.graph.precision import StepPrecision, is_quantising
 from xref.numerics.codes import Coding, RoundMode, range_of
 from xref.numerics.value import Value, where
 from xref.spec import Output
@@ -32,7 +32,7 @@ _BESIDE_SCALING = (
     *(f"{name}_scalar" for name in ("add", "subtract", "multiply", "divide", "lerp")),
 )
 # The steps that are put in stand for exact ones.
-_EXACT = Precision("float64")
+_EXACT = StepPrecision("float64")
 # A value goes this part of the way to its rounding, so that a shifted tie keeps its side.
 _NUDGE = 2.0**-30
 
@@ -48,8 +48,8 @@ class _Chain:
 
 
 def unrounded(
-    graph: Graph, precisions: Mapping[Symbol, Precision]
-) -> tuple[Graph, Mapping[Symbol, Precision], list[Coding | None]]:
+    graph: Graph, precisions: Mapping[Symbol, StepPrecision]
+) -> tuple[Graph, Mapping[Symbol, StepPrecision], list[Coding | None]]:
     """The graph that gives the values behind its codes, and each output's coding, if it has one."""
     chains = [_chain(graph, x) for x in graph.outputs]
     if not any(chains):
@@ -219,8 +219,8 @@ def _behind(graph: Graph, x: Symbol, scaling: Sequence[str] = _SCALING) -> Itera
 
 
 def with_scales_of(
-    answer: Sequence[Array | None], graph: Graph, precisions: Mapping[Symbol, Precision]
-) -> tuple[Graph, Mapping[Symbol, Precision], list[Array]] | None:
+    answer: Sequence[Array | None], graph: Graph, precisions: Mapping[Symbol, StepPrecision]
+) -> tuple[Graph, Mapping[Symbol, StepPrecision], list[Array]] | None:
     """The graph whose codes go by the scales that an answer shows, and those as further inputs."""
     chains = [
         _chain(graph, x) for x, got in zip(graph.outputs, answer, strict=True) if got is not None
@@ -246,7 +246,7 @@ def with_scales_of(
             coarser = max(
                 output.dtype, scale.dtype, key=lambda name: dtypes.format_of(name).roundoff
             )
-            precisions[used] = Precision(coarser, frozenset([moved]))
+            precisions[used] = StepPrecision(coarser, frozenset([moved]))
         nodes = (node if node in path else _with_operand(node, scale, used) for node in graph.nodes)
         inputs = {**graph.inputs, f"output {graph.outputs.index(output)}": shown}
         graph = replace(graph, inputs=inputs, nodes=(*added, *nodes))

@@ -18,7 +18,7 @@ from xref.graph.correlation import correlations_of
 from xref.graph.nodes import attributes_of, operator_in
 from xref.graph.out_dtype import with_casts
 from xref.graph.plan import Plan
-from xref.graph.precision import Precision, precisions_of
+from xref.graph.precision import StepPrecision, precisions_of
 from xref.graph.replay import Replay, in_one_piece
 from xref.graph.results import Result
 from xref.graph.steps import NodeStep
@@ -73,7 +73,7 @@ def _operator_of(written: str) -> Operator:
     return _operator_for(graph, precisions_of(graph))
 
 
-def _operator_for(graph: Graph, precisions: Mapping[Symbol, Precision]) -> Operator:
+def _operator_for(graph: Graph, precisions: Mapping[Symbol, StepPrecision]) -> Operator:
     unrounded, priced, codings = codes.unrounded(graph, precisions)
     op = _Program(unrounded, priced, ties.index_outputs(graph), codings).operator
     if not any(codings):
@@ -116,7 +116,7 @@ class _Region:
 @dataclass(frozen=True)
 class _Program:
     graph: Graph
-    precisions: Mapping[Symbol, Precision]
+    precisions: Mapping[Symbol, StepPrecision]
     indices: Sequence[bool]  # whether each output is an index
     codings: Sequence[Coding | None]  # of each output that stands for its codes
 

@@ -19,13 +19,13 @@ _ROUNDINGS = ("rounding", "division", "quantization")
 
 
 @dataclass(frozen=True)
-class Precision:
+class StepPrecision:
     dtype: str  # of the steps
     # The operands that have more bits than that, and that a kernel may round first.
     rounds: frozenset[Symbol] = frozenset()
 
 
-def precisions_of(graph: Graph) -> Mapping[Symbol, Precision]:
+def precisions_of(graph: Graph) -> Mapping[Symbol, StepPrecision]:
     """For each result of a node that deals with floats."""
     had = _from_operands(graph)
     needed: dict[Symbol, str] = {x: _own(x) or _FINEST for x in graph.outputs}
@@ -41,12 +41,12 @@ def precisions_of(graph: Graph) -> Mapping[Symbol, Precision]:
         for x in node.operands():
             needed[x] = _finest([needed.get(x), need]) or need
 
-    def precision(node: Node) -> Precision:
+    def precision(node: Node) -> StepPrecision:
         dtype = working[node.outputs[0]]
         may_round = node.op == "cast" or _is_contraction(node)
         held = {x: working.get(x) or _own(x) for x in node.operands() if may_round}
         finer = (x for x, its in held.items() if its and _bits(its) > _bits(dtype))
-        return Precision(dtype, frozenset(finer))
+        return StepPrecision(dtype, frozenset(finer))
 
     priced = [(node, precision(node)) for node in graph.nodes if node.outputs[0] in working]
     return {x: found for node, found in priced for x in node.outputs}

@@ -15,7 +15,7 @@ from xref.graph.correlation import Correlation, followed, with_that_of_its_total
 from xref.graph.jumps import Tensor
 from xref.graph.marks import marked
 from xref.graph.nodes import attributes_of, family_in, operator_in
-from xref.graph.precision import Precision, is_quantising
+from xref.graph.precision import StepPrecision, is_quantising
 from xref.graph.results import Result
 from xref.numerics import arrays
 from xref.numerics import maths as m
@@ -45,7 +45,7 @@ _BY_ONE_LESS = Mistake(Cause.ATTRIBUTE, "A mean, such as a variance, divides by 
 @dataclass(frozen=True)
 class NodeStep:
     node: Node
-    precision: Precision | None  # None if it deals with no floats
+    precision: StepPrecision | None  # None if it deals with no floats
     correlation: Correlation | None = None
     # It hides elements behind a huge number. A mask that may fall either way is then searched for.
     hides: bool = False

@@ -10,7 +10,7 @@ from xref.base.arrays import Array
 from xref.base.graph import Graph, Node, Symbol
 from xref.errors import Invalid, XrefError
 from xref.graph.plan import Plan
-from xref.graph.precision import Precision, precisions_of
+from xref.graph.precision import StepPrecision, precisions_of
 from xref.graph.results import Result
 from xref.graph.steps import NodeStep
 from xref.numerics import arrays
@@ -49,7 +49,7 @@ def values_in(
 
 
 def results_of(
-    node: Node, precision: Precision | None, values: Mapping[Symbol, Array]
+    node: Node, precision: StepPrecision | None, values: Mapping[Symbol, Array]
 ) -> list[Array]:
     step = NodeStep(node, precision)
     with np.errstate(all="ignore"), Arithmetic(Tier.FLOAT64, without_errors("float64")).active():

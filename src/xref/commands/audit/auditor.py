@@ -16,7 +16,7 @@ from pathlib import Path
 
 from xref.commands.audit import replies
 from xref.commands.audit.collection import GoldenFindings
-from xref.commands.audit.coverage import Coverage
+from xref.commands.audit.coverage import AuditCoverage
 from xref.commands.audit.excuses import Excuse
 from xref.commands.audit.findings import Audit, Basis, advice_for, found
 from xref.commands.audit.golden_audit import GoldenAudit
@@ -156,7 +156,7 @@ def _audited(audit: Audit, context: AuditContext, settings: AuditSettings) -> Au
     if loaded.changes:
         for finding in replies.changes(context.worker.load(trace=True)):
             collected.add(finding)
-    coverage, parameters = Coverage(), context.worker.parameters["golden"]
+    coverage, parameters = AuditCoverage(), context.worker.parameters["golden"]
     audited, reason, doubt = GoldenAudit(context, collected, coverage), None, None
     meaning = Interpretation([], is_confirmed=False)
     try:

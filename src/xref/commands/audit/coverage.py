@@ -13,7 +13,7 @@ from xref.ttk.layouts import is_tiled
 _IDLE = ("uselocking", "out")
 
 
-class Coverage:
+class AuditCoverage:
     def __init__(self) -> None:
         self._dtypes: set[str] = set()
         self._layouts: set[str] = set()

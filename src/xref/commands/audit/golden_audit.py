@@ -7,7 +7,7 @@ from pathlib import Path
 from xref.base import dtypes
 from xref.commands.audit import recognition, replies
 from xref.commands.audit.collection import GoldenFindings
-from xref.commands.audit.coverage import Coverage
+from xref.commands.audit.coverage import AuditCoverage
 from xref.commands.audit.excuses import Excuse
 from xref.commands.audit.findings import AuditFinding, found
 from xref.commands.audit.golden_run import AuditContext, GoldenRun, Observation
@@ -28,7 +28,7 @@ _MOST_REPLAYED = 48
 
 class GoldenAudit:
     def __init__(
-        self, context: AuditContext, collected: GoldenFindings, coverage: Coverage
+        self, context: AuditContext, collected: GoldenFindings, coverage: AuditCoverage
     ) -> None:
         self._context, self._findings, self._coverage = context, collected, coverage
         self._to_replay: list[Observation] = []

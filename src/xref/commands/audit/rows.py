@@ -11,7 +11,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.commands.audit import device_copies, replies
 from xref.commands.audit.collection import GoldenFindings
-from xref.commands.audit.coverage import Coverage
+from xref.commands.audit.coverage import AuditCoverage
 from xref.commands.audit.excuses import Excuse
 from xref.commands.audit.findings import GLARING, AuditFinding, Basis, Severity, found
 from xref.commands.audit.golden_run import AuditContext
@@ -52,7 +52,7 @@ class RowAudit:
         self,
         context: AuditContext,
         collected: GoldenFindings,
-        coverage: Coverage,
+        coverage: AuditCoverage,
         kernels: Sequence[Kernel] = (),
     ) -> None:
         """`kernels` are the entries that give its meaning, if any do."""
