@@ -72,7 +72,7 @@ def element_faults(
             new = np.array(old - 2 if old > 0 else old + 2, object)
             yield "an integer off by two", with_element(expectation, number, chosen, new)
         else:
-            share = {64: 1e-9, 32: 1e-3, 16: 0.25, 8: 1}[dtypes.format_of(dtype).bits]
+            share = {64: 1e-9, 32: 1e-3, 16: 0.25}.get(dtypes.format_of(dtype).bits, 1)
             new = values[chosen] + share * (np.abs(values[finite]).max() or 1)
             yield (
                 "a small share of the largest value",

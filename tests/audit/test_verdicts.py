@@ -330,6 +330,7 @@ def test_a_dtype_without_a_kernel_does_not_spoil_the_graph_for_the_others(audit,
             tf.disable_eager_execution()
             if x.itemsize == 1:
                 tf.batch_to_space_nd(tf.placeholder(tf.bool, (2, 2)), [2], [[0, 0]])
+                x = x.astype("float32")
             with tf.Session() as session:
                 return session.run(tf.negative(x))
         """,
