@@ -6,6 +6,7 @@ A block's first line gives its language, and then options that a rendered page d
     sh          Each command runs, and must succeed.
     pycon       It is a doctest.
     python      It runs.
+    text        It is a diagram.
     file=NAME   It is saved for a later command. If the repository has that file, they are equal.
     add=FLAGS   These flags scale its commands down.
     parse-only  Its commands need what a test lacks, so they are only parsed.
@@ -62,7 +63,7 @@ def follow(page):
         elif block.language == "pycon":
             example = doctest.DocTestParser().get_doctest(block.text, names, page.name, None, 0)
             assert not doctest.DocTestRunner(optionflags=_LOOSELY).run(example).failed
-        else:
+        elif block.language != "text":
             assert block.language in ("console", "sh"), f"nothing checks this:\n{block.text}"
             _run(block)
             unread = {name for name in unread if name not in f"{block.text} xref.toml"}
