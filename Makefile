@@ -11,8 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: setup
 	$(BIN)/xref compare mul_no_nan --shape 2,3,2,2,2,2 --shape 1,3,1,2,1,2
 
+# Many tests wait for a process, so two cores keep three busy. Idle threads must not spin.
 test: setup
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	OMP_WAIT_POLICY=PASSIVE OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n 3 --dist worksteal
 
 test-frameworks: setup $(ENVS)/paddle/.installed $(ENVS)/mindspore/.installed
 	ENVS=$(ENVS) $(BIN)/pytest -q -rP tests/frameworks

@@ -1,5 +1,6 @@
 """The `xref` program. Warm workers get the command before anything slow is imported."""
 
+import gc
 import sys
 
 from xref.runtime.warm import client
@@ -11,6 +12,7 @@ def main() -> None:
         from xref import cli
 
         code = cli.run_cold(sys.argv[1:])
+    gc.freeze()  # or Python would search all that was imported for cycles, only to exit
     sys.exit(code)
 
 

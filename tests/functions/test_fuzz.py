@@ -42,7 +42,7 @@ def failure(kernel, reference=double, shapes=("m n",), **options):
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_fault_is_found_and_shrunk_to_its_boundary(name, dtype):
     kernel, reference, shapes, *boundary = FAULTY[name]
-    sizes = {"b": 1, "d": 4, "s": "1..100"} if "flash" in name else {"m": "1..2"}
+    sizes = {"b": 1, "d": 4, "s": "1..100"} if "flash" in name else {"m": "1..2", "n": "1..2100"}
 
     is_right, words = outcome(
         kernel, reference, shapes, boundary, dtypes=dtype, sizes=sizes, **UNTIMED

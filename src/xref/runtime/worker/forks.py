@@ -31,12 +31,14 @@ def serve(descriptor: int, server: str, imports: Sequence[str], has_user_code: b
     if has_user_code:
         watch_user_code()
     failed = {}
+    gc.disable()  # it would take up to a third of a framework's import, and find little
     for name in imports:
         try:
             import_module(name)
         except Exception as error:
             failed[name] = blame.describe(error)
     gc.freeze()  # a child's collector would otherwise copy every page
+    gc.enable()
     messages.send(requests.sendall, messages.ServerReady(failed, _is_safe_to_fork()))
     while True:
         asked, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
