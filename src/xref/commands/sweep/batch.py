@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from xref.commands.sweep import records
+from xref.commands.sweep.ordinary import is_composed, is_ordinary
 from xref.commands.sweep.plan import Batch, cases_of, shape_kind
 from xref.commands.sweep.records import LOST, BatchResult, Coverage, first_route_failures
 from xref.commands.sweep.runner import Runner
@@ -33,7 +34,8 @@ def run_batch(runner: Runner, batch: Batch) -> BatchResult:
         assert isinstance(first, Comparison)
         failures = [*_failures(comparison), *_unrepeated_crashes(first, comparison)]
         failures += [*runner.nondeterminism(comparison), *_missing_functions(comparison)]
-        case, ordinary = comparison.case, made.sort is Sort.ORDINARY
+        case, is_plain = comparison.case, made.sort is Sort.ORDINARY
+        ordinary = is_plain or (comparison.valid and is_ordinary(case))
         total.cases += 1
         total.ordinary += ordinary
         total.keys.ran.append(key := records.case_key(made.case))
@@ -47,11 +49,20 @@ def run_batch(runner: Runner, batch: Batch) -> BatchResult:
                 total.keys.not_right.setdefault(name, []).append(key)
         if comparison.valid:
             _count_coverage(coverage, comparison)
+            _note_right_routes(total.keys, key, comparison)
+            total.keys.ordinary += [key] * ordinary
         for name, attempt in failures:
             seen = _occurrence(batch, case, name, attempt)
+            worst, composed = seen.verdict.get("worst"), is_composed(seen.route)
+            ordinary = is_plain or (comparison.valid and is_ordinary(case, worst))
             # An ordinary case makes the better example, however small an extreme one is.
-            occurrences.add(seen.finding, seen, (not ordinary, seen.size), ["ordinary"] * ordinary)
+            rank = composed, not ordinary, not is_plain, seen.size
+            occurrences.add(seen.finding, seen, rank, ["ordinary"] * ordinary)
             total.keys.showing.setdefault(seen.finding, []).append(key)
+            if ordinary:
+                total.keys.on_ordinary.setdefault(seen.finding, []).append(key)
+            if composed:
+                total.keys.composed.setdefault(seen.finding, []).append(key)
     for group in occurrences.values():
         group.example.count, group.example.ordinary = group.count, group.tags["ordinary"]
         total.occurrences.append(group.example)
@@ -95,6 +106,15 @@ def _occurrence(batch: Batch, case: Case, name: str, attempt: Attempt) -> record
     size = sum(tensor.size for tensor in case.tensors())
     facts = attempt.route, case.to_json(), attempt.verdict.to_json(), size
     return records.Occurrence(finding, name, status, kind, *facts)
+
+
+def _note_right_routes(keys: records.CaseKeys, key: str, comparison: Comparison) -> None:
+    usable = {name: result for name, result in comparison.references.items() if result.usable}
+    keys.unanswered += [key] * (not usable)
+    for name, result in usable.items():
+        route = "+".join(dict.fromkeys([result.attempts[0].route, result.attempts[-1].route]))
+        counts = keys.right_by.setdefault(name, {})
+        counts[route] = counts.get(route, 0) + 1
 
 
 def _count_coverage(coverage: dict[tuple[str, str], Coverage], comparison: Comparison) -> None:

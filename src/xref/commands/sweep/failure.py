@@ -5,12 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from typing_extensions import Self
+
 from xref.adapter import Reference
-from xref.commands.sweep.records import first_route_failures
+from xref.commands.sweep.ordinary import is_composed, is_ordinary
+from xref.commands.sweep.records import Occurrence, first_route_failures
 from xref.engine import Engine, checked, materialise
 from xref.engine.function_case import FunctionCall
 from xref.engine.shrink import shrink
-from xref.engine.simpler import cropped, new_sizes, simpler_cases
+from xref.engine.simpler import cropped, new_sizes, simpler_cases, spelled_out
 from xref.engine.simpler_graphs import single_steps
 from xref.engine.task import Task
 from xref.errors import XrefError
@@ -31,11 +34,27 @@ class FailurePredicate:
     reference: Reference
     status: Status
     kind: str | None
+    # What a smaller case must have in common with the one that a sweep found.
+    composed: bool | None = None
+    ordinary: bool = False
+
+    @classmethod
+    def like(cls, engine: Engine, reference: Reference, seen: Occurrence) -> Self:
+        case, worst = Case.from_json(seen.case), seen.verdict.get("worst")
+        ordinary = is_ordinary(case, worst) and is_ordinary(spelled_out(checked(case)), worst)
+        status = Status(seen.status)
+        return cls(engine, reference, status, seen.kind, is_composed(seen.route), ordinary)
 
     def shown_by(self, case: Case) -> Shown | None:
         result = self.engine.compare(case, [self.reference], workarounds=False)
-        for attempt in first_route_failures(result.references[self.reference.name]):
-            if (attempt.status, attempt.kind) == (self.status, self.kind):
+        own = result.references[self.reference.name]
+        for attempt in first_route_failures(own):
+            worst = attempt.verdict.to_json().get("worst")
+            if (
+                (attempt.status, attempt.kind) == (self.status, self.kind)
+                and self.composed in (None, is_composed(own.attempts[0].route))
+                and (not self.ordinary or is_ordinary(result.case, worst))
+            ):
                 return Shown(result, attempt)
         return None
 

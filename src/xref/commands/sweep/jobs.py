@@ -83,7 +83,7 @@ def _reproduce(runner: Runner, job: ReproductionJob) -> Reproduction | None:
     if occurrence.kind in (Kind.NO_FUNCTION, Kind.INTERMITTENT):
         return None  # another worker has been tried, or could not differ
     engine, (reference,) = runner.engine_and_references([name])
-    failure = FailurePredicate(engine, reference, Status(occurrence.status), occurrence.kind)
+    failure = FailurePredicate.like(engine, reference, occurrence)
     smallest = None
     if job.shrunk_before:
         with suppress(XrefError):  # a plugin's operator may have changed since

@@ -53,6 +53,13 @@ class CaseKeys:
     ran: list[str] = field(default_factory=list)
     not_right: dict[str, list[str]] = field(default_factory=dict)  # by reference
     showing: dict[str, list[str]] = field(default_factory=dict)  # by finding
+    # The rest is empty in a run that was stored before it was recorded.
+    on_ordinary: dict[str, list[str]] = field(default_factory=dict)  # those of `showing`
+    composed: dict[str, list[str]] = field(default_factory=dict)  # those of `showing`
+    ordinary: list[str] = field(default_factory=list)  # the valid ones
+    unanswered: list[str] = field(default_factory=list)  # valid, and no reference is right
+    # By reference and route, in how many valid cases that was the first to be right.
+    right_by: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 @dataclass
