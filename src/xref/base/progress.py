@@ -20,7 +20,7 @@ _shown = ""  # a terminal has one last line, however many kinds of work are unde
 class Progress:
     """Use it in a `with` block, which wipes the line at the end."""
 
-    def __init__(self, total: float, in_logs: bool = True) -> None:
+    def __init__(self, total: float | None = None, in_logs: bool = True) -> None:
         self._total, self._in_logs = total, in_logs
         self._started = self._logged = time.monotonic()
         self._first: tuple[float, float] | None = None
@@ -37,7 +37,7 @@ class Progress:
         then, done_then = self._first = self._first or (now, done)
         if now - self._started <= _PATIENCE or not sys.stderr:
             return
-        if done > done_then:
+        if self._total is not None and done > done_then:
             left = (now - then) * max(self._total - done, 0) / (done - done_then)
             text += f", about {timedelta(seconds=round(left))} left"
         if sys.stderr.isatty():

@@ -1,0 +1,43 @@
+"""The calls that a program makes, as its framework's adapter tells of them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from xref.base.arrays import Array
+from xref.base.graph import Recording
+
+
+class Site(NamedTuple):
+    """Where an operator is called. A backward call has the place of its forward one."""
+
+    op: str  # in the framework's words
+    module: str = ""  # a path with dots
+    line: str = ""  # the user's own, as "infer.py:12", or the name of a model's node
+    library_line: str = ""  # inside an installed package, such as a model's source
+    is_backward: bool = False
+    reference: str = "torch"  # who ran it
+
+    def to_json(self) -> dict[str, Any]:
+        named = self._asdict()
+        named["backward"] = named.pop("is_backward")
+        return named
+
+
+@dataclass(frozen=True)
+class RecordedCall:
+    """What a call should have computed from its inputs, and what it gave."""
+
+    recording: Recording
+    outputs: Sequence[Array]
+    precision: str | None = None  # of float32 products, if the program allows a lower one
+    changed_inputs: Sequence[str] = ()  # that it wrote to, although it must only read them
+
+
+class Listener(Protocol):
+    def is_due(self, site: Site, signature: Hashable, *, is_unusual: bool = False) -> bool:
+        """Counts a call that computes. If it is due, `judge_call` or `leave` must follow."""
+
+    def judge_call(self, site: Site, signature: Hashable, call: RecordedCall) -> None: ...
+
+    def leave(self, site: Site, signature: Hashable, reason: str) -> None: ...

@@ -1,0 +1,157 @@
+"""Chooses the calls to judge, judges each as it comes, and groups what fails by cause."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from threading import RLock
+
+import numpy as np
+
+from xref.base.calls import RecordedCall, Site
+from xref.base.progress import Progress
+from xref.commands.check.blame import JudgedAnswer, as_it_is
+from xref.commands.trace.results import Finding, Tally, TraceResult
+from xref.commands.trace.saving import save_call
+from xref.engine import checked, materialise
+from xref.errors import Invalid, XrefError
+from xref.files.output import check_can_fill
+from xref.graph import operator_of
+from xref.graph.tracing import case_of
+from xref.judge import Answer, Judge
+from xref.oracle import EvalOptions, expect
+from xref.records.case import Case, Input
+from xref.records.kinds import Kind
+from xref.records.result import Status, Verdict
+from xref.spec.cases import each_input
+
+CANNOT_TELL = "on these inputs a sound kernel's error is as large as the answer"
+
+
+@dataclass(slots=True)
+class _Repeats:
+    """Of one signature at one site."""
+
+    count: int = 0
+    reason: str = ""  # why the last one that was due was not judged
+    saved: frozenset[Status] = frozenset()
+
+
+@dataclass
+class Collector:
+    every_call: bool = False
+    save: Path | None = None
+    save_all: bool = False  # each distinct call, and not only the failures
+    precision: str | None = None
+    result: TraceResult = field(default_factory=TraceResult)
+    progress: Progress = field(default_factory=Progress)
+    _repeats: dict[int, _Repeats] = field(default_factory=dict)
+    _findings: dict[Hashable, Finding] = field(default_factory=dict)
+    _calls: int = 0
+    _lock: RLock = field(default_factory=RLock)
+
+    def __post_init__(self) -> None:
+        if self.save:
+            check_can_fill(self.save)
+        elif self.save_all:
+            raise XrefError("saving every distinct call needs a folder to save them in")
+
+    def is_due(self, site: Site, signature: Hashable, *, is_unusual: bool = False) -> bool:
+        """Counts a call. Of those with one signature, the 1st, 2nd, 4th, 8th and so on are due."""
+        with self._lock:
+            tally, repeats = self._tally(site), self._of(site, signature)
+            tally.calls += 1
+            repeats.count += 1
+            self._calls += 1
+            text = f"{self._calls} calls, {len(self.result.findings)} findings"
+            self.progress.update(self._calls, text)
+            if self.every_call or is_unusual or repeats.count.bit_count() == 1:
+                return True
+            if repeats.reason:
+                tally.unjudged[repeats.reason] += 1
+            return False
+
+    def leave(self, site: Site, signature: Hashable, reason: str) -> None:
+        """A call that was due cannot be judged."""
+        with self._lock:
+            self._tally(site).unjudged[reason] += 1
+            self._of(site, signature).reason = reason
+
+    def judge_call(self, site: Site, signature: Hashable, call: RecordedCall) -> None:
+        try:
+            case = checked(case_of(call.recording))
+            answer = self.answer_to(case, [*call.outputs], call.precision)
+        except (Invalid, XrefError) as error:
+            return self.leave(site, signature, str(error))
+        if call.changed_inputs and not answer.at_fault:
+            message = f"It wrote to {' and '.join(call.changed_inputs)}, which it must only read."
+            answer = replace(answer, verdict=Verdict(Status.WRONG, Kind.INPUT_CHANGED, message))
+        return self.add(site, signature, case, answer)
+
+    def answer_to(self, case: Case, outputs: Answer, precision: str | None = None) -> JudgedAnswer:
+        """The case is checked, and holds its data. Raises `Invalid` or `XrefError`."""
+        options = EvalOptions(precision=self.precision or precision)
+        judge = Judge(expect(materialise(case), options, lazily=True))
+        return as_it_is(judge, outputs, of_function=False)
+
+    def add(self, site: Site, signature: Hashable, case: Case, answer: JudgedAnswer) -> None:
+        """A call that was due has been judged."""
+        verdict = answer.verdict
+        if not (verdict.conclusive or answer.at_fault):
+            return self.leave(site, signature, CANNOT_TELL)
+        with self._lock:
+            tally, repeats, status = self._tally(site), self._of(site, signature), verdict.status
+            tally.statuses[status] += 1
+            tally.max_ulp = _larger(tally.max_ulp, verdict.max_ulp)
+            tally.bound_share = _larger(tally.bound_share, verdict.bound_share)
+            repeats.reason = ""
+            finding = None if status is Status.OK else self._finding(site, case, answer)
+            is_wanted = status.is_finding or (self.save_all and not repeats.saved)
+            if self.save and is_wanted and (status not in repeats.saved or _is_unsaved(finding)):
+                repeats.saved |= {status}
+                folder = save_call(self.save, site, case, answer.outputs)
+                self.result.saved += 1
+                if finding:
+                    finding.saved = finding.saved or folder
+        return None
+
+    def _finding(self, site: Site, case: Case, answer: JudgedAnswer) -> Finding:
+        verdict = answer.verdict
+        key = site.reference, site.op, verdict.status, verdict.kind
+        if key not in self._findings:
+            self._findings[key] = Finding(site, _without_data(case), _bare(answer), Counter())
+            listed = self.result.findings if verdict.status.is_finding else self.result.imprecise
+            listed.append(self._findings[key])
+        self._findings[key].sites[site] += 1
+        return self._findings[key]
+
+    def _tally(self, site: Site) -> Tally:
+        return self.result.tallies.get(site) or self.result.tallies.setdefault(site, Tally())
+
+    def _of(self, site: Site, signature: Hashable) -> _Repeats:
+        return self._repeats.setdefault(hash((site, signature)), _Repeats())
+
+
+def _is_unsaved(finding: Finding | None) -> bool:
+    return finding is not None and finding.saved is None
+
+
+def _larger(*numbers: float | None) -> float | None:
+    return max((x for x in numbers if x is not None), default=None)
+
+
+def _without_data(case: Case) -> Case:
+    return each_input(operator_of(case), case, lambda _, x: Input(x.view_shape, x.dtype))
+
+
+def _bare(answer: JudgedAnswer) -> JudgedAnswer:
+    """With the map of its errors, but none of the tensors that it came from."""
+    forms = [
+        None if x is None else np.broadcast_to(np.zeros((), x.dtype), x.shape)
+        for x in answer.outputs
+    ]
+    pattern = answer.pattern
+    if pattern and pattern.off:
+        off = np.array(pattern.off())
+        pattern = replace(pattern, off=lambda: off)
+    return JudgedAnswer(forms, answer.verdict, pattern)
