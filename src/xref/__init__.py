@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["XrefError", "assert_gradients", "assert_matches", "compare", "fuzz", "golden"]
+__all__ = ["XrefError", "assert_gradients", "assert_matches", "compare", "fuzz", "golden", "trace"]
 
 if TYPE_CHECKING:
     from xref.api import assert_gradients, assert_matches, compare, fuzz, golden
     from xref.errors import XrefError
+    from xref.models import trace
 
 
 def __getattr__(name: str) -> Any:
@@ -16,4 +17,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'xref' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module("xref.errors" if name == "XrefError" else "xref.api"), name)
+    home = {"XrefError": "xref.errors", "trace": "xref.models"}.get(name, "xref.api")
+    return getattr(import_module(home), name)

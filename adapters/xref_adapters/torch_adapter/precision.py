@@ -1,5 +1,6 @@
 """PyTorch's switches for TF32, HF32 and reductions in 16 bits."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -42,6 +43,19 @@ def precision_on(kind: str) -> dict[str, bool]:
     if reductions := _present(_REDUCTIONS, kind):
         found["reduced_precision_reductions"] = any(reductions.values())
     return found
+
+
+def reduced_precision_of(operator: str, tensors: Sequence[Any]) -> str | None:
+    """That which the switches allow this call's float32 products, in xref's words."""
+    kind = next((x.device.type for x in tensors if not x.is_cpu), "cpu")
+    switches = _present(_FP32_PRECISION, kind) or _present(_TF32, kind)
+    # cuDNN's switch is on by default, and says nothing of a matrix product.
+    is_convolution = "conv" in operator or "rnn" in operator
+    for switch, value in switches.items():
+        is_for_convolutions = any(word in switch for word in ("conv", "cudnn"))
+        if value in (True, "tf32") and (kind == "xpu" or is_for_convolutions == is_convolution):
+            return "hf32" if kind == "npu" else "tf32"
+    return None
 
 
 def _present(switches: dict[str, list[str]], kind: str) -> dict[str, Any]:

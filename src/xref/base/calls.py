@@ -34,10 +34,21 @@ class RecordedCall:
     changed_inputs: Sequence[str] = ()  # that it wrote to, although it must only read them
 
 
+class Draws(NamedTuple):
+    distribution: str  # "uniform", "integers", "normal" or "bernoulli"
+    parameters: tuple[float, ...]  # the ends, the mean and the deviation, or the chance of a 1
+    values: Array
+
+
 class Listener(Protocol):
-    def is_due(self, site: Site, signature: Hashable, *, is_unusual: bool = False) -> bool:
-        """Counts a call that computes. If it is due, `judge_call` or `leave` must follow."""
+    def is_due(self, site: Site, signature: Hashable) -> bool:
+        """Counts a call that computes. If it is due, it must then be judged or left."""
+
+    def make_due(self, site: Site, signature: Hashable) -> None:
+        """The call that was just counted will be judged or left after all."""
 
     def judge_call(self, site: Site, signature: Hashable, call: RecordedCall) -> None: ...
+
+    def judge_draws(self, site: Site, signature: Hashable, draws: Draws) -> None: ...
 
     def leave(self, site: Site, signature: Hashable, reason: str) -> None: ...

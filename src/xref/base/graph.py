@@ -16,7 +16,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.errors import XrefError
 
 GRAPH_FORMAT = 1
-_PLUMBING = [
+PLUMBING = [
     "xref",
     "xref_adapters",
     "torch",
@@ -254,6 +254,6 @@ class Tracer:
 def users_line() -> str:
     """The innermost line on the stack that is neither xref's nor a framework's."""
     frame: Any = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PLUMBING:
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in PLUMBING:
         frame = frame.f_back
     return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""

@@ -13,7 +13,21 @@ import typer
 
 from xref import __version__
 from xref.base import config
-from xref.cli import audit, check, compare, doctor, fuzz, golden, ops, run, shrink, sweep, ulp, warm
+from xref.cli import (
+    audit,
+    check,
+    compare,
+    doctor,
+    fuzz,
+    golden,
+    ops,
+    run,
+    shrink,
+    sweep,
+    trace,
+    ulp,
+    warm,
+)
 from xref.cli.defaults import defaults_for
 from xref.cli.options import flag, takes
 from xref.cli.output import complain
@@ -33,7 +47,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS: list[Callable[..., None]] = [
-    *(compare.compare, run.run, golden.golden, audit.audit, check.check, fuzz.fuzz),
+    *(compare.compare, run.run, golden.golden, audit.audit, check.check, fuzz.fuzz, trace.trace),
     *(sweep.sweep, sweep.report, sweep.merge, sweep.accept, shrink.shrink, ulp.ulp),
     *(ops.ops, doctor.doctor, warm.warm),
 ]

@@ -78,6 +78,15 @@ def imprecise_line(finding: Finding) -> str:
     return ", ".join(filter(None, [heading(finding), counted(calls, "call"), error]))
 
 
+def lines_of(result: TraceResult, findings: Sequence[Finding]) -> list[str]:
+    """For a failed assertion."""
+    lines = []
+    for finding in findings:
+        command = " ".join(check_command(finding))
+        lines += [heading(finding), *(f"  {x}" for x in [*details(finding), command] if x)]
+    return [*lines, *(f"Not judged: {line}" for line in unjudged_lines(result)), summary(result)]
+
+
 def show_trace(screen: Screen, result: TraceResult) -> None:
     for finding in sorted(result.findings, key=lambda x: x.status is not Status.WRONG):
         screen.say(heading(finding), hang=2, style="bold red")

@@ -37,17 +37,17 @@ from xref_adapters.torch_adapter.tracing.tensors import (
 aten = torch.ops.aten
 
 
-def _named(names: str) -> frozenset[Any]:
+def named(names: str) -> frozenset[Any]:
     return frozenset(getattr(aten, name) for name in names.split() if hasattr(aten, name))
 
 
-_EMPTY = _named("empty empty_like empty_strided empty_permuted new_empty new_empty_strided")
-_COPIES = _named("to _to_copy type_as clone contiguous")
+EMPTY = named("empty empty_like empty_strided empty_permuted new_empty new_empty_strided")
+_COPIES = named("to _to_copy type_as clone contiguous")
 # They write some elements of their first argument, and need not read the others.
-_PARTIAL_WRITES = _named("index_put_ index_copy_ index_fill_ masked_fill_ masked_scatter_ scatter_")
-_READS = _named("item _local_scalar_dense is_nonzero _nested_tensor_from_mask_left_aligned")
-_POSITIONS = _named("tril_indices triu_indices")  # they depend on sizes alone
-_METADATA = _named(
+_PARTIAL_WRITES = named("index_put_ index_copy_ index_fill_ masked_fill_ masked_scatter_ scatter_")
+_READS = named("item _local_scalar_dense is_nonzero _nested_tensor_from_mask_left_aligned")
+_POSITIONS = named("tril_indices triu_indices")  # they depend on sizes alone
+METADATA = named(
     """
     sym_size sym_stride sym_numel sym_storage_offset sym_is_contiguous size stride numel dim
     is_contiguous is_same_size is_set_to is_pinned is_floating_point is_complex result_type
@@ -56,22 +56,25 @@ _METADATA = _named(
     """
 )
 # A CPU may be a hundred times slower at these in 16 bits than in 32.
-_PRODUCTS = _named(
+_PRODUCTS = named(
     """
     matmul mm bmm addmm baddbmm linear einsum scaled_dot_product_attention convolution
     conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d
     """
 )
 _HALF = (torch.float16, torch.bfloat16)
-_RUNNING = ("running_mean", "running_var")  # written to, whatever the schema says
+RUNNING = ("running_mean", "running_var")  # written to, whatever the schema says
 
 
 class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True  # so as to refuse them by name
 
-    def __init__(self, graph: TrackingBuilder, memory: Memory) -> None:
+    def __init__(
+        self, graph: TrackingBuilder, memory: Memory, run: Callable[..., Any] | None = None
+    ) -> None:
+        """`run` gives the results of an operator that has a rule, from its arguments by name."""
         super().__init__()
-        self.graph, self.memory = graph, memory
+        self.graph, self.memory, self._run = graph, memory, run or run_for_form
         self.in_custom_function: set[Symbol] = set()
         self.gradients: set[Symbol] = set()  # their tensors hold only zeros
         self._decomposing: list[Any] = []
@@ -86,6 +89,10 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
         with torch._C.DisableTorchFunction():
             return self._follow(operator, args, kwargs or {})
 
+    @property
+    def is_decomposing(self) -> bool:
+        return bool(self._decomposing)
+
     def guard(self, tensor: Any) -> None:
         symbol = self.memory.read(tensor)
         self._need_values([symbol], "reading a value")
@@ -96,21 +103,21 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
             raise self.graph.refusal(operator.name())
         packet = operator.overloadpacket
         run = partial(operator, *args, **kwargs)
-        if packet in _METADATA or operator.namespace == "profiler":
+        if packet in METADATA or operator.namespace == "profiler":
             return run()
         if packet in _READS:
             self.guard(tensors_in(args)[-1])
             return run()
         if packet in _POSITIONS:
             return self._lift(operator, run())
-        if packet in _EMPTY and "out" not in kwargs:
+        if packet in EMPTY and "out" not in kwargs:
             return self._unwritten(run())
         flags = self.memory.written(args[0]) if packet in _COPIES else None
         if flags is not None and not flags.any() and (copy := run()) is not args[0]:
             return self._unwritten(copy)
         if special := self._SPECIAL.get(packet):
             return special(self, operator, *args, **kwargs)
-        arguments = _bound(operator, args, kwargs)
+        arguments = bound(operator, args, kwargs)
         if _is_random(operator, arguments):
             raise self.graph.refusal(self._step(operator), "its result is random")
         rule = rule_for(operator)
@@ -124,8 +131,8 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
 
     def _by_rule(self, rule: Rule, operator: Any, arguments: Mapping[str, Any]) -> Any:
         graph, memory = self.graph, self.memory
-        running = {x: arguments[x].clone() for x in _RUNNING if arguments.get(x) is not None}
-        result = _run(operator, {**arguments, **running})
+        running = {x: arguments[x].clone() for x in RUNNING if arguments.get(x) is not None}
+        result = self._run(operator, {**arguments, **running})
         results = [*result] if isinstance(result, list | tuple) else [result]
         first = next(iter(arguments.values()), None)
         aliases = [_shares_memory(tensor, first) for tensor in results]
@@ -191,7 +198,7 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
         self, operator: Any, functional: Any, args: Sequence[Any], options: Mapping[str, Any]
     ) -> Iterator[Any]:
         """Lets a step fill part of `torch.empty`. It gives the flags of what is then written."""
-        arguments = _bound(functional, args, options)
+        arguments = bound(functional, args, options)
         partial_write = operator.overloadpacket in _PARTIAL_WRITES
         if (
             not partial_write
@@ -206,7 +213,7 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
                 given = arguments[name]
                 is_tensor = isinstance(given, torch.Tensor)
                 arguments[name] = torch.ones_like(given, dtype=torch.bool) if is_tensor else True
-            after = _run(functional, {**arguments, "self": before})
+            after = run_for_form(functional, {**arguments, "self": before})
             flags.fill_(True)
             try:
                 yield after
@@ -293,7 +300,7 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
     def _repeat_interleave(self, operator: Any, *args: Any, **kwargs: Any) -> Any:
         if operator != aten.repeat_interleave.Tensor:
             if rule := rule_for(operator):
-                return self._by_rule(rule, operator, _bound(operator, args, kwargs))
+                return self._by_rule(rule, operator, bound(operator, args, kwargs))
             return self._decomposed(operator, args, kwargs)
         self.guard(args[0])  # the counts decide a size, and the result is only positions
         return self._lift(operator, operator(*args, **kwargs))
@@ -312,7 +319,7 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
 
 def has_own_handling(operator: Any) -> bool:
     """Whether it is followed with neither a rule nor a decomposition."""
-    return operator.overloadpacket in {*_METADATA, *_READS, *_EMPTY, *OperatorMode._SPECIAL}
+    return operator.overloadpacket in {*METADATA, *_READS, *EMPTY, *OperatorMode._SPECIAL}
 
 
 @cache
@@ -320,23 +327,29 @@ def _parameters(operator: Any) -> list[tuple[str, Any, bool]]:
     return [(x.name, x.default_value, x.kwarg_only) for x in operator._schema.arguments]
 
 
-def _bound(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+def bound(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: args[n] if n < len(args) else kwargs.get(name, default)
         for n, (name, default, _) in enumerate(_parameters(operator))
     }
 
 
-def _run(operator: Any, arguments: Mapping[str, Any]) -> Any:
+def call_of(operator: Any, arguments: Mapping[str, Any]) -> Any:
     args = [arguments[name] for name, _, keyword in _parameters(operator) if not keyword]
     kwargs = {name: arguments[name] for name, _, keyword in _parameters(operator) if keyword}
+    return operator(*args, **kwargs)
+
+
+def run_for_form(operator: Any, arguments: Mapping[str, Any]) -> Any:
     if operator.overloadpacket in _PRODUCTS and "out_dtype" not in arguments:
-        tensors = [x for x in tensors_in(args) if x.is_floating_point()]
+        tensors = [x for x in tensors_in(arguments) if x.is_floating_point()]
         dtype = tensors[0].dtype if tensors else None
         if dtype in _HALF and all(x.is_cpu and x.dtype == dtype for x in tensors):
-            args = tree_map_only(torch.Tensor, lambda x: x.float() if x.dtype == dtype else x, args)
-            return operator(*args, **kwargs).to(dtype)
-    return operator(*args, **kwargs)
+            wide = tree_map_only(
+                torch.Tensor, lambda x: x.float() if x.dtype == dtype else x, dict(arguments)
+            )
+            return call_of(operator, wide).to(dtype)
+    return call_of(operator, arguments)
 
 
 def _shares_memory(x: Any, y: Any) -> bool:

@@ -14,16 +14,17 @@ from weakref import WeakKeyDictionary, ref
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
-from xref.base.arrays import BIT_PATTERNS
 from xref.base.graph import Node, Symbol, users_line
 from xref_adapters.torch_adapter.tracing.builder import MARKS, TrackingBuilder
-from xref_adapters.torch_adapter.tracing.tensors import dtype_name, is_under_no_grad, to_array
+from xref_adapters.torch_adapter.tracing.tensors import (
+    DTYPES,
+    dtype_name,
+    is_under_no_grad,
+    to_array,
+)
 
 _SAMPLED_BYTES = 256
 _INVERTIBLE = {"reshape", "permute_dims", "narrow", "conj", *MARKS}
-_DTYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128", *BIT_PATTERNS} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
 
 
 class Layout(NamedTuple):
@@ -159,6 +160,11 @@ class Memory:
             raise self.graph.refusal("reading elements of torch.empty", why)
         self._need_unchanged(tensor)
         return symbol
+
+    def is_lacking(self, tensor: Any) -> bool:
+        """Whether it is a result that the catalogue has no answer for."""
+        self._view(tensor)
+        return bool(self._storage(tensor).lacking)
 
     def written(self, tensor: Any) -> Any:
         """A view of the flags of its elements, or None if its whole memory has been written."""
@@ -315,7 +321,7 @@ class Memory:
         if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
             kind = "nested" if tensor.is_nested else "meta" if tensor.is_meta else tensor.layout
             raise self.graph.refusal(f"a {dtype_name(kind)} tensor")
-        if dtype_name(tensor.dtype) not in _DTYPES:
+        if dtype_name(tensor.dtype) not in DTYPES:
             raise self.graph.refusal(
                 f"a tensor of {dtype_name(tensor.dtype)}", "xref lacks that dtype"
             )

@@ -8,9 +8,20 @@ import torch
 from xref.base.arrays import BIT_PATTERNS, Array, dtype_of, numpy_dtype
 from xref_adapters.common.tracing import leaves
 
+DTYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128", *BIT_PATTERNS} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
 
 def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def is_plain(tensor: Any) -> bool:
+    """Whether its elements can be read as an array."""
+    is_dense = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_meta)
+    is_own = not torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
+    return is_dense and is_own and dtype_name(tensor.dtype) in DTYPES
 
 
 def is_under_no_grad() -> bool:

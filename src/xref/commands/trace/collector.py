@@ -5,26 +5,28 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import RLock
+from typing import Any
 
 import numpy as np
 
-from xref.base.calls import RecordedCall, Site
+from xref.base.arrays import dtype_of
+from xref.base.calls import Draws, RecordedCall, Site
 from xref.base.progress import Progress
 from xref.commands.check.blame import JudgedAnswer, as_it_is
+from xref.commands.trace.draws import verdict_on
 from xref.commands.trace.results import Finding, Tally, TraceResult
 from xref.commands.trace.saving import save_call
 from xref.engine import checked, materialise
 from xref.errors import Invalid, XrefError
 from xref.files.output import check_can_fill
-from xref.graph import operator_of
 from xref.graph.tracing import case_of
 from xref.judge import Answer, Judge
 from xref.oracle import EvalOptions, expect
 from xref.records.case import Case, Input
 from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict
-from xref.spec.cases import each_input
 
+_FEW_DRAWS = "it drew too few random numbers to show their distribution"
 CANNOT_TELL = "on these inputs a sound kernel's error is as large as the answer"
 
 
@@ -56,7 +58,7 @@ class Collector:
         elif self.save_all:
             raise XrefError("saving every distinct call needs a folder to save them in")
 
-    def is_due(self, site: Site, signature: Hashable, *, is_unusual: bool = False) -> bool:
+    def is_due(self, site: Site, signature: Hashable) -> bool:
         """Counts a call. Of those with one signature, the 1st, 2nd, 4th, 8th and so on are due."""
         with self._lock:
             tally, repeats = self._tally(site), self._of(site, signature)
@@ -65,11 +67,16 @@ class Collector:
             self._calls += 1
             text = f"{self._calls} calls, {len(self.result.findings)} findings"
             self.progress.update(self._calls, text)
-            if self.every_call or is_unusual or repeats.count.bit_count() == 1:
+            if self.every_call or repeats.count.bit_count() == 1:
                 return True
             if repeats.reason:
                 tally.unjudged[repeats.reason] += 1
             return False
+
+    def make_due(self, site: Site, signature: Hashable) -> None:
+        with self._lock:
+            if reason := self._of(site, signature).reason:
+                self._tally(site).unjudged -= Counter([reason])
 
     def leave(self, site: Site, signature: Hashable, reason: str) -> None:
         """A call that was due cannot be judged."""
@@ -83,10 +90,20 @@ class Collector:
             answer = self.answer_to(case, [*call.outputs], call.precision)
         except (Invalid, XrefError) as error:
             return self.leave(site, signature, str(error))
+        except Exception as error:  # no failure of xref's may end the program
+            return self.leave(site, signature, f"xref failed: {error!r:.200}")
         if call.changed_inputs and not answer.at_fault:
             message = f"It wrote to {' and '.join(call.changed_inputs)}, which it must only read."
             answer = replace(answer, verdict=Verdict(Status.WRONG, Kind.INPUT_CHANGED, message))
         return self.add(site, signature, case, answer)
+
+    def judge_draws(self, site: Site, signature: Hashable, draws: Draws) -> None:
+        with np.errstate(all="ignore"):
+            verdict = verdict_on(draws)
+        if not verdict.conclusive:
+            return self.leave(site, signature, _FEW_DRAWS)
+        form = Case(site.op, (Input(draws.values.shape, dtype_of(draws.values)),))
+        return self.add(site, signature, form, JudgedAnswer([draws.values], verdict, None))
 
     def answer_to(self, case: Case, outputs: Answer, precision: str | None = None) -> JudgedAnswer:
         """The case is checked, and holds its data. Raises `Invalid` or `XrefError`."""
@@ -107,6 +124,7 @@ class Collector:
             repeats.reason = ""
             finding = None if status is Status.OK else self._finding(site, case, answer)
             is_wanted = status.is_finding or (self.save_all and not repeats.saved)
+            is_wanted &= not any(x.is_seeded for x in case.tensors())  # draws have no case
             if self.save and is_wanted and (status not in repeats.saved or _is_unsaved(finding)):
                 repeats.saved |= {status}
                 folder = save_call(self.save, site, case, answer.outputs)
@@ -141,7 +159,10 @@ def _larger(*numbers: float | None) -> float | None:
 
 
 def _without_data(case: Case) -> Case:
-    return each_input(operator_of(case), case, lambda _, x: Input(x.view_shape, x.dtype))
+    def form(x: Any) -> Any:
+        return tuple(map(form, x)) if isinstance(x, tuple) else x and Input(x.view_shape, x.dtype)
+
+    return replace(case, inputs=form(case.inputs))
 
 
 def _bare(answer: JudgedAnswer) -> JudgedAnswer:

@@ -42,6 +42,18 @@ class Finding:
     saved: Path | None = None  # the folder of the first one's case
 
     @property
+    def op(self) -> str:
+        return self.site.op
+
+    @property
+    def module(self) -> str:
+        return self.site.module
+
+    @property
+    def kind(self) -> str | None:
+        return self.answer.verdict.kind
+
+    @property
     def status(self) -> Status:
         return self.answer.verdict.status
 

@@ -1,0 +1,108 @@
+"""Runs a user's script in this process, as `python` would."""
+
+import os
+import pkgutil
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from xref.base.graph import PLUMBING
+from xref.errors import XrefError
+
+
+def run_script(script: Path, arguments: Sequence[str]) -> str | None:
+    """Says how it failed, if it did. Its traceback is shown, since the fault is its own."""
+    sys.argv = [str(script), *arguments]
+    sys.path.insert(0, str(script.resolve().parent))
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    except SystemExit as ending:
+        return f"{script} exited with {ending.code}" if ending.code else None
+    except KeyboardInterrupt:
+        return f"{script} was interrupted"
+    except XrefError:
+        raise
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and _is_ours(frames.tb_frame.f_globals.get("__name__", "")):
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
+        return f"{script} raised {type(error).__name__}"
+    return None
+
+
+def _is_ours(module: str) -> bool:
+    return module == "runpy" or module.partition(".")[0] in PLUMBING
+
+
+@contextmanager
+def once_imported(package: str, then: Callable[[], object]) -> Iterator[None]:
+    """A script may set variables, such as the visible devices, before it imports its framework."""
+
+    class Finder:
+        def find_spec(self, name: str, *where: object) -> ModuleSpec | None:
+            if name != package:
+                return None
+            place = sys.meta_path.index(self)
+            try:
+                del sys.meta_path[place]
+                spec = find_spec(name)
+            finally:
+                sys.meta_path.insert(place, self)
+            if spec and spec.loader:
+                load = spec.loader.exec_module
+
+                def load_and_go_on(module: Any) -> None:
+                    load(module)
+                    then()
+
+                spec.loader.exec_module = load_and_go_on  # type: ignore[method-assign]
+            return spec
+
+    if package in sys.modules:
+        then()
+    sys.meta_path.insert(0, finder := Finder())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+
+
+@contextmanager
+def output_on_standard_error() -> Iterator[None]:
+    """Also that of native code and of child processes."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def reference_named(target: str, script: Path) -> Callable[..., Any]:
+    """It is imported as the script would import it, so that neither defines an operator twice."""
+    place, _, name = target.rpartition(":")
+    if place.endswith(".py"):
+        if (file := Path(place).resolve()) == script.resolve():
+            return lambda *args, **kw: attrgetter(name)(sys.modules["__main__"])(*args, **kw)
+        if not file.is_file():
+            raise XrefError(f"cannot load {target}: there is no file {place}")
+        sys.path.insert(0, str(file.parent))
+        place = file.stem
+    sys.path += [str(script.resolve().parent), os.getcwd()]
+    try:
+        function: Callable[..., Any] = pkgutil.resolve_name(f"{place}:{name}" if place else name)
+    except Exception as error:
+        raise XrefError(f"cannot load {target}: {error}") from None
+    return function
