@@ -154,6 +154,14 @@ class WriteSource(Request[RouteSource]):
 
 
 @dataclass(frozen=True)
+class UnrollRoute(RunRoute):
+    """Its reply is a `RouteSource` of the calls that the route makes on these tensors."""
+
+    names: Sequence[str] = ()  # of the tensors that the route itself takes
+    reserved: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class CallList(Message):
     by_route: Sequence[Sequence[str]]
 

@@ -91,6 +91,10 @@ class _Server:
 
     def answer(self, request: messages.Message) -> messages.Message:
         match request:
+            case messages.UnrollRoute():
+                from xref.runtime.worker import unroll  # seldom needed
+
+                return unroll.of_request(self._adapter, request, self._run)
             case RunRoute():
                 return self._run_with_check(request)
             case messages.FindFunctions():
@@ -149,7 +153,7 @@ class _Server:
             self._compiled = {key: wrap(routes.prepare(self._adapter, request))}
         return self._compiled[key]
 
-    def _run(self, request: RunRoute) -> Reply:
+    def _run(self, request: RunRoute, compute: Compute | None = None) -> Reply:
         adapter = self._adapter
         bit_view = adapter.bit_view if request.bit_view else None
         phase = Phase.INPUT
@@ -163,7 +167,7 @@ class _Server:
                 for tensor in request.tensors
             ]
             phase = Phase.CALL
-            compute = self._function(request)
+            compute = compute or self._function(request)
             results = routes.flatten(compute(*tensors))
             if adapter.wait_for:
                 adapter.wait_for(results)

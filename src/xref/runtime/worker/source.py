@@ -11,7 +11,7 @@ from functools import cache, partial
 from types import FunctionType, ModuleType
 from typing import Any
 
-from xref.adapter import Adapter
+from xref.adapter import Adapter, need
 from xref.runtime.messages import RouteSource, WriteSource
 from xref.runtime.worker import routes
 
@@ -21,26 +21,27 @@ _LIBRARIES = ("numpy", "torch", "tensorflow", "jax", "scipy", "math", "operator"
 
 def of_request(adapter: Adapter, request: WriteSource, mode: str | None) -> RouteSource:
     """Definitions, and an expression for each function that a script calls."""
-    wanted: dict[str, Any] = {
-        "route": routes.bound(adapter, request.op)[request.route].compute,
-        "to_tensor": adapter.to_tensor,
-        "to_array": adapter.to_array,
-    }
-    if request.derive == "backward":
+    writer = Writer(set(request.reserved))
+    try:
+        route = writer.expression(routes.bound(adapter, request.op)[request.route].compute, "route")
+        names = conversions(writer, adapter, request.derive, request.bit_view, mode)
+        return writer.source(adapter, writer.finish(), {**names, "route": route})
+    except (LookupError, OSError, TypeError, RecursionError) as error:
+        return RouteSource(error=f"its route cannot be written out: {error}")
+
+
+def conversions(
+    writer: "Writer", adapter: Adapter, derive: str | None, bit_view: bool, mode: str | None
+) -> dict[str, str]:
+    """An expression for each function that a script calls beside the route."""
+    wanted: dict[str, Any] = {"to_tensor": adapter.to_tensor, "to_array": adapter.to_array}
+    if derive == "backward":
         wanted["pull_back"] = adapter.pull_back
     if mode:
         wanted["compiled"] = adapter.modes[mode].wrap
-    if request.bit_view and adapter.bit_view:
+    if bit_view and adapter.bit_view:
         wanted |= {"from_bits": adapter.bit_view.to_tensor, "to_bits": adapter.bit_view.to_bits}
-    writer = _Writer(reserved={*request.reserved, *wanted})
-    try:
-        names = {name: writer.expression(value, name) for name, value in wanted.items()}
-        definitions = writer.finish()
-    except (LookupError, OSError, TypeError, RecursionError) as error:
-        return RouteSource(error=f"its route cannot be written out: {error}")
-    setup = [line for line in adapter.script_setup if not line.startswith("import ")]
-    imports = sorted(writer.imports | (set(adapter.script_setup) - set(setup)))
-    return RouteSource(imports, setup, definitions, names)
+    return {name: writer.expression(value, name) for name, value in wanted.items()}
 
 
 def _is_ours(value: Any) -> bool:
@@ -48,7 +49,7 @@ def _is_ours(value: Any) -> bool:
     return isinstance(module, str) and module.startswith("xref")
 
 
-class _Writer:
+class Writer:
     def __init__(self, reserved: set[str]) -> None:
         self.imports: set[str] = set()
         self._taken = {*reserved, *_LIBRARIES, *_USUAL_NAMES.values(), *dir(builtins)}
@@ -62,7 +63,7 @@ class _Writer:
             return self._named[id(value)][0]
         if isinstance(value, float) and value - value != 0:
             return f"float('{value}')"
-        if value is None or type(value) in (bool, int, float, str, slice, range):
+        if value is None or value is ... or type(value) in (bool, int, float, str, slice, range):
             return repr(value)
         if isinstance(value, (list, tuple)):
             items = "".join(f"{self.expression(item, hint)}, " for item in value)
@@ -101,6 +102,11 @@ class _Writer:
                 written[name, attribute] = f"{name}.{attribute} = {member}"
         made = [f"{name} = types.SimpleNamespace()" for name in self._namespaces]
         return [*made, *self._definitions, *["\n".join(written.values())] * bool(written)]
+
+    def source(self, adapter: Adapter, code: list[str], names: Mapping[str, str]) -> RouteSource:
+        setup = [line for line in adapter.script_setup if not line.startswith("import ")]
+        imports = sorted(self.imports | (set(adapter.script_setup) - set(setup)))
+        return RouteSource(imports, setup, code, names)
 
     def _name(self, value: Any, hint: str) -> str:
         own = value.__name__.rpartition(".")[2]
@@ -166,7 +172,7 @@ class _Writer:
 class _Resolver(ast.NodeTransformer):
     """Replaces each name that a definition takes from outside, and drops its annotations."""
 
-    def __init__(self, writer: _Writer, scope: Mapping[str, Any], definition: ast.AST) -> None:
+    def __init__(self, writer: Writer, scope: Mapping[str, Any], definition: ast.AST) -> None:
         local, members = set(), [definition]  # a method's name is no variable to the others
         members += definition.body if isinstance(definition, ast.ClassDef) else []
         for node in ast.walk(definition):
@@ -193,6 +199,12 @@ class _Resolver(ast.NodeTransformer):
                 return ast.parse(written, mode="eval").body
         if "xp" in (getattr(node.value, "id", None), getattr(node.value, "attr", None)):
             self._writer.note_attribute(node.attr)
+        return self.generic_visit(node)
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        call = node.value
+        if isinstance(call, ast.Call) and self._outer.get(getattr(call.func, "id", "")) is need:
+            return ast.Assert(self.visit(call.args[0]))
         return self.generic_visit(node)
 
     def visit_arg(self, node: ast.arg) -> ast.AST:
