@@ -1,6 +1,6 @@
 """The calls that a program makes, as its framework's adapter tells of them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -24,6 +24,12 @@ class Site(NamedTuple):
         return named
 
 
+class Draws(NamedTuple):
+    distribution: str  # "uniform", "integers", "normal" or "bernoulli"
+    parameters: tuple[float, ...]  # the ends, the mean and the deviation, or the chance of a 1
+    values: Array
+
+
 @dataclass(frozen=True)
 class RecordedCall:
     """What a call should have computed from its inputs, and what it gave."""
@@ -32,12 +38,9 @@ class RecordedCall:
     outputs: Sequence[Array]
     precision: str | None = None  # of float32 products, if the program allows a lower one
     changed_inputs: Sequence[str] = ()  # that it wrote to, although it must only read them
-
-
-class Draws(NamedTuple):
-    distribution: str  # "uniform", "integers", "normal" or "bernoulli"
-    parameters: tuple[float, ...]  # the ends, the mean and the deviation, or the chance of a 1
-    values: Array
+    # Gives the forward call whose saved results it trusts, if there is one.
+    forward: "Callable[[], RecordedCall | None] | None" = None
+    mask: Draws | None = None  # that it drew, and that the recording takes as given
 
 
 class Listener(Protocol):

@@ -144,7 +144,7 @@ class NodeStep:
             or scale.is_complex
         ):
             return self._outputs(tensors, attrs)
-        scale = misplaced(scale, f"The scale in {self.node.op} at {self.node.line}")
+        scale = misplaced(scale, f"The scale in {self.node.place}")
         (output,) = self._outputs([x, scale] if place else [scale, x], attrs)
         assert isinstance(output.value, Value)
         if self.node.op == "divide" and not place:
@@ -211,7 +211,7 @@ class NodeStep:
                 ]
             cause = Cause.EPSILON if attribute.name == "eps" else Cause.ATTRIBUTE
             for value, change in attribute.changes_from(given):
-                sentence = f"It is the answer for {change}, in {self.node.op} at {self.node.line}."
+                sentence = f"It is the answer for {change}, in {self.node.place}."
                 found.append(Mistake(cause, sentence, ((self.node.outputs[0], name, value),)))
         return found
 

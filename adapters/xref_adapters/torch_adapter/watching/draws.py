@@ -28,3 +28,12 @@ def distribution_of(
     if not all(isinstance(x, int | float) for x in parameters):
         return None
     return Draws(known[0], tuple(parameters), outputs[0].array)
+
+
+def mask_of(
+    operator: Any, arguments: Mapping[str, Any], outputs: Sequence[Copy | None]
+) -> Draws | None:
+    """That of a fused dropout, whose result is judged for the mask that it drew."""
+    if operator.name() != "aten::native_dropout" or arguments["train"] is False or not outputs[1]:
+        return None
+    return Draws("bernoulli", (1 - arguments["p"],), outputs[1].array)

@@ -18,9 +18,14 @@ from xref_adapters.torch_adapter.precision import reduced_precision_of
 from xref_adapters.torch_adapter.tracing.dispatch import EMPTY, bound
 from xref_adapters.torch_adapter.tracing.tensors import is_plain, tensors_in, to_array
 from xref_adapters.torch_adapter.watching import schemas
-from xref_adapters.torch_adapter.watching.draws import distribution_of
+from xref_adapters.torch_adapter.watching.draws import distribution_of, mask_of
 from xref_adapters.torch_adapter.watching.interception import intercepting
-from xref_adapters.torch_adapter.watching.recording import Copy, recorded, recorded_as
+from xref_adapters.torch_adapter.watching.recording import (
+    Copy,
+    recorded,
+    recorded_as,
+    recorded_forward,
+)
 from xref_adapters.torch_adapter.watching.sites import Place, Places
 
 _FOREIGN = "a kernel outside PyTorch's operators"
@@ -161,6 +166,10 @@ class _Watcher:
         changed = _changed_inputs(operator, arguments, before)
         precision = reduced_precision_of(operator.name(), tensors_in(arguments))
 
+        def forward() -> RecordedCall | None:
+            found = recorded_forward(operator, before)
+            return found and RecordedCall(*found, precision)
+
         def judge() -> None:
             if drawn := distribution_of(operator, before, after):
                 return self._listener.judge_draws(site, signature, drawn)
@@ -171,7 +180,9 @@ class _Watcher:
                     recording, arrays = recorded(operator, before, returned, after)
             except Exception as error:  # no failure of xref's may end the program
                 return self._listener.leave(site, signature, _reason(error))
-            call = RecordedCall(recording, arrays, precision, changed)
+            call = RecordedCall(
+                recording, arrays, precision, changed, forward, mask_of(operator, before, after)
+            )
             return self._listener.judge_call(site, signature, call)
 
         self._aside.submit(judge).result()

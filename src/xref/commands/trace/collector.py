@@ -27,6 +27,7 @@ from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict
 
 _FEW_DRAWS = "it drew too few random numbers to show their distribution"
+_INHERITED = "it was given wrong results of its forward call"
 CANNOT_TELL = "on these inputs a sound kernel's error is as large as the answer"
 
 
@@ -86,16 +87,24 @@ class Collector:
 
     def judge_call(self, site: Site, signature: Hashable, call: RecordedCall) -> None:
         try:
-            case = checked(case_of(call.recording))
-            answer = self.answer_to(case, [*call.outputs], call.precision)
+            case, answer = self._judged(call)
+            forward = call.forward() if answer.at_fault and call.forward else None
+            if forward and self._judged(forward)[1].at_fault:
+                return self.leave(site, signature, _INHERITED)
         except (Invalid, XrefError) as error:
             return self.leave(site, signature, str(error))
         except Exception as error:  # no failure of xref's may end the program
             return self.leave(site, signature, f"xref failed: {error!r:.200}")
+        if call.mask and (verdict := verdict_on(call.mask)).status is Status.WRONG:
+            answer = JudgedAnswer(answer.outputs, verdict, None)
         if call.changed_inputs and not answer.at_fault:
             message = f"It wrote to {' and '.join(call.changed_inputs)}, which it must only read."
             answer = replace(answer, verdict=Verdict(Status.WRONG, Kind.INPUT_CHANGED, message))
         return self.add(site, signature, case, answer)
+
+    def _judged(self, call: RecordedCall) -> tuple[Case, JudgedAnswer]:
+        case = checked(case_of(call.recording))
+        return case, self.answer_to(case, [*call.outputs], call.precision)
 
     def judge_draws(self, site: Site, signature: Hashable, draws: Draws) -> None:
         with np.errstate(all="ignore"):

@@ -16,11 +16,13 @@ from xref_adapters.torch_adapter.tracing.aten.call import (
 from xref_adapters.torch_adapter.tracing.tensors import dtype_name
 
 _REDUCTIONS = ("none", "mean", "sum")
-_ATTENTIONS = """
-    scaled_dot_product_attention _scaled_dot_product_attention_math
-    _scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_efficient_attention
-    _scaled_dot_product_cudnn_attention _scaled_dot_product_fused_attention_overrideable
-"""
+FUSED_ATTENTIONS = (
+    "_scaled_dot_product_flash_attention",
+    "_scaled_dot_product_flash_attention_for_cpu",
+    "_scaled_dot_product_efficient_attention",
+    "_scaled_dot_product_cudnn_attention",
+    "_scaled_dot_product_fused_attention_overrideable",
+)
 
 
 def _first(rule: Rule) -> Rule:
@@ -81,20 +83,44 @@ def _instance_norm(call: Call) -> Any:
     return direct("instance_norm", "input weight bias", "eps")(call)
 
 
-def _attention(call: Call, causal: bool | str = True) -> Any:
+def _attention_operands(call: Call, causal: bool | str) -> tuple[list[Any], str, dict[str, Any]]:
     query, key, value = call["query"], call["key"], call["value"]
     given = call["attn_mask"] or call["attn_bias"]
     masks = [given, None] if given and given.dtype == "bool" else [None, given]
     dtype = call.promoted("query attn_mask attn_bias")[1]
     grouped = len(query.shape) > 2 < len(key.shape) and 1 < key.shape[-3] < query.shape[-3]
-    return call.node(
-        "scaled_dot_product_attention",
-        [*call.operand([query, key, value], dtype), masks[0], call.operand(masks[1], dtype)],
-        dtype,
-        is_causal=call["is_causal"] and causal,
-        scale=call["scale"],
-        enable_gqa=bool(grouped or call["enable_gqa"]),
-    )
+    inputs = [*call.operand([query, key, value], dtype), masks[0], call.operand(masks[1], dtype)]
+    attrs = {"is_causal": call["is_causal"] and causal}
+    attrs |= {} if call["scale"] is None else {"scale": call["scale"]}
+    return inputs, dtype, attrs | {"enable_gqa": bool(grouped or call["enable_gqa"])}
+
+
+def _attention(call: Call, causal: bool | str = True) -> Any:
+    inputs, dtype, attrs = _attention_operands(call, causal)
+    return call.node("scaled_dot_product_attention", inputs, dtype, **attrs)
+
+
+def _attention_backward(call: Call, causal: bool | str = True) -> Any:
+    """From the inputs, as not every kernel trusts what its forward pass has saved."""
+    inputs, dtype, attrs = _attention_operands(call, causal)
+    results = [(x.shape, dtype) for x in (*inputs[:3], inputs[4]) if x]
+    op, grad = "scaled_dot_product_attention_backward", call.operand(call.x, dtype)
+    gradients = call.graph.call(op, [grad, *inputs], attrs, *results)
+    return [*gradients, None][: len(call.results)]
+
+
+def _attention_rules(name: str) -> Rules:
+    if name != "_scaled_dot_product_flash_attention":
+        return {name: _first(_attention), f"{name}_backward": _attention_backward}
+    return {  # its other overload is quantised
+        f"{name}.default": _first(partial(_attention, causal="bottom_right")),
+        f"{name}_backward": partial(_attention_backward, causal="bottom_right"),
+    }
+
+
+def _embedding_backward(call: Call) -> Any:
+    attrs = call.attrs("num_weights padding_idx scale_grad_by_freq")
+    return call.node("embedding_dense_backward", [call.x, call["indices"]], **attrs)
 
 
 def _loss(op: str, tensors: str = "self target", attrs: str = "") -> Rule:
@@ -150,10 +176,9 @@ RULES: Rules = {
     "instance_norm": _instance_norm,
     **each("batch_norm native_batch_norm _batch_norm_impl_index", _batch_norm),
     **each("_native_batch_norm_legit _native_batch_norm_legit_no_training", _batch_norm),
-    **each(_ATTENTIONS, _first(_attention)),
-    "_scaled_dot_product_flash_attention.default": _first(
-        partial(_attention, causal="bottom_right")
-    ),
+    **each("scaled_dot_product_attention _scaled_dot_product_attention_math", _first(_attention)),
+    **{key: rule for name in FUSED_ATTENTIONS for key, rule in _attention_rules(name).items()},
+    "embedding_dense_backward": _embedding_backward,
     **renamed("mse_loss l1_loss soft_margin_loss", _loss),
     "smooth_l1_loss": _loss("smooth_l1_loss", attrs="beta"),
     "huber_loss": _loss("huber_loss", attrs="delta"),
