@@ -7,6 +7,7 @@ from typing import Any
 
 from xref.base.calls import Site
 from xref.commands.check.blame import JudgedAnswer
+from xref.commands.trace.drift import DriftResult
 from xref.records.case import Case
 from xref.records.result import RESULT_FORMAT, Status
 
@@ -82,6 +83,7 @@ class TraceResult:
     imprecise: list[Finding] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)  # of the references
     saved: int = 0
+    drift: DriftResult | None = None  # if it was asked for
 
     @property
     def calls(self) -> int:
@@ -123,4 +125,5 @@ class TraceResult:
             "findings": [finding.to_json() for finding in self.findings],
             "imprecise": [finding.to_json() for finding in self.imprecise],
             "saved": self.saved,
+            "drift": self.drift and self.drift.to_json(),
         }

@@ -1,0 +1,106 @@
+"""How far each module is from a float64 run, and how far rounding alone would take it."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from xref.base.drift import Boundary
+from xref.records.result import RESULT_FORMAT
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Each figure is a root mean square of relative errors."""
+
+    dtype: str
+    error: float  # infinite for a NaN, an overflow or another shape
+    predicted: float
+    limit: float  # what a sound run stays within
+    doubt: str = ""  # why it shows nothing either way
+    remark: str = ""  # why the error is infinite
+
+    @property
+    def exceeds(self) -> bool:
+        return self.error > self.limit and not self.doubt
+
+    @property
+    def severity(self) -> tuple[bool, bool, float]:
+        return self.exceeds, bool(self.doubt), self.error / self.limit
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {"error": self.error, "predicted": self.predicted, "limit": self.limit}
+        return {
+            "dtype": self.dtype,
+            **{name: x if math.isfinite(x) else None for name, x in figures.items()},
+            "exceeds": self.exceeds,
+            "doubt": self.doubt or None,
+            "remark": self.remark or None,
+        }
+
+
+@dataclass
+class ModuleDrift:
+    """The worst of a module's calls."""
+
+    module: str
+    before: str  # if these are not its outputs, the module that it passes them to
+    total: Gap | None = None  # since the model's inputs
+    own: Gap | None = None  # since the last boundary of a module, if there is a reference
+    order: int = 0  # of the boundary at which it first exceeded
+
+    @property
+    def exceeds(self) -> bool:
+        return any(gap and gap.exceeds for gap in (self.total, self.own))
+
+    @property
+    def gap(self) -> Gap:
+        """The one that decides."""
+        gaps = [gap for gap in (self.own, self.total) if gap]
+        return next((gap for gap in gaps if gap.exceeds), gaps[0])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "module": self.module,
+            "before": self.before or None,
+            "exceeds": self.exceeds,
+            "total": self.total and self.total.to_json(),
+            "own": self.own and self.own.to_json(),
+        }
+
+
+@dataclass
+class DriftResult:
+    rows: dict[Boundary, ModuleDrift] = field(default_factory=dict)
+    # For an operator and a reason, the calls in each module.
+    not_followed: dict[tuple[str, str], Counter[str]] = field(default_factory=dict)
+    passes: int = 0  # calls of an outermost module
+    followed: int = 0  # of those
+
+    @property
+    def modules(self) -> list[ModuleDrift]:
+        """In the order in which they first end. An input is listed only if something is amiss."""
+        return [x for x in self.rows.values() if not x.before or x.exceeds or x.gap.doubt]
+
+    @property
+    def first(self) -> ModuleDrift | None:
+        """The first to exceed what rounding predicts."""
+        return min((x for x in self.modules if x.exceeds), key=lambda x: x.order, default=None)
+
+    @property
+    def doubtful(self) -> list[ModuleDrift]:
+        return [x for x in self.modules if x.gap.doubt]
+
+    def to_json(self) -> dict[str, Any]:
+        lost = [
+            {"op": op, "reason": reason, "calls": sum(calls.values()), "modules": [*calls]}
+            for (op, reason), calls in self.not_followed.items()
+        ]
+        return {
+            "schema": RESULT_FORMAT,
+            "passes": self.passes,
+            "followed": self.followed,
+            "first": self.first and self.first.to_json(),
+            "modules": [x.to_json() for x in self.modules],
+            "not_followed": lost,
+        }
