@@ -1,24 +1,25 @@
 """The exact answers against the node tests of the onnx package, which were written elsewhere."""
 
-import pkgutil
 import warnings
 from collections import defaultdict
-from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx_nodes
 import pytest
 
-from support import case, exact, judge_of, literal
+from support import judge_of
 from xref.base import dtypes
 from xref.numerics.rounding import widest
+from xref.onnx.model import Model, domain_of, type_of
+from xref.onnx.nodes import NODES, case_for
+from xref.onnx.steps import NotInCatalogue
 
-NODES = {
-    node: translate
-    for module in pkgutil.iter_modules(onnx_nodes.__path__)
-    for node, translate in import_module(f"onnx_nodes.{module.name}").NODES.items()
-}
+# ONNX has no tests of ONNX Runtime's own nodes, and tests these only in larger models.
+ELSEWHERE = """
+    ConcatFromSequence SequenceAt SequenceConstruct SequenceErase SequenceLength
+    SimplifiedLayerNormalization
+""".split()
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def node_tests():
         warnings.simplefilter("ignore")
         for test in collect_testcases(None):
             if len(test.model.graph.node) == 1 and "_expanded" not in test.name:
-                by_type[test.model.graph.node[0].op_type].append(test)
+                by_type[type_of(test.model.graph.node[0])].append(test)
     return by_type
 
 
@@ -40,58 +41,61 @@ def as_array(given):
     return given if isinstance(given, list) else np.asarray(given)
 
 
-def attribute(proto):
-    value = onnx.helper.get_attribute_value(proto)
-    if isinstance(value, onnx.TensorProto):
-        return as_array(value)
-    return value.decode() if isinstance(value, bytes) else value
+def in_places(names, tensors):
+    rest = map(as_array, tensors)
+    return [next(rest) if name else None for name in names]
 
 
-@pytest.mark.parametrize("node_type", sorted(NODES))
+def assert_close(ours, is_open, theirs, test):
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), test.name
+    ours, theirs, dtype = widest(ours)[~is_open], widest(theirs)[~is_open], theirs.dtype.name
+    if dtype in dtypes.INEXACT and dtype not in dtypes.SMALL_FLOATS:
+        # ONNX's own tolerance, and a floor for the rounding in its own sums.
+        floor = (
+            4
+            * dtypes.format_of(dtype).roundoff
+            * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+        )
+        np.testing.assert_allclose(ours, theirs, test.rtol, test.atol + floor, err_msg=test.name)
+    else:
+        np.testing.assert_array_equal(ours, theirs, err_msg=test.name)
+
+
+@pytest.mark.parametrize(
+    "node_type", [name for name in NODES if "microsoft" not in name and name not in ELSEWHERE]
+)
 def test_node(node_type, node_tests, record_property):
     passed = 0
     for test in node_tests[node_type]:
-        node = test.model.graph.node[0]
-        given, wanted = ([as_array(tensor) for tensor in side] for side in test.data_sets[0])
-        if any(x.dtype.name not in dtypes.ALL for x in given + wanted if not isinstance(x, list)):
-            continue
-        rest = iter(given)
-        inputs = [next(rest) if name else None for name in node.input]
-        attributes = {proto.name: attribute(proto) for proto in node.attribute}
+        model, (node,), (given, wanted) = (
+            Model(Path(), test.model),
+            test.model.graph.node,
+            test.data_sets[0],
+        )
+        inputs, wanted = in_places(node.input, given), in_places(node.output, wanted)
+        wanted = wanted[0] if isinstance(wanted[0], list) else wanted
+        opset = model.opsets[domain_of(node)]
         try:
-            outputs = NODES[node_type](exact, *inputs, **attributes)
-        except onnx_nodes.NotInCatalogue:
+            found = case_for(node_type, opset, inputs, model.attributes(node), node.output)
+        except NotInCatalogue as reason:
+            assert not reason.__cause__, test.name  # a form is declined on purpose, or not at all
             continue
-        outputs = outputs if isinstance(outputs, list | tuple) else [outputs]
-        assert outputs
-        # A translation may leave out trailing outputs that the catalogue's operator does not have.
-        for ours, theirs in zip(outputs, wanted, strict=False):
-            assert ours.shape == theirs.shape, test.name
-            if theirs.dtype.name in dtypes.SMALL_FLOATS:
-                assert ours.dtype == theirs.dtype, test.name
-                np.testing.assert_array_equal(widest(ours), widest(theirs), err_msg=test.name)
-            elif theirs.dtype.name in dtypes.INEXACT:
-                # ONNX's own tolerance, and a floor for the rounding in its own sums.
-                finite = np.abs(widest(theirs)[np.isfinite(theirs)])
-                floor = 4 * dtypes.format_of(theirs.dtype.name).roundoff * finite.max(initial=0)
-                np.testing.assert_allclose(
-                    widest(ours), widest(theirs), test.rtol, test.atol + floor, err_msg=test.name
-                )
-            else:
-                is_defined = np.not_equal(ours.astype(object), None)
-                assert ours[is_defined].tolist() == theirs[is_defined].tolist(), test.name
+        judge = judge_of(found.case)
+        outputs = judge.expectation.outputs
+        assert len(outputs) == found.count
         passed += 1
+        if node_type == "DynamicQuantizeLinear":  # it has quotients within a rounding of a tie
+            assert judge.verdict(found.answer(wanted)).status == "ok", test.name
+            continue
+        # Both leave a float open that is cast to an integer which cannot hold it.
+        may_be_open = node_type.startswith("Cast") and "int" in wanted[0].dtype.name
+        masks = [
+            x.open_elements
+            if may_be_open and x.open_elements is not None
+            else np.zeros(x.shape, bool)
+            for x in outputs
+        ]
+        for number, ours in found.outputs([x.array for x in outputs]).items():
+            assert_close(ours, found.outputs(masks)[number], wanted[number], test)
     record_property("node_tests", (passed, len(node_tests[node_type])))
     assert passed
-
-
-def test_dynamic_quantize_linear(node_tests):
-    """Its data has quotients within a rounding of a tie, so its codes are judged, not compared."""
-    assert node_tests["DynamicQuantizeLinear"]
-    for test in node_tests["DynamicQuantizeLinear"]:
-        (x,), (codes, *parameters) = ([*map(as_array, side)] for side in test.data_sets[0])
-        answer = [codes, *(each.reshape([1] * x.ndim) for each in parameters)]
-        judge = judge_of(
-            case("dynamic_quantize_asymmetric", literal(x.tolist()), block_size=[0] * x.ndim)
-        )
-        assert judge.verdict(answer).status == "ok", test.name
