@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+from collections.abc import Container, Mapping
 from functools import partial
 from typing import Any
 
@@ -37,18 +38,46 @@ def _is_packed(dtype: Any) -> bool:
     return dtype.name in ("int4", "uint4", "float4_e2m1fn")
 
 
-def _session(graph: Any, opset: int) -> Any:
-    opsets = [onnx.helper.make_opsetid("", opset), onnx.helper.make_opsetid(CONTRIB, 1)]
-    model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSIONS[opset])
+def options_for_a_session() -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = threads()
     options.log_severity_level = _ONLY_FATAL_LOGS
+    return options
+
+
+def session_of(model: bytes | str, options: Any) -> Any:
+    return onnxruntime.InferenceSession(model, options, PROVIDERS, enable_fallback=False)
+
+
+def add_inputs(
+    graph: Any, arrays: Mapping[str, Any], constants: Container[str] = ()
+) -> dict[str, Any]:
+    """Gives those that must be fed. Only a constant can be given packed."""
+    fed = {}
+    for name, array in arrays.items():
+        if name in constants or _is_packed(array.dtype):
+            graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+        else:
+            kind = element_type(array.dtype)
+            graph.input.append(onnx.helper.make_tensor_value_info(name, kind, array.shape))
+            fed[name] = array
+    return fed
+
+
+def outputs_of(session: Any, arrays: Mapping[str, Any]) -> list[Any]:
+    feeds = {name: _to_value(array) for name, array in arrays.items()}
+    names = [output.name for output in session.get_outputs()]
+    return [*map(_to_array, session.run_with_ort_values(names, feeds))]
+
+
+def _session(graph: Any, opset: int) -> Any:
+    opsets = [onnx.helper.make_opsetid("", opset), onnx.helper.make_opsetid(CONTRIB, 1)]
+    model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSIONS[opset])
+    options = options_for_a_session()
     if PROVIDERS[0][0] != CPU:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, PROVIDERS, enable_fallback=False
-    )
+    return session_of(model.SerializeToString(), options)
 
 
 def _to_value(array: Any) -> Any:
@@ -86,21 +115,14 @@ def run(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
     need([] not in attributes.values())  # an empty list has no attribute type
     types = {attributes.get("to"), *(element_type(array.dtype) for array in arrays.values())}
     opset = _OPSET_OF_E8M0 if onnx.TensorProto.FLOAT8E8M0 in types else OPSET
-    # Only a constant can be given packed.
-    constants = [name for name, array in arrays.items() if _is_packed(array.dtype)]
-    initializers = [onnx.numpy_helper.from_array(arrays.pop(name), name) for name in constants]
     graph = onnx.helper.make_graph(
         [onnx.helper.make_node(op_type, names, results, **attributes)],
         op_type,
-        [
-            onnx.helper.make_tensor_value_info(name, element_type(array.dtype), array.shape)
-            for name, array in arrays.items()
-        ],
+        [],
         [onnx.helper.make_empty_tensor_value_info(name) for name in results],
-        initializers,
     )
-    feeds = {name: _to_value(array) for name, array in arrays.items()}
-    found = tuple(map(_to_array, _session(graph, opset).run_with_ort_values(results, feeds)))
+    fed = add_inputs(graph, arrays)
+    found = tuple(outputs_of(_session(graph, opset), fed))
     if any(array.dtype == np.float64 for array in arrays.values()):
         # Only now, so that a node without a float64 kernel is still seen to refuse.
         need(not any(map(_is_rounded, attributes.values())))

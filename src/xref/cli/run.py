@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from xref.base.progress import with_progress
-from xref.cli import options
+from xref.cli import onnx_model, options, report_files
 from xref.cli.case_files import MaxElements, entries_in
 from xref.cli.options import flag
 from xref.cli.output import print_json
@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 
 
 def run(
+    context: typer.Context,
     files: Annotated[
         list[Path],
-        typer.Argument(help="Case files, TTK tables or folders; - is JSON on standard input."),
+        typer.Argument(
+            help="Case files, TTK tables, folders or an ONNX model; - is JSON on standard input."
+        ),
     ],
     names: options.Names = None,
     max_elements: MaxElements = None,
@@ -36,14 +39,28 @@ def run(
     max_memory: options.MaxMemory = None,
     as_json: options.Json = False,
     strict: options.Strict = False,
+    inputs: onnx_model.Inputs = None,
+    sizes: onnx_model.Sizes = None,
+    seed: onnx_model.Seed = 0,
+    optimize: onnx_model.Optimize = False,
+    every_call: onnx_model.EveryCall = False,
+    save: onnx_model.Save = None,
+    save_all: onnx_model.SaveAll = False,
+    html: onnx_model.Html = None,
+    force: report_files.Force = False,
 ) -> None:
-    """Compare the references on every case of some files.
+    """Compare the references on every case of some files, or on every node of a model.
 
     \b
     xref run cases/
     xref run my_cases.toml -t pool_strided_view --json
     xref run ttk_kernel_add_st.csv --max-elements 10000
+    xref run model.onnx --dim sequence_length=128 --html model.html
     """
+    if onnx_model.is_asked_for(context, files):
+        how = onnx_model.Options(inputs, sizes, seed, optimize, every_call, save, save_all, html)
+        with options.engine_with(timeout, max_memory) as engine:
+            raise typer.Exit(onnx_model.run(files[0], how, engine, refs, as_json, strict, force))
     target, references = options.target_with(max_rank, allow_dtypes), options.references_in(refs)
     from xref.engine import checked
     from xref.ttk.entries import check_declared_outputs

@@ -1,10 +1,12 @@
 """A model's file, and its nodes as plain values."""
 
 import ast
-import re
+import heapq
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,10 @@ import onnx.inliner
 
 from xref.base.arrays import Array
 from xref.errors import XrefError
-from xref.files.damage import naming
+from xref.files.damage import DAMAGE, naming
 
 _LARGEST_FILE = 2**31  # protobuf's own limit
-_SCOPES, _STACK = "pkg.torch.onnx.name_scopes", "pkg.torch.onnx.stack_trace"
+_SCOPES = "pkg.torch.onnx.name_scopes"
 
 
 @dataclass(frozen=True)
@@ -56,17 +58,11 @@ class Model:
         with naming(self.path):
             try:
                 if onnx.external_data_helper.uses_external_data(tensor):
-                    tensor = onnx.TensorProto.FromString(tensor.SerializeToString())
-                    self.load(tensor)  # into a copy, so that the model does not keep them
-                array: Array = onnx.numpy_helper.to_array(tensor)
+                    tensor = copy(tensor)  # which they are loaded into, and go with
+                array: Array = onnx.numpy_helper.to_array(tensor, str(self.path.parent))
             except (ValueError, TypeError, KeyError, onnx.checker.ValidationError) as error:
                 raise XrefError(f"tensor {tensor.name:.100}: {one_line(error)}") from None
         return array
-
-    def load(self, tensor: Any) -> None:
-        onnx.external_data_helper.load_external_data_for_tensor(tensor, str(self.path.parent))
-        tensor.data_location = onnx.TensorProto.DEFAULT
-        del tensor.external_data[:]
 
     def attributes(self, node: Any) -> dict[str, Any]:
         def plain(value: Any) -> Any:
@@ -120,24 +116,35 @@ def names_read_by(node: Any) -> list[str]:
     return [name for name in dict.fromkeys(names) if name]
 
 
+def in_order(graph: Any) -> list[Any]:
+    """Each node after those that it reads, and else as in the file, which some tools leave unsorted."""
+    nodes = [*graph.node]
+    givers = {name: place for place, node in enumerate(nodes) for name in node.output}
+    sorter = TopologicalSorter(
+        {n: {givers[x] for x in names_read_by(node) if x in givers} for n, node in enumerate(nodes)}
+    )
+    try:
+        sorter.prepare()
+    except CycleError as cycle:
+        raise XrefError(f"the node {name_of(nodes[cycle.args[1][0]])} depends on itself") from None
+    ready: list[int] = []
+    ordered = []
+    while sorter.is_active():
+        for place in sorter.get_ready():
+            heapq.heappush(ready, place)
+        sorter.done(place := heapq.heappop(ready))
+        ordered.append(nodes[place])
+    return ordered
+
+
 def module_of(node: Any) -> str:
     """The path that the exporter has left in the node's metadata, its name or an output's name."""
-    with suppress(ValueError, SyntaxError, LookupError, TypeError, RecursionError, MemoryError):
-        return str(ast.literal_eval(_metadata(node)[_SCOPES])[-2])  # the last is the call itself
+    for scopes in (entry.value for entry in node.metadata_props if entry.key == _SCOPES):
+        with suppress(*DAMAGE):
+            return str(ast.literal_eval(scopes)[-2])  # the last is the call itself
     path = next((name for name in (node.name, *node.output) if "/" in name), "")
     parts: list[str] = []
     for part in filter(None, path.partition(";")[0].split("/")[:-1]):
         # TorchScript's exporter writes /layer1/layer1.0/conv1.
         parts[-1:] = [part] if parts and part.startswith(f"{parts[-1]}.") else [*parts[-1:], part]
     return ".".join(parts)
-
-
-def line_of(node: Any) -> str:
-    """The innermost line of the exported program that is not PyTorch's."""
-    frames = re.findall(r'File "([^"]*)", line (\d+)', _metadata(node).get(_STACK, ""))
-    paths = [(re.split(r"[/\\]", file), number) for file, number in frames]
-    return next((f"{path[-1]}:{n}" for path, n in paths[::-1] if "torch" not in path), "")
-
-
-def _metadata(node: Any) -> dict[str, str]:
-    return {entry.key: entry.value for entry in node.metadata_props}

@@ -1,0 +1,5 @@
+MARK = "<!-- xref trace -->"
+
+
+def trace_page(*a):
+    return ""
