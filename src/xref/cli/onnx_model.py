@@ -31,10 +31,6 @@ Inputs = Annotated[
 Sizes = Annotated[list[str] | None, takes("NAME=SIZE", "A dynamic size of a model.", "--dim")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds a model's inputs.")]
 Optimize = Annotated[bool, flag("--optimize", "Judge the fused nodes that ONNX Runtime makes.")]
-EveryCall = Annotated[bool, flag("--every-call", "Judge each turn of a model's loops.")]
-Save = Annotated[Path | None, takes("DIR", "Write each node that fails as a case.")]
-SaveAll = Annotated[bool, flag("--save-all", "With --save, those that pass too.")]
-Html = Annotated[Path | None, takes("FILE", "Write a model's report as one page.")]
 _OF_MODELS = (
     "inputs",
     "sizes",
@@ -103,13 +99,14 @@ def run(
             result.inputs.seeded
         )
         complain(f"ONNX Runtime could not run {result.stopped}{advice}")
-    has_more = any(other.findings for other in result.others.values())
-    has_more |= refs is not None and bool(result.unavailable)
-    if result.runtime.failing(strict) or (strict and has_more):
-        return 1
-    if not (result.runtime.judged or result.stopped):
+    elif not result.runtime.judged:
         complain("no node could be judged")
-    return 2 if result.stopped or not result.runtime.judged else 0
+    if result.runtime.failing(strict):
+        return 1
+    if result.stopped or not result.runtime.judged:
+        return 2
+    is_lacking = bool(result.runtime.unjudged or (refs is not None and result.unavailable))
+    return int(strict and (is_lacking or any(other.findings for other in result.others.values())))
 
 
 def _judged(path: Path, how: Options, engine: "Engine", refs: str | None) -> "ModelResult":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from xref.base.progress import with_progress
-from xref.cli import onnx_model, options, report_files
+from xref.cli import onnx_model, options, report_files, trace
 from xref.cli.case_files import MaxElements, entries_in
 from xref.cli.options import flag
 from xref.cli.output import print_json
@@ -43,10 +43,10 @@ def run(
     sizes: onnx_model.Sizes = None,
     seed: onnx_model.Seed = 0,
     optimize: onnx_model.Optimize = False,
-    every_call: onnx_model.EveryCall = False,
-    save: onnx_model.Save = None,
-    save_all: onnx_model.SaveAll = False,
-    html: onnx_model.Html = None,
+    every_call: trace.EveryCall = False,
+    save: trace.Save = None,
+    save_all: trace.SaveAll = False,
+    html: report_files.Html = None,
     force: report_files.Force = False,
 ) -> None:
     """Compare the references on every case of some files, or on every node of a model.

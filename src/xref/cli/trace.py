@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from xref.cli import options
+from xref.cli import options, report_files
 from xref.cli.options import flag, takes
 from xref.cli.output import complain, print_json
 from xref.errors import XrefError
@@ -29,6 +29,8 @@ def trace(
         takes("OP=FUNCTION", "What a custom operator computes: mylib::fused=refs.py:fused."),
     ] = None,
     precision: options.Precision = None,
+    html: report_files.Html = None,
+    force: report_files.Force = False,
     as_json: options.Json = False,
     strict: Annotated[
         bool, flag("--strict", "Exit with 1 on any finding, or if a call is not judged.")
@@ -37,7 +39,7 @@ def trace(
     """Run a PyTorch script, and judge each operator that it calls on the inputs that it had.
 
     \b
-    xref trace infer.py --save cases/
+    xref trace infer.py --html model.html --save cases/
     xref trace train.py --every-call --json -- --steps 1
     """
     if not script.is_file():
@@ -47,12 +49,16 @@ def trace(
     targets = _targets(reference or [])
     from xref.commands.trace import script as scripts
     from xref.commands.trace.collector import Collector
+    from xref.files.output import check_writable, write_text
     from xref.models import watched
     from xref.numerics.error_model import precision_named
     from xref.report.screen import Screen
     from xref.report.trace import show_trace
+    from xref.report.trace_page import MARK, trace_page
 
     # The script may change the working folder.
+    if html := html and html.absolute():
+        check_writable(html, force or MARK)
     collector = Collector(
         every_call, save and save.absolute(), save_all, precision_named(precision)
     )
@@ -66,6 +72,10 @@ def trace(
     result = collector.result
     if not (failure or result.judged):
         failure = f"no call was judged: {script} ran {result.calls} operators in this process"
+    if html:
+        write_text(
+            html, trace_page(result, script.name, [failure] if failure else []), force or MARK
+        )
     if as_json:
         print_json({**result.to_json(), "error": failure})
     else:

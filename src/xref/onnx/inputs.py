@@ -253,7 +253,7 @@ class _Seeder:
                 readers[name].append((node, place))
             for output in node.output[:1]:
                 if node.op_type == "Constant":
-                    shapes |= {output: x.t.dims for x in node.attribute}
+                    shapes[output] = next((x.t.dims for x in node.attribute), ())
                 elif node.op_type in _KEEP_SHAPE:
-                    shapes |= {output: shapes[x] for x in node.input[:1] if x in shapes}
+                    shapes[output] = next((shapes.get(x, ()) for x in node.input), ())
         return readers, shapes

@@ -117,7 +117,7 @@ def names_read_by(node: Any) -> list[str]:
 
 
 def in_order(graph: Any) -> list[Any]:
-    """Each node after those that it reads, and else as in the file, which some tools leave unsorted."""
+    """Each after those that it reads, and else as in the file, which a tool may leave unsorted."""
     nodes = [*graph.node]
     givers = {name: place for place, node in enumerate(nodes) for name in node.output}
     sorter = TopologicalSorter(

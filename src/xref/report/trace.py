@@ -19,7 +19,11 @@ def heading(finding: Finding) -> str:
     site, verdict = finding.site, finding.answer.verdict
     who = "" if site.reference == "torch" else f"{site.reference}: "
     kind = f" ({verdict.kind})" if verdict.kind else ""
-    return f"{who}{site.op}{_inside(site)}: {verdict.status}{kind}"
+    return f"{who}{call_at(site)}: {verdict.status}{kind}"
+
+
+def call_at(site: Site) -> str:
+    return f"{site.op}{_inside(site)}"
 
 
 def _inside(site: Site) -> str:

@@ -1,5 +1,105 @@
+"""The calls of a model as one self-contained page."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xref.base.calls import Site
+from xref.commands.trace.results import Finding, Tally, TraceResult
+from xref.records.result import Status
+from xref.report import trace as words
+from xref.report.error_maps import figures_of
+from xref.report.pages import render
+from xref.report.screen import harmless
+from xref.report.verdict import counted
+
 MARK = "<!-- xref trace -->"
+_MOST_MAPS = 40  # a map may have 4,096 cells
+_MOST_LINKS = 12
+# What became of a call, from the best to the worst. The page's script has the same order.
+_OUTCOMES = ("repeat", "ok", "imprecise", "unjudged", "other", "wrong")
 
 
-def trace_page(*a):
-    return ""
+def trace_page(
+    result: TraceResult,
+    title: str,
+    notes: Sequence[str] = (),
+    others: Mapping[str, TraceResult] | None = None,
+) -> str:
+    """`others` are other references, on the same calls."""
+    places = {site: place for place, site in enumerate(result.tallies)}
+    findings = sorted(result.findings, key=lambda x: x.status is not Status.WRONG)
+    numbers = {site: n for n, x in reversed([*enumerate(findings)]) for site in x.sites}
+    sites = [_row(site, tally, numbers.get(site)) for site, tally in result.tallies.items()]
+    theirs = [finding for other in (others or {}).values() for finding in other.findings]
+    cards = [_card(x, n, places) for n, x in enumerate([*findings, *theirs])]
+    return render(
+        "trace.html",
+        MARK,
+        title=title,
+        notes=notes,
+        result=result,
+        conclusion=_conclusion(result, findings),
+        totals=_totals(result),
+        others={
+            name: (other.versions[name], _totals(other)) for name, other in (others or {}).items()
+        },
+        cards=cards[: len(findings)],
+        their_cards=cards[len(findings) :],
+        words=words,
+        data={"sites": sites},
+    )
+
+
+def _conclusion(result: TraceResult, findings: Sequence[Finding]) -> tuple[str, str]:
+    """An outcome, and a sentence."""
+    if findings and findings[0].status is Status.WRONG:
+        return "wrong", f"The first wrong call is {words.call_at(findings[0].site)}."
+    if not result.judged:
+        return "unjudged", "No call was judged."
+    sentence = f"Of {counted(result.judged, 'call')} that xref judged, none is wrong"
+    if findings:
+        return "other", f"{sentence}, but it has {counted(len(findings), 'other finding')}."
+    return "ok", f"{sentence}."
+
+
+def _counts(tally: Tally) -> list[int]:
+    """For each of `_OUTCOMES`."""
+    ok, imprecise, wrong = (tally.statuses[x] for x in (Status.OK, Status.IMPRECISE, Status.WRONG))
+    other = tally.judged - ok - imprecise - wrong
+    return [tally.repeats, ok, imprecise, sum(tally.unjudged.values()), other, wrong]
+
+
+def _totals(result: TraceResult) -> dict[str, int]:
+    counts = [*map(_counts, result.tallies.values())]
+    return {name: sum(row[n] for row in counts) for n, name in enumerate(_OUTCOMES)}
+
+
+def _row(site: Site, tally: Tally, finding: int | None) -> list[Any]:
+    place = ", called from ".join(filter(None, [site.library_line, site.line]))
+    texts = [
+        site.op + " (backward)" * site.is_backward,
+        site.module,
+        place,
+        "; ".join(tally.unjudged),
+    ]
+    errors = (
+        x if x is None or math.isfinite(x) else None for x in (tally.max_ulp, tally.bound_share)
+    )
+    return [*map(harmless, texts), _counts(tally), *errors, finding]
+
+
+def _card(finding: Finding, number: int, places: Mapping[Site, int]) -> dict[str, Any]:
+    reference = next(iter(places)).reference
+    first_in = {site.module: site._replace(reference=reference) for site in reversed(finding.sites)}
+    modules = finding.modules
+    return {
+        "number": number,
+        "outcome": "wrong" if finding.status is Status.WRONG else "other",
+        "heading": words.heading(finding),
+        "details": "\n".join(words.details(finding)),
+        "command": " ".join(words.check_command(finding)),
+        "figures": figures_of(finding.answer) if number < _MOST_MAPS else [],
+        "links": [(name, places.get(first_in[name])) for name in modules[:_MOST_LINKS]],
+        "more": max(len(modules) - _MOST_LINKS, 0),
+    }

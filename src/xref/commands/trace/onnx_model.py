@@ -163,7 +163,7 @@ class _Judging:
 
 
 def _on_refusal(task: Task, reply: Reply) -> JudgedAnswer:
-    """Raises `Invalid` if the node's inputs may be to blame, as an index that is out of range is."""
+    """Raises `Invalid` if the node's inputs may be to blame, as with an index out of range."""
     verdict = verdict_on(Recorded("ONNX Runtime", reply), task, reply)
     if verdict.kind == Kind.OPEN_REFUSAL or _IS_OF_THE_MODEL.search(reply.message):
         raise Invalid("ONNX Runtime refused it")

@@ -139,7 +139,7 @@ def _gemm(
 
 
 def _between_codes(op: str, count: int, *inputs: Any, **attrs: Any) -> Result:
-    """An operator on so many tensors, each followed by its scale and zero point, as its result is."""
+    """An operator on so many tensors. Each has a scale and a zero point, and so has the result."""
     given = [*inputs, None]
     tensors = [run("dequantize_linear", *given[n : n + 3]) for n in range(0, 3 * count, 3)]
     scale, zero_point = given[3 * count : 3 * count + 2]

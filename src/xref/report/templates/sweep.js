@@ -2,13 +2,6 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const PAGE = 200;
 
-// Children that are strings become text nodes, so no data is ever read as markup.
-function el(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.flat().filter((child) => child !== null && child !== ""));
-  return node;
-}
-
 // Each state has a sign of its own, so that the map reads without colour.
 const STATES = {
   good: ["·", "right"],
