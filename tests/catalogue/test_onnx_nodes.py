@@ -16,10 +16,14 @@ from xref.onnx.nodes import NODES, case_for
 from xref.onnx.steps import NotInCatalogue
 
 # ONNX has no tests of ONNX Runtime's own nodes, and tests these only in larger models.
-ELSEWHERE = """
-    ConcatFromSequence SequenceAt SequenceConstruct SequenceErase SequenceLength
-    SimplifiedLayerNormalization
-""".split()
+ELSEWHERE = [
+    "ConcatFromSequence",
+    "SequenceAt",
+    "SequenceConstruct",
+    "SequenceErase",
+    "SequenceLength",
+    "SimplifiedLayerNormalization",
+]
 
 
 @pytest.fixture(scope="module")

@@ -127,7 +127,9 @@ def _judged(path: Path, how: Options, engine: "Engine", refs: str | None) -> "Mo
         progress = stack.enter_context(Progress())
 
         def new_collector() -> Collector:
-            return Collector(how.every_call, how.save, how.save_all, progress=progress)
+            return Collector(
+                how.every_call, how.save, how.save_all, measures=bool(how.html), progress=progress
+            )
 
         new_collector()  # it checks the folder
         model = Model.read(path)

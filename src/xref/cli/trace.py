@@ -60,7 +60,7 @@ def trace(
     if html := html and html.absolute():
         check_writable(html, force or MARK)
     collector = Collector(
-        every_call, save and save.absolute(), save_all, precision_named(precision)
+        every_call, save and save.absolute(), save_all, precision_named(precision), bool(html)
     )
     with ExitStack() as stack:
         if as_json:

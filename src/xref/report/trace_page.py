@@ -84,7 +84,8 @@ def _row(site: Site, tally: Tally, finding: int | None) -> list[Any]:
         "; ".join(tally.unjudged),
     ]
     errors = (
-        x if x is None or math.isfinite(x) else None for x in (tally.max_ulp, tally.bound_share)
+        float(f"{x:.3g}") if x is not None and math.isfinite(x) else None
+        for x in (tally.relative_error, tally.max_ulp)
     )
     return [*map(harmless, texts), _counts(tally), *errors, finding]
 

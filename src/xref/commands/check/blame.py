@@ -31,6 +31,7 @@ class JudgedAnswer:
     outputs: Answer
     verdict: Verdict
     pattern: Pattern | None
+    relative_error: float | None = None  # measured only for a page that draws it
 
     @property
     def at_fault(self) -> bool:

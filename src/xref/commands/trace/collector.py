@@ -14,6 +14,7 @@ from xref.base.calls import Draws, RecordedCall, Site
 from xref.base.progress import Progress
 from xref.commands.check.blame import JudgedAnswer, as_it_is
 from xref.commands.trace.draws import verdict_on
+from xref.commands.trace.relative_error import relative_error
 from xref.commands.trace.results import Finding, Tally, TraceResult
 from xref.commands.trace.saving import save_call
 from xref.engine import checked, materialise
@@ -46,6 +47,7 @@ class Collector:
     save: Path | None = None
     save_all: bool = False  # each distinct call, and not only the failures
     precision: str | None = None
+    measures: bool = False  # each call's relative error, which takes time
     result: TraceResult = field(default_factory=TraceResult)
     progress: Progress = field(default_factory=Progress)
     _repeats: dict[int, _Repeats] = field(default_factory=dict)
@@ -117,8 +119,12 @@ class Collector:
     def answer_to(self, case: Case, outputs: Answer, precision: str | None = None) -> JudgedAnswer:
         """The case is checked, and holds its data. Raises `Invalid` or `XrefError`."""
         options = EvalOptions(precision=self.precision or precision)
-        judge = Judge(expect(materialise(case), options, lazily=True))
-        return as_it_is(judge, outputs, of_function=False)
+        return self.answer_by(Judge(expect(materialise(case), options, lazily=True)), outputs)
+
+    def answer_by(self, judge: Judge, outputs: Answer) -> JudgedAnswer:
+        answer = as_it_is(judge, outputs, of_function=False)
+        error = relative_error(judge.expectation, answer) if self.measures else None
+        return replace(answer, relative_error=error)
 
     def add(self, site: Site, signature: Hashable, case: Case, answer: JudgedAnswer) -> None:
         """A call that was due has been judged."""
@@ -130,6 +136,7 @@ class Collector:
             tally.statuses[status] += 1
             tally.max_ulp = _larger(tally.max_ulp, verdict.max_ulp)
             tally.bound_share = _larger(tally.bound_share, verdict.bound_share)
+            tally.relative_error = _larger(tally.relative_error, answer.relative_error)
             repeats.reason = ""
             finding = None if status is Status.OK else self._finding(site, case, answer)
             is_wanted = status.is_finding or (self.save_all and not repeats.saved)

@@ -129,7 +129,8 @@ class _Judging:
             if not isinstance(outputs, Reply):
                 answer = found.answer(outputs[0] if is_sequence else outputs)
                 surplus = outputs[0][len(found.places) :] if is_sequence else []
-                judged = as_it_is(task.judge, [*answer, *surplus], of_function=False)
+                collector = self.collectors[self.runtime.worker]
+                judged = collector.answer_by(task.judge, [*answer, *surplus])
             else:
                 judged = _on_refusal(task, outputs)
                 exact = found.outputs(task.expected)

@@ -21,6 +21,7 @@ class Tally:
     unjudged: Counter[str] = field(default_factory=Counter)  # by reason
     max_ulp: float | None = None
     bound_share: float | None = None
+    relative_error: float | None = None
 
     @property
     def judged(self) -> int:

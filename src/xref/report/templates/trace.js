@@ -6,17 +6,24 @@ const PAGE = 200;  // rows that one module shows at a time
 const $ = (selector) => document.querySelector(selector);
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const worstOf = (counts) => Math.max(counts.findLastIndex(Boolean), 0);
-const rounded = (x) => (x >= 1e5 || (x && x < 1e-3) ? x.toExponential(1) : `${+x.toPrecision(3)}`);
+const rounded = (x) => (x >= 1e5 || (x && x < 1e-3) ? x.toExponential(1).replace("+", "") : `${+x.toPrecision(3)}`);
 const sign = (outcome) => el("i", { className: `sign ${OUTCOMES[outcome]}`, title: label(outcome) });
 const label = (outcome) => LABELS[OUTCOMES[outcome]] ?? OUTCOMES[outcome];
 
 const sites = JSON.parse($("#data").textContent).sites.map(
-  ([op, module, line, reason, counts, ulp, share, finding], place) => ({
-    op, module, line, reason, counts, ulp, share, finding, place,
+  ([op, module, line, reason, counts, error, ulp, finding], place) => ({
+    op, module, line, reason, counts, error, ulp, finding, place,
     outcome: worstOf(counts), text: `${module} ${op} ${line}`.toLowerCase(),
   }));
-const largestUlp = sites.reduce((most, site) => Math.max(most, site.ulp ?? 0), 1);
-let chosen = null;
+let chosen = null, measure, low, high;
+
+// The chart and the tree's bars share one logarithmic scale, from 10^low to 10^high.
+function rescale() {
+  measure = $("#measure").value;
+  const powers = sites.filter((site) => site[measure]).map((site) => Math.log10(site[measure]));
+  high = Math.ceil(powers.reduce((a, b) => Math.max(a, b), measure === "ulp" ? 1 : -2));
+  low = Math.max(Math.floor(powers.reduce((a, b) => Math.min(a, b), high - 2)), high - 18);
+}
 
 // The tree
 
@@ -30,7 +37,7 @@ function treeOf(someSites) {
     if (!modules.has(path)) {
       const cut = path.lastIndexOf(".");
       const parent = path ? moduleAt(path.slice(0, Math.max(cut, 0))) : null;
-      const made = { path, name: path.slice(cut + 1), parent, children: [], counts: OUTCOMES.map(() => 0), ulp: null };
+      const made = { path, name: path.slice(cut + 1), parent, children: [], counts: OUTCOMES.map(() => 0) };
       modules.set(path, made);
       parent?.children.push(made);
     }
@@ -40,22 +47,22 @@ function treeOf(someSites) {
     moduleAt(site.module).children.push(site);
     for (let module = moduleAt(site.module); module; module = module.parent) {
       site.counts.forEach((count, outcome) => (module.counts[outcome] += count));
-      if (site.ulp !== null) module.ulp = Math.max(module.ulp ?? 0, site.ulp);
+      for (const key of ["error", "ulp"]) if (site[key] !== null) module[key] = Math.max(module[key] ?? 0, site[key]);
     }
   }
   return moduleAt("");
 }
 
 function row(item, depth, ...name) {
-  const { counts, ulp } = item, outcome = worstOf(counts), calls = sum(counts);
+  const { counts, [measure]: error = null } = item, outcome = worstOf(counts), calls = sum(counts);
   const count = (which) => el("td", { className: `number count ${OUTCOMES[which]}` }, counts[which] ? `${counts[which]}` : "");
-  const width = (100 * Math.log1p(ulp ?? 0)) / Math.log1p(largestUlp);
+  const width = error ? Math.max((100 * (Math.log10(error) - low)) / (high - low), 2) : 0;
   return el("tr", { className: item === chosen ? "chosen" : "" },
     el("td", { style: `--depth: ${depth}` }, name),
     el("td", { className: "number" }, `${calls}`),
     el("td", { className: "number" }, `${calls - counts[REPEAT] - counts[UNJUDGED]}`),
     count(WRONG), count(UNJUDGED),
-    el("td", { className: "number" }, ulp === null ? "" : rounded(ulp)),
+    el("td", { className: "number" }, error === null ? "" : rounded(error)),
     el("td", {}, el("div", { className: `bar ${OUTCOMES[outcome]}` }, el("div", { style: `width: ${width}%` }))));
 }
 
@@ -142,8 +149,9 @@ let points = [];
 
 // Runs of calls in one layer: a module up to the first number in its path, or else its first two names.
 const layers = [];
-for (const { module, place } of sites) {
-  const name = (/^(.*?[._]|[a-z]*)\d+(?=\.|$)/i.exec(module)?.[0] ?? module.split(".").slice(0, 2).join("."));
+for (const { op, module, place } of sites) {
+  const layer = /^(.*?[._]|[a-z]*)\d+(?=\.|$)/i.exec(module)?.[0] ?? module.split(".").slice(0, 2).join(".");
+  const name = layer && op.endsWith("(backward)") ? `${layer} back` : layer;
   if (layers.length && (!name || layers.at(-1).name === name)) layers.at(-1).end = place + 1;
   else layers.push({ name, start: place, end: place + 1 });
 }
@@ -153,10 +161,7 @@ function drawChart() {
   Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
   pen.scale(devicePixelRatio, devicePixelRatio);
   Object.assign(pen, { font: "11.5px system-ui, sans-serif", textBaseline: "middle" });
-  const measure = $("#measure").value, bottom = height - MARGIN.bottom;
-  const powers = sites.filter((site) => site[measure]).map((site) => Math.log10(site[measure]));
-  const low = Math.max(Math.floor(powers.reduce((a, b) => Math.min(a, b), -1)), -6);
-  const high = Math.ceil(powers.reduce((a, b) => Math.max(a, b), 1));
+  const bottom = height - MARGIN.bottom;
   // A finding may have no error to show, as with a NaN or a wrong shape. It gets a lane on top.
   const isOffScale = (site) => site.outcome > UNJUDGED && !site[measure];
   const top = MARGIN.top + (sites.some(isOffScale) ? LANE : 0), zero = bottom - LANE / 2;
@@ -172,9 +177,9 @@ function drawChart() {
     pen.fillStyle = "#5a6470";
     pen.fillText(fitting ?? "", x(start) + room / 2, bottom + MARGIN.bottom / 2);
   });
-  const lines = [[zero, measure === "ulp" ? "exact" : "none"]];
+  const lines = [[zero, "exact"]];
   if (top > MARGIN.top) lines.push([MARGIN.top, "no scale"]);
-  for (let power = high; power >= low; power -= Math.ceil((high - low) / 8)) lines.push([y(power), rounded(10 ** power).replace(".0e+", "e").replace(".0e", "e")]);
+  for (let power = high; power >= low; power -= Math.ceil((high - low) / 8)) lines.push([y(power), power ? `1e${power}` : "1"]);
   pen.textAlign = "right";
   for (const [level, text] of lines) {
     pen.fillStyle = "#d5dae0";
@@ -220,8 +225,8 @@ canvas.onpointermove = (event) => {
   tip.hidden = !point;
   canvas.style.cursor = point ? "pointer" : "";
   if (!point) return;
-  const { op, module, line, outcome, ulp, share, reason } = point.site;
-  const errors = [label(outcome), reason, ulp !== null && `${rounded(ulp)} ULP`, share && `${rounded(share)} of the bound`];
+  const { op, module, line, outcome, error, ulp, reason } = point.site;
+  const errors = [label(outcome), reason, error && `${rounded(error)} of the largest element`, ulp !== null && `${rounded(ulp)} ULP`];
   tip.textContent = [module ? `${op} in ${module}` : op, line, errors.filter(Boolean).join(", ")].filter(Boolean).join("\n");
   tip.style.cssText = `top: ${point.y + 12}px; left: 0`;
   tip.style.left = `${Math.max(Math.min(point.x, canvas.clientWidth - tip.offsetWidth), 0)}px`;
@@ -229,6 +234,8 @@ canvas.onpointermove = (event) => {
 canvas.onpointerleave = () => (tip.hidden = true);
 canvas.onclick = (event) => nearest(event) && choose(nearest(event).site);
 $("#search").oninput = $("#notable").onchange = filter;
-$("#measure").onchange = window.onresize = drawChart;
+$("#measure").onchange = () => { rescale(); drawTree(); drawChart(); };
+window.onresize = drawChart;
 for (const link of document.querySelectorAll("[data-site]")) link.onclick = () => choose(sites[link.dataset.site]);
+rescale();
 filter();
