@@ -102,14 +102,30 @@ def swing_of_product(a: Array, b: Array) -> Any:
     """The root mean square of a matrix product's partial sums, where its terms go in order."""
     if arrays.is_complex(a) or arrays.is_complex(b) or a.shape[-1] <= _LANES:
         return 0.0
-    left, right = (np.nan_to_num(arrays.to_float64(x), posinf=0, neginf=0) for x in (a, b))
-    edges = _edges(a.shape[-1])[::2]
+    if _is_worth_float32(a, b):
+        swing = _swing(a.astype(np.float32), b.astype(np.float32))
+        if _fits_float32(swing):
+            return swing.astype(np.float64)
+    finite = (np.nan_to_num(arrays.to_float64(x), posinf=0, neginf=0) for x in (a, b))
+    return np.nan_to_num(_swing(*finite), posinf=0)
+
+
+def _is_worth_float32(a: Array, b: Array) -> bool:
+    return a.size * b.shape[-1] >= _WORTH_FLOAT32 and a.dtype == b.dtype == np.float64
+
+
+def _fits_float32(sizes: Array) -> bool:
+    return bool(sizes.min() > 1e-30 and sizes.max() < 1e30)
+
+
+def _swing(left: Array, right: Array) -> Any:
+    edges = _edges(left.shape[-1])[::2]
     running: Any = 0.0
     largest: Any = 0.0
     for start, stop in pairwise(edges[:-1]):
         running = running + left[..., start:stop] @ right[..., start:stop, :]
         largest = np.maximum(largest, np.abs(running))
-    return np.nan_to_num(largest / 2, posinf=0)
+    return largest / 2
 
 
 def rough_product(
@@ -138,9 +154,9 @@ def rough_product(
             total = multiply(held(of_a) + left * own, right)
         return np.asarray(total if of_b is None else total + multiply(left, held(of_b)))
 
-    if a.size * b.shape[-1] >= _WORTH_FLOAT32 and a.dtype == b.dtype == np.float64:
+    if _is_worth_float32(a, b):
         product = combined(lambda x: x.astype(np.float32), np.matmul)
-        if product.min() > 1e-30 and product.max() < 1e30:
+        if _fits_float32(product):
             return product
     return combined(lambda x: x, _in_range)
 

@@ -52,6 +52,8 @@ class EvalOptions:
     only_mpfr: bool = False
     precision: str | None = None  # of float32 products, where the kernel may cut their operands
     mistake: Mistake | None = None  # it is then evaluated in float64 alone
+    # The answer is no golden, so its last rounding is left open where both neighbours are right.
+    only_to_judge: bool = False
 
 
 @dataclass(frozen=True)
@@ -206,7 +208,7 @@ def _run(
                 in_out_dtype(output, dtype, arithmetic, problem) if dtype else output
                 for output, dtype in zip_longest(outputs, asked[: len(outputs)])
             ]
-        evaluated = [_finished(output, arithmetic, problem) for output in outputs]
+        evaluated = [_finished(output, arithmetic, problem, options) for output in outputs]
     if not problem.op.elementwise:
         return evaluated, np.asarray(bool(arithmetic.needs_mpfr))
     untrusted = np.zeros(evaluated[0].exact.shape, bool)
@@ -276,7 +278,9 @@ def _added_up(
     return problem, [replace(out, value=total.value(count, alike)) for out, total in pairs]
 
 
-def _finished(output: Output, arithmetic: Arithmetic, problem: Problem) -> Evaluated:
+def _finished(
+    output: Output, arithmetic: Arithmetic, problem: Problem, options: EvalOptions
+) -> Evaluated:
     value = output.value
     tight = deviation = unsettled = codes = None
     if not isinstance(value, Value):
@@ -299,6 +303,8 @@ def _finished(output: Output, arithmetic: Arithmetic, problem: Problem) -> Evalu
         if (bound := value.error.bound) is not None:
             tight = arrays.to_float64(bound)
             may_redo = problem.op.elementwise or exact.size <= _SMALL_PROBLEM
+            if options.only_to_judge and arithmetic.tier is Tier.FLOAT64:
+                may_redo &= not problem.op.accuracy.tight_factor
             if dtype in dtypes.INEXACT and may_redo and not output.by_property:
                 unsettled = _unsettled(value, bound, dtype, arithmetic)
     latitude = latitude_of(output, exact, dtype)

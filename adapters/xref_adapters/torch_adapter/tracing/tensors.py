@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.dlpack import from_dlpack, to_dlpack
 
 from xref.base.arrays import BIT_PATTERNS, Array, dtype_of, numpy_dtype
 from xref_adapters.common.tracing import leaves
@@ -36,6 +37,10 @@ def to_array(tensor: Any) -> Array:
     plain, dtype = tensor.detach().cpu().resolve_conj().resolve_neg(), dtype_name(tensor.dtype)
     if dtype in BIT_PATTERNS:
         plain = plain.view(getattr(torch, BIT_PATTERNS[dtype].removeprefix("u")))
+    if plain.numel():  # memory that NumPy has seen can never be resized, so it sees an alias
+        plain = from_dlpack(to_dlpack(plain))
+    else:
+        plain = torch.empty(plain.shape, dtype=plain.dtype, device="cpu")
     array: Array = plain.numpy(force=True).view(numpy_dtype(dtype))
     return array
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xref.base.calls import Draws
-from xref_adapters.torch_adapter.watching.recording import Copy
+from xref_adapters.torch_adapter.watching.copies import Copy
 
 # The distribution, and its parameters: arguments by name, or numbers.
 _DISTRIBUTIONS: dict[str, tuple[str, tuple[str | float, ...]]] = {

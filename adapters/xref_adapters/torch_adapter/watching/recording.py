@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from xref.base.arrays import BIT_PATTERNS, Array, dtype_of
+from xref.base.arrays import Array, dtype_of
 from xref.base.graph import Recording
 from xref.errors import XrefError
 from xref_adapters.common.tracing import map_leaves
@@ -17,34 +16,10 @@ from xref_adapters.torch_adapter.tracing.aten.nn import FUSED_ATTENTIONS
 from xref_adapters.torch_adapter.tracing.builder import TrackingBuilder
 from xref_adapters.torch_adapter.tracing.dispatch import OperatorMode, bound, call_of, run_for_form
 from xref_adapters.torch_adapter.tracing.memory import Memory
-from xref_adapters.torch_adapter.tracing.tensors import tensors_in, to_array
+from xref_adapters.torch_adapter.tracing.tensors import tensors_in
+from xref_adapters.torch_adapter.watching.copies import Copy
 from xref_adapters.torch_adapter.watching.definitions import DEFINITIONS
 from xref_adapters.torch_adapter.watching.schemas import produced
-
-
-@dataclass(frozen=True, eq=False)
-class Copy:
-    """A tensor's elements at one moment."""
-
-    array: Array
-
-    @classmethod
-    def of(cls, tensor: Any, *, is_read: bool = True) -> "Copy":
-        if not is_read:  # zeros cost no memory until they are written
-            return cls(np.zeros(tensor.shape, to_array(tensor.new_empty(0, device="cpu")).dtype))
-        # NumPy copies, since the backend's copy may be the kernel that is wrong.
-        array = to_array(tensor)
-        return cls(array.copy("K") if tensor.is_cpu else array)
-
-    def tensor(self) -> Any:
-        """It shares this memory."""
-        name = dtype_of(self.array)
-        plain = (
-            self.array.view(BIT_PATTERNS[name].removeprefix("u"))
-            if name in BIT_PATTERNS
-            else self.array
-        )
-        return torch.from_numpy(plain).view(getattr(torch, name))
 
 
 class _CallBuilder(TrackingBuilder):

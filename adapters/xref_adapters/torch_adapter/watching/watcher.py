@@ -1,5 +1,6 @@
 """Hands each call that computes to a listener, with copies of what it read and what it gave."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -7,21 +8,19 @@ from operator import attrgetter
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
 
-from xref.base.arrays import Array
 from xref.base.calls import Listener, RecordedCall, Site
 from xref.errors import XrefError
-from xref_adapters.common.tracing import leaves, map_leaves
+from xref_adapters.common.tracing import map_leaves
 from xref_adapters.torch_adapter.precision import reduced_precision_of
 from xref_adapters.torch_adapter.tracing.dispatch import EMPTY, bound
 from xref_adapters.torch_adapter.tracing.tensors import is_plain, tensors_in, to_array
 from xref_adapters.torch_adapter.watching import schemas
+from xref_adapters.torch_adapter.watching.copies import Copy, changed_inputs, copies_of
 from xref_adapters.torch_adapter.watching.draws import distribution_of, mask_of
 from xref_adapters.torch_adapter.watching.interception import intercepting
 from xref_adapters.torch_adapter.watching.recording import (
-    Copy,
     recorded,
     recorded_as,
     recorded_forward,
@@ -67,7 +66,7 @@ class _Watcher:
         self._listener, self._references, self._aside = listener, references, aside
         self._places = Places()
         self._unwritten: WeakKeyDictionary[Any, tuple[Place, bool]] = WeakKeyDictionary()
-        self._non_finite: set[int] = set()
+        self._non_finite: set[tuple[int, str]] = set()
 
     def handle(
         self, operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], run: Callable[[], Any]
@@ -92,7 +91,7 @@ class _Watcher:
         self._note_foreign_writes(operator, arguments)
         signature = place.identity, schemas.signature_of(operator, arguments)
         is_due = self._listener.is_due(site, signature)
-        before = _copies(operator, arguments) if is_due else None
+        before = copies_of(operator, arguments) if is_due else None
         try:
             result = run()
         except BaseException as error:
@@ -106,7 +105,7 @@ class _Watcher:
             return result
         is_new = self._is_first_non_finite(hash((site, signature)), outputs)
         if before is None and is_new and not schemas.changed_names(operator, arguments):
-            before = _copies(operator, arguments)
+            before = copies_of(operator, arguments)
             self._listener.make_due(site, signature)
         if before is not None:
             self._judge(site, signature, operator, arguments, before, result, outputs)
@@ -141,14 +140,12 @@ class _Watcher:
                     self._count(made[0].site_of(_FOREIGN, made[1]), _UNSEEN)
 
     def _is_first_non_finite(self, key: int, outputs: Sequence[Any]) -> bool:
-        """Sampling must not pass over the step at which a NaN first shows."""
-        if key in self._non_finite:
-            return False
-        floats = [x.detach() for x in tensors_in(outputs) if x.is_floating_point()]
-        if all(x.element_size() == 1 or x.isfinite().all() for x in floats):
-            return False
-        self._non_finite.add(key)
-        return True
+        """Sampling must not pass over the step at which a NaN or an infinity first shows."""
+        floats = (x for x in tensors_in(outputs) if x.is_floating_point() and x.element_size() > 1)
+        ends = (float(end) for x in floats if x.numel() for end in x.detach().aminmax())
+        new = {(key, str(end)) for end in ends if not math.isfinite(end)} - self._non_finite
+        self._non_finite |= new
+        return bool(new)
 
     def _judge(
         self,
@@ -160,10 +157,10 @@ class _Watcher:
         result: Any,
         outputs: Sequence[Any],
     ) -> None:
-        copies = {id(x): Copy.of(x) for x in tensors_in(outputs)}
+        copies = {id(x): Copy(to_array(x)) for x in tensors_in(outputs)}
         after = [None if x is None else copies[id(x)] for x in outputs]
         returned = map_leaves(lambda x: copies.get(id(x), x), result)
-        changed = _changed_inputs(operator, arguments, before)
+        changed = changed_inputs(operator, arguments, before)
         precision = reduced_precision_of(operator.name(), tensors_in(arguments))
 
         def forward() -> RecordedCall | None:
@@ -191,35 +188,3 @@ class _Watcher:
 def _reason(error: Exception) -> str:
     text = str(error).strip().partition("\n")[0]
     return text if isinstance(error, XrefError) else f"{type(error).__name__}: {text:.200}"
-
-
-def _copies(operator: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    unread = schemas.unread_names(operator)
-
-    def copied(name: str) -> Callable[[Any], Any]:
-        return lambda x: Copy.of(x, is_read=name not in unread) if torch.is_tensor(x) else x
-
-    return {name: map_leaves(copied(name), value) for name, value in arguments.items()}
-
-
-def _changed_inputs(
-    operator: Any, arguments: Mapping[str, Any], before: Mapping[str, Any]
-) -> list[str]:
-    """An input that shares its memory with an output changes rightly."""
-    changing = schemas.changed_names(operator, arguments)
-    targets = tensors_in([arguments[name] for name in changing])
-    read = arguments.keys() - {*changing, *schemas.unread_names(operator)}
-    return [
-        name
-        for name, value in arguments.items()
-        if name in read
-        for x, copy in zip(leaves([value]), leaves([before[name]]), strict=True)
-        if isinstance(copy, Copy)
-        and not any(torch._C._is_alias_of(x, target) for target in targets)
-        and not _has_the_bits_of(to_array(x), copy.array)
-    ]
-
-
-def _has_the_bits_of(now: Array, then: Array) -> bool:
-    bits = f"u{now.itemsize}" if now.itemsize <= 8 else f"V{now.itemsize}"
-    return bool(np.array_equal(now.view(bits), then.view(bits)))

@@ -99,9 +99,10 @@ class Collector:
             return self.leave(site, signature, f"xref failed: {error!r:.200}")
         if call.mask and (verdict := verdict_on(call.mask)).status is Status.WRONG:
             answer = JudgedAnswer(answer.outputs, verdict, None)
-        if call.changed_inputs and not answer.at_fault:
+        if call.changed_inputs:
             message = f"It wrote to {' and '.join(call.changed_inputs)}, which it must only read."
-            answer = replace(answer, verdict=Verdict(Status.WRONG, Kind.INPUT_CHANGED, message))
+            verdict = Verdict(Status.WRONG, Kind.INPUT_CHANGED, message)
+            answer = JudgedAnswer(answer.outputs, verdict, None)
         return self.add(site, signature, case, answer)
 
     def _judged(self, call: RecordedCall) -> tuple[Case, JudgedAnswer]:
@@ -118,7 +119,7 @@ class Collector:
 
     def answer_to(self, case: Case, outputs: Answer, precision: str | None = None) -> JudgedAnswer:
         """The case is checked, and holds its data. Raises `Invalid` or `XrefError`."""
-        options = EvalOptions(precision=self.precision or precision)
+        options = EvalOptions(precision=self.precision or precision, only_to_judge=True)
         return self.answer_by(Judge(expect(materialise(case), options, lazily=True)), outputs)
 
     def answer_by(self, judge: Judge, outputs: Answer) -> JudgedAnswer:

@@ -75,7 +75,7 @@ def _number_in(node: Node) -> float:
 def _mistake(factors: Mapping[Node, float]) -> Mistake:
     changed = {node: _number_in(node) * float(factor) for node, factor in factors.items()}
     words = (
-        f"{number:.4g} in place of {_number_in(node):.4g} in {node.op} at {node.line}"
+        f"{number:.4g} in place of {_number_in(node):.4g} in {node.place}"
         for node, number in changed.items()
     )
     how = tuple((node.outputs[0], _name_in(node), number) for node, number in changed.items())
