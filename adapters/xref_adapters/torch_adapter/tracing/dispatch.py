@@ -118,7 +118,7 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[misc]
         if special := self._SPECIAL.get(packet):
             return special(self, operator, *args, **kwargs)
         arguments = bound(operator, args, kwargs)
-        if _is_random(operator, arguments):
+        if is_random(operator, arguments):
             raise self.graph.refusal(self._step(operator), "its result is random")
         rule = rule_for(operator)
         if rule and not (_autocast_reaches_inside(operator) and not operator.is_view):
@@ -357,7 +357,7 @@ def _shares_memory(x: Any, y: Any) -> bool:
     return both and (x is y or torch._C._is_alias_of(x, y))
 
 
-def _is_random(operator: Any, arguments: Mapping[str, Any]) -> bool:
+def is_random(operator: Any, arguments: Mapping[str, Any]) -> bool:
     rates = arguments.keys() & {"dropout_p", "dropout", *(["p"] * ("dropout" in operator.name()))}
     if not rates and torch.Tag.nondeterministic_seeded not in operator.tags:
         return False

@@ -20,6 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from xref.errors import XrefError
 from xref_adapters.torch_adapter.tracing.decompositions import has_kernel, is_composite
 from xref_adapters.torch_adapter.tracing.tensors import is_plain, tensors_in
+from xref_adapters.torch_adapter.watching.dynamo import uncompiled
 
 # Of an operator, its arguments, its keywords, and a function that runs its kernel.
 Handler: TypeAlias = Callable[[Any, Sequence[Any], Mapping[str, Any], Callable[[], Any]], Any]
@@ -52,6 +53,7 @@ def intercepting(handler: Handler) -> Iterator[None]:
         yield
 
 
+@uncompiled
 def _in_a_new_thread(profiler: Any, *event: Any) -> None:
     sys.setprofile(profiler)
     if _libraries():
@@ -65,12 +67,26 @@ def _include_keys(is_included: bool) -> None:
         torch._C._dispatch_tls_set_dispatch_key_included(_key(name), is_included)
 
 
+@contextmanager
+def keys_set(is_included: bool) -> Iterator[bool]:
+    """In this thread. It gives what they were."""
+    if not _libraries():
+        yield False
+        return
+    before = torch._C._dispatch_tls_is_dispatch_key_included(_key(_BELOW_AUTOGRAD))
+    _include_keys(is_included)
+    try:
+        yield before
+    finally:
+        _include_keys(before)
+
+
 @cache
 def _both_keys() -> Any:
     return DispatchKeySet(_key(_BELOW_AUTOGRAD)) | DispatchKeySet(_key(_ABOVE_AUTOGRAD))
 
 
-def _unwatched() -> Any:
+def unwatched() -> Any:
     return torch._C._ExcludeDispatchKeyGuard(_both_keys()) if _libraries() else nullcontext()
 
 
@@ -85,7 +101,11 @@ def _libraries() -> dict[str, Any]:
     fallbacks = torch.library.Library("_", "IMPL")
     fallbacks.fallback(_below_autograd, _BELOW_AUTOGRAD)
     fallbacks.fallback(torch.library.fallthrough_kernel, _ABOVE_AUTOGRAD)
-    return {"_": fallbacks}
+    # A Parameter or another subclass is made of a result of these that Python has not yet seen.
+    aten = torch.library.Library("aten", "IMPL")
+    for name in ("detach", "alias"):
+        aten.impl(name, torch.library.fallthrough_kernel, _BELOW_AUTOGRAD)
+    return {"_": fallbacks, "aten": aten}
 
 
 class _Mode(TorchDispatchMode):  # type: ignore[misc]
@@ -100,6 +120,7 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
         return _handled(operator, args, kwargs or {})
 
 
+@uncompiled
 def _below_autograd(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     # Autograd takes such operators apart, but inference mode skips autograd.
     if _is_made_of_others(operator, args):
@@ -109,7 +130,7 @@ def _below_autograd(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _handled(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     run = partial(operator, *args, **kwargs)
-    with _unwatched(), torch._C.DisableTorchFunction():
+    with unwatched(), torch._C.DisableTorchFunction():
         return _handlers[0](operator, args, kwargs, run) if _handlers else run()
 
 
@@ -124,6 +145,7 @@ def _backend_of(tensor: Any) -> str:
     return str(torch._C._dispatch_key_for_device(tensor.device.type))
 
 
+@uncompiled
 def _above_autograd(operator: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     backends = {*map(_backend_of, tensors_in([args, kwargs]))}
     # Autocast calls the operator again, with the dtypes that its kernel gets.
