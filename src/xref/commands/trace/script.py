@@ -27,8 +27,8 @@ def run_script(script: Path, arguments: Sequence[str]) -> str | None:
         return f"{script} exited with {ending.code}" if ending.code else None
     except KeyboardInterrupt:
         return f"{script} was interrupted"
-    except XrefError:
-        raise
+    except XrefError as error:
+        return str(error)
     except Exception as error:
         frames = error.__traceback__
         while frames and _is_ours(frames.tb_frame.f_globals.get("__name__", "")):
