@@ -4,10 +4,31 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
+import pytest
 from sweeping import MOODY, SMALL, sweep, xref
 
+from xref.commands.sweep.failure import FailurePredicate
 from xref.commands.sweep.plan import Stage, SweepSettings, batches_of, cases_of, likely_sizes
+from xref.records.case import Case, Input
+from xref.records.result import Status
+from xref.runtime.pool import references_named
+
+MIXED = """
+import numpy as np
+from xref.adapter import Adapter, Reference, composite
+
+def narrow(function):
+    return lambda x: np.where(abs(x - 2) < 0.5, function(x).astype("f4"), function(x))
+
+routes = {name: narrow(getattr(np, name)) for name in ("sin", "cos", "tan")}
+routes["negative"] = lambda x: np.where(x == 2, x, -x)
+routes["positive"] = lambda x: np.where(x > 1e30, x / 2, x)
+routes["square"] = composite(lambda x: np.where(x == 2, x, x * x))
+reference = Reference("mixed", "Mixed", __name__ + ":adapter", "numpy")
+adapter = Adapter("1", routes, np.asarray, np.asarray)
+"""
 
 
 def ids(report, key="findings"):
@@ -47,7 +68,7 @@ def test_the_real_frameworks_failures_are_found_by_cause_and_their_scripts_fail(
 
     found = {finding["id"]: finding for finding in report["findings"]}
     assert (report["exit"], report["errors"]) == (0, [])
-    assert ids(report)[0] == "torch/crash/truncate_divide"
+    assert found["torch/crash/truncate_divide"]["section"] == "crash"
     assert "SIGFPE" in found["torch/crash/truncate_divide"]["verdict"]["message"]
     assert len(found["torch/unsupported/dtype_interop"]["ops"]) == 4
     assert all(finding["confirmed"] and finding["script"] for finding in found.values())
@@ -55,7 +76,8 @@ def test_the_real_frameworks_failures_are_found_by_cause_and_their_scripts_fail(
         ("torch/crash/truncate_divide", -8, ""),
         ("torch/unsupported/dtype_interop", 1, "TypeError"),
     ]:
-        script = xref("report", "--finding", name, cwd=tmp_path).stdout
+        xref("report", "--finding", name, "--script", "bug.py", "--force", cwd=tmp_path)
+        script = (tmp_path / "bug.py").read_text()
         ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
         assert "xref" not in script and ran.returncode == code and words in ran.stderr
 
@@ -87,6 +109,43 @@ def test_a_script_passes_once_the_bug_is_mended(tmp_path):
     )
 
     assert "the exact answer is" in broken.stderr and mended.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def sorted_out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sorted")
+    (folder / "mixed.py").write_text(MIXED)
+    flags = ("--plugin", "mixed.py", "--refs", "mixed", "--dtypes", "f64")
+    report = sweep(folder, *flags, "--ops", "negative,positive,square,sin,cos,tan")
+    return report, {finding["id"].rpartition("/")[2]: finding for finding in report["findings"]}
+
+
+def test_a_finding_stands_by_its_input_and_by_whose_code_it_is_in(sorted_out):
+    _, found = sorted_out
+
+    sections = {op: found[op]["section"] for op in ("negative", "positive", "square")}
+
+    assert sections == {"negative": "ordinary", "positive": "extreme", "square": "composition"}
+    assert "as a composition" in found["square"]["script"].splitlines()[0]
+
+
+def test_a_failure_on_ordinary_input_is_never_shown_by_an_extreme_case(engine):
+    (numpy,) = references_named(["numpy"])
+    long, large = Input((300,), "bfloat16", fill=1), Input((300,), "bfloat16", fill=2.0**40)
+    any_failure = FailurePredicate(engine, numpy, Status.WRONG, "accumulation")
+    ordinary = replace(any_failure, ordinary=True, composed=False)
+
+    assert any_failure.shown_by(Case("sum", (large,))) and ordinary.shown_by(Case("sum", (long,)))
+    assert not ordinary.shown_by(Case("sum", (large,)))
+    assert not replace(ordinary, composed=True).shown_by(Case("sum", (long,)))
+
+
+def test_one_cause_in_several_operators_is_one_entry(sorted_out):
+    report, found = sorted_out
+
+    (entry,) = (e for e in report["entries"] if found["sin"]["id"] in e["findings"])
+
+    assert {name.rpartition("/")[2] for name in entry["findings"]} == {"sin", "cos", "tan"}
 
 
 def test_a_death_in_a_batch_is_charged_to_its_own_case(moody):

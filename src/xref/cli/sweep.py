@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -16,9 +17,11 @@ from xref.errors import XrefError
 
 if TYPE_CHECKING:
     from xref.commands.sweep.baseline import Baseline as Accepted
+    from xref.commands.sweep.history import Night
     from xref.commands.sweep.summary import Summary
 
 _Reports = tuple[Path | None, Path | None, Path | None]  # HTML, JUnit and Markdown
+_MOST_SNIPPETS = 30  # unless --ops asks for more, since each is run
 _DATABASE = Path("xref-sweep.db")
 Database = Annotated[Path, takes("FILE", "The database to add this run to.")]
 Stored = Annotated[Path, typer.Argument(help="A sweep's database. Its latest run is used.")]
@@ -66,7 +69,7 @@ def sweep(
             raise XrefError("--seed is for --explore: the plan itself is always the same")
         limits = options.limits_with(timeout, max_memory)
         from xref.adapter import usable_cpus
-        from xref.commands.sweep import driver, executors, store
+        from xref.commands.sweep import driver, executors, history, store
         from xref.commands.sweep.jobs import close_runner
         from xref.commands.sweep.plan import SweepSettings
         from xref.commands.sweep.runner import Setup
@@ -97,13 +100,22 @@ def sweep(
                 fresh_seed=seed is None,
                 tell=complain,
             )
-    _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
+            nights = history.history_of(opened, summary, writing=True)
+    _conclude(summary, nights, known, (html, junit, markdown), force, as_json, strict)
 
 
 def report(
     database: Stored = _DATABASE,
     baseline: Baseline = None,
-    finding: Annotated[str | None, takes("ID", "Print this finding's standalone script.")] = None,
+    finding: Annotated[str | None, takes("ID", "Print this finding's bug report.")] = None,
+    script: Annotated[Path | None, takes("FILE", "With --finding, write its script.")] = None,
+    advice: Annotated[bool, flag("--advice", "Print code that was right on every case.")] = False,
+    ops: Annotated[str | None, takes("A,B", "The operators to give --advice on.")] = None,
+    dtype_names: Annotated[
+        str | None, typer.Option("--dtypes", metavar="A,B", help="The dtypes to give --advice on.")
+    ] = None,
+    refs: Annotated[str | None, takes("A,B", "The references that --advice may run.")] = None,
+    whole: Annotated[bool, flag("--all", "List every entry, with those folded away.")] = False,
     html: Html = None,
     junit: Junit = None,
     markdown: Markdown = None,
@@ -115,22 +127,72 @@ def report(
 
     \b
     xref report xref-sweep.db --baseline yesterday.db --html report.html
-    xref report xref-sweep.db --finding tf/unsupported/broadcast_rank > bug.py
+    xref report xref-sweep.db --finding tf/unsupported/broadcast_rank > bug.md
+    xref report xref-sweep.db --advice --ops mean --dtypes bf16
     """
+    from xref.commands.sweep import history, store
     from xref.commands.sweep.summary import read_summary
-    from xref.errors import unknown
 
-    if finding is None:
+    if script and finding is None:
+        raise XrefError("--script goes with --finding")
+    if advice and finding is not None:
+        raise XrefError("give --advice or --finding, not both")
+    if advice:
+        _advise(read_summary(database), ops, dtype_names, refs, as_json)
+    elif finding is not None:
+        _describe(read_summary(database), finding, script, force)
+    else:
         with reporting("sweep", junit, (html, markdown), force):
             summary, known = read_summary(database), _known(baseline)
-        _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
-    summary = read_summary(database)
-    if finding not in summary.everything:
-        raise unknown("finding", finding, summary.everything)
-    reproduction = summary.everything[finding].reproduction
-    if not (reproduction and reproduction.script):
-        raise XrefError(f"{finding} has no script; its case is in the --json report")
-    print(reproduction.script, end="")
+            with store.opened(database) as opened:
+                nights = history.history_of(opened, summary)
+        _conclude(summary, nights, known, (html, junit, markdown), force, as_json, strict, whole)
+
+
+def _describe(summary: "Summary", name: str, script: Path | None, force: bool) -> None:
+    from xref.errors import unknown
+    from xref.files.output import write_text
+    from xref.report.finding import bug_report
+
+    if name not in summary.everything:
+        raise unknown("finding", name, summary.everything)
+    finding = summary.everything[name]
+    if script:
+        if not (finding.reproduction and finding.reproduction.script):
+            raise XrefError(f"{name} has no script; its case is in the --json report")
+        write_text(script, finding.reproduction.script, replacing=force)
+    print(bug_report(summary, finding), end="")
+
+
+def _advise(
+    summary: "Summary", ops: str | None, dtype_names: str | None, refs: str | None, as_json: bool
+) -> None:
+    from xref.commands.sweep.advice import advice_on
+    from xref.report.advice import advice_text, show_suggestions
+    from xref.report.screen import Screen
+
+    names = _operators(options.listed(ops))
+    types = [dtypes.canonical(name) for name in options.listed(dtype_names)]
+    cells = [c for c in sorted(summary.coverage) if c[0] in (names or c) and c[1] in (types or c)]
+    if not cells:
+        raise XrefError("the sweep has no valid case of these operators in these dtypes")
+    if len(cells) > _MOST_SNIPPETS and not (ops or as_json):
+        show_suggestions(Screen(), summary, cells)
+        return
+    # A database may come from anywhere, so no program is started because its references name it.
+    known = ",".join(name for name in sorted(summary.references) if "@" not in name)
+    if not (refs or known):
+        raise XrefError("name the references to run with --refs")
+    references = {reference.name: reference for reference in options.references_in(refs or known)}
+    if not references.keys() & summary.references:
+        raise XrefError(f"the sweep ran only {', '.join(sorted(summary.references))}")
+    with options.engine_with(options.TIMEOUT, None) as engine:
+        for number, cell in enumerate(cells):
+            found = advice_on(engine, summary, cell, references)
+            if as_json:
+                print_json({"schema": 1, **asdict(found)})
+            else:
+                print("\n\n" * bool(number) + advice_text(found), end="", flush=True)
 
 
 def merge(
@@ -149,7 +211,7 @@ def merge(
     \b
     xref merge shard-*.db --db all.db --baseline accepted.json
     """
-    from xref.commands.sweep import store
+    from xref.commands.sweep import history, store
     from xref.commands.sweep.shards import merge_shards, shards_in
 
     with reporting("sweep", junit, (html, markdown), force):
@@ -158,7 +220,8 @@ def merge(
         known, summaries = _known(baseline), shards_in(shards)
         with store.opened(db, writing=True) as opened:
             summary = merge_shards(summaries, opened)
-    _conclude(summary, known, (html, junit, markdown), force, as_json, strict)
+            nights = history.history_of(opened, summary, writing=True)
+    _conclude(summary, nights, known, (html, junit, markdown), force, as_json, strict)
 
 
 def accept(
@@ -199,27 +262,33 @@ def accept(
 
 def _conclude(
     summary: "Summary",
+    nights: "list[Night]",
     known: "Accepted | None",
     files: _Reports,
     force: bool,
     as_json: bool,
     strict: bool,
+    whole: bool = False,
 ) -> NoReturn:
     from xref.commands.accepted import Changes
+    from xref.commands.sweep.entries import entries_of
     from xref.commands.sweep.outcome import outcome_of
     from xref.files.output import write_text
     from xref.report import sweep as views
     from xref.report.screen import Screen
+    from xref.report.sweep_page import sweep_page
 
-    outcome = outcome_of(summary, known, strict)
-    for path, view in zip(files, (views.sweep_page, views.junit, views.markdown), strict=True):
+    outcome = outcome_of(summary, known, strict, nights)
+    for path, view in zip(files, (sweep_page, views.junit, views.markdown), strict=True):
         if path:
             write_text(path, view(summary, outcome), replacing=force or views.MARK)
     if as_json:
         verdict = {"passed": outcome.passed, "problems": outcome.problems}
-        print_json({**summary.to_json(), **vars(outcome.changes or Changes()), **verdict})
+        entries = [entry.to_json() for entry in entries_of(summary.findings)]
+        changes = vars(outcome.changes or Changes())
+        print_json({**summary.to_json(), "entries": entries, **changes, **verdict})
     else:
-        views.show_sweep(Screen(), summary, outcome)
+        views.show_sweep(Screen(), summary, outcome, whole)
     raise typer.Exit(int(not outcome.passed))
 
 

@@ -1,28 +1,44 @@
-"""A sweep on the terminal, as a Markdown job summary, as JUnit XML and as a page."""
+"""A sweep on the terminal, as a Markdown job summary and as JUnit XML."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass
 from itertools import permutations
-from typing import Any
 
-from xref.base import dtypes
 from xref.commands.accepted import Changes
+from xref.commands.sweep.entries import Entry, entries_of, holes_of
 from xref.commands.sweep.outcome import SweepOutcome
-from xref.commands.sweep.summary import Summary, SweepFinding
-from xref.records.case import Case
-from xref.report.comparison import describe_case
+from xref.commands.sweep.sections import Section
+from xref.commands.sweep.summary import Summary
+from xref.report.finding import LABELS, caution, command_for, evidence, reach
 from xref.report.junit import mark_of, suite, test
-from xref.report.pages import render
-from xref.report.repeat import repeat_command
-from xref.report.screen import Screen, harmless, option
+from xref.report.markdown import plain, table
+from xref.report.screen import Screen
 
 TITLE = "xref sweep"
 MARK = mark_of(TITLE)
+HOLES = "No reference is right on ordinary input"
+ALL_HOLES = "No reference is right, on input of any sort"
+TITLES = {
+    Section.ORDINARY: "A framework's own function is wrong on ordinary input",
+    Section.CRASH: "Crashes and hangs",
+    Section.EXTREME: "Wrong on extreme input only",
+    Section.DOCUMENTED: "Documented by the framework",
+    Section.REFUSAL: "Refusals of valid input",
+    Section.CONVENTION: "Conventions and invalid input",
+    Section.COMPOSITION: "Faults of xref's compositions",
+    Section.IMPRECISE: "Imprecise, which fails nothing",
+}
 _MOST_ON_SCREEN = 15
-_MOST_IN_MARKDOWN = 40
-_COUNTS = ("cases", "ok", "usable", "wrong", "missing")
+_MOST_IN_MARKDOWN = 50
+
+
+@dataclass(frozen=True)
+class _Listing:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    is_folded: bool = False
 
 
 def headline(summary: Summary, changes: Changes | None) -> str:
@@ -51,8 +67,6 @@ def caveats(summary: Summary, outcome: SweepOutcome) -> Iterator[str]:
             yield f"{' and '.join(pair)} have the same findings."
     if summary.unconfirmed:
         yield f"{len(summary.unconfirmed)} more do not count, as a fresh worker did not show them."
-    if summary.imprecise:
-        yield f"{len(summary.imprecise)} groups of imprecise results are listed apart."
 
 
 def _left_out(summary: Summary) -> str:
@@ -64,27 +78,20 @@ def _left_out(summary: Summary) -> str:
     )
 
 
-def reach(finding: SweepFinding) -> str:
-    def few(names: Sequence[str], plural: str) -> str:
-        return ", ".join(names) if len(names) <= 3 else f"{len(names)} {plural}"
-
-    return f"{few(finding.ops, 'operators')}; {few(finding.dtypes, 'dtypes')}"
-
-
-def evidence(finding: SweepFinding) -> list[str]:
-    verdict, case = finding.verdict, Case.from_json(finding.case)
-    lines = [describe_case(case), *(verdict[key] for key in ("cause", "message") if key in verdict)]
-    if worst := verdict.get("worst"):
-        given = "".join(f"{name} = {value}, " for name, value in worst["inputs"].items())
-        lines.append(
-            f"At {worst['index']}: {given}expected {worst['expected']}, got {worst['actual']}."
-        )
-    return lines
+def news(outcome: SweepOutcome) -> Iterator[tuple[str, list[str]]]:
+    """Against the baseline, or without one against the database's last run."""
+    if changes := outcome.changes:
+        yield "New", changes.new
+        yield "Spread to more cases", changes.spread
+    elif outcome.history and (since := outcome.history[-1].since):
+        yield f"New since the run of {since.started}", outcome.history[-1].new
 
 
-def command_for(finding: SweepFinding) -> str:
-    words = repeat_command(Case.from_json(finding.case))
-    return " ".join([*words, option("--refs", finding.example.reference)])
+def all_holes(summary: Summary) -> list[Sequence[str]]:
+    return [
+        (hole["op"], hole["dtype"], hole["shape"], f"{hole['cases']} of {hole['of']}")
+        for hole in summary.holes
+    ]
 
 
 def only_in_one(summary: Summary) -> Iterator[tuple[str, list[str]]]:
@@ -98,58 +105,71 @@ def only_in_one(summary: Summary) -> Iterator[tuple[str, list[str]]]:
             yield f"In {called(name)} but not in {called(other)}", pair[name]
 
 
-def _sections(
-    summary: Summary, changes: Changes | None
-) -> Iterator[tuple[str, Sequence[str], list[Sequence[str]]]]:
-    """Titles, headers and rows. Against a baseline, only what has changed is listed."""
+def _listings(summary: Summary, outcome: SweepOutcome) -> Iterator[_Listing]:
+    findings = [*summary.findings, *summary.imprecise]
 
-    def rows(names: Sequence[str]) -> list[Sequence[str]]:
-        return [(name, reach(summary.everything[name])) for name in names]
+    def row(entry: Entry, label: str = "") -> Sequence[str]:
+        more = len(entry.findings) - 1
+        notes = ", ".join([label] * bool(label) + [f"with {more} more"] * bool(more))
+        return entry.first.id, reach(entry.cells) + f" ({notes})" * bool(notes)
 
-    if changes:
-        yield "New", ("finding", "in"), rows(changes.new)
-        yield "Spread to more cases", ("finding", "now in"), rows(changes.spread)
-        yield "Fixed", ("finding",), [(name,) for name in changes.fixed]
-        yield "Reduced", ("finding", "now in"), rows(changes.reduced)
-    else:
-        yield "Findings", ("finding", "in"), rows([finding.id for finding in summary.findings])
-    for title, names in only_in_one(summary):
-        yield title, ("finding", "in"), rows(names)
-    holes: list[Sequence[str]] = [
-        (hole["op"], hole["dtype"], hole["shape"], f"{hole['cases']} of {hole['of']}")
-        for hole in summary.holes
-    ]
-    yield "No reference is right", ("operator", "dtype", "shapes", "cases"), holes
+    def labelled(title: str, names: Sequence[str], is_folded: bool = False) -> _Listing:
+        chosen = set(names)
+        entries = entries_of(finding for finding in findings if finding.id in chosen)
+        rows = [row(entry, LABELS[entry.first.section]) for entry in entries]
+        return _Listing(title, ("finding", "in"), rows, is_folded)
+
+    yield from (labelled(title, names) for title, names in news(outcome))
+    yield from (labelled(title, names) for title, names in only_in_one(summary))
+    holes = [(str(hole.cases), reach(hole.cells)) for hole in holes_of(summary)]
+    yield _Listing(HOLES, ("cases", "in"), holes)
+    entries = entries_of(findings)
+    for section, title in TITLES.items():
+        rows = [row(entry) for entry in entries if entry.first.section is section]
+        yield _Listing(title, ("finding", "in"), rows, section.is_folded)
+    yield _Listing(ALL_HOLES, ("operator", "dtype", "shapes", "cases"), all_holes(summary), True)
+    if changes := outcome.changes:
+        yield _Listing("Fixed", ("finding",), [(name,) for name in changes.fixed])
+        yield labelled("Reduced", changes.reduced)
 
 
-def show_sweep(screen: Screen, summary: Summary, outcome: SweepOutcome) -> None:
-    changes = outcome.changes
-    screen.say(headline(summary, changes), style="bold")
-    for title, header, rows in _sections(summary, changes):
-        if rows:
+def show_sweep(screen: Screen, summary: Summary, outcome: SweepOutcome, whole: bool) -> None:
+    screen.say(headline(summary, outcome.changes), style="bold")
+    folded = []
+    for listing in _listings(summary, outcome):
+        count = len(listing.rows)
+        if count and listing.is_folded and not whole:
+            folded.append((str(count), listing.title))
+        elif count:
+            shown = listing.rows if whole else listing.rows[:_MOST_ON_SCREEN]
             screen.blank()
-            shown = f", the first {_MOST_ON_SCREEN} of {len(rows)}" * (len(rows) > _MOST_ON_SCREEN)
-            screen.say(f"{title}{shown}:")
-            screen.table(header, rows[:_MOST_ON_SCREEN])
+            screen.say(
+                listing.title + f", the first {len(shown)} of {count}" * (len(shown) < count) + ":"
+            )
+            screen.table(listing.header, shown)
+    if folded:
+        screen.blank()
+        screen.table(("entries", "folded away"), folded)
     screen.blank()
     for caveat in caveats(summary, outcome):
         screen.say(caveat, hang=2)
-    screen.say("`xref report --html FILE` shows everything, and `--finding ID` prints a script.")
+    screen.say(
+        "`xref report` lists everything with --all or --html FILE, writes a bug report with "
+        "--finding ID, and says what to use with --advice."
+    )
 
 
 def markdown(summary: Summary, outcome: SweepOutcome) -> str:
-    def plain(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&#~!$@])", r"\\\1", " ".join(harmless(text).split()))
-
-    changes = outcome.changes
-    lines = [MARK, f"## {TITLE}", "", plain(headline(summary, changes)), ""]
-    lines += [f"- {plain(caveat)}" for caveat in caveats(summary, outcome)]
-    for title, header, rows in _sections(summary, changes):
-        if rows:
-            lines += ["", f"### {title} ({len(rows)})", ""]
-            table = [header, ["---"] * len(header), *rows[:_MOST_IN_MARKDOWN]]
-            lines += [f"| {' | '.join(map(plain, row))} |" for row in table]
-    return "\n".join(lines) + "\n"
+    parts = [f"{MARK}\n## {TITLE}", plain(headline(summary, outcome.changes))]
+    parts.append("\n".join(f"- {plain(caveat)}" for caveat in caveats(summary, outcome)))
+    for listing in _listings(summary, outcome):
+        if count := len(listing.rows):
+            title = f"{plain(listing.title)} ({count})"
+            rows = table(listing.header, listing.rows[:_MOST_IN_MARKDOWN])
+            rows += f"\n\nThese are the first {_MOST_IN_MARKDOWN}." * (count > _MOST_IN_MARKDOWN)
+            folded = f"<details><summary>{title}</summary>\n\n{rows}\n\n</details>"
+            parts.append(folded if listing.is_folded else f"### {title}\n\n{rows}")
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def junit(summary: Summary, outcome: SweepOutcome) -> str:
@@ -162,59 +182,12 @@ def junit(summary: Summary, outcome: SweepOutcome) -> str:
     changes, failing = outcome.changes or Changes(), set(outcome.failing)
     for finding in summary.findings:
         result = "failure" if finding.id in failing else "skipped"
-        message = f"{finding.status} in {reach(finding)}"
+        message = f"{finding.status} in {reach(finding.own_cells)} ({LABELS[finding.section]})"
         message += f"; it has spread, to {finding.count} cases" * (finding.id in changes.spread)
         tests.append(test(finding.example.reference, finding.id, result, message))
-        tests[-1][0].text = "\n".join([*evidence(finding), command_for(finding)])
+        lines = [caution(finding), *evidence(finding), command_for(finding)]
+        tests[-1][0].text = "\n".join(filter(None, lines))
     tests += [test("fixed", name) for name in changes.fixed]
     why = "not every case that showed it ran and was right"
     tests += [test("not_run", name, "skipped", why) for name in changes.not_run]
     return suite(TITLE, tests)
-
-
-def sweep_page(summary: Summary, outcome: SweepOutcome) -> str:
-    """One page that works offline. Its script draws everything from the data, as text."""
-    changes = outcome.changes
-    states = {
-        name: state for state, names in asdict(changes or Changes()).items() for name in names
-    }
-    coverage: dict[str, dict[str, Any]] = {}
-    for (op, dtype), by_reference in sorted(summary.coverage.items()):
-        counts = {name: [found[key] for key in _COUNTS] for name, found in by_reference.items()}
-        coverage.setdefault(op, {})[dtype] = counts
-    present = {dtype for _, dtype in summary.coverage}
-    environment = summary.run.environment
-    data = {
-        "headline": headline(summary, changes),
-        "caveats": list(caveats(summary, outcome)),
-        "started": summary.run.started,
-        "machine": "xref {xref}, {platform}, {cpus} cores".format_map(environment),
-        "references": {name: found["version"] for name, found in environment["references"].items()},
-        "dtypes": [dtype for dtype in dtypes.ALL if dtype in present],
-        "coverage": coverage,
-        "holes": summary.holes,
-        "findings": [_described(f, states.get(f.id, "")) for f in summary.findings],
-        "imprecise": [_described(finding, "") for finding in summary.imprecise],
-        "differences": list(only_in_one(summary)),
-        "fixed": changes.fixed if changes else [],
-    }
-    return render("sweep.html", MARK, title=TITLE, data=data)
-
-
-def _described(finding: SweepFinding, state: str) -> dict[str, Any]:
-    cells: dict[str, list[str]] = {}
-    for op, dtype in sorted(finding.cells):
-        cells.setdefault(op, []).append(dtype)
-    return {
-        "id": finding.id,
-        "state": state,
-        "reference": finding.example.reference,
-        "status": finding.status,
-        "count": finding.count,
-        "ordinary": finding.ordinary,
-        "cells": cells,
-        "reach": reach(finding),
-        "evidence": evidence(finding),
-        "command": command_for(finding),
-        "script": finding.reproduction and finding.reproduction.script,
-    }

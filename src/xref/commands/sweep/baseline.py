@@ -69,7 +69,7 @@ def changes_since(baseline: Baseline, summary: Summary) -> Changes:
         elif _has_spread(now[name], before):
             changes.changed.append(name)
             changes.spread.append(name)
-        elif before.keys() - left.keys() - now[name].cells:
+        elif before.keys() - left.keys() - now[name].cells.keys():
             changes.changed.append(name)
     return changes
 

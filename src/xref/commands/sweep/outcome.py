@@ -1,11 +1,12 @@
 """Whether a sweep has passed. The exit code and every report take it from here."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xref.commands.accepted import Changes
 from xref.commands.sweep.baseline import Baseline, changes_since
+from xref.commands.sweep.history import Night
 from xref.commands.sweep.records import Json
 from xref.commands.sweep.summary import Summary
 
@@ -15,18 +16,21 @@ class SweepOutcome:
     changes: Changes | None  # against the baseline, if there is one
     failing: list[str]  # the ids of findings
     problems: list[str]  # why its results are not to be relied on
+    history: Sequence[Night] = ()  # it ends with this run, and fails nothing
 
     @property
     def passed(self) -> bool:
         return not (self.failing or self.problems)
 
 
-def outcome_of(summary: Summary, baseline: Baseline | None, strict: bool) -> SweepOutcome:
+def outcome_of(
+    summary: Summary, baseline: Baseline | None, strict: bool, history: Sequence[Night] = ()
+) -> SweepOutcome:
     changes = changes_since(baseline, summary) if baseline else None
     failing = [*changes.new, *changes.spread] if changes else []
     if strict:
         failing = [finding.id for finding in summary.findings]
-    return SweepOutcome(changes, failing, list(problems_of(summary, baseline, strict)))
+    return SweepOutcome(changes, failing, list(problems_of(summary, baseline, strict)), history)
 
 
 def problems_of(

@@ -88,6 +88,16 @@ class Reproduction:
     is_shrunk: bool = False
 
 
+@dataclass(frozen=True)
+class Outline:
+    """What a trend needs of a finished run, which is slow to read whole."""
+
+    cases: int
+    is_whole: bool
+    holes: int  # operators with a hole on ordinary input
+    findings: dict[str, str]  # the section of each
+
+
 def first_route_failures(result: ReferenceResult) -> Iterator[Attempt]:
     """The failures of the first route, including those that a failed conversion hides."""
     for attempt in result.attempts:

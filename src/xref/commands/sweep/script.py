@@ -83,7 +83,9 @@ def script_for(
     if source.error:
         return None
     observed, problem = reply.outputs if reply else [], as_given_to(binding, problem)
-    casts = [_dtype(x.dtype.name) for x in result.expected or ()] if binding.casts_first else []
+    casts = (
+        [dtype_literal(x.dtype.name) for x in result.expected or ()] if binding.casts_first else []
+    )
     tensors = zip(result.case.tensors(), problem.tensors(), strict=True)
     data = [_data(given, array, contiguous) for given, (_, array) in tensors]
     calls = _calls(problem, request, source, dict(zip(names, data, strict=True)), casts)
@@ -146,7 +148,7 @@ def literal(value: Any) -> str:
     return repr(value)
 
 
-def _dtype(name: str) -> str:
+def dtype_literal(name: str) -> str:
     return (
         f"{dtypes.storage_of(name).package}.{name}" if name in dtypes.NOT_IN_NUMPY else repr(name)
     )
@@ -156,7 +158,7 @@ def _data(given: Input, view: Array, contiguous: bool) -> str:
     permute, flip = (None, None) if contiguous else (given.permute, given.flip)
     base = view.transpose(np.argsort(permute)) if permute else view
     base = np.flip(base, flip) if flip else base
-    dtype = _dtype(view.dtype.name)
+    dtype = dtype_literal(view.dtype.name)
     if given.fill is not None and base.size:
         made = f"np.full({base.shape}, {literal(scalars_of(base.flat[:1])[0])}, {dtype})"
     elif base.size <= _MOST_LISTED:

@@ -18,7 +18,7 @@ from xref.commands.sweep.records import BatchResult, Json, Reproduction
 from xref.errors import XrefError
 from xref.files.damage import naming
 
-DATABASE_FORMAT = 2
+DATABASE_FORMAT = 3
 _APPLICATION = int.from_bytes(b"xref", "big")
 _SETTINGS = msgspec.json.Decoder(SweepSettings)
 # Each brings a database to the next format. `units` holds batches, `sightings` occurrences and
@@ -55,6 +55,10 @@ CREATE TABLE user_files (
   run INTEGER NOT NULL REFERENCES runs, path TEXT NOT NULL, digest TEXT NOT NULL,
   PRIMARY KEY (run, path));
 """
+_FORMAT_3 = (
+    "CREATE TABLE outlines (run INTEGER PRIMARY KEY REFERENCES runs, outline TEXT NOT NULL);"
+)
+_FORMATS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self._has_keys = _format_of(connection) > 1
+        self._has_outlines = _format_of(connection) > 2
 
     def runs(self) -> list[Run]:
         rows = self._db.execute("SELECT * FROM runs ORDER BY id")
@@ -150,6 +155,15 @@ class Store:
         query = "SELECT finding, example, max(run) FROM follow_ups WHERE shrunk GROUP BY finding"
         return {finding: json.loads(case) for finding, case, _ in self._db.execute(query)}
 
+    def add_outline(self, run: Run, outline: records.Outline) -> None:
+        with self._db:
+            self._insert("outlines", run.id, vars(outline))
+
+    def outline(self, run: Run) -> records.Outline | None:
+        query = "SELECT outline FROM outlines WHERE run = ?"
+        row = self._has_outlines and self._db.execute(query, [run.id]).fetchone()
+        return msgspec.json.decode(row[0], type=records.Outline) if row else None
+
     def _insert(self, table: str, *values: object) -> int | None:
         row = [json.dumps(value) if isinstance(value, dict) else value for value in values]
         statement = f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})"
@@ -171,10 +185,10 @@ def opened(path: Path, writing: bool = False) -> Iterator[Store]:
         try:
             connection = stack.enter_context(closing(sqlite3.connect(path.absolute(), timeout=60)))
             if writing and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-                _upgrade(connection, _FORMAT_1 + _FORMAT_2)
+                _upgrade(connection, "".join(_FORMATS))
             _check_format(path, connection)
-            if writing and _format_of(connection) == 1:
-                _upgrade(connection, _FORMAT_2)
+            if writing and (later := _FORMATS[_format_of(connection) :]):
+                _upgrade(connection, "".join(later))
             yield Store(connection)
         except (sqlite3.Error, json.JSONDecodeError, msgspec.DecodeError) as error:
             advice = "; the same command resumes the sweep" * (

@@ -1,5 +1,6 @@
 """A stored run as a whole: its findings by cause, most severe first, and its coverage."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field
 from itertools import combinations
@@ -7,37 +8,30 @@ from pathlib import Path
 from typing import TypeAlias
 
 from xref.base.dtypes import SMALL_FLOATS
+from xref.commands.sweep.documented import Documented, note_on
+from xref.commands.sweep.ordinary import is_composed
 from xref.commands.sweep.plan import Stage
-from xref.commands.sweep.records import BatchResult, Json, Occurrence, Reproduction
+from xref.commands.sweep.records import BatchResult, CaseKeys, Json, Occurrence, Reproduction
+from xref.commands.sweep.sections import Section, section_of
 from xref.commands.sweep.store import Run, Store, opened
 from xref.errors import XrefError
 from xref.records.kinds import OF_THE_ARITHMETIC, UNSTEADY, Kind
+from xref.records.literals import parse_scalar
 from xref.records.result import Status
 
 Cell: TypeAlias = tuple[str, str]  # an operator and a dtype
 
-# Wrong values and crashes, then holes, then conventions.
-_RANKS = {
-    Status.CRASH: 0,
-    Status.WRONG: 0,
-    Status.TIMEOUT: 1,
-    Status.MEMORY: 1,
-    Status.UNSUPPORTED: 2,
-    Status.ACCEPTS_INVALID: 3,
-    Status.DIFFERS: 4,
-    Status.IMPRECISE: 5,
-}
-# Faults that everyday float32 data can meet go before those of narrow sums and extreme values.
-_EXPECTABLE = (*OF_THE_ARITHMETIC, Kind.SIGNED_ZERO)
+_FLOAT32_ERRORS = (1e-10, 1e-6)  # relative to the answer
 
 
 @dataclass
 class SweepFinding:
     example: Occurrence
     cell: Cell  # of the example
+    framework: str  # its reference's title
     count: int = 0
     ordinary: int = 0
-    cells: set[Cell] = field(default_factory=set)
+    cells: dict[Cell, Section] = field(default_factory=dict)
     # The keys of the cases that show it, where it was seen without exploring.
     planned: dict[Cell, set[str]] = field(default_factory=dict)
     reproduction: Reproduction | None = None
@@ -49,6 +43,20 @@ class SweepFinding:
     @property
     def status(self) -> Status:
         return Status(self.example.status)
+
+    @property
+    def section(self) -> Section:
+        return self.cells[self.cell]
+
+    @property
+    def own_cells(self) -> set[Cell]:
+        """Those of its section. In the others it is less serious, or not the framework's."""
+        return {cell for cell, section in self.cells.items() if section is self.section}
+
+    @property
+    def note(self) -> Documented | None:
+        is_documented = self.section is Section.DOCUMENTED
+        return note_on(self.framework, *self.cell, self.example.kind) if is_documented else None
 
     @property
     def ops(self) -> list[str]:
@@ -80,15 +88,28 @@ class SweepFinding:
         return is_confirmed and not at_a_limit and self.example.kind not in UNSTEADY
 
     @property
+    def relative_error(self) -> float:
+        """Of its worst element. It is infinite where no element is at fault."""
+        if not (worst := self.verdict.get("worst")):
+            return math.inf
+        size, error = abs(parse_scalar(worst["expected"])), abs(parse_scalar(worst["error"]))
+        return error / size if 0 < size < math.inf and error < math.inf else math.inf
+
+    @property
+    def has_float32_digits(self) -> bool:
+        """Whether it is wrong in double precision alone, and by float32's rounding error."""
+        is_double = {dtype for _, dtype in self.own_cells} <= {"float64", "complex128"}
+        low, high = _FLOAT32_ERRORS
+        return is_double and self.status is Status.WRONG and low < self.relative_error < high
+
+    @property
     def rank(self) -> tuple[object, ...]:
         lesser = (
-            self.status is not Status.CRASH,
-            _is_composed(self.example),
-            all(dtype in SMALL_FLOATS for _, dtype in self.cells),
-            self.example.kind in _EXPECTABLE,
-            not self.ordinary,
+            self.status not in (Status.CRASH, Status.WRONG),
+            self.example.kind in (*OF_THE_ARITHMETIC, Kind.SIGNED_ZERO),
+            self.cell[1] != "float32",
         )
-        return _RANKS[self.status], lesser, -self.count, self.id
+        return self.section.position, lesser, -self.count, self.id
 
     def to_json(self) -> Json:
         return {
@@ -101,6 +122,7 @@ class SweepFinding:
             "count": self.count,
             "ordinary": self.ordinary,
             "route": self.example.route,
+            "section": self.section,
             "case": self.case,
             "verdict": self.verdict,
             "confirmed": self.reproduction and self.reproduction.confirmed,
@@ -123,6 +145,9 @@ class Summary:
     by_shape: dict[tuple[str, str, str], list[int]] = field(default_factory=dict)
     ran: dict[Cell, set[str]] = field(default_factory=dict)  # keys, without exploring
     not_right: dict[tuple[Cell, str], set[str]] = field(default_factory=dict)  # and by reference
+    unanswered: dict[Cell, set[str]] = field(default_factory=dict)  # keys of ordinary cases
+    # By cell and reference, in how many cases each route was the first to be right.
+    right_by: dict[tuple[Cell, str], Counter[str]] = field(default_factory=dict)
     cells_with_errors: set[Cell] = field(default_factory=set)
     resumed_batches: int = 0  # those that an earlier command ran
 
@@ -141,6 +166,10 @@ class Summary:
             self.ran.setdefault(cell, set()).update(result.keys.ran)
             for name, keys in result.keys.not_right.items():
                 self.not_right.setdefault((cell, name), set()).update(keys)
+        if unanswered := _ordinary_holes(result):
+            self.unanswered.setdefault(cell, set()).update(unanswered)
+        for name, routes in result.keys.right_by.items():
+            self.right_by.setdefault((cell, name), Counter()).update(routes)
         for counts in result.coverage:
             totals = self.coverage.setdefault(cell, {}).setdefault(counts.reference, Counter())
             totals.update({name: n for name, n in vars(counts).items() if isinstance(n, int)})
@@ -149,15 +178,35 @@ class Summary:
                 tally[0] += counts.cases - counts.usable
                 tally[1] += counts.cases
         for occurrence in result.occurrences:
-            finding = self.everything.setdefault(occurrence.finding, SweepFinding(occurrence, cell))
-            if _example_order(occurrence, cell) < _example_order(finding.example, finding.cell):
-                finding.example, finding.cell = occurrence, cell
-            finding.count += occurrence.count
-            finding.ordinary += occurrence.ordinary
-            finding.cells.add(cell)
+            finding = self._with(occurrence, cell, result.keys)
             if is_planned and occurrence.kind != Kind.INTERMITTENT:  # which belongs to no case
                 keys = result.keys.showing.get(occurrence.finding, [])
                 finding.planned.setdefault(cell, set()).update(keys)
+
+    def _with(self, seen: Occurrence, cell: Cell, keys: CaseKeys) -> SweepFinding:
+        title = self.title_of(seen.reference)
+        on_ordinary = set(keys.on_ordinary.get(seen.finding, ()))
+        own_ordinary = on_ordinary - set(keys.composed.get(seen.finding, ()))
+        section = section_of(
+            Status(seen.status),
+            cell[1],
+            composed=is_composed(seen.route),
+            ordinary=bool(own_ordinary if on_ordinary else seen.ordinary),
+            documented=note_on(title, *cell, seen.kind) is not None,
+        )
+        finding = self.everything.setdefault(seen.finding, SweepFinding(seen, cell, title))
+        if finding.cells:
+            best = finding.section.position, _example_order(finding.example, finding.cell)
+            if (section.position, _example_order(seen, cell)) < best:
+                finding.example, finding.cell = seen, cell
+        known = finding.cells.get(cell, section)
+        finding.cells[cell] = min(known, section, key=lambda each: each.position)
+        finding.count += seen.count
+        finding.ordinary += seen.ordinary
+        return finding
+
+    def title_of(self, reference: str) -> str:
+        return str(self.run.environment["references"][reference].get("title", reference))
 
     def ranked(self) -> list[SweepFinding]:
         return sorted(self.everything.values(), key=lambda finding: finding.rank)
@@ -283,9 +332,14 @@ def read_summary(path: Path, finished: bool = False) -> Summary:
         return summary_of(store, runs[-1])
 
 
-def _is_composed(occurrence: Occurrence) -> bool:
-    """Then the fault may lie in the plain formula, and not in any function of the framework."""
-    return not occurrence.route.startswith("native")
+def _ordinary_holes(result: BatchResult) -> set[str]:
+    """The ordinary cases on which every answer is a finding, and not just at a pole."""
+    keys, failed, near = result.keys, set[str](), set[str]()
+    for seen in result.occurrences:
+        failed.update(keys.on_ordinary.get(seen.finding, ()))
+        if seen.status == Status.IMPRECISE:
+            near.update(keys.showing.get(seen.finding, ()))
+    return (failed - near).intersection(keys.unanswered, keys.ordinary)
 
 
 def _example_order(occurrence: Occurrence, cell: Cell) -> tuple[object, ...]:
@@ -293,7 +347,6 @@ def _example_order(occurrence: Occurrence, cell: Cell) -> tuple[object, ...]:
     case = occurrence.case
     empty = occurrence.size == 0
     return (
-        _is_composed(occurrence),
         cell[1] in SMALL_FLOATS,
         not occurrence.ordinary,
         cell[1] != "float32",

@@ -22,7 +22,7 @@ _MODULE = "xref_written"  # in which the route's source runs
 _PLAIN = (type(None), type(...), bool, int, float, str, range)
 _MOST_LINES = 12
 _LONGEST_INLINED = 40
-_OPERATORS = {
+_OPERATORS: dict[type, Compute] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -176,7 +176,7 @@ class _Trace:
 
     def operation(self, name: str, *operands: Any) -> Any:
         sign = getattr(ast, name)()
-        compute = partial(_OPERATORS[type(sign)], *operands)  # type: ignore[arg-type]
+        compute = partial(_OPERATORS[type(sign)], *operands)
         if not self._holds_any(operands):
             return compute()
         first, *rest = map(self._node, operands)

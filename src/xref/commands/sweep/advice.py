@@ -1,0 +1,155 @@
+"""Which reference and route to take a golden from, for one operator and dtype.
+
+A sweep stops at a case's first right route, so its database can only suggest one for all cases.
+Each suggestion is written out as code, and that very code is run and judged on every case.
+"""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from xref.adapter import Reference
+from xref.commands.sweep.ordinary import is_composed, is_ordinary
+from xref.commands.sweep.plan import Batch, cases_of
+from xref.commands.sweep.snippet import OWN_NAMES, snippet_for
+from xref.commands.sweep.summary import Cell, Summary
+from xref.engine import Engine, checked, materialise
+from xref.engine.rewrites import WIDEN, WIDEN64
+from xref.engine.routes import bindings_of
+from xref.engine.task import Task
+from xref.errors import XrefError
+from xref.records.result import Status
+from xref.runtime.messages import RunFunction, WriteSource
+from xref.runtime.pool import Stopped, Unavailable, Worker
+from xref.runtime.wire import Tensor
+from xref.spec.sample import Sort
+
+_CALLER = """
+
+def call(*tensors, positions, attrs):
+    def at(where):
+        return [tensors[n] for n in where] if isinstance(where, list) else tensors[where]
+
+    return golden(*(None if where is None else at(where) for where in positions), **attrs)
+"""
+
+
+@dataclass(frozen=True)
+class Snippet:
+    reference: str
+    version: str
+    route: str
+    code: str
+    exceptions: list[str]  # the cases on which it is not right, none of them ordinary
+
+
+@dataclass(frozen=True)
+class Advice:
+    op: str
+    dtype: str
+    cases: int  # the valid ones
+    snippet: Snippet | None  # None if no route is right on all the ordinary cases
+
+
+@dataclass(frozen=True)
+class _Trial:
+    name: str
+    task: Task
+    is_ordinary: bool
+
+
+def suggestions(summary: Summary, cell: Cell) -> list[str]:
+    """The references that had a right answer there, by how little stood in its way."""
+
+    def shortcomings(name: str) -> tuple[object, ...]:
+        counts, routes = summary.coverage[cell][name], summary.right_by.get((cell, name), Counter())
+        composed = sum(count for route, count in routes.items() if is_composed(route))
+        return -counts["usable"], 2 * composed > counts["usable"], -counts["ok"]
+
+    found = summary.coverage.get(cell, {})
+    named = [name for name in summary.run.settings.references if name in found]
+    return sorted((name for name in named if found[name]["usable"]), key=shortcomings)
+
+
+def advice_on(
+    engine: Engine, summary: Summary, cell: Cell, references: Mapping[str, Reference]
+) -> Advice:
+    """The first snippet that is right on every case, or else the one with the fewest exceptions."""
+    trials = list(_trials(summary, cell))
+    best: Snippet | None = None
+    with tempfile.TemporaryDirectory(prefix="xref-") as folder:
+        for name in [name for name in suggestions(summary, cell) if name in references and trials]:
+            usable = summary.coverage[cell][name]["usable"]
+            if best and len(trials) - usable >= len(best.exceptions):
+                continue
+            (worker,) = engine.started([references[name]])
+            try:
+                version = worker.handshake().version
+            except Unavailable as error:
+                raise XrefError(f"{name} is unavailable: {error}; choose with --refs") from None
+            for route, code in _candidates(worker, [trial.task for trial in trials], cell[1]):
+                most = len(best.exceptions) - 1 if best else len(trials)
+                if (failed := _exceptions(worker, code, trials, folder, most)) is not None:
+                    best = Snippet(name, version, route, code, failed)
+                    if not failed:
+                        return Advice(*cell, len(trials), best)
+    return Advice(*cell, len(trials), best)
+
+
+def _trials(summary: Summary, cell: Cell) -> Iterator[_Trial]:
+    for stage in sorted(summary.stages[cell]):
+        for made in cases_of(Batch(*cell, stage), summary.run.settings):
+            with suppress(XrefError):  # the sweep has reported it
+                task = Task.of(materialise(checked(made.case)))
+                if task.is_valid:
+                    ordinary = made.sort is Sort.ORDINARY or is_ordinary(made.case)
+                    yield _Trial(made.label, task, ordinary)
+
+
+def _candidates(worker: Worker, tasks: Sequence[Task], dtype: str) -> Iterator[tuple[str, str]]:
+    """Each route's name and code, the least change first."""
+    first = tasks[0].problem
+    data = {p.name for task in tasks for p, x in task.problem.tensors() if x.dtype.name == dtype}
+    data &= {parameter.name for parameter in first.op.signature.tensors if parameter.role.is_data}
+    ways: dict[str, dict[str, str] | None] = {"": None, "+promote": dict.fromkeys(data, dtype)}
+    for rewrite in (WIDEN, WIDEN64):
+        if wider := tasks[0].rewritten(rewrite):
+            changed = [x.dtype.name for p, x in wider.problem.tensors() if p.name in data]
+            ways[f"+{rewrite.name}"] = dict.fromkeys(data, changed[0] if changed else dtype)
+    reserved = [*OWN_NAMES, *(p.name for p in first.op.signature.tensors), *first.attrs]
+    for binding in bindings_of(first.op, worker.handshake()):
+        source = worker.ask(
+            WriteSource(binding.op, binding.number, binding.derive, False, reserved)
+        )
+        for way, casts in () if source.error else ways.items():
+            yield binding.name + way, snippet_for(worker.reference, source, binding, tasks, casts)
+
+
+def _exceptions(
+    worker: Worker, code: str, trials: Sequence[_Trial], folder: str, most: int
+) -> list[str] | None:
+    """None as soon as it fails on an ordinary case, or on more than `most`."""
+    Path(folder, "snippet.py").write_text(code + _CALLER, encoding="utf-8")
+    failed: list[str] = []
+    for trial in trials:
+        problem, numbers = trial.task.problem, count()
+        positions = problem.arguments(lambda parameter, array: next(numbers))  # noqa: B023
+        request = RunFunction(
+            "numpy",
+            keywords={"positions": positions, "attrs": problem.passed_attrs},
+            tensors=[Tensor.of(array) for _, array in problem.tensors()],
+            function=("snippet.py:call", folder),
+        )
+        try:
+            reply = worker.ask(request)
+        except Stopped:
+            return None
+        if not reply.returned or trial.task.judge.verdict(reply.outputs).status is not Status.OK:
+            failed.append(trial.name)
+            if trial.is_ordinary or len(failed) > most:
+                return None
+    return failed
