@@ -59,7 +59,7 @@ def symptom(finding: SweepFinding) -> str:
     digits = next((n for n in (4, 9) if number(want, n - 1) != number(got, n - 1)), 17)
     inputs = [f"{name} = {number(parse_scalar(x), digits)}" for name, x in worst["inputs"].items()]
     place = f" at {', '.join(inputs)}" if inputs else ""
-    return f"{number(got, digits)} for {number(want, digits)}{place}"
+    return f"{number(got, digits)} instead of {number(want, digits)}{place}"
 
 
 def evidence(finding: SweepFinding) -> list[str]:
