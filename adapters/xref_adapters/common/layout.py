@@ -338,6 +338,7 @@ def numpy_like(xp: Any, dtype_named: Callable[[str], Any], assigned: Compute) ->
         "narrow": narrow,
         "slice": block,
         "strided_slice": lambda x, **attrs: x[subscript(**attrs)],
+        "strided_slice_update": lambda x, new, **attrs: assigned(x, subscript(**attrs), new),
         "pad": lambda x, **attrs: torch_style(widen, x, **attrs),
         "constant_pad": lambda x, *, paddings, value: widen(x, paddings, "constant", value),
         "mirror_pad": lambda x, *, paddings, mode: xp.pad(x, pairs(paddings), mode.lower()),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xref.adapter import Bindings, Compute, composite, need
+from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common import attributes
 from xref_adapters.common.attributes import is_whole
 from xref_adapters.common.wrappers import own
@@ -190,6 +190,19 @@ def transforms(fft: Any) -> Bindings:
     }
 
 
+def broadcast_tensordot(xp: Any, tensordot: Compute) -> Route:
+    def route(x: Any, y: Any, *, axes: Any) -> Any:
+        of_x, of_y = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+        left, right = list(x.shape), list(y.shape)
+        for i, j in zip(of_x, of_y, strict=False):
+            i, j = attributes.from_front(i, len(left)), attributes.from_front(j, len(right))
+            if 1 in (left[i], right[j]):
+                left[i] = right[j] = left[i] * right[j]
+        return tensordot(xp.broadcast_to(x, left), xp.broadcast_to(y, right), axes)
+
+    return composite(route, "its tensordot does not broadcast")
+
+
 def numpy_like(xp: Any) -> Bindings:
     linalg = xp.linalg
     return {
@@ -204,6 +217,7 @@ def numpy_like(xp: Any) -> Bindings:
         "vecdot": linalg.vecdot,
         "cross": linalg.cross,
         "tensordot": linalg.tensordot,
+        "broadcast_tensordot": broadcast_tensordot(xp, xp.tensordot),
         "trace": linalg.trace,
         "einsum": by_equation(xp.einsum),
         **solvers(xp),

@@ -305,7 +305,7 @@ def numpy_like(xp: Any, dtype_named: Callable[[str], Any]) -> Bindings:
         "diff": differences(xp.diff),
         "searchsorted": lambda x1, x2, sorter, *, side: xp.searchsorted(x1, x2, side, sorter),
         "bucketize": bucketize,
-        **own(xp, "nonzero argwhere isin bincount"),
+        **own(xp, "nonzero argwhere isin bincount allclose array_equal"),
         "histc": histc,
         "unique_values": lambda x: xp.unique_values(x),
         "unique_counts": lambda x: xp.unique_counts(x),

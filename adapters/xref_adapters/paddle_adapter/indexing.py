@@ -5,6 +5,7 @@ from typing import Any
 import paddle
 
 from xref.adapter import Bindings, need
+from xref_adapters.common.attributes import from_front
 from xref_adapters.common.wrappers import only_with, own
 
 
@@ -19,6 +20,12 @@ def _index_select(x: Any, index: Any, *, axis: int) -> Any:
     return paddle.index_select(x, _from_the_front(index).reshape([index.size]), axis)
 
 
+def _take(x: Any, indices: Any, *, axis: int | None) -> Any:
+    if axis is None:
+        return paddle.take(x, indices)
+    return x[(*[slice(None)] * from_front(axis, x.ndim), indices)]
+
+
 def _scatter(x: Any, index: Any, src: Any, *, axis: int, reduce: str = "assign") -> Any:
     return paddle.put_along_axis(x, _from_the_front(index), src, axis, reduce, broadcast=False)
 
@@ -31,7 +38,8 @@ BINDINGS: Bindings = {
     "scatter_nd_add": lambda x, indices, updates: paddle.scatter_nd_add(
         x, _from_the_front(indices), updates
     ),
-    "take": only_with(paddle.take, axis=None),
+    "take": _take,
+    "index": lambda x, indices: x[tuple(indices)],
     "gather": lambda x, index, *, axis: paddle.take_along_axis(
         x, _from_the_front(index), axis, broadcast=False
     ),

@@ -8,9 +8,11 @@ import paddle.nn.functional as F
 
 from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.attributes import from_front, listed, named_axes
-from xref_adapters.common.layout import each_shift, fills, piece_sizes
+from xref_adapters.common.layout import each_shift, fills, need_view_inside, piece_sizes, subscript
 from xref_adapters.common.wrappers import own, renaming
 from xref_adapters.paddle_adapter.dtypes import named
+
+CHANNELS_LAST = {1: "NLC", 2: "NHWC", 3: "NDHWC"}
 
 
 def _reshape(x: Any, *, shape: list[int]) -> Any:
@@ -58,13 +60,36 @@ def _pad(x: Any, *, pad: list[int], mode: str, value: float) -> Any:
         return _constant_pad(
             x, paddings=[[0, 0]] * (x.ndim - len(pairs)) + pairs[::-1], value=value
         )
-    need(3 <= x.ndim <= 5 and len(pad) == 2 * (x.ndim - 2) and min(pad) >= 0 and value == 0)
+    need(3 <= x.ndim <= 5 and min(pad, default=0) >= 0 and value == 0)
+    if len(pad) == 2 * (x.ndim - 1) and not any(pad[:2]):
+        return F.pad(x, pad[2:], mode, data_format=CHANNELS_LAST[x.ndim - 2])
+    need(len(pad) == 2 * (x.ndim - 2))
     return F.pad(x, pad, mode)
 
 
 def _on_images(function: Compute, x: Any, **attrs: Any) -> Any:
     need(x.ndim == 4)
     return function(x, *attrs.values())
+
+
+def _strided_slice_update(x: Any, values: Any, **attrs: Any) -> Any:
+    result = x.clone()
+    result[subscript(**attrs)] = values
+    return result
+
+
+def _as_strided(x: Any, *, size: list[int], stride: list[int], storage_offset: int) -> Any:
+    need(storage_offset == 0)  # it counts bytes
+    need_view_inside(int(x.size), size, stride, storage_offset)
+    return paddle.as_strided(x, size, stride).contiguous()
+
+
+def _arange(*, start: float, stop: float | None, step: float, dtype: str) -> Any:
+    bounds = [start, stop, step]
+    if "int" in dtype:
+        need(all(bound is None or float(bound).is_integer() for bound in bounds))
+        bounds = [bound if bound is None else int(bound) for bound in bounds]
+    return paddle.arange(*bounds, named(dtype))
 
 
 def _eye(*, n_rows: int, n_cols: int | None, k: int, dtype: str) -> Any:
@@ -94,6 +119,11 @@ BINDINGS: Bindings = {
     "concat": _concat,
     "split": lambda x, *, sizes, axis: paddle.split(x, piece_sizes(x, sizes, axis), axis),
     "narrow": lambda x, *, start, length, axis: paddle.narrow(x, axis, start, length),
+    "strided_slice": lambda x, **attrs: x[subscript(**attrs)],
+    "strided_slice_update": _strided_slice_update,
+    "as_strided": _as_strided,
+    "broadcast_arrays": paddle.broadcast_tensors,
+    "arange": _arange,
     "tril": renaming(paddle.tril, k="diagonal"),
     "triu": renaming(paddle.triu, k="diagonal"),
     "diag_embed": renaming(paddle.diag_embed, axis1="dim1", axis2="dim2"),

@@ -9,10 +9,12 @@ import paddle.nn.functional as F
 
 from xref.adapter import Bindings, Compute, need
 from xref_adapters.common.attributes import output_sizes, per_axis
+from xref_adapters.common.nn.interpolation import Resizing, linear_resizing
 from xref_adapters.common.nn.normalization import normalized_shape_of, on_channels
 from xref_adapters.common.nn.pooling import RANKS
 from xref_adapters.common.nn.windows import Pooling, convolution_margins, in_layout
 from xref_adapters.common.wrappers import only_with, own, renaming
+from xref_adapters.paddle_adapter.layout import CHANNELS_LAST
 from xref_adapters.paddle_adapter.reduction import along
 
 
@@ -45,9 +47,6 @@ def _cross_entropy(x: Any, target: Any, weight: Any, *, ignore_index: int, reduc
     return F.cross_entropy(x, target, weight, ignore_index, reduction)
 
 
-_CHANNELS_LAST = {1: "NLC", 2: "NHWC", 3: "NDHWC"}
-
-
 def _by_layout(first: Compute, last: Compute) -> Compute:
     """Paddle has kernels of its own for channels last."""
 
@@ -62,7 +61,7 @@ def _windowed(call: Compute, function: Compute, rank: int) -> Compute:
     first = in_layout(paddle, rank, partial(call, function))
     if "data_format" not in signature(function).parameters:
         return first
-    last = partial(call, function, data_format=_CHANNELS_LAST[rank])
+    last = partial(call, function, data_format=CHANNELS_LAST[rank])
     return _by_layout(first, in_layout(paddle, rank, last, last=True))
 
 
@@ -164,8 +163,11 @@ def _batch_norm(
     eps: float,
     **layout: str,
 ) -> Any:
-    need(not training and mean is not None and var is not None)
-    return F.batch_norm(x, mean, var, *affine, epsilon=eps, **layout)
+    need((mean is None) == (var is None) == training)  # its running variance divides by n
+    if training:
+        channels, wide = x.shape[-1 if layout else 1], x.dtype == paddle.float64
+        mean, var = (paddle.ones([channels], "float64" if wide else "float32") for _ in range(2))
+    return F.batch_norm(x, mean, var, *affine, training=training, epsilon=eps, **layout)
 
 
 def _group_norm(
@@ -183,9 +185,44 @@ def _normalize(x: Any, *, p: float, axis: Any, eps: float) -> Any:
     return F.normalize(x, p, axis, eps)
 
 
+def _resized(x: Any, way: Resizing, data_format: str | None, attrs: Any, align_mode: int) -> Any:
+    need(way.mode != "nearest-exact" and not attrs.get("recompute_scale_factor"))
+    factors = attrs["scale_factor"]
+    size, factors = (way.counts, None) if factors is None else (None, factors)
+    return F.interpolate(x, size, factors, way.mode, way.align_corners, align_mode, data_format)
+
+
+def _resizing(plan: Compute, align_mode: int) -> Compute:
+    def route(x: Any, *, data_format: str, **attrs: Any) -> Any:
+        need(3 <= x.ndim <= 5 and (len(data_format) == x.ndim or "_" in data_format))
+        is_last = data_format.endswith(("C", "last"))
+        way = plan(x.shape[1:-1] if is_last else x.shape[2:], **attrs)
+        last = ("NWC", "NHWC", "NDHWC")[x.ndim - 3]
+        return _resized(x, way, last if is_last else None, attrs, align_mode)
+
+    return route
+
+
+def _attention(query: Any, key: Any, value: Any, mask: Any, bias: Any, **attrs: Any) -> Any:
+    need(query.ndim == key.ndim == value.ndim == 4 and (mask is None or bias is None))
+    mask = bias if mask is None else mask
+    # Its kernels differ in which corner a causal mask starts from.
+    need(not attrs["is_causal"] or (mask is None and query.shape[2] == key.shape[2]))
+    need(attrs["enable_gqa"] or query.shape[1] == key.shape[1])
+    attrs["is_causal"] = bool(attrs["is_causal"])
+    tensors = (tensor.transpose([0, 2, 1, 3]) for tensor in (query, key, value))
+    return F.scaled_dot_product_attention(*tensors, mask, **attrs).transpose([0, 2, 1, 3])
+
+
+def _patches(function: Compute, x: Any, **attrs: Any) -> Any:
+    need(x.ndim == (3 if "output_size" in attrs else 4))
+    return function(x, **{f"{name}s": sizes for name, sizes in _lists(2, **attrs).items()})
+
+
 _WINDOWS: dict[str, tuple[Compute, str]] = {
     "avg_pool{}d": (_average, "avg_pool{}d"),
     "max_pool{}d": (_pool, "max_pool{}d"),
+    "max_pool{}d_with_indices": (partial(_pool, return_mask=True), "max_pool{}d"),
     "adaptive_avg_pool{}d": (_adaptive, "adaptive_avg_pool{}d"),
     "adaptive_max_pool{}d": (_adaptive, "adaptive_max_pool{}d"),
     "conv{}d": (_convolve, "conv{}d"),
@@ -224,6 +261,13 @@ BINDINGS: Bindings = {
     "group_norm": _per_channel(_group_norm),
     "instance_norm": on_channels(paddle, _instance_norm),
     "normalize": _normalize,
+    "cosine_similarity": F.cosine_similarity,
+    "sigmoid_focal_loss": F.sigmoid_focal_loss,
+    "scaled_dot_product_attention": _attention,
+    "interpolate": _resizing(Resizing, align_mode=0),
+    "interpolate_asymmetric": _resizing(linear_resizing, align_mode=1),
+    "unfold": partial(_patches, F.unfold),
+    "fold": partial(_patches, F.fold),
     "grid_sample": F.grid_sample,
     "affine_grid": lambda theta, *, size, align_corners: F.affine_grid(theta, size, align_corners),
     "embedding": lambda weight, indices: F.embedding(indices, weight),

@@ -26,6 +26,20 @@ def _std(x: Any, *, correction: float, **along: Any) -> Any:
     return paddle.std(x, unbiased=bool(correction), **along)
 
 
+def _quantile(quantile: Compute, median: Compute) -> Compute:
+    def route(x: Any, *, q: float, interpolation: str, **along: Any) -> Any:
+        if (q, interpolation) == (0.5, "linear") and not isinstance(along["axis"], list):
+            return median(x, **along)
+        return quantile(x, q, interpolation=interpolation, **along)
+
+    return route
+
+
+def _allclose(x: Any, y: Any, **attrs: Any) -> Any:
+    need(x.shape == y.shape)  # it does not broadcast
+    return paddle.allclose(x, y, **attrs)
+
+
 def _without_infinities(x: Any) -> Any:
     """It documents that an infinity of either sign goes after all boundaries."""
     need(not np.isinf(x.astype("float64").numpy()).any())
@@ -46,6 +60,10 @@ _ALONG_AXES = {
 BINDINGS: Bindings = {
     **{op: along(function) for op, function in _ALONG_AXES.items()},
     "std": along(_std),
+    "quantile": along(_quantile(paddle.quantile, paddle.median)),
+    "nanquantile": along(_quantile(paddle.nanquantile, paddle.nanmedian)),
+    "allclose": _allclose,
+    "array_equal": paddle.equal_all,
     "vector_norm": along(paddle.linalg.vector_norm, ord="p"),
     "cumulative_sum": plain_scan(paddle.cumsum, named),
     "cumulative_prod": plain_scan(paddle.cumprod, named),

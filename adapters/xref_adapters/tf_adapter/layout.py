@@ -62,6 +62,13 @@ def _concat(tensors: list[Any], *, axis: int | None) -> Any:
     return tf.concat([tf.reshape(x, [-1]) for x in tensors] if axis is None else tensors, axis or 0)
 
 
+def _strided_slice_update(x: Any, values: Any, **attrs: Any) -> Any:
+    places = {name: attrs.pop(name) for name in ("begin", "end", "strides")}
+    places["strides"] = places["strides"] or [1] * len(places["begin"])
+    lists = {name: _integers(numbers) for name, numbers in places.items()}
+    return tf.raw_ops.TensorStridedSliceUpdate(input=x, value=values, **lists, **attrs)
+
+
 def _strided_slice(x: Any, *, begin: Any, end: Any, strides: Any, **masks: int) -> Any:
     steps = [1] * len(begin) if strides is None else strides
     return tf.strided_slice(x, _integers(begin), _integers(end), _integers(steps), **masks)
@@ -155,6 +162,7 @@ BINDINGS: Bindings = {
     "narrow": shared.narrow,
     "slice": lambda x, *, begin, size: tf.slice(x, _integers(begin), _integers(size)),
     "strided_slice": _strided_slice,
+    "strided_slice_update": _strided_slice_update,
     "as_strided": composite(partial(shared.as_strided, xp)),
     "pad": [
         partial(shared.torch_style, _pad),

@@ -10,6 +10,7 @@ from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common import reduction as shared
 from xref_adapters.common.wrappers import native_if
 from xref_adapters.tf_adapter import xp
+from xref_adapters.tf_adapter.wrappers import from_numpy_api
 
 
 def _cast_first(x: Any, dtype: str | None) -> Any:
@@ -278,6 +279,7 @@ BINDINGS: Bindings = {
     "nonzero": _nonzero,
     "argwhere": tf.where,
     "isin": composite(_isin),
+    **from_numpy_api("allclose array_equal"),
     "bincount": _bincount,
     "histc": composite(_histc, "its histogram counts what lies outside in the outermost bins"),
     "unique_values": lambda x: tf.unique(_flat(x)).y,

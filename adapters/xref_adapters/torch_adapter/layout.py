@@ -42,10 +42,20 @@ def _concat(tensors: list[Any], *, axis: int | None) -> Any:
     return torch.cat([x.flatten() for x in tensors]) if axis is None else torch.cat(tensors, axis)
 
 
-def _strided_slice(x: Any, **attrs: Any) -> Any:
+def _forward_subscript(**attrs: Any) -> Any:
     entries = shared.subscript(**attrs)
     need(not any(isinstance(entry, slice) and entry.step < 0 for entry in entries))
-    return x[entries]
+    return entries
+
+
+def _strided_slice(x: Any, **attrs: Any) -> Any:
+    return x[_forward_subscript(**attrs)]
+
+
+def _strided_slice_update(x: Any, values: Any, **attrs: Any) -> Any:
+    result = x.clone()
+    result[_forward_subscript(**attrs)] = values
+    return result
 
 
 def _backward_slice(x: Any, **attrs: Any) -> Any:
@@ -112,6 +122,7 @@ BINDINGS: Bindings = {
     "narrow": lambda x, *, start, length, axis: torch.narrow(x, axis, start, length),
     "slice": shared.block,
     "strided_slice": [_strided_slice, composite(_backward_slice, "its slices cannot step back")],
+    "strided_slice_update": _strided_slice_update,
     "as_strided": lambda x, **view: torch.as_strided(x.contiguous(), **view),
     "pad": [
         F.pad,

@@ -42,6 +42,7 @@ BINDINGS: Bindings = {
     "vecdot": [_vecdot, composite(_summed_products, "torch.linalg.vecdot takes no integers")],
     "cross": lambda x, y, *, axis: torch.linalg.cross(x, y, dim=axis),
     "tensordot": lambda x, y, *, axes: torch.tensordot(x, y, axes),
+    "broadcast_tensordot": lambda x, y, *, axes: torch.tensordot(x, y, axes),
     "trace": [
         _trace,
         composite(

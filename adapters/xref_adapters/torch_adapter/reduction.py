@@ -124,6 +124,8 @@ BINDINGS: Bindings = {
     "searchsorted": or_with_long_indices(_searchsorted, 2),
     "nonzero": lambda x: torch.nonzero(x, as_tuple=True),
     **own(torch, "bucketize argwhere isin bincount histc"),
+    "allclose": lambda x, y, **attrs: torch.tensor(torch.allclose(x, y, **attrs), device=x.device),
+    "array_equal": lambda x, y: torch.tensor(torch.equal(x, y), device=x.device),
     "unique_values": torch.unique,
     "unique_counts": lambda x: torch.unique(x, return_counts=True),
     "unique_inverse": lambda x: torch.unique(x, return_inverse=True),

@@ -5,7 +5,7 @@ On a terminal it is one line that is rewritten. In a log it is a new line each h
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sized
 from datetime import timedelta
 from typing import TypeVar
 
@@ -47,10 +47,13 @@ class Progress:
             self._logged = now
 
 
-def with_progress(items: Sequence[_T], noun: str = "cases") -> Iterator[_T]:
-    with Progress(len(items)) as progress:
+def with_progress(
+    items: Iterable[_T], noun: str = "cases", total: int | None = None
+) -> Iterator[_T]:
+    total = len(items) if isinstance(items, Sized) else total
+    with Progress(total) as progress:
         for done, item in enumerate(items):
-            progress.update(done, f"{done} of {len(items)} {noun} done")
+            progress.update(done, f"{done} of {total} {noun} done" if total else f"{done} {noun}")
             yield item
 
 

@@ -1,6 +1,5 @@
 """Rows that cannot be run: the first few in full, and then all of them by reason."""
 
-import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,6 @@ if TYPE_CHECKING:
 
 _MOST_IN_FULL = 20
 _MOST_REASONS = 30
-_PARTICULARS = re.compile(r"[(\[][-\d, ]+[)\]]")  # shapes and lists of axes
 
 
 class Refusals:
@@ -24,7 +22,7 @@ class Refusals:
 
     def add(self, entry: "Entry") -> None:
         assert entry.error
-        reason = _PARTICULARS.sub("(...)", entry.error.removeprefix(entry.failed("").error or ""))
+        reason = entry.reason
         if len(self) < _MOST_IN_FULL:
             complain(entry.error)
         self._counts[reason] += 1

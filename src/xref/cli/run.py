@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,7 @@ import typer
 
 from xref.base.progress import with_progress
 from xref.cli import onnx_model, options, report_files, trace
-from xref.cli.case_files import MaxElements, entries_in
+from xref.cli.case_files import MaxElements, streamed_entries
 from xref.cli.options import flag
 from xref.cli.output import print_json
 from xref.cli.refusals import Refusals
@@ -25,7 +26,7 @@ def run(
     files: Annotated[
         list[Path],
         typer.Argument(
-            help="Case files, TTK tables, folders or an ONNX model; - is JSON on standard input."
+            help="Case files or lines, TTK tables, folders or an ONNX model; - is standard input."
         ),
     ],
     names: options.Names = None,
@@ -65,14 +66,16 @@ def run(
     from xref.engine import checked
     from xref.ttk.entries import check_declared_outputs
 
-    entries = entries_in(files, names or (), max_elements)
+    entries, total = streamed_entries(files, names or (), max_elements)
     tally: Counter[str] = Counter()
     refusals = Refusals()
     with options.engine_with(timeout, max_memory) as engine:
         preferred = engine.preferred(options.listed(prefer), references)
-        cases = (entry.case for entry in entries if entry.case)
+        entries, ahead = (entries, iter(())) if dry_run else tee(entries)
+        cases = (entry.case for entry in ahead if entry.case)
         outcomes = engine.compare_each(cases, references, preferred, target)
-        for entry in with_progress(entries):
+        for entry in with_progress(entries, total=total):
+            tally["all"] += 1
             try:
                 if entry.case and dry_run:
                     _show_as_read(entry, checked(entry.case).to_json(), as_json)
@@ -83,7 +86,7 @@ def run(
                         check_declared_outputs(entry, result.expected)
                     tally.update(invalid=not result.valid, findings=result.has_finding)
                     tally.update(strict=options.fails_when_strict(result, refs))
-                    _show(entry, result, as_json, alone=len(entries) == 1)
+                    _show(entry, result, as_json, alone=total == 1)
             except XrefError as error:
                 entry = entry.failed(error)
             if entry.error:
@@ -92,10 +95,10 @@ def run(
                 if as_json:
                     print_json({"name": entry.name, "error": entry.error})
     refusals.sum_up()
-    if not (as_json or dry_run) and len(entries) > 1:
+    if not (as_json or dry_run) and tally["all"] > 1:
         counts = f"{tally['findings']} with findings, {tally['invalid']} invalid"
         counts += f", {tally['outside']} outside the catalogue" if tally["outside"] else ""
-        print(f"\n{len(entries)} cases: {counts}, {tally['unreadable']} unreadable.")
+        print(f"\n{tally['all']} cases: {counts}, {tally['unreadable']} unreadable.")
         print("Add -t NAME to see one case in full.")
     failed = tally["invalid"] or (strict and tally["strict"])
     raise typer.Exit(2 if tally["unreadable"] or tally["outside"] else int(bool(failed)))

@@ -10,6 +10,7 @@ import typer
 
 from xref.base import config, dtypes
 from xref.cli import options
+from xref.cli.case_files import SWEEP_ELEMENTS, sweep_plan
 from xref.cli.options import flag, takes
 from xref.cli.output import complain, print_json
 from xref.cli.report_files import Force, Html, Junit, reporting
@@ -32,6 +33,13 @@ Markdown = Annotated[Path | None, takes("FILE", "Write a job summary.")]
 def sweep(
     ops: Annotated[str | None, takes("A,B", "Operators or families.")] = None,
     dtype_names: Annotated[str | None, typer.Option("--dtypes", metavar="A,B")] = None,
+    cases: Annotated[
+        list[Path] | None, takes("FILE", "Run the cases of a file or a folder instead. Repeatable.")
+    ] = None,
+    max_elements: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help=f"Scale --cases down. Default: {SWEEP_ELEMENTS}."),
+    ] = None,
     refs: options.Refs = None,
     db: Database = _DATABASE,
     baseline: Baseline = None,
@@ -60,6 +68,7 @@ def sweep(
     \b
     xref sweep --baseline accepted.json --html report.html --budget 1h
     xref sweep --ops reduction,tanh --dtypes float16,bf16 --refs numpy,torch
+    xref sweep --cases api_config/ --max-elements 10000
     """
     with reporting("sweep", junit, (html, markdown), force):
         seconds = math.inf if budget is None else options.parse_duration(budget)
@@ -91,16 +100,23 @@ def sweep(
         else:
             few_ops = settings.ops and len(settings.ops) < 10  # not worth a second start of each
             running = executors.local_runners(jobs or (1 if few_ops else min(2, usable_cpus())))
-        with store.opened(db, writing=True) as opened, running as runners:
+        with (
+            sweep_plan(cases or (), settings, max_elements) as (plan, settings),
+            store.opened(db, writing=True) as opened,
+            running as runners,
+        ):
             summary = driver.sweep(
                 opened,
                 Setup(settings, limits, config.active()),
                 runners,
+                plan=plan,
                 budget=seconds,
                 fresh_seed=seed is None,
                 tell=complain,
             )
             nights = history.history_of(opened, summary, writing=True)
+        for reason, count in summary.cases_left_out.most_common():
+            complain(f"left out {count:,} of the cases: {reason}")
     _conclude(summary, nights, known, (html, junit, markdown), force, as_json, strict)
 
 

@@ -17,12 +17,25 @@ from xref.numerics.arithmetic import Arithmetic, Tier, without_errors
 from xref.numerics.rounding import widest
 from xref.numerics.value import exactly
 from xref.ops import catalogue
-from xref.records.case import Case, Input
+from xref.records.case import Argument, Case, Input
 from xref.spec import Operator, Sample, broadcast
 from xref.spec.answer import outputs_of
 from xref.spec.cases import each_input
 from xref.spec.derive import output_shape
 from xref.spec.signature import Parameter, Role
+
+# Their formulas make nothing of a tensor's size until they have checked the shapes.
+_CHECK_SHAPES_FIRST = (
+    *("reshape", "broadcast_to", "concat", "stack", "split", "permute_dims", "topk", "where"),
+    *("matmul", "bmm", "tensordot", "broadcast_tensordot"),
+)
+
+
+@dataclass(frozen=True)
+class _Shaped:
+    shape: tuple[int, ...]
+    ndim: int
+    size: int
 
 
 @dataclass(frozen=True)
@@ -48,6 +61,11 @@ def scaled_down(case: Case, limit: int) -> tuple[Case, str | None]:
     op, case = function.op, function.completed(case)
     if _surely_within(op, case, limit):
         return case, None
+    if invalid := _invalid_by_shapes(op, case):
+        # Smaller sizes might agree by chance, and make another case of it.
+        if _largest_input(case) > limit:
+            raise XrefError(f"it is invalid, and has more than {limit} elements: {invalid}")
+        return case, None
     smallest = None
     for way in _ways(case, limit):
         fitting = None
@@ -66,6 +84,26 @@ def scaled_down(case: Case, limit: int) -> tuple[Case, str | None]:
     small, size = smallest
     change = f"from {_shown(case, small)} to {_shown(small, case)}"
     return small, f"scaled down {change}; {size} elements are the least that keep its pattern"
+
+
+def _invalid_by_shapes(op: Operator, case: Case) -> Invalid | None:
+    """What the formula objects to before it first touches the data, which may be too large."""
+
+    def stand_in(argument: Argument) -> Any:
+        if isinstance(argument, tuple):
+            return [*map(stand_in, argument)]
+        return argument and _Shaped(argument.view_shape, len(argument.shape), argument.size)
+
+    try:
+        if op.elementwise and not op.is_foreach:
+            broadcast(*(tensor.view_shape for tensor in case.tensors()))
+        elif op.name in _CHECK_SHAPES_FIRST:
+            op.formula(*map(stand_in, case.inputs), **op.signature.with_defaults(case.attrs))
+    except Invalid as invalid:
+        return invalid
+    except (AttributeError, LookupError, TypeError, XrefError):
+        pass  # it has come to the data, or to a limit on sizes
+    return None
 
 
 def _graph_scaled_down(case: Case, limit: int) -> tuple[Case, str | None]:

@@ -1,10 +1,11 @@
 """Case files: TOML, JSON and JSON Lines. A bad case is reported, and the rest are still read."""
 
+import io
 import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,9 +21,11 @@ from xref.records.case import CASE_FORMAT, Case, check_format, field_name, with_
 
 STANDARD_INPUT = Path("-")
 SUFFIXES = (".toml", ".json", ".jsonl")
+LINES = ".txt"  # the suffix of a file of case lines
 # tomllib takes quadratic time and memory over a key with many dots.
 _KEY_PART = r"""(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
 _DEEP_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*{_KEY_PART}[ \t]*\.){{{DEEPEST}}}")
+_PARTICULARS = re.compile(r"[(\[][-\d, ]+[)\]]")  # shapes and lists of axes
 
 
 class NotCases(XrefError):
@@ -44,9 +47,22 @@ class Entry:
     def is_whole_file(self) -> bool:
         return self.name == str(self.file)
 
+    @property
+    def reason(self) -> str:
+        """Its error, as others that fail alike have it too."""
+        return without_particulars((self.error or "").removeprefix(self._place))
+
+    @property
+    def _place(self) -> str:
+        file = self.file if self.line is None else f"{self.file}, line {self.line}"
+        return f"{file}: case {self.name!r}: "
+
     def failed(self, error: Exception | str) -> Self:
-        place = self.file if self.line is None else f"{self.file}, line {self.line}"
-        return replace(self, case=None, error=f"{place}: case {self.name!r}: {error}")
+        return replace(self, case=None, error=f"{self._place}{error}")
+
+
+def without_particulars(error: str) -> str:
+    return _PARTICULARS.sub("(...)", error)
 
 
 Reader: TypeAlias = Callable[[Path], Iterator[Entry]]
@@ -60,39 +76,57 @@ def read_cases(
     """`others` are the readers of further formats, by suffix. `tell` hears of skipped files."""
     readers = {**dict.fromkeys(SUFFIXES, _entries), **(others or {})}
     for path in paths:
-        if not path.is_dir():
-            yield from _read(path, readers)[0]
-            continue
-        files = [file for file in sorted(path.rglob("*")) if _is_case_file(file, path, readers)]
-        read = {file: _read(file, readers) for file in files}
-        # Another tool's folder has JSON and TOML of its own. Among xref's, such a file is a slip.
-        theirs = {file for file in files if file.suffix.lower() not in SUFFIXES}
-        foreign = {file for file, (_, is_foreign) in read.items() if is_foreign}
-        skipped = foreign if theirs - foreign else foreign & theirs
-        if skipped:
-            count = len(skipped)
-            tell(f"{path}: skipped files that hold no cases: {count}, such as {min(skipped)}")
-        if len(skipped) == len(files):
-            yield Entry(path, str(path), error=f"{path}: no {', '.join(readers)} case files in it")
-        for file, (entries, _) in read.items():
-            yield from () if file in skipped else entries
+        if path.is_dir():
+            yield from _in_folder(path, readers, tell)
+        elif foreign := (yield from _read(path, readers)):
+            yield foreign
 
 
-def _read(file: Path, readers: Mapping[str, Reader]) -> tuple[list[Entry], bool]:
-    """The file's entries, and whether it is about something else."""
-    entries: list[Entry] = []
+def _in_folder(
+    path: Path, readers: Mapping[str, Reader], tell: Callable[[str], None]
+) -> Iterator[Entry]:
+    files = [file for file in sorted(path.rglob("*")) if _is_case_file(file, path, readers)]
+    foreign = {}
+    for file in files:
+        if failed := (yield from _read(file, readers)):
+            foreign[file] = failed
+    # Another tool's folder has JSON and TOML of its own. Among xref's, such a file is a slip.
+    theirs = {file for file in files if file.suffix.lower() not in SUFFIXES}
+    skipped = set(foreign) if theirs - set(foreign) else theirs & set(foreign)
+    if skipped:
+        tell(f"{path}: skipped files that hold no cases: {len(skipped)}, such as {min(skipped)}")
+    if len(skipped) == len(files):
+        yield Entry(path, str(path), error=f"{path}: no {', '.join(readers)} case files in it")
+    yield from (failed for file, failed in foreign.items() if file not in skipped)
+
+
+def _read(file: Path, readers: Mapping[str, Reader]) -> Generator[Entry, None, Entry | None]:
+    """Yields the file's entries. If it is about something else, returns one that says so."""
     try:
-        reader = _entries if file == STANDARD_INPUT else readers.get(file.suffix.lower())
+        reader = readers.get(file.suffix.lower())
+        if file == STANDARD_INPUT:
+            reader = readers[LINES] if LINES in readers and _lines_are_piped() else _entries
         if reader is None:
             file.stat()
             raise XrefError(f"a case file's name ends in one of {', '.join(readers)}")
-        entries += reader(file)
-        if not entries:
+        # Lines stand alone. Any other file is refused whole if some part of it is damaged.
+        entries = iter(reader(file) if reader is readers.get(LINES) else [*reader(file)])
+        if (first := next(entries, None)) is None:
             raise NotCases("it holds no cases")
+        yield first
+        yield from entries
     except (OSError, ValueError) as error:
         failed = Entry(file, str(file), error=f"{file}: {reason_of(error)}")
-        return [failed], isinstance(error, NotCases)
-    return entries, False
+        if isinstance(error, NotCases):
+            return failed
+        yield failed
+    return None
+
+
+def _lines_are_piped() -> bool:
+    stream = sys.stdin.buffer
+    head = stream.peek(64) if isinstance(stream, io.BufferedReader) else b""
+    return head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] in (b"p", b"#")
 
 
 def _is_case_file(file: Path, folder: Path, suffixes: Mapping[str, Reader]) -> bool:

@@ -1,7 +1,7 @@
 """The cases of some files, xref's own and TTK's, for every command that takes them."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,11 +9,12 @@ from itertools import chain, repeat
 from pathlib import Path
 
 from xref.base.arrays import Array
+from xref.case_lines.reading import entry_of, is_line, lines_in
 from xref.engine import materialise
 from xref.engine.scaling import scaled_down
 from xref.errors import Invalid, Unmapped, XrefError, unknown
+from xref.files.cases import LINES, Entry, Reader, read_cases
 from xref.files.cases import SUFFIXES as OWN_SUFFIXES
-from xref.files.cases import Entry, read_cases
 from xref.oracle import EvalOptions, Expectation, expect
 from xref.records.case import Case, Input
 from xref.spec.problem import Problem
@@ -29,6 +30,7 @@ from xref.ttk.sheets import SUFFIXES
 from xref.ttk.table import apis
 
 _QUICK_ELEMENTS = 10_000
+_MOST_SUGGESTED_FROM = 10_000  # names
 
 
 @dataclass(frozen=True)
@@ -52,27 +54,59 @@ def entries_in(
 
     `row_inputs` are files with the data of a row's inputs, in place of what it describes.
     """
-    entries: list[Entry] = []
-    for file, sheet in map(_with_sheet, files):
-        entries += read_cases([file], dict.fromkeys(SUFFIXES, partial(_rows, sheet=sheet)), tell)
-    if names:
-        known = {entry.name for entry in entries}
-        if not any(entry.is_whole_file for entry in entries):
-            for name in (name for name in names if name not in known):
-                raise unknown("case", name, known)
-        entries = [entry for entry in entries if entry.name in names or entry.is_whole_file]
-    elif off := sum(map(_is_switched_off, entries)):
-        tell(f"{off} of {len(entries)} cases are skipped, as is_enabled is false; -t NAME runs one")
-        entries = [entry for entry in entries if not _is_switched_off(entry)]
-    entries = [_scaled(_converted(entry, row_inputs), max_elements) for entry in entries]
-    for entry in entries:
-        for note in entry.notes:
+    return list(each_entry(files, names, max_elements, tell, row_inputs))
+
+
+def each_entry(
+    files: Sequence[Path],
+    names: Sequence[str] = (),
+    max_elements: int | None = None,
+    tell: Callable[[str], None] = lambda message: None,
+    row_inputs: Sequence[Path | None] = (),
+    with_notes: bool = True,
+) -> Iterator[Entry]:
+    """As `entries_in`, one at a time."""
+    entries = chain.from_iterable(_read(file, tell) for file in files)
+    for entry in _named(entries, names) if names else _switched_on(entries, tell):
+        entry = _scaled(_converted(entry, row_inputs), max_elements)
+        for note in entry.notes if with_notes else ():
             tell(f"{entry.name}: {note}")
-    return entries
+        yield entry
+
+
+def _read(path: Path, tell: Callable[[str], None]) -> Iterable[Entry]:
+    if is_line(path):
+        return [entry_of(str(path).strip(), path)]
+    file, sheet = _with_sheet(path)
+    readers: dict[str, Reader] = dict.fromkeys(SUFFIXES, partial(_rows, sheet=sheet))
+    return read_cases([file], {**readers, LINES: lines_in}, tell)
+
+
+def _named(entries: Iterable[Entry], names: Sequence[str]) -> list[Entry]:
+    known, chosen = set[str](), []
+    for entry in entries:
+        if entry.name in names or entry.is_whole_file:
+            chosen.append(entry)
+        if entry.name in names or len(known) < _MOST_SUGGESTED_FROM:
+            known.add(entry.name)
+    if not any(entry.is_whole_file for entry in chosen):
+        for name in (name for name in names if name not in known):
+            raise unknown("case", name, known)
+    return chosen
+
+
+def _switched_on(entries: Iterable[Entry], tell: Callable[[str], None]) -> Iterator[Entry]:
+    off = count = 0
+    for entry in entries:
+        off, count = off + _is_switched_off(entry), count + 1
+        yield from () if _is_switched_off(entry) else (entry,)
+    if off:
+        tell(f"{off} of {count} cases are skipped, as is_enabled is false; -t NAME runs one")
 
 
 def is_case_file_name(name: str) -> bool:
-    return str(_with_sheet(Path(name))[0]).lower().endswith(OWN_SUFFIXES + SUFFIXES)
+    suffixes = (*OWN_SUFFIXES, *SUFFIXES, LINES)
+    return is_line(Path(name)) or str(_with_sheet(Path(name))[0]).lower().endswith(suffixes)
 
 
 def check_no_attribute_is_lost(entry: Entry) -> None:

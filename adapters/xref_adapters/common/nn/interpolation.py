@@ -73,9 +73,25 @@ def _interpolate(xp: Any, x: Any, **attrs: Any) -> Any:
             x = xp.take(x, np.minimum(places * step, size - 1).astype(np.int64), axis=-1)
             continue
         coordinates = np.linspace(0, size - 1, count) if way.align_corners else places * step - 0.5
-        taps, weights = _taps_and_weights(coordinates, way.mode == "bicubic")
-        near = xp.take(x, np.clip(taps, 0, size - 1), axis=-1)
-        x = xp.sum(near * _own_dtype(xp, weights, x), axis=-1)
+        x = _blended(xp, x, coordinates, way.mode == "bicubic")
+    return x
+
+
+def _blended(xp: Any, x: Any, coordinates: Any, cubic: bool) -> Any:
+    taps, weights = _taps_and_weights(coordinates, cubic)
+    near = xp.take(x, np.clip(taps, 0, x.shape[-1] - 1), axis=-1)
+    return xp.sum(near * _own_dtype(xp, weights, x), axis=-1)
+
+
+def linear_resizing(sizes: Any, **attrs: Any) -> Resizing:
+    mode = ("linear", "bilinear", "trilinear")[len(sizes) - 1]
+    return Resizing(sizes, **attrs, mode=mode, align_corners=None, recompute_scale_factor=False)
+
+
+def _interpolate_asymmetric(xp: Any, x: Any, **attrs: Any) -> Any:
+    way = linear_resizing(x.shape[2:], **attrs)
+    for count, step in zip(way.counts, way.steps, strict=True):
+        x = _blended(xp, xp.moveaxis(x, 2, -1), np.arange(count) * step, cubic=False)
     return x
 
 
@@ -128,6 +144,7 @@ def _affine_grid(xp: Any, theta: Any, *, size: list[int], align_corners: bool) -
 def interpolations(xp: Any) -> dict[str, Route]:
     return {
         "interpolate": composite(of_any_rank(xp, partial(_interpolate, xp)), "gathers neighbours"),
+        "interpolate_asymmetric": composite(of_any_rank(xp, partial(_interpolate_asymmetric, xp))),
         "grid_sample": composite(partial(_grid_sample, xp)),
         "affine_grid": composite(partial(_affine_grid, xp)),
     }

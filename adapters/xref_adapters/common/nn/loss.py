@@ -106,6 +106,19 @@ class _Losses:
             losses = losses + xp.where(target <= 1, xp.zeros_like(stirling), stirling)
         return reduced(xp, losses, reduction)
 
+    def sigmoid_focal_loss(
+        self, x: Any, target: Any, normalizer: Any, *, alpha: float, gamma: float, reduction: str
+    ) -> Any:
+        fitting(x, target)
+        xp, above, below = self.xp, self.softplus(x), self.softplus(-x)
+        missed = target * xp.exp(-above) + (1 - target) * xp.exp(-below)
+        weight = (alpha * target + (1 - alpha) * (1 - target)) * missed**gamma
+        losses = weight * (target * below + (1 - target) * above)
+        if normalizer is not None:
+            need(tuple(normalizer.shape) in ((), (1,)))
+            losses = losses / xp.reshape(normalizer, ())
+        return reduced(xp, losses, reduction)
+
     def soft_margin_loss(self, x: Any, target: Any, *, reduction: str) -> Any:
         fitting(x, target)
         return reduced(self.xp, self.softplus(-target * x), reduction)

@@ -29,7 +29,7 @@ def run_batch(runner: Runner, batch: Batch) -> BatchResult:
         is_suspect = isinstance(first, Comparison) and _lost_a_worker(first)
         comparison = next(engine.compare_each([made.case], references)) if is_suspect else first
         if isinstance(comparison, Exception):
-            total.errors.append(f"{batch.op}, {made.case.name}: {comparison!r}")
+            total.add_failure(made.case, comparison)
             continue
         assert isinstance(first, Comparison)
         failures = [*_failures(comparison), *_unrepeated_crashes(first, comparison)]

@@ -12,7 +12,7 @@ from xref.base.progress import Progress
 from xref.commands.sweep import jobs
 from xref.commands.sweep.executors import Runners
 from xref.commands.sweep.jobs import ReproductionJob
-from xref.commands.sweep.plan import Batch, SweepSettings, batches_of, jobs_of, likely_sizes
+from xref.commands.sweep.plan import Batch, Plan, SweepSettings
 from xref.commands.sweep.records import BatchResult, Json
 from xref.commands.sweep.runner import Setup
 from xref.commands.sweep.store import Run, Store
@@ -29,19 +29,21 @@ def sweep(
     setup: Setup,
     runners: Runners,
     *,
+    plan: Plan | None = None,
     budget: float,
     fresh_seed: bool,
     tell: Callable[[str], None],
 ) -> Summary:
     """With `fresh_seed`, a resumed run keeps its own seed."""
-    started = time.monotonic()
+    started, plan = time.monotonic(), plan or Plan()
     # Asked of a runner, as that may be on another machine.
     environment = runners.result(jobs.environment, setup)
     if not any(found["available"] for found in environment["references"].values()):
         raise XrefError(
             f"none of {', '.join(setup.settings.references)} is available; see xref doctor"
         )
-    environment["units_in_all_shards"] = len(batches_of(replace(setup.settings, shard=None)))
+    environment["units_in_all_shards"] = len(plan.batches(replace(setup.settings, shard=None)))
+    environment |= plan.facts(setup.settings)
     run = _unfinished(store, setup.settings, fresh_seed)
     if run and (why := _outdated(store, run, environment, runners)):
         tell(f"not resuming the sweep of {run.started}, as {why} has changed")
@@ -49,29 +51,26 @@ def sweep(
     elif run:
         tell(f"resuming the sweep of {run.started}")
     if run is None:
-        if not (planned := len(batches_of(setup.settings))) and not setup.settings.shard:
+        if not (planned := len(plan.batches(setup.settings))) and not setup.settings.shard:
             raise XrefError("none of these operators is defined for any of these dtypes")
         run = store.begin(setup.settings, environment, planned)
     setup = replace(setup, settings=run.settings, environment=environment)
     summary = summary_of(store, run)
     resumed_batches = summary.batches
     cut_off = started + budget * _SHARE_FOR_CASES
-    _run_remaining_batches(store, setup, runners, summary, cut_off)
+    _run_remaining_batches(store, setup, runners, summary, cut_off, plan)
     _reproduce_findings(store, setup, runners, summary, started + budget)
     return replace(summary_of(store, store.finish(run)), resumed_batches=resumed_batches)
 
 
 def _run_remaining_batches(
-    store: Store, setup: Setup, runners: Runners, summary: Summary, cut_off: float
+    store: Store, setup: Setup, runners: Runners, summary: Summary, cut_off: float, plan: Plan
 ) -> None:
-    batches = [
-        batch
-        for batch in batches_of(setup.settings)
-        if batch.stage not in summary.stages.get((batch.op, batch.dtype), ())
-    ]
-    planned = jobs_of(batches, breadth_first=cut_off < math.inf)
+    stored = store.batches(summary.run)
+    batches = [batch for batch in plan.batches(setup.settings) if batch not in stored]
+    planned = plan.jobs(batches, breadth_first=cut_off < math.inf)
     in_time = takewhile(lambda _: time.monotonic() < cut_off or not summary.batches, planned)
-    sizes = likely_sizes(batches, setup.settings)
+    sizes = plan.sizes(batches, setup.settings)
     covered, earlier_cases, started = 0.0, summary.cases, time.monotonic()
     finished = runners.results(partial(jobs.run_batches, setup), in_time, _lost)
     with Progress(sum(sizes.values())) as progress:

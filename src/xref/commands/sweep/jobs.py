@@ -7,6 +7,7 @@ from threading import RLock
 
 from xref.commands.sweep.batch import run_batch
 from xref.commands.sweep.failure import FailurePredicate
+from xref.commands.sweep.file_cases import within_limit
 from xref.commands.sweep.plan import Batch
 from xref.commands.sweep.records import BatchResult, Json, Occurrence, Reproduction
 from xref.commands.sweep.runner import Runner, Setup
@@ -51,10 +52,20 @@ def run_batches(setup: Setup, batches: Sequence[Batch]) -> tuple[list[BatchResul
         runner, results = _runner(setup), []
         for batch in batches:
             try:
-                results.append(run_batch(runner, batch))
+                results.append(_result_of(runner, batch))
             except Exception as error:  # such as a plugin's faulty samples
                 results.append(BatchResult.failed(batch, repr(error)))
         return results, runner.new_user_files()
+
+
+def _result_of(runner: Runner, batch: Batch) -> BatchResult:
+    if batch.cases is None or runner.settings.max_elements is None:
+        return run_batch(runner, batch)
+    small, failed = within_limit(batch, runner.settings.max_elements)
+    result = run_batch(runner, small)
+    for case, error in failed:
+        result.add_failure(case, error)
+    return replace(result, batch=replace(batch, cases=None))
 
 
 def reproduce_finding(setup: Setup, job: ReproductionJob) -> Reproduction | None:

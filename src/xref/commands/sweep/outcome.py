@@ -38,6 +38,8 @@ def problems_of(
 ) -> Iterator[str]:
     run = summary.run
     cells = run.planned_batches // len(run.settings.stages)
+    if files := run.environment.get("case_files"):
+        cells = files["pairs" if run.settings.shard else "pairs_in_all_shards"]
     if not run.finished:
         yield "The sweep, or one of its shards, has not finished."
     elif len(summary.stages) < cells:

@@ -4,10 +4,11 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache, lru_cache
 from statistics import fmean
+from typing import Any
 
 from xref.base import dtypes
 from xref.ops import catalogue
@@ -16,6 +17,7 @@ from xref.spec import Operator
 from xref.spec.cases import Generated, default_dtypes, generate, usual_dtype
 from xref.spec.sample import Sort
 
+FUNCTION = "()"  # after the name of a traced function, which a batch has for its operator
 # For each ordinary case. Fewer where the exact answer needs MPFR, or most answers a workaround.
 _SEEDS = dict.fromkeys(("float64", "complex64", "complex128", *dtypes.SMALL_FLOATS), 2)
 _SEEDS_OTHERWISE = 6
@@ -38,6 +40,8 @@ class SweepSettings:
     threads: tuple[int, ...] = ()
     shard: tuple[int, int] | None = None
     references_were_named: bool = False  # so that each must be available
+    cases: str | None = None  # the digest of the cases that files give, in place of generated ones
+    max_elements: int | None = None  # for those
 
     @property
     def stages(self) -> "list[Stage]":
@@ -48,6 +52,7 @@ class Stage(IntEnum):
     FIRST_CASE = 0
     THE_REST = 1
     EXPLORING = 2
+    MORE = 3  # a part of the cases that files give, between the first case and the rest
 
 
 @dataclass(frozen=True, order=True)
@@ -57,6 +62,34 @@ class Batch:
     op: str
     dtype: str
     stage: Stage
+    part: int = 0  # of the stage MORE
+    cases: tuple[Case, ...] | None = field(default=None, compare=False, repr=False)  # from files
+
+    @property
+    def number(self) -> int:
+        """Among those of its operator and dtype, as a database holds it."""
+        return self.stage + self.part
+
+    @classmethod
+    def numbered(cls, op: str, dtype: str, number: int) -> "Batch":
+        return cls(op, dtype, Stage(min(number, Stage.MORE)), max(number - Stage.MORE, 0))
+
+
+class Plan:
+    """The generated cases."""
+
+    def facts(self, settings: SweepSettings) -> dict[str, Any]:
+        """What a run records of it."""
+        return {}
+
+    def batches(self, settings: SweepSettings) -> list[Batch]:
+        return batches_of(settings)
+
+    def jobs(self, batches: list[Batch], breadth_first: bool) -> Iterable[list[Batch]]:
+        return jobs_of(batches, breadth_first)
+
+    def sizes(self, batches: list[Batch], settings: SweepSettings) -> dict[Batch, float]:
+        return likely_sizes(batches, settings)
 
 
 def batches_of(settings: SweepSettings) -> list[Batch]:
@@ -100,6 +133,8 @@ def _groups(op: Operator, dtype: str, seed: int, every_shape: bool) -> list[list
 
 
 def cases_of(batch: Batch, settings: SweepSettings) -> list[Generated]:
+    if batch.cases is not None:
+        return [Generated(case, Sort.EDGE, "from a file") for case in batch.cases]
     seed = settings.explore_seed or 0 if batch.stage is Stage.EXPLORING else 0
     groups = _groups(catalogue.find(batch.op), batch.dtype, seed, settings.every_shape)
     if batch.stage is Stage.EXPLORING:
@@ -118,7 +153,7 @@ def shape_kind(case: Case) -> str:
         "strided view": any(tensor.permute or tensor.flip for tensor in tensors),
         "long": any(tensor.size > _LONG for tensor in tensors),
         "scalar": shapes == {()},
-        "broadcast": len(shapes) > 1 and catalogue.find(case.op).elementwise,
+        "broadcast": len(shapes) > 1 and not case.graph and catalogue.find(case.op).elementwise,
     }
     return next((kind for kind, holds in traits.items() if holds), "plain")
 

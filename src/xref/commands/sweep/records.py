@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from xref.commands.sweep.plan import Batch
+from xref.commands.sweep.plan import FUNCTION, Batch
+from xref.errors import XrefError
+from xref.files.cases import without_particulars
 from xref.ops import catalogue
 from xref.records.case import Case
 from xref.records.kinds import OF_THE_ARITHMETIC, OF_THE_FRAMEWORK, OF_THE_SPECIFICATION, Kind
@@ -60,6 +62,7 @@ class CaseKeys:
     unanswered: list[str] = field(default_factory=list)  # valid, and no reference is right
     # By reference and route, in how many valid cases that was the first to be right.
     right_by: dict[str, dict[str, int]] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)  # cases from files, by reason
 
 
 @dataclass
@@ -71,6 +74,14 @@ class BatchResult:
     coverage: list[Coverage] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # xref's own and its adapters'
     keys: CaseKeys = field(default_factory=CaseKeys)  # empty from a database of format 1
+
+    def add_failure(self, case: Case, error: Exception) -> None:
+        """xref may refuse a case from a file. Anything else is an error of its own."""
+        if isinstance(error, XrefError) and self.batch.cases is not None:
+            reason = without_particulars(str(error).partition(": ")[0])
+            self.keys.left_out[reason] = self.keys.left_out.get(reason, 0) + 1
+        else:
+            self.errors.append(f"{self.batch.op}, {case.name}: {error!r}")
 
     @classmethod
     def failed(cls, batch: Batch, why: str) -> "BatchResult":
@@ -118,6 +129,12 @@ def case_key(case: Case) -> str:
 
 def finding_id(reference: str, status: str, kind: str, op: str, dtype: str) -> str:
     """Readable, and independent of a framework's wording and of the choice of cases."""
+    scope = dtype if kind == Kind.NO_KERNEL else op if op.endswith(FUNCTION) else _scope(op, kind)
+    scopes = [] if kind in OF_THE_FRAMEWORK else [scope]
+    return "/".join([reference, *dict.fromkeys([status, kind]), *scopes])
+
+
+def _scope(op: str, kind: str) -> str:
     operator = catalogue.find(op)
     if operator.is_foreach and operator.derivation:
         op = operator.derivation.base.name
@@ -125,9 +142,8 @@ def finding_id(reference: str, status: str, kind: str, op: str, dtype: str) -> s
     # A library function has faults of its own. Sums and products fail alike across a family.
     shared = kind in OF_THE_ARITHMETIC and (operator.is_backward or not base.elementwise)
     if shared or kind in OF_THE_SPECIFICATION:
-        op = f"{catalogue.family_of(base)}-family"
-    scope = [] if kind in OF_THE_FRAMEWORK else [dtype if kind == Kind.NO_KERNEL else op]
-    return "/".join([reference, *dict.fromkeys([status, kind]), *scope])
+        return f"{catalogue.family_of(base)}-family"
+    return op
 
 
 def reference_in(finding: str) -> str:

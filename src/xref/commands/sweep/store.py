@@ -6,14 +6,14 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
 import msgspec
 
 from xref.commands.sweep import records
-from xref.commands.sweep.plan import Batch, Stage, SweepSettings
+from xref.commands.sweep.plan import Batch, SweepSettings
 from xref.commands.sweep.records import BatchResult, Json, Reproduction
 from xref.errors import XrefError
 from xref.files.damage import naming
@@ -100,19 +100,24 @@ class Store:
         with self._db:
             for result in results:
                 counts = result.cases, result.ordinary, json.dumps(result.errors)
-                batch = self._insert("units", None, run.id, *astuple(result.batch), *counts)
+                place = result.batch.op, result.batch.dtype, result.batch.number
+                batch = self._insert("units", None, run.id, *place, *counts)
                 self._insert("case_keys", batch, vars(result.keys))
                 for occurrence in result.occurrences:
                     self._insert("sightings", batch, *vars(occurrence).values())
                 for coverage in result.coverage:
                     self._insert("coverage", batch, *vars(coverage).values())
 
+    def batches(self, run: Run) -> set[Batch]:
+        rows = self._db.execute("SELECT op, dtype, stage FROM units WHERE run = ?", [run.id])
+        return {Batch.numbered(*row) for row in rows}
+
     def results(self, run: Run) -> Iterator[BatchResult]:
         batches = self._db.execute(
             "SELECT * FROM units WHERE run = ? ORDER BY op, dtype, stage", [run.id]
         )
         for batch, _, op, dtype, stage, cases, ordinary, errors in batches.fetchall():
-            result = BatchResult(Batch(op, dtype, Stage(stage)), cases, ordinary)
+            result = BatchResult(Batch.numbered(op, dtype, stage), cases, ordinary)
             result.errors = json.loads(errors)
             for _, *row in self._db.execute("SELECT * FROM sightings WHERE unit = ?", [batch]):
                 row[5:7] = map(json.loads, row[5:7])

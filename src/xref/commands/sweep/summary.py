@@ -149,6 +149,7 @@ class Summary:
     # By cell and reference, in how many cases each route was the first to be right.
     right_by: dict[tuple[Cell, str], Counter[str]] = field(default_factory=dict)
     cells_with_errors: set[Cell] = field(default_factory=set)
+    cases_left_out: Counter[str] = field(default_factory=Counter)  # of those from files, by reason
     resumed_batches: int = 0  # those that an earlier command ran
 
     def add(self, result: BatchResult) -> None:
@@ -158,6 +159,7 @@ class Summary:
         self.ordinary += result.ordinary
         self.batches += 1
         self.errors += result.errors
+        self.cases_left_out.update(result.keys.left_out)
         self.stages[cell].add(batch.stage)
         if result.errors:
             self.cells_with_errors.add(cell)
@@ -304,6 +306,7 @@ class Summary:
                 "units": self.left_out,
                 "of": self.run.planned_batches,
                 "one_case_only": begun_only,
+                "cases": dict(self.cases_left_out.most_common()),
             },
             "findings": [finding.to_json() for finding in self.findings],
             "imprecise": [finding.to_json() for finding in self.imprecise],

@@ -7,10 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from xref.ops.common.copying import along, backward_of_linear, flat, joined, moving, result_shape
+from xref.ops.common.copying import (
+    along,
+    backward_of_linear,
+    flat,
+    joined,
+    moving,
+    places,
+    result_shape,
+)
 from xref.ops.common.samples import BOX, EMPTY, MATRIX, RANK_9
 from xref.ops.common.tilings import beside_axis
-from xref.spec import Example, Input, Invalid, Sample, Sizes, Value, axis_of, m, require
+from xref.spec import Example, Input, Invalid, Sample, Sizes, Value, axis_of, broadcast, m, require
 
 FAMILY = "slicing"
 _FIVE = [0.0, 1.0, 2.0, 3.0, 4.0]
@@ -221,6 +229,47 @@ def strided_slice(
         return x[tuple(subscript)]
     except (IndexError, OverflowError) as error:
         raise Invalid(str(error)) from None
+
+
+@moving(
+    [
+        Sample(BOX, (2, 3, 2), begin=[0, 1, -4], end=[3, 9, -1], strides=[2, 1, 2]),
+        Sample(BOX, (5,), begin=[2, 3], end=[0, -9], strides=[-1, -2]),
+        Sample(BOX, (), begin=[0, -1], end=[0, 0], ellipsis_mask=1, shrink_axis_mask=2),
+        Sample(BOX, (1, 4, 5), begin=[1], end=[2], shrink_axis_mask=1).edge("a leading 1"),
+        Sample(BOX, (), begin=[2], end=[1]).edge("nothing"),
+        Sample(BOX, (2, 4, 5), begin=[0], end=[3]).invalid("values that do not broadcast"),
+    ],
+    examples=[
+        Example(_FIVE, [8.0, 9.0], begin=[3], end=[0], strides=[-2], gives=[0, 9, 2, 8, 4]),
+        Example([_FIVE], 7.0, begin=[0, 3], end=[1, 9], gives=[[0, 1, 2, 7, 7]]),
+    ],
+)
+def strided_slice_update(
+    x: Value,
+    values: Value,
+    *,
+    begin: list[int],
+    end: list[int],
+    strides: list[int] | None = None,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Value:
+    """x with values, which broadcast, in place of what strided_slice takes: x[...] = values."""
+    masks = {"begin_mask": begin_mask, "end_mask": end_mask, "ellipsis_mask": ellipsis_mask}
+    masks |= {"new_axis_mask": new_axis_mask, "shrink_axis_mask": shrink_axis_mask}
+    targets = strided_slice.formula(places(x.shape), begin=begin, end=end, strides=strides, **masks)
+    shape = values.shape
+    while len(shape) > np.ndim(targets) and shape[0] == 1:
+        shape = shape[1:]
+    fits = broadcast(shape, np.shape(targets)) == np.shape(targets)
+    require(fits, f"values must broadcast to {list(np.shape(targets))}")
+    order = np.arange(x.size)
+    order[targets] = x.size + places(shape)
+    return m.concat([flat(x), flat(values)])[order].reshape(*x.shape)
 
 
 @moving(

@@ -1,17 +1,19 @@
 """Products of matrices and vectors."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from xref.base.dtypes import NUMBERS
+from xref.base.dtypes import INEXACT, NUMBERS
 from xref.ops.common.reducing import INTEGER_TOTALS, widened_integer
 from xref.ops.common.samples import MANY_ONES, TWO_BY_TWO
 from xref.ops.common.tilings import of_product
 from xref.ops.linalg import _products
 from xref.spec import Example, Input, Output, Sample, Value, backward, m, operator
-from xref.spec.accuracy import ACCUMULATED, ROUNDED
+from xref.spec.accuracy import ACCUMULATED, PROPAGATED, ROUNDED
+from xref.spec.answer import Latitude
 from xref.spec.checks import axes_of, axis_of, broadcast, require
 from xref.spec.tiling import Tiling, along_axis
 
@@ -229,6 +231,16 @@ def cross(x: Value, y: Value, *, axis: int = -1) -> Output:
     )
 
 
+def _contracted(
+    x: Value, y: Value, axes: int | list[list[int]]
+) -> tuple[Sequence[int], Sequence[int]]:
+    if isinstance(axes, int):
+        require(0 <= axes <= min(x.ndim, y.ndim), f"cannot contract {axes} axes of these operands")
+        axes = [list(range(-axes, 0)), list(range(axes))]
+    require(len(axes) == 2, "axes must be a count or two lists")
+    return axes_of(axes[0], x.ndim), axes_of(axes[1], y.ndim)
+
+
 @_standard_sum(
     [
         Sample((2, 3, 4), (3, 4, 2)),
@@ -250,11 +262,7 @@ def cross(x: Value, y: Value, *, axis: int = -1) -> Output:
 def tensordot(x: Value, y: Value, *, axes: int | list[list[int]] = 2) -> Output:
     """The sum of products over pairs of axes: the last `axes` of x with the first of y, or those of
     two lists. The result has x's other axes, then y's."""
-    if isinstance(axes, int):
-        require(0 <= axes <= min(x.ndim, y.ndim), f"cannot contract {axes} axes of these operands")
-        axes = [list(range(-axes, 0)), list(range(axes))]
-    require(len(axes) == 2, "axes must be a count or two lists")
-    of_x, of_y = axes_of(axes[0], x.ndim), axes_of(axes[1], y.ndim)
+    of_x, of_y = _contracted(x, y, axes)
     sizes = [x.shape[n] for n in of_x]
     require(sizes == [y.shape[n] for n in of_y], "the contracted axes differ in size")
     count, inner = len(sizes), math.prod(sizes)
@@ -264,6 +272,36 @@ def tensordot(x: Value, y: Value, *, axes: int | list[list[int]] = 2) -> Output:
         left.reshape(math.prod(rows), inner), right.reshape(inner, math.prod(columns))
     )
     return _products.product_output(product.reshape(*rows, *columns))
+
+
+@_product(
+    PROPAGATED,
+    [
+        Sample((2, 1, 4), (3, 4, 2)),
+        Sample((5, 19), (1, 7), axes=1),
+        Sample((2, 1, 4), (3, 4, 1), axes=[[0, -2], [2, 0]]),
+        Sample((5, 19), (19, 7), axes=1),
+        Sample((3, 1), (0, 2), axes=1).edge("empty inner axis"),
+        Sample((5, 19), (18, 7), axes=1).invalid("sizes that differ"),
+    ],
+    dtypes=INEXACT,
+    nonfinite=Latitude.CUSTOMARY,
+    open_points="Where an infinity gives NaN, as an axis is broadcast or the other summed first.",
+    examples=[Example(TWO_BY_TWO, [5.0], axes=1, gives=[15.0, 35.0])],
+    long=lambda n, data: Sample(data(4, n), (1, 8), axes=1),
+)
+def broadcast_tensordot(x: Value, y: Value, *, axes: int | list[list[int]] = 2) -> Output:
+    """tensordot as PyTorch and Paddle have it: a contracted axis of size 1 is broadcast."""
+    of_x, of_y = _contracted(x, y, axes)
+    require(len(of_x) == len(of_y), "the two lists of axes differ in length")
+    for i, j in zip(of_x, of_y, strict=True):
+        # Kernels sum the other axis first, and round that sum.
+        if x.shape[i] == 1 and y.shape[j] != 1:
+            y = y.sum(j, keepdims=True)
+        elif y.shape[j] == 1 and x.shape[i] != 1:
+            x = x.sum(i, keepdims=True)
+    result: Output = tensordot.formula(x, y, axes=axes)
+    return result
 
 
 @operator(

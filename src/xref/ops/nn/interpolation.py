@@ -72,9 +72,9 @@ def _weighted(taps: Value, weights: Value) -> Value:
     return m.where((weights == 0) & ~m.isfinite(taps), 0, taps) * weights
 
 
-def _blended(x: Value, count: int, factor: float | None, align_corners: bool, cubic: bool) -> Value:
+def _blended(x: Value, coordinates: Value, cubic: bool) -> Value:
     with in_registers():
-        coordinates = _coordinates(x.shape[-1], count, factor, align_corners)[:, None]
+        coordinates = coordinates[:, None]
         below = np.floor(coordinates.nearest()).astype(np.int64)
         fraction = coordinates - below
         weights = _cubic(fraction - _NEIGHBOURS) if cubic else None
@@ -191,13 +191,72 @@ def interpolate(
         rows, factor = x.moveaxis(2, -1), None if recompute_scale_factor else given
         result_shape([*rows.shape[:-1], count])  # one axis may grow before another shrinks
         if mode in _RANK_OF_MODE:
-            x = _blended(rows, count, factor, bool(align_corners), cubic=mode == "bicubic")
+            with in_registers():
+                coordinates = _coordinates(rows.shape[-1], count, factor, bool(align_corners))
+            x = _blended(rows, coordinates, cubic=mode == "bicubic")
         else:
             x = _nearest(rows, count, factor, centred=mode == "nearest-exact")
     return restored(x)
 
 
 interpolate_backward = backward(interpolate, conventions=gradient_conventions(interpolate))
+
+
+def _by_the_ratio_of_sizes(x: Value, **attrs: Any) -> Any:
+    sizes = channels_first(x, x.ndim - 2, attrs["data_format"])[0].shape[2:]
+    counts, _ = _sizes_and_factors(sizes, attrs["size"], attrs["scale_factor"])
+    return interpolate_asymmetric.formula(x, size=list(counts), data_format=attrs["data_format"])
+
+
+@operator(
+    PROPAGATED,
+    [
+        Sample(_IMAGES, size=[6, 7]),
+        Sample(_IMAGES, scale_factor=[1.5, 1.5]),
+        Sample((1, 4, 5, 2), size=3, data_format="channels_last"),
+        Sample((2, 3, 11), scale_factor=0.6),
+        Sample((1, 1, 2, 3, 4), size=[3, 4, 3]),
+        Sample((1, 1, 1031), size=701).edge("large coordinates"),
+        Sample((0, 2, 4, 5), size=3).edge("empty batch"),
+        Sample(_IMAGES).invalid("neither a size nor a scale_factor"),
+    ],
+    nonfinite=Latitude.CUSTOMARY,
+    conventions=[
+        Convention(
+            Kind.RECOMPUTED_SCALE,
+            "the scale is the ratio of the sizes, and not the scale_factor given",
+            _by_the_ratio_of_sizes,
+        )
+    ],
+    open_points="How far an infinity or a NaN reaches, as a weight of zero is multiplied or "
+    "skipped.",
+    examples=[
+        Example([[[0.0, 8.0]]], size=4, gives=[[[0, 4, 8, 8]]]),
+        Example([[[0.0, 8.0, 4.0]]], scale_factor=0.8, gives=[[[0, 7]]]),
+    ],
+    tiling=of_images,
+)
+def interpolate_asymmetric(
+    x: Value,
+    *,
+    size: Sizes | None = None,
+    scale_factor: float | list[float] | None = None,
+    data_format: DataFormat = "channels_first",
+) -> Value:
+    """interpolate's linear modes, but with output i sampled at i s. ONNX calls these coordinates
+    asymmetric; they are Paddle's align_mode=1, and TensorFlow 1's default."""
+    require(3 <= x.ndim <= 5, f"x must have rank 3, 4 or 5, not {x.ndim}")
+    x, restored = channels_first(x, x.ndim - 2, data_format)
+    counts, factors = _sizes_and_factors(x.shape[2:], size, scale_factor)
+    result_shape([*x.shape[:2], *counts])
+    for count, factor in zip(counts, factors, strict=True):
+        rows = x.moveaxis(2, -1)
+        result_shape([*rows.shape[:-1], count])
+        with in_registers():
+            places = m.lift(np.arange(count))
+            coordinates = places * rows.shape[-1] / count if factor is None else places / factor
+        x = _blended(rows, coordinates, cubic=False)
+    return restored(x)
 
 
 def _by_images(x: Array, grid: Array, **attrs: Any) -> Tiling:

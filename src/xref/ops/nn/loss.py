@@ -243,6 +243,42 @@ binary_cross_entropy_with_logits_backward = backward(
 
 @_loss(
     [
+        Sample(_SHAPE, _SHAPE, (1,), reduction="none"),
+        Sample(_SHAPE, _SHAPE, (), alpha=0.5, gamma=3.0),
+        Sample(_SURE, Input((6,), fill=1), reduction="none").edge("large logits"),
+        Sample(_SHAPE, _SHAPE, (2,)).invalid("two normalizers"),
+    ],
+    broadcasts=False,
+    domain={"target": (0, 1), "normalizer": (1, 8)},
+    examples=[
+        Example([0.0, 0.0], [1.0, 0.0], reduction="none", gives=[log(2) / 16, 3 * log(2) / 16]),
+        Example([log(3)], [1.0], [2.0], alpha=1.0, gamma=1.0, gives=log(4 / 3) / 8),
+    ],
+)
+def sigmoid_focal_loss(
+    x: Value,
+    target: Value,
+    normalizer: Value | None = None,
+    *,
+    alpha: float = 0.25,
+    gamma: float = 2.0,
+    reduction: Reduction = "mean",
+) -> Output:
+    """binary_cross_entropy_with_logits times a (1 - p)^gamma / normalizer, reduced. For a target of
+    1, a is alpha and p is sigmoid(x); for 0 they are 1 less those; between, they are mixed."""
+    _check_weights(x, target)
+    require(normalizer is None or normalizer.shape in ((), (1,)), "normalizer must be one number")
+    require(0 <= alpha <= 1 and gamma >= 0, "alpha must be from 0 to 1, and gamma not negative")
+    # Kernels take 1 - p by subtraction.
+    missed = m.through(target * m.sigmoid(-x) + (1 - target) * m.sigmoid(x), 1)
+    weight = (alpha * target + (1 - m.lift(alpha)) * (1 - target)) * m.power(missed, gamma)
+    losses = weight * binary_cross_entropy_with_logits.formula(x, target, reduction="none")
+    losses = losses if normalizer is None else losses / normalizer.reshape()
+    return _reduced_unless((target < 0) | (target > 1), losses, reduction)
+
+
+@_loss(
+    [
         Sample(_SHAPE, _SHAPE, reduction="batchmean"),
         Sample(_SHAPE, Input(_SHAPE, range=(-4, 0)), log_target=True),
         Sample((6,), _ENDS[1], reduction="none").edge("targets of 0 and 1"),

@@ -1,0 +1,1 @@
+"""Case lines: calls of Paddle's functions, one to a line, as PaddleAPITest records them."""

@@ -1,0 +1,99 @@
+"""A line as a call. It is parsed as Python, and nothing in it is ever evaluated."""
+
+import ast
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from xref.base import dtypes
+from xref.case_lines.tensor import Tensor
+from xref.errors import XrefError
+
+START = re.compile(r"paddle(?:\.\w+)+\(")
+_CONSTANTS = {"Ellipsis": ..., "inf": math.inf, "nan": math.nan}
+_WRAPPERS_OF_DTYPES = ("Dtype", "VarType", "type")
+_NOT_A_CALL = 'it is not one whole call, such as paddle.abs(Tensor([3],"float32"), )'
+
+
+@dataclass(frozen=True)
+class Call:
+    api: str
+    arguments: list[Any]
+    keywords: dict[str, Any]
+    tensors: list[Tensor]  # all that it names, in order
+
+
+def parse_call(line: str) -> Call:
+    start = START.match(line)
+    if not start or "\\" in line:  # of an escape, Python's parser would print a warning
+        raise XrefError(_NOT_A_CALL)
+    try:
+        # An empty list is the one spelling that is not Python.
+        call = ast.parse("f(" + line[start.end() :].replace("list[]", "[]"), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise XrefError(_NOT_A_CALL) from None
+    if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
+        raise XrefError(_NOT_A_CALL)
+    tensors: list[Tensor] = []
+    try:
+        arguments = [_value(node, tensors) for node in call.args]
+        keywords = {k.arg: _value(k.value, tensors) for k in call.keywords if k.arg}
+    except XrefError:
+        raise
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        raise XrefError("an argument is not a literal, a dtype or a Tensor") from None
+    if len(keywords) < len(call.keywords):
+        raise XrefError("a keyword is given twice, or has no name")
+    return Call(start[0][:-1], arguments, keywords, tensors)
+
+
+def _value(node: ast.expr, tensors: list[Tensor]) -> Any:
+    match node:
+        case ast.Constant(value):
+            return value
+        case ast.Call(ast.Name(name), [inner], []) if name in _WRAPPERS_OF_DTYPES:
+            return dtypes.canonical(_last_name(inner))
+        case ast.Call(ast.Name(name), items, []):
+            return _built(name, [_value(item, tensors) for item in items], tensors)
+        case ast.List(items) | ast.Subscript(ast.Name("list"), ast.Tuple(items)):
+            return [_value(item, tensors) for item in items]
+        case ast.Subscript(ast.Name("list"), item):
+            return [_value(item, tensors)]
+        case ast.Tuple(items):
+            return tuple(_value(item, tensors) for item in items)
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_value(operand, tensors)
+        case ast.Name(name) | ast.Attribute(ast.Name("math"), name) if name in _CONSTANTS:
+            return _CONSTANTS[name]
+        case ast.Call(ast.Attribute(ast.Name("numpy"), name), [item], []):
+            return _of_numpy(name, _value(item, tensors))
+    raise TypeError
+
+
+def _last_name(node: ast.expr) -> str:
+    match node:
+        case ast.Name(name) | ast.Attribute(_, name):
+            return name
+    raise TypeError
+
+
+def _of_numpy(name: str, number: Any) -> bool | int | float:
+    for kind in (bool, int, float):
+        if name.removeprefix("u").startswith(kind.__name__):
+            return kind(number)
+    raise TypeError
+
+
+def _built(name: str, items: list[Any], tensors: list[Tensor]) -> Any:
+    match name, items:
+        case "Tensor", [list(shape), str(dtype)] if all(type(size) is int for size in shape):
+            tensors.append(Tensor(tuple(shape), dtypes.canonical(dtype), len(tensors)))
+            return tensors[-1]
+        case "tuple", _:
+            return tuple(items)
+        case "slice", _:
+            return slice(*items)
+        case "complex", _:
+            return complex(*items)
+    raise TypeError

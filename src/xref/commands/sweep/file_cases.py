@@ -1,0 +1,196 @@
+"""The plan of a sweep over the cases of some files. They wait on disk, so that any number fit."""
+
+import hashlib
+import pickle
+import re
+import sqlite3
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from xref.base import dtypes
+from xref.case_lines.reading import LineEntry
+from xref.commands.sweep.plan import FUNCTION, Batch, Plan, Stage, SweepSettings
+from xref.commands.sweep.records import Json
+from xref.engine import checked
+from xref.engine.scaling import scaled_down
+from xref.engine.user_files import digest_of
+from xref.errors import XrefError
+from xref.files.cases import Entry
+from xref.files.damage import naming
+from xref.graph import operator_of
+from xref.ops import catalogue
+from xref.records.case import Case, Input
+from xref.spec.cases import each_input, inputs_of
+from xref.ttk.entries import check_no_attribute_is_lost
+
+_BATCH_CASES = 64
+_LONGEST_NAME = 300
+_Cell = tuple[str, str]
+
+
+class FilePlan(Plan):
+    """A cell's cases go by their digests, so that the order of files and lines does not matter."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._db = database
+        self._counts: dict[_Cell, int] = {}
+        self._firsts: dict[_Cell, int] = {}  # the row at which each cell begins
+        self.read = 0
+        self.digest = ""
+        self.unread: Counter[str] = Counter()
+
+    def load(self, cases: Iterable[tuple[_Cell, bytes, Case]]) -> None:
+        rows = ((key, *cell, pickle.dumps(case)) for cell, key, case in cases)
+        self._db.executescript(
+            "CREATE TABLE seen (key BLOB UNIQUE, op TEXT, dtype TEXT, pickled BLOB);"
+            "CREATE TABLE ordered (seen INTEGER);"
+        )
+        self._db.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", rows)
+        self._db.execute("INSERT INTO ordered SELECT rowid FROM seen ORDER BY op, dtype, key")
+        row = 1
+        query = "SELECT op, dtype, count(*) FROM seen GROUP BY op, dtype ORDER BY op, dtype"
+        for op, dtype, count in self._db.execute(query):
+            self._counts[op, dtype], self._firsts[op, dtype] = count, row
+            row += count
+        digest = hashlib.sha256()
+        for (key,) in self._db.execute("SELECT key FROM seen ORDER BY key"):
+            digest.update(key)
+        self.digest = digest.hexdigest()
+
+    @property
+    def distinct(self) -> int:
+        return sum(self._counts.values())
+
+    def facts(self, settings: SweepSettings) -> Json:
+        counts = {"read": self.read, "distinct": self.distinct, "unread": dict(self.unread)}
+        pairs = {"pairs": len(self._cells(settings)), "pairs_in_all_shards": len(self._counts)}
+        return {"case_files": counts | pairs}
+
+    def batches(self, settings: SweepSettings) -> list[Batch]:
+        """Breadth first: a batch of each cell before the next of any."""
+        turns: list[tuple[int, Batch]] = []
+        for cell in self._cells(settings):
+            parts = [Batch(*cell, Stage.MORE, part) for part in range(self._parts(cell))]
+            turns += enumerate(
+                [Batch(*cell, Stage.FIRST_CASE), *parts, Batch(*cell, Stage.THE_REST)]
+            )
+        return [batch for _, batch in sorted(turns)]
+
+    def jobs(self, batches: list[Batch], breadth_first: bool) -> Iterator[list[Batch]]:
+        query = "SELECT pickled FROM ordered JOIN seen ON seen.rowid = ordered.seen"
+        query += " WHERE ordered.rowid >= ? AND ordered.rowid < ? ORDER BY ordered.rowid"
+        for batch in batches:
+            rows = self._rows(batch)
+            found = self._db.execute(query, (rows.start, rows.stop))
+            yield [replace(batch, cases=tuple(pickle.loads(case) for (case,) in found))]
+
+    def sizes(self, batches: list[Batch], settings: SweepSettings) -> dict[Batch, float]:
+        return {batch: len(self._rows(batch)) for batch in batches}
+
+    def _cells(self, settings: SweepSettings) -> list[_Cell]:
+        part, parts = settings.shard or (1, 1)
+        return [c for c in self._counts if zlib.crc32(" ".join(c).encode()) % parts == part - 1]
+
+    def _parts(self, cell: _Cell) -> int:
+        """The number of whole batches between the first case and the last batch."""
+        return max(self._counts[cell] - 2, 0) // _BATCH_CASES
+
+    def _rows(self, batch: Batch) -> range:
+        cell = batch.op, batch.dtype
+        rows = range(self._firsts[cell], self._firsts[cell] + self._counts[cell])
+        if batch.stage is Stage.FIRST_CASE:
+            return rows[:1]
+        part = batch.part if batch.stage is Stage.MORE else self._parts(cell)
+        return rows[1 + part * _BATCH_CASES :][:_BATCH_CASES]
+
+
+@contextmanager
+def plan_of(
+    entries: Iterable[Entry],
+    ops: tuple[str, ...] | None,
+    dtype_names: tuple[str, ...] | None,
+    refuse: Callable[[Entry], None],
+) -> Iterator[FilePlan]:
+    """`refuse` hears of each entry that is no case. A file that cannot be read is an error."""
+
+    def cases(plan: FilePlan) -> Iterator[tuple[_Cell, bytes, Case]]:
+        for entry in entries:
+            if entry.is_whole_file:
+                raise XrefError(entry.error)
+            try:
+                keyed = _keyed(entry, entry.case) if entry.case else None
+            except XrefError as error:
+                entry, keyed = entry.failed(error), None
+            if keyed is None:
+                plan.unread[entry.reason] += 1
+                refuse(entry)
+                continue
+            plan.read += 1
+            op, dtype = keyed[0]
+            if op in (ops or [op]) and dtype in (dtype_names or [dtype]):
+                yield keyed
+
+    # With no name, SQLite keeps it in a temporary file that goes when this process does.
+    with closing(sqlite3.connect("")) as database:
+        plan = FilePlan(database)
+        try:
+            plan.load(cases(plan))
+        except sqlite3.Error as error:
+            raise XrefError(f"the cases do not fit the temporary folder: {error}") from None
+        yield plan
+
+
+def _keyed(entry: Entry, case: Case) -> tuple[_Cell, bytes, Case]:
+    """Its cell, a digest of all that decides its results, and a name that outlasts edits nearby."""
+    if case.graph:
+        case = checked(case)
+    elif not isinstance(entry, LineEntry):
+        check_no_attribute_is_lost(entry)
+        case = catalogue.function(case.op, case.attrs).completed(case)
+    op, content = operator_of(case), case
+    if any(tensor.file or tensor.array is not None for tensor in case.tensors()):
+        case = each_input(op, case, lambda _, x: replace(x, file=x.file and x.file.absolute()))
+        content = each_input(op, case, lambda _, x: _by_content(x))
+    graph = case.graph and case.graph.to_json()
+    facts = case.op, content.inputs, op.signature.with_defaults(case.attrs), case.seed, graph
+    key = hashlib.blake2b(repr((facts, case.out_dtype)).encode(), digest_size=16).digest()
+    name = entry.text if isinstance(entry, LineEntry) else re.sub(r"#\d+$", "", entry.name)
+    if len(name) > _LONGEST_NAME or not isinstance(entry, LineEntry):
+        name = f"{name[:_LONGEST_NAME]} [{key.hex()[:8]}]"
+    data = [tensor for parameter, tensor in inputs_of(op, case) if parameter.role.is_data]
+    cell = case.op + FUNCTION * bool(graph), _dtype_of(case, data or [*case.tensors()])
+    return cell, key, replace(case, name=name)
+
+
+def _by_content(tensor: Input) -> Input:
+    """With a digest of its data for the name of its file, which differs between machines."""
+    if tensor.array is not None:
+        return replace(
+            tensor, array=None, file=Path(hashlib.sha256(tensor.array.tobytes()).hexdigest())
+        )
+    if tensor.file is None:
+        return tensor
+    with naming(tensor.file):
+        return replace(tensor, file=Path(digest_of(tensor.file)))
+
+
+def _dtype_of(case: Case, tensors: list[Input]) -> str:
+    if not tensors:
+        return str(operator_of(case).signature.with_defaults(case.attrs).get("dtype") or "float32")
+    return next((x for x in tensors if x.dtype in dtypes.INEXACT), tensors[0]).dtype
+
+
+def within_limit(batch: Batch, limit: int) -> tuple[Batch, list[tuple[Case, Exception]]]:
+    """The batch with its cases scaled down, and why any could not be. A runner does this."""
+    cases, failed = [], []
+    for case in batch.cases or ():
+        try:
+            small, note = scaled_down(case, limit)
+            cases.append(replace(small, name=f"{case.name}, scaled down") if note else small)
+        except Exception as error:  # the other cases still run
+            failed.append((case, error))
+    return replace(batch, cases=tuple(cases)), failed
