@@ -42,6 +42,7 @@ def intercepting(handler: Handler) -> Iterator[None]:
         if _libraries():
             _wrap_autograd_kernels()
             stack.enter_context(_noticing_registrations())
+            stack.enter_context(_constructing_unwatched())
             stack.callback(_include_keys, False)
             _include_keys(True)
         else:
@@ -79,6 +80,22 @@ def keys_set(is_included: bool) -> Iterator[bool]:
         yield before
     finally:
         _include_keys(before)
+
+
+@contextmanager
+def _constructing_unwatched() -> Iterator[None]:
+    """`Subclass(2, 3)` adopts the result of `empty`, which Python must not have seen."""
+    make = torch.Tensor.__new__
+
+    def new(kind: type, /, *args: Any, **kwargs: Any) -> Any:
+        with unwatched():
+            return make(kind, *args, **kwargs)
+
+    torch.Tensor.__new__ = staticmethod(uncompiled(new))
+    try:
+        yield
+    finally:
+        del torch.Tensor.__new__
 
 
 @cache

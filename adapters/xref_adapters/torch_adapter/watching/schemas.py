@@ -13,7 +13,7 @@ from xref_adapters.torch_adapter.tracing.tensors import tensors_in
 _WITHOUT_ARITHMETIC = {*EMPTY, *METADATA} | named(
     """
     _unsafe_view unsafe_split unsafe_split_with_sizes set_ resize_ resize_as_ _local_scalar_dense
-    _nnz sparse_dim dense_dim is_coalesced _assert_scalar _print
+    _nnz sparse_dim dense_dim is_coalesced _assert_scalar _print _has_same_storage_numel
     """
 )
 _OVERWRITING = named("copy_ fill_ zero_ bernoulli_ uniform_ normal_ _foreach_copy_ _foreach_zero_")
