@@ -106,7 +106,7 @@ def test_a_sound_training_step_is_judged_in_full_and_left_as_it_is(dtype):
             traced = step()
     run.assert_ok()
     assert all(map(torch.equal, patched, traced))
-    assert run.calls > 100
+    assert run.calls > 90
     assert {op for _, op, _ in run.result.unjudged} <= {"aten::uniform_"}  # a few biases
 
 

@@ -23,21 +23,19 @@ _number = torch._C._DisableTorchDispatch  # an input is exact, so its value may 
 def _attention(operator: Any, given: Mapping[str, Any], real: Any) -> Any:
     """With the logarithm of each row's total, on which the backward pass rests."""
     output, _, *others = call_of(operator, given)
-    query, key, saved = given["query"].float(), given["key"].float(), real[1]
-    if given["query"].dtype == torch.float64:
-        query, key = given["query"], given["key"]
+    query, key, saved = given["query"], given["key"], real[1]
     if saved is None or saved.numel() != query[..., 0].numel() or not key.numel():
         return output, None, *others  # it was not asked for, or is padded
     key = key.repeat_interleave(query.shape[-3] // key.shape[-3], -3)
     scale = query.shape[-1] ** -0.5 if given["scale"] is None else given["scale"]
-    scores = query @ key.mT * scale
+    scores = query * scale @ key.mT
     if (mask := given.get("attn_mask", given.get("attn_bias"))) is not None:
         scores = scores.where(mask, -inf) if mask.dtype == torch.bool else scores + mask
     if given["is_causal"]:
         rows, columns = scores.shape[-2:]
         shift = (columns - rows) * (operator.name() == "aten::_scaled_dot_product_flash_attention")
         scores = scores.where(torch.ones(rows, columns, dtype=torch.bool).tril(shift), -inf)
-    total = scores.logsumexp(-1).reshape(saved.shape)
+    total = scores.logsumexp(-1).reshape(saved.shape).to(saved.dtype)
     if mask is not None or (given["is_causal"] and shift < 0):  # a query may see no key
         total = total.where(total != -inf, saved)
     return output, total, *others

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from operator import attrgetter
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -37,6 +38,8 @@ _OWN_NAMESPACES = ("aten", "prims")
 def watching(listener: Listener, references: Mapping[Any, Callable[..., Any]]) -> Iterator[str]:
     """Gives PyTorch's version. `references` are by operator, or by its name."""
     named = {_name_of(operator): function for operator, function in references.items()}
+    # Decompositions import it, and would wait for ever if the program were importing it too.
+    import_module("torch._dynamo")
     # A thread of its own has none of the program's modes, autocast or flushing of subnormals.
     with ThreadPoolExecutor(1, "xref") as aside:
         aside.submit(int).result()

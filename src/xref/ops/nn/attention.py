@@ -1,7 +1,7 @@
 """Attention, and the rotary embedding of its queries and keys."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import inf
@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from xref.numerics.arithmetic import current
+from xref.numerics.error_model import REACH
 from xref.numerics.exponentials import softmax
 from xref.numerics.mistakes import Cause, Mistake
 from xref.ops.common.copying import picked
@@ -262,6 +263,25 @@ def scaled_dot_product_attention(
     return _attention(query, key, value, attn_mask, attn_bias, **attrs)
 
 
+def _through_the_saved_output(
+    grad: Value, inputs: Sequence[Any], attrs: Mapping[str, Any]
+) -> Value:
+    """Zeros, with the error that fused kernels add to the query's gradient.
+
+    They take the sum of grad times the output from each key's term. Its error is the same for all
+    keys, and so comes out in full, times the mean key. As it is one number for a whole row, and
+    rows are tested as a whole, its reach counts as two deviations.
+    """
+    query, key, value, *masks = inputs
+    batch = broadcast(key.shape[:-2], value.shape[:-2])
+    both = m.concat([x.broadcast_to((*batch, *x.shape[-2:])) for x in (value, key)], -1)
+    means = m.lift(_attention(query, key, both, *masks, **attrs).value)
+    output, mean_key = means[..., : value.shape[-1]], m.unrounded(means[..., value.shape[-1] :])
+    total = (grad * output).sum(-1, keepdims=True)
+    factor = m.unrounded(_factor(attrs["scale"], query.shape[-1])) * (REACH / 2)
+    return (total - m.unrounded(total)) * factor * mean_key
+
+
 def _attention_backward() -> Operator:
     """A query whose result is implementation-defined leaves its own gradient so. It may make NaN
     of the keys' and values' in its head, but no other number."""
@@ -273,6 +293,11 @@ def _attention_backward() -> Operator:
     def formula(grad: Value, *inputs: Any, **attrs: Any) -> list[Output]:
         query, key, value, attn_mask, attn_bias = inputs
         outputs: list[Output] = gradient.formula(grad, *inputs, **attrs)
+        if current().model and isinstance(of_query := outputs[0].value, Value) and key.size:
+            shared = _through_the_saved_output(grad, inputs, attrs)
+            if shared.shape == of_query.shape:  # no fused kernel broadcasts its queries
+                of_query = of_query.with_error(of_query.error + shared.error)
+                outputs[0] = replace(outputs[0], value=of_query)
         shape = (*grad.shape[:-1], key.shape[-2])
         last = _last_keys(attrs["is_causal"], *shape[-2:])
         visible = _visible(shape, attn_mask, attn_bias, last)
