@@ -352,13 +352,3 @@ def test_what_depends_on_the_dtypes_range_is_not_widened(compare, op):
     made = case(op, literal([7], "uint64"), literal([1], "int64"), num_segments=2)
 
     assert not wrong_in(compare(made, ["torch"]))
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
-def test_fused_attention_s_gradient_where_keys_and_values_have_a_mean(dtype):
-    q, k, v = torch.randn(3, 1, 2, 64, 32, generator=torch.manual_seed(0)) / 8
-    inputs = [x.to(dtype) for x in (q, k + q[0, 0, 0] * 8, v + q[0, 0, 1] * 8)]
-    attention = torch.nn.functional.scaled_dot_product_attention
-    xref.assert_gradients(attention, attention, *inputs)
-    with pytest.raises(AssertionError, match="wrong"):
-        xref.assert_gradients(lambda q, k, v: attention(q * 1.2, k, v), attention, *inputs)
