@@ -3,12 +3,21 @@
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["XrefError", "assert_gradients", "assert_matches", "compare", "fuzz", "golden", "trace"]
+__all__ = [
+    "XrefError",
+    "assert_gradients",
+    "assert_matches",
+    "compare",
+    "drift",
+    "fuzz",
+    "golden",
+    "trace",
+]
 
 if TYPE_CHECKING:
     from xref.api import assert_gradients, assert_matches, compare, fuzz, golden
     from xref.errors import XrefError
-    from xref.models import trace
+    from xref.models import drift, trace
 
 
 def __getattr__(name: str) -> Any:
@@ -17,5 +26,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'xref' has no attribute {name!r}")
     from importlib import import_module
 
-    home = {"XrefError": "xref.errors", "trace": "xref.models"}.get(name, "xref.api")
-    return getattr(import_module(home), name)
+    homes = {"XrefError": "xref.errors", "drift": "xref.models", "trace": "xref.models"}
+    return getattr(import_module(homes.get(name, "xref.api")), name)

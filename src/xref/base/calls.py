@@ -41,11 +41,16 @@ class RecordedCall:
     # Gives the forward call whose saved results it trusts, if there is one.
     forward: "Callable[[], RecordedCall | None] | None" = None
     mask: Draws | None = None  # that it drew, and that the recording takes as given
+    # If given, the outputs are the gradients of `differentiable` for these of the recording's.
+    upstream: Sequence[Array] | None = None
 
 
 class Listener(Protocol):
     def is_due(self, site: Site, signature: Hashable) -> bool:
         """Counts a call that computes. If it is due, it must then be judged or left."""
+
+    def pass_over(self, site: Site) -> None:
+        """Counts a repeat."""
 
     def make_due(self, site: Site, signature: Hashable) -> None:
         """The call that was just counted will be judged or left after all."""

@@ -22,6 +22,9 @@ def trace(
         list[str] | None, typer.Argument(help="The script's own, after --.")
     ] = None,
     every_call: EveryCall = False,
+    drift: Annotated[
+        bool, flag("--drift", "Also hold each module's error against what rounding predicts.")
+    ] = False,
     save: Save = None,
     save_all: SaveAll = False,
     reference: Annotated[
@@ -47,6 +50,7 @@ def trace(
     if script.suffix.lower() == ".onnx":
         raise XrefError("xref trace takes a Python script; an ONNX model goes with xref run")
     targets = _targets(reference or [])
+    from xref.base.imports import once_imported
     from xref.commands.trace import script as scripts
     from xref.commands.trace.collector import Collector
     from xref.files.output import check_writable, write_text
@@ -66,12 +70,14 @@ def trace(
         if as_json:
             stack.enter_context(scripts.output_on_standard_error())
         references = {op: scripts.reference_named(name, script) for op, name in targets.items()}
-        watching = watched(collector, references)
-        stack.enter_context(scripts.once_imported("torch", lambda: stack.enter_context(watching)))
+        watching = watched(collector, references, drift)
+        stack.enter_context(once_imported("torch", lambda: stack.enter_context(watching)))
         failure = scripts.run_script(script, arguments or [])
     result = collector.result
     if not (failure or result.judged):
         failure = f"no call was judged: {script} ran {result.calls} operators in this process"
+    if not failure and result.drift and not result.drift.modules:
+        failure = f"no drift was measured: {script} called no torch.nn.Module that computes"
     if html:
         write_text(
             html, trace_page(result, script.name, [failure] if failure else []), force or MARK
@@ -82,9 +88,9 @@ def trace(
         show_trace(Screen(), result)
     if failure:
         complain(failure)
-    if result.failing(strict):
+    if result.failing(strict) or (result.drift and result.drift.first):
         raise typer.Exit(1)
-    raise typer.Exit(2 if failure else int(strict and bool(result.unjudged)))
+    raise typer.Exit(2 if failure else int(strict and result.has_gaps))
 
 
 def _targets(settings: list[str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from xref.base.calls import Site
 from xref.commands.trace.results import Finding, TraceResult
 from xref.commands.trace.saving import CASE_FILE, actual_file
 from xref.records.result import Status
+from xref.report import drift
 from xref.report.check import diagnosis
 from xref.report.comparison import describe_case
 from xref.report.screen import Screen, option
@@ -88,6 +89,7 @@ def lines_of(result: TraceResult, findings: Sequence[Finding]) -> list[str]:
     for finding in findings:
         command = " ".join(check_command(finding))
         lines += [heading(finding), *(f"  {x}" for x in [*details(finding), command] if x)]
+    lines += drift.lines_of(result.drift) if result.drift else []
     return [*lines, *(f"Not judged: {line}" for line in unjudged_lines(result)), summary(result)]
 
 
@@ -106,6 +108,8 @@ def show_trace(screen: Screen, result: TraceResult) -> None:
             screen.say(title)
             screen.details(lines)
             screen.blank()
+    if result.drift:
+        drift.show_drift(screen, result.drift)
     screen.say(summary(result), style="bold")
     if result.repeats:
         screen.say("Add --every-call to judge the repeats too.")

@@ -33,7 +33,7 @@ def trace(
     function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Recording:
     graph = TrackingBuilder(name_of(function))
-    memory, modules = Memory(graph), _modules(function, args, kwargs)
+    memory, modules = Memory(graph), modules_of(function, args, kwargs)
     operators = OperatorMode(graph, memory)
 
     def as_input(name: str, leaf: Any) -> Any:
@@ -74,7 +74,7 @@ def run(
             return x
         return _Copy.apply(x.detach()).requires_grad_(x.requires_grad)
 
-    modules = _modules(function, args, kwargs)
+    modules = modules_of(function, args, kwargs)
     with _isolated(modules), _buffers_kept(modules):
         args, kwargs = map_leaves(copied, (args, kwargs))
         return [to_array(x).copy() for x in tensors_in(function(*args, **kwargs))]
@@ -86,7 +86,7 @@ def gradients(
     kwargs: Mapping[str, Any],
     upstreams: Sequence[Any],
 ) -> tuple[list[Any], list[Any]]:
-    graph, modules = TrackingBuilder(name_of(function)), _modules(function, args, kwargs)
+    graph, modules = TrackingBuilder(name_of(function)), modules_of(function, args, kwargs)
     wanted = {id(x) for x in _differentiable(tensors_in([args, kwargs]))}
     inputs = []
 
@@ -143,7 +143,7 @@ class _Copy(torch.autograd.Function):  # type: ignore[misc]
         return grad
 
 
-def _modules(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+def modules_of(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
     """The function, a method's owner, the arguments and what it names, where they are modules."""
     function = function.func if isinstance(function, partial) else function
     candidates = [getattr(function, "__self__", function), *args, *kwargs.values()]
@@ -194,7 +194,7 @@ def _isolated(modules: Sequence[Any]) -> Iterator[None]:
             for module in {*called.modules()} - seen:
                 seen.add(module)
                 for table in (vars(module), module._parameters, module._buffers):
-                    stack.callback(_refill, table, {**table})
+                    stack.callback(refill, table, {**table})
 
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
@@ -212,6 +212,6 @@ def _isolated(modules: Sequence[Any]) -> Iterator[None]:
         yield
 
 
-def _refill(table: dict[str, Any], items: Mapping[str, Any]) -> None:
+def refill(table: dict[str, Any], items: Mapping[str, Any]) -> None:
     table.clear()
     table.update(items)

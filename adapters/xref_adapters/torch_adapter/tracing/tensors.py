@@ -1,5 +1,6 @@
 """Between PyTorch's tensors and NumPy's arrays."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -69,3 +70,9 @@ def to_tensor(array: Array, device: str) -> Any:
 
 def tensors_in(nest: Any) -> list[Any]:
     return [leaf for leaf in leaves(nest) if isinstance(leaf, torch.Tensor)]
+
+
+def wait_for(tensors: Iterable[Any]) -> None:
+    """Before another thread reads them, as that has other streams."""
+    for kind in {x.device.type for x in tensors if not x.is_cpu}:
+        getattr(getattr(torch, kind, None), "synchronize", lambda: None)()

@@ -54,6 +54,20 @@ def intercepting(handler: Handler) -> Iterator[None]:
         yield
 
 
+def is_watched() -> bool:
+    """Whether this thread's operators come to a handler."""
+    key = _key(_BELOW_AUTOGRAD)
+    return bool(_handlers) and (
+        torch._C._dispatch_tls_is_dispatch_key_included(key) or not _libraries()
+    )
+
+
+def reason_of(error: Exception) -> str:
+    """Why a handler could not deal with a call."""
+    text = str(error).strip().partition("\n")[0]
+    return text if isinstance(error, XrefError) else f"{type(error).__name__}: {text:.200}"
+
+
 @uncompiled
 def _in_a_new_thread(profiler: Any, *event: Any) -> None:
     sys.setprofile(profiler)

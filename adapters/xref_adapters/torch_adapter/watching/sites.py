@@ -18,9 +18,7 @@ from xref.base.graph import PLUMBING
 _MOST_NODES = 1 << 17  # of autograd's, between a forward call and its backward one
 _METHODS = ("_call_impl", "forward")
 _INSTALLED = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-_next_node = (
-    getattr(torch.autograd, "_get_sequence_nr", None) or torch._C._autograd._get_sequence_nr
-)
+next_node = getattr(torch.autograd, "_get_sequence_nr", None) or torch._C._autograd._get_sequence_nr
 
 
 class Place(NamedTuple):
@@ -41,7 +39,7 @@ class Places:
 
     def note_node(self) -> None:
         """Autograd numbers a call's node just before the call comes here."""
-        if (number := _next_node() - 1) not in self._of_nodes:
+        if (number := next_node() - 1) not in self._of_nodes:
             self._of_nodes[number] = self._on_the_stack()[0]
             if len(self._of_nodes) > _MOST_NODES:
                 self._of_nodes.popitem(last=False)
@@ -61,7 +59,9 @@ class Places:
             code = frame.f_code
             if code.co_name in _METHODS:
                 if isinstance(owner := frame.f_locals.get("self"), torch.nn.Module):
-                    modules.append(owner)
+                    # A compiled graph is a module too, but none of the model's.
+                    is_graph = isinstance(owner, torch.fx.GraphModule) and not owner._modules
+                    modules += [] if is_graph else [owner]
             elif code.co_name in ("backward", "grad") and _package(frame) == "torch":
                 modules.append(None)  # what lies further out only asked for the backward pass
             if not line and _package(frame) not in PLUMBING:
@@ -80,9 +80,17 @@ class Places:
         """The path in the outermost module that holds it. That one itself goes by its class."""
         for module in reversed(modules):
             if module not in self._names:
-                for path, part in module.named_modules():
-                    self._names[part] = path or type(module).__name__
+                self._names.update(names_in(module))
         return str(self._names[modules[0]]) if modules else ""
+
+
+def names_in(model: Any) -> dict[Any, str]:
+    """Each module's path. The model itself goes by its class."""
+    found = {}
+    for path, module in model.named_modules():
+        plain = ".".join(part for part in path.split(".") if part != "_orig_mod")
+        found[module] = plain or type(getattr(module, "_orig_mod", module)).__name__
+    return found
 
 
 def _package(frame: FrameType) -> str:
@@ -91,5 +99,7 @@ def _package(frame: FrameType) -> str:
 
 @lru_cache(maxsize=4096)
 def _file(path: str) -> tuple[str, bool]:
-    is_installed = path.startswith((*_INSTALLED, "<frozen")) or "-packages" + os.sep in path
+    is_installed = (
+        path.startswith((*_INSTALLED, "<frozen", "<eval_with_key")) or "-packages" + os.sep in path
+    )
     return os.path.basename(path), is_installed

@@ -12,15 +12,19 @@ from weakref import WeakKeyDictionary
 import torch
 
 from xref.base.calls import Listener, RecordedCall, Site
+from xref.base.drift import DriftListener
 from xref.errors import XrefError
 from xref_adapters.common.tracing import map_leaves
 from xref_adapters.torch_adapter.precision import reduced_precision_of
 from xref_adapters.torch_adapter.tracing.dispatch import EMPTY, bound
 from xref_adapters.torch_adapter.tracing.tensors import is_plain, tensors_in, to_array
 from xref_adapters.torch_adapter.watching import schemas
+from xref_adapters.torch_adapter.watching.compiled.judging import GraphWatcher
+from xref_adapters.torch_adapter.watching.compiled.wrapping import wrapping_graphs
 from xref_adapters.torch_adapter.watching.copies import Copy, changed_inputs, copies_of
 from xref_adapters.torch_adapter.watching.draws import distribution_of, mask_of
-from xref_adapters.torch_adapter.watching.interception import intercepting
+from xref_adapters.torch_adapter.watching.drift.tracking import tracking
+from xref_adapters.torch_adapter.watching.interception import intercepting, reason_of
 from xref_adapters.torch_adapter.watching.recording import (
     recorded,
     recorded_as,
@@ -35,7 +39,11 @@ _OWN_NAMESPACES = ("aten", "prims")
 
 
 @contextmanager
-def watching(listener: Listener, references: Mapping[Any, Callable[..., Any]]) -> Iterator[str]:
+def watching(
+    listener: Listener,
+    references: Mapping[Any, Callable[..., Any]],
+    drift: DriftListener | None = None,
+) -> Iterator[str]:
     """Gives PyTorch's version. `references` are by operator, or by its name."""
     named = {_name_of(operator): function for operator, function in references.items()}
     # Decompositions import it, and would wait for ever if the program were importing it too.
@@ -43,7 +51,13 @@ def watching(listener: Listener, references: Mapping[Any, Callable[..., Any]]) -
     # A thread of its own has none of the program's modes, autocast or flushing of subnormals.
     with ThreadPoolExecutor(1, "xref") as aside:
         aside.submit(int).result()
-        with intercepting(_Watcher(listener, named, aside).handle):
+        watcher = _Watcher(listener, named, aside)
+        graphs = GraphWatcher(listener, watcher._places, aside, watcher._reference)
+        with (
+            tracking(drift, aside, watcher._reference, watcher.handle, graphs.handle) as handlers,
+            intercepting(handlers[0]),
+            wrapping_graphs(handlers[1]),
+        ):
             yield str(torch.__version__)
 
 
@@ -179,15 +193,10 @@ class _Watcher:
                 else:
                     recording, arrays = recorded(operator, before, returned, after)
             except Exception as error:  # no failure of xref's may end the program
-                return self._listener.leave(site, signature, _reason(error))
+                return self._listener.leave(site, signature, reason_of(error))
             call = RecordedCall(
                 recording, arrays, precision, changed, forward, mask_of(operator, before, after)
             )
             return self._listener.judge_call(site, signature, call)
 
         self._aside.submit(judge).result()
-
-
-def _reason(error: Exception) -> str:
-    text = str(error).strip().partition("\n")[0]
-    return text if isinstance(error, XrefError) else f"{type(error).__name__}: {text:.200}"

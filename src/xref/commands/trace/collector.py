@@ -20,6 +20,7 @@ from xref.commands.trace.saving import save_call
 from xref.engine import checked, materialise
 from xref.errors import Invalid, XrefError
 from xref.files.output import check_can_fill
+from xref.graph.gradient import with_gradients
 from xref.graph.tracing import case_of
 from xref.judge import Answer, Judge
 from xref.oracle import EvalOptions, expect
@@ -76,6 +77,10 @@ class Collector:
                 tally.unjudged[repeats.reason] += 1
             return False
 
+    def pass_over(self, site: Site) -> None:
+        with self._lock:
+            self._tally(site).calls += 1
+
     def make_due(self, site: Site, signature: Hashable) -> None:
         with self._lock:
             if reason := self._of(site, signature).reason:
@@ -106,7 +111,10 @@ class Collector:
         return self.add(site, signature, case, answer)
 
     def _judged(self, call: RecordedCall) -> tuple[Case, JudgedAnswer]:
-        case = checked(case_of(call.recording))
+        recording = call.recording
+        if call.upstream is not None:
+            recording = with_gradients(recording, call.upstream)
+        case = checked(case_of(recording))
         return case, self.answer_to(case, [*call.outputs], call.precision)
 
     def judge_draws(self, site: Site, signature: Hashable, draws: Draws) -> None:

@@ -108,6 +108,12 @@ class TraceResult:
                 found.setdefault((site.reference, site.op, reason), Counter())[site.module] += count
         return dict(sorted(found.items(), key=lambda item: -sum(item[1].values())))
 
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a call was not judged, or a part of the drift not measured."""
+        drift = self.drift
+        return bool(self.unjudged or (drift and (drift.not_followed or drift.doubtful)))
+
     def failing(self, strict: bool = False) -> list[Finding]:
         return [x for x in self.findings if strict or x.status is Status.WRONG]
 

@@ -1,0 +1,1 @@
+"""Judges the graphs that torch.compile makes, whose fused kernels never reach the dispatcher."""

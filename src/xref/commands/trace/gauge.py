@@ -1,0 +1,174 @@
+"""Holds each module's error against that of runs with nothing but rounding errors.
+
+docs/drift.md explains the measure and its limit.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from threading import Lock
+
+import numpy as np
+from scipy.special import fdtri
+
+from xref.base import dtypes
+from xref.base.arrays import Array, dtype_of
+from xref.base.calls import Site
+from xref.base.drift import Boundary, Doubt, Noise, Versions
+from xref.commands.trace.drift import DriftResult, Gap, ModuleDrift
+from xref.numerics.error_model import PRODUCT_PRECISIONS, ROUNDING, ErrorModel
+
+_CHANCE = math.exp(-12)  # that a sound run passes the limit, as in the judge's tests
+_OTHER_STEPS = 2  # a sound kernel may take other steps, as in the tight bound
+_CHUNK = 1 << 18  # elements
+_TOO_WIDE = "rounding alone may leave an error as large as the answer"
+
+
+@dataclass
+class Gauge:
+    every_call: bool = False
+    precision: str | None = None
+    result: DriftResult = field(default_factory=DriftResult)
+    _passes: Counter[Hashable] = field(default_factory=Counter)
+    _lock: Lock = field(default_factory=Lock)
+
+    def is_due(self, model: Hashable) -> bool:
+        with self._lock:
+            self._passes[model] += 1
+            is_due = self.every_call or self._passes[model].bit_count() == 1
+            self.result.passes += 1
+            self.result.followed += is_due
+            return is_due
+
+    def noise(self, dtype: str, terms: int, *, is_sum: bool, precision: str | None) -> Noise:
+        """The partial sums of n terms have half of their squares, and a third of their total's."""
+        one = np.ones(1)
+        registers = ErrorModel(dtype if dtype == "float64" else "float32", tracks_bound=False)
+        total = _only(registers.carried(one, terms).variance)
+        if is_sum:
+            bits = PRODUCT_PRECISIONS.get(self.precision or precision or "")
+            cut = 4.0**-bits if bits and dtype == "float32" else 0.0
+            return Noise(math.sqrt(total / 2 + cut), math.sqrt(total / 3 + cut / 2))
+        step = _only(ErrorModel(dtype, tracks_bound=False).step(one).variance)
+        library = _only(registers.step(one, is_library=True).variance)
+        return Noise(math.sqrt(total / 2 + step), math.sqrt(total / 3 + library))
+
+    def compare(
+        self,
+        boundary: Boundary,
+        order: int,
+        tensors: Sequence[Versions],
+        doubt: Doubt | None = None,
+        is_own: bool = False,
+    ) -> None:
+        with np.errstate(all="ignore"):
+            gaps = [gap for x in tensors if (gap := _gap(x, doubt))]
+        if not gaps:
+            return
+        gap = max(gaps, key=lambda x: x.severity)
+        with self._lock:
+            row = self.result.rows.setdefault(boundary, ModuleDrift(*boundary))
+            if gap.exceeds:
+                row.order = min(row.order, order) if row.exceeds else order
+            old = row.own if is_own else row.total
+            if old is None or gap.severity > old.severity:
+                setattr(row, "own" if is_own else "total", gap)
+
+    def lose(self, site: Site, reason: str) -> None:
+        with self._lock:
+            self.result.not_followed.setdefault((site.op, reason), Counter())[site.module] += 1
+
+
+def _only(variance: Array | None) -> float:
+    assert variance is not None
+    return float(variance[0])
+
+
+def _gap(tensor: Versions, doubt: Doubt | None) -> Gap | None:
+    """None if there is nothing to say, as of integers that are the same."""
+    real, exact, dtype = tensor.real, tensor.exact, dtype_of(tensor.real)
+    if real.shape != exact.shape:
+        remark = f"its shape is {[*real.shape]}, and the reference's {[*exact.shape]}"
+    elif not real.size:
+        return None
+    elif tensor.rounded:
+        return _measured(tensor, doubt)
+    elif count := np.count_nonzero((real != exact) & ((real == real) | (exact == exact))):
+        remark = f"{count} of its {real.size} elements are not the reference's"
+    else:
+        return None
+    return Gap(dtype, math.inf, 0.0, math.ulp(0), doubt.reason if doubt else "", remark)
+
+
+def _measured(tensor: Versions, doubt: Doubt | None) -> Gap:
+    # The reference's, since a model that gives a coarser dtype has an error to answer for.
+    form = dtypes.format_of(dtype_of(tensor.rounded[0]))
+    sums = _Sums(tensor, form.largest)
+    count, runs = max(sums.count, 1), len(tensor.rounded)
+    squares = np.diag(sums.products) / count
+    # Only the run that rounds to nearest has the errors that do not average out.
+    predicted = math.sqrt(max(squares[0], squares.mean()))
+    chance = fdtri(freedom := sums.freedom, runs * freedom, 1 - _CHANCE)
+    least = math.sqrt(ROUNDING) * form.roundoff
+    limit = _OTHER_STEPS * math.sqrt(chance) * max(predicted, least)
+    gap = Gap(dtype_of(tensor.real), math.sqrt(sums.rows.sum() / count), predicted, limit)
+    if sums.lost:
+        remark = f"{sums.lost} of its elements are NaN or infinite in only one of the runs"
+        gap = replace(gap, error=math.inf, remark=remark)
+    if not gap.exceeds:
+        is_blind = 0 < math.sqrt(sums.size / count) <= limit or (sums.unsure > sums.count)
+        return replace(gap, doubt=_TOO_WIDE * is_blind)
+    is_general = math.sqrt(np.median(sums.rows) * sums.rows.size / count) > limit
+    if doubt and not (doubt.is_in_few_rows and is_general and sums.rows.size > 2):
+        return replace(gap, doubt=doubt.reason)
+    return gap
+
+
+class _Sums:
+    """Of errors relative to each element, or to the mean magnitude where that is larger.
+
+    So neither a few massive activations nor a mask decides the whole.
+    """
+
+    def __init__(self, tensor: Versions, largest: float) -> None:
+        width = tensor.exact.shape[-1] if tensor.exact.ndim else 1
+        arrays = [x.reshape(-1, width) for x in (tensor.real, tensor.exact, *tensor.rounded)]
+        sizes = np.abs(arrays[1])
+        is_usual = sizes < largest / 2
+        usual = sizes.sum(where=is_usual) / np.count_nonzero(is_usual)
+        self._usual, self._largest = usual if usual > 0 else 1.0, largest
+        self.count = self.lost = self.unsure = 0
+        self.size = self._fourth_powers = 0.0
+        self.products = np.zeros((len(tensor.rounded),) * 2)  # of the rounded runs' errors
+        step = max(_CHUNK // width, 1)
+        chunks = ([x[n : n + step] for x in arrays] for n in range(0, len(sizes), step))
+        self.rows = np.concatenate([self._add(np.array(x, np.float64)) for x in chunks])
+
+    def _add(self, versions: Array) -> Array:
+        """Gives the sum of each row's squared real errors."""
+        real, exact, rounded = versions[0], versions[1], versions[2:]
+        # A mask may hold the dtype's least number, or overflow from it.
+        is_same = (np.maximum(real, exact) <= -self._largest / 2) | np.isnan(real) & np.isnan(exact)
+        is_same |= np.isinf(exact) & (real == exact)
+        is_finite = np.isfinite(real) & np.isfinite(exact)
+        is_counted = is_finite & ~is_same & np.isfinite(rounded).all(0)
+        self.count += int(np.count_nonzero(is_counted))
+        self.lost += int(np.count_nonzero(~is_finite & ~is_same))
+        self.unsure += int(np.count_nonzero(is_finite & ~is_same & ~is_counted))
+        scale = np.maximum(np.abs(exact), self._usual)
+        self.size += float(np.square(exact / scale).sum(where=is_counted))
+        errors = np.where(is_counted, (rounded - exact) / scale, 0).reshape(len(rounded), -1)
+        self.products += errors @ errors.T
+        self._fourth_powers += float(np.square(np.square(errors).sum(0)).sum())
+        return np.asarray(np.square((real - exact) / scale).sum(-1, where=is_counted))
+
+    @property
+    def freedom(self) -> float:
+        """The number of independent errors. With n, two runs' squared correlation is about 1/n."""
+        squares = np.diag(self.products)
+        if not self._fourth_powers:
+            return max(self.count, 1)
+        alike = np.nan_to_num(self.products**2 / np.outer(squares, squares))
+        by_runs = 1 / alike[np.triu_indices(len(squares), 1)].mean()
+        return float(max(min(by_runs, squares.sum() ** 2 / self._fourth_powers), 1))
