@@ -73,7 +73,7 @@ class Trace:
 
     @property
     def drift(self) -> Drift | None:
-        return self.result.drift and Drift(self.result.drift)
+        return Drift(self.result.drift) if self.result.drift else None
 
     def to_json(self) -> dict[str, Any]:
         return self.result.to_json()

@@ -41,7 +41,7 @@ class Tap:
         pending = [*{node for node, _ in ends}] if keeps else []
         seen = set(pending)
         while pending:
-            node, to_inputs, to_outputs = pending.pop(), {}, {}
+            node, to_inputs, to_outputs = pending.pop(), dict[int, int](), dict[int, int]()
             for slot, edge in enumerate(node.next_functions):
                 source = id(edge[0].variable) if hasattr(edge[0], "variable") else edge
                 if source in self._inputs:

@@ -185,7 +185,7 @@ class _Comparing(_Pass):
         if not here.modules or (call and call[0] not in self._paired):
             return  # it is another thread's, or the model has no such call
         arrays, generators = self._kept.read(call, before)
-        ours = {tuple(map(str, at)): x for at, x in tensors.items()}
+        ours: dict[Path, Any] = {tuple(map(str, at)): x for at, x in tensors.items()}
         pairs = [(x, arrays[at]) for at, x in ours.items() if _are_alike(x, arrays.get(at))]
         if call is None:
             pairs = [*_results(ours, arrays), *(x for x in pairs if x[0] in follower.shadows)]

@@ -202,16 +202,17 @@ class Step:
             return
         if operator.namespace not in ("aten", "prims"):
             raise XrefError("it is a custom operator, and has been given no reference")
-        if self._name == "native_dropout":
-            yield partial(DEFINITIONS[self._name], operator, real=[x.cpu() for x in self.result])
+        definition = DEFINITIONS.get(self._name)
+        if definition and self._name == "native_dropout":
+            yield lambda given: definition(operator, given, [x.cpu() for x in self.result])
         if self._name in FUSED_ATTENTIONS:
             yield partial(_attention, self._name)
         parts = decomposition_of(operator)
         if parts and f"{operator.name().replace('::', '/')}/CPU" in torch.library._impls:
             yield partial(_by_position, operator, parts)
         yield partial(call_of, operator)
-        if definition := DEFINITIONS.get(self._name):
-            yield partial(definition, operator, real=self.result)
+        if definition:
+            yield lambda given: definition(operator, given, self.result)
         if parts:
             yield partial(_by_position, operator, parts)
 
