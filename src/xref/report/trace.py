@@ -1,10 +1,12 @@
 """The calls of a model, in words."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from xref.base.calls import Site
 from xref.commands.trace.results import Finding, TraceResult
 from xref.commands.trace.saving import CASE_FILE, actual_file
+from xref.records.kinds import Kind
 from xref.records.result import Status
 from xref.report import drift
 from xref.report.check import diagnosis
@@ -49,8 +51,9 @@ def _modules(modules: Sequence[str]) -> str:
 
 def check_command(finding: Finding) -> list[str]:
     """The words of the command that judges its saved output again, if it was saved."""
-    if not (folder := finding.saved):
+    if not (folder := finding.saved) or finding.kind == Kind.INPUT_CHANGED:  # no output shows that
         return []
+    folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     outputs = enumerate(finding.answer.outputs)
     files = ("none" if x is None else folder / actual_file(n) for n, x in outputs)
     words = ["xref check", option("--case", folder / CASE_FILE)]

@@ -17,7 +17,7 @@ from xref.errors import XrefError
 
 def run_script(script: Path, arguments: Sequence[str]) -> str | None:
     """Says how it failed, if it did. Its traceback is shown, since the fault is its own."""
-    sys.argv = [str(script), *arguments]
+    sys.argv, folder = [str(script), *arguments], os.getcwd()
     sys.path.insert(0, str(script.resolve().parent))
     try:
         runpy.run_path(str(script), run_name="__main__")
@@ -33,6 +33,8 @@ def run_script(script: Path, arguments: Sequence[str]) -> str | None:
             frames = frames.tb_next
         traceback.print_exception(type(error), error, frames)
         return f"{script} raised {type(error).__name__}"
+    finally:
+        os.chdir(folder)
     return None
 
 
