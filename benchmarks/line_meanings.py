@@ -61,14 +61,14 @@ def posed(line):
         return type(value)(map(with_data, value)) if isinstance(value, list | tuple) else value
 
     try:
-        outputs = expect(problem).outputs
+        outputs, is_typed = expect(problem).outputs, not problem.typing().is_open
     except Invalid as invalid:
-        outputs = str(invalid)
+        outputs, is_typed = str(invalid), False
     keywords = {key: with_data(value) for key, value in call.keywords.items()}
-    return (call.api, with_data(call.arguments), keywords), (found.op, outputs)
+    return (call.api, with_data(call.arguments), keywords), (found.op, outputs, is_typed)
 
 
-def standing(op, outputs, given):
+def standing(op, outputs, is_typed, given):
     """One of the five constants, and a detail."""
     if isinstance(outputs, str):
         return BOTH_REFUSE if isinstance(given, str) else ACCEPTED, outputs
@@ -79,6 +79,8 @@ def standing(op, outputs, given):
     if shapes != [x.shape for x in given]:
         return OTHER, f"shapes {[x.shape for x in given][:3]}, not {shapes[:3]}"
     for output, actual in zip(outputs, given, strict=True):
+        if is_typed and actual.dtype != output.array.dtype and not output.is_index:
+            return OTHER, f"{actual.dtype}, not {output.array.dtype}"
         if not output.by_property and not _is_near(output, actual):
             return OTHER, f"{actual.ravel()[:4]}, not {output.array.ravel()[:4]}"
     return SAME, ""

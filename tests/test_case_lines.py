@@ -41,6 +41,9 @@ def test_a_line_is_a_valid_case_of_the_shape_that_paddle_gives():
         ("linalg.svd(T[3,2], )", "full_matrices", False),
         ("F.leaky_relu(T[3], numpy.float32(0.5), 'a name', )", "negative_slope", 0.5),
         ("ones(list[], VarType(bool), )", "dtype", "bool"),
+        ("cast(T[3], 'float', )", "dtype", "float64"),
+        ("cast(T[3], dtype='uint16', )", "dtype", "bfloat16"),
+        ("Tensor.astype(T[3], type(int), )", "dtype", "int64"),
         ("ones(list[2,], type(numpy.int32), )", "dtype", "int32"),
     ],
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from xref.case_lines.syntax import Call, parse_call
+from xref.case_lines.syntax import Call, dtype_named, parse_call
 from xref.case_lines.table import rule_for
 from xref.case_lines.table.common import Mapped
 from xref.case_lines.tensor import Tensor
@@ -34,12 +34,15 @@ def mapped(call: Call) -> Mapped:
     if has_name and isinstance(arguments[-1], str | None):
         arguments = arguments[:-1]
     keywords = {key: value for key, value in call.keywords.items() if key != "name"}
+    known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    if "dtype" in known:
+        arguments = [_read(x, n == known.index("dtype")) for n, x in enumerate(arguments)]
+        keywords = {key: _read(x, key == "dtype") for key, x in keywords.items()}
     try:
         found = rule(*arguments, **keywords)
     except Unmapped as error:
         raise Unmapped(f"xref cannot read {call.api} {error}") from None
     except _MISFITS:
-        known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         how = next(
             (f"with {key:.40}" for key in keywords if key not in known), "with these arguments"
         )
@@ -49,6 +52,10 @@ def mapped(call: Call) -> Mapped:
         if not (tensor.place in taken or tensor.is_unused or tensor.chosen is not None):
             raise Unmapped(f"xref cannot read {call.api} with a tensor for an attribute")
     return found
+
+
+def _read(argument: Any, is_dtype: bool) -> Any:
+    return dtype_named(argument) if is_dtype and isinstance(argument, str) else argument
 
 
 def case_of(call: Call, found: Mapped) -> Case:

@@ -13,6 +13,8 @@ from xref.errors import XrefError
 START = re.compile(r"paddle(?:\.\w+)+\(")
 _CONSTANTS = {"Ellipsis": ..., "inf": math.inf, "nan": math.nan}
 _WRAPPERS_OF_DTYPES = ("Dtype", "VarType", "type")
+# Paddle reads a dtype's name as NumPy does, but has no uint16 of its own.
+_OWN_DTYPES = {"float": "float64", "int": "int64", "complex": "complex128", "uint16": "bfloat16"}
 _NOT_A_CALL = 'it is not one whole call, such as paddle.abs(Tensor([3],"float32"), )'
 
 
@@ -48,12 +50,16 @@ def parse_call(line: str) -> Call:
     return Call(start[0][:-1], arguments, keywords, tensors)
 
 
+def dtype_named(name: str) -> str:
+    return _OWN_DTYPES.get(name) or dtypes.canonical(name)
+
+
 def _value(node: ast.expr, tensors: list[Tensor]) -> Any:
     match node:
         case ast.Constant(value):
             return value
         case ast.Call(ast.Name(name), [inner], []) if name in _WRAPPERS_OF_DTYPES:
-            return dtypes.canonical(_last_name(inner))
+            return dtype_named(_last_name(inner))
         case ast.Call(ast.Name(name), items, []):
             return _built(name, [_value(item, tensors) for item in items], tensors)
         case ast.List(items) | ast.Subscript(ast.Name("list"), ast.Tuple(items)):
@@ -88,7 +94,7 @@ def _of_numpy(name: str, number: Any) -> bool | int | float:
 def _built(name: str, items: list[Any], tensors: list[Tensor]) -> Any:
     match name, items:
         case "Tensor", [list(shape), str(dtype)] if all(type(size) is int for size in shape):
-            tensors.append(Tensor(tuple(shape), dtypes.canonical(dtype), len(tensors)))
+            tensors.append(Tensor(tuple(shape), dtype_named(dtype), len(tensors)))
             return tensors[-1]
         case "tuple", _:
             return tuple(items)

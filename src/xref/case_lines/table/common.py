@@ -84,5 +84,5 @@ def axes(axis: Any) -> Any:
 
 
 def same_dtype(x: Tensor, dtype: str | None) -> Tensor:
-    need(dtype is None or dtypes.canonical(dtype) == x.dtype, "with a dtype to cast its input to")
+    need(dtype in (None, x.dtype), "with a dtype to cast its input to")
     return x

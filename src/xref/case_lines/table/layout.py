@@ -225,7 +225,6 @@ def _full_like(x: Tensor, fill_value: Any, dtype: str | None = None) -> Mapped:
 
 
 def _fill(value: Any, dtype: str) -> Any:
-    dtype = dtypes.canonical(dtype)
     if dtype in dtypes.INEXACT:
         return value
     return int(bool(value) if dtype == "bool" else value)
@@ -249,9 +248,7 @@ def _arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: str | None = 
     )
     start, step = number(start, 0), number(step, 1)
     stop, dtype = number(end, start + 7 * step), dtype or ("int64" if is_whole else "float32")
-    is_cut = dtypes.canonical(dtype) not in dtypes.INEXACT and any(
-        n % 1 for n in (start, stop, step)
-    )
+    is_cut = dtype not in dtypes.INEXACT and any(n % 1 for n in (start, stop, step))
     need(not is_cut, "of integers by fractions")
     return to("arange", start=start, stop=stop, step=step, dtype=dtype)
 
