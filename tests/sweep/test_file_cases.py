@@ -21,11 +21,11 @@ OTHERS = [
     line("randperm(3, )"),
     'paddle.sum(Tensor([600],"bfloat16"), )',
 ]
-X = {"name": "x", "id": 0, "shape": [600], "dtype": "bfloat16"}
+X = {"name": "x", "id": 0, "shape": [1, 600], "dtype": "bfloat16"}
 TOTAL = {"id": 1, "shape": [], "dtype": "bfloat16"}
 NODE = {"op": "sum", "inputs": [0], "attrs": {}, "outputs": [TOTAL], "line": ""}
 GRAPH = {"schema": 1, "name": "total", "inputs": [X], "nodes": [NODE], "outputs": [1]}
-ONES = {"shape": [600], "dtype": "bfloat16", "file": "ones.npy"}
+ONES = {"shape": [600, 1], "dtype": "bfloat16", "file": "ones.npy", "permute": [1, 0]}
 FLAGS = "--cases", "cases", "--refs", "numpy", "--max-elements", 1000, "--jobs", 1
 
 
@@ -36,7 +36,7 @@ def swept(tmp_path_factory):
     (folder / "cases" / "calls.txt").write_text("\n".join(MANY + OTHERS + MANY))
     table = 'testcase_name,op_name,input_shapes,input_dtypes\nt,exp,"((4,),)","(\'float32\',)"\n'
     (folder / "cases" / "table.csv").write_text(table)
-    np.save(saved / "ones.npy", np.ones(600, np.float32))
+    np.save(saved / "ones.npy", np.ones((600, 1), np.float32))
     (saved / "case.json").write_text(json.dumps({"op": "total", "inputs": [ONES], "graph": GRAPH}))
     return sweep(folder, *FLAGS, "--html", "page.html", "--markdown", "summary.md"), folder
 
@@ -76,6 +76,17 @@ def test_shards_merge_into_the_whole(swept):
     assert merged["passed"] and merged["cases"] == report["cases"]
 
 
+def test_a_finding_on_data_that_was_cut_from_a_file_is_confirmed_on_that_data(tmp_path):
+    np.save(tmp_path / "ones.npy", np.ones((6000, 1), np.float32))
+    case = {"op": "sum", "inputs": [{**ONES, "shape": [6000, 1]}]}
+    (tmp_path / "case.json").write_text(json.dumps(case))
+
+    (finding,) = sweep(tmp_path, *FLAGS[2:], "--cases", "case.json")["findings"]
+
+    (given,) = finding["case"]["inputs"]
+    assert finding["confirmed"] and set(given.get("values") or [given["fill"]]) == {1}
+
+
 def planned(folder):
     with plan_of(each_entry([folder]), None, None, print) as plan:
         jobs = plan.jobs(plan.batches(SweepSettings(())), breadth_first=False)
@@ -95,7 +106,7 @@ def test_other_data_in_a_file_makes_another_sweep(tmp_path):
     (tmp_path / "case.json").write_text(json.dumps({"op": "sum", "inputs": [ONES]}))
     digests = set()
     for value in (1, 2):
-        np.save(tmp_path / "ones.npy", np.full(600, value, np.float32))
+        np.save(tmp_path / "ones.npy", np.full((600, 1), value, np.float32))
         digests.add(planned(tmp_path)[0])
 
     assert len(digests) == 2

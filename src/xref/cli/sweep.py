@@ -187,6 +187,8 @@ def _advise(
     from xref.report.advice import advice_text, show_suggestions
     from xref.report.screen import Screen
 
+    if summary.run.settings.cases:
+        raise XrefError("--advice runs its snippets on the generated cases; sweep without --cases")
     names = _operators(options.listed(ops))
     types = [dtypes.canonical(name) for name in options.listed(dtype_names)]
     cells = [c for c in sorted(summary.coverage) if c[0] in (names or c) and c[1] in (types or c)]

@@ -95,8 +95,7 @@ def _mapped(case: Case, change: Callable[[Input], Input]) -> Case:
 
 def spelled_out(case: Case) -> Case:
     """The case with literal values where they are few, so that cutting it keeps those that fail."""
-    views = _mapped(case, lambda tensor: replace(tensor, permute=None, flip=None))
-    arrays = (array for _, array in materialise(views).tensors())
+    arrays = (array for _, array in materialise(case).tensors())
 
     def spelled(parameter: Parameter, tensor: Input) -> Input:
         array = next(arrays)
@@ -104,6 +103,8 @@ def spelled_out(case: Case) -> Case:
         is_drawn = tensor.file is None and tensor.array is None
         if literal or (tensor.size > _MOST_LITERAL_VALUES and is_drawn):
             return tensor
+        array = array.transpose(np.argsort(tensor.permute)) if tensor.permute else array
+        array = np.flip(array, tensor.flip) if tensor.flip else array
         plain = Input(tensor.shape, tensor.dtype, values=tuple(scalars_of(array)))
         return replace(plain, permute=tensor.permute, flip=tensor.flip)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from xref.base import dtypes
 from xref.case_lines.reading import LineEntry
 from xref.commands.sweep.plan import FUNCTION, Batch, Plan, Stage, SweepSettings
-from xref.commands.sweep.records import Json
+from xref.commands.sweep.records import BatchResult, Json, Occurrence
 from xref.engine import checked
 from xref.engine.scaling import scaled_down
 from xref.engine.user_files import digest_of
@@ -24,6 +24,7 @@ from xref.files.damage import naming
 from xref.graph import operator_of
 from xref.ops import catalogue
 from xref.records.case import Case, Input
+from xref.records.literals import scalars_of
 from xref.spec.cases import each_input, inputs_of
 from xref.ttk.entries import check_no_attribute_is_lost
 
@@ -153,7 +154,7 @@ def _keyed(entry: Entry, case: Case) -> tuple[_Cell, bytes, Case]:
         case = catalogue.function(case.op, case.attrs).completed(case)
     op, content = operator_of(case), case
     if any(tensor.file or tensor.array is not None for tensor in case.tensors()):
-        case = each_input(op, case, lambda _, x: replace(x, file=x.file and x.file.absolute()))
+        case = each_input(op, case, lambda _, x: _storable(x))
         content = each_input(op, case, lambda _, x: _by_content(x))
     graph = case.graph and case.graph.to_json()
     facts = case.op, content.inputs, op.signature.with_defaults(case.attrs), case.seed, graph
@@ -166,12 +167,15 @@ def _keyed(entry: Entry, case: Case) -> tuple[_Cell, bytes, Case]:
     return cell, key, replace(case, name=name)
 
 
+def _storable(tensor: Input) -> Input:
+    """As a database can hold it, and a runner in another folder find it."""
+    if tensor.array is not None:
+        return replace(tensor, array=None, values=tuple(scalars_of(tensor.array)))
+    return replace(tensor, file=tensor.file and tensor.file.absolute())
+
+
 def _by_content(tensor: Input) -> Input:
     """With a digest of its data for the name of its file, which differs between machines."""
-    if tensor.array is not None:
-        return replace(
-            tensor, array=None, file=Path(hashlib.sha256(tensor.array.tobytes()).hexdigest())
-        )
     if tensor.file is None:
         return tensor
     with naming(tensor.file):
@@ -184,13 +188,32 @@ def _dtype_of(case: Case, tensors: list[Input]) -> str:
     return next((x for x in tensors if x.dtype in dtypes.INEXACT), tensors[0]).dtype
 
 
-def within_limit(batch: Batch, limit: int) -> tuple[Batch, list[tuple[Case, Exception]]]:
-    """The batch with its cases scaled down, and why any could not be. A runner does this."""
-    cases, failed = [], []
+def scaled_result(batch: Batch, limit: int, run: Callable[[Batch], BatchResult]) -> BatchResult:
+    """Of the batch with its cases scaled down, which is a runner's work."""
+    cases, failed, cropped = [], [], {}
     for case in batch.cases or ():
         try:
             small, note = scaled_down(case, limit)
-            cases.append(replace(small, name=f"{case.name}, scaled down") if note else small)
         except Exception as error:  # the other cases still run
             failed.append((case, error))
-    return replace(batch, cases=tuple(cases)), failed
+            continue
+        cases.append(replace(small, name=f"{case.name}, scaled down") if note else small)
+        if any(tensor.array is not None for tensor in small.tensors()):
+            cropped[cases[-1].name] = case
+    result = run(replace(batch, cases=tuple(cases)))
+    for case, why in failed:
+        result.add_failure(case, why)
+    # Data that was cut from a file is too much to store. `as_it_ran` cuts it again.
+    for occurrence in result.occurrences:
+        if whole := cropped.get(occurrence.case["name"]):
+            occurrence.case = whole.to_json()
+    return replace(result, batch=replace(batch, cases=None))
+
+
+def as_it_ran(occurrence: Occurrence, limit: int) -> Occurrence:
+    case = Case.from_json(occurrence.case)
+    if not any(tensor.file for tensor in case.tensors()):
+        return occurrence
+    case, _ = scaled_down(case, limit)
+    case = each_input(operator_of(case), case, lambda _, tensor: _storable(tensor))
+    return replace(occurrence, case=case.to_json())

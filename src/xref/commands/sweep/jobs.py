@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import RLock
 
 from xref.commands.sweep.batch import run_batch
 from xref.commands.sweep.failure import FailurePredicate
-from xref.commands.sweep.file_cases import within_limit
+from xref.commands.sweep.file_cases import as_it_ran, scaled_result
 from xref.commands.sweep.plan import Batch
 from xref.commands.sweep.records import BatchResult, Json, Occurrence, Reproduction
 from xref.commands.sweep.runner import Runner, Setup
@@ -61,11 +62,7 @@ def run_batches(setup: Setup, batches: Sequence[Batch]) -> tuple[list[BatchResul
 def _result_of(runner: Runner, batch: Batch) -> BatchResult:
     if batch.cases is None or runner.settings.max_elements is None:
         return run_batch(runner, batch)
-    small, failed = within_limit(batch, runner.settings.max_elements)
-    result = run_batch(runner, small)
-    for case, error in failed:
-        result.add_failure(case, error)
-    return replace(result, batch=replace(batch, cases=None))
+    return scaled_result(batch, runner.settings.max_elements, partial(run_batch, runner))
 
 
 def reproduce_finding(setup: Setup, job: ReproductionJob) -> Reproduction | None:
@@ -84,7 +81,8 @@ def close_runner() -> None:
 
 def _reproduce(runner: Runner, job: ReproductionJob) -> Reproduction | None:
     """Runs an occurrence again, in a worker that has computed nothing else. None if it cannot."""
-    occurrence = job.occurrence
+    occurrence, limit = job.occurrence, runner.settings.max_elements
+    occurrence = as_it_ran(occurrence, limit) if limit else occurrence
     case, name = Case.from_json(occurrence.case), occurrence.reference
     runner.restart_workers(name)
     if occurrence.kind in UNSTEADY:

@@ -14,7 +14,7 @@ _LONGEST_AXIS = 4096
 
 def is_composed(route: str) -> bool:
     """Then a fault may lie in the adapter's formula, and in no function of the framework."""
-    return bool({"composite", "cast_first"} & set(route.split("+")))
+    return bool({"composite", "cast_first", "graph"} & set(route.split("+")))
 
 
 def is_ordinary(case: Case, worst: Mapping[str, Any] | None = None) -> bool:
