@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.onnx.steps import Result, Tensor, Translations, cast, only, run
 
@@ -17,8 +18,8 @@ _SAME_NAME = """
 
 
 def dtype_numbered(number: int) -> str:
-    name = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(number)).name
-    only(name != "object", "xref has no dtype string")
+    name = str(onnx.helper.tensor_dtype_to_np_dtype(number).name).replace("object", "string")
+    only(name in dtypes.ALL, f"xref has no dtype {name}")
     return name
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from xref.base import dtypes
 from xref.base.arrays import Array, unpacked
 from xref.onnx.nodes.elementwise import dtype_numbered
 from xref.onnx.nodes.spatial import Window
@@ -15,7 +16,7 @@ _UINT8 = 2  # ONNX's number for it
 
 
 def _quantize(
-    x: Tensor,
+    x: Array,
     scale: Array,
     zero_point: Array | None = None,
     *,
@@ -44,14 +45,18 @@ def _dequantize(
     return cast(found, dtype)
 
 
-def _dynamic(x: Array) -> list[Result]:
-    only(x.ndim, "its input is a scalar")
-    return several(3, "dynamic_quantize_asymmetric", x, block_size=[0] * x.ndim)
-
-
 def _dynamic_quantize(x: Array) -> list[Result]:
-    codes, scale, zero_point = _dynamic(x)
-    return [codes, scale.reshape(()), zero_point.reshape(())]
+    only(x.ndim, "its input is a scalar")
+    codes, *parameters = several(3, "dynamic_quantize_asymmetric", x, block_size=[0] * x.ndim)
+    return [codes, *(each.reshape(()) for each in parameters)]
+
+
+def _requantized(x: Result, scale: Array, zero_point: Array) -> Tensor:
+    """Spelt out in floats, as only so does a graph carry the error of x across a tie."""
+    low, high = dtypes.integer_range(zero_point.dtype.name)
+    steps = run("round", run("divide", x, scale.reshape(())))
+    codes = run("add_scalar", steps, value=zero_point.item())
+    return cast(run("clip", codes, min=low, max=high), zero_point.dtype)
 
 
 def _integer_conv(
@@ -64,9 +69,11 @@ def _integer_conv(
     **attrs: Any,
 ) -> Result:
     """The product of each group's filters and its windows, which are the columns of a matrix."""
-    window, rank = Window(x, **attrs | {"kernel_shape": w.shape[2:]}), x.ndim - 2
+    window, rank = Window.of_filters(x, w, attrs), x.ndim - 2
     padded = window.padded(x, 0 if of_x is None else of_x.item())
-    views = np.lib.stride_tricks.sliding_window_view(padded, window.spans, tuple(range(2, x.ndim)))
+    views: Any = np.lib.stride_tricks.sliding_window_view(
+        padded, window.spans, tuple(range(2, x.ndim))
+    )
     views = views[(..., *(slice(None, None, n) for n in (*window.strides, *window.dilations)))]
     sizes = views.shape[2 : 2 + rank]
     in_order = views.transpose(0, 1, *range(2 + rank, 2 + 2 * rank), *range(2, 2 + rank))
@@ -91,12 +98,12 @@ def _linear_conv(
     zero_point: Array,
     bias: Array | None = None,
     **attrs: Any,
-) -> Result:
+) -> Tensor:
     by_channel = (-1, *[1] * (x.ndim - 2))
     total = plus(
         _integer_conv(x, w, of_x, of_w, **attrs), None if bias is None else bias.reshape(by_channel)
     )
-    return _quantize(_scaled(total, x_scale, w_scale.reshape(by_channel)), scale, zero_point)
+    return _requantized(_scaled(total, x_scale, w_scale.reshape(by_channel)), scale, zero_point)
 
 
 def _product_to_float(
@@ -114,8 +121,13 @@ def _product_to_float(
 def _dynamic_product(
     a: Array, b: Array, b_scale: Array, of_b: Any = None, bias: Any = None
 ) -> Tensor:
-    codes, scale, zero_point = _dynamic_quantize(a)
-    steps = run("subtract", cast(codes, a.dtype), cast(zero_point, a.dtype))
+    """It quantizes A as DynamicQuantizeLinear does. That too is spelt out in floats."""
+    only(a.any(), "its input is all zeros, whose scale is open")
+    low, high = np.asarray(a.min(initial=0)), np.asarray(a.max(initial=0))
+    scale = run("divide_scalar", run("subtract", high, low), value=255)
+    least = run("round", run("divide", low, scale))
+    steps = run("round", run("divide", a, scale))
+    steps = run("minimum", run("maximum", steps, least), run("add_scalar", least, value=255))
     return run("weight_only_matmul", run("multiply", steps, scale), b, b_scale, of_b, bias)
 
 
@@ -131,23 +143,23 @@ def _gemm(
     alpha: float = 1.0,
     transA: int = 0,
     transB: int = 0,
-) -> Result:
+) -> Tensor:
     total = plus(run("integer_matmul", a.T if transA else a, b.T if transB else b, of_a, of_b), c)
     y = _scaled(total, a_scale, b_scale)
     y = y if alpha == 1 else run("multiply_scalar", y, value=alpha)
-    return _quantize(y, *result) if result else y
+    return _requantized(y, *result) if result else y
 
 
-def _between_codes(op: str, count: int, *inputs: Any, **attrs: Any) -> Result:
+def _between_codes(op: str, count: int, *inputs: Any, **attrs: Any) -> Tensor:
     """An operator on so many tensors. Each has a scale and a zero point, and so has the result."""
-    given = [*inputs, None]
+    given: list[Any] = [*inputs, None]
     tensors = [run("dequantize_linear", *given[n : n + 3]) for n in range(0, 3 * count, 3)]
     scale, zero_point = given[3 * count : 3 * count + 2]
     zero_point = np.zeros((), inputs[0].dtype) if zero_point is None else zero_point
-    return _quantize(run(op, *tensors, **attrs), scale, zero_point)
+    return _requantized(run(op, *tensors, **attrs), scale, zero_point)
 
 
-def _global_average(x: Array, *others: Array, channels_last: int = 0) -> Result:
+def _global_average(x: Array, *others: Array, channels_last: int = 0) -> Tensor:
     axes = [n - channels_last for n in range(2, x.ndim)]
     return _between_codes("mean", 1, x, *others, axis=axes, keepdims=True)
 
@@ -169,11 +181,11 @@ def _weights_in_blocks(
     """Its codes are stored column by column, each filled up to whole blocks."""
     only(bits in (4, 8) and groups is None, "its weights have 2 bits, or are reordered")
     # Levels 2, 3 and 4 let it round A to float16, bfloat16 and int8.
-    is_full = accuracy_level < 2 or (accuracy_level, a.dtype) == (2, np.float16)
+    is_full = accuracy_level < 2 or (accuracy_level, a.dtype.name) == (2, "float16")
     only(is_full, "its accuracy_level lets it round its input")
     blocks = -(-K // block_size)
 
-    def by_rows(stored: Array, length: int) -> Array:
+    def by_rows(stored: Array, length: int) -> Any:
         columns = stored.reshape(N, -1)
         is_packed = bits == 4 and stored.dtype == np.uint8
         return (unpacked(columns, "uint4") if is_packed else columns)[:, :length].T

@@ -39,6 +39,10 @@ class Window:
             halves = [total // 2 for total in totals], [total - total // 2 for total in totals]
             self.before, self.after = halves if auto_pad == "SAME_UPPER" else halves[::-1]
 
+    @classmethod
+    def of_filters(cls, x: Array, w: Array, attributes: dict[str, Any]) -> "Window":
+        return cls(x, w.shape[2:], **{n: a for n, a in attributes.items() if n != "kernel_shape"})
+
     def padded(self, x: Array, value: Any = 0) -> Array:
         widths = [(0, 0), (0, 0), *zip(self.before, self.after, strict=True)]
         return np.pad(x, widths, constant_values=np.array(value, x.dtype))
@@ -94,7 +98,7 @@ def _lp_pool(x: Array, *, p: int = 2, ceil_mode: int = 0, **attributes: Any) -> 
 def conv(
     x: Array, w: Array, b: Array | None = None, *, group: int = 1, **attributes: Any
 ) -> Result:
-    window = Window(x, **attributes | {"kernel_shape": w.shape[2:]})
+    window = Window.of_filters(x, w, attributes)
     x, padding = (x, window.before) if window.before == window.after else (window.padded(x), 0)
     attrs = {"stride": window.strides, "padding": padding, "dilation": window.dilations}
     return run(f"conv{x.ndim - 2}d", x, w, b, groups=group, **attrs)
@@ -113,7 +117,7 @@ def _conv_transpose(
     is_stated = not (output_shape or attributes.get("auto_pad", "").startswith("SAME"))
     only(is_stated, "its padding follows from its output's shape")
     window, op = (
-        Window(x, **attributes | {"kernel_shape": w.shape[2:]}),
+        Window.of_filters(x, w, attributes),
         f"conv_transpose{x.ndim - 2}d",
     )
     attrs = {"stride": window.strides, "dilation": window.dilations, "groups": group}
