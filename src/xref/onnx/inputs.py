@@ -171,10 +171,17 @@ def _fitted(array: Array, declared: _Declared, sizes: dict[str, int]) -> Array:
     return typed
 
 
+def _past(sizes: Mapping[str, int]) -> int:
+    """The tokens in a decoder's cache."""
+    names = (name for name in sizes if "past" in name.lower() and not _TOTAL.search(name.lower()))
+    return next(map(sizes.__getitem__, names), 0)
+
+
 def _default(name: str, known: Mapping[str, int], needed: Sequence[_Declared]) -> int:
     if _TOTAL.search(name.lower()):  # a decoder's mask covers the past and the new tokens
-        past = next((size for other, size in known.items() if "past" in other.lower()), 0)
-        return past + known.get("sequence_length", known.get("decoder_sequence_length", _LENGTH))
+        return _past(known) + known.get(
+            "sequence_length", known.get("decoder_sequence_length", _LENGTH)
+        )
     named = (size for word, size in _DEFAULTS.items() if word in name.lower())
     leads = any(x.shape and len(x.shape) > 1 and x.shape[0] == name for x in needed)
     return next(named, 1 if leads else _LENGTH)
@@ -214,7 +221,7 @@ class _Seeder:
             return random.random(shape) < 0.5 if math.prod(shape) > 1 else False
         rows = self._rows_indexed_by(x.name)
         if "position" in name and shape:
-            return np.arange(length) % (rows or max(length, 1))
+            return (_past(self.sizes) + np.arange(length)) % (rows or math.inf)
         if rows:
             return random.integers(0, min(rows, dtypes.integer_range(x.dtype)[1] + 1), shape)
         if re.search(r"len(gth)?s?($|_)", name):
