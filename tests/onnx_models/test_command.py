@@ -14,8 +14,8 @@ from xref.cli import exit_code_of
 FAULTY = f"""
 [references.faulty]
 adapter = "onnxruntime"
-imports = ["trial_adapters.faulty_onnxruntime"]
-variables = {{ PYTHONPATH = "{Path(__file__).parents[1]}" }}
+import = ["trial_adapters.faulty_onnxruntime"]
+env = {{ PYTHONPATH = "{Path(__file__).parents[1]}" }}
 """
 
 
@@ -25,7 +25,7 @@ def xref(tmp_path, monkeypatch, capsys, engine):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("xref.cli.options.kept_engine", engine)
     monkeypatch.setattr(engine, "close", lambda: None)
-    monkeypatch.setattr("xref.base.config._active", None, raising=False)
+    monkeypatch.setattr("xref.base.config._active", None)
     onnx.save(encoder(), "model.onnx")
     Path("xref.toml").write_text(FAULTY)
     return lambda line: (exit_code_of(shlex.split(line)), *capsys.readouterr())

@@ -163,6 +163,7 @@ def test_a_module_comes_from_metadata_or_a_name():
         "/layer1/layer1.0/conv1/Conv": "layer1.0.conv1",
         "/encoder/layer.0/attention/self/MatMul": "encoder.layer.0.attention.self",
         "model/dense/MatMul;model/dense/BiasAdd": "model.dense",
+        "/mlp/act/Mul/GeluFusion/": "mlp.act",
         "Conv_12": "",
     }
 

@@ -21,6 +21,7 @@ def codes(*shape, dtype=u8):
 
 
 def form(kind, *inputs, opset=17, outputs="y", **attributes):
+    attributes = {name.removesuffix("_"): value for name, value in attributes.items()}
     return pytest.param(kind, inputs, opset, outputs, attributes, id=f"{kind}-{opset}")
 
 
@@ -55,6 +56,7 @@ FORMS = [
         mode="linear",
         coordinate_transformation_mode="pytorch_half_pixel",
     ),
+    form("Resize", codes(1, 2, 3, 3), None, f32([1, 1, 2, 2])),
     form("MaxPool", IMAGE, outputs="y z", kernel_shape=[2, 2]),
     form("MaxPool", IMAGE, kernel_shape=[2, 2], strides=[2, 2], auto_pad="SAME_UPPER"),
     form("AveragePool", IMAGE, kernel_shape=[2, 2], pads=[0, 0, 1, 1]),
@@ -229,6 +231,10 @@ FORMS = [
     form(MS + "QLinearMul", codes(9, 40), *Q, codes(40), *Q, *Q),
     form(MS + "QLinearSigmoid", codes(9, 40), *Q, f32(1 / 256), u8(0)),
     form(MS + "QLinearGlobalAveragePool", codes(2, 9, 2, 2), *Q, *Q),
+    form(MS + "QLinearAveragePool", codes(2, 3, 7, 7), *Q, *Q, kernel_shape=[2, 2]),
+    form(MS + "QLinearConcat", *Q, codes(9, 4), *Q, codes(9, 3), f32(0.01), u8(3), axis=1),
+    form(MS + "QLinearLeakyRelu", codes(9, 40), *Q, *Q, alpha=0.1),
+    form(MS + "QLinearSoftmax", codes(30, 5), *Q, f32(1 / 256), u8(0), opset_=13),
     form(MS + "QuantizeLinear", X, *Q),
     form(MS + "DequantizeLinear", codes(9, 4), *Q),
 ]
@@ -278,6 +284,7 @@ def test_codes_within_a_rounding_of_a_tie_may_go_either_way_inside_a_fused_node(
     [
         ("RandomNormalLike", [X], {}, "it is random"),
         ("Dropout", [X, f32(0.5), np.True_], {}, "it is random"),
+        ("ReduceMean", [ints([1, 2])], {}, "how it rounds to an integer"),
         ("Transpose", [X], {"order": 1}, "does not know its attribute order"),
         ("Relu", [X], {"slope": 0.1}, "slope"),
         ("Equal", [np.array(["a"], object)] * 2, {}, "no dtype string"),

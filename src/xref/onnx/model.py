@@ -2,6 +2,7 @@
 
 import ast
 import heapq
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import copy
@@ -18,6 +19,7 @@ from xref.errors import XrefError
 from xref.files.damage import DAMAGE, naming
 
 _LARGEST_FILE = 2**31  # protobuf's own limit
+_FUSIONS = re.compile(r"(/\w+/)+(_token_\d+)?$")  # that ONNX Runtime adds to a name
 _SCOPES = "pkg.torch.onnx.name_scopes"
 
 
@@ -142,7 +144,7 @@ def module_of(node: Any) -> str:
     for scopes in (entry.value for entry in node.metadata_props if entry.key == _SCOPES):
         with suppress(*DAMAGE):
             return str(ast.literal_eval(scopes)[-2])  # the last is the call itself
-    path = next((name for name in (node.name, *node.output) if "/" in name), "")
+    path = next((name for name in (_FUSIONS.sub("", node.name), *node.output) if "/" in name), "")
     parts: list[str] = []
     for part in filter(None, path.partition(";")[0].split("/")[:-1]):
         # TorchScript's exporter writes /layer1/layer1.0/conv1.

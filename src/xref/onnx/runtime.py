@@ -54,14 +54,7 @@ class Runtime:
         }
         names = [name for name in values if name not in texts]
         tensors: list[Tensor] = []
-
-        def position(value: Any) -> Any:
-            if isinstance(value, list):
-                return [*map(position, value)]
-            tensors.append(Tensor.of(np.asarray(value, order="C")))
-            return len(tensors) - 1
-
-        arguments = [position(values[name]) for name in names]
+        arguments = [_position(values[name], tensors) for name in names]
         fit = sum(values[name].nbytes for name in constants) <= _LARGEST_CONSTANTS
         alone = base64.b64encode(_alone(model, node).SerializeToString()).decode()
         attrs = {"model": alone, "names": names, "constants": [*constants] * fit, "texts": texts}
@@ -78,6 +71,14 @@ class Runtime:
 
 def _function(name: str) -> Sequence[str]:
     return f"{_PACKAGE}.models:{name}", os.devnull  # it needs no folder to be found
+
+
+def _position(value: Any, tensors: list[Tensor]) -> Any:
+    """Adds a value's tensors to the list, and says where they are."""
+    if isinstance(value, list):
+        return [_position(each, tensors) for each in value]
+    tensors.append(Tensor.of(np.asarray(value, order="C")))
+    return len(tensors) - 1
 
 
 def _value(form: Any, arrays: Iterator[Any]) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 import onnx
 
 from xref.base import dtypes
+from xref.engine import materialise
 from xref.errors import Invalid, XrefError
 from xref.onnx.nodes import (
     activations,
@@ -66,7 +67,11 @@ def case_for(
         pairs = enumerate(zip(names, results, strict=False))
         wanted = {n: result for n, (name, result) in pairs if name and result is not None}
         only(wanted, "it gives no tensor that xref knows")
-        return node_case(node_type.rpartition(".")[2], wanted)
+        made = node_case(node_type.rpartition(".")[2], wanted)
+        typing = materialise(made.case).typing()
+        is_fraction = typing.common not in dtypes.INEXACT and typing.working in dtypes.INEXACT
+        only(not (typing.is_open and is_fraction), "ONNX does not say how it rounds to an integer")
+        return made
     except (XrefError, Invalid) as error:
         raise NotInCatalogue(str(error)) from None
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:

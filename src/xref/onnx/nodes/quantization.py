@@ -1,5 +1,6 @@
 """Quantisation, ONNX's and ONNX Runtime's own."""
 
+from collections.abc import Callable
 from functools import partial
 from math import prod
 from typing import Any
@@ -8,8 +9,9 @@ import numpy as np
 
 from xref.base import dtypes
 from xref.base.arrays import Array, unpacked
+from xref.onnx.nodes import activations, layout
 from xref.onnx.nodes.elementwise import dtype_numbered
-from xref.onnx.nodes.spatial import Window
+from xref.onnx.nodes.spatial import Window, average_pool
 from xref.onnx.steps import Result, Tensor, Translations, cast, only, plus, run, several
 
 _UINT8 = 2  # ONNX's number for it
@@ -150,18 +152,34 @@ def _gemm(
     return _requantized(y, *result) if result else y
 
 
-def _between_codes(op: str, count: int, *inputs: Any, **attrs: Any) -> Tensor:
-    """An operator on so many tensors. Each has a scale and a zero point, and so has the result."""
+def _between_codes(
+    compute: Callable[..., Result], count: int, *inputs: Any, **attrs: Any
+) -> Tensor:
+    """A function of so many tensors. Each has a scale and a zero point, and so has the result."""
     given: list[Any] = [*inputs, None]
     tensors = [run("dequantize_linear", *given[n : n + 3]) for n in range(0, 3 * count, 3)]
     scale, zero_point = given[3 * count : 3 * count + 2]
     zero_point = np.zeros((), inputs[0].dtype) if zero_point is None else zero_point
-    return _requantized(run(op, *tensors, **attrs), scale, zero_point)
+    return _requantized(compute(*tensors, **attrs), scale, zero_point)
 
 
-def _global_average(x: Array, *others: Array, channels_last: int = 0) -> Tensor:
-    axes = [n - channels_last for n in range(2, x.ndim)]
-    return _between_codes("mean", 1, x, *others, axis=axes, keepdims=True)
+def _global_average(x: Result, *, channels_last: int = 0) -> Result:
+    return run("mean", x, axis=[n - channels_last for n in range(2, x.ndim)], keepdims=True)
+
+
+def _average_pool(x: Any, *, channels_last: int = 0, **attrs: Any) -> Result:
+    only(not channels_last, "its channels come last")
+    return average_pool(x, **attrs)
+
+
+def _softmax(x: Result, *, opset: int, axis: int = -1) -> Result:
+    only(opset >= 13 or axis in (-1, x.ndim - 1), "it takes several axes for one")
+    return run("softmax", x, axis=axis)
+
+
+def _concat(scale: Array, zero_point: Array, *parts: Array, axis: int) -> Tensor:
+    joined = partial(layout.NODES["Concat"], axis=axis)
+    return _between_codes(joined, len(parts) // 3, *parts, scale, zero_point)
 
 
 def _weights_in_blocks(
@@ -217,9 +235,13 @@ NODES: Translations = {
     "com.microsoft.MatMulIntegerToFloat": _product_to_float,
     "com.microsoft.MatMulNBits": _weights_in_blocks,
     "com.microsoft.QGemm": _gemm,
-    "com.microsoft.QLinearAdd": partial(_between_codes, "add", 2),
-    "com.microsoft.QLinearGlobalAveragePool": _global_average,
-    "com.microsoft.QLinearMul": partial(_between_codes, "multiply", 2),
-    "com.microsoft.QLinearSigmoid": partial(_between_codes, "sigmoid", 1),
+    "com.microsoft.QLinearAdd": partial(_between_codes, partial(run, "add"), 2),
+    "com.microsoft.QLinearAveragePool": partial(_between_codes, _average_pool, 1),
+    "com.microsoft.QLinearConcat": _concat,
+    "com.microsoft.QLinearGlobalAveragePool": partial(_between_codes, _global_average, 1),
+    "com.microsoft.QLinearLeakyRelu": partial(_between_codes, activations.NODES["LeakyRelu"], 1),
+    "com.microsoft.QLinearMul": partial(_between_codes, partial(run, "multiply"), 2),
+    "com.microsoft.QLinearSigmoid": partial(_between_codes, partial(run, "sigmoid"), 1),
+    "com.microsoft.QLinearSoftmax": partial(_between_codes, _softmax, 1),
     "com.microsoft.QuantizeLinear": _quantize,
 }

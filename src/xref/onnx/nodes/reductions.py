@@ -27,8 +27,6 @@ def _reduce(
     listed = [] if axes is None else np.ravel(axes).tolist()
     axis = listed if listed or noop_with_empty_axes else None
     only(op not in ("max", "min") or all(x.shape), "the catalogue has no extreme of nothing")
-    is_exact = op in ("sum", "prod", "max", "min")
-    only(is_exact or x.dtype.kind not in "iu", "ONNX does not say how it rounds to an integer")
     return run(op, x, axis=axis, keepdims=bool(keepdims), **_in_own_dtype(op, x), **attrs)
 
 

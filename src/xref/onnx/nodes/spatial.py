@@ -57,7 +57,7 @@ class Window:
         return self.padded(x, fill), attrs
 
 
-def _average_pool(
+def average_pool(
     x: Array, *, count_include_pad: int = 0, ceil_mode: int = 0, **attributes: Any
 ) -> Result:
     window, op = Window(x, **attributes), f"avg_pool{x.ndim - 2}d"
@@ -190,6 +190,12 @@ def _resize(
     target = (
         {"size": [*map(int, counts[2:])]} if by_size else {"scale_factor": factors[2:].tolist()}
     )
+    if mode == "nearest" and x.dtype.kind in "iub" and x.itemsize <= 2:  # float32 holds them
+        return run(
+            "cast",
+            run("interpolate", x.astype(np.float32), mode=name, **target),
+            dtype=x.dtype.name,
+        )
     return run("interpolate", x, mode=name, align_corners=corners or None, **target)
 
 
@@ -210,7 +216,7 @@ NODES: Translations = {
     "AffineGrid": lambda theta, size, align_corners=0: run(
         "affine_grid", theta, size=size.tolist(), align_corners=bool(align_corners)
     ),
-    "AveragePool": _average_pool,
+    "AveragePool": average_pool,
     "Col2Im": _col2im,
     "Conv": conv,
     "ConvTranspose": _conv_transpose,
