@@ -24,7 +24,12 @@ def __getattr__(name: str) -> Any:
     # Lazy, because workers and `xref --help` import this package without the host's dependencies.
     if name not in __all__:
         raise AttributeError(f"module 'xref' has no attribute {name!r}")
+    import random
     from importlib import import_module
 
     homes = {"XrefError": "xref.errors", "drift": "xref.models", "trace": "xref.models"}
-    return getattr(import_module(homes.get(name, "xref.api")), name)
+    state = random.getstate()  # importing rich draws from the program's generator
+    try:
+        return getattr(import_module(homes.get(name, "xref.api")), name)
+    finally:
+        random.setstate(state)
