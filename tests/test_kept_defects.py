@@ -22,7 +22,7 @@ CULPRITS = {
     "pow_scalar_minus_zero": "torch",
     "cbrt_subnormal": "tf jax",
     "clip_bfloat16": "numpy",
-    "avg_pool2d_bfloat16": "tf jax",
+    "avg_pool2d_bfloat16": "tf",
     "conv2d_empty_batch": "tf",
     "max_pool3d_backward_near_tie": "tf",
     "local_response_norm_nan": "tf",

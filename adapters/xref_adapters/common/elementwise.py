@@ -5,6 +5,7 @@ from typing import Any
 
 from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common.attributes import constant, is_whole
+from xref_adapters.common.stability import in_float32
 from xref_adapters.common.wrappers import own
 
 
@@ -101,7 +102,11 @@ def sums(xp: Any) -> dict[str, Route]:
         axes = tuple(axis for axis in range(grad.ndim) if axis != channels)
         return xp.sum(grad, axes, dtype=grad.dtype if is_whole(grad) else None)
 
-    return {compute.__name__: composite(compute) for compute in (add_n, bias_add, bias_add_grad)}
+    return {
+        "add_n": composite(add_n),
+        "bias_add": composite(bias_add),
+        "bias_add_grad": composite(in_float32(xp, bias_add_grad)),
+    }
 
 
 def numpy_like(xp: Any) -> Bindings:

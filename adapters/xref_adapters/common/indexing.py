@@ -9,6 +9,7 @@ import numpy as np
 
 from xref.adapter import Bindings, Compute, composite, need
 from xref_adapters.common.attributes import from_front, number
+from xref_adapters.common.stability import in_float32, without_overflow
 
 # update(how, x, coordinates, values) is a copy of x with x[coordinates] changed by the values.
 # `how` is one of set, add, subtract, multiply, divide, max and min.
@@ -58,13 +59,21 @@ def reduce_at(
     if not include_self:  # for an extreme, any of the values is as good as the identity
         starts = {"sum": xp.zeros_like, "mean": xp.zeros_like, "prod": xp.ones_like}
         x = update("set", x, coordinates, starts[reduce](values) if reduce in starts else values)
-    result = update(_STEPS[reduce], x, coordinates, values)
+
+    def reduced(start: Any, terms: Any) -> Any:
+        return update(_STEPS[reduce], start, coordinates, terms)
+
     if reduce != "mean":
-        return result
+        return (in_float32(xp, reduced) if reduce == "sum" else reduced)(x, values)
     counts = update("add", xp.zeros_like(x, dtype=xp.int64), coordinates, 1)
     counts = counts + 1 if include_self else xp.maximum(counts, 1)
+
+    def mean(start: Any, terms: Any) -> Any:
+        return reduced(start, terms) / xp.astype(counts, start.dtype)
+
     if "int" not in str(x.dtype):
-        return result / xp.astype(counts, x.dtype)
+        return in_float32(xp, partial(without_overflow, xp, mean))(x, values)
+    result = reduced(x, values)
     wide = x.dtype if "64" in str(x.dtype) else xp.int64  # a count may not fit a narrow dtype
     return xp.astype(xp.astype(result, wide) // xp.astype(counts, wide), x.dtype)
 
@@ -150,8 +159,27 @@ def index_select(xp: Any, x: Any, index: Any, *, axis: int) -> Any:
     return xp.take(x, index.reshape(-1), axis)
 
 
+def along_whole_rows(take_along_axis: Compute) -> Compute:
+    """`gather`, where the index is as large as x on the other axes."""
+
+    def route(x: Any, index: Any, *, axis: int) -> Any:
+        need(len(x.shape) == len(index.shape) > 0)
+        along, sizes = from_front(axis, len(x.shape)), zip(x.shape, index.shape, strict=True)
+        need(all(n == along or a == b for n, (a, b) in enumerate(sizes)))
+        return take_along_axis(x, index, axis)
+
+    return route
+
+
 def gathers(xp: Any) -> Bindings:
-    """Gathers written with NumPy's subscripts."""
+    """Gathers by the framework's own function, or else written with NumPy's subscripts."""
+
+    def by_element(x: Any, index: Any, *, axis: int) -> Any:
+        return x[element_coordinates(x, index, axis)]
+
+    def unbatched(x: Any, indices: Any, *, axis: int, batch_dims: int) -> Any:
+        need(batch_dims == 0 and x.ndim and "int" in str(indices.dtype))
+        return xp.take(x, indices, axis)
 
     def masked_select(x: Any, mask: Any) -> Any:
         x, mask = xp.broadcast_arrays(x, mask)
@@ -162,8 +190,11 @@ def gathers(xp: Any) -> Bindings:
         return x[tuple(indices)]
 
     return {
-        "gather": composite(lambda x, index, *, axis: x[element_coordinates(x, index, axis)]),
-        "gather_v2": composite(gather_v2),
+        "gather": [
+            along_whole_rows(xp.take_along_axis),
+            composite(by_element, "its take_along_axis needs an index for every row"),
+        ],
+        "gather_v2": [unbatched, composite(gather_v2, "its take has no batch_dims")],
         "gather_nd": composite(gather_nd),
         "index": index,
         "take": lambda x, indices, *, axis: xp.take(x, indices, axis),

@@ -9,6 +9,7 @@ import numpy as np
 from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common import attributes
 from xref_adapters.common.attributes import is_whole
+from xref_adapters.common.stability import in_float32, is_float, magnitude, scaled_norm
 from xref_adapters.common.wrappers import own
 
 
@@ -115,8 +116,9 @@ def _cosine_similarity(xp: Any, norm: Compute, x1: Any, x2: Any, *, axis: int, e
     def direction(x: Any, other: Any) -> Any:
         if tuple(x.shape) != tuple(other.shape):
             x = x + xp.zeros_like(other)  # broadcasts
-        length = norm(x, 2, axis, True)
-        return x / xp.maximum(length, xp.asarray(eps, length.dtype))
+        unit = magnitude(xp, x, axis, least=eps) if is_float(x) else 1
+        length = norm(x / unit, 2, axis, True)
+        return x / unit / xp.maximum(length, xp.asarray(eps, length.dtype) / unit)
 
     need(eps >= 0 and (len(x1.shape) or len(x2.shape)) and not is_whole(x1))
     return xp.sum(direction(x1, x2) * direction(x2, x1), axis)
@@ -124,11 +126,13 @@ def _cosine_similarity(xp: Any, norm: Compute, x1: Any, x2: Any, *, axis: int, e
 
 def distances(xp: Any, norm: Compute) -> Bindings:
     """`norm(x, ord, axis, keepdims)` is the framework's norm of vectors."""
-    return {
-        "cdist": composite(partial(_cdist, norm)),
-        "pairwise_distance": composite(partial(_pairwise_distance, xp, norm)),
-        "cosine_similarity": composite(partial(_cosine_similarity, xp, norm)),
+    scaled = partial(scaled_norm, xp, norm)
+    computes = {
+        "cdist": partial(_cdist, scaled),
+        "pairwise_distance": partial(_pairwise_distance, xp, scaled),
+        "cosine_similarity": partial(_cosine_similarity, xp, norm),
     }
+    return {name: composite(in_float32(xp, compute)) for name, compute in computes.items()}
 
 
 def norm_order(order: float | str) -> float | str:

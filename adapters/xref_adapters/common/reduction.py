@@ -2,10 +2,19 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common.attributes import axes, from_front, named_axes
+from xref_adapters.common.stability import (
+    cast,
+    damping,
+    in_float32,
+    is_float,
+    magnitude,
+    without_overflow,
+)
 from xref_adapters.common.wrappers import own
 
 
@@ -94,24 +103,44 @@ def _with_correction(function: Compute) -> Compute:
     return route
 
 
-def with_mean(spread: Compute, mean: Compute) -> Compute:
+def scaled_spread(xp: Any, spread: Compute, power: int) -> Compute:
+    """A variance (of power 2) or a deviation (of power 1), whose squares stay in range."""
+
+    def route(x: Any, *, axis: Any, **attrs: Any) -> Any:
+        if not is_float(x):
+            return spread(x, axis=axis, **attrs)
+        unit = (magnitude if power == 1 else damping)(xp, x, axes(axis))
+        result = spread(x / unit, axis=axis, **attrs)
+        unit = xp.reshape(unit, result.shape)
+        return result * unit if power == 1 else result * unit * unit
+
+    return in_float32(xp, route)
+
+
+def with_mean(xp: Any, spread: Compute, power: int) -> Route:
     def route(x: Any, *, correction: float, **along: Any) -> Any:
         need(len(x.shape) or along["axis"] in (None, []))
-        return spread(x, correction=correction, **along), along_axes(mean)(x, **along)
+        mean = without_overflow(xp, partial(along_axes(xp.mean), **along), x)
+        return scaled_spread(xp, spread, power)(x, correction=correction, **along), mean
 
-    return route
+    return composite(in_float32(xp, route))
 
 
-def nan_skipping_composites(xp: Any, cast: Compute, argmax: Compute) -> Bindings:
+def nan_skipping_composites(xp: Any, argmax: Compute) -> Bindings:
     """For a framework without these. `argmax` takes a matrix and the axis 1."""
 
     def filled(rows: Any, stand_in: float) -> Any:
         need("float" in str(rows.dtype))
         return xp.where(rows == rows, rows, xp.zeros_like(rows) + stand_in)
 
-    def variance(rows: Any, *, correction: float) -> Any:
+    def spread(rows: Any, *, correction: float, power: int) -> Any:
+        unit = (magnitude if power == 1 else damping)(xp, filled(rows, 0), 1)
+        scaled, unit = variance(rows / unit, correction), unit[:, 0]
+        return xp.sqrt(scaled) * unit if power == 1 else scaled * unit * unit
+
+    def variance(rows: Any, correction: float) -> Any:
         need(math.isfinite(correction))
-        count = cast(xp.sum(xp.where(rows == rows, 1, 0), 1), rows.dtype)
+        count = cast(xp, xp.sum(xp.where(rows == rows, 1, 0), 1), rows.dtype)
         deviations = rows - (xp.sum(filled(rows, 0), 1) / count)[:, None]
         squares = xp.sum(xp.where(rows == rows, deviations * deviations, xp.zeros_like(rows)), 1)
         defined = (count > correction) & (count > 0)
@@ -134,8 +163,8 @@ def nan_skipping_composites(xp: Any, cast: Compute, argmax: Compute) -> Bindings
 
     by_rows: dict[str, Compute] = {
         "nanprod": lambda rows: xp.prod(filled(rows, 1), 1),
-        "nanvar": variance,
-        "nanstd": lambda rows, **attrs: xp.sqrt(variance(rows, **attrs)),
+        "nanvar": in_float32(xp, partial(spread, power=2)),
+        "nanstd": in_float32(xp, partial(spread, power=1)),
         "nanmax": extreme(xp.amax, "-inf"),
         "nanmin": extreme(xp.amin, "inf"),
         "nanargmax": position(1),
@@ -293,8 +322,8 @@ def numpy_like(xp: Any, dtype_named: Callable[[str], Any]) -> Bindings:
         **extremes(xp, xp.argmax, xp.argmin),
         "var": var,
         "std": std,
-        "var_mean": composite(with_mean(var, xp.mean)),
-        "std_mean": composite(with_mean(std, xp.mean)),
+        "var_mean": with_mean(xp, var, 2),
+        "std_mean": with_mean(xp, std, 1),
         "vector_norm": along_axes(lambda x, **attrs: xp.linalg.vector_norm(x, **attrs)),
         "nanvar": _with_correction(xp.nanvar),
         "nanstd": _with_correction(xp.nanstd),

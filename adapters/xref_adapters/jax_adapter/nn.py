@@ -15,11 +15,12 @@ from xref_adapters.common.nn.convolution import Transposition, biased, convoluti
 from xref_adapters.common.nn.embedding import class_count, embedding_reductions, one_hot
 from xref_adapters.common.nn.interpolation import Resizing, interpolations, of_any_rank
 from xref_adapters.common.nn.loss import checked_pick, class_losses, elementwise_losses
-from xref_adapters.common.nn.normalization import Norms, moments
+from xref_adapters.common.nn.normalization import Norms
 from xref_adapters.common.nn.optimizer import optimizers
 from xref_adapters.common.nn.pooling import RANKS, average_pooling, lowest, poolings
 from xref_adapters.common.nn.windows import Pooling, convolution_margins, in_layout
 from xref_adapters.common.reduction import along_axes
+from xref_adapters.common.stability import in_float32
 from xref_adapters.common.wrappers import as_composites, native_first, only_with, own
 from xref_adapters.jax_adapter.guards import reading_values
 from xref_adapters.jax_adapter.indexing import constant, reduce_rows
@@ -175,7 +176,7 @@ BINDINGS: Bindings = {
     **own(jax.nn, "relu relu6 leaky_relu", hardswish="hard_swish"),
     **activation.gated_units(jax.nn.sigmoid, jax.nn.silu, _gelu, jax.nn.relu),
     **own(jax.nn, "glu softmax log_softmax"),
-    "softmin": composite(_softmin),
+    "softmin": composite(in_float32(jnp, _softmin)),
     "hardmax": composite(activation.hardmax(jnp)),
     "logsumexp": along_axes(jax.nn.logsumexp),
     "logcumsumexp": [
@@ -192,7 +193,7 @@ BINDINGS: Bindings = {
     **native_first(_MAX_POOLS, poolings(jnp)),
     **{f"avg_pool{rank}d": average_pooling(jnp, rank, _window_sums) for rank in RANKS},
     **native_first({"interpolate": of_any_rank(jnp, _resize)}, interpolations(jnp)),
-    **Norms(jnp, partial(moments, jnp), lambda x, y: x * jax.lax.rsqrt(y)).routes(),
+    **Norms(jnp, lambda x, y: x * jax.lax.rsqrt(y)).routes(),
     "scaled_dot_product_attention": [
         _dot_product_attention,
         attention(jnp, jnp.matmul, jax.nn.softmax, "it spells attention out, for any shapes"),

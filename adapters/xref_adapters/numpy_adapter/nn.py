@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xref.adapter import Bindings, Compute, Route, composite, need
+from xref.adapter import Bindings, Compute, composite, need
 from xref_adapters.common.attributes import axes
 from xref_adapters.common.nn import activation
 from xref_adapters.common.nn.attention import attention, rotary_embedding
@@ -14,12 +14,13 @@ from xref_adapters.common.nn.convolution import convolutions
 from xref_adapters.common.nn.embedding import embedding_reductions, one_hot
 from xref_adapters.common.nn.interpolation import interpolations
 from xref_adapters.common.nn.loss import checked_pick, class_losses, elementwise_losses
-from xref_adapters.common.nn.normalization import Norms, moments
+from xref_adapters.common.nn.normalization import Norms
 from xref_adapters.common.nn.optimizer import optimizers
 from xref_adapters.common.nn.pooling import RANKS, poolings
 from xref_adapters.common.nn.windows import Pooling, has_channels_last, in_layout, window_table
+from xref_adapters.common.stability import in_float32
 from xref_adapters.common.wrappers import as_composites
-from xref_adapters.numpy_adapter.casting import floating, like
+from xref_adapters.numpy_adapter.casting import floating
 from xref_adapters.numpy_adapter.indexing import constant, reduce_rows
 from xref_adapters.numpy_adapter.linalg import matmul_in_dtype
 from xref_adapters.numpy_adapter.scipy_special import (
@@ -111,17 +112,6 @@ def _spread_average(rank: int, grad: Any, x: Any, *, data_format: str, **attrs: 
     return in_layout(np, rank, spread)(grad, data_format=data_format, **attrs)
 
 
-def _summing_in_float32(route: Route) -> Route:
-    """What np.mean does for float16 by itself, for every narrow float."""
-
-    def compute(x: Any, **attrs: Any) -> Any:
-        if x.itemsize > 2 or x.dtype.kind in "biu":
-            return route.compute(x, **attrs)
-        return route.compute(x.astype(np.float32), **attrs).astype(x.dtype)
-
-    return composite(compute, route.why)
-
-
 def _attention_weights(x: Any) -> Any:
     if not x.size:
         return x
@@ -139,9 +129,9 @@ _ACTIVATIONS: dict[str, Compute] = {
     "selu": lambda x: _SMOOTH["elu"](x, alpha=_SELU_ALPHA, scale=_SELU_SCALE, input_scale=1.0),
     **activation.rectifiers(np),
     "relu": _relu,
-    "softmax": _softmax,
-    "softmin": lambda x, *, axis: _softmax(x, axis=axis, sign=-1),
-    "log_softmax": _log_softmax,
+    "softmax": in_float32(np, _softmax),
+    "softmin": in_float32(np, partial(_softmax, sign=-1)),
+    "log_softmax": in_float32(np, _log_softmax),
     "hardmax": activation.hardmax(np),
 }
 
@@ -157,23 +147,20 @@ BINDINGS: Bindings = {
     ],
     "logcumsumexp": activation.running_logsumexp(np, np.logaddexp.accumulate),
     **activation.OUTPUT_GRADIENTS,
-    **elementwise_losses(np, lambda x: np.logaddexp(np.zeros_like(x), x), like),
-    **class_losses(np, _log_shares, checked_pick(np), like),
+    **elementwise_losses(np, lambda x: np.logaddexp(np.zeros_like(x), x)),
+    **class_losses(np, _log_shares, checked_pick(np)),
     **convolutions(np, _add_at),
-    **{
-        name: _summing_in_float32(route) if "avg_pool" in name else route
-        for name, route in poolings(np).items()
-    },
+    **poolings(np),
     **{
         f"avg_pool{rank}d_backward": composite(partial(_spread_average, rank), "it has no autodiff")
         for rank in RANKS
     },
     **interpolations(np),
-    **Norms(np, partial(moments, np), lambda x, y: x / np.sqrt(y)).routes(),
+    **Norms(np, lambda x, y: x / np.sqrt(y)).routes(),
     "scaled_dot_product_attention": attention(np, matmul_in_dtype, _attention_weights),
     "rotary_embedding": rotary_embedding(np, np.take),
     **as_composites(embedding_reductions(np, reduce_rows)),
-    "embedding": composite(lambda weight, indices: np.take(weight, indices, 0)),
+    "embedding": lambda weight, indices: np.take(weight, indices, 0),
     "one_hot": composite(partial(one_hot, np, constant)),
     **optimizers(np),
 }

@@ -18,6 +18,11 @@ def _trunc(x: Any) -> Any:
     return x if is_whole(x) else tf.where(x < 0, tf.math.ceil(x), tf.floor(x))
 
 
+def _fix(x: Any) -> Any:
+    need(x.dtype in (tf.float16, tf.float32, tf.float64))
+    return tf.experimental.numpy.fix(x)
+
+
 def _round(x: Any, *, decimals: int) -> Any:
     return tf.experimental.numpy.round(x, decimals) if decimals else tf.round(x)
 
@@ -114,7 +119,7 @@ BINDINGS: Bindings = {
     **from_numpy_api("cbrt hypot"),
     "floor": [tf.floor, _UNCHANGED],
     "ceil": [tf.math.ceil, _UNCHANGED],
-    "trunc": composite(_trunc),
+    "trunc": [_fix, composite(_trunc, "its fix knows only NumPy's own floats")],
     "round": [_round, composite(_round_to_places, "scales in float64")],
     "frac": composite(lambda x: x - _trunc(x)),
     **own(tf.math, "exp expm1 log log1p"),

@@ -105,7 +105,10 @@ def _on_variable(name: str, x: Any, indices: Any, updates: Any) -> Any:
 BINDINGS: Bindings = {
     "take": _take,
     "take_along_axis": tf.experimental.numpy.take_along_axis,
-    "gather": composite(_gather),
+    "gather": [
+        shared.along_whole_rows(tf.experimental.numpy.take_along_axis),
+        composite(_gather, "its take_along_axis needs an index for every row"),
+    ],
     "index_select": _index_select,
     "gather_v2": tf.gather,
     "gather_nd": tf.gather_nd,

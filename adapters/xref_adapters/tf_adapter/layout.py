@@ -138,7 +138,10 @@ def _linspace(*, start: float, stop: float, num: int, endpoint: bool, dtype: str
 BINDINGS: Bindings = {
     "asarray": tf.identity,
     "broadcast_to": lambda x, *, shape: tf.broadcast_to(x, tf.constant(shape, tf.int32)),
-    "broadcast_arrays": composite(_broadcast_arrays),
+    "broadcast_arrays": [
+        lambda tensors: tf.experimental.numpy.broadcast_arrays(*tensors),
+        composite(_broadcast_arrays, "its NumPy API knows only NumPy's own dtypes"),
+    ],
     "reshape": lambda x, *, shape: tf.reshape(x, _integers(shape)),
     "flatten": lambda x, **ends: tf.reshape(x, shared.flattened_shape(x, **ends)),
     "expand_dims": tf.expand_dims,

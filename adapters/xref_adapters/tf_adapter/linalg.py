@@ -240,7 +240,13 @@ BINDINGS: Bindings = {
         lambda x, y: 1 not in (x.shape.rank, y.shape.rank), _matmul, "its matmul takes no vectors"
     ),
     "dot": shared.of_ranks(lambda x, y: tf.tensordot(x, y, 1), 1, 1),
-    "vdot": composite(shared.of_ranks(lambda x, y: tf.tensordot(tf.math.conj(x), y, 1), 1, 1)),
+    "vdot": [
+        shared.of_ranks(tf.experimental.numpy.vdot, 1, 1),
+        composite(
+            shared.of_ranks(lambda x, y: tf.tensordot(tf.math.conj(x), y, 1), 1, 1),
+            "its NumPy API knows only NumPy's own dtypes",
+        ),
+    ],
     "mv": shared.of_ranks(tf.linalg.matvec, 2, 1),
     "mm": shared.of_ranks(tf.matmul, 2, 2),
     "bmm": shared.batched(tf.matmul),

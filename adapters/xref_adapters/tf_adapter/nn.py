@@ -19,6 +19,7 @@ from xref_adapters.common.nn.normalization import Norms, on_channels
 from xref_adapters.common.nn.optimizer import need_valid, optimizers
 from xref_adapters.common.nn.pooling import RANKS, poolings
 from xref_adapters.common.nn.windows import convolution_margins, in_layout
+from xref_adapters.common.stability import in_float32
 from xref_adapters.common.wrappers import as_composites, native_first, native_if, only_with, own
 from xref_adapters.tf_adapter import xp
 from xref_adapters.tf_adapter.indexing import reduce_rows
@@ -58,6 +59,11 @@ def _with_logits(x: Any, target: Any, weight: Any, pos_weight: Any, *, reduction
     else:
         losses = tf.nn.weighted_cross_entropy_with_logits(target, x, pos_weight)
     return reduced(xp, losses if weight is None else losses * weight, reduction)
+
+
+def _log_poisson(x: Any, target: Any, *, log_input: bool, full: bool, **attrs: Any) -> Any:
+    need(log_input and attrs["reduction"] == "none" and x.shape == target.shape)
+    return tf.nn.log_poisson_loss(target, x, full)
 
 
 def _pick(scores: Any, classes: Any) -> Any:
@@ -308,7 +314,7 @@ _NATIVE_OPTIMIZERS = {
 
 _SMOOTH = activation.smooth_activations(xp, tf.sigmoid, tf.nn.softplus, tf.math.expm1)
 _RECTIFIERS = activation.rectifiers(xp)
-_NORMS = Norms(xp, partial(tf.nn.moments, keepdims=True), lambda x, y: x * tf.math.rsqrt(y))
+_NORMS = Norms(xp, lambda x, y: x * tf.math.rsqrt(y))
 _EMBEDDING_REDUCTIONS = embedding_reductions(xp, reduce_rows)
 
 
@@ -336,16 +342,17 @@ BINDINGS: Bindings = {
     ],
     **activation.gated_units(tf.sigmoid, tf.nn.silu, _gelu, tf.nn.relu),
     **own(tf.nn, "softmax log_softmax"),
-    "softmin": composite(_softmin),
+    "softmin": composite(in_float32(xp, _softmin)),
     "hardmax": composite(activation.hardmax(xp)),
     "logsumexp": tf.reduce_logsumexp,
     "logcumsumexp": tf.math.cumulative_logsumexp,
     **native_first(_NATIVE_GRADIENTS, activation.OUTPUT_GRADIENTS),
-    **elementwise_losses(xp, tf.nn.softplus),
+    **native_first({"poisson_nll_loss": _log_poisson}, elementwise_losses(xp, tf.nn.softplus)),
     "binary_cross_entropy_with_logits": native_if(
         lambda x, target, weight, pos_weight, *, reduction: weight is None and reduction == "none",
         _with_logits,
         "its own neither weights nor reduces",
+        in_float32(xp, _with_logits),
     ),
     "l2_loss": tf.nn.l2_loss,
     **class_losses(xp, tf.nn.log_softmax, _pick),

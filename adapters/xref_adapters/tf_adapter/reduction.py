@@ -66,7 +66,13 @@ def _spread(spread: Compute, power: float) -> list[Compute | Route]:
         need(correction == 0)
         return spread(x, axis, keepdims)
 
-    return [uncorrected, composite(_rescaled(spread, power), "its function takes no correction")]
+    corrected = shared.scaled_spread(xp, _rescaled(spread, power), int(2 * power))
+    return [uncorrected, composite(corrected, "its function takes no correction")]
+
+
+def _moments(x: Any, *, axis: Any, keepdims: bool, correction: float) -> Any:
+    need(correction == 0 and x.dtype.is_floating and x.shape.rank)
+    return tf.nn.moments(x, shared.reduced_axes(x, axis), keepdims=keepdims)[::-1]
 
 
 def _vector_norm(x: Any, *, axis: Any, keepdims: bool, ord: float) -> Any:
@@ -248,10 +254,10 @@ BINDINGS: Bindings = {
     "aminmax": composite(_aminmax),
     "var": _spread(tf.math.reduce_variance, 1),
     "std": _spread(tf.math.reduce_std, 0.5),
-    "var_mean": composite(shared.with_mean(_rescaled(tf.math.reduce_variance, 1), tf.reduce_mean)),
-    "std_mean": composite(shared.with_mean(_rescaled(tf.math.reduce_std, 0.5), tf.reduce_mean)),
+    "var_mean": [_moments, shared.with_mean(xp, _rescaled(tf.math.reduce_variance, 1), 2)],
+    "std_mean": shared.with_mean(xp, _rescaled(tf.math.reduce_std, 0.5), 1),
     "vector_norm": [_vector_norm, composite(low_order_norm, "its norm takes only positive orders")],
-    **shared.nan_skipping_composites(xp, tf.cast, tf.argmax),
+    **shared.nan_skipping_composites(xp, tf.argmax),
     "nansum": shared.along_axes(tf.experimental.numpy.nansum),
     "nanprod": shared.along_axes(tf.experimental.numpy.nanprod),
     "nanmean": shared.along_axes(tf.experimental.numpy.nanmean),

@@ -16,7 +16,8 @@ where, maximum, minimum, matmul, einsum = tf.where, tf.maximum, tf.minimum, tf.m
 reshape, transpose, expand_dims, stack = tf.reshape, tf.transpose, tf.expand_dims, tf.stack
 zeros, ones, zeros_like, ones_like = tf.zeros, tf.ones, tf.zeros_like, tf.ones_like
 broadcast_to, isnan, astype = tf.broadcast_to, tf.math.is_nan, tf.cast
-int64 = tf.int64
+amax, floor = tf.reduce_max, tf.floor
+int64, float32, float64 = tf.int64, tf.float32, tf.float64
 
 
 def asarray(values: Any, dtype: Any = None) -> Any:

@@ -23,6 +23,7 @@ from xref_adapters.common.nn.normalization import add_rms_norm, normalized_shape
 from xref_adapters.common.nn.optimizer import need_valid
 from xref_adapters.common.nn.pooling import RANKS
 from xref_adapters.common.nn.windows import in_layout
+from xref_adapters.common.stability import in_float32
 from xref_adapters.common.wrappers import only_with, own
 from xref_adapters.torch_adapter.casting import dtype_named, need_no_masks, or_with_long_indices
 from xref_adapters.torch_adapter.indexing import constant
@@ -272,7 +273,7 @@ BINDINGS: Bindings = {
     "sigmoid_grad": lambda y, dy: torch.ops.aten.sigmoid_backward(dy, y),
     **own(F, "mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy kl_div"),
     **own(F, "poisson_nll_loss soft_margin_loss hinge_embedding_loss margin_ranking_loss"),
-    "l2_loss": composite(lambda x: (x * x).sum() / 2),
+    "l2_loss": composite(in_float32(torch, lambda x: (x * (x / 2)).sum())),
     "binary_cross_entropy_with_logits": lambda x, target, weight, pos_weight, *, reduction: (
         F.binary_cross_entropy_with_logits(
             x, target, weight, reduction=reduction, pos_weight=pos_weight
@@ -307,7 +308,7 @@ BINDINGS: Bindings = {
     "group_norm": on_channels(torch, _group_norm),
     "instance_norm": on_channels(torch, _instance_norm),
     "rms_norm": _rms_norm,
-    "add_rms_norm": composite(partial(add_rms_norm, torch, astype=torch.Tensor.to)),
+    "add_rms_norm": composite(partial(add_rms_norm, torch)),
     "normalize": or_along_none(lambda x, *, p, axis, eps: F.normalize(x, p, axis, eps)),
     "local_response_norm": on_channels(torch, F.local_response_norm),
     "scaled_dot_product_attention": [

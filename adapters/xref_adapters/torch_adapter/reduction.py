@@ -99,7 +99,7 @@ BINDINGS: Bindings = {
     "var_mean": or_along_none(_along(torch.var_mean)),
     "std_mean": or_along_none(_along(torch.std_mean)),
     "vector_norm": _along(torch.linalg.vector_norm),
-    **shared.nan_skipping_composites(torch, torch.Tensor.to, torch.argmax),
+    **shared.nan_skipping_composites(torch, torch.argmax),
     "nansum": or_along_none(_along(torch.nansum)),
     "nanmean": or_along_none(_along(torch.nanmean)),
     "median": _median(torch.median),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from xref.adapter import Compute, Route, composite, need
+from xref_adapters.common.stability import in_float32
 
 
 def visible_keys(xp: Any, query: Any, key: Any, attn_mask: Any, is_causal: bool | str) -> Any:
@@ -53,7 +54,7 @@ def _attention(
 
 def attention(xp: Any, matmul: Compute, softmax: Compute, *why: str) -> Route:
     """`softmax` works along the last axis."""
-    return composite(partial(_attention, xp, matmul, softmax), *why)
+    return composite(in_float32(xp, partial(_attention, xp, matmul, softmax)), *why)
 
 
 def _rotary_embedding(

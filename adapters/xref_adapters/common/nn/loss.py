@@ -6,26 +6,21 @@ from typing import Any
 
 from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common.indexing import widened
+from xref_adapters.common.stability import damping, in_float32, is_float, without_overflow
 
 
 def reduced(xp: Any, losses: Any, reduction: str) -> Any:
     if reduction == "none":
         return losses
-    return xp.sum(losses) if reduction == "sum" else xp.mean(losses)
+    return xp.sum(losses) if reduction == "sum" else without_overflow(xp, xp.mean, losses)
 
 
-def of_floats(loss: Compute, like: Compute) -> Route:
-    """`like(x, result)` undoes any widening that Python constants have caused."""
-
+def of_floats(xp: Any, loss: Compute) -> Route:
     def route(x: Any, *others: Any, **attrs: Any) -> Any:
-        need("float" in str(x.dtype))
-        return like(x, loss(x, *others, **attrs))
+        need(is_float(x))
+        return xp.asarray(loss(x, *others, **attrs), x.dtype)  # NumPy 1 widens a scalar
 
-    return composite(route)
-
-
-def unchanged(x: Any, result: Any) -> Any:
-    return result
+    return composite(in_float32(xp, route))
 
 
 def fitting(x: Any, target: Any, *weights: Any) -> None:
@@ -45,7 +40,11 @@ class _Losses:
         return self.xp.where(x < 0, self.xp.zeros_like(x), x)
 
     def mse_loss(self, x: Any, target: Any, *, reduction: str) -> Any:
-        return reduced(self.xp, self.xp.square(x - target), reduction)
+        xp, gap = self.xp, x - target
+        if reduction != "mean":
+            return reduced(xp, xp.square(gap), reduction)
+        scale = xp.reshape(damping(xp, gap, None), ())
+        return xp.mean(xp.square(gap / scale)) * scale * scale
 
     def l1_loss(self, x: Any, target: Any, *, reduction: str) -> Any:
         return reduced(self.xp, self.xp.abs(x - target), reduction)
@@ -55,7 +54,7 @@ class _Losses:
         if width == 0:
             return size
         inner = self.xp.where(size < width, gap, self.xp.zeros_like(gap))
-        return self.xp.where(size < width, inner * inner / (2 * width), size - width / 2)
+        return self.xp.where(size < width, inner * (inner / (2 * width)), size - width / 2)
 
     def smooth_l1_loss(self, x: Any, target: Any, *, reduction: str, beta: float) -> Any:
         need(beta >= 0)
@@ -66,7 +65,7 @@ class _Losses:
         return reduced(self.xp, self._smoothed(x - target, delta) * delta, reduction)
 
     def l2_loss(self, x: Any) -> Any:
-        return self.xp.sum(x * x) / 2
+        return self.xp.sum(x * (x / 2))
 
     def binary_cross_entropy(self, x: Any, target: Any, weight: Any, *, reduction: str) -> Any:
         fitting(x, target, weight)
@@ -93,7 +92,8 @@ class _Losses:
         else:
             losses = target * (xp.log(xp.where(target == 0, xp.ones_like(target), target)) - x)
         if reduction == "batchmean":
-            return xp.sum(losses) / (x.shape[0] if len(x.shape) else 1)
+            count = x.shape[0] if len(x.shape) else 1
+            return without_overflow(xp, lambda terms: xp.sum(terms) / count, losses)
         return reduced(xp, losses, reduction)
 
     def poisson_nll_loss(
@@ -133,10 +133,10 @@ class _Losses:
         return reduced(self.xp, self._hinge(margin - target * (x1 - x2)), reduction)
 
 
-def elementwise_losses(xp: Any, softplus: Compute, like: Compute = unchanged) -> Bindings:
+def elementwise_losses(xp: Any, softplus: Compute) -> dict[str, Route]:
     losses = _Losses(xp, softplus)
     names = (name for name in vars(_Losses) if not name.startswith("_"))
-    return {name: of_floats(getattr(losses, name), like) for name in names}
+    return {name: of_floats(xp, getattr(losses, name)) for name in names}
 
 
 def checked_pick(xp: Any) -> Compute:
@@ -150,9 +150,7 @@ def checked_pick(xp: Any) -> Compute:
     return pick
 
 
-def class_losses(
-    xp: Any, log_softmax: Compute, pick: Compute, like: Compute = unchanged
-) -> Bindings:
+def class_losses(xp: Any, log_softmax: Compute, pick: Compute) -> Bindings:
     """`log_softmax(x)` and `pick(scores, classes)` work along the last axis."""
 
     def classes_last(x: Any) -> Any:
@@ -181,7 +179,8 @@ def class_losses(
         if reduction != "mean":
             return reduced(xp, losses, reduction)
         shares = xp.ones_like(losses) if weight is None else xp.take(weight, classes, 0)
-        return xp.sum(losses) / xp.sum(xp.where(kept, shares, xp.zeros_like(shares)))
+        total = xp.sum(xp.where(kept, shares, xp.zeros_like(shares)))
+        return without_overflow(xp, lambda terms: xp.sum(terms) / total, losses)
 
     def dense(logits: Any, labels: Any) -> Any:
         need(tuple(labels.shape) == tuple(logits.shape))
@@ -199,4 +198,4 @@ def class_losses(
         "softmax_cross_entropy_with_logits": dense,
         "sparse_softmax_cross_entropy_with_logits": sparse,
     }
-    return {name: of_floats(loss, like) for name, loss in losses.items()}
+    return {name: of_floats(xp, loss) for name, loss in losses.items()}

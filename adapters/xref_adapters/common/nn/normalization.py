@@ -10,6 +10,7 @@ import numpy as np
 from xref.adapter import Compute, Route, composite, need
 from xref_adapters.common.attributes import axes, listed
 from xref_adapters.common.nn.windows import has_channels_last
+from xref_adapters.common.stability import cast, damping, in_float32, is_float, magnitude
 
 
 def normalized_shape_of(x: Any, normalized_shape: Any, *affine: Any) -> list[int]:
@@ -45,21 +46,31 @@ def on_channels(xp: Any, compute: Compute, *, last: bool = False) -> Compute:
     return route
 
 
-def moments(xp: Any, x: Any, over: tuple[int, ...]) -> Any:
-    return xp.mean(x, over, keepdims=True), xp.var(x, over, keepdims=True)
-
-
 @dataclass(frozen=True)
 class Norms:
-    """The layers in one framework, from its `moments(x, axes)`: mean and variance, axes kept."""
+    """The layers in one framework."""
 
     xp: Any
-    moments: Compute
     divided_by_root: Compute  # (x, y) to x / sqrt(y)
 
+    def over_rms(self, x: Any, over: tuple[int, ...], eps: float, scale: Any = 1) -> Any:
+        """x over the root of its mean square plus eps, and that mean, in units of `scale`."""
+        unit = magnitude(self.xp, x, over, least=math.sqrt(abs(eps)) / scale)
+        x = x / unit
+        squares = self.xp.mean(x * x, axis=over, keepdims=True)
+        result = self.divided_by_root(x, squares + eps / scale / scale / unit / unit)
+        return result, squares * unit * unit
+
+    def with_moments(self, x: Any, over: tuple[int, ...], eps: float) -> Any:
+        """x standardized, its mean and its variance."""
+        scale = damping(self.xp, x, over)
+        x = x / scale
+        mean = self.xp.mean(x, axis=over, keepdims=True)
+        result, variance = self.over_rms(x - mean, over, eps, scale)
+        return result, mean * scale, variance * scale * scale
+
     def standardized(self, x: Any, over: tuple[int, ...], eps: float) -> Any:
-        mean, variance = self.moments(x, over)
-        return self.divided_by_root(x - mean, variance + eps)
+        return self.with_moments(x, over, eps)[0]
 
     def per_channel(self, x: Any, *tensors: Any) -> list[Any]:
         need(len(x.shape) > 1)
@@ -79,8 +90,10 @@ class Norms:
         count = x.shape[0] * math.prod(x.shape[2:])
         if training:
             need(count != 1)
-            centre, spread = self.moments(x, (0, *range(2, len(x.shape))))
-        result = scale_and_shift(self.divided_by_root(x - centre, spread + eps), weight, bias)
+            result, centre, spread = self.with_moments(x, (0, *range(2, len(x.shape))), eps)
+        else:
+            result = self.divided_by_root(x - centre, spread + eps)
+        result = scale_and_shift(result, weight, bias)
         if not training or mean is None:
             return result
         if not count:
@@ -107,16 +120,16 @@ class Norms:
         over = trailing_axes(x, normalized_shape, weight)
         if eps is None:
             eps = float(np.finfo("float64" if x.dtype.name == "float64" else "float32").eps)
-        squares = self.xp.mean(x * x, axis=over, keepdims=True)
-        return scale_and_shift(self.divided_by_root(x, squares + eps), weight, None)
+        return scale_and_shift(self.over_rms(x, over, eps)[0], weight, None)
 
     def local_response(self, x: Any, *, size: int, alpha: float, beta: float, k: float) -> Any:
         need(len(x.shape) > 2 and size > 0)
         margins = [(0, 0), (size // 2, (size - 1) // 2), *[(0, 0)] * (len(x.shape) - 2)]
-        squares = self.xp.pad(x * x, margins)
         near = np.arange(x.shape[1])[:, None] + np.arange(size)
-        means = self.xp.mean(self.xp.take(squares, near, axis=1), axis=2)
-        return x / (means * alpha + k) ** beta
+        taps = self.xp.take(self.xp.pad(x, margins), near, axis=1)
+        unit = magnitude(self.xp, taps * 2.0**-32, 2, least=1)  # 1 for all but the largest
+        means, unit = self.xp.mean((taps / unit) * (taps / unit), axis=2), unit[:, :, 0]
+        return x / unit**beta / (means * alpha + k / unit / unit) ** beta / unit**beta
 
     def routes(self) -> dict[str, Route]:
         computes: dict[str, Compute] = {
@@ -128,26 +141,27 @@ class Norms:
             "local_response_norm": on_channels(self.xp, self.local_response),
             "normalize": partial(normalize, self.xp),
         }
-        routes = {name: composite(_in_own_dtype(self.xp, f)) for name, f in computes.items()}
+        routes = {name: composite(_of_floats(self.xp, f)) for name, f in computes.items()}
         return {**routes, "add_rms_norm": composite(partial(add_rms_norm, self.xp))}
 
 
-def _in_own_dtype(xp: Any, compute: Compute) -> Compute:
-    """Undoes the widening that a Python constant causes in NumPy's bfloat16 and float8."""
-
+def _of_floats(xp: Any, compute: Compute) -> Compute:
     def route(x: Any, *others: Any, **attrs: Any) -> Any:
-        result = compute(x, *others, **attrs)
-        if xp is not np or x.dtype.kind in "biu":
-            return result
-        parts = result if isinstance(result, tuple) else (result,)
-        return [part.astype(x.dtype) for part in parts]
+        if "int" in str(x.dtype) or "bool" in str(x.dtype):
+            x, *rest = (t if t is None else cast(xp, t, xp.float64) for t in (x, *others))
+            return compute(x, *rest, **attrs)
+        return in_float32(xp, compute)(x, *others, **attrs)
 
     return route
 
 
 def normalize(xp: Any, x: Any, *, p: float, axis: Any, eps: float) -> Any:
     need(len(x.shape))
-    over, sizes = axes(axis), xp.abs(x)
+    over, unit = axes(axis), 1
+    if 1 <= p < math.inf and is_float(x):
+        unit = magnitude(xp, x, over, least=eps)
+        x = x / unit
+    sizes = xp.abs(x)
     if math.isinf(p):
         norms = (xp.max if p > 0 else xp.min)(sizes, axis=over, keepdims=True)
     elif p == 0:
@@ -156,16 +170,15 @@ def normalize(xp: Any, x: Any, *, p: float, axis: Any, eps: float) -> Any:
         norms = xp.sqrt(xp.sum(x * x, axis=over, keepdims=True))
     else:
         norms = xp.sum(sizes**p, axis=over, keepdims=True) ** (1 / p)
-    return x / xp.maximum(norms, eps)
+    return x / xp.maximum(norms, eps / unit)
 
 
-def add_rms_norm(
-    xp: Any, x1: Any, x2: Any, weight: Any, *, eps: float, astype: Compute | None = None
-) -> Any:
-    need(x1.shape == x2.shape and "float" in str(x1.dtype))
-    astype, total = astype or xp.astype, x1 + x2
+def add_rms_norm(xp: Any, x1: Any, x2: Any, weight: Any, *, eps: float) -> Any:
+    need(x1.shape == x2.shape and is_float(x1))
+    total, over = x1 + x2, trailing_axes(x1, None, weight)
     # The second output is specified in float32, so the statistics have to be.
-    wide = astype(total, xp.float64 if "float64" in str(total.dtype) else xp.float32)
-    squares = xp.mean(wide * wide, axis=trailing_axes(total, None, weight), keepdims=True)
-    scale = 1 / xp.sqrt(squares + eps)
-    return astype(wide * scale, total.dtype) * weight, scale, total
+    wide = cast(xp, total, xp.float64 if "float64" in str(total.dtype) else xp.float32)
+    unit = magnitude(xp, wide, over, least=math.sqrt(abs(eps)))
+    wide = wide / unit
+    scale = 1 / xp.sqrt(xp.mean(wide * wide, axis=over, keepdims=True) + eps / unit / unit)
+    return cast(xp, wide * scale, total.dtype) * weight, scale / unit, total

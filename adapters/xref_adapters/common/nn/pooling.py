@@ -8,6 +8,7 @@ import numpy as np
 
 from xref.adapter import Compute, Route, composite, need
 from xref_adapters.common.nn.windows import Pooling, adaptive_table, gathered, in_layout
+from xref_adapters.common.stability import in_float32, scaled_norm, without_overflow
 
 RANKS = (1, 2, 3)
 
@@ -20,10 +21,11 @@ def average_pooling(xp: Any, rank: int, window_sums: Compute | None = None) -> R
 
     def average(x: Any, *, count_include_pad: bool, divisor_override: Any, **geometry: Any) -> Any:
         pooling = Pooling(x.shape[2:], **geometry)
-        divisors = pooling.divisors(count_include_pad, divisor_override)
-        return (window_sums or gathered_sums)(x, pooling) / xp.asarray(divisors, dtype=x.dtype)
+        divisors = xp.asarray(pooling.divisors(count_include_pad, divisor_override), dtype=x.dtype)
+        sums = window_sums or gathered_sums
+        return without_overflow(xp, lambda terms: sums(terms, pooling) / divisors, x)
 
-    return composite(in_layout(xp, rank, average), "sums each window and divides")
+    return composite(in_layout(xp, rank, in_float32(xp, average)), "sums each window and divides")
 
 
 def lowest(dtype: Any) -> Any:
@@ -43,8 +45,9 @@ def adaptive_average(xp: Any, x: Any, **geometry: Any) -> Any:
     table = _table(x, geometry)
     taps, counts = gathered(xp, x, table), (table < math.prod(x.shape[2:])).sum(axis=-1)
     if (counts == table.shape[-1]).all():
-        return xp.mean(taps, axis=-1)
-    return xp.sum(taps, axis=-1) / xp.asarray(counts, dtype=x.dtype)
+        return without_overflow(xp, partial(xp.mean, axis=-1), taps)
+    divisors = xp.asarray(counts, dtype=x.dtype)
+    return without_overflow(xp, lambda terms: xp.sum(terms, axis=-1) / divisors, taps)
 
 
 def _maximum(xp: Any, x: Any, **geometry: Any) -> Any:
@@ -64,23 +67,29 @@ def _lp(xp: Any, x: Any, *, norm_type: float, **geometry: Any) -> Any:
     need(abs(norm_type) > 0 and "float" in x.dtype.name)
     if math.isinf(norm_type):
         return xp.abs(_maximum(xp, xp.abs(x) if norm_type > 0 else -xp.abs(x), **geometry))
-    sums = xp.sum(gathered(xp, x**norm_type, _table(x, geometry)), axis=-1)
-    return xp.asarray(sums ** (1 / norm_type), dtype=x.dtype)
+    table = _table(x, geometry)
+    if norm_type < 0:  # the power of the padding would not be 0
+        return xp.sum(gathered(xp, x**norm_type, table), axis=-1) ** (1 / norm_type)
+
+    def norm(taps: Any, p: float, axis: int, keepdims: bool) -> Any:
+        return xp.sum(taps**p, axis=axis) ** (1 / p)
+
+    return scaled_norm(xp, norm, gathered(xp, x, table), norm_type, -1, keepdims=False)
 
 
 def poolings(xp: Any) -> dict[str, Route]:
     """A route for every pooling."""
     reductions: dict[str, Compute] = {
-        "adaptive_avg_pool{}d": adaptive_average,
-        "max_pool{}d": _maximum,
-        "adaptive_max_pool{}d": _maximum,
-        "max_pool{}d_with_indices": _maximum_with_indices,
-        "adaptive_max_pool{}d_with_indices": _maximum_with_indices,
-        "lp_pool{}d": _lp,
+        "adaptive_avg_pool{}d": in_float32(xp, partial(adaptive_average, xp)),
+        "max_pool{}d": partial(_maximum, xp),
+        "adaptive_max_pool{}d": partial(_maximum, xp),
+        "max_pool{}d_with_indices": partial(_maximum_with_indices, xp),
+        "adaptive_max_pool{}d_with_indices": partial(_maximum_with_indices, xp),
+        "lp_pool{}d": in_float32(xp, partial(_lp, xp)),
     }
     why = "gathers each window and reduces it"
     return {f"avg_pool{rank}d": average_pooling(xp, rank) for rank in RANKS} | {
-        name.format(rank): composite(in_layout(xp, rank, partial(reduction, xp)), why)
+        name.format(rank): composite(in_layout(xp, rank, reduction), why)
         for name, reduction in reductions.items()
         for rank in RANKS
     }
