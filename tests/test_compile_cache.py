@@ -1,6 +1,8 @@
 """The compile cache saves time, changes no answer and stays within its limit."""
 
 import os
+import subprocess
+import sys
 
 from support import case, literal
 from xref.engine import Engine
@@ -44,3 +46,24 @@ def test_there_is_no_cache_where_no_folder_can_be_made(tmp_path, monkeypatch):
     monkeypatch.setenv("XREF_CACHE_DIR", str(tmp_path / "file"))
 
     assert compile_cache.variables() == {}
+
+
+def test_jax_compiles_for_xref_the_very_programs_that_it_compiles_alone(tmp_path, monkeypatch):
+    """A file's name holds the digest of the program and of the compiler's options."""
+    monkeypatch.setenv("XREF_CACHE_DIR", str(tmp_path))
+    with Engine() as engine:
+        engine.compare(case("softmax", literal([1, 2, 3])), references_named(["jax"]))
+    (folder,) = tmp_path.glob("compiled/*/jax")
+    ours = set(os.listdir(folder.rename(tmp_path / "ours")))
+    settings = {
+        "JAX_ENABLE_X64": "1",
+        "JAX_PLATFORMS": "cpu",
+        "JAX_COMPILATION_CACHE_DIR": str(folder),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES": "-1",
+    }
+    code = "import jax, numpy; jax.nn.softmax(jax.device_put(numpy.float32([1, 2, 3])))"
+
+    subprocess.run([sys.executable, "-c", code], env=os.environ | settings, check=True)
+
+    assert set(os.listdir(folder)) == ours and len(ours) > 3

@@ -27,7 +27,7 @@ jobs:
           python-version: "3.11"
       - run: pip install torch --index-url https://download.pytorch.org/whl/cpu
       - run: pip install "xref[torch,tf-cpu,jax] @ git+$XREF_URL"
-      - name: Keep what JAX has compiled
+      - name: Keep the verdicts, the shrunk cases and what JAX has compiled
         uses: actions/cache@v4
         with:
           path: ~/.cache/xref

@@ -11,6 +11,7 @@ from xref.engine.as_written import AsWritten, instabilities_of
 from xref.engine.inputs import Target, checked, materialise
 from xref.engine.reference_run import ReferenceRun
 from xref.engine.task import Task
+from xref.engine.verdict_cache import Entries
 from xref.oracle import EvalOptions, expect
 from xref.records.case import Case
 from xref.records.result import AS_WRITTEN, EXACT, Best, Comparison, ReferenceResult, Status
@@ -27,14 +28,17 @@ class CaseRun:
         target: Target | None,
         start_workers: Callable[[], list[Worker]],
         precision: str | None = None,
+        cached: Entries | None = None,
     ) -> None:
         self._case, self._target = checked(case), target
         self.problem, self._options = materialise(self._case), EvalOptions(precision=precision)
+        self._known = cached.about(self._case, self.problem) if cached else None
         self.workers = start_workers()  # they import while the exact answer is worked out
 
     @cached_property
     def task(self) -> Task:
-        return Task.of(self.problem, partial(expect, options=self._options)).on(self._target)
+        solve = partial(expect, options=self._options)
+        return Task.of(self.problem, solve, self._known).on(self._target)
 
     @cached_property
     def runs(self) -> dict[Worker, ReferenceRun]:
@@ -43,7 +47,7 @@ class CaseRun:
     @cached_property
     def size(self) -> int:
         """The bytes of its inputs and outputs."""
-        arrays = [*(array for _, array in self.problem.tensors()), *self.task.expected]
+        arrays = [*(array for _, array in self.problem.tensors()), *self.task.forms]
         return sum(array.nbytes for array in arrays)
 
     @property
@@ -62,7 +66,7 @@ class CaseRun:
         self, prefer: Sequence[str], workarounds: bool, written: AsWritten | None = None
     ) -> Comparison:
         task = self.task
-        expected = task.expected if task.is_valid else []
+        expected = task.forms if task.is_valid else []
         results: dict[str, ReferenceResult] = {}
         if written and task.is_valid:
             written = written.cast_as_in(task.problem.op.graph)
@@ -81,14 +85,12 @@ class CaseRun:
         found = None
         if workarounds and task.problem.op.graph:
             found = instabilities_of(task, written, results.get(AS_WRITTEN))
-        return Comparison(
-            self._case,
-            results,
-            instabilities=found,
-            expected=expected,
-            open_elements=[output.open_elements for output in task.judge.expectation.outputs],
-            best=_choose(results, expected, prefer, is_unstable=bool(found)),
-        )
+        best_of_all = _choose(results, expected, prefer, is_unstable=bool(found))
+        comparison = Comparison(self._case, results, best=best_of_all, instabilities=found)
+        if self._known:
+            return comparison
+        open_elements = [output.open_elements for output in task.judge.expectation.outputs]
+        return replace(comparison, expected=task.expected, open_elements=open_elements)
 
 
 def _choose(

@@ -12,6 +12,7 @@ from xref.engine.as_written import AsWritten
 from xref.engine.case_run import CaseRun
 from xref.engine.inputs import Target
 from xref.engine.routes import Step, bindings_of, request_for
+from xref.engine.verdict_cache import Entries
 from xref.errors import XrefError
 from xref.records.case import Case
 from xref.records.result import EXACT, Comparison
@@ -83,11 +84,16 @@ class Engine:
         prefer: Sequence[str] = (),
         target: Target | None = None,
         workarounds: bool = True,
+        cached: Entries | None = None,
     ) -> Iterator[Comparison | Exception]:
-        """Small cases travel in batches, though each is run alone, and fails alone."""
+        """Small cases travel in batches, though each is run alone, and fails alone.
+
+        An answer whose bits have a verdict in `cached` is not judged again. The exact answer may
+        then never be worked out, so the comparisons lack `expected`.
+        """
         prefer = self.preferred(prefer, references)
         started = cache(partial(self.started, references))
-        for batch in _batches(_caught(_solved, case, target, started) for case in cases):
+        for batch in _batches(_caught(_solved, case, target, started, cached) for case in cases):
             _run_first_routes([r for r in batch if isinstance(r, CaseRun) and not r.is_large])
             for run in batch:
                 yield (
@@ -123,8 +129,10 @@ def _caught(work: Callable[..., _T], *arguments: object) -> _T | Exception:
         return error
 
 
-def _solved(case: Case, target: Target | None, started: Callable[[], list[Worker]]) -> CaseRun:
-    run = CaseRun(case, target, started)
+def _solved(
+    case: Case, target: Target | None, started: Callable[[], list[Worker]], cached: Entries | None
+) -> CaseRun:
+    run = CaseRun(case, target, started, cached=cached)
     run.size  # noqa: B018 (what the oracle raises is this case's error alone)
     return run
 
@@ -168,9 +176,9 @@ def _run_first_routes(batch: Sequence[CaseRun]) -> None:
     def take(worker: Worker, number: int, reply: Reply) -> None:
         run, step = asked[worker][number]
         reply = run.runs[worker].take(step, reply)
-        if is_quick and reply.returned and run.task.is_valid:
-            # The judge remembers the verdict. An error comes again when that is asked for.
-            _caught(run.task.judge.verdict, reply.outputs, reply.fingerprint)
+        if is_quick and reply.returned and run.task.solution and run.task.is_valid:
+            # The solution remembers the verdict. An error comes again when that is asked for.
+            _caught(run.task.solution.verdict, reply.outputs, reply.fingerprint)
 
     requests = {
         worker: [request_for(step, run.problem) for run, step in pairs]

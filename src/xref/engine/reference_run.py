@@ -45,18 +45,18 @@ class ReferenceRun:
     def take(self, step: Step, reply: Reply) -> Reply:
         """Keeps the worker's reply to a step, with its outputs in the task's own form."""
         task = self._task
-        if reply.returned and task.expectation is None and step.binding.is_composite:
+        if reply.returned and task.solution is None and step.binding.is_composite:
             reply = NO_ROUTE  # the check that it lacks would be the adapter's, not the framework's
         elif reply.returned:
             outputs: Sequence[Array] = reply.outputs
             tensors = reply.tensors
-            if task.expectation and step.rewrites:
-                outputs = restored(outputs, task.expectation, step.rewrites)
+            if task.solution and step.rewrites:
+                outputs = restored(outputs, task.solution, step.rewrites)
                 tensors = list(map(Tensor.of, outputs))
-            if task.expectation and step.binding.casts_first:
-                outputs = cast_afterwards(outputs, task.expectation)
+            if task.solution and step.binding.casts_first:
+                outputs = cast_afterwards(outputs, task.solution)
                 tensors = list(map(Tensor.of, outputs))
-            expected = task.expectation.outputs if task.expectation and task.is_valid else ()
+            expected = task.solution.forms if task.solution and task.is_valid else ()
             indices = [number for number, output in enumerate(expected) if output.is_index]
             digest = fingerprint_of(outputs, indices)
             reply = Reply(reply.outcome, tensors=tensors, device=reply.device, fingerprint=digest)
@@ -173,8 +173,8 @@ class ReferenceRun:
         arrays = [] if {WIDEN, WIDEN64} & set(rewrites) else problem.data()
         names = {dtype_of(array) for array in arrays + problem.codes()}
         names |= {str(problem.attrs.get(name)) for name in ("dtype", "scale_dtype")}
-        if expectation := self._task.expectation:
-            names |= {output.dtype.name for output in expectation.outputs if output.holds_codes}
+        if solution := self._task.solution:
+            names |= {form.dtype for form in solution.forms if form.holds_codes}
         if graph := problem.op.graph:
             tensors = (*graph.inputs.values(), *graph.outputs)
             names = {x.dtype for x in tensors if arrays or dtypes.bits_of(x.dtype) < 16}
@@ -212,7 +212,7 @@ class ReferenceRun:
         why = "; ".join(reasons) or step.binding.why
         same_route = step.binding == self._first and not step.mode
         is_plain = same_route and step.rewrites in ((), (CONTIGUOUS,))
-        if reply.returned and self._task.expectation and not self._task.is_valid:
+        if reply.returned and self._task.solution and not self._task.is_valid:
             verdict = Verdict(Status.OK, message="answered, as only the target's limits forbid it")
         else:
             # A workaround is not probed, being itself such a probe.

@@ -10,7 +10,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.engine import rewrites
 from xref.engine.rewrites import Rewrite
-from xref.judge import Judge
+from xref.engine.solution import Solution
 from xref.records.kinds import INDEPENDENT_OF_VALUES, OF_THE_SHAPE, Kind
 from xref.runtime.messages import Phase, Reply
 from xref.runtime.pool.registry import error_patterns
@@ -24,11 +24,11 @@ def says(message: str, kind: Kind) -> bool:
     return any(re.search(pattern, message) for pattern in error_patterns(kind))
 
 
-def is_unspecified(judge: Judge, kind: Kind) -> bool:
+def is_unspecified(solution: Solution, kind: Kind) -> bool:
     """Whether the specification leaves room for a refusal with this cause."""
-    if judge.expectation.typing.is_open and kind not in (Kind.DTYPE_INTEROP, *OF_THE_SHAPE):
+    if solution.typing.is_open and kind not in (Kind.DTYPE_INTEROP, *OF_THE_SHAPE):
         return True
-    return judge.refusal_is_open and kind not in INDEPENDENT_OF_VALUES
+    return solution.refusal_is_open and kind not in INDEPENDENT_OF_VALUES
 
 
 def _is_everyday(array: Array) -> bool:

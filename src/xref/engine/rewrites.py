@@ -9,9 +9,9 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of, is_plain
 from xref.base.graph import Graph
+from xref.engine.solution import Solution
 from xref.graph import editing
 from xref.numerics.rounding import convert
-from xref.oracle import Expectation
 from xref.spec.problem import Problem
 
 
@@ -20,37 +20,35 @@ class Rewrite:
     name: str
     why: str
     # The rewritten problem, or None where the rewrite has nothing to change.
-    apply: Callable[[Problem, Expectation], Problem | None]
+    apply: Callable[[Problem, Solution], Problem | None]
     restore: Callable[[Array, Array], Array] = lambda output, expected: output
 
 
-def _contiguous(problem: Problem, expectation: Expectation) -> Problem | None:
+def _contiguous(problem: Problem, solution: Solution) -> Problem | None:
     if all(is_plain(array) for _, array in problem.tensors()):
         return None
     return problem.with_tensors(lambda array: array.copy(order="C"))
 
 
-def _promoted(problem: Problem, expectation: Expectation) -> Problem | None:
+def _promoted(problem: Problem, solution: Solution) -> Problem | None:
     is_mixed = len({dtype_of(array) for array in problem.data()}) > 1
     if problem.op.is_foreach or problem.keeps_dtypes or not is_mixed:
         return None
-    return problem.with_data(lambda array: convert(array, expectation.typing.common))
+    return problem.with_data(lambda array: convert(array, solution.typing.common))
 
 
-def _flattened(problem: Problem, expectation: Expectation) -> Problem | None:
+def _flattened(problem: Problem, solution: Solution) -> Problem | None:
     shapes = {array.shape for _, array in problem.tensors()}
     if not problem.op.elementwise or (len(shapes) == 1 and len(min(shapes)) <= 5):
         return None
-    shape = expectation.outputs[0].array.shape
+    shape = solution.forms[0].shape
     return problem.with_tensors(lambda array: np.broadcast_to(array, shape).flatten())
 
 
-def _widened(
-    problem: Problem, expectation: Expectation, to_the_top: bool = False
-) -> Problem | None:
+def _widened(problem: Problem, solution: Solution, to_the_top: bool = False) -> Problem | None:
     if problem.op.graph:
         return _with_wider_graph(problem, problem.op.graph, to_the_top)
-    typing = expectation.typing
+    typing = solution.typing
     floating = typing.working in dtypes.INEXACT and not problem.keeps_dtypes
 
     def wider(array: Array) -> Array:
@@ -103,28 +101,28 @@ WIDEN64 = Rewrite(
 )
 
 
-def rewritten(expectation: Expectation, rewrites: Sequence[Rewrite]) -> Problem | None:
+def rewritten(solution: Solution, rewrites: Sequence[Rewrite]) -> Problem | None:
     """The problem after all these rewrites, or None if one of them does not apply."""
-    problem: Problem | None = expectation.problem
+    problem: Problem | None = solution.problem
     for rewrite in rewrites:
-        problem = problem and rewrite.apply(problem, expectation)
+        problem = problem and rewrite.apply(problem, solution)
     return problem
 
 
-def cast_afterwards(outputs: Sequence[Array], expectation: Expectation) -> Sequence[Array]:
+def cast_afterwards(outputs: Sequence[Array], solution: Solution) -> Sequence[Array]:
     """The outputs that `out_dtype` concerns, in that dtype."""
-    if len(outputs) != len(expectation.outputs):
+    if len(outputs) != len(solution.forms):
         return outputs
-    pairs = zip(outputs, expectation.outputs, strict=True)
-    return [convert(x, own.dtype.name) if own.solver.problem.out_dtype else x for x, own in pairs]
+    pairs = zip(outputs, solution.forms, strict=True)
+    return [convert(x, own.dtype) if own.has_out_dtype else x for x, own in pairs]
 
 
 def restored(
-    outputs: Sequence[Array], expectation: Expectation, rewrites: Sequence[Rewrite]
+    outputs: Sequence[Array], solution: Solution, rewrites: Sequence[Rewrite]
 ) -> Sequence[Array]:
-    if len(outputs) != len(expectation.outputs):
+    if len(outputs) != len(solution.forms):
         return outputs
-    expected = [output.array for output in expectation.outputs]
+    expected = [form.array for form in solution.forms]
     for rewrite in reversed(rewrites):
         outputs = list(map(rewrite.restore, outputs, expected))
     return outputs

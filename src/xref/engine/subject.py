@@ -56,8 +56,9 @@ def verdict_on(
             return Verdict(Status.OK, message=reply.message)
         cause = f"{title} returned a value for a case that the specification forbids."
         return Verdict(Status.ACCEPTS_INVALID, Kind.ACCEPTS_INVALID, cause=cause)
+    assert task.solution
     if reply.returned:
-        return task.judge.verdict(reply.outputs, reply.fingerprint)
+        return task.solution.verdict(reply.outputs, reply.fingerprint)
 
     def answers(rewrite: Rewrite) -> bool:
         layout = () if rewrite in (CONTIGUOUS, FLATTEN) else layout_for(task)
@@ -65,7 +66,7 @@ def verdict_on(
         return changed is not None and subject.reply_to(changed).returned
 
     kind, cause = known or refusals.diagnose(title, task.problem, reply, answers)
-    if refusals.is_unspecified(task.judge, kind):
+    if refusals.is_unspecified(task.solution, kind):
         cause = f"{title} refused a case that the specification leaves open."
         return Verdict(Status.DIFFERS, Kind.OPEN_REFUSAL, reply.message, cause)
     return Verdict(Status.UNSUPPORTED, kind, reply.message, cause)

@@ -8,7 +8,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.base.backports import StrEnum
 from xref.records.case import MOST_VALUES_SHOWN, Case
 from xref.records.kinds import Kind
-from xref.records.literals import Scalar, scalars_of, spell
+from xref.records.literals import Scalar, parse_scalar, scalars_of, spell
 
 RESULT_FORMAT = 1
 EXACT = "exact"
@@ -65,6 +65,17 @@ class Verdict:
         facts = {**vars(self), "worst": self.worst and asdict(self.worst)}
         facts["conclusive"] = None if self.conclusive else False
         return {name: spell(value) for name, value in facts.items() if value is not None}
+
+    @classmethod
+    def from_json(cls, written: Mapping[str, Any]) -> "Verdict":
+        facts = {**written, "status": Status(written["status"])}
+        facts |= {name: float(facts[name]) for name in ("max_ulp", "bound_share") if name in facts}
+        if worst := written.get("worst"):
+            inputs = {name: parse_scalar(value) for name, value in worst["inputs"].items()}
+            values = parse_scalar(worst["expected"]), parse_scalar(worst["actual"])
+            sizes = float(worst["error"]), float(worst["bound"])
+            facts["worst"] = Worst(worst["output"], tuple(worst["index"]), inputs, *values, *sizes)
+        return cls(**facts)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from xref.commands.sweep.ordinary import is_composed, is_ordinary
 from xref.commands.sweep.plan import Batch, cases_of, shape_kind
 from xref.commands.sweep.records import LOST, BatchResult, Coverage, first_route_failures
 from xref.commands.sweep.runner import Runner
+from xref.engine import verdict_cache
 from xref.engine.grouping import FindingSet
 from xref.records.case import Case
 from xref.records.kinds import Kind
@@ -18,12 +19,18 @@ from xref.spec.sample import Sort
 
 def run_batch(runner: Runner, batch: Batch) -> BatchResult:
     compile_cache.prune_if_due()
+    names = [case.name for case in batch.cases or ()]
+    with verdict_cache.entries(f"{batch} {names}") as cached:
+        return _result_of(runner, batch, cached)
+
+
+def _result_of(runner: Runner, batch: Batch, cached: verdict_cache.Entries) -> BatchResult:
     total = BatchResult(batch)
     occurrences: FindingSet[records.Occurrence] = FindingSet()
     coverage: dict[tuple[str, str], Coverage] = {}
     generated = cases_of(batch, runner.settings)
     engine, references = runner.engine_and_references(runner.settings.references)
-    outcomes = engine.compare_each([made.case for made in generated], references)
+    outcomes = engine.compare_each([made.case for made in generated], references, cached=cached)
     for made, first in zip(generated, outcomes, strict=True):
         # What ended a worker may be the doing of an earlier case.
         is_suspect = isinstance(first, Comparison) and _lost_a_worker(first)

@@ -91,11 +91,9 @@ def _reproduce_findings(
 ) -> None:
     """Each is confirmed, and shrunk if that begins before `end`."""
     pending = [finding for finding in summary.findings if finding.reproduction is None]
-    shrunk = store.shrunk_cases()
     most_severe = {finding.id for finding in summary.ranked()[:_SEVERE]}
     waiting = (
-        ReproductionJob(f.example, time.monotonic() < end, f.id in most_severe, shrunk.get(f.id))
-        for f in pending
+        ReproductionJob(f.example, time.monotonic() < end, f.id in most_severe) for f in pending
     )
     results = runners.results(partial(jobs.reproduce_finding, setup), waiting, lambda job: None)
     with Progress(len(pending)) as progress:

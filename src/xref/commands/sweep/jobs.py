@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from threading import RLock
 
@@ -13,6 +13,7 @@ from xref.commands.sweep.plan import Batch
 from xref.commands.sweep.records import BatchResult, Json, Occurrence, Reproduction
 from xref.commands.sweep.runner import Runner, Setup
 from xref.commands.sweep.script import script_for
+from xref.engine import verdict_cache
 from xref.errors import XrefError
 from xref.records.case import Case
 from xref.records.kinds import UNSTEADY, Kind
@@ -30,7 +31,6 @@ class ReproductionJob:
     occurrence: Occurrence
     may_shrink: bool
     is_severe: bool  # so worth a compilation for each smaller shape
-    shrunk_before: Json | None = None  # by an earlier run
 
 
 def _runner(setup: Setup) -> Runner:
@@ -70,7 +70,7 @@ def reproduce_finding(setup: Setup, job: ReproductionJob) -> Reproduction | None
         try:
             return _reproduce(_runner(setup), job)
         except Exception:  # a simpler case may be one that a formula is not ready for
-            return _reproduce(_runner(setup), replace(job, may_shrink=False, shrunk_before=None))
+            return _reproduce(_runner(setup), job, as_found=True)
 
 
 def close_runner() -> None:
@@ -79,7 +79,7 @@ def close_runner() -> None:
             _current.pop().close()
 
 
-def _reproduce(runner: Runner, job: ReproductionJob) -> Reproduction | None:
+def _reproduce(runner: Runner, job: ReproductionJob, as_found: bool = False) -> Reproduction | None:
     """Runs an occurrence again, in a worker that has computed nothing else. None if it cannot."""
     occurrence, limit = job.occurrence, runner.settings.max_elements
     occurrence = as_it_ran(occurrence, limit) if limit else occurrence
@@ -93,19 +93,21 @@ def _reproduce(runner: Runner, job: ReproductionJob) -> Reproduction | None:
         return None  # another worker has been tried, or could not differ
     engine, (reference,) = runner.engine_and_references([name])
     failure = FailurePredicate.like(engine, reference, occurrence)
-    smallest = None
-    if job.shrunk_before:
+    smallest, key = None, ["shrunk", occurrence.finding, occurrence.case]
+    may_shrink = job.may_shrink and not as_found
+    if not as_found and (shrunk_before := verdict_cache.FOLDER.read(key)):
         with suppress(XrefError):  # a plugin's operator may have changed since
-            smallest = failure.shown_by(Case.from_json(job.shrunk_before))
+            smallest = failure.shown_by(Case.from_json(shrunk_before))
     shown = smallest or failure.shown_by(case)
     if shown is None:
         result = engine.compare(case, [reference], workarounds=False).references[name]
         has_run = result.attempts and not result.adapter_errors
         return Reproduction(False, occurrence.case, occurrence.verdict) if has_run else None
-    if job.may_shrink and not smallest:
+    if may_shrink and not smallest:
         is_slow = failure.status in (Status.TIMEOUT, Status.MEMORY)
         is_slow |= reference.compiles_each_shape and not job.is_severe
         shown = failure.shrunk(shown, _SLOW_STEPS if is_slow else _SHRINK_STEPS)
+        verdict_cache.FOLDER.write(key, shown.result.case.to_json())
     script = script_for(engine, reference, shown.result, shown.attempt)
-    verdict, is_shrunk = shown.attempt.verdict.to_json(), bool(smallest) or job.may_shrink
+    verdict, is_shrunk = shown.attempt.verdict.to_json(), bool(smallest) or may_shrink
     return Reproduction(True, shown.result.case.to_json(), verdict, script, is_shrunk)

@@ -99,7 +99,7 @@ def batches_of(settings: SweepSettings) -> list[Batch]:
         (op, dtype)
         for op in ops
         for dtype in _dtypes_of(op, settings.dtypes)
-        if _in_shard(op, dtype, settings.shard)
+        if _in_shard(op, settings.shard)
     ]
     cells.sort(key=lambda cell: (cell[1] != usual_dtype(cell[0]), dtypes.ALL.index(cell[1])))
     return [Batch(op.name, dtype, stage) for stage in settings.stages for op, dtype in cells]
@@ -165,8 +165,10 @@ def _dtypes_of(op: Operator, named: tuple[str, ...] | None) -> list[str]:
     return [name for name in dict.fromkeys([*own, *tolerated]) if name in (named or dtypes.ALL)]
 
 
-def _in_shard(op: Operator, dtype: str, shard: tuple[int, int] | None) -> bool:
-    return shard is None or zlib.crc32(f"{op.name} {dtype}".encode()) % shard[1] == shard[0] - 1
+def _in_shard(op: Operator, shard: tuple[int, int] | None) -> bool:
+    """An operator stays in one shard, or each would shrink its findings."""
+    base = op.derivation.base if op.derivation else op
+    return shard is None or zlib.crc32(base.name.encode()) % shard[1] == shard[0] - 1
 
 
 def _by_signature(generated: Iterable[Generated]) -> list[list[Generated]]:

@@ -155,11 +155,6 @@ class Store:
             for _, finding, seen, case, verdict, script, shrunk in rows
         }
 
-    def shrunk_cases(self) -> dict[str, Json]:
-        """For each finding, the smallest case of the latest run that has one."""
-        query = "SELECT finding, example, max(run) FROM follow_ups WHERE shrunk GROUP BY finding"
-        return {finding: json.loads(case) for finding, case, _ in self._db.execute(query)}
-
     def add_outline(self, run: Run, outline: records.Outline) -> None:
         with self._db:
             self._insert("outlines", run.id, vars(outline))

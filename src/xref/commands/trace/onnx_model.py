@@ -11,6 +11,7 @@ from xref.commands.trace.collector import Collector
 from xref.commands.trace.results import TraceResult
 from xref.engine import materialise
 from xref.engine.reference_run import ReferenceRun
+from xref.engine.solution import Solution
 from xref.engine.subject import Recorded, verdict_on
 from xref.engine.task import Task
 from xref.errors import Invalid, XrefError
@@ -20,7 +21,6 @@ from xref.onnx.nodes import case_for, sequences
 from xref.onnx.runtime import Runtime
 from xref.onnx.steps import NotInCatalogue
 from xref.onnx.walk import Walk
-from xref.oracle import expect
 from xref.records.kinds import Kind
 from xref.records.result import Status
 from xref.runtime.messages import Reply
@@ -124,7 +124,7 @@ class _Judging:
         try:
             found = case_for(kind, opset, inputs, attributes, node.output)
             problem = materialise(found.case)
-            task = Task(problem, expect(problem))
+            task = Task(problem, Solution(problem))
             unknown = [x for n, x in enumerate(node.output) if x in used and n not in found.places]
             if not isinstance(outputs, Reply):
                 answer = found.answer(outputs[0] if is_sequence else outputs)
