@@ -80,7 +80,11 @@ def _cause_of(finding: SweepFinding) -> Hashable:
         return finding.note
     if finding.has_float32_digits:
         return "float32's digits"
-    if kind not in _SYMPTOMS:
+    if finding.case["attrs"].get("axis") == []:
+        return finding.status, "no axes"
+    # On ordinary input, only a fault of that very function can take a value out of range.
+    is_out_of_range = kind in (Kind.OVERFLOW, Kind.UNDERFLOW)
+    if kind not in _SYMPTOMS and (finding.section.is_folded or not is_out_of_range):
         return finding.status, kind
     if finding.status is Status.UNSUPPORTED:
         return re.sub(r"\d+", "", finding.verdict.get("message", operator))
