@@ -355,7 +355,19 @@ def test_graph_mode_fails_a_golden_only_beside_one_that_switches(audit, script):
     )
 
     assert "graph_mode" in kinds(audit(golden), "note")
-    assert "graph_mode" in kinds(audit(golden, switcher=golden.with_name("other.py")), "defect")
+    script("tf.compat.v1.disable_eager_execution()", "neg/tests/assets/other.py")
+    assert "graph_mode" in kinds(audit(golden), "defect")
+
+
+def test_a_wrong_fallback_in_graph_mode_is_the_goldens_own_defect(audit, script):
+    script(definition("Neg", "FLOAT"), "neg/op_host/neg_def.cpp")
+    golden = """
+        import tensorflow as tf
+        __golden__ = {"kernel": {"neg": "golden"}}
+        def golden(x, **kwargs): return -x if tf.executing_eagerly() else x
+    """
+
+    assert kinds(audit(script(golden, "neg/tests/assets/golden.py")), "defect") == {"graph_mode"}
 
 
 @pytest.mark.parametrize(

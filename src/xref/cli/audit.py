@@ -101,11 +101,11 @@ def audit(
         waived, known = Waivers(waivers), AuditBaseline(baseline) if baseline else None
         python = config.interpreter_at(python, Path.cwd()) if python else None
         versions = versions_in(python)
-        goldens, switcher = select(targets, op, changed_since, complain)
+        goldens = select(targets, op, changed_since, complain)
         own, unreadable = _own_cases(cases or (), names or (), max_elements)
         if changed_since is None:
             _check_are_for(goldens, own)
-        settings = AuditSettings(asked, own, target, limits, trust, python, switcher)
+        settings = AuditSettings(asked, own, target, limits, trust, python)
         notes = notes or len({golden.file for golden in goldens}) == 1
         audits: list[Audit] = []
         results = audit_all(goldens, settings, jobs or min(usable_cpus(), _MOST_JOBS))

@@ -5,10 +5,10 @@ import os
 import signal
 import threading
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
 from multiprocessing.connection import Connection
@@ -51,14 +51,10 @@ class AuditSettings:
     limits: Limits = field(default_factory=Limits)
     trust: bool = False
     python: str | None = None  # that runs the goldens, if not xref's own
-    switcher: Path | None = None  # an audited script that switches TensorFlow to graph mode
 
 
 def audit_all(goldens: Sequence[Golden], settings: AuditSettings, jobs: int = 1) -> Iterator[Audit]:
     """The audits, in the goldens' order."""
-    settings = replace(
-        settings, switcher=settings.switcher or switcher_among(g.file for g in goldens)
-    )
     jobs = min(jobs, len(goldens) // _GOLDENS_PER_PROCESS)
     if jobs <= 1:
         with closing(Servers(settings.limits, settings.trust, settings.python)) as servers:
@@ -109,14 +105,6 @@ def _blank(golden: Golden) -> Audit:
 
 def _cut_short(audit: Audit, reason: str) -> Audit:
     return replace(audit, reason=reason, was_cut_short=True)
-
-
-def switcher_among(scripts: Iterable[Path]) -> Path | None:
-    for file in dict.fromkeys(scripts):
-        with suppress(OSError, SyntaxError, ValueError):
-            if b"disable_" in file.read_bytes() and Source(file).switches_to_graph_mode:
-                return file
-    return None
 
 
 def audit_one(golden: Golden, settings: AuditSettings, servers: Servers) -> Audit:
@@ -177,7 +165,7 @@ def _audited(audit: Audit, context: AuditContext, settings: AuditSettings) -> Au
         is_thorough=is_canns_own or not audited.judged,
         may_trace=not audited.judged,
     )
-    audited.run_in_graph_mode(settings.switcher)
+    audited.run_in_graph_mode()
     is_exact = bool(
         audited.judged or "exact" in rows.sound or (rows.wrong and meaning.is_confirmed)
     )

@@ -31,5 +31,5 @@ class Excuse(StrEnum):
     DEVICE_LIMIT = "it refuses on purpose, and the device may have the same limit"
     IN_PLACE = "the operator works in place"
     WITHIN_BOUND = "every answer is within the bound"
-    NO_SWITCHER = "no golden that shares its process is known to do that"
+    NO_SWITCHER = "the fault lies with a script that switches, and none lies beside it"
     SLOW_TO_LOAD = "loading may simply need more"

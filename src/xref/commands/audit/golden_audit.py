@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from xref.base import dtypes
 from xref.commands.audit import recognition, replies
@@ -21,6 +20,7 @@ from xref.runtime.messages import Outcome
 from xref.spec.cases import inputs_of, usual_dtype
 from xref.spec.sample import Sort
 from xref.ttk.audit.interpretation import Interpretation
+from xref.ttk.audit.registration import switcher_beside
 
 _REPEATED_PER_DTYPE = 2
 _MOST_REPLAYED = 48
@@ -92,14 +92,16 @@ class GoldenAudit:
             message = "The same call gives another answer when it is made again."
             self._add(earlier, found(Status.WRONG, Kind.NONDETERMINISTIC, message, excuse))
 
-    def run_in_graph_mode(self, switcher: Path | None) -> None:
-        """The same calls in a process where another golden has switched eager execution off."""
+    def run_in_graph_mode(self) -> None:
+        """The same calls in a process where another golden has switched eager execution off.
+
+        TTK reuses its processes, but is started for one operator at a time. So a golden may count
+        on eager mode. It may not hide the error, and answer wrongly by another route.
+        """
         source = self._context.source
         if "tensorflow" not in source.libraries or source.switches_to_graph_mode:
             return
-        excuse = None
-        if not (switcher and self._context.support.in_repository):
-            excuse = Excuse.NO_SWITCHER
+        switcher = switcher_beside(source.file)
         self._context.worker.restart(graph_mode=True)
         for earlier in self._to_replay[:_MOST_REPLAYED]:
             first, call = earlier.reply, earlier.call
@@ -115,6 +117,8 @@ class GoldenAudit:
             else:
                 continue
             message = f"It is right in a fresh process, but once TensorFlow is in graph mode {how}"
+            is_at_fault = self._context.support.in_repository and (switcher or second.returned)
+            excuse = None if is_at_fault else Excuse.NO_SWITCHER
             evidence = [f"{switcher} switches to graph mode"] if switcher else []
             line = second.line or earlier.run.ask(call, trace=True).line
             finding = found(status, Kind.GRAPH_MODE, f"{message.rstrip('.')}.", excuse, line=line)

@@ -87,6 +87,11 @@ def with_sibling(golden: Golden) -> Golden:
     return replace(golden, sibling=kernels[0]) if len(names) == 1 else golden
 
 
+def switcher_beside(file: Path) -> Path | None:
+    """A script that TTK loads with this one, and that switches TensorFlow to graph mode."""
+    return next((s.file for s in _beside(file, b"disable_") if s.switches_to_graph_mode), None)
+
+
 def _beside(file: Path, *signs: bytes) -> Iterator[Source]:
     """The scripts with one of these signs that TTK finds in a golden's folder."""
     for other in sorted(file.parent.glob("*.py")):

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
 
-from xref.commands.audit.auditor import selected, switcher_among
-from xref.commands.audit.discovery import NoGoldens, discover, place_of, scripts_in
+from xref.commands.audit.auditor import selected
+from xref.commands.audit.discovery import NoGoldens, discover, place_of
 from xref.commands.audit.gate.changes import ChangedScripts, repository_of
 from xref.engine.golden.script import Golden
 from xref.errors import XrefError
@@ -14,21 +13,19 @@ from xref.ops import catalogue
 
 def select(
     targets: Sequence[str], op: str | None, changed_since: str | None, tell: Callable[[str], None]
-) -> tuple[list[Golden], Path | None]:
-    """Each golden once, and a script, changed or not, that switches TensorFlow to graph mode."""
+) -> list[Golden]:
+    """Each golden once."""
     op = op and catalogue.find(op).name
     changes_in = cache(ChangedScripts)
     found: dict[object, Golden] = {}
-    empty, scripts = [], []
+    empty = []
     for target in targets:
         try:
             if changed_since is None:
                 goldens = discover(target, op)
             else:
-                place = place_of(target)
-                changed = changes_in(repository_of(place), changed_since)
+                changed = changes_in(repository_of(place_of(target)), changed_since)
                 goldens = discover(target, op, changed.reaches)
-                scripts += scripts_in(place) if place.is_dir() else []
         except NoGoldens as error:
             empty.append(error)
             continue
@@ -44,9 +41,9 @@ def select(
     goldens = list(found.values())
     if op and changed_since is not None:
         # A golden must not be taken for that operator's merely because no other has changed.
-        every, _ = select(targets, op, None, lambda message: None)
+        every = select(targets, op, None, lambda message: None)
         wanted = {(g.file, g.function.name, g.name): g for g in every}
         goldens = [wanted[k] for g in goldens if (k := (g.file, g.function.name, g.name)) in wanted]
     elif op and not (goldens := selected(goldens, op)):
         raise XrefError(f"no golden of {op} in {', '.join(targets)}; name one as FILE:FUNCTION")
-    return goldens, switcher_among(scripts) if goldens else None
+    return goldens
