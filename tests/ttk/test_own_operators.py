@@ -72,6 +72,23 @@ WORKED = [
     ),
     ("foreach_div_scalar_list", [[f(6), f(6)], f(2, 3)], {}, [[3], [2]]),
     ("mat_mul_v3", [X, X[:, :1]], {"transpose_x1": True}, [[[10], [20]]]),
+    ("ascend_quant", [f(1, 3, 99)], {"scale": 1.5, "offset": 1.0}, [[2, 6, 127]]),
+    ("ascend_quant_v2", [X, f(1, 2)], {"axis": -2, "sqrt_mode": True}, [[[1, 2], [12, 24]]]),
+    ("quant_max", [f(1, -9), f(3)], {}, [[3, -28], 9]),
+    ("dynamic_quant", [f([254, 3], [0, 1]), f(1, 127)], {}, [[[85, 127], [0, 127]], [3, 1]]),
+    (
+        "dynamic_quant_v2",
+        [f([0, 1], [510, 256])],
+        {"quant_mode": "perchannel"},
+        [[[-128, -128], [127, 127]], [2, 1], [-128, -129]],
+    ),
+    (
+        "dynamic_mx_quant",
+        [f([6, 1], [12, 2])],
+        {"axis": 0, "blocksize": 1},
+        [[[6, 4], [6, 4]], [[[1, 2], [0.25, 0.5]]]],
+    ),
+    ("dynamic_block_quant", [f([896, 2])], {"dst_type": 36}, [[[448, 1]], [[2]]]),
 ]
 
 
@@ -81,7 +98,7 @@ def test_an_operator_gives_the_defined_answer(name, inputs, attrs, wanted):
 
     for output, each in zip(outputs, wanted, strict=False):
         if each is not None:
-            np.testing.assert_allclose(output.array, each, rtol=1e-5, atol=1e-6)
+            np.testing.assert_allclose(output.array.astype(float), each, rtol=1e-5, atol=1e-6)
 
 
 def test_a_tiled_tensor_is_read_in_its_logical_layout():

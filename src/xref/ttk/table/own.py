@@ -24,7 +24,7 @@ def _as_named(name: str, default: Any) -> Link:
     return replace(link, write=lambda view: [{}] if view[name] is None else link.write(view))
 
 
-def _entry(name: str, *links: Link, op: str = "", inputs: str = "", **fields: Any) -> Kernel:
+def entry(name: str, *links: Link, op: str = "", inputs: str = "", **fields: Any) -> Kernel:
     """Its inputs and attributes are the formula's, but for those that are stated."""
     operator = catalogue.find(cann.PREFIX + (op or name))
     tensors, attributes = operator.signature.tensors, operator.signature.attributes
@@ -39,7 +39,7 @@ def _entry(name: str, *links: Link, op: str = "", inputs: str = "", **fields: An
 
 
 def _entries(names: str, *links: Link, **fields: Any) -> Sequence[Kernel]:
-    return [_entry(name, *links, **fields) for name in names.split()]
+    return [entry(name, *links, **fields) for name in names.split()]
 
 
 KERNELS = [
@@ -56,30 +56,30 @@ KERNELS = [
         bn_training_update_v3 global_lp_pool group_norm_silu in_infer_v2""",
         layout="NCHW",
     ),
-    _entry("adam_apply_one_with_decay_assign", op="adam_apply_one_with_decay"),
+    entry("adam_apply_one_with_decay_assign", op="adam_apply_one_with_decay"),
     *_entries("add_rms_norm_cast foreach_non_finite_check_and_unscale"),
-    _entry("add_layer_norm", idle(additional_output=True)),
-    _entry("apply_adam", _LOCKING, op="apply_adam_d", outputs=[0]),
-    _entry("apply_adagrad_d", _LOCKING),
-    _entry("apply_adam_d", _LOCKING),
-    _entry(
+    entry("add_layer_norm", idle(additional_output=True)),
+    entry("apply_adam", _LOCKING, op="apply_adam_d", outputs=[0]),
+    entry("apply_adagrad_d", _LOCKING),
+    entry("apply_adam_d", _LOCKING),
+    entry(
         "cross_entropy_loss_grad",
         only(lse_square_scale_for_zloss=0.0),
         inputs="grad_loss log_prob target weight? -grad_zloss? -lse_for_zloss?",
     ),
-    _entry("foreach_addcmul_list", op="foreach_addcmul_scalar_list"),
-    _entry(
+    entry("foreach_addcmul_list", op="foreach_addcmul_scalar_list"),
+    entry(
         "foreach_norm",
         number("scalar", ours="order"),
         inputs="x scalar=float32",
         limits=[_USUAL_ORDER],
     ),
-    _entry("fused_cross_entropy_loss_with_max_sum", only(label_smoothing=0.0), inputs=_WITH_LOGITS),
-    _entry("group_norm_grad", only(data_format="NCHW")),
-    _entry("inplace_apply_keras_momentum", _LOCKING),
-    _entry("lp_norm_update_v2", op="lp_norm_update"),
-    _entry("mat_mul_v3", _FULL_PRECISION, idle(opImplMode=1), op="mat_mul", inputs=_OPERANDS),
-    _entry(
+    entry("fused_cross_entropy_loss_with_max_sum", only(label_smoothing=0.0), inputs=_WITH_LOGITS),
+    entry("group_norm_grad", only(data_format="NCHW")),
+    entry("inplace_apply_keras_momentum", _LOCKING),
+    entry("lp_norm_update_v2", op="lp_norm_update"),
+    entry("mat_mul_v3", _FULL_PRECISION, idle(opImplMode=1), op="mat_mul", inputs=_OPERANDS),
+    entry(
         "batch_mat_mul_v3",
         _FULL_PRECISION,
         flag("adj_x1", ours="transpose_x1"),
@@ -88,8 +88,8 @@ KERNELS = [
         inputs=_OPERANDS,
     ),
     *_entries("sigmoid_grad tanh_grad", dtypes=COMPLEX),
-    _entry("softmax_grad_ext", only(keep_dims=True)),
-    _entry(
+    entry("softmax_grad_ext", only(keep_dims=True)),
+    entry(
         "sparse_segment_sum_grad",
         number("output_dim0"),
         inputs="grad indices segment_ids output_dim0=int32",
@@ -99,5 +99,5 @@ KERNELS = [
         sparse_apply_ftrl_v2 sparse_apply_proximal_adagrad sparse_apply_rms_prop""",
         _LOCKING,
     ),
-    _entry("rms_norm_grad", unsaid("epsilon")),
+    entry("rms_norm_grad", unsaid("epsilon")),
 ]
