@@ -265,3 +265,56 @@ def test_a_golden_may_insist_only_on_a_layout_of_its_definition(audit, script, l
     """
 
     assert audit(script(golden, ASSETS)).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("body", "found"),
+    [
+        ("x.astype('f') * y * 0.3 / 0.3", set()),
+        ("(x * y * x.dtype.type(0.3) / x.dtype.type(0.3)).astype('f')", {"output_dtype"}),
+    ],
+)
+def test_a_wider_result_must_be_the_more_precise_for_it(audit, script, body, found):
+    result = audit(script(kernel("mul", body, "x, y")), "float16")
+
+    assert kinds(result) & {"output_dtype"} == found
+    assert "output_dtype" in kinds(result, "note")
+
+
+@pytest.mark.parametrize("name", ["neg", "fusion"])
+def test_floats_for_an_output_of_integers_are_a_defect(audit, script, name):
+    script(row(name, dtype="int16"), "cases.csv")
+
+    assert "output_dtype" in kinds(audit(script(kernel(name, "(-x).astype('d')")), "int16"))
+
+
+def test_zeros_for_some_subnormal_results_are_only_noted(audit, script):
+    golden = script(kernel("softplus_grad", "dy / (np.exp(-x) + 1)", "dy, x"))
+
+    assert audit(golden, "float16").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("step", "verdict"), [("np.add.at(y, i, u)", "pass"), ("y[i] += u", "fail")]
+)
+def test_a_scatter_may_add_in_memory_as_its_kernel_does(audit, script, step, verdict):
+    golden = script(f"""
+        __golden__ = {{"kernel": {{"scatter_nd_add": "golden"}}}}
+        def golden(var, indices, u, **kw):
+            y, i = var.copy(), tuple(np.moveaxis(indices, -1, 0))
+            {step}
+            return y
+    """)
+
+    assert audit(golden, "float16").verdict == verdict
+
+
+def test_an_input_function_may_put_a_shape_in_another_dtype(audit, script):
+    golden = script("""
+        __golden__ = {"kernel": {"scatter_nd": "golden"}}
+        __input__ = {"kernel": {"scatter_nd": "inputs"}}
+        def inputs(indices, x, shape, **kw): return [indices, x, shape.astype(x.dtype)]
+        def golden(indices, x, shape, **kw): return np.zeros(shape.astype(int), x.dtype)
+    """)
+
+    assert audit(golden).verdict == "fail"

@@ -147,6 +147,8 @@ class GoldenRun:
             raise Unmapped(f"its input function does not take xref's cases. {reply.message}")
         made = result_of(reply)
         made = [made] if isinstance(made, np.ndarray) else made
+        if isinstance(made, list) and len(made) == len(call.arguments):
+            made = list(map(_if_unchanged, made, call.arguments))
         theirs, ours = ([a.dtype for a in arrays_in(side)] for side in (made, call.arguments))
         if call.judge or theirs != ours:
             raise Unmapped("its input function does not return every input in its dtype")
@@ -234,7 +236,8 @@ class GoldenRun:
         is_reshaped = minds_shapes and verdict.kind == Kind.OUTPUT_SHAPE
         status, kind, cause = verdict.status, verdict.kind, verdict.cause or "Its values are wrong."
         if (status is Status.WRONG and not excuse) or is_reshaped:
-            if kind != Kind.NAN_HANDLING and (name := self._ignored_attribute(call, reply)):
+            is_explained = kind in (Kind.NAN_HANDLING, Kind.OUTPUT_DTYPE)
+            if not is_explained and (name := self._ignored_attribute(call, reply)):
                 status, kind = Status.WRONG, Kind.ATTRIBUTE_IGNORED
                 cause = f"It ignores the attribute {name}."
             elif kind == Kind.WRONG_VALUE and self._is_right_if_contiguous(call.task):
@@ -318,6 +321,12 @@ class GoldenRun:
         contiguous = task.rewritten(CONTIGUOUS)
         reply = self.reply_to(contiguous) if contiguous else NO_ROUTE
         return reply.returned and is_fine(task.judge, reply.outputs, self._harness)
+
+
+def _if_unchanged(made: Any, given: Any) -> Any:
+    """Whole numbers, such as a shape, that an input function has only put in another dtype."""
+    is_whole = isinstance(given, np.ndarray) and given.dtype.kind == "i"
+    return given if is_whole and np.array_equal(made, given) else made
 
 
 def _excused(finding: AuditFinding, excuse: Any) -> AuditFinding:

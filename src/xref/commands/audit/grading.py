@@ -17,6 +17,7 @@ from xref.records.kinds import OF_FORM, Kind
 from xref.records.result import Status, Verdict
 
 ONLY_FLOAT32 = "Given float64 it is only as precise as float32, so Promote mode gains nothing."
+FLOATS_FOR_INTEGERS = "It returns floats for an output of integers, which TTK refuses to compare."
 _FINE = (Status.OK, Status.IMPRECISE, Status.DIFFERS)
 # The square roots of float32's largest and smallest normal numbers.
 _HUGE, _TINY = 2.0**64, 2.0**-63
@@ -74,10 +75,12 @@ def flaws_of(
         if any(array is None for array in cast):
             yield Flaw(_unfit(verdict, answer, wanted))
             return
-        cause = "Its result comes in another dtype; the values are judged after converting them."
-        yield Flaw(Verdict(Status.DIFFERS, Kind.OUTPUT_DTYPE, verdict.message, cause))
-        answer = [array for array in cast if array is not None]
+        answer, message = [array for array in cast if array is not None], verdict.message
         verdict = judge.verdict(answer)
+        harm = harness.minds_dtypes and _harm_of_its_dtype(as_returned, answer, verdict)
+        cause = "Its result comes in another dtype; the values are judged after converting them."
+        status = Status.WRONG if harm else Status.DIFFERS
+        yield Flaw(Verdict(status, Kind.OUTPUT_DTYPE, message, harm or cause))
     if verdict.status is Status.OK:
         return
     if verdict.status is not Status.WRONG:
@@ -86,6 +89,16 @@ def flaws_of(
     result = Flaw(verdict)
     if verdict.kind not in OF_FORM:
         result = _beyond_extremes(judge, answer, verdict, extremes)
+    if verdict.kind == Kind.WRONG_VALUE and _loses_only_subnormals(judge, answer):
+        cause = "It gives zero for some results that are subnormal in float16."
+        result = Flaw(
+            replace(
+                verdict.of_kind(Kind.SUBNORMAL_FLUSH),
+                status=Status.DIFFERS,
+                cause=cause,
+                message=None,
+            )
+        )
     if harness.ignores_sign_of_zero and result.verdict.kind == Kind.SIGNED_ZERO:
         yield Flaw(result.verdict, Excuse.SIGN_OF_ZERO)
         pairs = zip(answer, (output.array for output in wanted), strict=True)
@@ -133,6 +146,37 @@ def _in_dtype(array: Array, expected: ExpectedOutput) -> Array | None:
         same = converted.astype(object) == numbers.astype(object)
     is_open = False if expected.open_elements is None else expected.open_elements
     return converted if np.all(same | is_open) else None
+
+
+def _harm_of_its_dtype(
+    given: Sequence[Array], cast: Sequence[Array], verdict: Verdict
+) -> str | None:
+    """Why another dtype is no mere matter of form. `verdict` is on the converted values."""
+    for array, narrow in zip(given, cast, strict=True):
+        if array.dtype.name not in dtypes.INEXACT or array.dtype == narrow.dtype:
+            continue
+        if narrow.dtype.name not in dtypes.INEXACT:
+            return FLOATS_FOR_INTEGERS
+        is_imprecise = verdict.status is Status.IMPRECISE and verdict.conclusive
+        is_wider = narrow.itemsize == 2 < array.itemsize
+        if is_imprecise and is_wider and np.array_equal(array, widest(narrow), equal_nan=True):
+            return (
+                f"It works in {narrow.dtype} but returns {array.dtype}, so its rounding errors are "
+                "taken for the true value."
+            )
+    return None
+
+
+def _loses_only_subnormals(judge: Judge, answer: Sequence[Array]) -> bool:
+    """As a quotient does whose divisor overflows, only part of the way through that range."""
+    mended = []
+    for array, output in zip(answer, judge.expectation.outputs, strict=True):
+        if array.dtype == output.array.dtype == np.float16 and array.any():
+            is_lost = (array == 0) & (np.abs(output.array) < np.finfo(np.float16).smallest_normal)
+            array = np.where(is_lost, output.array, array)
+        mended.append(array)
+    is_changed = any((a != b).any() for a, b in zip(mended, answer, strict=True) if a is not b)
+    return is_changed and judge.admits(mended)
 
 
 def _unfit(verdict: Verdict, answer: Sequence[Array], wanted: Sequence[ExpectedOutput]) -> Verdict:

@@ -15,7 +15,7 @@ from xref.commands.audit.coverage import AuditCoverage
 from xref.commands.audit.excuses import Excuse
 from xref.commands.audit.findings import GLARING, AuditFinding, Basis, Severity, found
 from xref.commands.audit.golden_run import AuditContext
-from xref.commands.audit.grading import ONLY_FLOAT32, Flaw, flaws_of
+from xref.commands.audit.grading import FLOATS_FOR_INTEGERS, ONLY_FLOAT32, Flaw, flaws_of
 from xref.commands.audit.worker import Blocked, result_of
 from xref.engine import checked, materialise
 from xref.engine.golden.calling import arrays_in
@@ -330,9 +330,14 @@ def _faults_of_form(call: RowCall, reply: GoldenReply) -> Iterator[AuditFinding]
     for number, (tensor, given) in enumerate(zip(declared, reply.outputs, strict=True)):
         dtype, shape = given.dtype.name, tuple(given.shape)
         if tensor.dtype in dtypes.ESTABLISHED and dtype != tensor.dtype:
-            message = "Its result is not of the dtype that the row declares."
+            status, message = (
+                Status.DIFFERS,
+                "Its result is not of the dtype that the row declares.",
+            )
             evidence = [f"output {number} is {dtype}, not {tensor.dtype}"]
-            yield found(Status.DIFFERS, Kind.OUTPUT_DTYPE, message, evidence=evidence)
+            if call.is_own and dtype in dtypes.INEXACT and tensor.dtype not in dtypes.INEXACT:
+                status, message = Status.WRONG, FLOATS_FOR_INTEGERS
+            yield found(status, Kind.OUTPUT_DTYPE, message, evidence=evidence)
         ours, theirs = ([n for n in sizes if n != 1] for sizes in (shape, tensor.shape))
         if not tensor.shape_is_known or ours == theirs or tensor.dtype not in dtypes.ESTABLISHED:
             continue

@@ -23,6 +23,7 @@ class Harness:
     defines_empty_axes: bool = False  # it is settled what an empty list of axes means
     allows_writes: bool = False  # into the inputs
     is_loose_on_form: bool = False  # it drops surplus outputs, and ignores axes of size 1
+    minds_dtypes: bool = False  # it does not convert a result to the output's dtype
     ignores_sign_of_zero: bool = False
     promotes: bool = False  # it also calls the golden with wider floats, and tells it so
 

@@ -25,6 +25,7 @@ _TTK = Harness(
     expects_refusals=False,  # CANN's operator may well take what the catalogue's forbids
     defines_empty_axes=True,
     is_loose_on_form=True,
+    minds_dtypes=True,
     ignores_sign_of_zero=True,
     promotes=True,
 )

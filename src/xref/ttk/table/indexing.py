@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from xref.base.dtypes import FLOATS, NUMBERS, REALS
 from xref.spec.operator import Attrs
 from xref.spec.problem import Problem
@@ -84,11 +86,14 @@ def _vector_of_indices(view: View) -> Attrs:
     return {}
 
 
+def _piles_up(problem: Problem) -> bool:
+    """Whether many updates in 16 bits go to the same place."""
+    (index,) = (array for parameter, array in problem.tensors() if parameter.role is Role.INDEX)
+    return problem.data()[0].itemsize == 2 and index.size > max(64, 8 * np.unique(index).size)
+
+
 _ONE_AXIS_OF_INDICES = Link({}, [], _vector_of_indices, lambda view: [{}])
-_IN_MEMORY = Remark(
-    "the kernel adds each update to the stored half-precision total",
-    lambda problem: problem.data()[0].itemsize == 2 and problem.data()[1].size > 64,
-)
+_IN_MEMORY = [Remark("the kernel adds each update to the stored half-precision total", _piles_up)]
 _LOCKING = [idle(use_locking=False)]
 _NEGATIVES = idle(negative_index_support=False)
 _UPDATE = "var indices updates"
@@ -135,6 +140,7 @@ KERNELS = [
         "index_add",
         f"{_UPDATE} alpha=*?",
         [number("axis"), number("alpha", 1)],
+        excuses=_IN_MEMORY,
     ),
     _indexed("masked_scatter", "masked_scatter", "x mask updates", (), _NO_BROADCAST),
     _indexed(
@@ -149,29 +155,39 @@ KERNELS = [
     *_scatters("scatter_elements", "data indices updates"),
     *_scatters("scatter_elements_v2", _UPDATE, only(include_self=True)),
     _indexed(
-        "scatter_add", "index_add", _UPDATE, [*_LOCKING, _ONE_AXIS_OF_INDICES], excuses=[_IN_MEMORY]
+        "scatter_add", "index_add", _UPDATE, [*_LOCKING, _ONE_AXIS_OF_INDICES], excuses=_IN_MEMORY
     ),
     _indexed("inplace_add", "index_add", "x indices v", [_ONE_AXIS_OF_INDICES]),
     _indexed("inplace_sub", "scatter_sub", "x indices v", [_ONE_AXIS_OF_INDICES], dtypes=NUMBERS),
     _indexed("scatter_div", "scatter_div", _UPDATE, _LOCKING, dtypes=FLOATS),
     *(
         _indexed(name, name, _UPDATE, _LOCKING)
-        for name in (
-            "scatter_mul",
-            "scatter_update",
-            "scatter_nd_add",
-            "scatter_nd_sub",
-            "scatter_nd_update",
-        )
+        for name in ("scatter_mul", "scatter_update", "scatter_nd_update")
+    ),
+    *(
+        _indexed(name, name, _UPDATE, _LOCKING, excuses=_IN_MEMORY)
+        for name in ("scatter_nd_add", "scatter_nd_sub")
     ),
     *(
         _indexed(name, name, _UPDATE, _LOCKING, NO_NAN)
         for name in ("scatter_max", "scatter_min", "scatter_nd_max", "scatter_nd_min")
     ),
-    _indexed("scatter_nd", "scatter_nd", "indices x shape=int32", [sizes("shape"), *_LOCKING]),
-    _indexed("segment_sum", "segment_sum", "x segment_ids"),
+    _indexed(
+        "scatter_nd",
+        "scatter_nd",
+        "indices x shape=int32",
+        [sizes("shape"), *_LOCKING],
+        excuses=_IN_MEMORY,
+    ),
+    _indexed("segment_sum", "segment_sum", "x segment_ids", excuses=_IN_MEMORY),
     _indexed("sparse_segment_mean", "sparse_segment_mean", "x indices segment_ids", dtypes=FLOATS),
-    _indexed("unsorted_segment_sum", "unsorted_segment_sum", _SEGMENTS, [number("num_segments")]),
+    _indexed(
+        "unsorted_segment_sum",
+        "unsorted_segment_sum",
+        _SEGMENTS,
+        [number("num_segments")],
+        excuses=_IN_MEMORY,
+    ),
     _indexed(
         "unsorted_segment_min", "unsorted_segment_min", _SEGMENTS, [number("num_segments")], NO_NAN
     ),
