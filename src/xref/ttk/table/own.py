@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from xref.base.dtypes import COMPLEX, FLOATS
+from xref.base.dtypes import COMPLEX, FLOATS, INTEGERS, REALS
 from xref.ops import cann, catalogue
 from xref.ttk.kernel import Kernel, Link, Remark
 from xref.ttk.links import flag, idle, number, only, same, unsaid
@@ -99,5 +99,8 @@ KERNELS = [
         sparse_apply_ftrl_v2 sparse_apply_proximal_adagrad sparse_apply_rms_prop""",
         _LOCKING,
     ),
+    *_entries("drop_out_do_mask stride_add"),
+    entry("sparse_reshape", dtypes=INTEGERS),
+    entry("tensor_equal", dtypes=REALS),
     entry("rms_norm_grad", unsaid("epsilon")),
 ]

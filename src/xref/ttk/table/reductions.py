@@ -4,11 +4,12 @@ import numpy as np
 
 from xref.base.dtypes import FLOATS, INTEGERS
 from xref.numerics.rounding import widest
+from xref.spec import Input, Sample
 from xref.spec.operator import Attrs
 from xref.spec.signature import REQUIRED
 from xref.ttk.kernel import Kernel, Link, Remark, View
-from xref.ttk.links import axes, flag, idle, need, one_axis, only, same, single, unsaid
-from xref.ttk.table.shared import NO_NAN, NOT_EMPTY, keeps_dtype, unconfirmed
+from xref.ttk.links import axes, flag, idle, need, one_axis, only, pinned, same, single, unsaid
+from xref.ttk.table.shared import NO_NAN, NOT_EMPTY, keeps_dtype, rank, unconfirmed
 
 
 def _own_width(view: View) -> Attrs:
@@ -77,6 +78,15 @@ KERNELS = [
         [flag("right"), idle(out_int32=False)],
         index_dtype="int64",
         limits=[NOT_EMPTY, NO_NAN],
+    ),
+    Kernel(
+        "radix_sort",
+        "sort_with_indices",
+        links=[flag("descending"), pinned(axis=-1, stable=True)],
+        dtypes=("int32", "uint32", "int64", "uint64"),
+        index_dtype="int64",
+        limits=[rank(1)],
+        samples=[Sample((300,)), Sample(Input((40,), range=(0, 5)), descending=True)],
     ),
     Kernel("arg_max_with_value", "arg_max_with_value", links=_WITH_VALUE),
     Kernel("arg_min_with_value", "arg_min_with_value", links=_WITH_VALUE),

@@ -18,6 +18,5 @@ _REASONS = {
     "its order of inputs is not known": """index index_put_v2 embedding_bag sgd
         instance_norm layer_norm_v4 avg_pool1_d avg_pool3_d_grad conv3d_transpose_v2
         conv3d_backprop_input_v2 conv3d_backprop_filter_v2 apply_adam_w_v2""",
-    "it compares whole tensors": "tensor_equal",
 }
 UNCERTAIN = {name: reason for reason, names in _REASONS.items() for name in names.split()}
