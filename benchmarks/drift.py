@@ -10,9 +10,9 @@ import time
 
 import torch
 from torch import nn
-from traced_models import MODELS, loaded
 
 import xref
+from traced_models import MODELS, loaded
 
 
 def summary(drift):

@@ -43,8 +43,11 @@ class DriftListener(Protocol):
     def is_due(self, model: Hashable) -> bool:
         """Counts a call of an outermost module, and says whether to follow it."""
 
-    def noise(self, dtype: str, terms: int, *, is_sum: bool, precision: str | None) -> Noise:
-        """Of an operator that adds up so many terms. A sum or a product does nothing else."""
+    def noise(self, dtype: str, terms: int, stores: int | None, precision: str | None) -> Noise:
+        """Of an operator that adds up so many terms.
+
+        A sum or a product does nothing else, and usually `stores` so many of its partial sums.
+        """
 
     def compare(
         self,

@@ -45,6 +45,7 @@ class ModuleDrift:
 
     module: str
     before: str  # if these are not its outputs, the module that it passes them to
+    place: int  # of its first boundary, among all of them
     total: Gap | None = None  # since the model's inputs
     own: Gap | None = None  # since the last boundary of a module, if there is a reference
     order: int = 0  # of the boundary at which it first exceeded
@@ -80,7 +81,8 @@ class DriftResult:
     @property
     def modules(self) -> list[ModuleDrift]:
         """In the order in which they first end. An input is listed only if something is amiss."""
-        return [x for x in self.rows.values() if not x.before or x.exceeds or x.gap.doubt]
+        rows = (x for x in self.rows.values() if not x.before or x.exceeds or x.gap.doubt)
+        return sorted(rows, key=lambda x: x.place)
 
     @property
     def first(self) -> ModuleDrift | None:

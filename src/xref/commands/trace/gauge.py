@@ -17,7 +17,7 @@ from xref.base.arrays import Array, dtype_of
 from xref.base.calls import Site
 from xref.base.drift import Boundary, Doubt, Noise, Versions
 from xref.commands.trace.drift import DriftResult, Gap, ModuleDrift
-from xref.numerics.error_model import PRODUCT_PRECISIONS, ROUNDING, ErrorModel
+from xref.numerics.error_model import MOST_PARTIALS, PRODUCT_PRECISIONS, ROUNDING, ErrorModel
 
 _CHANCE = math.exp(-12)  # that a sound run passes the limit, as in the judge's tests
 _OTHER_STEPS = 2  # a sound kernel may take other steps, as in the tight bound
@@ -41,16 +41,17 @@ class Gauge:
             self.result.followed += is_due
             return is_due
 
-    def noise(self, dtype: str, terms: int, *, is_sum: bool, precision: str | None) -> Noise:
+    def noise(self, dtype: str, terms: int, stores: int | None, precision: str | None) -> Noise:
         """The partial sums of n terms have half of their squares, and a third of their total's."""
         one = np.ones(1)
         registers = ErrorModel(dtype if dtype == "float64" else "float32", tracks_bound=False)
         total = _only(registers.carried(one, terms).variance)
-        if is_sum:
+        step = _only(ErrorModel(dtype, tracks_bound=False).step(one).variance)
+        if stores is not None:
+            total += min(stores, MOST_PARTIALS) * step
             bits = PRODUCT_PRECISIONS.get(self.precision or precision or "")
             cut = 4.0**-bits if bits and dtype == "float32" else 0.0
             return Noise(math.sqrt(total / 2 + cut), math.sqrt(total / 3 + cut / 2))
-        step = _only(ErrorModel(dtype, tracks_bound=False).step(one).variance)
         library = _only(registers.step(one, is_library=True).variance)
         return Noise(math.sqrt(total / 2 + step), math.sqrt(total / 3 + library))
 
@@ -68,7 +69,7 @@ class Gauge:
             return
         gap = max(gaps, key=lambda x: x.severity)
         with self._lock:
-            row = self.result.rows.setdefault(boundary, ModuleDrift(*boundary))
+            row = self.result.rows.setdefault(boundary, ModuleDrift(*boundary, order))
             if gap.exceeds:
                 row.order = min(row.order, order) if row.exceeds else order
             old = row.own if is_own else row.total

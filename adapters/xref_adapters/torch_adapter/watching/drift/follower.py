@@ -18,7 +18,7 @@ from xref_adapters.torch_adapter.tracing.dispatch import bound, is_random
 from xref_adapters.torch_adapter.tracing.tensors import is_plain, tensors_in, to_array, wait_for
 from xref_adapters.torch_adapter.watching import schemas
 from xref_adapters.torch_adapter.watching.drift.shadows import Shadows, is_rounded
-from xref_adapters.torch_adapter.watching.drift.steps import Operand, Step
+from xref_adapters.torch_adapter.watching.drift.steps import Operand, Step, jumps
 from xref_adapters.torch_adapter.watching.interception import reason_of
 
 _T = TypeVar("_T")
@@ -118,7 +118,8 @@ class Follower:
         unread = schemas.unread_names(operator)
         read = tensors_in([x for name, x in arguments.items() if name not in unread])
         chooses = self.here.notes_doubts and any(map(is_rounded, read))
-        chooses &= len(floats) < len(_some(outputs))
+        is_jump = jumps(operator, arguments)
+        chooses &= is_jump or len(floats) < len(_some(outputs))
         precision = reduced_precision_of(operator.name(), tensors)
 
         def restart() -> None:
@@ -130,7 +131,9 @@ class Follower:
                 operator, operands, result, outputs, self.shadows, self._reference_of(operator)
             )
             may_differ = chooses and step.may_choose_otherwise()
-            if floats:
+            if is_jump:
+                restart()
+            elif floats:
                 noise = partial(self.listener.noise, precision=precision)
                 by_output = zip(*step.runs(floats[0].dtype, noise), strict=True)
                 for tensor, runs in zip(outputs, by_output, strict=True):

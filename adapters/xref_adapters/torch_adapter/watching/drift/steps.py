@@ -19,7 +19,13 @@ from xref_adapters.torch_adapter.tracing.dispatch import call_of
 from xref_adapters.torch_adapter.tracing.tensors import dtype_name, tensors_in
 from xref_adapters.torch_adapter.watching import schemas
 from xref_adapters.torch_adapter.watching.definitions import DEFINITIONS
-from xref_adapters.torch_adapter.watching.drift.shadows import Shadows, part_of, rounded, wide
+from xref_adapters.torch_adapter.watching.drift.shadows import (
+    Shadows,
+    is_rounded,
+    part_of,
+    rounded,
+    wide,
+)
 
 # They round once at most: by IEEE 754, or since they only pass on a number that they were given.
 _BASIC: tuple[str, ...]
@@ -35,8 +41,15 @@ _PRODUCTS = {
 }
 _TOTALS = ("sum", "nansum", "mean", "cumsum")
 _ORDERING = ("topk", "sort", "argsort", "argmax", "argmin", "max", "min")
+_JUMPING = ("round", "floor", "ceil", "trunc", "sign", "heaviside", "floor_divide")
 _REACH = 4  # times a run's error: as far as another sound run may be
 _NUDGE = 1e-12  # it breaks a tie
+
+
+def jumps(operator: Any, arguments: Mapping[str, Any]) -> bool:
+    """Whether its floating results are choices too."""
+    name = operator._schema.name.partition("::")[2].rstrip("_")
+    return name in _JUMPING or "fake_quant" in name or bool(arguments.get("rounding_mode"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +89,9 @@ class Step:
         if plain is None or dtype == wide(dtype) or not (name in _BASIC or self._selects(plain)):
             own = min((x.dtype for x in self._floats), key=lambda x: x.itemsize, default=dtype)
             own = dtype if self._floats and is_sum else own
-            noise = noise_of(dtype_name(part_of(own)), self._terms(), is_sum=is_sum)
+            noise = noise_of(
+                dtype_name(part_of(own)), self._terms(), self._stores() if is_sum else None
+            )
         for run, random in enumerate(self.shadows.generators(), 1):
             if noise:
                 found = self._computed(run, partial(self._shaken, by=noise.operands))
@@ -88,7 +103,7 @@ class Step:
 
     def may_choose_otherwise(self) -> bool:
         """Whether its indices, flags or codes change within the reach of rounding."""
-        breaks_ties = self._name in _ORDERING
+        breaks_ties, is_jump = self._name in _ORDERING, jumps(self.operator, self.arguments)
         if "pool" in self._name or not (
             breaks_ties or any(x.runs[0] is not x.runs[1] for x in self._floats)
         ):
@@ -103,8 +118,7 @@ class Step:
             for reach in (_REACH, -_REACH):
                 found = self._computed(run, partial(moved, reach=reach), every=True)
                 for x, real in zip(found, self.outputs, strict=True):
-                    is_choice = x is not None and real.element_size() < 2
-                    is_choice |= x is not None and not (x.is_floating_point() or x.is_complex())
+                    is_choice = x is not None and (is_jump or not is_rounded(real))
                     if is_choice and not x.to(real.dtype).double().equal(real.cpu().double()):
                         return True
         return False
@@ -144,6 +158,12 @@ class Step:
         # A normalisation's statistics are its smallest results.
         sizes = [x.numel() for x in tensors_in(self.outputs) if x.numel()]
         return int(prod(shape) // min(sizes, default=1))
+
+    def _stores(self) -> int:
+        """A transposed convolution adds each place of its window to the output in turn."""
+        if not self.arguments.get("transposed"):
+            return 0
+        return int(prod(self.arguments["weight"].runs[0].shape[2:]))
 
     def _main(self) -> Operand:
         found = self.arguments.get(_PRODUCTS.get(self._name.rstrip("_"), ""))
