@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 from support import xref
 from xref.base.calls import Site
 from xref.commands.trace.collector import Collector
-from xref.commands.trace.results import Tally
+from xref.commands.trace.drift import DriftResult, Gap, ModuleDrift
+from xref.commands.trace.results import Tally, TraceResult
 from xref.engine import checked
 from xref.records.case import Case, Input
 from xref.records.result import Status
@@ -20,7 +21,7 @@ FAULTY = Site("softmax", "layers.61.attention", "infer.py:7")
 
 
 @pytest.fixture(scope="module")
-def result():
+def path(tmp_path_factory):
     """10,000 calls in 100 layers, of which one has dropped the last 5 of 37 elements."""
     collector = Collector(measures=True)
     x = np.random.default_rng(0).standard_normal((8, 37))
@@ -36,12 +37,13 @@ def result():
             collector.add(FAULTY, None, case, collector.answer_to(case, [y]))
     collector.is_due(strange := Site(MARKUP, MARKUP, MARKUP), None)
     collector.leave(strange, None, MARKUP)
-    return collector.result
+    path = tmp_path_factory.mktemp("trace") / "page.html"
+    path.write_text(trace_page(collector.result, MARKUP, [MARKUP]))
+    return path
 
 
 @pytest.fixture
-def page(result, opened, tmp_path):
-    (path := tmp_path / "page.html").write_text(trace_page(result, MARKUP, [MARKUP]))
+def page(path, opened):
     return opened(path)
 
 
@@ -97,6 +99,26 @@ def test_the_wrong_call_stands_out_in_the_chart_and_leads_to_the_tree(page):
     expect(page.locator("#tip")).to_contain_text("softmax in layers.61.attention")
     canvas.click(position={"x": x, "y": y})
     expect(page.locator("tr.chosen")).to_contain_text("infer.py:7")
+
+
+def test_drift_has_a_table_that_opens_on_the_first_module_to_exceed(opened, tmp_path):
+    rows = {
+        (n, ""): ModuleDrift(
+            f"h.{n}", "", Gap("bfloat16", 0.2 if n > 80 else 0.01, 0.01, 0.04), order=n
+        )
+        for n in range(100)
+    }
+    result = TraceResult({FAULTY: Tally(1, Counter([Status.OK]))}, drift=DriftResult(rows))
+    (path := tmp_path / "page.html").write_text(trace_page(result, "infer.py", failure="it raised"))
+
+    page = opened(path)
+    first = page.locator("#drift .first")
+
+    expect(page.locator("h1")).to_contain_text("exceed what rounding predicts is h.81")
+    expect(page.locator("#failure")).to_contain_text("it raised")
+    expect(page.locator("#drift tbody tr")).to_have_count(100)
+    expect(first).to_be_in_viewport()
+    assert first.inner_text().split() == ["h.81", "2.0e-01", "1.0e-02", "exceeds"]
 
 
 def test_xref_trace_writes_it(opened, tmp_path):

@@ -98,7 +98,7 @@ def run(
         advice = "; if seeded inputs do not suit it, give --input or --dim" * bool(
             result.inputs.seeded
         )
-        complain(f"ONNX Runtime could not run {result.stopped}{advice}")
+        complain(result.stopped + advice)
     elif not result.runtime.judged:
         complain("no node could be judged")
     if result.runtime.failing(strict):

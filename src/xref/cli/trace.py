@@ -79,9 +79,7 @@ def trace(
     if not failure and result.drift and not result.drift.modules:
         failure = f"no drift was measured: {script} called no torch.nn.Module that computes"
     if html:
-        write_text(
-            html, trace_page(result, script.name, [failure] if failure else []), force or MARK
-        )
+        write_text(html, trace_page(result, script.name, failure=failure), force or MARK)
     if as_json:
         print_json({**result.to_json(), "error": failure})
     else:

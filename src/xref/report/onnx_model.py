@@ -5,7 +5,7 @@ from pathlib import Path
 from xref.commands.trace.onnx_model import ModelResult
 from xref.records.result import Status
 from xref.report.screen import Screen
-from xref.report.trace import heading, show_trace
+from xref.report.trace import check_command, heading, show_trace
 from xref.report.trace_page import trace_page
 from xref.report.verdict import counted
 
@@ -29,9 +29,8 @@ def notes(result: ModelResult) -> list[str]:
 
 
 def page_of(result: ModelResult) -> str:
-    stopped = [f"ONNX Runtime could not run {result.stopped}"] if result.stopped else []
     title = Path(result.model).name
-    return trace_page(result.runtime, title, [*notes(result), *stopped], result.others)
+    return trace_page(result.runtime, title, notes(result), result.others, result.stopped)
 
 
 def show_model(screen: Screen, result: ModelResult) -> None:
@@ -56,7 +55,9 @@ def _show_others(screen: Screen, result: ModelResult) -> None:
     rows += [[name, "unavailable", *[""] * 4] for name in result.unavailable]
     screen.table(("on the same nodes", "version", "judged", "ok", "wrong", "other"), rows)
     for other in result.others.values():
-        screen.details(
-            f"{heading(x)}, {counted(sum(x.sites.values()), 'call')}" for x in other.findings
-        )
+        for finding in other.findings:
+            calls = counted(sum(finding.sites.values()), "call")
+            screen.details([f"{heading(finding)}, {calls}, first at {finding.site.line}"])
+            if words := check_command(finding):
+                screen.command(words, indent=4)
     screen.blank()

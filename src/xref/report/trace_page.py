@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xref.base.calls import Site
+from xref.commands.trace.drift import DriftResult, Gap
 from xref.commands.trace.results import Finding, Tally, TraceResult
 from xref.records.result import Status
+from xref.report import drift as drift_words
 from xref.report import trace as words
 from xref.report.error_maps import figures_of
 from xref.report.pages import render
@@ -16,6 +18,7 @@ from xref.report.verdict import counted
 MARK = "<!-- xref trace -->"
 _MOST_MAPS = 40  # a map may have 4,096 cells
 _MOST_LINKS = 12
+_MOST_DECADES = 12
 # What became of a call, from the best to the worst. The page's script has the same order.
 _OUTCOMES = ("repeat", "ok", "imprecise", "unjudged", "other", "wrong")
 
@@ -25,8 +28,9 @@ def trace_page(
     title: str,
     notes: Sequence[str] = (),
     others: Mapping[str, TraceResult] | None = None,
+    failure: str | None = None,
 ) -> str:
-    """`others` are other references, on the same calls."""
+    """`others` are other references, on the same calls. `failure` is what cut the run short."""
     places = {site: place for place, site in enumerate(result.tallies)}
     findings = sorted(result.findings, key=lambda x: x.status is not Status.WRONG)
     numbers = {site: n for n, x in reversed([*enumerate(findings)]) for site in x.sites}
@@ -38,6 +42,8 @@ def trace_page(
         MARK,
         title=title,
         notes=notes,
+        failure=failure,
+        drift=result.drift and _drift(result.drift),
         result=result,
         conclusion=_conclusion(result, findings),
         totals=_totals(result),
@@ -55,12 +61,40 @@ def _conclusion(result: TraceResult, findings: Sequence[Finding]) -> tuple[str, 
     """An outcome, and a sentence."""
     if findings and findings[0].status is Status.WRONG:
         return "wrong", f"The first wrong call is {words.call_at(findings[0].site)}."
+    if result.drift and result.drift.first:
+        return "wrong", drift_words.conclusion(result.drift)
     if not result.judged:
         return "unjudged", "No call was judged."
     sentence = f"Of {counted(result.judged, 'call')} that xref judged, none is wrong"
     if findings:
         return "other", f"{sentence}, but it has {counted(len(findings), 'other finding')}."
     return "ok", f"{sentence}."
+
+
+def _drift(drift: DriftResult) -> dict[str, Any]:
+    """Its table. Each row has places, in percent of one logarithmic scale, for a drawing."""
+    modules, first = drift.modules, drift.first
+    figures = (x for row in modules for x in (row.gap.error, row.gap.predicted, row.gap.limit))
+    powers = [math.log10(x) for x in figures if 0 < x < math.inf] or [0.0]
+    high = math.floor(max(powers)) + 1
+    low = max(math.floor(min(powers)), high - _MOST_DECADES)
+
+    def places(gap: Gap) -> list[str]:
+        logs = (math.log10(x) if x > 0 else low for x in (gap.error, gap.predicted, gap.limit))
+        return [f"{100 * min(max((x - low) / (high - low), 0), 1):.1f}%" for x in logs]
+
+    header, cells = drift_words.table(drift, modules)
+    outcomes = ("wrong" if x.exceeds else "unjudged" if x.gap.doubt else "ok" for x in modules)
+    return {
+        "conclusion": drift_words.conclusion(drift),
+        "details": drift_words.details(drift),
+        "header": header,
+        "ends": (f"1e{low}", f"1e{high}"),
+        "rows": [
+            (its, outcome, places(row.gap), row is first)
+            for row, its, outcome in zip(modules, cells, outcomes, strict=True)
+        ],
+    }
 
 
 def _counts(tally: Tally) -> list[int]:

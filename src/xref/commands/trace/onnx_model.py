@@ -106,7 +106,8 @@ class _Judging:
             outputs = self._judge(node, inputs, outputs, used, signature, due)
         if not isinstance(outputs, Reply):
             return outputs
-        self.stopped = self.stopped or f"{type_of(node)} {name_of(node)}: {outputs.message}"
+        why = f"ONNX Runtime could not run {type_of(node)} {name_of(node)}: {outputs.message}"
+        self.stopped = self.stopped or why
         return [None] * len(node.output)
 
     def _judge(

@@ -177,7 +177,7 @@ function drawChart() {
     pen.fillStyle = "#5a6470";
     pen.fillText(fitting ?? "", x(start) + room / 2, bottom + MARGIN.bottom / 2);
   });
-  const lines = [[zero, "exact"]];
+  const lines = [[zero, "0"]];
   if (top > MARGIN.top) lines.push([MARGIN.top, "no scale"]);
   for (let power = high; power >= low; power -= Math.ceil((high - low) / 8)) lines.push([y(power), power ? `1e${power}` : "1"]);
   pen.textAlign = "right";
@@ -189,7 +189,8 @@ function drawChart() {
   }
 
   const level = (site) => (site[measure] ? y(Math.log10(site[measure])) : isOffScale(site) ? MARGIN.top : site.outcome === UNJUDGED ? bottom : zero);
-  points = matching.map((site) => ({ site, x: x(site.place + 0.5), y: level(site) })).sort((a, b) => a.site.outcome - b.site.outcome);
+  points = matching.filter((site) => site[measure] !== null || site.outcome > OK)
+    .map((site) => ({ site, x: x(site.place + 0.5), y: level(site) })).sort((a, b) => a.site.outcome - b.site.outcome);
   const small = sites.length > 2000 ? 1.3 : sites.length > 200 ? 2.2 : 3.5;
   for (const point of points) mark(pen, point, point.site.outcome > UNJUDGED ? 4 : point.site.outcome > OK ? small + 1 : small);
   for (const point of points.filter(({ site }) => site === chosen)) {
@@ -237,5 +238,6 @@ $("#search").oninput = $("#notable").onchange = filter;
 $("#measure").onchange = () => { rescale(); drawTree(); drawChart(); };
 window.onresize = drawChart;
 for (const link of document.querySelectorAll("[data-site]")) link.onclick = () => choose(sites[link.dataset.site]);
+for (const first of document.querySelectorAll("#drift .first")) $("#drift .tall").scrollTop = first.offsetTop - 200;
 rescale();
 filter();
