@@ -125,6 +125,14 @@ def test_sequences_pass_from_node_to_node_even_in_an_unsorted_graph(engine):
     assert (result.calls, result.judged, result.findings) == (7, 7, [])
 
 
+def test_a_sequence_that_lacks_a_tensor_is_wrong(engine, monkeypatch):
+    run = Runtime.run
+    monkeypatch.setattr(Runtime, "run", lambda *arguments: [run(*arguments)[0][:-1]])
+    made = model(graph([node("SplitToSequence", "x", "rows")], [], "rows", x=floats(3, 2)))
+
+    assert [x.kind for x in judged(engine, made).runtime.findings] == ["output_count"]
+
+
 def test_a_function_is_judged_by_its_nodes_and_external_data_is_read(engine, tmp_path):
     steps = [node("MatMul", "a b", "c"), node("Relu", "c", "d")]
     opsets = [onnx.helper.make_opsetid("", 17)]

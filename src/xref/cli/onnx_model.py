@@ -95,10 +95,7 @@ def run(
     else:
         words.show_model(Screen(), result)
     if result.stopped:
-        advice = "; if seeded inputs do not suit it, give --input or --dim" * bool(
-            result.inputs.seeded
-        )
-        complain(result.stopped + advice)
+        complain(result.stopped)
     elif not result.runtime.judged:
         complain("no node could be judged")
     if result.runtime.failing(strict):

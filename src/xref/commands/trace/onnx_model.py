@@ -78,7 +78,7 @@ def judge_model(
             collectors[worker] = collector
         except Unavailable as error:
             unavailable[name] = str(error)
-    judging = _Judging(model, runtime, collectors)
+    judging = _Judging(model, runtime, collectors, bool(inputs.seeded))
     Walk(model, judging).through(model.proto.graph, inputs.arrays, {})
     own = collectors.pop(runtime.worker).result
     theirs = {worker.reference.name: each.result for worker, each in collectors.items()}
@@ -90,6 +90,7 @@ class _Judging:
     model: Model
     runtime: Runtime
     collectors: Mapping[Worker, Collector]  # ONNX Runtime's first
+    is_seeded: bool
     stopped: str | None = field(default=None, init=False)
 
     def leave(self, node: Any, reason: str) -> None:
@@ -107,6 +108,8 @@ class _Judging:
         if not isinstance(outputs, Reply):
             return outputs
         why = f"ONNX Runtime could not run {type_of(node)} {name_of(node)}: {outputs.message}"
+        if self.is_seeded and not _IS_OF_THE_MODEL.search(outputs.message):
+            why += "; if seeded inputs do not suit the model, give --input or --dim"
         self.stopped = self.stopped or why
         return [None] * len(node.output)
 
@@ -128,18 +131,23 @@ class _Judging:
             task = Task(problem, Solution(problem))
             unknown = [x for n, x in enumerate(node.output) if x in used and n not in found.places]
             if not isinstance(outputs, Reply):
-                answer = found.answer(outputs[0] if is_sequence else outputs)
-                surplus = outputs[0][len(found.places) :] if is_sequence else []
+                given = outputs[0] if is_sequence else outputs
+                is_miscounted = is_sequence and len(given) != found.count
                 collector = self.collectors[self.runtime.worker]
-                judged = collector.answer_by(task.judge, [*answer, *surplus])
+                judged = collector.answer_by(
+                    task.judge, given if is_miscounted else found.answer(given)
+                )
             else:
                 judged = _on_refusal(task, outputs)
                 exact = found.outputs(task.expected)
                 tensors = [exact.get(number) for number in range(len(node.output))]
                 outputs = outputs if unknown else [[*exact.values()]] if is_sequence else tensors
             answers = {w: _answer_of(w, task) for w in due if w is not self.runtime.worker}
-        except (NotInCatalogue, Invalid, XrefError) as error:
-            self._leave(due, signature, str(error))
+        except Exception as error:  # no failure of xref's may cost the other nodes
+            is_foreseen = isinstance(error, NotInCatalogue | Invalid | XrefError)
+            self._leave(
+                due, signature, str(error) if is_foreseen else f"xref failed: {error!r:.200}"
+            )
             return outputs
         is_partial = unknown and judged.verdict.status in (Status.OK, Status.IMPRECISE)
         answers[self.runtime.worker] = (

@@ -168,15 +168,22 @@ function drawChart() {
   const x = (place) => MARGIN.left + ((width - MARGIN.left - MARGIN.right) * place) / sites.length;
   const y = (power) => top + ((zero - LANE - top) * (high - Math.max(power, low))) / (high - low);
 
-  pen.textAlign = "center";
-  layers.filter(({ start, end }) => x(end) - x(start) >= 6).forEach(({ name, start, end }, n) => {
-    const room = x(end) - x(start), parts = name.split(".");
-    pen.fillStyle = n % 2 ? "#fff" : "#f3f5f7";
-    pen.fillRect(x(start), 0, room, height);
-    const fitting = parts.map((_, cut) => parts.slice(cut).join(".")).find((text) => pen.measureText(text).width < room - 2);
-    pen.fillStyle = "#5a6470";
-    pen.fillText(fitting ?? "", x(start) + room / 2, bottom + MARGIN.bottom / 2);
+  pen.fillStyle = "#f3f5f7";
+  layers.filter(({ start, end }) => x(end) - x(start) >= 6).forEach(({ start, end }, n) => {
+    if (n % 2) pen.fillRect(x(start), 0, x(end) - x(start), height);
   });
+  // Where layers are many, a name is wider than its layer, and only some have one.
+  Object.assign(pen, { textAlign: "left", fillStyle: "#5a6470" });
+  const widest = layers.reduce((most, { start, end }) => Math.max(most, end - start), 0);
+  let free = 0;
+  for (const { name, start, end } of layers) {
+    if (!name || x(start) < free || (x(end) - x(start) < 40 && end - start < widest / 4)) continue;
+    const next = x(start) + pen.measureText(name).width + 12;
+    if (next > width + 9) continue;
+    pen.fillRect(Math.round(x(start)), bottom + 4, 1, MARGIN.bottom - 8);
+    pen.fillText(name, x(start) + 4, bottom + MARGIN.bottom / 2);
+    free = next;
+  }
   const lines = [[zero, "0"]];
   if (top > MARGIN.top) lines.push([MARGIN.top, "no scale"]);
   for (let power = high; power >= low; power -= Math.ceil((high - low) / 8)) lines.push([y(power), power ? `1e${power}` : "1"]);
