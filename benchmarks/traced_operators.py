@@ -68,7 +68,7 @@ def main():
         for sample in samples[:: -max(len(samples) // arguments.samples, 1)][: arguments.samples]:
             try:
                 plain = results_of(op, sample, dtype)
-            except (RuntimeError, NotImplementedError, ValueError):
+            except Exception:  # it needs a GPU, or has no gradient
                 continue
             with xref.trace(every_call=True) as run:
                 traced = results_of(op, sample, dtype)

@@ -12,8 +12,8 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from xref.base.graph import Recording, Symbol
-from xref_adapters.common.tracing import leaves, map_arguments, map_leaves, name_of
+from xref.base.graph import Recording, Symbol, leaves
+from xref_adapters.common.tracing import map_arguments, map_leaves, name_of
 from xref_adapters.numpy_adapter.tracing.interception import intercepted
 from xref_adapters.numpy_adapter.tracing.stand_in import StandIn, is_traced
 from xref_adapters.numpy_adapter.tracing.trace import NumpyTrace

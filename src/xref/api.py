@@ -24,6 +24,7 @@ from xref.base.arrays import (
     under_own_name,
 )
 from xref.base.frameworks import TRACERS, framework_of, tracer_named
+from xref.base.graph import leaves
 from xref.commands.check.blame import judged
 from xref.commands.check.dumps import matcher_for
 from xref.commands.fuzz import search
@@ -317,7 +318,7 @@ def _assert_right(
 
 def _answer(actual: Any, judge: Judge, of_function: bool) -> Answer:
     if of_function:  # flat, as the function's own outputs are, among which None is none
-        given = [*tracing.leaves([actual])]
+        given = [*leaves(actual)]
         is_aligned = len(given) == len(judge.expectation.outputs)
         return _arrays(given if is_aligned else [x for x in given if x is not None])
     if isinstance(actual, Mapping):

@@ -14,8 +14,8 @@ from numpy import asarray, zeros
 from scipy.special import softmax
 
 import xref
+from xref.base.graph import leaves
 from xref.errors import XrefError
-from xref_adapters.common.tracing import leaves
 from xref_adapters.numpy_adapter.tracing import tracer, ufuncs
 
 RNG = np.random.default_rng(0)

@@ -127,3 +127,22 @@ def test_exact_answers_limits_and_verdicts_are_those_of_the_newest_versions(tmp_
 
     assert old.keys() == new.keys() and len(old) > 4000
     assert runpy.run_path(script)["differences"](old, new) == []
+
+
+@pytest.mark.parametrize("is_faulty", [False, True])
+def test_trace(is_faulty):
+    library = torch.library.Library("aten", "IMPL")
+    if is_faulty:
+        library.impl("tanh", lambda x: x.clamp(-1, 1), "CPU")
+
+    with xref.trace() as run:
+        model = torch.nn.Sequential(
+            torch.nn.Linear(64, 64), torch.nn.LayerNorm(64), torch.nn.Tanh()
+        )
+        F.dropout(model(torch.randn(4, 64))).square().sum().backward()
+        with torch.inference_mode():
+            model(torch.randn(5, 64))
+    del library
+
+    assert [(found.op, found.module) for found in run.findings] == [("aten::tanh", "2")] * is_faulty
+    assert run.judged == run.calls > 20, str(run)

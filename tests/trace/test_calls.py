@@ -118,6 +118,13 @@ def test_pytorch_s_own_layer_norm_sums_its_bias_s_gradient_in_bfloat16():
     assert [f.op for f in run.findings] == ["aten::native_layer_norm_backward"] * (not is_right)
 
 
+def test_a_norm_s_backward_kernel_may_fold_a_large_mean_into_an_offset():
+    x, grad = torch.randn(2, 8, 96, generator=torch.manual_seed(0))
+    with xref.trace() as run:
+        nn.LayerNorm(96)((x + 300).requires_grad_()).backward(grad)
+    run.assert_ok(strict=True)
+
+
 def test_a_backward_kernel_has_the_module_of_its_forward_call():
     model, x = model_and_input()
     kernel = lambda grad, y, dim, dtype: grad * y  # noqa: E731

@@ -1,6 +1,6 @@
 """What tracers share: the steps that any framework's functions come down to, as nodes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter, signature
 from math import prod
 from typing import Any, TypeAlias
@@ -40,15 +40,6 @@ def is_floating(dtype: str) -> bool:
 
 def is_inexact(dtype: str) -> bool:
     return "float" in dtype or "complex" in dtype
-
-
-def leaves(tree: Any) -> Iterator[Any]:
-    """What nested tuples, lists and mappings hold, in order."""
-    if isinstance(tree, tuple | list | Mapping):
-        for item in tree.values() if isinstance(tree, Mapping) else tree:
-            yield from leaves(item)
-    else:
-        yield tree
 
 
 def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:

@@ -251,6 +251,15 @@ class Tracer:
     gradients: Callable[..., tuple[list[Any], list[Any]]] | None = None
 
 
+def leaves(tree: Any) -> Iterator[Any]:
+    """What nested tuples, lists and mappings hold, in order."""
+    if isinstance(tree, tuple | list | Mapping):
+        for item in tree.values() if isinstance(tree, Mapping) else tree:
+            yield from leaves(item)
+    else:
+        yield tree
+
+
 def users_line() -> str:
     """The innermost line on the stack that is neither xref's nor a framework's."""
     frame: Any = sys._getframe(1)

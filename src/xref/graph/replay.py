@@ -26,8 +26,6 @@ from xref.spec import require
 
 _Grid: TypeAlias = Sequence[tuple[Region, list[Tile]]]
 
-# A tile is this much smaller where each element is a Python object.
-_OF_OBJECTS = 16
 # Each of many mistakes is tried, so none is offered where that takes steps of more elements in all.
 _MOST_MISTAKEN = 1 << 20
 _COST_OF_A_STEP = 1 << 14  # in elements
@@ -104,7 +102,7 @@ class Replay:
         return self._kept[key]
 
     def _grid(self, result: Symbol, region: Region, *, is_shared: bool) -> _Grid:
-        budget = tiles.TILE // (_OF_OBJECTS if current().model.in_mpfr else 1)
+        budget = tiles.TILE // (tiles.OF_OBJECTS if current().model.in_mpfr else 1)
         return self.plan.grid(result, region, budget, budget if is_shared else 0)
 
     def _work_out(self, wanted: set[Symbol], shared: _Shared) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.base.frameworks import TRACERS, tracer_named
-from xref.base.graph import Graph, Recording, Symbol, Tracer
+from xref.base.graph import Graph, Recording, Symbol, Tracer, leaves
 from xref.errors import Invalid, XrefError
 from xref.graph.nodes import SORTED
 from xref.graph.operator import operator_of
@@ -100,25 +100,9 @@ def _check_guards(recording: Recording) -> None:
     except Invalid as invalid:
         raise XrefError(f"invalid case: {invalid}") from None
     for guard, exact in zip(recording.guards, outputs, strict=True):
-        if not _is_same(exact.array, np.asarray(guard.value)):
+        ours, read = exact.array.reshape(-1), np.asarray(guard.value).reshape(-1)
+        if ours.size != read.size or not ((ours == read) | ((ours != ours) & (read != read))).all():
             raise XrefError(
                 f"{guard.line}: {case.op} reads a number out of a tensor, and the framework's is "
                 "not the exact one; keep it in a tensor, or pass it as an argument"
             )
-
-
-def _is_same(exact: Array, read: Array) -> bool:
-    is_both_nan = (
-        (exact != exact) & (read != read).reshape(exact.shape) if exact.size == read.size else False
-    )
-    return exact.size == read.size and bool(
-        ((exact == read.reshape(exact.shape)) | is_both_nan).all()
-    )
-
-
-def leaves(things: Any) -> Iterator[Any]:
-    for thing in things.values() if isinstance(things, Mapping) else things:
-        if isinstance(thing, list | tuple | Mapping):
-            yield from leaves(thing)
-        else:
-            yield thing

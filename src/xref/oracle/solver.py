@@ -31,8 +31,7 @@ from xref.spec.checks import broadcast, require
 from xref.spec.problem import Problem
 from xref.spec.tiling import Spans
 
-# A tile is this much smaller where each element is a Python object, or takes many steps.
-_OF_OBJECTS, _ELEMENTWISE = 16, 4
+_ELEMENTWISE = 4  # a tile is this much smaller where each element takes many steps
 
 
 class Solver:
@@ -168,5 +167,5 @@ def _check_broadcast(problem: Problem) -> None:
 
 def _budget(problem: Problem, working: str) -> int:
     of_objects = working not in dtypes.INEXACT or starts_in_mpfr(problem, working)
-    share = _OF_OBJECTS if of_objects else _ELEMENTWISE if problem.op.elementwise else 1
+    share = tiles.OF_OBJECTS if of_objects else _ELEMENTWISE if problem.op.elementwise else 1
     return max(tiles.TILE // share, 1)

@@ -19,6 +19,7 @@ Extents: TypeAlias = Mapping[str, int]
 
 # The elements of a tile's largest step. An operand that many tiles share may be this much larger.
 TILE, _SHARED = 1 << 18, 16
+OF_OBJECTS = 16  # a tile is this much smaller where each element is a Python object
 # Reading fewer neighbouring elements than this is no quicker.
 _CACHE_LINE = 32
 

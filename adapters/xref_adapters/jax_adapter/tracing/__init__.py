@@ -12,9 +12,9 @@ import numpy as np
 from jax._src.interpreters.partial_eval import const_fold_rules
 
 from xref.base.arrays import Array, dtype_of
-from xref.base.graph import Recording, Tracer
+from xref.base.graph import Recording, Tracer, leaves
 from xref.errors import XrefError
-from xref_adapters.common.tracing import Builder, is_floating, leaves, map_arguments, name_of
+from xref_adapters.common.tracing import Builder, is_floating, map_arguments, name_of
 from xref_adapters.jax_adapter.tracing.interpreter import RANDOM, Interpreter, is_users
 from xref_adapters.jax_adapter.tracing.step import Atom
 

@@ -12,8 +12,8 @@ from jax.extend.core import ClosedJaxpr, Literal
 
 import xref.base.graph
 import xref_adapters
-from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Builder, Unsupported, is_inexact, leaves
+from xref.base.graph import Symbol, leaves
+from xref_adapters.common.tracing import Builder, Unsupported, is_inexact
 from xref_adapters.jax_adapter.tracing.primitives import LIBRARY, RULES
 from xref_adapters.jax_adapter.tracing.step import Atom, Computation, JaxStep, Rule
 

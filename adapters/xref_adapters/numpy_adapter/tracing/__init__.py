@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from xref.base.arrays import Array
-from xref.base.graph import Recording, Tracer
-from xref_adapters.common.tracing import Builder, is_floating, leaves, map_arguments, name_of
+from xref.base.graph import Recording, Tracer, leaves
+from xref_adapters.common.tracing import Builder, is_floating, map_arguments, name_of
 from xref_adapters.numpy_adapter.tracing.interception import intercepted
 from xref_adapters.numpy_adapter.tracing.trace import NumpyTrace
 

@@ -17,7 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from xref_adapters.common.tracing import leaves, map_leaves
+from xref.base.graph import leaves
+from xref_adapters.common.tracing import map_leaves
 from xref_adapters.numpy_adapter.tracing.composites import FOLLOWED
 from xref_adapters.numpy_adapter.tracing.stand_in import dispatch, is_traced
 from xref_adapters.numpy_adapter.tracing.trace import NumpyTrace

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from xref.base.graph import Symbol
-from xref_adapters.common.tracing import leaves, map_leaves
+from xref.base.graph import Symbol, leaves
+from xref_adapters.common.tracing import map_leaves
 from xref_adapters.numpy_adapter.tracing.storage import ArrayStorage
 
 if TYPE_CHECKING:

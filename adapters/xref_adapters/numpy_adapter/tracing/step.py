@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from xref.base.arrays import dtype_of
-from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Number, Unsupported, leaves, map_leaves
+from xref.base.graph import Symbol, leaves
+from xref_adapters.common.tracing import Number, Unsupported, map_leaves
 from xref_adapters.numpy_adapter.tracing.stand_in import is_traced, real
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from xref.base.arrays import dtype_of
-from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Unsupported, leaves
+from xref.base.graph import Symbol, leaves
+from xref_adapters.common.tracing import Unsupported
 from xref_adapters.numpy_adapter.tracing.stand_in import StandIn, is_traced, real
 from xref_adapters.numpy_adapter.tracing.step import NumpyStep, Partition
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from xref.base.arrays import BIT_PATTERNS, Array, dtype_of
-from xref.base.graph import Symbol
-from xref_adapters.common.tracing import Builder, Number, Unsupported, leaves, map_leaves
+from xref.base.graph import Symbol, leaves
+from xref_adapters.common.tracing import Builder, Number, Unsupported, map_leaves
 from xref_adapters.numpy_adapter.tracing import composites, functions, subscripts, ufuncs
 from xref_adapters.numpy_adapter.tracing.stand_in import StandIn, is_traced, real
 from xref_adapters.numpy_adapter.tracing.step import NumpyStep, Partition, Rule

@@ -13,8 +13,8 @@ from torch._C import DispatchKey, DispatchKeySet
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from xref.base.arrays import Array
-from xref.base.graph import Recording
-from xref_adapters.common.tracing import leaves, map_arguments, map_leaves, name_of
+from xref.base.graph import Recording, leaves
+from xref_adapters.common.tracing import map_arguments, map_leaves, name_of
 from xref_adapters.torch_adapter.tracing.builder import TrackingBuilder
 from xref_adapters.torch_adapter.tracing.dispatch import OperatorMode
 from xref_adapters.torch_adapter.tracing.functions import FunctionMode

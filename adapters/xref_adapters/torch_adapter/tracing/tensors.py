@@ -8,7 +8,7 @@ import torch
 from torch.utils.dlpack import from_dlpack, to_dlpack
 
 from xref.base.arrays import BIT_PATTERNS, Array, dtype_of, numpy_dtype
-from xref_adapters.common.tracing import leaves
+from xref.base.graph import leaves
 
 DTYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128", *BIT_PATTERNS} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -21,7 +21,9 @@ def dtype_name(dtype: Any) -> str:
 
 def is_plain(tensor: Any) -> bool:
     """Whether its elements can be read as an array."""
-    is_dense = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_meta)
+    is_dense = tensor.layout == torch.strided and not (
+        tensor.is_nested or tensor.is_meta or tensor._is_zerotensor()
+    )
     is_own = not torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
     return is_dense and is_own and dtype_name(tensor.dtype) in DTYPES
 

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from xref.base.arrays import BIT_PATTERNS, Array, dtype_of, numpy_dtype
-from xref_adapters.common.tracing import leaves, map_leaves
+from xref.base.graph import leaves
+from xref_adapters.common.tracing import map_leaves
 from xref_adapters.torch_adapter.tracing.tensors import dtype_name, tensors_in, to_array
 from xref_adapters.torch_adapter.watching import schemas
 

@@ -47,6 +47,13 @@ def _dropout(operator: Any, given: Mapping[str, Any], real: Any) -> Any:
     return given["input"] * real[1] * (given["p"] != 1 and 1 / (1 - given["p"])), None
 
 
+def _from_statistics(operator: Any, given: Mapping[str, Any], real: Any) -> Any:
+    """A kernel may fold a saved mean into an offset, or work it out again. Both round it anew."""
+    saved = given.keys() & {"mean", "rstd", "save_mean", "save_invstd", "save_var", "running_mean"}
+    rounded = {name: given[name] * 1.0 for name in sorted(saved) if given[name] is not None}
+    return call_of(operator, {**given, **rounded})
+
+
 def _value(x: Any) -> Any:
     with _number():
         return x.item() if isinstance(x, torch.Tensor) else x
@@ -149,6 +156,8 @@ def _lstm_layer(operator: Any, given: Mapping[str, Any], real: Any) -> Any:
 
 DEFINITIONS: dict[str, Definition] = {
     **dict.fromkeys(FUSED_ATTENTIONS, _attention),
+    **{f"native_{kind}_norm_backward": _from_statistics for kind in ("layer", "batch", "group")},
+    **{f"{name}_batch_norm_backward": _from_statistics for name in ("cudnn", "miopen")},
     "native_dropout": _dropout,
     "_fused_adam_": partial(_adam, decoupled=False),
     "_fused_adamw_": partial(_adam, decoupled=True),

@@ -47,7 +47,7 @@ def intercepting(handler: Handler) -> Iterator[None]:
             _include_keys(True)
         else:
             stack.enter_context(_Mode())
-        stack.callback(threading.setprofile, threading.getprofile())  # type: ignore[arg-type]
+        stack.callback(threading.setprofile, threading.getprofile())
         threading.setprofile(partial(_in_a_new_thread, threading.getprofile()))
         _handlers.append(handler)
         stack.callback(_handlers.clear)
@@ -173,7 +173,8 @@ def _is_made_of_others(operator: Any, args: Sequence[Any]) -> bool:
 
 
 def _backend_of(tensor: Any) -> str:
-    return str(torch._C._dispatch_key_for_device(tensor.device.type))
+    name: str = tensor.device.type.upper()
+    return name if name in DispatchKey.__members__ else "PrivateUse1"
 
 
 @uncompiled

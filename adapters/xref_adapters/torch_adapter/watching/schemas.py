@@ -14,6 +14,7 @@ _WITHOUT_ARITHMETIC = {*EMPTY, *METADATA} | named(
     """
     _unsafe_view unsafe_split unsafe_split_with_sizes set_ resize_ resize_as_ _local_scalar_dense
     _nnz sparse_dim dense_dim is_coalesced _assert_scalar _print _has_same_storage_numel
+    _efficientzerotensor
     """
 )
 _OVERWRITING = named("copy_ fill_ zero_ bernoulli_ uniform_ normal_ _foreach_copy_ _foreach_zero_")
@@ -71,7 +72,7 @@ def _numbers(operator: Any) -> frozenset[str]:
 
 
 def signature_of(operator: Any, arguments: Mapping[str, Any]) -> Hashable:
-    def form(x: Any, is_number: bool) -> Hashable:
+    def form(x: Any, is_number: bool) -> object:
         if isinstance(x, torch.Tensor):
             return x.shape, x.stride(), x.dtype, x.device
         if isinstance(x, list | tuple):

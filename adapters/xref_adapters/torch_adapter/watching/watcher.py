@@ -92,7 +92,10 @@ class _Watcher:
         if not schemas.computes(operator):
             result = run()
             if operator.overloadpacket in EMPTY and is_plain(result) and result.numel():
-                self._unwritten[result.untyped_storage()] = self._places.here()
+                # torch 2.1 makes a new object each time, and crashes on a weak reference to one.
+                storage = result.untyped_storage()
+                if storage is result.untyped_storage():
+                    self._unwritten[storage] = self._places.here()
             return result
         arguments = bound(operator, args, kwargs)
         tensors = tensors_in(arguments)
@@ -130,7 +133,7 @@ class _Watcher:
 
     def _objection(self, operator: Any, tensors: Sequence[Any], devices: set[str]) -> str:
         if operator.namespace not in _OWN_NAMESPACES and not self._reference(operator):
-            for tensor in filter(is_plain, tensors):
+            for tensor in filter(is_plain, tensors) if self._unwritten else ():
                 self._unwritten.pop(tensor.untyped_storage(), None)
             return _UNMAPPED
         if not all(map(is_plain, tensors)):
