@@ -12,9 +12,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache, partial, wraps
 from typing import Any, TypeAlias
+from unittest.mock import patch
 
 import torch
 from torch._C import DispatchKey, DispatchKeySet
+from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from xref.errors import XrefError
@@ -43,6 +45,7 @@ def intercepting(handler: Handler) -> Iterator[None]:
             _wrap_autograd_kernels()
             stack.enter_context(_noticing_registrations())
             stack.enter_context(_constructing_unwatched())
+            stack.enter_context(_faking_unwatched())
             stack.callback(_include_keys, False)
             _include_keys(True)
         else:
@@ -110,6 +113,20 @@ def _constructing_unwatched() -> Iterator[None]:
         yield
     finally:
         del torch.Tensor.__new__
+
+
+def _faking_unwatched() -> Any:
+    """The kernels of fake tensors, as in torch.export, cannot pass through a fallback in Python."""
+
+    def aside(method: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with unwatched():
+                return method(*args, **kwargs)
+
+        return uncompiled(call)
+
+    methods = {name: aside(getattr(FakeTensorMode, name)) for name in ("dispatch", "from_tensor")}
+    return patch.multiple(FakeTensorMode, **methods)
 
 
 @cache

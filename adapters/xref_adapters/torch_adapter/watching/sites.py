@@ -64,7 +64,8 @@ class Places:
                     modules += [] if is_graph else [owner]
             elif code.co_name in ("backward", "grad") and _package(frame) == "torch":
                 modules.append(None)  # what lies further out only asked for the backward pass
-            if not line and _package(frame) not in PLUMBING:
+            is_generated = code.co_filename.startswith("<eval_with_key")  # by torch.fx
+            if not (line or is_generated) and _package(frame) not in PLUMBING:
                 name, is_installed = _file(code.co_filename)
                 if not is_installed:
                     line = f"{name}:{frame.f_lineno}"
@@ -99,7 +100,5 @@ def _package(frame: FrameType) -> str:
 
 @lru_cache(maxsize=4096)
 def _file(path: str) -> tuple[str, bool]:
-    is_installed = (
-        path.startswith((*_INSTALLED, "<frozen", "<eval_with_key")) or "-packages" + os.sep in path
-    )
+    is_installed = path.startswith((*_INSTALLED, "<frozen")) or "-packages" + os.sep in path
     return os.path.basename(path), is_installed

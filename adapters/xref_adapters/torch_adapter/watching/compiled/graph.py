@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from operator import attrgetter
 from types import CodeType
 from typing import Any, TypeAlias, TypeVar
 
@@ -35,12 +36,14 @@ _WRAPPERS = ("tag_activation_checkpoint", "wrap_activation_checkpoint", "wrap")
 class Recorded:
     recording: Recording  # its outputs are the graph's tensors, and then the inputs that it writes
     written: Sequence[int]  # by their place among the graph's tensor inputs
+    why_no_gradient: str
 
 
 @dataclass(eq=False)
 class Graph:
     name: str
     module: Any  # None if it was compiled before the trace began
+    held: Sequence[Any] = ()  # the tensors that it has as attributes, which are its last inputs
     reason: str = ""  # why the last call that was due could not be recorded
 
     @classmethod
@@ -48,8 +51,10 @@ class Graph:
         number = torch._guards.CompileContext.current_compile_id()
         function = getattr(code, "co_qualname", code.co_name)
         function = re.sub(r"torch_dynamo_resume_in_(\w+?)_at_\d+", r"\1", function)
+        function = function.rpartition("<locals>.")[2]
         owner = "" if code.co_filename.startswith(_PLUMBING) else f" of {function}"
-        return cls(f"compiled graph {number}{owner}", _copy_of(module))
+        copy = _copy_of(module)
+        return cls(f"compiled graph {number}{owner}", copy, _lift_tensors(copy))
 
     @classmethod
     def unknown(cls, name: str) -> "Graph":
@@ -112,8 +117,12 @@ class Graph:
         finally:
             memory.restore()
         leaves = [symbol for _, symbol, requires_grad in inputs if requires_grad]
-        leaves = [] if builder.hides_a_gradient(outputs, leaves) else leaves
-        return Recorded(builder.finish(outputs, 0, leaves), written)
+        why = ""
+        if builder.hides_a_gradient(outputs, leaves):
+            why = "it writes to a tensor where autograd does not see it"
+        elif any("autograd_function_apply" in x.name for x in self.module.graph.nodes):
+            why = "it has an autograd.Function, whose backward rule xref does not follow"
+        return Recorded(builder.finish(outputs, 0, leaves), written, why)
 
 
 def _copy_of(module: Any) -> Any:
@@ -131,6 +140,19 @@ def _copy_of(module: Any) -> Any:
     return copy
 
 
+def _lift_tensors(module: Any) -> list[Any]:
+    """Makes inputs of its attributes, since it may write to them, as an optimiser's graph does."""
+    held, graph = [], module.graph
+    first_step = next(x for x in graph.nodes if x.op != "placeholder")
+    with graph.inserting_before(first_step):
+        attributes = [x for x in graph.nodes if x.op == "get_attr"]
+        for node in attributes:
+            if isinstance(value := attrgetter(node.target)(module), torch.Tensor):
+                held.append(value)
+                node.replace_all_uses_with(graph.placeholder(node.name))
+    return held
+
+
 def _name_of(placeholder: Any) -> str:
     """Dynamo calls self.fc.weight l_self_modules_fc_parameters_weight_."""
     name = re.sub(r"^[lg]_(self_)?|(modules|parameters|buffers)_", "", placeholder.name)
@@ -145,7 +167,7 @@ class _Steps(fx.Interpreter):  # type: ignore[misc]
 
     def run_node(self, node: Any) -> Any:
         if self._recorder:
-            self._recorder.line = node.meta["line"]
+            self._recorder.line = node.meta.get("line", "")
         return super().run_node(node)
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:

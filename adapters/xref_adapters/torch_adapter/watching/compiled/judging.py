@@ -24,6 +24,7 @@ from xref_adapters.torch_adapter.watching.sites import Places
 class _Before:
     recording: Recording
     written: Sequence[int]
+    why_no_gradient: str
     copies: Sequence[Copy]
     precision: str | None
 
@@ -85,7 +86,13 @@ class GraphWatcher:
         precision = max(
             filter(None, (reduced_precision_of(x, inputs) for x in kinds)), default=None
         )
-        return _Before(replace(recording, arrays=arrays), recorded.written, copies, precision)
+        return _Before(
+            replace(recording, arrays=arrays),
+            recorded.written,
+            recorded.why_no_gradient,
+            copies,
+            precision,
+        )
 
     def _judge(
         self,
@@ -127,8 +134,8 @@ class GraphWatcher:
             return self.listener.leave(site, signature, reason)
         recording, graph = before.recording, before.recording.graph
         given = [(y, x) for y, x in zip(graph.outputs, upstream, strict=False) if x is not None]
-        if not recording.differentiable:
-            reason = "it writes to a tensor where autograd does not see it"
+        if before.why_no_gradient:
+            reason = before.why_no_gradient
         elif not (given and gradients):
             reason = "only a part of it ran"
         elif any(copy.differs_from(x) for copy, x in borrowed):

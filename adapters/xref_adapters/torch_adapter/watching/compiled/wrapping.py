@@ -90,7 +90,7 @@ def _wrapped(graph: Graph, compiled: Callable[..., Any]) -> Callable[..., Any]:
     def run(*args: Any) -> Any:
         if not (_handlers and is_watched()):
             return compiled(*args)
-        return _handlers[0](graph, partial(compiled, *args), args)
+        return _handlers[0](graph, partial(compiled, *args), (*args, *graph.held))
 
     run.xref_graph = graph  # type: ignore[attr-defined]
     return run

@@ -40,8 +40,8 @@ def visiting(visitor: Visitor) -> Iterator[None]:
     @uncompiled
     def enter(module: Any, arguments: Any) -> None:
         # torch.compile's wrapper stands for its module, whose own call may be part of a graph.
-        calls, plain = under_way.calls, module._modules.get("_orig_mod", module)
-        is_told = bool(calls) and calls[-1][0]._modules.get("_orig_mod") is module
+        calls, plain = under_way.calls, _unwrapped(module)
+        is_told = bool(calls) and calls[-1][0] is not module and calls[-1][1] is module
         calls.append((module, None if is_told else plain))
         with unwatched(), torch._C.DisableTorchFunction():
             for each in () if is_told else visitors:
@@ -71,6 +71,10 @@ def visiting(visitor: Visitor) -> Iterator[None]:
     finally:
         torch.nn.Module.__call__ = original
         visitors.clear()  # torch.compile keeps the method that it finds
+
+
+def _unwrapped(module: Any) -> Any:
+    return module._orig_mod if "_orig_mod" in module._modules else module
 
 
 def tensors_by_path(nest: Any, *, in_objects: bool = False) -> dict[Path, Any]:

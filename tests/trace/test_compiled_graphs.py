@@ -156,6 +156,28 @@ def test_a_graph_that_cannot_be_judged_is_counted_and_draws_what_it_would():
         run.assert_ok(strict=True)
 
 
+def test_a_backward_rule_of_the_programs_own_is_not_accused():
+    class Reversed(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: x.sin())
+        backward = staticmethod(lambda context, grad: -grad)
+
+    x = torch.randn(9, requires_grad=True)
+    with xref.trace() as run:
+        torch.compile(lambda x: Reversed.apply(x) * 2, backend="eager")(x).sum().backward()
+
+    run.assert_ok()
+    assert [(x.judged, len(x.unjudged)) for _, x in graphs_of(run)] == [(1, 0), (0, 1)]
+
+
+def test_a_program_may_export_a_model():
+    model, x = Gate(), torch.randn(8, 16)
+    with xref.trace() as run:
+        exported = torch.export.export(model, (x,)).module()(x)
+
+    run.assert_ok()
+    assert torch.equal(exported, model(x))
+
+
 def test_a_compiled_model_is_held_against_its_plain_self():
     model, x = Gate(), torch.randn(8, 16)
 

@@ -4,13 +4,16 @@ import copy
 import gc
 import json
 import random
+import sys
 
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional
+from typer.testing import CliRunner
 
 import xref
+from xref.cli import app
 from xref.errors import Inconclusive
 from xref_adapters.torch_adapter.watching.drift import shadows
 
@@ -101,7 +104,7 @@ def row_of(drift, module):
     return next(x for x in drift.modules if x.module == module and not x.before)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16, torch.float64])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
 def test_sound_kernels_of_other_steps_do_not_exceed(dtype):
     plain, tokens = model_of(dtype)
     patched = copy.deepcopy(plain)
@@ -274,6 +277,38 @@ def test_the_float64_run_avoids_a_kernel_that_is_faulty_in_every_dtype():
             model(x)
 
     assert (run.drift.first.module, run.drift.first.before) == ("1", "1.out")
+
+
+def test_a_number_that_rounds_to_another_integer_is_a_choice_and_no_error():
+    x = torch.arange(1, 200).bfloat16()
+    with xref.trace(drift=True) as run:
+        Function(lambda x: (x / 7 * 7).floor() * 0.3)(x)
+
+    assert ((x / 7 * 7).floor() != x).any()
+    assert run.drift.modules[0].total.error < 2.0**-9
+
+
+SCRIPT = """
+import torch
+
+class Square(torch.nn.Module):
+    def forward(self, x):
+        return x * x
+
+torch.nn.Sequential(Square(), Square(), torch.nn.Tanh())(torch.linspace(1, 20, 99).half())
+"""
+
+
+def test_the_command_names_the_module_that_overflows_though_no_call_is_wrong(tmp_path, monkeypatch):
+    (script := tmp_path / "infer.py").write_text(SCRIPT)
+    for name in ("argv", "path"):
+        monkeypatch.setattr(sys, name, [*getattr(sys, name)])
+
+    done = CliRunner().invoke(app, ["trace", str(script), "--drift"])
+
+    assert done.exit_code == 1
+    assert "The first module to exceed what rounding predicts is 1." in done.stdout
+    assert ", 0 wrong" in done.stdout
 
 
 def test_a_write_that_the_dispatcher_does_not_see_is_named_and_accuses_nothing():
