@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xref.records.kinds import Kind
+
 
 @dataclass(frozen=True)
 class Documented:
@@ -16,14 +18,49 @@ class Documented:
     ops: str  # a regular expression
     kinds: Sequence[str]
     dtypes: Sequence[str] = ()  # all, if it names none
+    covers_ordinary: bool = True  # or it speaks of extreme input only
 
 
-NOTES: Sequence[Documented] = ()
+_ACCURACY = "its page Numerical accuracy"
+_LINALG = r"(cholesky|det|eig|inv|logdet|matrix_(norm|power|rank)|pinv|qr|slogdet|solve|svd)\w*"
+NOTES = (
+    Documented(
+        "NumPy",
+        "numpy.sum",
+        "except along the fast axis, terms are added one by one, and each step rounds.",
+        "(nan)?sum|cumulative_sum",
+        [Kind.ACCUMULATION],
+    ),
+    Documented(
+        "NumPy",
+        "numpy.mean",
+        "it computes in the input's own precision, which may be inaccurate. So do var and std.",
+        "(nan)?(mean|var|std)",
+        [Kind.ACCUMULATION],
+    ),
+    Documented(
+        "PyTorch",
+        _ACCURACY,
+        "torch.linalg promises nothing for an infinity or a NaN, and may even crash.",
+        _LINALG,
+        [Kind.CRASH, Kind.NAN_HANDLING],
+        covers_ordinary=False,
+    ),
+    Documented(
+        "PyTorch",
+        _ACCURACY,
+        "on large inputs a result may overflow although it fits its dtype.",
+        ".*",
+        [Kind.OVERFLOW],
+        covers_ordinary=False,
+    ),
+)
 
 
-def note_on(framework: str, op: str, dtype: str, kind: str) -> Documented | None:
+def note_on(framework: str, op: str, dtype: str, kind: str, ordinary: bool) -> Documented | None:
     for note in NOTES:
         is_alike = note.framework == framework and kind in note.kinds
-        if is_alike and dtype in (note.dtypes or [dtype]) and re.fullmatch(note.ops, op):
+        is_covered = dtype in (note.dtypes or [dtype]) and (note.covers_ordinary or not ordinary)
+        if is_alike and is_covered and re.fullmatch(note.ops, op):
             return note
     return None

@@ -55,8 +55,8 @@ class SweepFinding:
 
     @property
     def note(self) -> Documented | None:
-        is_documented = self.section is Section.DOCUMENTED
-        return note_on(self.framework, *self.cell, self.example.kind) if is_documented else None
+        note = note_on(self.framework, *self.cell, self.example.kind, ordinary=False)
+        return note if self.section is Section.DOCUMENTED else None
 
     @property
     def ops(self) -> list[str]:
@@ -189,12 +189,13 @@ class Summary:
         title = self.title_of(seen.reference)
         on_ordinary = set(keys.on_ordinary.get(seen.finding, ()))
         own_ordinary = on_ordinary - set(keys.composed.get(seen.finding, ()))
+        ordinary = bool(own_ordinary if on_ordinary else seen.ordinary)
         section = section_of(
             Status(seen.status),
             cell[1],
             composed=is_composed(seen.route),
-            ordinary=bool(own_ordinary if on_ordinary else seen.ordinary),
-            documented=note_on(title, *cell, seen.kind) is not None,
+            ordinary=ordinary,
+            documented=note_on(title, *cell, seen.kind, ordinary) is not None,
         )
         finding = self.everything.setdefault(seen.finding, SweepFinding(seen, cell, title))
         if finding.cells:
