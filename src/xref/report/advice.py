@@ -13,13 +13,13 @@ def advice_text(advice: Advice) -> str:
     subject, snippet = f"{advice.op} in {advice.dtype}", advice.snippet
     exact = f"xref golden {advice.op} --dtype {advice.dtype} --prefer exact"
     if snippet is None:
-        remark = f"{subject}: no one route is right on all the ordinary cases. Use `{exact}`."
+        remark = f"{subject}: no one route is fit to be its golden. Use `{exact}`."
     else:
         remark = f"{subject}: {snippet.reference} {snippet.version}, route {snippet.route}. "
         if failed := snippet.exceptions:
             remark += (
                 f"No one route is right on every case. This code was run, and is right on "
-                f"{advice.cases - len(failed)} of {advice.cases}, with all the ordinary ones. "
+                f"{advice.cases - len(failed)} of {advice.cases}. "
                 f"It is not right on: {'; '.join(dict.fromkeys(failed))}. For those use `{exact}`."
             )
         else:

@@ -28,6 +28,9 @@ from xref.runtime.pool import Stopped, Unavailable, Worker
 from xref.runtime.wire import Tensor
 from xref.spec.sample import Sort
 
+_SHORT = 25  # lines
+# What a failure weighs on a plain case, and on an edge case of ordinary values. Otherwise it is 1.
+_UNFIT, _ORDINARY = 10**9, 10**4
 _CALLER = """
 
 def call(*tensors, positions, attrs):
@@ -44,7 +47,7 @@ class Snippet:
     version: str
     route: str
     code: str
-    exceptions: list[str]  # the cases on which it is not right, none of them ordinary
+    exceptions: list[str]  # the cases on which it is not right
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,14 @@ class Advice:
     op: str
     dtype: str
     cases: int  # the valid ones
-    snippet: Snippet | None  # None if no route is right on all the ordinary cases
+    snippet: Snippet | None  # None if each one fails on a plain case, or crashes or hangs
 
 
 @dataclass(frozen=True)
 class _Trial:
     name: str
     task: Task
-    is_ordinary: bool
+    weight: int  # of a failure on it
 
 
 def suggestions(summary: Summary, cell: Cell) -> list[str]:
@@ -78,25 +81,27 @@ def suggestions(summary: Summary, cell: Cell) -> list[str]:
 def advice_on(
     engine: Engine, summary: Summary, cell: Cell, references: Mapping[str, Reference]
 ) -> Advice:
-    """The first snippet that is right on every case, or else the one with the fewest exceptions."""
+    """The snippet with the mildest exceptions: the first that is short, or else the shortest."""
     trials = list(_trials(summary, cell))
-    best: Snippet | None = None
+    best, least = None, (_UNFIT, 0)  # the weight of its exceptions, and its length
     with tempfile.TemporaryDirectory(prefix="xref-") as folder:
         for name in [name for name in suggestions(summary, cell) if name in references and trials]:
-            usable = summary.coverage[cell][name]["usable"]
-            if best and len(trials) - usable >= len(best.exceptions):
-                continue
             (worker,) = engine.started([references[name]])
             try:
                 version = worker.handshake().version
             except Unavailable as error:
                 raise XrefError(f"{name} is unavailable: {error}; choose with --refs") from None
             for route, code in _candidates(worker, [trial.task for trial in trials], cell[1]):
-                most = len(best.exceptions) - 1 if best else len(trials)
-                if (failed := _exceptions(worker, code, trials, folder, most)) is not None:
-                    best = Snippet(name, version, route, code, failed)
-                    if not failed:
-                        return Advice(*cell, len(trials), best)
+                Path(folder, "snippet.py").write_text(code + _CALLER, encoding="utf-8")
+                weight, length, failed = 0, max(code.count("\n"), _SHORT), []
+                for trial in trials:
+                    if (weight, length) < least and (own := _weight_on(trial, worker, folder)):
+                        weight += own
+                        failed.append(trial.name)
+                if (weight, length) < least:
+                    best, least = Snippet(name, version, route, code, failed), (weight, length)
+            if least == (0, _SHORT):
+                break
     return Advice(*cell, len(trials), best)
 
 
@@ -105,9 +110,9 @@ def _trials(summary: Summary, cell: Cell) -> Iterator[_Trial]:
         for made in cases_of(Batch(*cell, stage), summary.run.settings):
             with suppress(XrefError):  # the sweep has reported it
                 task = Task.of(materialise(checked(made.case)))
+                weight = _ORDINARY if is_ordinary(made.case) else 1
                 if task.is_valid:
-                    ordinary = made.sort is Sort.ORDINARY or is_ordinary(made.case)
-                    yield _Trial(made.label, task, ordinary)
+                    yield _Trial(made.label, task, _UNFIT if made.sort is Sort.ORDINARY else weight)
 
 
 def _candidates(worker: Worker, tasks: Sequence[Task], dtype: str) -> Iterator[tuple[str, str]]:
@@ -115,7 +120,7 @@ def _candidates(worker: Worker, tasks: Sequence[Task], dtype: str) -> Iterator[t
     first = tasks[0].problem
     data = {p.name for task in tasks for p, x in task.problem.tensors() if x.dtype.name == dtype}
     data &= {parameter.name for parameter in first.op.signature.tensors if parameter.role.is_data}
-    ways: dict[str, dict[str, str] | None] = {"": None, "+promote": dict.fromkeys(data, dtype)}
+    ways: dict[str, dict[str, str] | None] = {"": None, "+contiguous": dict.fromkeys(data, dtype)}
     for rewrite in (WIDEN, WIDEN64):
         if wider := tasks[0].rewritten(rewrite):
             changed = [x.dtype.name for p, x in wider.problem.tensors() if p.name in data]
@@ -129,27 +134,19 @@ def _candidates(worker: Worker, tasks: Sequence[Task], dtype: str) -> Iterator[t
             yield binding.name + way, snippet_for(worker.reference, source, binding, tasks, casts)
 
 
-def _exceptions(
-    worker: Worker, code: str, trials: Sequence[_Trial], folder: str, most: int
-) -> list[str] | None:
-    """None as soon as it fails on an ordinary case, or on more than `most`."""
-    Path(folder, "snippet.py").write_text(code + _CALLER, encoding="utf-8")
-    failed: list[str] = []
-    for trial in trials:
-        problem, numbers = trial.task.problem, count()
-        positions = problem.arguments(lambda parameter, array: next(numbers))  # noqa: B023
-        request = RunFunction(
-            "numpy",
-            keywords={"positions": positions, "attrs": problem.passed_attrs},
-            tensors=[Tensor.of(array) for _, array in problem.tensors()],
-            function=("snippet.py:call", folder),
-        )
-        try:
-            reply = worker.ask(request)
-        except Stopped:
-            return None
-        if not reply.returned or trial.task.judge.verdict(reply.outputs).status is not Status.OK:
-            failed.append(trial.name)
-            if trial.is_ordinary or len(failed) > most:
-                return None
-    return failed
+def _weight_on(trial: _Trial, worker: Worker, folder: str) -> int:
+    """0 if the snippet in that folder is right."""
+    problem, numbers = trial.task.problem, count()
+    positions = problem.arguments(lambda parameter, array: next(numbers))
+    request = RunFunction(
+        "numpy",
+        keywords={"positions": positions, "attrs": problem.passed_attrs},
+        tensors=[Tensor.of(array) for _, array in problem.tensors()],
+        function=("snippet.py:call", folder),
+    )
+    try:
+        reply = worker.ask(request)
+    except Stopped:
+        return _UNFIT
+    is_right = reply.returned and trial.task.judge.verdict(reply.outputs).status is Status.OK
+    return 0 if is_right else trial.weight

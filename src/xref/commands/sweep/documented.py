@@ -39,6 +39,13 @@ NOTES = (
         [Kind.ACCUMULATION],
     ),
     Documented(
+        "JAX",
+        "its page The Sharp Bits",
+        "subnormal numbers may be flushed to zero.",
+        ".*",
+        [Kind.SUBNORMAL_FLUSH],
+    ),
+    Documented(
         "PyTorch",
         _ACCURACY,
         "torch.linalg promises nothing for an infinity or a NaN, and may even crash.",
