@@ -19,10 +19,10 @@ test-frameworks: setup $(ENVS)/paddle/.installed $(ENVS)/mindspore/.installed
 	ENVS=$(ENVS) $(BIN)/pytest -q -rP tests/frameworks
 
 # Where TTK runs. Installing xref must change nothing there, and pip may bring no torch of its own.
-test-legacy: setup $(ENVS)/legacy/.installed
+test-legacy: setup $(ENVS)/legacy/.installed $(ENVS)/old-tf/.installed
 	$(ENVS)/legacy/bin/pip list --format freeze | grep '^torch==' >$(ENVS)/legacy/torch.txt
-	$(ENVS)/legacy/bin/pip install --quiet --constraint $(ENVS)/legacy/torch.txt --editable '.[torch]' pytest
-	XREF_NEWEST=$(abspath $(BIN))/python $(ENVS)/legacy/bin/pytest -q tests/legacy
+	$(ENVS)/legacy/bin/pip install --quiet --constraint $(ENVS)/legacy/torch.txt --editable '.[torch,jax]' pytest
+	ENVS=$(ENVS) XREF_NEWEST=$(abspath $(BIN))/python $(ENVS)/legacy/bin/pytest -q tests/legacy
 
 # Each dependency at its lower bound, but for NumPy and SciPy, which the pinned frameworks decide.
 test-oldest:
@@ -57,10 +57,13 @@ $(INSTALLED): pyproject.toml constraints.txt
 $(ENVS)/legacy/.installed:
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge \
 		python=3.10 numpy=1.26 'pytorch=2.1=cpu*' pip
+	$(@D)/bin/pip install --quiet 'numpy<2' 'ml_dtypes<0.6' jax==0.4.35 jaxlib==0.4.35
 	touch $@
 
 $(ENVS)/paddle/.installed: PACKAGES := paddlepaddle==3.3.1 numpy==2.4.6 ml_dtypes==0.7.0
 $(ENVS)/mindspore/.installed: PACKAGES := mindspore==2.10.0 numpy==1.26.4 ml_dtypes==0.5.1
+# It aborts on import beside that JAX.
+$(ENVS)/old-tf/.installed: PACKAGES := tensorflow-cpu==2.19.0 numpy==1.26.4 ml_dtypes==0.5.4
 $(ENVS)/%/.installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet $(PACKAGES)

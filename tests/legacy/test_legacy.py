@@ -1,4 +1,4 @@
-"""xref on Python 3.10, NumPy 1.26 and torch 2.1. `make test-legacy` runs this."""
+"""xref on Python 3.10, NumPy 1.26 and the oldest frameworks. `make test-legacy` runs this."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import torch
@@ -15,6 +16,7 @@ import torch.nn.functional as F
 
 import xref
 from support import xref as command
+from xref.errors import XrefError
 
 NEWEST = os.environ["XREF_NEWEST"]  # the interpreter that xref is developed with
 GOLDENS = Path(__file__).parents[2] / "examples" / "goldens"
@@ -34,6 +36,28 @@ def test_compare(op):
     references = json.loads(ran.stdout)["references"]
     assert references["torch"]["attempts"][-1]["status"] in ("ok", "imprecise")
     assert references["numpy"]["attempts"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "version"),
+    [("jax", "0.4.35"), (f"tf@{Path(os.environ['ENVS']).absolute()}/old-tf/bin/python", "2.19")],
+)
+@pytest.mark.parametrize("op", ["softmax", "sum", "tanh_backward"])
+def test_the_oldest_jax_and_tensorflow_answer(reference, version, op):
+    shapes = ["--shape", "8,8"] * (1 + (op == "tanh_backward"))
+    ran = command("compare", op, *shapes, "--refs", reference, "--json")
+
+    (found,) = json.loads(ran.stdout)["references"].values()
+    assert found["version"].startswith(version)
+    assert found["attempts"][-1]["status"] in ("ok", "imprecise")
+
+
+def test_an_old_jax_has_its_arrays_judged_but_its_functions_refused():
+    x = jax.numpy.linspace(-1, 1, 64)
+
+    xref.assert_matches(jax.numpy.tanh(x), "tanh", x)
+    with pytest.raises(XrefError, match="too old to be traced"):
+        xref.assert_matches(jax.numpy.tanh(x), lambda x: jax.numpy.tanh(x), x)
 
 
 def test_check(tmp_path):

@@ -26,12 +26,16 @@ _ON_VALUES = (
 )
 _lock = RLock()
 # It is part of the key of JAX's caches, which so keep xref's traces apart from the user's.
-_in_xref = jax.make_user_context(False)
+_in_xref = jax.make_user_context(False) if hasattr(jax, "make_user_context") else None
 
 
 @contextmanager
 def _unrounded_literals() -> Iterator[None]:
     """JAX would fold the cast in `x * 0.1`, and leave only the number that x's dtype holds."""
+    if _in_xref is None:
+        raise XrefError(
+            f"JAX {jax.__version__} is too old to be traced; upgrade it, or name an operator"
+        )
     cast = jax.lax.convert_element_type_p
     with _lock, _in_xref(True):
         fold = const_fold_rules[cast]
