@@ -318,3 +318,23 @@ def test_an_input_function_may_put_a_shape_in_another_dtype(audit, script):
     """)
 
     assert audit(golden).verdict == "fail"
+
+
+def test_ttk_wants_the_name_of_a_class_in_its_table(audit, script):
+    result = audit(script('class Spec: golden = "np.abs"\n__spec__ = {"abs": Spec}'))
+
+    assert [(finding.kind, finding.line) for finding in result.findings] == [("load_error", 3)]
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("as_hf32", "pass"), ("shortened", "fail")])
+def test_hf32_on_purpose_is_noted_as_a_copy_of_the_device(audit, script, name, verdict):
+    golden = script(f"""
+        __golden__ = {{"e2e": {{"torch.mm": "golden"}}}}
+        def {name}(x): return ((x.float().numpy().view('i4') + 2048) & -4096).view('f').astype('d')
+        def golden(x, y, **kw): return {name}(x) @ {name}(y)
+    """)
+
+    result = audit(golden)
+
+    assert result.verdict == verdict
+    assert any("HF32" in (f.excuse or "") for f in result.findings) == (verdict == "pass")

@@ -107,6 +107,12 @@ def _cut_short(audit: Audit, reason: str) -> Audit:
     return replace(audit, reason=reason, was_cut_short=True)
 
 
+def _unloadable(audit: Audit, message: str, line: int | None) -> Audit:
+    advice = advice_for(Kind.LOAD_ERROR, None)
+    finding = found(Status.CRASH, Kind.LOAD_ERROR, message, line=line, advice=advice)
+    return replace(audit, findings=[finding])
+
+
 def audit_one(golden: Golden, settings: AuditSettings, servers: Servers) -> Audit:
     audit = _blank(golden)
     if golden.obstacle:
@@ -117,13 +123,11 @@ def audit_one(golden: Golden, settings: AuditSettings, servers: Servers) -> Audi
     try:
         source = Source(golden.file)
     except SyntaxError as error:
-        finding = found(
-            Status.CRASH, Kind.LOAD_ERROR, f"It is not Python. SyntaxError: {error.msg}"
-        )
-        advice = advice_for(finding.kind, None)
-        return replace(audit, findings=[replace(finding, line=error.lineno, advice=advice)])
+        return _unloadable(audit, f"It is not Python. SyntaxError: {error.msg}", error.lineno)
     except (OSError, ValueError) as error:
         return _cut_short(audit, f"it cannot be read: {error}")
+    if golden.rejection:
+        return _unloadable(audit, golden.rejection, source.line_of("__spec__"))
     with GoldenWorker(servers, golden, source) as worker:
         context = AuditContext(golden, source, support_of(golden), worker, settings.target)
         try:

@@ -41,6 +41,7 @@ class Golden:
     libraries: frozenset[str] = frozenset()  # that it imports, itself or through its project
     module: str | None = None  # imported by this name, not run from its path
     hazard: Hazard | None = None
+    rejection: str | None = None  # why its harness does not load it
     obstacle: str | None = None  # why it cannot be tried at all
 
     @property

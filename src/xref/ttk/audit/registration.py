@@ -54,15 +54,17 @@ def registered(source: Source) -> list[Golden]:
         cls = source.classes.get(owner)
         if cls and not cls.bases and not source.line_of(f"{owner}.golden"):
             continue  # it holds only tolerances or a third party's function
-        level = Level.ACLNN if name.startswith("aclnn") else Level.KERNEL
-        golden = Golden(
-            GoldenFunction(file, f"{owner}.golden"), name, Level.E2E if "." in name else level
-        )
+        golden = Golden(GoldenFunction(file, f"{owner}.golden"), name, _level_of(name))
         if source.line_of(customize := f"{owner}.customize_inputs"):
             golden = replace(golden, make_inputs=GoldenFunction(file, customize))
         if source.line_of(third_party := f"{owner}.third_party"):
             golden = replace(golden, third_party=GoldenFunction(file, third_party))
         goldens[name] = golden
+    for name, value in _items(source.assigned("__spec__")):
+        if isinstance(value, ast.Name) and value.id in source.classes:
+            function = GoldenFunction(file, f"{value.id}.golden")
+            rejection = f'TTK refuses a class in __spec__, and wants its name: "{value.id}".'
+            goldens[name] = Golden(function, name, _level_of(name), rejection=rejection)
     makers = _input_functions(source) if goldens else {}
     return [
         replace(golden, harness=harness, make_inputs=golden.make_inputs or makers.get(name))
@@ -70,6 +72,10 @@ def registered(source: Source) -> list[Golden]:
         for name, golden in goldens.items()
         if golden.level == level
     ]
+
+
+def _level_of(name: str) -> Level:
+    return Level.E2E if "." in name else Level.ACLNN if name.startswith("aclnn") else Level.KERNEL
 
 
 def is_among_tests(file: Path) -> bool:
