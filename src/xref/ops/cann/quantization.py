@@ -36,7 +36,7 @@ def _codes(x: Value, dtype: str, round_mode: RoundMode) -> Output:
 
 def _laid_out(scale: Output, layout: Callable[[Array], Array]) -> Output:
     assert isinstance(scale.value, Value)
-    customary = layout(np.broadcast_to(scale.customary, scale.value.shape))
+    customary = layout(np.broadcast_to(np.asarray(scale.customary), scale.value.shape))
     return replace(scale, value=m.move(layout, scale.value), customary=customary)
 
 
