@@ -73,12 +73,16 @@ def validity(line):
     except XrefError:
         return "unread"
     try:
-        case, note = scaled_down(case, MAX_ELEMENTS)
+        case, note = scaled_down(case, MAX_ELEMENTS, strictly=True)
         expect(materialise(checked(case)))
     except Invalid:
         return "invalid"
     except XrefError as error:
-        return "invalid at each size tried" if "no valid case" in str(error) else "no exact answer"
+        return (
+            "invalid"
+            if str(error).startswith("it is invalid")
+            else "left out: too large, or no exact answer"
+        )
     return "valid once scaled down" if note else "valid"
 
 
@@ -114,10 +118,10 @@ def show(title, counts):
         print(f"{count:9,}  {count / counts.total():6.1%}  {kind}")
 
 
-def sweep(lines, python, folder):
+def sweep(lines, python, folder, references):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "lines.txt").write_text("\n".join(lines) + "\n")
-    references = "numpy,torch,tf,jax" + (f",paddle@{python.absolute()}" if python else "")
+    references += f",paddle@{python.absolute()}" if python else ""
     flags = ["--cases", "lines.txt", "--max-elements", str(MAX_ELEMENTS), "--refs", references]
     subprocess.run([sys.executable, "-m", "xref", "sweep", *flags], cwd=folder, check=False)
 
@@ -128,20 +132,22 @@ def main():
     parser.add_argument("--sample", type=int, default=5000)
     parser.add_argument("--paddle", type=Path)
     parser.add_argument("--sweep", type=Path)
-    parser.add_argument("--only-sweep", action="store_true")
+    parser.add_argument("--refs", default="numpy,torch,tf,jax", help="beside Paddle")
+    parser.add_argument("--only", choices=["reading", "validity", "meanings", "sweep"])
     options = parser.parse_args()
     lines = distinct_lines(options.checkout)
     random.Random(0).shuffle(lines)
     drawn = lines[: options.sample]
-    if not options.only_sweep:
+    if options.only in (None, "reading"):
         report_reading(lines[: len(lines) // 10])
         report_reading(lines, reasons=15)
+    if options.only in (None, "validity"):
         show(f"{len(drawn):,} drawn at random", Counter(map(validity, drawn)))
-        if options.paddle:
-            report_meanings(drawn, options.paddle)
+    if options.only in (None, "meanings") and options.paddle:
+        report_meanings(drawn, options.paddle)
     sys.stdout.flush()
-    if options.sweep:
-        sweep(drawn, options.paddle, options.sweep)
+    if options.only in (None, "sweep") and options.sweep:
+        sweep(drawn, options.paddle, options.sweep, options.refs)
 
 
 if __name__ == "__main__":

@@ -195,14 +195,17 @@ def transforms(fft: Any) -> Bindings:
 
 
 def broadcast_tensordot(xp: Any, tensordot: Compute) -> Route:
+    def summed(x: Any, axis: int) -> Any:
+        wide = xp.astype(x, "float32") if x.dtype.name.endswith("float16") else x
+        return xp.astype(xp.sum(wide, axis, keepdims=True), x.dtype)
+
     def route(x: Any, y: Any, *, axes: Any) -> Any:
         of_x, of_y = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
-        left, right = list(x.shape), list(y.shape)
         for i, j in zip(of_x, of_y, strict=False):
-            i, j = attributes.from_front(i, len(left)), attributes.from_front(j, len(right))
-            if 1 in (left[i], right[j]):
-                left[i] = right[j] = left[i] * right[j]
-        return tensordot(xp.broadcast_to(x, left), xp.broadcast_to(y, right), axes)
+            i, j = attributes.from_front(i, len(x.shape)), attributes.from_front(j, len(y.shape))
+            if x.shape[i] != y.shape[j] and 1 in (x.shape[i], y.shape[j]):
+                x, y = (x, summed(y, j)) if x.shape[i] == 1 else (summed(x, i), y)
+        return tensordot(x, y, axes)
 
     return composite(route, "its tensordot does not broadcast")
 

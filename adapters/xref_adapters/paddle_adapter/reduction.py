@@ -29,7 +29,8 @@ def _std(x: Any, *, correction: float, **along: Any) -> Any:
 def _quantile(quantile: Compute, median: Compute) -> Compute:
     def route(x: Any, *, q: float, interpolation: str, **along: Any) -> Any:
         if (q, interpolation) == (0.5, "linear") and not isinstance(along["axis"], list):
-            return median(x, **along)
+            result = median(x, **along)  # it documents a float32 result for narrower floats
+            return result.astype(x.dtype) if x.is_floating_point() else result
         return quantile(x, q, interpolation=interpolation, **along)
 
     return route

@@ -257,7 +257,7 @@ BINDINGS: Bindings = {
         lambda x, y, *, axis: x.shape == y.shape, _cross, "its cross does not broadcast"
     ),
     "tensordot": tf.tensordot,
-    "broadcast_tensordot": shared.broadcast_tensordot(tf, tf.tensordot),
+    "broadcast_tensordot": shared.broadcast_tensordot(xp, tf.tensordot),
     "trace": native_if(lambda x, *, offset: not offset, _trace, "its trace has no offset"),
     **shared.affine_products(xp, _matmul),
     "einsum": shared.by_equation(tf.einsum),

@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from xref.base import dtypes
@@ -31,15 +32,15 @@ def parse_call(line: str) -> Call:
     if not start or "\\" in line:  # of an escape, Python's parser would print a warning
         raise XrefError(_NOT_A_CALL)
     try:
-        # An empty list is the one spelling that is not Python.
-        call = ast.parse("f(" + line[start.end() :].replace("list[]", "[]"), mode="eval").body
+        # `list[]` is the one spelling that is not Python, and a plain list is parsed sooner.
+        call = ast.parse("f(" + line[start.end() :].replace("list[", "["), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise XrefError(_NOT_A_CALL) from None
     if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
         raise XrefError(_NOT_A_CALL)
     tensors: list[Tensor] = []
     try:
-        arguments = [_value(node, tensors) for node in call.args]
+        arguments = _values(call.args, tensors)
         keywords = {k.arg: _value(k.value, tensors) for k in call.keywords if k.arg}
     except XrefError:
         raise
@@ -50,24 +51,27 @@ def parse_call(line: str) -> Call:
     return Call(start[0][:-1], arguments, keywords, tensors)
 
 
+@lru_cache
 def dtype_named(name: str) -> str:
     return _OWN_DTYPES.get(name) or dtypes.canonical(name)
+
+
+def _values(nodes: list[ast.expr], tensors: list[Tensor]) -> list[Any]:
+    return [node.value if type(node) is ast.Constant else _value(node, tensors) for node in nodes]
 
 
 def _value(node: ast.expr, tensors: list[Tensor]) -> Any:
     match node:
         case ast.Constant(value):
             return value
+        case ast.List(items):
+            return _values(items, tensors)
         case ast.Call(ast.Name(name), [inner], []) if name in _WRAPPERS_OF_DTYPES:
             return dtype_named(_last_name(inner))
         case ast.Call(ast.Name(name), items, []):
-            return _built(name, [_value(item, tensors) for item in items], tensors)
-        case ast.List(items) | ast.Subscript(ast.Name("list"), ast.Tuple(items)):
-            return [_value(item, tensors) for item in items]
-        case ast.Subscript(ast.Name("list"), item):
-            return [_value(item, tensors)]
+            return _built(name, _values(items, tensors), tensors)
         case ast.Tuple(items):
-            return tuple(_value(item, tensors) for item in items)
+            return tuple(_values(items, tensors))
         case ast.UnaryOp(ast.USub(), operand):
             return -_value(operand, tensors)
         case ast.Name(name) | ast.Attribute(ast.Name("math"), name) if name in _CONSTANTS:
@@ -93,7 +97,7 @@ def _of_numpy(name: str, number: Any) -> bool | int | float:
 
 def _built(name: str, items: list[Any], tensors: list[Tensor]) -> Any:
     match name, items:
-        case "Tensor", [list(shape), str(dtype)] if all(type(size) is int for size in shape):
+        case "Tensor", [list(shape), str(dtype)] if set(map(type, shape)) <= {int}:
             tensors.append(Tensor(tuple(shape), dtype_named(dtype), len(tensors)))
             return tensors[-1]
         case "tuple", _:

@@ -53,8 +53,11 @@ class _Shrink:
         return min(size, max(unit, 2, self.cap // unit * unit))
 
 
-def scaled_down(case: Case, limit: int) -> tuple[Case, str | None]:
-    """The case with no input or output above `limit` elements, and a note if it had to change."""
+def scaled_down(case: Case, limit: int, *, strictly: bool = False) -> tuple[Case, str | None]:
+    """The case with no input or output above `limit` elements, and a note if it had to change.
+
+    Where none is that small, it is the smallest that there is, or `strictly` an error.
+    """
     if case.graph:
         return _graph_scaled_down(checked(case), limit)
     function = catalogue.function(case.op, case.attrs)
@@ -79,7 +82,7 @@ def scaled_down(case: Case, limit: int) -> tuple[Case, str | None]:
                 smallest = candidate, size
         if fitting:
             return fitting, f"scaled down from {_shown(case, fitting)} to {_shown(fitting, case)}"
-    if smallest is None:
+    if smallest is None or strictly:
         raise XrefError(f"no valid case of at most {limit} elements could be made of it")
     small, size = smallest
     change = f"from {_shown(case, small)} to {_shown(small, case)}"

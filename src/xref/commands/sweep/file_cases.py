@@ -193,7 +193,7 @@ def scaled_result(batch: Batch, limit: int, run: Callable[[Batch], BatchResult])
     cases, failed, cropped = [], [], {}
     for case in batch.cases or ():
         try:
-            small, note = scaled_down(case, limit)
+            small, note = scaled_down(case, limit, strictly=True)
         except Exception as error:  # the other cases still run
             failed.append((case, error))
             continue
