@@ -91,7 +91,7 @@ def faults(options):
 
 
 def compiled(options):
-    """By inductor, with a backward pass if there is `--train`."""
+    """With a backward pass if there is `--train`."""
 
     def step(model, inputs):
         model.zero_grad()
@@ -103,7 +103,7 @@ def compiled(options):
 
     for _, model, inputs in each_model(options):
         torch.compiler.reset()
-        model = torch.compile(model)
+        model = torch.compile(model, backend=options.backend)
         plain, started = step(model, inputs), time.process_time()
         with xref.trace(drift=not options.train) as run:
             traced = step(model, inputs)
@@ -125,6 +125,7 @@ def main():
     parser.add_argument("--dtypes", nargs="+", default=["float32", "bfloat16"])
     parser.add_argument("--tokens", type=int, default=32)
     parser.add_argument("--train", action="store_true")
+    parser.add_argument("--backend", default="inductor")
     options = parser.parse_args()
     for part in options.parts:
         parts[part](options)

@@ -106,7 +106,7 @@ def lines_of(result: DriftResult) -> list[str]:
     header, rows = table(result, _outline(result))
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows]]
-    return [*(lines if rows else []), conclusion(result), *(f"  {x}" for x in details(result))]
+    return [conclusion(result), *(f"  {x}" for x in [*details(result), *lines * bool(rows)])]
 
 
 def show_drift(screen: Screen, result: DriftResult) -> None:

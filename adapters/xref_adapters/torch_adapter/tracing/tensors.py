@@ -25,6 +25,7 @@ def is_plain(tensor: Any) -> bool:
         tensor.is_nested or tensor.is_meta or tensor._is_zerotensor()
     )
     is_own = not torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
+    is_own &= not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
     return is_dense and is_own and dtype_name(tensor.dtype) in DTYPES
 
 

@@ -80,14 +80,20 @@ class DriftResult:
 
     @property
     def modules(self) -> list[ModuleDrift]:
-        """In the order in which they first end. An input is listed only if something is amiss."""
-        rows = (x for x in self.rows.values() if not x.before or x.exceeds or x.gap.doubt)
+        """In the order in which they first end. An input is listed only if a fault begins there."""
+        first = self.first
+        rows = (
+            x
+            for x in self.rows.values()
+            if not x.before or x is first or x.gap.doubt or (x.own and x.own.exceeds)
+        )
         return sorted(rows, key=lambda x: x.place)
 
     @property
     def first(self) -> ModuleDrift | None:
         """The first to exceed what rounding predicts."""
-        return min((x for x in self.modules if x.exceeds), key=lambda x: x.order, default=None)
+        exceeding = (x for x in self.rows.values() if x.exceeds)
+        return min(exceeding, key=lambda x: x.order, default=None)
 
     @property
     def doubtful(self) -> list[ModuleDrift]:

@@ -85,7 +85,7 @@ class Step:
         is_shared = all(x.runs[0] is x.runs[1] for x in self._floats)
         plain = None if is_sum else exact if is_shared else self._computed(1)
         # In 16 bits a batch norm stores its statistics, so that a whole channel errs alike.
-        noise, stores = None, "batch_norm" in name and dtype.itemsize == 2
+        noise, stores = None, "batch_norm" in name and "back" not in name and dtype.itemsize == 2
         # In float64 no result needs rounding, so there every operator counts as inexact.
         if plain is None or dtype == wide(dtype) or not (name in _BASIC or self._selects(plain)):
             own = min((x.dtype for x in self._floats), key=lambda x: x.itemsize, default=dtype)
@@ -95,8 +95,8 @@ class Step:
             )
         for run, random in enumerate(self.shadows.generators(), 1):
             if noise:
-                found = self._computed(run, partial(self._shaken, by=noise.operands), stores)
-                found = self._about_a_stored_mean(found, noise.operands) if stores else found
+                found = self._computed(run, partial(self._shaken, by=noise.operands))
+                found = self._with_stored_statistics(found, noise.operands) if stores else found
                 found = [x if x is None else self._shaken(x, None, noise.results) for x in found]
             else:
                 found = plain if plain and (run == 1 or is_shared) else self._computed(run)
@@ -125,15 +125,17 @@ class Step:
                         return True
         return False
 
-    def _about_a_stored_mean(self, found: list[Any], by: float) -> list[Any]:
+    def _with_stored_statistics(self, found: list[Any], by: float) -> list[Any]:
         output, mean, inverse, *_ = *found, None, None
-        if mean is None or inverse is None or not mean.numel():  # it has running statistics
-            return found
-        weight = self.arguments.get("weight")
-        shift = (self._shaken(mean, None, by) - mean) * inverse * (weight.runs[0] if weight else 1)
-        shape = -1, *[1] * (output.ndim - 2)
-        scale = self._shaken(torch.ones_like(mean), None, by)
-        return [output * scale.view(shape) + shift.view(shape), *found[1:]]
+        shape = output.shape[1], *[1] * (output.ndim - 2)
+        output = output * self._shaken(output.new_ones(shape), None, by)
+        if mean is not None and inverse is not None and mean.numel():  # a running mean is exact
+            shift, weight = (
+                (self._shaken(mean, None, by) - mean) * inverse,
+                self.arguments["weight"],
+            )
+            output += (shift * (weight.runs[0] if weight else 1)).view(shape)
+        return [output, *found[1:]]
 
     def _selects(self, found: Sequence[Any]) -> bool:
         """A result that needs no rounding is taken for a copy of some of its operands' elements."""

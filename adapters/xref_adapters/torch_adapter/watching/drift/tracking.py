@@ -88,8 +88,11 @@ class _Tracker:
         def compare() -> None:
             follower.listener.compare(boundary, order, [*map(follower.versions, tensors)], doubt)
 
-        if tensors:
-            follower.aside(compare, tensors)
+        try:
+            if tensors:
+                follower.aside(compare, tensors)
+        except Exception as error:  # no failure of xref's may end the program
+            follower.lose(Site("the comparison", boundary.module), reason_of(error))
 
     def handle(
         self, operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any], run: Callable[[], Any]
