@@ -135,8 +135,6 @@ class GoldenAudit:
         convention = convention.in_dtype(requirement.dtype)
         cases = cases_for(convention, requirement, context.golden.harness.expects_refusals)
         run = GoldenRun(context, convention, requirement, [made.case for made in cases])
-        if context.source.switches_to_graph_mode:
-            context.worker.restart()  # the default graph grows with each call, and slows the next
         ordinary: list[Observation] = []
         before = self.judged
         for made in cases:

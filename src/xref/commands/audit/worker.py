@@ -39,6 +39,8 @@ _ENVIRONMENT = {"TF_CPP_MIN_LOG_LEVEL": "2", "OPENBLAS_NUM_THREADS": "1", "OMP_N
 _SLOW_TO_IMPORT = {"torch", "tensorflow", "jax", "xref"}
 # Such an import may fall into the first call, and a busy machine takes long over it.
 _LEAST_SECONDS_TO_IMPORT = 120.0
+# TensorFlow's default graph grows with each call. After so many, a new worker is quicker.
+_MOST_CALLS_IN_A_GRAPH = 20
 
 
 class Blocked(Exception):
@@ -61,7 +63,7 @@ class Servers:
         self.limits, self.trust, self._python = limits, trust, python
         self._servers: dict[tuple[str, ...], ForkServer] = {}
 
-    def fork(self, preloaded: tuple[str, ...]) -> Process:
+    def having(self, preloaded: tuple[str, ...]) -> ForkServer:
         # A plugin from the first release would otherwise start workers, and be stopped for it.
         environment = _ENVIRONMENT | ({} if self.trust else {EXACT_ONLY: "1"})
         tracers = [_TRACERS[name] for name in preloaded if name in _TRACERS]
@@ -72,7 +74,7 @@ class Servers:
             python=self._python,
             locations=locations_of(list(_TRACERS.values())),
         )
-        return self._servers.setdefault(preloaded, server).fork()
+        return self._servers.setdefault(preloaded, server)
 
     def close(self) -> None:
         for server in self._servers.values():
@@ -92,12 +94,13 @@ class GoldenWorker:
         self._calls = 0  # in the present worker
         self._process: Process | None = None
         self._scratch, self._leftovers = "", ExitStack()
-        self._graph_mode = False
+        self._graph_mode, self._builds_graphs = False, source.switches_to_graph_mode
         self.parameters: dict[str, Parameters] = {}  # by role, once it has loaded
         self.standards: Mapping[str, str] = {}  # the comparisons that it asks for, by dtype
         self.input_names: Sequence[str] = ()
 
     def __enter__(self) -> Self:
+        self._servers.having(self._preloaded).start()  # it imports while the tables are read
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -136,7 +139,7 @@ class GoldenWorker:
             in_harness=golden.level != PLAIN,
         )
         try:
-            self._process = self._servers.fork(self._preloaded)
+            self._process = self._servers.having(self._preloaded).fork()
         except Stopped as stopped:
             return GoldenReply(
                 Outcome.NOT_INSTALLED, f"while its libraries were imported, {stopped}"
@@ -160,6 +163,8 @@ class GoldenWorker:
         trace: bool = False,
     ) -> GoldenReply:
         """Leaves out what the function has no parameter for."""
+        if self._builds_graphs and self._calls >= _MOST_CALLS_IN_A_GRAPH:
+            self.restart(self._graph_mode)
         if self._process is None and not (loaded := self.load()).returned:
             return loaded
         self._calls += role == "golden"
