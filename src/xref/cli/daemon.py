@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 
 from xref import cli
 from xref.base import config
+from xref.base.arrays import numpy_dtype
 from xref.cli import options
 from xref.engine import Engine
 from xref.runtime import plugins
@@ -81,6 +82,7 @@ class Daemon:
     def serve(self) -> None:
         signal.signal(signal.SIGINT, self._interrupt)
         files.watch_user_code()
+        numpy_dtype("bfloat16")  # this import stops every thread, which a client takes for a hang
         with socket.socket(socket.AF_UNIX) as listener:
             Path(client.address()).unlink(missing_ok=True)
             listener.bind(client.address())
