@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+import preloaded
 from xref.engine import Engine
 from xref.runtime.pool import references_named
 
@@ -30,6 +31,7 @@ def surroundings(tmp_path_factory):
             patch.setenv(name, value)
         for name in ("XREF_CACHE_DIR", "XDG_RUNTIME_DIR"):
             patch.setenv(name, str(tmp_path_factory.mktemp("x")))
+        preloaded.note_the_usual_environment()
         yield
 
 

@@ -12,6 +12,7 @@ import psutil
 import pytest
 from packaging.version import Version
 
+import preloaded
 from xref.engine import checked, materialise
 from xref.judge import Judge
 from xref.ops import catalogue
@@ -68,6 +69,8 @@ def exact(op, *arrays, **attrs):
 
 def xref(*arguments, **options):
     """Runs the command line in a process of its own."""
+    if set(options) <= {"cwd"} and preloaded.is_as_good_as_new():
+        return preloaded.command(list(map(str, arguments)), **options)
     command = [sys.executable, "-m", "xref", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 

@@ -5,9 +5,10 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir, nullcontext, redirect_stderr, redirect_stdout
 from unittest.mock import patch
 
+import preloaded
 from support import interruptible
 from xref import cli
 from xref.base import config
@@ -59,12 +60,19 @@ adapter = Adapter("1", routes, np.asarray, np.asarray)
 """
 
 
+def _preloaded_runners():
+    if not preloaded.is_as_good_as_new():
+        return nullcontext()
+    return patch("multiprocessing.get_context", return_value=preloaded.Context())
+
+
 def xref(*arguments, cwd=".", env=()):
     """Runs a command in this process, to save the imports. Runners and workers have their own."""
     with (
         chdir(cwd),
         patch.dict(os.environ, env),
         patch.object(config, "_active"),
+        _preloaded_runners(),
         redirect_stdout(io.StringIO()) as output,
         redirect_stderr(io.StringIO()) as errors,
     ):

@@ -1,7 +1,6 @@
 """A second night runs every reference, judges only new answers, and keeps no stale verdict."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -32,7 +31,7 @@ adapter = Adapter("1", {"twice": lambda x: x + x}, np.asarray, np.asarray)
 @operator(accuracy.PROPAGATED, [Sample((5,))])
 def twice(x: Value):
     "A multiple of x."
-    return x * int(os.environ["FACTOR"])
+    return x * int(os.environ["FAULTS"])
 """
 
 
@@ -120,13 +119,8 @@ def test_a_plugins_formula_is_always_used(tmp_path):
     flags = "--plugin", "twice.py", "--refs", "twice", "--ops", "twice", "--dtypes", "float32"
 
     def wrong(factor):
-        ran = subprocess.run(
-            [*SWEEP, *flags],
-            cwd=tmp_path,
-            env={**os.environ, "FACTOR": factor},
-            stdout=subprocess.PIPE,
-        )
-        return [f for f in json.loads(ran.stdout)["findings"] if f["status"] == "wrong"]
+        findings = sweep(tmp_path, *flags, env={"FAULTS": factor})["findings"]
+        return [finding for finding in findings if finding["status"] == "wrong"]
 
     assert not wrong("2")
     assert wrong("3")
