@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from xref.records.kinds import Kind
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Documented:
     framework: str  # a reference's title
     source: str  # the function whose docstring says so, or the title of a page
@@ -21,6 +21,7 @@ class Documented:
     covers_ordinary: bool = True  # or it speaks of extreme input only
 
 
+_NUMPYS_OWN = ("float16", "float32", "float64", "complex64", "complex128")
 _ACCURACY = "its page Numerical accuracy"
 _LINALG = r"(cholesky|det|eig|inv|logdet|matrix_(norm|power|rank)|pinv|qr|slogdet|solve|svd)\w*"
 NOTES = (
@@ -30,6 +31,7 @@ NOTES = (
         "except along the fast axis, terms are added one by one, and each step rounds.",
         "(nan)?sum|cumulative_sum",
         [Kind.ACCUMULATION],
+        _NUMPYS_OWN,
     ),
     Documented(
         "NumPy",
@@ -37,6 +39,7 @@ NOTES = (
         "it computes in the input's own precision, which may be inaccurate. So do var and std.",
         "(nan)?(mean|var|std)",
         [Kind.ACCUMULATION],
+        _NUMPYS_OWN,
     ),
     Documented(
         "JAX",
