@@ -165,3 +165,9 @@ def test_run_takes_a_line_as_an_argument_and_lines_on_standard_input():
     assert done.returncode == 2
     assert (small["case"]["op"], scaled["case"]["op"]) == ("abs", "tile")
     assert "scaled down" in scaled["notes"][0] and "randperm" in unread["error"]
+
+
+def test_a_large_operand_beside_an_empty_batch_has_an_answer():
+    (product,) = outputs_of(line("matmul(T[1,256,256], T[0,256,256], )"))
+
+    assert product.array.shape == (0, 256, 256)

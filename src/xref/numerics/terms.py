@@ -111,7 +111,8 @@ def swing_of_product(a: Array, b: Array) -> Any:
 
 
 def _is_worth_float32(a: Array, b: Array) -> bool:
-    return a.size * b.shape[-1] >= _WORTH_FLOAT32 and a.dtype == b.dtype == np.float64
+    is_large = b.size > 0 and a.size * b.shape[-1] >= _WORTH_FLOAT32
+    return is_large and a.dtype == b.dtype == np.float64
 
 
 def _fits_float32(sizes: Array) -> bool:
