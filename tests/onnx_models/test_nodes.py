@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from onnx_graphs import RANDOM, floats, graph, judged, model, node
+from support import judge_of
 from xref.onnx.nodes import NODES, case_for
 from xref.onnx.runtime import Runtime
 from xref.onnx.steps import NotInCatalogue
@@ -269,14 +270,16 @@ def test_each_of_onnx_runtimes_own_nodes_is_tried():
     assert {name for name in NODES if name.startswith(MS)} <= {each.values[0] for each in FORMS}
 
 
-def test_codes_within_a_rounding_of_a_tie_may_go_either_way_inside_a_fused_node(engine):
-    ties = ((np.arange(-100, 155) + 0.5) * 0.013).astype(f32)
-    a = np.concatenate([ties, f32([-100 * 0.013, 155 * 0.013])])[None]
-    inputs = a, codes(a.size, 9, dtype=i8), f32(0.1), i8(0)
+@pytest.mark.parametrize(("code", "status"), [(5, "ok"), (6, "ok"), (None, "wrong")])
+def test_a_hidden_code_at_a_tie_may_go_either_way_and_excuses_only_its_row(code, status):
+    steps, b = RANDOM.integers(-100, 156, (4, 30)).astype(f32), codes(30, 200, dtype=i8)
+    steps[0, :2], steps[1, 0] = (-100, 155), 5.5
+    found = case_for(MS + "DynamicQuantizeMatMul", 1, [steps / 8, b, f32(0.5)], {}, ["y"])
 
-    result = judged(engine, model_of(MS + "DynamicQuantizeMatMul", inputs, 17, "y", {})).runtime
+    steps[1, 0] = code or 6
+    steps[2, 0] += code is None
 
-    assert (result.calls, result.findings) == (1, [])
+    assert judge_of(found.case).verdict(found.answer([steps @ b / 16])).status == status
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias, Union
 
@@ -109,6 +109,14 @@ class Result:
         return self.view_of.unviewed(given.transpose(np.argsort(self.axes)))
 
 
+@dataclass(frozen=True)
+class SomeRows:
+    """An output that is known only where a mask of its leading axes is true."""
+
+    known: Tensor
+    mask: Array
+
+
 def run(op: str, /, *inputs: Any, **attrs: Any) -> Result:
     return several(1, op, *inputs, **attrs)[0]
 
@@ -134,22 +142,30 @@ class NodeCase:
     case: Case
     count: int  # of the case's outputs
     places: Mapping[int, tuple[int, Result]]  # by the number of the node's output
+    masks: Mapping[int, Array] = field(default_factory=dict)  # likewise, for `SomeRows`
 
     def answer(self, outputs: Sequence[Array | None]) -> list[Array | None]:
         """The node's outputs as the judge takes them."""
         answer: list[Array | None] = [None] * self.count
         for number, (place, result) in self.places.items():
             given = outputs[number] if number < len(outputs) else None
+            mask = self.masks.get(number)
+            if given is not None and mask is not None:
+                given = given[mask] if given.shape[:-1] == mask.shape else given[None, None]
             answer[place] = None if given is None else result.unviewed(given)
         return answer
 
     def outputs(self, answer: Sequence[Array]) -> dict[int, Array]:
-        """The other way round."""
-        return {n: result.viewed(answer[place]) for n, (place, result) in self.places.items()}
+        """The other way round, for those that are known whole."""
+        whole = ((n, *self.places[n]) for n in self.places if n not in self.masks)
+        return {n: result.viewed(answer[place]) for n, place, result in whole}
 
 
-def node_case(name: str, outputs: Mapping[int, Tensor]) -> NodeCase:
+def node_case(name: str, outputs: Mapping[int, Any]) -> NodeCase:
     """One call is that operator's own case, and several make a graph of this name."""
+    if masks := {n: x.mask for n, x in outputs.items() if isinstance(x, SomeRows)}:
+        known = {n: x.known if n in masks else x for n, x in outputs.items()}
+        return replace(node_case(name, known), masks=masks)
     results = {n: x if isinstance(x, Result) else run("asarray", x) for n, x in outputs.items()}
     call, *others = {result.call for result in results.values()}
     is_each_once = len({result.number for result in results.values()}) == len(results)

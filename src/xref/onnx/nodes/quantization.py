@@ -12,9 +12,10 @@ from xref.base.arrays import Array, unpacked
 from xref.onnx.nodes import activations, layout
 from xref.onnx.nodes.elementwise import dtype_numbered
 from xref.onnx.nodes.spatial import Window, average_pool
-from xref.onnx.steps import Result, Tensor, Translations, cast, only, plus, run, several
+from xref.onnx.steps import Result, SomeRows, Tensor, Translations, cast, only, plus, run, several
 
 _UINT8 = 2  # ONNX's number for it
+_QUOTIENT_ERROR = 4 * 2.0**-24  # a range, its scale, that one's reciprocal and a product
 
 
 def _quantize(
@@ -122,15 +123,20 @@ def _product_to_float(
 
 def _dynamic_product(
     a: Array, b: Array, b_scale: Array, of_b: Any = None, bias: Any = None
-) -> Tensor:
-    """It quantizes A as DynamicQuantizeLinear does. That too is spelt out in floats."""
-    only(a.any(), "its input is all zeros, whose scale is open")
+) -> SomeRows:
+    """It quantizes A as DynamicQuantizeLinear does, and shows none of the codes. One that may go
+    either way moves a whole row of the product, so such a row is left open."""
+    only(a.any() and np.isfinite(a).all() and b.ndim == 2, "its scale is open, or B is no matrix")
     low, high = np.asarray(a.min(initial=0)), np.asarray(a.max(initial=0))
+    step = (float(high) - float(low)) / 255
+    quotients = a.astype(np.float64) / step
+    rows = (np.abs(quotients % 1 - 0.5) > np.abs(quotients) * _QUOTIENT_ERROR).all(-1)
+    only(rows.any(), "each of its rows has a code within rounding of a tie")
+    least = round(float(low) / step)
+    codes = np.clip(np.rint(quotients[rows]) - least, 0, 255).astype(np.uint8)
     scale = run("divide_scalar", run("subtract", high, low), value=255)
-    least = run("round", run("divide", low, scale))
-    steps = run("round", run("divide", a, scale))
-    steps = run("minimum", run("maximum", steps, least), run("add_scalar", least, value=255))
-    return run("weight_only_matmul", run("multiply", steps, scale), b, b_scale, of_b, bias)
+    product = _product_to_float(codes, b, scale, b_scale, np.array(-least, np.uint8), of_b, bias)
+    return SomeRows(product, np.asarray(rows))
 
 
 def _gemm(
