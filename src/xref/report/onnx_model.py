@@ -10,6 +10,7 @@ from xref.report.trace_page import trace_page
 from xref.report.verdict import counted
 
 _MOST_INPUTS = 6
+_COUNTED = (Status.OK, Status.IMPRECISE, Status.WRONG)
 
 
 def notes(result: ModelResult) -> list[str]:
@@ -47,13 +48,11 @@ def show_model(screen: Screen, result: ModelResult) -> None:
 def _show_others(screen: Screen, result: ModelResult) -> None:
     rows = []
     for name, other in result.others.items():
-        counts = [
-            sum(t.statuses[s] for t in other.tallies.values()) for s in (Status.OK, Status.WRONG)
-        ]
+        counts = [sum(t.statuses[s] for t in other.tallies.values()) for s in _COUNTED]
         rest = other.judged - sum(counts)
         rows.append([name, other.versions[name], *map(str, [other.judged, *counts, rest])])
-    rows += [[name, "unavailable", *[""] * 4] for name in result.unavailable]
-    screen.table(("on the same nodes", "version", "judged", "ok", "wrong", "other"), rows)
+    rows += [[name, "unavailable", *[""] * 5] for name in result.unavailable]
+    screen.table(("on the same nodes", "version", "judged", *_COUNTED, "other"), rows)
     for other in result.others.values():
         for finding in other.findings:
             calls = counted(sum(finding.sites.values()), "call")
