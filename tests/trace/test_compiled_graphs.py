@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import xref
 from xref.cli import app
 from xref.errors import Inconclusive
+from xref.graph.steps import NodeStep
 
 aten = torch.ops.aten
 
@@ -167,6 +168,34 @@ def test_a_backward_rule_of_the_programs_own_is_not_accused():
 
     run.assert_ok()
     assert [(x.judged, len(x.unjudged)) for _, x in graphs_of(run)] == [(1, 0), (0, 1)]
+
+
+def test_roundings_that_add_up_are_not_accused_and_a_fault_beyond_them_is():
+    def through_a_neck(x, narrow, wide, last):
+        return (x.sin() @ narrow @ wide) @ last
+
+    x, narrow = torch.randn(64, 16).bfloat16(), torch.randn(16, 1).bfloat16()
+    wide, last = torch.rand(1, 256).bfloat16(), torch.rand(256, 32).bfloat16()
+    with xref.trace() as run:
+        for backend in ("eager", swapping("sin", "tanh")):
+            torch.compile(through_a_neck, backend=backend)(x, narrow, wide, last)
+
+    sound, faulty = (tally for _, tally in graphs_of(run))
+    assert "may add up" in " ".join(sound.unjudged)
+    assert faulty.statuses == {"wrong": 1}
+
+
+def test_a_long_graphs_outputs_share_their_steps(monkeypatch):
+    def layers(x, weight):
+        return [x := (x @ weight).tanh() for _ in range(55)][4::5]
+
+    steps, run_step = [], NodeStep.run
+    monkeypatch.setattr(NodeStep, "run", lambda *args: steps.append(1) or run_step(*args))
+    x, weight = torch.randn(32, 32), torch.randn(32, 32) / 6
+
+    xref.assert_matches(layers(x, weight), layers, x, weight)
+
+    assert len(steps) < 110 * 4  # each output by itself would take six times the graph's
 
 
 def test_a_program_may_export_a_model():

@@ -37,7 +37,7 @@ from xref.spec.tiling import Part, Spans, Tiling, numbered
 
 # Through many steps a worst case grows without limit, and is then no use as a bound.
 _MOST_DEVIATIONS = 64
-_MANY_NODES = 100
+_MANY_NODES, _FEW_OUTPUTS = 100, 4
 
 
 def operator_of(case: Case) -> Operator:
@@ -119,6 +119,7 @@ class _Program:
     precisions: Mapping[Symbol, StepPrecision]
     indices: Sequence[bool]  # whether each output is an index
     codings: Sequence[Coding | None]  # of each output that stands for its codes
+    shared: Replay | None = None  # of a longer graph, if this is one output of that
 
     @cached_property
     def operator(self) -> Operator:
@@ -160,21 +161,26 @@ class _Program:
 
     @cached_property
     def _each_output(self) -> list[Operator]:
+        return self._operators_of_outputs(None)
+
+    def _operators_of_outputs(self, shared: Replay | None) -> list[Operator]:
         return [
-            _Program(self.graph.giving(x), self.precisions, [is_index], [coding]).operator
+            _Program(self.graph.giving(x), self.precisions, [is_index], [coding], shared).operator
             for x, is_index, coding in zip(
                 self.graph.outputs, self.indices, self.codings, strict=True
             )
         ]
 
-    def _replay(self, inputs: Sequence[Array]) -> Replay | None:
+    def _replay(self, inputs: Sequence[Array], *, for_all: bool = False) -> Replay | None:
         if not Plan.is_possible(self.graph, inputs):
             return None
-        return Replay(self.graph, Plan(self.graph, self._steps, inputs))
+        return self.shared or Replay(
+            self.graph, Plan(self.graph, self._steps, inputs), for_all=for_all
+        )
 
     def results(self, inputs: Sequence[Array]) -> list[Result]:
         replay = self._replay(inputs) if self._may_be_large else None
-        if replay is None or replay.plan.peak <= tiles.TILE:
+        if replay is None or (replay.plan.peak <= tiles.TILE and not self.shared):
             return in_one_piece(self.graph, self._steps, inputs)
         require(not current().mistake, "it is too large to be run again with each mistake")
         return [replay.region(x, whole(x.shape), inputs) for x in self.graph.outputs]
@@ -200,7 +206,11 @@ class _Program:
         """A large graph's outputs are cut in different ways, so each is a problem of its own."""
         if len(self.graph.outputs) < 2 or not self._may_be_large:
             return None
-        return [replace(problem, op=op) for op in self._each_output]
+        # Each of a model's many gradients would otherwise go through the whole model again.
+        is_long = len(self.graph.nodes) > _MANY_NODES and len(self.graph.outputs) > _FEW_OUTPUTS
+        shared = self._replay(problem.data(), for_all=True) if is_long else None
+        ops = self._operators_of_outputs(shared) if shared else self._each_output
+        return [replace(problem, op=op) for op in ops]
 
     def _tiling(self, *inputs: Array) -> Tiling | None:
         (result, *others), replay = self.graph.outputs, self._replay(inputs)

@@ -31,6 +31,7 @@ _MOST_MISTAKEN = 1 << 20
 _COST_OF_A_STEP = 1 << 14  # in elements
 _BYTES_HELD = 24  # for each element: its value, its bound and its variance
 _EVALUATIONS_KEPT = 4
+_MOST_SPARE = 1 << 24  # elements that are held in case another output needs them
 
 
 def in_one_piece(graph: Graph, steps: Sequence[NodeStep], inputs: Sequence[Array]) -> list[Result]:
@@ -69,13 +70,14 @@ class _Shared:
     inputs: Mapping[Symbol, Array]
     tensors: dict[Symbol, Result] = field(default_factory=dict)
     needs_mpfr: list[Array] = field(default_factory=list)
+    spare: int = 0  # elements
 
 
 class Replay:
-    """Keeps what the tiles of one problem share."""
+    """Keeps what the tiles of one problem share, and `for_all` its outputs what those may."""
 
-    def __init__(self, graph: Graph, plan: Plan) -> None:
-        self._graph, self.plan = graph, plan
+    def __init__(self, graph: Graph, plan: Plan, *, for_all: bool = False) -> None:
+        self._graph, self.plan, self._for_all = graph, plan, for_all
         self._kept: dict[Hashable, _Shared] = {}
         self._lock = RLock()
 
@@ -84,7 +86,7 @@ class Replay:
             return Result.of_input(inputs[[*self._graph.inputs.values()].index(result)][region])
         with self._lock:
             shared = self._shared(inputs)
-            grid = self._grid(result, region, is_shared=False)
+            grid = self._grid(result, region, is_shared=self._for_all)
             self._work_out(_shared_by(grid), shared)
         for mask in shared.needs_mpfr:
             current().redo_in_mpfr(mask)
@@ -94,7 +96,9 @@ class Replay:
         arithmetic = current()
         model = arithmetic.model
         ways = arithmetic.tier, arithmetic.precision, arithmetic.flushes_subnormals
-        key = (*ways, model.steps, model.precision, *map(id, inputs))
+        # Each tile has views of its own. Their memory is held, so no other array can lie there.
+        places = ((x.ctypes.data, x.shape, x.strides, x.dtype) for x in inputs)
+        key = (*ways, model.steps, model.precision, *places)
         by_symbol = dict(zip(self._graph.inputs.values(), inputs, strict=True))
         self._kept[key] = self._kept.pop(key, _Shared(by_symbol))
         while len(self._kept) > _EVALUATIONS_KEPT:
@@ -125,7 +129,14 @@ class Replay:
                 for used in _shared_by(grids[x]):
                     uses[used] -= 1
                     if not uses[used] and used in grids and used not in wanted:
-                        del shared.tensors[used]
+                        self._let_go(used, shared)
+
+    def _let_go(self, x: Symbol, shared: _Shared) -> None:
+        size = math.prod(x.shape)
+        if self._for_all and size <= _MOST_SPARE // 16 and shared.spare + size <= _MOST_SPARE:
+            shared.spare += size
+        else:
+            del shared.tensors[x]
 
     def _assembled(
         self,

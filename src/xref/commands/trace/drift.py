@@ -19,6 +19,7 @@ class Gap:
     limit: float  # what a sound run stays within
     doubt: str = ""  # why it shows nothing either way
     remark: str = ""  # why the error is infinite
+    worst_share: float = 0.0  # its largest error, against the largest of the rounded runs
 
     @property
     def exceeds(self) -> bool:

@@ -15,9 +15,13 @@ from scipy.special import fdtri
 from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.base.calls import Site
-from xref.base.drift import Boundary, Doubt, Noise, Versions
+from xref.base.drift import ROUNDED_RUNS, Boundary, Doubt, Noise, Versions
 from xref.commands.trace.drift import DriftResult, Gap, ModuleDrift
+from xref.engine import materialise
+from xref.graph.disturbed import disturbed_outputs
 from xref.numerics.error_model import MOST_PARTIALS, PRODUCT_PRECISIONS, ROUNDING, ErrorModel
+from xref.numerics.rounding import convert
+from xref.records.case import Case
 
 _CHANCE = math.exp(-12)  # that a sound run passes the limit, as in the judge's tests
 _OTHER_STEPS = 2  # a sound kernel may take other steps, as in the tight bound
@@ -86,6 +90,25 @@ def _only(variance: Array | None) -> float:
     return float(variance[0])
 
 
+def is_within_rounding(case: Case, outputs: Sequence[Array], precision: str | None) -> bool:
+    """Whether a graph's outputs are as near as its disturbed runs, in all and in each element."""
+    assert case.graph
+    graph, inputs = case.graph, [x for _, x in materialise(case).tensors()]
+    real = dict(zip(graph.outputs, outputs, strict=True))
+    if not real.keys() <= graph.producers.keys():
+        return False
+    for symbol, (exact, *runs) in disturbed_outputs(graph, inputs, ROUNDED_RUNS, precision):
+        with np.errstate(all="ignore"):
+            is_float = symbol.dtype in dtypes.FLOATS
+            tensor = Versions(
+                real[symbol], exact, [convert(x, symbol.dtype) for x in runs * is_float]
+            )
+            gap = _gap(tensor, None)
+            if gap and (gap.exceeds or gap.worst_share > gap.limit / (gap.predicted or gap.limit)):
+                return False
+    return True
+
+
 def _gap(tensor: Versions, doubt: Doubt | None) -> Gap | None:
     """None if there is nothing to say, as of integers that are the same."""
     real, exact, dtype = tensor.real, tensor.exact, dtype_of(tensor.real)
@@ -114,6 +137,7 @@ def _measured(tensor: Versions, doubt: Doubt | None) -> Gap:
     least = math.sqrt(ROUNDING) * form.roundoff
     limit = _OTHER_STEPS * math.sqrt(chance) * max(predicted, least)
     gap = Gap(dtype_of(tensor.real), math.sqrt(sums.rows.sum() / count), predicted, limit)
+    gap = replace(gap, worst_share=sums.worst[0] / max(sums.worst[1], least))
     if sums.lost:
         remark = f"{sums.lost} of its elements are NaN or infinite in only one of the runs"
         gap = replace(gap, error=math.inf, remark=remark)
@@ -141,6 +165,7 @@ class _Sums:
         self._usual, self._largest = usual if usual > 0 else 1.0, largest
         self.count = self.lost = self.unsure = 0
         self.size = self._fourth_powers = 0.0
+        self.worst = np.zeros(2)  # the real run's largest error, and that of the rounded ones
         self.products = np.zeros((len(tensor.rounded),) * 2)  # of the rounded runs' errors
         step = max(_CHUNK // width, 1)
         chunks = ([x[n : n + step] for x in arrays] for n in range(0, len(sizes), step))
@@ -162,7 +187,9 @@ class _Sums:
         errors = np.where(is_counted, (rounded - exact) / scale, 0).reshape(len(rounded), -1)
         self.products += errors @ errors.T
         self._fourth_powers += float(np.square(np.square(errors).sum(0)).sum())
-        return np.asarray(np.square((real - exact) / scale).sum(-1, where=is_counted))
+        own = np.where(is_counted, (real - exact) / scale, 0)
+        self.worst = np.maximum(self.worst, [np.abs(own).max(), np.abs(errors).max()])
+        return np.asarray(np.square(own).sum(-1))
 
     @property
     def freedom(self) -> float:

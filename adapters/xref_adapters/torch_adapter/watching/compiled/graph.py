@@ -52,7 +52,9 @@ class Graph:
         function = getattr(code, "co_qualname", code.co_name)
         function = re.sub(r"torch_dynamo_resume_in_(\w+?)_at_\d+", r"\1", function)
         function = function.rpartition("<locals>.")[2]
-        owner = "" if code.co_filename.startswith(_PLUMBING) else f" of {function}"
+        # A decorator's name says nothing of the model.
+        is_wrapper = code.co_filename.startswith(_PLUMBING) or function == "wrapper"
+        owner = "" if is_wrapper else f" of {function}"
         copy = _copy_of(module)
         return cls(f"compiled graph {number}{owner}", copy, _lift_tensors(copy))
 
