@@ -77,6 +77,8 @@ def test_the_tree_folds_and_filters(page):
     page.click('#tree [value="layers.61"]')
     expect(calls).to_have_count(0)
     page.keyboard.press("Enter")
+    expect(calls).to_have_count(21)
+    page.click("#tree .more")
     expect(calls).to_have_count(51)
     page.fill("#search", "layers.7.mlp OP9")
     expect(calls).to_have_text([f"op{n}" for n in range(90, 100)])
@@ -104,7 +106,7 @@ def test_the_wrong_call_stands_out_in_the_chart_and_leads_to_the_tree(page):
 def test_drift_has_a_table_that_opens_on_the_first_module_to_exceed(opened, tmp_path):
     rows = {
         (n, ""): ModuleDrift(
-            f"h.{n}", "", Gap("bfloat16", 0.2 if n > 80 else 0.01, 0.01, 0.04), order=n
+            f"h.{n}", "", n, Gap("bfloat16", 0.2 if n > 80 else 0.01, 0.01, 0.04), order=n
         )
         for n in range(100)
     }

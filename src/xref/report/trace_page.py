@@ -60,7 +60,9 @@ def trace_page(
 def _conclusion(result: TraceResult, findings: Sequence[Finding]) -> tuple[str, str]:
     """An outcome, and a sentence."""
     if findings and findings[0].status is Status.WRONG:
-        return "wrong", f"The first wrong call is {words.call_at(findings[0].site)}."
+        site = findings[0].site
+        line = f" at {site.line}" if site.line and not site.module else ""
+        return "wrong", f"The first wrong call is {words.call_at(site)}{line}."
     if result.drift and result.drift.first:
         return "wrong", drift_words.conclusion(result.drift)
     if not result.judged:

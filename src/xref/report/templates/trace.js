@@ -2,7 +2,7 @@
 const OUTCOMES = ["repeat", "ok", "imprecise", "unjudged", "other", "wrong"];  // the worst is last
 const LABELS = { repeat: "passed over", unjudged: "not judged", other: "a finding" };
 const [REPEAT, OK, , UNJUDGED, , WRONG] = OUTCOMES.keys();
-const PAGE = 200;  // rows that one module shows at a time
+const PAGE = 200, FEW = 20;  // rows that one module shows at a time, and plain calls at first
 const $ = (selector) => document.querySelector(selector);
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const worstOf = (counts) => Math.max(counts.findLastIndex(Boolean), 0);
@@ -67,12 +67,12 @@ function row(item, depth, ...name) {
 }
 
 function* rowsOf(module, depth, opensAll) {
-  const most = shown.get(module.path) ?? PAGE;
-  // What is chosen, or has a finding, never hides behind "more".
+  const extra = shown.get(module.path) ?? 0;
   const holdsChosen = (item) => item === chosen || (chosen && item.children && pathsOf(chosen.module).includes(item.path));
-  let spare = PAGE;
-  const visible = module.children.filter(
-    (item, n) => n < most || holdsChosen(item) || (worstOf(item.counts) > UNJUDGED && spare-- > 0));
+  // Each kind of row has its own room, so that plain calls hide no module and no finding.
+  const room = { finding: PAGE + extra, module: PAGE + extra, call: (opensAll ? PAGE : FEW) + extra };
+  const kindOf = (item) => (worstOf(item.counts) > UNJUDGED ? "finding" : item.children ? "module" : "call");
+  const visible = module.children.filter((item) => room[kindOf(item)]-- > 0 || holdsChosen(item));
   for (let item of visible) {
     if (!item.children) {
       const link = item.finding === null ? null
@@ -89,7 +89,7 @@ function* rowsOf(module, depth, opensAll) {
     if (isOpen) yield* rowsOf(item, depth + 1, opensAll);
   }
   if (visible.length < module.children.length) {
-    const onclick = () => { shown.set(module.path, most + 5 * PAGE); drawTree(); };
+    const onclick = () => { shown.set(module.path, extra + PAGE); drawTree(); };
     const more = el("button", { className: "more", onclick }, `Show more of the other ${module.children.length - visible.length}`);
     yield el("tr", {}, el("td", { colSpan: 7, style: `--depth: ${depth}` }, more));
   }
