@@ -19,7 +19,9 @@ _COUNTED = Input((2, 3), values=(1, 2, 3, 4, 5, 6))
 def drop_out_do_mask(x: Value, mask: Codes, keep_prob: Value) -> Value:
     """x / keep_prob where its bit of the mask is set, and else 0. A byte starts at its low bit.
     With a keep_prob of 0 or 1 the mask is not read."""
-    require(mask.dtype == np.uint8 and mask.shape == (-(-x.size // 128) * 16,), "mask does not fit")
+    require(
+        mask.dtype == np.uint8 and mask.ndim == 1 and 8 * mask.size >= x.size, "mask does not fit"
+    )
     require(keep_prob.size == 1, "keep_prob must be one number")
     keep = keep_prob.reshape()
     require((keep >= 0) & (keep <= 1), "keep_prob must be 0 to 1")
