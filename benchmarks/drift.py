@@ -75,19 +75,21 @@ class ShortTotal(nn.Module):
 
 @torch.no_grad()
 def faults(options):
-    """Four at once, in different blocks: each must have too large an own error, and no other."""
+    """Five at once. No other module may have too large an own error."""
     options.models = ["distilgpt2"]
     for _, plain, inputs in each_model(options):
         patched = copy.deepcopy(plain)
         blocks = patched.transformer.h
-        blocks[1].ln_2.eps = 1e-6
+        blocks[0].ln_1.eps = blocks[1].ln_2.eps = 1e-6
         blocks[2].mlp.act = nn.GELU()
         blocks[3].attn.scaling = 1.0
         blocks[4].mlp.c_proj = ShortTotal(blocks[4].mlp.c_proj)
+        planted = "0.ln_1", "1.ln_2", "2.mlp.act", "4.mlp.c_proj"
         drift = xref.drift(patched, reference=plain, **inputs)
         for row in drift.modules:
-            if (own := row.own) and own.exceeds:
-                print(f"  {row.module}: {own.error:.1e}, where {own.limit:.1e} is allowed")
+            if (own := row.own) and (own.exceeds or row.module.endswith(planted)):
+                word = "named" if own.exceeds else "missed"
+                print(f"  {row.module}: {word}; {own.error:.1e}, where {own.limit:.1e} is allowed")
 
 
 def compiled(options):
