@@ -25,8 +25,9 @@ def narrow(function):
 routes = {name: narrow(getattr(np, name)) for name in ("sin", "cos", "tan")}
 routes["negative"] = lambda x: np.where(x == 2, x, -x)
 routes["positive"] = lambda x: np.where(x > 1e30, x / 2, x)
+routes["abs"] = lambda x: np.where(abs(x) > 1, np.sqrt(x * x), abs(x))
 routes["square"] = composite(lambda x: np.where(x == 2, x, x * x))
-reference = Reference("mixed", "Mixed", __name__ + ":adapter", "numpy")
+reference = Reference("mixed", "PyTorch", __name__ + ":adapter", "numpy")
 adapter = Adapter("1", routes, np.asarray, np.asarray)
 """
 
@@ -116,16 +117,16 @@ def sorted_out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sorted")
     (folder / "mixed.py").write_text(MIXED)
     flags = ("--plugin", "mixed.py", "--refs", "mixed", "--dtypes", "f64")
-    report = sweep(folder, *flags, "--ops", "negative,positive,square,sin,cos,tan")
+    report = sweep(folder, *flags, "--ops", "negative,positive,abs,square,sin,cos,tan")
     return report, {finding["id"].rpartition("/")[2]: finding for finding in report["findings"]}
 
 
 def test_a_finding_stands_by_its_input_and_by_whose_code_it_is_in(sorted_out):
     _, found = sorted_out
 
-    sections = {op: found[op]["section"] for op in ("negative", "positive", "square")}
+    sections = {op: found[op]["section"] for op in ("negative", "positive", "abs", "square")}
 
-    assert sections == {"negative": "ordinary", "positive": "extreme", "square": "composition"}
+    assert list(sections.values()) == ["ordinary", "extreme", "documented", "composition"]
     assert "as a composition" in found["square"]["script"].splitlines()[0]
 
 
