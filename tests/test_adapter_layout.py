@@ -21,7 +21,7 @@ for name in '''
 
 def below(package):
     for module in pkgutil.iter_modules(import_module(package).__path__, package + "."):
-        if not module.name.endswith(("_adapter.tracing", ".crossing")):
+        if not module.name.endswith(("_adapter.tracing", ".watching", ".crossing")):
             yield from below(module.name) if module.ispkg else [module.name]
 
 modules = list(below("xref_adapters"))

@@ -451,3 +451,18 @@ def test_fused_attention_s_gradient_where_keys_and_values_have_a_mean(dtype):
     xref.assert_gradients(attention, attention, *inputs)
     with pytest.raises(AssertionError, match="wrong"):
         xref.assert_gradients(lambda q, k, v: attention(q * 1.2, k, v), attention, *inputs)
+
+
+@pytest.mark.parametrize("rows", [1, 64])
+def test_a_tie_that_a_product_spreads_over_a_row_may_go_either_way(rows):
+    x, w = (torch.randn(shape, generator=torch.manual_seed(0)) for shape in [(rows, 64), (64, 384)])
+    x[0, 3] = 2.5 / 10.1 * (1 + 1e-7)
+    codes = (x * 10.1).round()
+
+    def judge(code):
+        codes[0, 3] = code
+        xref.assert_matches(codes @ w, lambda x, w: (x * 10.1).round() @ w, x, w)
+
+    judge(2), judge(3)
+    with pytest.raises(AssertionError, match="wrong"):
+        judge(6)

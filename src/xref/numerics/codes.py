@@ -170,7 +170,7 @@ def coded(x: Value, coding: Coding) -> Value:
 
     if not x.error:
         return exactly(codes)
-    far = found.deviation * min(coding.most_deviations, REACH)
+    far = arithmetic.model.in_full(found.deviation) * min(coding.most_deviations, REACH)
     return exactly(codes).with_error(arithmetic.model.jump(span(found.tight), span(far)))
 
 

@@ -216,8 +216,15 @@ class ErrorModel:
             variance = self._square(deviation) * self._weight(np.size(deviation))
         return Error(bound if self.tracks_bound else None, variance)
 
+    def in_full(self, deviation: Any) -> Any:
+        """To tell whether a step is within reach, which does not turn on the steps that count."""
+        return deviation * np.size(deviation) ** 0.5 if self.steps is Steps.PER_VALUE else deviation
+
     def jump(self, bound: Any, distance: Any) -> Error:
         """A result that may land on the other side of a step, this far away."""
+        if distance is not None and self.steps is Steps.PER_VALUE:
+            # Few elements may lie at a step, and a product spreads each one's jump over a row.
+            distance = distance * (np.size(distance) / max(np.count_nonzero(distance), 1)) ** 0.5
         return self.known(bound, None if distance is None else distance / JUMP)
 
     def sum(

@@ -188,7 +188,7 @@ def _stepped(float64: np.ufunc, precise: Callable[[Any], Any]) -> Callable[[Valu
     def step(x: Value) -> Value:
         if is_integer():
             return x
-        arithmetic = current()
+        arithmetic, model = current(), current().model
         arithmetic.trace.reads_errors = True
 
         def span(reach: Any) -> Any:
@@ -197,9 +197,9 @@ def _stepped(float64: np.ufunc, precise: Callable[[Any], Any]) -> Callable[[Valu
         bound, variance = x.error.bound, x.error.variance
         if bound is not None:
             arithmetic.redo_in_mpfr(np.asarray(span(arithmetic.own_error(bound)) > 0))
-        error = arithmetic.model.jump(
+        error = model.jump(
             None if bound is None else span(bound),
-            None if variance is None else span(_MOST_ROUNDED * variance**0.5),
+            None if variance is None else span(_MOST_ROUNDED * model.in_full(variance**0.5)),
         )
         return Value(whole(x.data), error)
 
