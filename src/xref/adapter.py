@@ -134,8 +134,8 @@ def collect_bindings(package: str) -> Bindings:
     """
     bindings: dict[str, Any] = {}
     for module in pkgutil.iter_modules(import_module(package).__path__):
-        if module.name == "tracing" and package.startswith("xref_adapters."):
-            continue  # it binds nothing, and may need a newer framework than the routes do
+        if module.name in ("tracing", "watching") and package.startswith("xref_adapters."):
+            continue  # they bind nothing, and may need a newer framework than the routes do
         members = vars(_imported(f"{package}.{module.name}"))
         own_ways = members.get("WITH_OUT_DTYPE", {})
         found = {**members.get("BINDINGS", {}), **{op + OUT_DTYPE: own_ways[op] for op in own_ways}}
