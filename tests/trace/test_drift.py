@@ -235,6 +235,15 @@ def test_other_random_numbers_or_another_choice_at_a_tie_accuse_nothing():
     assert xref.drift(lambda x: other(x, 3.5), x, reference=choosing).first
 
 
+def test_a_fault_in_a_few_rows_is_said_to_be_there():
+    def without_its_tail(x):
+        return functional.pad(x[:16].exp(), (0, 0, 0, 2))
+
+    assert "in only 2 of 18 rows" in str(
+        xref.drift(without_its_tail, torch.randn(18, 32), reference=torch.exp)
+    )
+
+
 def test_bad_calls_are_refused_in_one_line():
     x = torch.ones(4)
     with pytest.raises(xref.XrefError, match="reference must be a module or a function, not str"):

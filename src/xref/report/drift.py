@@ -41,6 +41,8 @@ def details(result: DriftResult) -> list[str]:
             else f"Its {whose} in {gap.dtype} is {figure(gap.error)}, where rounding predicts "
             f"{figure(gap.predicted)} and allows {figure(gap.limit)}."
         )
+        if 0 < 2 * gap.rows[0] <= gap.rows[1]:
+            lines.append("It is that large in only {} of {} rows.".format(*gap.rows))
         faulty = [x.module for x in result.modules if x.own and x.own.exceeds]
         if others := [x for x in dict.fromkeys(faulty) if x != first.module]:
             lines.append(f"The own error is too large in {_some(others)} too.")

@@ -19,6 +19,7 @@ class Gap:
     limit: float  # what a sound run stays within
     doubt: str = ""  # why it shows nothing either way
     remark: str = ""  # why the error is infinite
+    rows: tuple[int, int] = (0, 0)  # how many are beyond the limit, and how many there are
     worst_share: float = 0.0  # its largest error, against the largest of the rounded runs
 
     @property

@@ -144,8 +144,9 @@ def _measured(tensor: Versions, doubt: Doubt | None) -> Gap:
     if not gap.exceeds:
         is_blind = 0 < math.sqrt(sums.size / count) <= limit or (sums.unsure > sums.count)
         return replace(gap, doubt=_TOO_WIDE * is_blind)
-    is_general = math.sqrt(np.median(sums.rows) * sums.rows.size / count) > limit
-    if doubt and not (doubt.is_in_few_rows and is_general and sums.rows.size > 2):
+    rows = sums.rows.size
+    gap = replace(gap, rows=(int(np.count_nonzero(sums.rows * rows / count > limit**2)), rows))
+    if doubt and not (doubt.is_in_few_rows and 2 * gap.rows[0] > rows > 2):
         return replace(gap, doubt=doubt.reason)
     return gap
 

@@ -33,7 +33,7 @@ _BASIC = ("add", "sub", "rsub", "mul", "div", "sqrt", "copy", "_to_copy", "full"
 _BASIC += ("fill", "masked_fill", "scalar_tensor", "clamp", "constant_pad_nd")
 # The operand that holds the terms of each sum along its last axis.
 _PRODUCTS = {
-    **dict.fromkeys(["mm", "bmm", "mv", "dot", "vdot", "matmul"], "self"),
+    **dict.fromkeys(["mm", "bmm", "mv", "dot", "vdot", "matmul", "_grouped_mm"], "self"),
     **dict.fromkeys(["baddbmm", "addbmm"], "batch1"),
     **dict.fromkeys(["addmm", "_addmm_activation"], "mat1"),
     "addmv": "mat",
@@ -241,6 +241,8 @@ class Step:
             yield lambda given: definition(operator, given, [x.cpu() for x in self.result])
         if self._name in FUSED_ATTENTIONS:
             yield partial(_attention, self._name)
+        if self._name == "_grouped_mm":
+            yield _grouped_product
         parts = decomposition_of(operator)
         if parts and f"{operator.name().replace('::', '/')}/CPU" in torch.library._impls:
             yield partial(_by_position, operator, parts)
@@ -289,6 +291,15 @@ def _attention(name: str, given: Mapping[str, Any]) -> Any:
         hidden = query.new_full((rows, columns), -inf).triu(shift + 1)
         mask = hidden if mask is None else hidden + mask
     return functional.scaled_dot_product_attention(query, key, value, mask, scale=given["scale"])
+
+
+def _grouped_product(given: Mapping[str, Any]) -> Any:
+    """Each expert's rows times its weight. Rows past the last offset are unspecified."""
+    rows, weights, ends = given["self"], given["mat2"], given["offs"].tolist()
+    if (rows.ndim, weights.ndim) != (2, 3) or given["bias"] is not None or ends[-1] < len(rows):
+        raise XrefError("xref follows it only where the experts share all the rows")
+    parts = zip(rows.tensor_split(ends[:-1]), weights, strict=True)
+    return torch.cat([part @ weight for part, weight in parts])
 
 
 def _operands(nest: Any) -> list[Operand]:
