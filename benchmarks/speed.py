@@ -114,6 +114,7 @@ def nights(options):
     command = [*XREF, "sweep", "--shard", options.shard, "--db", database]
     first, second = (watched(command, every=5) for _ in range(2))
     row(f"sweep, shard {options.shard}: first night and second", first.seconds, second.seconds, 2)
+    row("  their CPU time", *(night.cpu_seconds.total() for night in (first, second)), 2)
     for name, night in (("first", first), ("second", second)):
         print(f"  CPU, {name}: {night.profile()}; peak memory {night.peak_bytes / 1e9:.1f} GB")
     with opened(database) as store:

@@ -52,6 +52,12 @@ def test_no_step_loses_a_result_that_the_dtype_holds(compare, made):
     assert first_routes(compare, made, ["numpy", "tf"]) == [("composite", "ok")] * 2
 
 
+def test_the_mean_of_a_segment_whose_sum_overflows(compare):
+    made = case("segment_mean", literal([3e38, 2e38]), literal([0, 0], "int64"))
+
+    assert first_routes(compare, made, ["numpy", "torch"]) == [("composite", "ok")] * 2
+
+
 def test_the_scale_has_no_part_in_a_gradient(compare):
     made = case("layer_norm_backward", literal([[1, -2, 3, 5]]), HUGE)
 

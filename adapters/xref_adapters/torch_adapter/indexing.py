@@ -1,6 +1,7 @@
 """PyTorch's routes for gathers, scatters and segment reductions."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common import indexing as shared
 from xref_adapters.common.attributes import from_front
+from xref_adapters.common.stability import in_float32, without_overflow
 from xref_adapters.common.wrappers import as_composites, only_with, own
 from xref_adapters.torch_adapter.casting import (
     need_no_masks,
@@ -34,6 +36,15 @@ def _reduce_at(
         0, places.flatten(), terms, reduce, include_self=include_self
     )
     return result.reshape(x.shape)
+
+
+def _reduce_stably(x: Any, coordinates: Sequence[Any], values: Any, **how: Any) -> Any:
+    def reduced(start: Any, terms: Any) -> Any:
+        return _reduce_at(start, coordinates, terms, **how)
+
+    if how["reduce"] != "mean":
+        return reduced(x, values)
+    return in_float32(torch, partial(without_overflow, torch, reduced))(x, values)
 
 
 def _update(how: str, x: Any, coordinates: Sequence[Any], values: Any) -> Any:
@@ -86,7 +97,7 @@ _GATHERS: dict[str, Compute] = {
 }
 _SCATTERS = "scatter scatter_add scatter_reduce index_reduce index_add index_copy index_fill"
 _SEGMENTS = shared.segment_reductions(
-    shared.by_scatter(constant, _reduce_at), torch.iinfo, torch.finfo
+    shared.by_scatter(constant, _reduce_stably), torch.iinfo, torch.finfo
 )
 
 
