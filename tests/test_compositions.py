@@ -43,6 +43,7 @@ def test_layer_norm_of_values_whose_squares_overflow(compare, name):
         case("l1_loss", LARGEST, literal([[[0, 0, 0, 0]]])),
         case("l1_loss", LONG, Input((2, 5000), "bfloat16", fill=0)),
         case("softmin", LONG),
+        case("addcmul", *(literal([x], "float16") for x in (-6e4, 300, 300))),
         case("adaptive_avg_pool1d", LARGEST, output_size=1),
         case("lp_pool1d", LARGEST, norm_type=2.0, kernel_size=1),
     ],

@@ -70,16 +70,19 @@ def with_numbers(xp: Any) -> dict[str, Any]:
     def divide(x: Any, *, value: float) -> Any:
         return x / (value if is_whole(x) else constant(xp, x, value))
 
+    fused: dict[str, Compute] = {
+        "axpy": lambda x, y, *, alpha: x + constant(xp, x, alpha) * y,
+        "addcmul": lambda x, y, z, *, value: x + constant(xp, x, value) * y * z,
+        "addcdiv": lambda x, y, z, *, value: x + constant(xp, x, value) * y / z,
+        "lerp": lerp,
+        "lerp_scalar": lambda x, y, *, weight: lerp(x, y, constant(xp, x, weight)),
+    }
     return {
         "add_scalar": lambda x, *, value: x + constant(xp, x, value),
         "subtract_scalar": lambda x, *, value: x - constant(xp, x, value),
         "multiply_scalar": lambda x, *, value: x * constant(xp, x, value),
         "divide_scalar": divide,
-        "axpy": composite(lambda x, y, *, alpha: x + constant(xp, x, alpha) * y),
-        "addcmul": composite(lambda x, y, z, *, value: x + constant(xp, x, value) * y * z),
-        "addcdiv": composite(lambda x, y, z, *, value: x + constant(xp, x, value) * y / z),
-        "lerp": composite(lerp),
-        "lerp_scalar": composite(lambda x, y, *, weight: lerp(x, y, constant(xp, x, weight))),
+        **{name: composite(in_float32(xp, compute)) for name, compute in fused.items()},
     }
 
 

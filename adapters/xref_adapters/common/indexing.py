@@ -207,6 +207,18 @@ def gathers(xp: Any) -> Bindings:
 _UPDATES = {"update": "set", "sub": "subtract", "max": "max", "min": "min"}
 
 
+def adding_in_float32(xp: Any, update: Update) -> Update:
+    """For a composition, where many updates may meet in one narrow element."""
+
+    def route(how: str, x: Any, coordinates: Sequence[Any], values: Any) -> Any:
+        def updated(start: Any, terms: Any) -> Any:
+            return update(how, start, coordinates, terms)
+
+        return (in_float32(xp, updated) if how in ("add", "subtract") else updated)(x, values)
+
+    return route
+
+
 def scatters_to_points(xp: Any, update: Update) -> dict[str, Compute]:
     def to_rows(how: str, x: Any, indices: Any, updates: Any) -> Any:
         need(len(x.shape) >= 1 and tuple(updates.shape) in ((), (*indices.shape, *x.shape[1:])))

@@ -92,9 +92,12 @@ def affine_products(xp: Any, matmul: Compute) -> Bindings:
         "addbmm": of_ranks(summed_bmm, 3, 3),
     }
     return {
-        **{name: composite(partial(_scaled_sum, xp, f)) for name, f in products.items()},
-        "linear": composite(partial(_linear, xp, matmul)),
-        "bilinear": composite(partial(_bilinear, xp, matmul)),
+        **{
+            name: composite(in_float32(xp, partial(_scaled_sum, xp, f)))
+            for name, f in products.items()
+        },
+        "linear": composite(in_float32(xp, partial(_linear, xp, matmul))),
+        "bilinear": composite(in_float32(xp, partial(_bilinear, xp, matmul))),
     }
 
 

@@ -35,6 +35,8 @@ def in_float32(xp: Any, compute: Compute) -> Compute:
             return compute(x, *others, **attrs)
         wide = (cast(xp, t, xp.float32) if _is_narrow(t) else t for t in (x, *others))
         result = compute(*wide, **attrs)
+        if any(t is not None and is_float(t) and t.dtype != x.dtype for t in others):
+            return result  # in a graph, where the step's own dtype may be the wider one
         if isinstance(result, (tuple, list)):
             return tuple(cast(xp, part, x.dtype) for part in result)
         return cast(xp, result, x.dtype)
@@ -50,7 +52,7 @@ def magnitude(xp: Any, x: Any, over: Any, least: Any = None) -> Any:
     largest = xp.amax(sizes, axis=over, keepdims=True)
     one = xp.ones_like(largest)
     largest = largest if least is None else xp.maximum(largest, one * least)
-    limit = 2.0 ** (900 if _is_double(x) else 100)  # a gradient is multiplied by it
+    limit = 2.0 ** (900 if _is_double(sizes) else 100)  # a gradient is multiplied by it
     largest = xp.minimum(xp.maximum(largest, one / limit), one * limit)
     return (one * 2) ** xp.floor(xp.log(largest) / math.log(2))
 
@@ -58,7 +60,7 @@ def magnitude(xp: Any, x: Any, over: Any, least: Any = None) -> Any:
 def damping(xp: Any, x: Any, over: Any) -> Any:
     """1, unless a sum of the squares along these axes may overflow where their mean does not."""
     total = xp.sum(xp.abs(x), axis=over, keepdims=True)
-    is_large = cast(xp, total > 2.0 ** (496 if _is_double(x) else 48), total.dtype)
+    is_large = cast(xp, total > 2.0 ** (496 if _is_double(total) else 48), total.dtype)
     return is_large * _HEADROOM + (1 - is_large)  # TensorFlow's `where` stops at rank 8
 
 

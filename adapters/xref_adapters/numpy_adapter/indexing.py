@@ -37,8 +37,9 @@ def _finfo(dtype: Any) -> Any:
 
 
 reduce_rows = shared.by_scatter(constant, partial(shared.reduce_at, np, _update))
-_ALONG_AXES = shared.scatters_along_axes(np, _update, constant)
-_index_put: Any = _ALONG_AXES["index_put"]
+_WIDE_UPDATE = shared.adding_in_float32(np, _update)
+_ALONG_AXES = shared.scatters_along_axes(np, _WIDE_UPDATE, constant)
+_index_put: Any = shared.scatters_along_axes(np, _update, constant)["index_put"]
 
 
 def _spread_first(x: Any, indices: list[Any], values: Any, *, accumulate: bool) -> Any:
@@ -55,6 +56,6 @@ BINDINGS: Bindings = {
         _index_put,
         composite(_spread_first, "np.add.at does not always broadcast its values"),
     ],
-    **as_composites(shared.scatters_to_points(np, _update)),
+    **as_composites(shared.scatters_to_points(np, _WIDE_UPDATE)),
     **as_composites(shared.segment_reductions(reduce_rows, np.iinfo, _finfo)),
 }

@@ -113,6 +113,6 @@ BINDINGS: Bindings = {
     **{name: _scattering(function) for name, function in own(torch, _SCATTERS).items()},
     "index_put": or_with_long_indices(_index_put, 1),
     "masked_scatter": torch.masked_scatter,
-    **as_composites(shared.scatters_to_points(torch, _update)),
+    **as_composites(shared.scatters_to_points(torch, shared.adding_in_float32(torch, _update))),
     **{name: composite(with_long_indices(route, 1, 2)) for name, route in _SEGMENTS.items()},
 }

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from xref.adapter import Bindings, Compute, Route, composite, need
 from xref_adapters.common.indexing import widened
 from xref_adapters.common.stability import damping, in_float32, is_float, without_overflow
@@ -18,7 +20,8 @@ def reduced(xp: Any, losses: Any, reduction: str) -> Any:
 def of_floats(xp: Any, loss: Compute) -> Route:
     def route(x: Any, *others: Any, **attrs: Any) -> Any:
         need(is_float(x))
-        return xp.asarray(loss(x, *others, **attrs), x.dtype)  # NumPy 1 widens a scalar
+        result = loss(x, *others, **attrs)
+        return np.asarray(result, x.dtype) if xp is np else result  # NumPy 1 widens a scalar
 
     return composite(in_float32(xp, route))
 
