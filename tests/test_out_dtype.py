@@ -226,7 +226,7 @@ def test_a_bundle_keeps_it(tmp_path):
 
 
 def test_a_standalone_script_casts_as_the_route_did():
-    made = replace(case("l2_loss", Input((2000,), "float8_e4m3fn", fill=1)), out_dtype="bfloat16")
+    made = replace(case("nansum", Input((1000,), "float8_e4m3fn", fill=1)), out_dtype="bfloat16")
     (numpy,) = references_named(["numpy"])
     with Engine() as engine:
         result = engine.compare(made, [numpy], workarounds=False)
