@@ -80,6 +80,8 @@ def _cause_of(finding: SweepFinding) -> Hashable:
         return finding.note
     if finding.has_float32_digits:
         return "float32's digits"
+    if finding.rounds_too_often:
+        return finding.status, Kind.ACCUMULATION
     if finding.case["attrs"].get("axis") == []:
         return finding.status, "no axes"
     # On ordinary input, only a fault of that very function can take a value out of range.

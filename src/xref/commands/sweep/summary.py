@@ -22,6 +22,7 @@ from xref.records.result import Status
 Cell: TypeAlias = tuple[str, str]  # an operator and a dtype
 
 _FLOAT32_ERRORS = (1e-10, 1e-6)  # relative to the answer
+_A_FEW_ROUNDINGS = 0.1  # likewise, in 16 bits
 
 
 @dataclass
@@ -103,11 +104,20 @@ class SweepFinding:
         return is_double and self.status is Status.WRONG and low < self.relative_error < high
 
     @property
+    def rounds_too_often(self) -> bool:
+        """Whether it keeps a running total, or other steps of its work, in too narrow a dtype."""
+        is_narrow = {dtype for _, dtype in self.own_cells} <= {"float16", "bfloat16"}
+        is_near = self.example.kind == Kind.WRONG_VALUE and self.relative_error < _A_FEW_ROUNDINGS
+        return self.example.kind == Kind.ACCUMULATION or (is_narrow and is_near)
+
+    @property
     def rank(self) -> tuple[object, ...]:
         lesser = (
             self.status not in (Status.CRASH, Status.WRONG),
+            self.rounds_too_often,
+            self.rounds_too_often and self.example.kind != Kind.ACCUMULATION,
             self.example.kind in (*OF_THE_ARITHMETIC, Kind.SIGNED_ZERO),
-            self.cell[1] != "float32",
+            self.status is Status.WRONG and self.cell[1] != "float32",
         )
         return self.section.position, lesser, -self.count, self.id
 
