@@ -54,6 +54,7 @@ BINDINGS: Bindings = {
     "outer": of_ranks(paddle.outer, 1, 1),
     "cross": _cross,
     "trace": lambda x, *, offset: paddle.trace(x, offset, -2, -1),
+    "cosine_similarity": F.cosine_similarity,
     "tensordot": _tensordot_of_equal_sizes,
     "broadcast_tensordot": _tensordot,
     "linear": _linear,

@@ -261,7 +261,6 @@ BINDINGS: Bindings = {
     "group_norm": _per_channel(_group_norm),
     "instance_norm": on_channels(paddle, _instance_norm),
     "normalize": _normalize,
-    "cosine_similarity": F.cosine_similarity,
     "sigmoid_focal_loss": F.sigmoid_focal_loss,
     "scaled_dot_product_attention": _attention,
     "interpolate": _resizing(Resizing, align_mode=0),
