@@ -17,6 +17,7 @@ from xref.base.graph import PLUMBING
 
 _MOST_NODES = 1 << 17  # of autograd's, between a forward call and its backward one
 _METHODS = ("_call_impl", "forward")
+_GENERATED = ("<eval_with_key", ":codegen(")  # in the names of the files of compilers
 _INSTALLED = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 next_node = getattr(torch.autograd, "_get_sequence_nr", None) or torch._C._autograd._get_sequence_nr
 
@@ -64,7 +65,7 @@ class Places:
                     modules += [] if is_graph else [owner]
             elif code.co_name in ("backward", "grad") and _package(frame) == "torch":
                 modules.append(None)  # what lies further out only asked for the backward pass
-            is_generated = code.co_filename.startswith("<eval_with_key")  # by torch.fx
+            is_generated = any(mark in code.co_filename for mark in _GENERATED)
             if not (line or is_generated) and _package(frame) not in PLUMBING:
                 name, is_installed = _file(code.co_filename)
                 if not is_installed:
