@@ -173,7 +173,7 @@ def _reach(x: Value, operands: Sequence[Tensor]) -> Array | None:
                 is_uncertain = is_uncertain & ~(
                     (other == x) & (abs(theirs - variance) <= variance * 1e-6)
                 )
-    return np.where(is_uncertain, current().model.in_full(variance**0.5) * FAR, 0.0)
+    return np.where(is_uncertain, current().model.in_full(variance**0.5, x.data) * FAR, 0.0)
 
 
 def _moved(x: Value, step: Array) -> Value:

@@ -170,7 +170,9 @@ def coded(x: Value, coding: Coding) -> Value:
 
     if not x.error:
         return exactly(codes)
-    far = arithmetic.model.in_full(found.deviation) * min(coding.most_deviations, REACH)
+    far = arithmetic.model.in_full(found.deviation, found.values) * min(
+        coding.most_deviations, REACH
+    )
     return exactly(codes).with_error(arithmetic.model.jump(span(found.tight), span(far)))
 
 

@@ -8,6 +8,7 @@ partial sums.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -216,15 +217,21 @@ class ErrorModel:
             variance = self._square(deviation) * self._weight(np.size(deviation))
         return Error(bound if self.tracks_bound else None, variance)
 
-    def in_full(self, deviation: Any) -> Any:
-        """To tell whether a step is within reach, which does not turn on the steps that count."""
-        return deviation * np.size(deviation) ** 0.5 if self.steps is Steps.PER_VALUE else deviation
+    def in_full(self, deviation: Any, x: Array) -> Any:
+        """To tell whether x reaches a step. A deviation that is divided among many values would
+        reach none, so it gets back up to one rounding."""
+        if self.steps is not Steps.PER_VALUE:
+            return deviation
+        rounding = arrays.magnitude(x) * self.format.roundoff
+        return np.maximum(deviation, np.minimum(deviation * math.sqrt(np.size(x)), rounding))
 
     def jump(self, bound: Any, distance: Any) -> Error:
         """A result that may land on the other side of a step, this far away."""
         if distance is not None and self.steps is Steps.PER_VALUE:
             # Few elements may lie at a step, and a product spreads each one's jump over a row.
-            distance = distance * (np.size(distance) / max(np.count_nonzero(distance), 1)) ** 0.5
+            distance = distance * math.sqrt(
+                np.size(distance) / (int(np.count_nonzero(distance)) or 1)
+            )
         return self.known(bound, None if distance is None else distance / JUMP)
 
     def sum(

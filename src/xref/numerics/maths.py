@@ -199,7 +199,9 @@ def _stepped(float64: np.ufunc, precise: Callable[[Any], Any]) -> Callable[[Valu
             arithmetic.redo_in_mpfr(np.asarray(span(arithmetic.own_error(bound)) > 0))
         error = model.jump(
             None if bound is None else span(bound),
-            None if variance is None else span(_MOST_ROUNDED * model.in_full(variance**0.5)),
+            None
+            if variance is None
+            else span(_MOST_ROUNDED * model.in_full(variance**0.5, x.data)),
         )
         return Value(whole(x.data), error)
 
