@@ -17,10 +17,10 @@ _TAKES_MORE = 0x04  # the flag of a code object that has *args
 _MISFITS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
-def case_of_line(line: str) -> tuple[Case, tuple[str, ...]]:
+def case_of_line(line: str, name: str | None = None) -> tuple[Case, tuple[str, ...]]:
     """With notes on what xref had to choose. Raises `Unmapped` if no operator does what it says."""
     call = parse_call(line)
-    case = case_of(call, mapped(call))
+    case = case_of(call, mapped(call), name)
     chosen = [str(tensor.chosen) for tensor in call.tensors if tensor.chosen is not None]
     note = f"its tensors that stand for attributes are taken to hold {', '.join(chosen)}"
     return case, (note,) if chosen else ()
@@ -58,7 +58,7 @@ def _read(argument: Any, is_dtype: bool) -> Any:
     return dtype_named(argument) if is_dtype and isinstance(argument, str) else argument
 
 
-def case_of(call: Call, found: Mapped) -> Case:
+def case_of(call: Call, found: Mapped, name: str | None = None) -> Case:
     def argument(operand: Any) -> Argument:
         if isinstance(operand, Tensor):
             return operand.to_input()
@@ -68,9 +68,11 @@ def case_of(call: Call, found: Mapped) -> Case:
             raise XrefError("a tensor is expected")
         return None
 
+    op = catalogue.operators()[found.op]
     try:
-        written = Case(found.op, tuple(map(argument, found.operands)), found.attrs)
-        return cases.completed(catalogue.operators()[found.op], written)
+        inputs = tuple(map(argument, found.operands))
+        cases.check_inputs(op, inputs)
+        return Case(op.name, inputs, op.signature.read_attributes(found.attrs), name=name)
     except XrefError as error:
         raise Unmapped(f"xref cannot read {call.api}: {error}") from None
 

@@ -4,7 +4,7 @@ import io
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -54,11 +54,11 @@ def entry_of(line: str, file: Path, number: int | None = None) -> Entry:
     try:
         if len(line) > LONGEST_LINE:
             raise XrefError(f"the line is longer than {LONGEST_LINE} characters")
-        case, notes = case_of_line(line)
+        case, notes = case_of_line(line, name)
     except XrefError as error:
         is_outside = isinstance(error, Unmapped)
         return LineEntry(file, name, line=number, is_outside=is_outside).failed(error)
-    return LineEntry(file, name, replace(case, name=name), None, number, notes, line)
+    return LineEntry(file, name, case, None, number, notes, line)
 
 
 def _lines(text: TextIO) -> Iterable[str]:

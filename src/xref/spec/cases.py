@@ -43,20 +43,25 @@ def default_dtypes(op: Operator) -> list[str]:
     return [dtype for dtype in op.dtypes if dtype not in left_out]
 
 
-def completed(op: Operator, case: Case, dtype: str | None = None) -> Case:
-    """The case checked against the signature, with its attributes read and every dtype chosen."""
+def check_inputs(op: Operator, arguments: tuple[Argument, ...]) -> None:
+    """Raises `XrefError` unless they are the tensors and lists that the signature takes."""
     parameters = op.signature.tensors
-    inputs = case.inputs + (None,) * (len(parameters) - len(case.inputs))
+    inputs = arguments + (None,) * (len(parameters) - len(arguments))
     if len(inputs) > len(parameters) or any(
         given is None and not parameter.optional
         for parameter, given in zip(parameters, inputs, strict=True)
     ):
-        names, given = ", ".join(map(str, parameters)), len(case.inputs)
+        names, given = ", ".join(map(str, parameters)), len(arguments)
         raise XrefError(f"{op.name} takes the inputs ({names}), but the case has {given}")
-    for parameter, argument in zip(parameters, case.inputs, strict=False):
+    for parameter, argument in zip(parameters, arguments, strict=False):
         if argument is not None and parameter.is_list != isinstance(argument, tuple):
             wanted = "a tensor list" if parameter.is_list else "one tensor, not a list"
             raise XrefError(f"input {parameter.name} of {op.name} is {wanted}")
+
+
+def completed(op: Operator, case: Case, dtype: str | None = None) -> Case:
+    """The case checked against the signature, with its attributes read and every dtype chosen."""
+    check_inputs(op, case.inputs)
     dtype = dtype or usual_dtype(op)
     by_role = {Role.INDEX: "int64", Role.MASK: "bool", Role.CODES: op.codes_in(dtype)}
 

@@ -38,7 +38,7 @@ class FilePlan(Plan):
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._db = database
-        self._counts: dict[_Cell, int] = {}
+        self._counts: Counter[_Cell] = Counter()
         self._firsts: dict[_Cell, int] = {}  # the row at which each cell begins
         self.read = 0
         self.digest = ""
@@ -46,25 +46,23 @@ class FilePlan(Plan):
 
     def load(self, cases: Iterable[tuple[_Cell, bytes, Case]]) -> None:
         rows = ((key, *cell, pickle.dumps(case)) for cell, key, case in cases)
-        self._db.executescript(
-            "CREATE TABLE seen (key BLOB UNIQUE, op TEXT, dtype TEXT, pickled BLOB);"
-            "CREATE TABLE ordered (seen INTEGER);"
+        self._db.execute("CREATE TABLE seen (key BLOB, op TEXT, dtype TEXT, pickled BLOB)")
+        self._db.executemany("INSERT INTO seen VALUES (?, ?, ?, ?)", rows)
+        # One sort finds the duplicates far sooner than an index that outgrows the cache.
+        self._db.execute(
+            "CREATE TABLE ordered AS SELECT min(rowid) AS seen, key, op, dtype FROM seen "
+            "GROUP BY op, dtype, key ORDER BY op, dtype, key"
         )
-        self._db.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", rows)
-        self._db.execute("INSERT INTO ordered SELECT rowid FROM seen ORDER BY op, dtype, key")
-        row = 1
-        query = "SELECT op, dtype, count(*) FROM seen GROUP BY op, dtype ORDER BY op, dtype"
-        for op, dtype, count in self._db.execute(query):
-            self._counts[op, dtype], self._firsts[op, dtype] = count, row
-            row += count
-        digest = hashlib.sha256()
-        for (key,) in self._db.execute("SELECT key FROM seen ORDER BY key"):
+        digest, query = hashlib.sha256(), "SELECT rowid, key, op, dtype FROM ordered ORDER BY rowid"
+        for row, key, op, dtype in self._db.execute(query):
+            self._firsts.setdefault((op, dtype), row)
+            self._counts[op, dtype] += 1
             digest.update(key)
         self.digest = digest.hexdigest()
 
     @property
     def distinct(self) -> int:
-        return sum(self._counts.values())
+        return self._counts.total()
 
     def facts(self, settings: SweepSettings) -> Json:
         counts = {"read": self.read, "distinct": self.distinct, "unread": dict(self.unread)}
