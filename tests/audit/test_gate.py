@@ -59,7 +59,7 @@ def repository(git, script):
 
 
 def changed(ref="main"):
-    return [golden.name for golden in select(["."], None, ref, print)[0]]
+    return [golden.name for golden in select(["."], None, ref, print)]
 
 
 @pytest.mark.parametrize(
