@@ -125,6 +125,17 @@ def test_a_norm_s_backward_kernel_may_fold_a_large_mean_into_an_offset():
     run.assert_ok(strict=True)
 
 
+def test_an_overflow_on_what_a_faulty_kernel_gave_is_not_blamed():
+    x = torch.randn(4, 64, generator=torch.manual_seed(0))
+    with registered("sin", lambda x: x * 1e25), xref.trace() as run:
+        F.layer_norm(x.sin(), [64])
+    assert [finding.op for finding in run.findings] == ["aten::sin"]
+    assert "aten::native_layer_norm, 1 call: it fails on NaNs or huge" in str(run)
+    with xref.trace() as run:
+        F.layer_norm(x * 1e25, [64])
+    assert [finding.op for finding in run.findings] == ["aten::native_layer_norm"]
+
+
 def test_a_backward_kernel_has_the_module_of_its_forward_call():
     model, x = model_and_input()
     kernel = lambda grad, y, dim, dtype: grad * y  # noqa: E731

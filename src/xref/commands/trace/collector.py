@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from xref.base import dtypes
 from xref.base.arrays import dtype_of
 from xref.base.calls import Draws, RecordedCall, Site
 from xref.base.progress import Progress
@@ -24,6 +25,7 @@ from xref.files.output import check_can_fill
 from xref.graph.gradient import with_gradients
 from xref.graph.tracing import case_of
 from xref.judge import Answer, Judge
+from xref.numerics.rounding import widest
 from xref.oracle import EvalOptions, expect
 from xref.records.case import Case, Input
 from xref.records.kinds import Kind
@@ -32,6 +34,7 @@ from xref.records.result import Status, Verdict
 _FEW_DRAWS = "it drew too few random numbers to show their distribution"
 _INHERITED = "it was given wrong results of its forward call"
 _ADDED_UP = "its error is large, but the roundings of its many steps may add up to that"
+_BLOWN_UP = "it fails on NaNs or huge numbers that came after another operator's wrong call"
 CANNOT_TELL = "on these inputs a sound kernel's error is as large as the answer"
 
 
@@ -150,6 +153,8 @@ class Collector:
         verdict = answer.verdict
         if not (verdict.conclusive or answer.at_fault):
             return self.leave(site, signature, CANNOT_TELL)
+        if verdict.status.is_finding and self._follows_a_fault(site) and _has_blown_up(case):
+            return self.leave(site, signature, _BLOWN_UP)
         with self._lock:
             tally, repeats, status = self._tally(site), self._of(site, signature), verdict.status
             tally.statuses[status] += 1
@@ -168,6 +173,11 @@ class Collector:
                     finding.saved = finding.saved or folder
         return None
 
+    def _follows_a_fault(self, site: Site) -> bool:
+        """Of another operator, where its own has shown none."""
+        wrong = {x.op for x in self.result.failing() if x.site.reference == site.reference}
+        return bool(wrong) and site.op not in wrong
+
     def _finding(self, site: Site, case: Case, answer: JudgedAnswer) -> Finding:
         verdict = answer.verdict
         key = site.reference, site.op, verdict.status, verdict.kind
@@ -183,6 +193,17 @@ class Collector:
 
     def _of(self, site: Site, signature: Hashable) -> _Repeats:
         return self._repeats.setdefault(hash((site, signature)), _Repeats())
+
+
+def _has_blown_up(case: Case) -> bool:
+    """Whether an input is NaN, or so large that its square overflows. A mask is neither."""
+    for tensor in case.tensors():
+        if tensor.array is not None and tensor.dtype in dtypes.FLOATS:
+            x, form = widest(tensor.array), dtypes.format_of(tensor.dtype)
+            most = max(form.largest, dtypes.format_of("float32").largest) ** 0.5
+            if not ((np.abs(x) <= most) | (x <= form.lowest / 2)).all():
+                return True
+    return False
 
 
 def _is_unsaved(finding: Finding | None) -> bool:
