@@ -22,6 +22,7 @@ class Documented:
 
 
 _NUMPYS_OWN = ("float16", "float32", "float64", "complex64", "complex128")
+_SERIES = "below -20 it takes an asymptotic series, by default of only three terms."
 _ACCURACY = "its page Numerical accuracy"
 _LINALG = r"(cholesky|det|eig|inv|logdet|matrix_(norm|power|rank)|pinv|qr|slogdet|solve|svd)\w*"
 NOTES = (
@@ -29,7 +30,7 @@ NOTES = (
         "NumPy",
         "numpy.sum",
         "except along the fast axis, terms are added one by one, and each step rounds.",
-        "(nan)?sum|cumulative_sum",
+        "(nan)?sum",
         [Kind.ACCUMULATION],
         _NUMPYS_OWN,
     ),
@@ -41,6 +42,17 @@ NOTES = (
         [Kind.ACCUMULATION],
         _NUMPYS_OWN,
     ),
+    Documented(
+        "NumPy",
+        "numpy.cumulative_sum, numpy.cumulative_prod and numpy.prod",
+        "the accumulator has the dtype of the result.",
+        "cumulative_(sum|prod)|(nan)?prod",
+        [Kind.ACCUMULATION],
+    ),
+    Documented(
+        "JAX", "jax.scipy.special.log_ndtr", _SERIES, "log_ndtr", [Kind.WRONG_VALUE], ["float64"]
+    ),
+    Documented("TensorFlow", "its log_ndtr", _SERIES, "log_ndtr", [Kind.WRONG_VALUE], ["float64"]),
     Documented(
         "JAX",
         "its page The Sharp Bits",

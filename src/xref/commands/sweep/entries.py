@@ -8,6 +8,7 @@ from xref.base import dtypes
 from xref.commands.sweep.records import Json
 from xref.commands.sweep.sections import Section
 from xref.commands.sweep.summary import Cell, Summary, SweepFinding
+from xref.ops import catalogue
 from xref.records.kinds import Kind
 from xref.records.result import Status
 
@@ -23,6 +24,14 @@ _SYMPTOMS = (
     Kind.TIMEOUT,
     Kind.WRONG_VALUE,
 )
+# Frameworks compute each of these by the other, so a fault of one shows in both.
+_BUILT_ON = {
+    "digamma_backward": "polygamma",
+    "lgamma_backward": "digamma",
+    "lcm": "gcd",
+    "logaddexp2": "logaddexp",
+    "logaddexp2_backward": "logaddexp",
+}
 _VARIANT = re.compile(r"^foreach_|_backward$|(?<=[a-z])[123]d")
 
 
@@ -75,11 +84,13 @@ def holes_of(summary: Summary) -> list[Hole]:
 
 
 def _cause_of(finding: SweepFinding) -> Hashable:
-    kind, operator = finding.example.kind, _VARIANT.sub("", finding.cell[0])
+    kind, name = finding.example.kind, finding.cell[0]
+    operator = _VARIANT.sub("", _BUILT_ON.get(name, name))
     if finding.section is Section.DOCUMENTED:
         return finding.note
     if finding.has_float32_digits:
-        return "float32's digits"
+        known = catalogue.operators().get(name)  # a plugin's may not be loaded
+        return "float32's digits", catalogue.family_of(known) if known else operator
     if finding.rounds_too_often:
         return finding.status, Kind.ACCUMULATION
     if finding.case["attrs"].get("axis") == []:

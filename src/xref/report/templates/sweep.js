@@ -11,7 +11,7 @@ const STATES = {
   crash: ["!", "crashes or hangs"],
   extreme: ["e", "wrong on extreme input only"],
   composed: ["k", "a fault of xref's composition"],
-  meant: ["d", "documented"],
+  meant: ["d", "fails as documented"],
   differs: ["c", "another convention"],
   partial: ["~", "no right answer in some edge cases"],
   none: ["0", "never right"],
