@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from xref.base import dtypes
@@ -11,6 +11,7 @@ from xref.commands.sweep.history import Night
 from xref.commands.sweep.outcome import SweepOutcome
 from xref.commands.sweep.sections import Section
 from xref.commands.sweep.summary import Cell, Summary, SweepFinding
+from xref.records.result import Status
 from xref.report import finding as words
 from xref.report.pages import render
 from xref.report.sweep import (
@@ -25,6 +26,14 @@ from xref.report.sweep import (
     news,
     only_in_one,
 )
+
+_LONGEST_COMMAND = 500  # one that lists hundreds of values is left to `xref report --finding`
+# Of a composition's findings, the map draws only wrong answers and crashes apart.
+_AS_ANY_ROUTE = {
+    Status.UNSUPPORTED: Section.REFUSAL,
+    Status.DIFFERS: Section.CONVENTION,
+    Status.ACCEPTS_INVALID: Section.CONVENTION,
+}
 
 
 def sweep_page(summary: Summary, outcome: SweepOutcome) -> str:
@@ -80,6 +89,7 @@ def _entry(entry: Entry) -> dict[str, Any]:
 
 def _described(finding: SweepFinding) -> dict[str, Any]:
     labels = {s: [c for c, own in finding.cells.items() if own is s] for s in Section}
+    command = words.command_for(finding)
     return {
         "reference": finding.example.reference,
         "label": words.LABELS[finding.section],
@@ -91,7 +101,7 @@ def _described(finding: SweepFinding) -> dict[str, Any]:
         "symptom": words.symptom(finding),
         "caution": words.caution(finding),
         "evidence": words.evidence(finding),
-        "command": words.command_for(finding),
+        "command": command if len(command) <= _LONGEST_COMMAND else None,
         "script": finding.reproduction and finding.reproduction.script,
     }
 
@@ -101,7 +111,9 @@ def _coverage(summary: Summary, findings: Sequence[SweepFinding]) -> dict[str, d
     seen: dict[tuple[Cell, str], set[Section]] = {}
     for finding in findings:
         for cell, section in finding.cells.items():
-            seen.setdefault((cell, finding.example.reference), set()).add(section)
+            is_composed = section is Section.COMPOSITION
+            drawn = _AS_ANY_ROUTE.get(finding.status, section) if is_composed else section
+            seen.setdefault((cell, finding.example.reference), set()).add(drawn)
     holes = {cell for hole in holes_of(summary) for cell in hole.cells}
     coverage: dict[str, dict[str, Any]] = {}
     for cell, by_reference in sorted(summary.coverage.items()):
@@ -109,11 +121,15 @@ def _coverage(summary: Summary, findings: Sequence[SweepFinding]) -> dict[str, d
             name: [
                 "hole" if not name and cell in holes else _state(n, seen.get((cell, name), set())),
                 *(n[count] for count in ("cases", "ok", "usable")),
-                ", ".join(summary.right_by.get((cell, name), ())),
+                _steps_in(summary.right_by.get((cell, name), ())),
             ]
             for name, n in by_reference.items()
         }
     return coverage
+
+
+def _steps_in(routes: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(step for route in routes for step in route.split("+")))
 
 
 def _state(counts: Counter[str], sections: set[Section]) -> str:

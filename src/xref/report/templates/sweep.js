@@ -60,7 +60,7 @@ function findingDetail(finding) {
     ...evidence.map((line) => el("p", {}, line)),
     faint(`${finding.count} cases, ${finding.ordinary} ordinary, in ${places.join("; ")}.`),
     faint("For a bug report: ", el("code", {}, `xref report --finding ${finding.quoted}`)),
-    el("pre", {}, finding.command),
+    finding.command ? el("pre", {}, finding.command) : null,
     finding.script ? faint("Without xref:") : null,
     finding.script ? el("pre", {}, finding.script) : null];
 }
@@ -127,13 +127,13 @@ function partList(parts) {
 function cellDetail(op, type) {
   const rows = Object.keys(data.references).map((name) => {
     const [, cases, ok, usable, routes] = data.coverage[op][type][name] ?? [];
-    return tableRow("td")(cases ? [name, `${ok} of ${cases}`, usable, routes] : [name, "not run"]);
+    return tableRow("td")(cases ? [name, `${ok}/${cases}`, usable, routes] : [name, "not run"]);
   });
   const here = Object.entries(data.findings).flatMap(([id, finding]) => {
     const label = Object.keys(finding.cells).find((name) => finding.cells[name][op]?.includes(type));
     return label && isOfReference(finding) ? findingRow(id, label) : [];
   });
-  const head = tableRow("th")(["reference", "right at once", "usable", "by the routes"]);
+  const head = tableRow("th")(["reference", "right", "usable", "by"]);
   return [el("h2", {}, `${op}, ${type}`), el("table", { className: "list" }, head, rows),
     faint("For code to paste: ", el("code", {}, `xref report --advice --ops ${op} --dtypes ${type}`)), ...here];
 }
@@ -141,12 +141,10 @@ function cellDetail(op, type) {
 function coverageMap() {
   const types = dtype.value ? [dtype.value] : data.dtypes;
   const aside = el("aside", {}, faint("Choose a cell to see its findings."));
-  const drawn = new Set();
   const cell = (op, type) => {
     const counts = data.coverage[op][type]?.[reference.value];
     if (!counts) return el("td", { className: "faint" }, data.coverage[op][type] ? "?" : "");
     const [state] = counts;
-    drawn.add(state);
     const node = el("td", { className: state, tabIndex: 0, title: `${op}, ${type}: ${STATES[state][1]}` }, STATES[state][0]);
     node.onfocus = node.onclick = () => {
       document.querySelector(".chosen")?.classList.remove("chosen");
@@ -155,14 +153,16 @@ function coverageMap() {
     };
     return node;
   };
-  const rows = Object.keys(data.coverage).filter(matches)
-    .map((op) => el("tr", {}, el("th", { scope: "row" }, op), types.map((type) => cell(op, type))));
+  const ops = Object.keys(data.coverage).filter(matches);
+  const drawn = new Set(ops.flatMap((op) => types.map((type) => data.coverage[op][type]?.[reference.value]?.[0])));
+  const row = (op) => el("tr", {}, el("th", { scope: "row" }, op), types.map((type) => cell(op, type)));
+  const [body, more] = paged(el("tbody", {}), ops, row);
   const head = el("tr", {}, el("th", {}, reference.value || "the best of all"), types.map((type) => el("th", {}, el("span", {}, type))));
   const keys = Object.entries(STATES).filter(([state]) => drawn.has(state)).map(([state, [sign, meaning]]) =>
     el("span", {}, el("span", { className: `key ${state}` }, sign), `${meaning} `));
   keys.push(el("span", {}, el("span", { className: "key faint" }, "?"), "not run"));
-  const table = el("table", { className: "map" }, el("thead", {}, head), el("tbody", {}, rows));
-  return [el("div", { className: "legend" }, keys), el("div", { className: "split" }, table, aside)];
+  const table = el("table", { className: "map" }, el("thead", {}, head), body);
+  return [el("div", { className: "legend" }, keys), el("div", { className: "split" }, el("div", {}, table, more), aside)];
 }
 
 const SERIES = { holes: "Holes", ordinary: "Wrong on ordinary input", crashes: "Crashes and hangs", findings: "All findings" };
