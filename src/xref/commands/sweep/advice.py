@@ -55,7 +55,7 @@ class Advice:
     op: str
     dtype: str
     cases: int  # the valid ones
-    snippet: Snippet | None  # None if each one fails on a plain case, or crashes or hangs
+    snippet: Snippet | None  # None if each one is wrong on a plain case, crashes or hangs
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def advice_on(
                     if (weight, length) < least and (own := _weight_on(trial, worker, folder)):
                         weight += own
                         failed.append(trial.name)
-                if (weight, length) < least:
+                if (weight, length) < least and 2 * len(failed) < len(trials):
                     best, least = Snippet(name, version, route, code, failed), (weight, length)
             if least == (0, _SHORT):
                 break
@@ -111,8 +111,12 @@ def _trials(summary: Summary, cell: Cell) -> Iterator[_Trial]:
             with suppress(XrefError):  # the sweep has reported it
                 task = Task.of(materialise(checked(made.case)))
                 weight = _ORDINARY if is_ordinary(made.case) else 1
+                name = made.label
+                if made.sort is Sort.ORDINARY:
+                    weight = _UNFIT
+                    name = ", ".join(f"{k}={v!r}" for k, v in made.case.attrs.items()) or name
                 if task.is_valid:
-                    yield _Trial(made.label, task, _UNFIT if made.sort is Sort.ORDINARY else weight)
+                    yield _Trial(name, task, weight)
 
 
 def _candidates(worker: Worker, tasks: Sequence[Task], dtype: str) -> Iterator[tuple[str, str]]:
@@ -148,5 +152,6 @@ def _weight_on(trial: _Trial, worker: Worker, folder: str) -> int:
         reply = worker.ask(request)
     except Stopped:
         return _UNFIT
-    is_right = reply.returned and trial.task.judge.verdict(reply.outputs).status is Status.OK
-    return 0 if is_right else trial.weight
+    if not reply.returned:  # as where the route lacks an attribute; an error misleads nobody
+        return min(trial.weight, _ORDINARY)
+    return 0 if trial.task.judge.verdict(reply.outputs).status is Status.OK else trial.weight
