@@ -171,7 +171,9 @@ def piece_of(
 
         # A first-order bound is infinite beside a singularity, where it says nothing.
         tight = np.where(tight < np.inf, tight, 0)
-        estimate = Estimate(dtype, size, ulp(size, dtype), tight, deviation, sensitivity)
+        # One build of NumPy gives a power of two where another is a bit short of it.
+        step = ulp(size if dtypes.real_part(dtype) == "float64" else size * (1 + 2.0**-50), dtype)
+        estimate = Estimate(dtype, size, step, tight, deviation, sensitivity)
         tight, least = rule.bounds(estimate)
         if dtypes.real_part(dtype) == "float64":  # `exact` has had its one rounding already
             tight = np.where(tight > 0, tight + estimate.ulp / 2, 0)
