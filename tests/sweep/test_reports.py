@@ -21,8 +21,8 @@ def test_the_page_leads_from_the_map_to_the_script(quiet, opened, tmp_path):
 
     page = opened(tmp_path / "report.html")
 
-    expect(page.locator("h2").first).to_contain_text("own function is wrong on ordinary input")
-    shown = [entry for entry in report["entries"] if entry["section"] == "ordinary"]
+    expect(page.locator("h2")).to_contain_text(["lost in 16 bits, on ordinary input"])
+    shown = [entry for entry in report["entries"] if entry["section"] in ("ordinary", "narrow")]
     expect(page.locator(".entry")).to_have_count(len(shown))
     page.get_by_label("Search").fill("overflow/reduction")
     expect(page.locator(".part > summary")).to_have_text(["Wrong on extreme input only (1)"])

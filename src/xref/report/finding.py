@@ -7,7 +7,8 @@ from xref.commands.sweep.sections import Section
 from xref.commands.sweep.summary import Cell, Summary, SweepFinding
 from xref.ops import catalogue
 from xref.records.case import Case
-from xref.records.literals import parse_scalar
+from xref.records.kinds import OF_FORM
+from xref.records.literals import Scalar, parse_scalar
 from xref.records.result import Status
 from xref.report.comparison import describe_case
 from xref.report.markdown import fenced, plain, table
@@ -19,6 +20,7 @@ from xref.report.verdict import counted, number
 LABELS = {
     Section.ORDINARY: "ordinary input",
     Section.CRASH: "crash or hang",
+    Section.NARROW: "ordinary input, 16 bits",
     Section.EXTREME: "extreme input",
     Section.DOCUMENTED: "documented",
     Section.REFUSAL: "refusal",
@@ -29,6 +31,7 @@ LABELS = {
 _NO_BUG = {
     Section.COMPOSITION: "This is a fault of xref's composition of several functions of {0}, and "
     "may be none of {0} itself. Do not report it unless one of those functions fails alone.",
+    Section.NARROW: "It comes of working in 16 bits, which the makers of {0} may call expected.",
     Section.CONVENTION: "No standard settles this point, so {0} may mean it.",
     Section.IMPRECISE: "This error is no more than a sound kernel's, so it is no bug of {0}.",
 }
@@ -54,12 +57,22 @@ def symptom(finding: SweepFinding) -> str:
     """What it does, in a few words."""
     verdict = finding.verdict
     if not (worst := verdict.get("worst")):
-        return str(verdict.get("cause") or verdict.get("message") or finding.status)
+        texts = [verdict.get("cause"), verdict.get("message")]
+        return next(
+            filter(None, texts[:: -1 if finding.example.kind in OF_FORM else 1]),
+            str(finding.status),
+        )
     want, got = parse_scalar(worst["expected"]), parse_scalar(worst["actual"])
     digits = next((n for n in (4, 9) if number(want, n - 1) != number(got, n - 1)), 17)
-    inputs = [f"{name} = {number(parse_scalar(x), digits)}" for name, x in worst["inputs"].items()]
+    inputs = [f"{name} = {_input(parse_scalar(x))}" for name, x in worst["inputs"].items()]
     place = f" at {', '.join(inputs)}" if inputs else ""
     return f"{number(got, digits)} instead of {number(want, digits)}{place}"
+
+
+def _input(value: Scalar) -> str:
+    """Short, unless that would turn it into a whole number that it is not."""
+    short = parse_scalar(number(value, 4))
+    return number(value, 17 if short != value and short.real % 1 == 0 else 4)
 
 
 def evidence(finding: SweepFinding) -> list[str]:
@@ -101,7 +114,7 @@ def bug_report(summary: Summary, finding: SweepFinding) -> str:
     subject = f"{finding.framework} {version}: {case.op} in {finding.cell[1]}"
     if finding.section is Section.COMPOSITION:
         subject = f"xref's composition on {subject}"
-    link = " gives" if "worst" in finding.verdict else "."
+    link = " gives" if "worst" in finding.verdict or finding.example.kind in OF_FORM else "."
     parts = [f"# {plain(f'{subject}{link} {symptom(finding)}')}"]
     parts += [f"> {plain(note)}" for note in [caution(finding), _doubt(finding)] if note]
     parts += ["## To reproduce"]

@@ -22,6 +22,7 @@ ALL_HOLES = "No reference is right, on input of any sort"
 TITLES = {
     Section.ORDINARY: "A framework's own function is wrong on ordinary input",
     Section.CRASH: "Crashes and hangs",
+    Section.NARROW: "Digits or range lost in 16 bits, on ordinary input",
     Section.EXTREME: "Wrong on extreme input only",
     Section.DOCUMENTED: "Documented by the framework",
     Section.REFUSAL: "Refusals of valid input",

@@ -136,7 +136,7 @@ def _state(counts: Counter[str], sections: set[Section]) -> str:
     is_mended = counts["usable"] == counts["cases"]
     states = {
         "absent": counts["missing"] == counts["cases"],
-        "bad": Section.ORDINARY in sections,
+        "bad": Section.ORDINARY in sections or Section.NARROW in sections,
         "crash": Section.CRASH in sections,
         "none": not counts["usable"],
         "extreme": Section.EXTREME in sections,
@@ -158,7 +158,7 @@ def _night(night: Night) -> dict[str, Any]:
         "versions": [f"{name} {found['version']}" for name, found in references.items()],
         "cases": night.outline.cases,
         "holes": night.outline.holes,
-        "ordinary": counts[Section.ORDINARY],
+        "ordinary": counts[Section.ORDINARY] + counts[Section.NARROW],
         "crashes": counts[Section.CRASH],
         "findings": len(night.outline.findings),
         "new": len(night.new) if night.since else None,

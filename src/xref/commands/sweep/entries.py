@@ -28,6 +28,7 @@ _SYMPTOMS = (
 _BUILT_ON = {
     "digamma_backward": "polygamma",
     "lgamma_backward": "digamma",
+    "exp1": "expi",
     "lcm": "gcd",
     "logaddexp2": "logaddexp",
     "logaddexp2_backward": "logaddexp",
@@ -88,16 +89,19 @@ def _cause_of(finding: SweepFinding) -> Hashable:
     operator = _VARIANT.sub("", _BUILT_ON.get(name, name))
     if finding.section is Section.DOCUMENTED:
         return finding.note
+    known = catalogue.operators().get(name)  # a plugin's may not be loaded
+    family = catalogue.family_of(known) if known else operator
     if finding.has_float32_digits:
-        known = catalogue.operators().get(name)  # a plugin's may not be loaded
-        return "float32's digits", catalogue.family_of(known) if known else operator
-    if finding.rounds_too_often:
+        return "float32's digits", family
+    if kind == Kind.SIGNED_ZERO and finding.section is Section.ORDINARY:
+        return kind, family
+    if finding.section is Section.NARROW and kind == Kind.WRONG_VALUE:
         return finding.status, Kind.ACCUMULATION
     if finding.case["attrs"].get("axis") == []:
         return finding.status, "no axes"
     # On ordinary input, only a fault of that very function can take a value out of range.
     is_out_of_range = kind in (Kind.OVERFLOW, Kind.UNDERFLOW)
-    if kind not in _SYMPTOMS and (finding.section.is_folded or not is_out_of_range):
+    if kind not in _SYMPTOMS and not (is_out_of_range and finding.section is Section.ORDINARY):
         return finding.status, kind
     if finding.status is Status.UNSUPPORTED:
         return re.sub(r"\d+", "", finding.verdict.get("message", operator))

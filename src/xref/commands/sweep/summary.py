@@ -1,6 +1,5 @@
 """A stored run as a whole: its findings by cause, most severe first, and its coverage."""
 
-import math
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field
 from itertools import combinations
@@ -9,20 +8,17 @@ from typing import TypeAlias
 
 from xref.base.dtypes import SMALL_FLOATS
 from xref.commands.sweep.documented import Documented, note_on
-from xref.commands.sweep.ordinary import is_composed
 from xref.commands.sweep.plan import Stage
 from xref.commands.sweep.records import BatchResult, CaseKeys, Json, Occurrence, Reproduction
-from xref.commands.sweep.sections import Section, section_of
+from xref.commands.sweep.sections import Section, relative_error, section_of
 from xref.commands.sweep.store import Run, Store, opened
 from xref.errors import XrefError
 from xref.records.kinds import OF_THE_ARITHMETIC, UNSTEADY, Kind
-from xref.records.literals import parse_scalar
 from xref.records.result import Status
 
 Cell: TypeAlias = tuple[str, str]  # an operator and a dtype
 
 _FLOAT32_ERRORS = (1e-10, 1e-6)  # relative to the answer
-_A_FEW_ROUNDINGS = 0.1  # likewise, in 16 bits
 
 
 @dataclass
@@ -89,33 +85,19 @@ class SweepFinding:
         return is_confirmed and not at_a_limit and self.example.kind not in UNSTEADY
 
     @property
-    def relative_error(self) -> float:
-        """Of its worst element. It is infinite where no element is at fault."""
-        if not (worst := self.verdict.get("worst")):
-            return math.inf
-        size, error = abs(parse_scalar(worst["expected"])), abs(parse_scalar(worst["error"]))
-        return error / size if 0 < size < math.inf and error < math.inf else math.inf
-
-    @property
     def has_float32_digits(self) -> bool:
         """Whether it is wrong in double precision alone, and by float32's rounding error."""
         is_double = {dtype for _, dtype in self.own_cells} <= {"float64", "complex128"}
         low, high = _FLOAT32_ERRORS
-        return is_double and self.status is Status.WRONG and low < self.relative_error < high
-
-    @property
-    def rounds_too_often(self) -> bool:
-        """Whether it keeps a running total, or other steps of its work, in too narrow a dtype."""
-        is_narrow = {dtype for _, dtype in self.own_cells} <= {"float16", "bfloat16"}
-        is_near = self.example.kind == Kind.WRONG_VALUE and self.relative_error < _A_FEW_ROUNDINGS
-        return self.example.kind == Kind.ACCUMULATION or (is_narrow and is_near)
+        return (
+            is_double and self.status is Status.WRONG and low < relative_error(self.verdict) < high
+        )
 
     @property
     def rank(self) -> tuple[object, ...]:
         lesser = (
             self.status not in (Status.CRASH, Status.WRONG),
-            self.rounds_too_often,
-            self.rounds_too_often and self.example.kind != Kind.ACCUMULATION,
+            self.section is Section.NARROW and self.example.kind != Kind.ACCUMULATION,
             self.example.kind in (*OF_THE_ARITHMETIC, Kind.SIGNED_ZERO),
             self.status is Status.WRONG and self.cell[1] != "float32",
         )
@@ -200,13 +182,8 @@ class Summary:
         on_ordinary = set(keys.on_ordinary.get(seen.finding, ()))
         own_ordinary = on_ordinary - set(keys.composed.get(seen.finding, ()))
         ordinary = bool(own_ordinary if on_ordinary else seen.ordinary)
-        section = section_of(
-            Status(seen.status),
-            cell[1],
-            composed=is_composed(seen.route),
-            ordinary=ordinary,
-            documented=note_on(title, *cell, seen.kind, ordinary) is not None,
-        )
+        documented = note_on(title, *cell, seen.kind, ordinary) is not None
+        section = section_of(seen, cell[1], ordinary=ordinary, documented=documented)
         finding = self.everything.setdefault(seen.finding, SweepFinding(seen, cell, title))
         if finding.cells:
             best = finding.section.position, _example_order(finding.example, finding.cell)
