@@ -124,7 +124,7 @@ _ACTIVATIONS: dict[str, Compute] = {
     **_SMOOTH,
     "sigmoid": _sigmoid,
     "logsigmoid": lambda x: -_softplus(-floating(x)),
-    "gelu": _gelu,
+    "gelu": in_float32(np, _gelu),
     "softsign": lambda x: x / (1 + np.abs(floating(x))),
     "selu": lambda x: _SMOOTH["elu"](x, alpha=_SELU_ALPHA, scale=_SELU_SCALE, input_scale=1.0),
     **activation.rectifiers(np),
