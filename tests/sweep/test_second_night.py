@@ -68,6 +68,7 @@ def test_the_same_answers_get_the_same_results_with_no_exact_answer(night, engin
     (first, solved_first), (second, solved_again) = night(cases, refs), night(cases, refs)
 
     assert first == second == [result | {"expected": None} for result in fresh]
+    assert json.dumps(first) == json.dumps(second)  # where 0 is not 0.0
     assert (solved_first, solved_again) == (len(cases), 0)
 
 

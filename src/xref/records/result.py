@@ -69,7 +69,7 @@ class Verdict:
     @classmethod
     def from_json(cls, written: Mapping[str, Any]) -> "Verdict":
         facts = {**written, "status": Status(written["status"])}
-        facts |= {name: float(facts[name]) for name in ("max_ulp", "bound_share") if name in facts}
+        facts |= {n: parse_scalar(facts[n]) for n in ("max_ulp", "bound_share") if n in facts}
         if worst := written.get("worst"):
             inputs = {name: parse_scalar(value) for name, value in worst["inputs"].items()}
             values = parse_scalar(worst["expected"]), parse_scalar(worst["actual"])
