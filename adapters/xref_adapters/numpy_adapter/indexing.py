@@ -51,6 +51,7 @@ def _spread_first(x: Any, indices: list[Any], values: Any, *, accumulate: bool) 
 
 BINDINGS: Bindings = {
     **shared.gathers(np),
+    "index_select": composite(partial(shared.index_select, np)),
     **as_composites(_ALONG_AXES),
     "index_put": [
         _index_put,

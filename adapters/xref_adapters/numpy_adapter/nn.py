@@ -160,7 +160,7 @@ BINDINGS: Bindings = {
     "scaled_dot_product_attention": attention(np, matmul_in_dtype, _attention_weights),
     "rotary_embedding": rotary_embedding(np, np.take),
     **as_composites(embedding_reductions(np, reduce_rows)),
-    "embedding": lambda weight, indices: np.take(weight, indices, 0),
+    "embedding": composite(lambda weight, indices: np.take(weight, indices, 0)),
     "one_hot": composite(partial(one_hot, np, constant)),
     **optimizers(np),
 }
