@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo test test-frameworks test-legacy test-oldest lint docs setup
+.PHONY: bench demo test test-frameworks test-full test-legacy test-oldest lint docs setup
 
 demo: setup
 	$(BIN)/xref compare mul_no_nan --shape 2,3,2,2,2,2 --shape 1,3,1,2,1,2
@@ -14,6 +14,10 @@ demo: setup
 # Many tests wait for a process, so two cores keep three busy. Idle threads must not spin.
 test: setup
 	OMP_WAIT_POLICY=PASSIVE OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n 3 --dist worksteal
+
+# The generated cases of which `make test` takes only a sample.
+test-full:
+	XREF_FULL_TESTS=1 $(MAKE) test
 
 test-frameworks: setup $(ENVS)/paddle/.installed $(ENVS)/mindspore/.installed
 	ENVS=$(ENVS) $(BIN)/pytest -q -rP tests/frameworks

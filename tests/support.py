@@ -1,5 +1,6 @@
 """Small tools that several test modules share."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -21,6 +22,11 @@ from xref.records.case import Case, Input
 from xref.spec.cases import generate
 
 OPERATORS = list(catalogue.operators().values())
+
+
+def sampled(items, step):
+    """The first and every so many after it, or all of them under `make test-full`."""
+    return list(items)[:: 1 if os.environ.get("XREF_FULL_TESTS") else step]
 
 
 def for_each(operators):

@@ -4,7 +4,7 @@ import gmpy2
 import numpy as np
 
 from planted_faults import piece_of
-from support import OPERATORS, for_each, small_cases
+from support import OPERATORS, for_each, sampled, small_cases
 from xref.base import dtypes
 from xref.engine import materialise
 from xref.errors import Invalid
@@ -23,7 +23,7 @@ from xref.spec.signature import Role
 def test_float64_and_mpfr_give_the_same_answer(op):
     compared = 0
     cases = small_cases(op, "float32", (Sort.ORDINARY, Sort.EDGE), most_elements=600)
-    for made in list(cases)[::2]:
+    for made in sampled(list(cases)[::2], 3):
         problem = materialise(made.case)
         try:
             usual = expect(problem)

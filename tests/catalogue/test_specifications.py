@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from planted_faults import piece_of
-from support import OPERATORS, for_each, judge_of, small_cases
+from support import OPERATORS, for_each, judge_of, sampled, small_cases
 from xref.base import dtypes
 from xref.engine import materialise
 from xref.errors import Invalid
@@ -63,8 +63,9 @@ def test_generated_cases_are_valid_as_labelled_and_their_own_answer_is_ok(op):
     first, *others = [name for name in DTYPES if name in op.dtypes] or op.dtypes[:1]
     # A seeded sample. A sweep tries them all, and reports where xref itself fails.
     for dtype in [first, *random.Random(op.name).sample(others, min(len(others), 1))]:
-        for made in small_cases(op, dtype):
-            seen.add(made.sort)
+        cases = [*small_cases(op, dtype)]
+        seen.update(made.sort for made in cases)
+        for made in sampled(cases, 3):
             if made.sort is Sort.INVALID:
                 with pytest.raises(Invalid):
                     judge_of(made.case)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import OPERATORS, for_each, small_cases
+from support import OPERATORS, for_each, sampled, small_cases
 from xref.base import dtypes
 from xref.engine import materialise
 from xref.errors import Invalid
@@ -30,7 +30,7 @@ def in_tiles(problem, monkeypatch):
 
 @for_each([op for op in TILED if not op.elementwise or op.name in ELEMENTWISE])
 def test_tiles_give_the_same_answer(op, monkeypatch):
-    for made in small_cases(op, usual_dtype(op), {Sort.ORDINARY, Sort.INVALID}, 1500):
+    for made in sampled(small_cases(op, usual_dtype(op), {Sort.ORDINARY, Sort.INVALID}, 1500), 2):
         problem = materialise(made.case)
         try:
             whole = expect(problem)
