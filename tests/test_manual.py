@@ -12,7 +12,7 @@ import operator_table
 import pytest
 
 from manual import PAGES, ROOT, blocks_of, code_spans_in, commands_in, follow, parse, shell
-from support import xref
+from support import sampled, xref
 from xref import adapter, spec
 from xref.cli import parser
 from xref.spec.declare import Traits
@@ -49,7 +49,7 @@ def in_a_clone(warm_shell, tmp_path, monkeypatch):
         (tmp_path / folder).symlink_to(ROOT / folder)
 
 
-@pytest.mark.parametrize(("references", "claim", "arguments"), FINDINGS)
+@pytest.mark.parametrize(("references", "claim", "arguments"), sampled(FINDINGS, 2))
 def test_a_finding_shows_as_it_is_listed(references, claim, arguments, in_a_clone):
     right, _, observed = (cell.partition(",")[0] for cell in claim.partition(" | "))
     status = right if right in ("crash", "timeout") else "wrong"

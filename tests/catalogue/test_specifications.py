@@ -65,7 +65,7 @@ def test_generated_cases_are_valid_as_labelled_and_their_own_answer_is_ok(op):
     for dtype in [first, *random.Random(op.name).sample(others, min(len(others), 1))]:
         cases = [*small_cases(op, dtype)]
         seen.update(made.sort for made in cases)
-        for made in sampled(cases, 3):
+        for made in sampled(cases, 5):
             if made.sort is Sort.INVALID:
                 with pytest.raises(Invalid):
                     judge_of(made.case)

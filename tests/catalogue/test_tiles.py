@@ -30,7 +30,7 @@ def in_tiles(problem, monkeypatch):
 
 @for_each([op for op in TILED if not op.elementwise or op.name in ELEMENTWISE])
 def test_tiles_give_the_same_answer(op, monkeypatch):
-    for made in sampled(small_cases(op, usual_dtype(op), {Sort.ORDINARY, Sort.INVALID}, 1500), 2):
+    for made in sampled(small_cases(op, usual_dtype(op), {Sort.ORDINARY, Sort.INVALID}, 1500), 3):
         problem = materialise(made.case)
         try:
             whole = expect(problem)

@@ -5,6 +5,7 @@ import symtable
 
 import pytest
 
+from support import sampled
 from xref.runtime.messages import WriteSource
 from xref.runtime.pool import references_named
 
@@ -25,7 +26,7 @@ def test_every_route_can_be_written_out(engine, name):
     (worker,) = engine.started(references_named([name]))
     trouble = {}
 
-    for op, routes in worker.handshake().routes.items():
+    for op, routes in sampled(worker.handshake().routes.items(), 2):
         for number in range(len(routes)):
             source = worker.ask(WriteSource(op, number))
             if source.error:

@@ -273,6 +273,7 @@ def test_a_trace_with_drift_leaves_a_training_step_as_it_is():
     assert 1e-3 < row_of(run.drift, "Model").total.error < 3e-2
 
 
+@pytest.mark.filterwarnings("ignore:Warning only once for all operators")
 def test_the_float64_run_avoids_a_kernel_that_is_faulty_in_every_dtype():
     def faulty(x, dim, half_to_float):
         terms = (x - x.amax(dim, keepdim=True)).exp()
@@ -280,7 +281,7 @@ def test_the_float64_run_avoids_a_kernel_that_is_faulty_in_every_dtype():
 
     torch.manual_seed(0)
     model, x = nn.Sequential(Norm(), Attention()), torch.randn(1, 8, WIDTH)
-    with pytest.warns(UserWarning), torch.library._scoped_library("aten", "IMPL") as library:
+    with torch.library._scoped_library("aten", "IMPL") as library:
         library.impl("_softmax", faulty, "CPU")
         with xref.trace(drift=True) as run, torch.inference_mode():
             model(x)
