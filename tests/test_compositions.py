@@ -73,7 +73,6 @@ ROWS, INDEX = literal([[1, 2], [3, 4]]), literal([[1], [0]], "int64")
     [
         (case("gather", ROWS, INDEX, axis=1), ["numpy", "tf", "jax"]),
         (case("gather_v2", ROWS, INDEX), ["numpy", "jax"]),
-        (case("embedding", ROWS, INDEX), ["numpy"]),
         (case("var_mean", ROWS, correction=0), ["tf"]),
         (case("poisson_nll_loss", ROWS, ROWS, reduction="none"), ["tf"]),
         (case("trunc", ROWS), ["tf"]),

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -91,5 +92,7 @@ def _start(idle_seconds: float, refs: str | None) -> None:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    while not (client.ask({"do": "status"}) or {}).get("ready") and daemon.poll() is None:
+    # On a busy machine an import can hold up all its threads for seconds, which is no hang.
+    status = partial(client.ask, {"do": "status"}, is_starting=True)
+    while not (status() or {}).get("ready") and daemon.poll() is None:
         time.sleep(0.1)

@@ -36,13 +36,13 @@ def cpus() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
-def ask(request: dict[str, object]) -> dict[str, object] | None:
+def ask(request: dict[str, object], *, is_starting: bool = False) -> dict[str, object] | None:
     """The last reply; None if nobody listens, or dies, or falls silent."""
     try:
         if not is_private(folder()):
             return None
         with socket.socket(socket.AF_UNIX) as channel:
-            channel.settimeout(_SECONDS_TO_BE_HEARD)
+            channel.settimeout(_SECONDS_OF_SILENCE if is_starting else _SECONDS_TO_BE_HEARD)
             channel.connect(address())
             channel.sendall(json.dumps(request).encode() + b"\n")
             for line in channel.makefile("rb"):
