@@ -1,6 +1,7 @@
 """`xref trace` runs a script as Python would."""
 
 import json
+import os
 
 import pytest
 
@@ -42,7 +43,8 @@ def test_a_script_is_run_unchanged_and_its_findings_outlive_its_failure(tmp_path
     (tmp_path / "infer.py").write_text(SCRIPT, encoding="utf-8-sig", newline="\r\n")
     (tmp_path / "operators.py").write_text(OPERATORS)
     flags = ["--json", "--save", "cases", "--reference", "mine::twice=operators.py:reference"]
-    done = xref("trace", "infer.py", *flags, "--", "--json", "7", cwd=tmp_path)
+    # A new interpreter: a preloaded one would hand its start method on to the data loader.
+    done = xref("trace", "infer.py", *flags, "--", "--json", "7", cwd=tmp_path, env=os.environ)
     result = json.loads(done.stdout)
     found = [(x["op"], x["module"], x["status"], x["line"]) for x in result["findings"]]
     assert found == [
