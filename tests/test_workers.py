@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import trial_adapters
-from support import case, interruptible, literal, still_alive, trail
+from support import case, eventually, interruptible, literal, still_alive, trail
 from xref.adapter import Reference
 from xref.engine import Engine
 from xref.errors import XrefError
@@ -107,10 +107,9 @@ def test_real_pytorch_is_stopped_at_the_memory_limit():
 
 def test_a_worker_that_died_while_idle_is_no_fault_of_the_next_case(limited):
     limited.compare(case("add", X, X), [FAULTY])
-    (worker,) = workers_of("faulty")
-    worker.kill()
-    while workers_of("faulty"):
-        time.sleep(0.01)
+    (worker,) = limited.started([FAULTY])
+    worker.process.kill()
+    assert eventually(lambda: not worker.is_running)
 
     assert trail(limited.compare(case("add", X, X), [FAULTY]), "faulty") == [("native", "ok")]
 
