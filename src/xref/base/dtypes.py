@@ -60,6 +60,11 @@ class Format(Storage):
         return self.has_zero and self.bits >= 8
 
     @property
+    def has_small_range(self) -> bool:
+        """Whether its subnormals are normal numbers in float32 registers."""
+        return self.smallest_normal > 2.0**-126
+
+    @property
     def roundoff(self) -> float:
         return 2.0**-self.precision
 

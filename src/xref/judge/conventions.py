@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import repeat
 from typing import Any
 
@@ -12,7 +12,7 @@ from xref.base import dtypes
 from xref.base.arrays import Array, dtype_of
 from xref.errors import Invalid
 from xref.judge.elements import Grade, distance, grade, parts
-from xref.judge.regions import is_judged_by_model
+from xref.judge.regions import Explain, is_judged_by_model
 from xref.judge.statistics import worst_limit
 from xref.numerics.rounding import convert, flush_subnormals, ulp, widest
 from xref.oracle import Elements, Expectation, ExpectedOutput, Piece, Tracks, expect
@@ -57,9 +57,14 @@ class Conventions:
     def all(self) -> list[Alternative]:
         return list(_alternatives(self.expectation))
 
-    def explain(
+    def explainer(self, number: int, actual: Array) -> Explain:
+        kept = cache(partial(least_subnormal, self.expectation.outputs[number], actual))
+        return partial(self._explain, number, kept)
+
+    def _explain(
         self,
         number: int,
+        kept: Callable[[], float | None],
         piece: Piece,
         region: Region,
         positions: Array,
@@ -75,6 +80,7 @@ class Conventions:
         if not off.size:
             return explained_by
         expected, others = self.expectation.outputs[number], self.all
+        right = at(piece.array, positions)
         limit = worst_limit(expected.size)
         if piece.part:  # these elements alone are worked out again
             local = expect(piece.part(positions[off]), self.expectation.options, lazily=True)
@@ -85,6 +91,10 @@ class Conventions:
         for alternative in others:
             if alternative.flushes:  # a slight error is put down to it only if it left a zero
                 chosen = off[(grades[off] != Grade.IMPRECISE) | (widest(values[off]) == 0)]
+                # A kernel that keeps a subnormal does not flush larger ones, as a lost tail does.
+                if chosen.size and (floor := kept()):
+                    is_below = np.abs(widest(right[chosen])) <= floor
+                    chosen = chosen[is_below & (widest(values[chosen]) == 0)]
             else:
                 chosen = off
             other = alternative.output_like(expected, number) if chosen.size else None
@@ -106,6 +116,18 @@ class Conventions:
             grades[predicted], explained_by[predicted] = Grade.DIFFERS, alternative
             off = np.setdiff1d(off, predicted, assume_unique=True)
         return explained_by
+
+
+def least_subnormal(expected: ExpectedOutput, actual: Array) -> float | None:
+    """Of an output in which they are everyday numbers. In others, only some threads may flush."""
+    dtype = dtype_of(actual)
+    if dtype not in dtypes.FLOATS or expected.holds_codes or actual.shape != expected.shape:
+        return None
+    if not (form := dtypes.format_of(dtype)).has_small_range:
+        return None
+    sizes = (np.abs(widest(np.asarray(actual[region]))) for region in expected.regions)
+    least = min(float(np.min(x, where=x > 0, initial=np.inf)) for x in sizes)
+    return least if least < form.smallest_normal else None
 
 
 def with_options(expectation: Expectation, **changes: Any) -> Expectation:

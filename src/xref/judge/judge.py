@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -60,13 +59,14 @@ class Judge:
     def grades(self, number: int, actual: Array) -> Array:
         """The `Grade` of each element by itself, in an elementwise output of the right form."""
         expected, grades = self.expectation.outputs[number], np.zeros(actual.shape, np.uint8)
+        explain = self._conventions.explainer(number, actual)
         with np.errstate(all="ignore"):
             for region in expected.regions:
                 piece, got = expected.piece(region, NEITHER), np.ascontiguousarray(actual[region])
                 if (positions := scan(piece, got)[1]).size:
                     values = at(got, positions)
                     own = grade(piece, positions, values, worst_limit(expected.size)).grades
-                    self._conventions.explain(number, piece, region, positions, values, own)
+                    explain(piece, region, positions, values, own)
                     grades[region].flat[positions] = own
         return grades
 
@@ -114,7 +114,7 @@ class Judge:
     def _of_values(self, answer: Answer) -> Diagnosis:
         pairs = enumerate(zip(self.expectation.outputs, answer, strict=True))
         examined = {
-            number: ExaminedOutput.of(expected, actual, partial(self._conventions.explain, number))
+            number: ExaminedOutput.of(expected, actual, self._conventions.explainer(number, actual))
             for number, (expected, actual) in pairs
             if actual is not None and not expected.by_property
         }

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from xref.base import dtypes
-from xref.judge.conventions import Alternative
+from xref.judge.conventions import Alternative, least_subnormal
 from xref.judge.elements import Grade
 from xref.judge.errors import BOUNDLESS
 from xref.judge.form import Answer, fault_of_form, given_outputs, with_its_scales
@@ -146,7 +146,10 @@ def by_convention(others: Iterable[Alternative], answer: Answer, fault: Verdict)
     """The verdict on an answer that is right as a whole under another convention."""
     for alternative in others:
         other, given = alternative.expectation, answer
-        if alternative.flushes:
+        if other and alternative.flushes:
+            pairs = zip(other.outputs, answer, strict=False)
+            if any(array is not None and least_subnormal(out, array) for out, array in pairs):
+                continue
             given = [None if array is None else flush_subnormals(array) for array in answer]
         if other and admits(other, given):
             return explained(fault, alternative)

@@ -453,4 +453,4 @@ def flushed(data: Array, is_complex: bool) -> Array:
     # A step that underflows altogether does so without flushing, which therefore cannot excuse it.
     form, size = dtypes.format_of(current().dtype), arrays.magnitude(data)
     subnormal = (size * 2 > form.smallest_subnormal) & (size < form.smallest_normal)
-    return np.where(subnormal & form.can_flush, data * 0, data)
+    return np.where(subnormal & (form.can_flush and not form.has_small_range), data * 0, data)

@@ -89,7 +89,8 @@ def flaws_of(
     result = Flaw(verdict)
     if verdict.kind not in OF_FORM:
         result = _beyond_extremes(judge, answer, verdict, extremes)
-    if verdict.kind == Kind.WRONG_VALUE and _loses_only_subnormals(judge, answer):
+    may_be_lost = verdict.kind in (Kind.WRONG_VALUE, Kind.OVERFLOW, Kind.UNDERFLOW)
+    if may_be_lost and _loses_only_subnormals(judge, answer):
         cause = "It gives zero for some results that are subnormal in float16."
         result = Flaw(
             replace(
