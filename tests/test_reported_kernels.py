@@ -243,7 +243,7 @@ ILL_CONDITIONED = (256 + 2 * (np.arange(64) % 2)).astype(ml_dtypes.bfloat16)
 
 
 def test_zeros_do_not_pass_where_a_sound_kernel_could_give_them():
-    with pytest.raises(Inconclusive, match=r"(?s)cannot tell.*as large as the answer"):
+    with pytest.raises(Inconclusive, match=r"(?s)cannot tell.*hide a fault"):
         xref.assert_matches(ILL_CONDITIONED * 0, "layer_norm", ILL_CONDITIONED)
     xref.assert_matches(exact("layer_norm", ILL_CONDITIONED), "layer_norm", ILL_CONDITIONED)
 

@@ -9,9 +9,10 @@ from playwright.sync_api import expect
 from support import xref
 from xref.base.calls import Site
 from xref.commands.trace.collector import Collector
-from xref.commands.trace.drift import DriftResult, Gap, ModuleDrift
+from xref.commands.trace.drift import DriftResult, ModuleDrift
 from xref.commands.trace.results import Tally, TraceResult
 from xref.engine import checked
+from xref.numerics.gaps import Gap
 from xref.records.case import Case, Input
 from xref.records.result import Status
 from xref.report.trace_page import trace_page

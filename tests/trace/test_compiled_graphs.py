@@ -181,7 +181,7 @@ def test_roundings_that_add_up_are_not_accused_and_a_fault_beyond_them_is():
             torch.compile(through_a_neck, backend=backend)(x, narrow, wide, last)
 
     sound, faulty = (tally for _, tally in graphs_of(run))
-    assert "may add up" in " ".join(sound.unjudged)
+    assert "may hide a fault" in " ".join(sound.unjudged)
     assert faulty.statuses == {"wrong": 1}
 
 

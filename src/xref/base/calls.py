@@ -43,7 +43,6 @@ class RecordedCall:
     mask: Draws | None = None  # that it drew, and that the recording takes as given
     # If given, the outputs are the gradients of `differentiable` for these of the recording's.
     upstream: Sequence[Array] | None = None
-    is_graph: bool = False  # of a model's many operators, and not the parts of one
 
 
 class Listener(Protocol):

@@ -4,23 +4,59 @@ Variances add as if errors were independent. Through a trained model's layers th
 these runs assume nothing of that.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from xref.base import dtypes
 from xref.base.arrays import Array
+from xref.base.drift import ROUNDED_RUNS, Versions
 from xref.base.graph import Graph, Symbol
 from xref.graph import masks
+from xref.graph.nodes import operator_in
 from xref.graph.precision import precisions_of
 from xref.graph.results import Result
 from xref.graph.steps import NodeStep
+from xref.graph.values import largest_step
 from xref.numerics.arithmetic import Arithmetic, Tier
 from xref.numerics.error_model import ErrorModel
+from xref.numerics.gaps import gap_of
+from xref.numerics.rounding import convert
 from xref.numerics.value import Value
 
+_LARGEST_RESULT, _LARGEST_STEP = 1 << 24, 1 << 26  # elements
 
-def disturbed_outputs(
+
+def sound_runs_as_far_as(
+    answer: Sequence[Array | None], graph: Graph, inputs: Sequence[Array], precision: str | None
+) -> list[list[Array | None]]:
+    """The disturbed runs' answers, unless this one is further off, in all or in some element."""
+    real = {x: array for x, array in zip(graph.outputs, answer, strict=True) if array is not None}
+    if not (real.keys() <= graph.producers.keys() and _is_worth_running(graph, inputs)):
+        return []
+    found: dict[Symbol, list[Array]] = {}
+    for x, (exact, *runs) in _disturbed_outputs(graph, inputs, ROUNDED_RUNS, precision):
+        if x in real:
+            rounded = [convert(run, x.dtype) for run in runs if x.dtype in dtypes.FLOATS]
+            if (gap := gap_of(Versions(real[x], exact, rounded))) and gap.exceeds_anywhere:
+                return []
+            if rounded:
+                found[x] = rounded
+    columns = [found.get(x, [None] * ROUNDED_RUNS) for x in graph.outputs]
+    return [[*run] for run in zip(*columns, strict=True)]
+
+
+def _is_worth_running(graph: Graph, inputs: Sequence[Array]) -> bool:
+    """Shared errors add up only in a sum. All runs are held at once, and none is cut into tiles."""
+    if len(graph.nodes) < 2 or all(operator_in(node).elementwise for node in graph.nodes):
+        return False
+    largest = max(math.prod(x.shape) for x in graph.producers)
+    return largest <= _LARGEST_RESULT and largest_step(graph, inputs) <= _LARGEST_STEP
+
+
+def _disturbed_outputs(
     graph: Graph, inputs: Sequence[Array], count: int, precision: str | None
 ) -> Iterator[tuple[Symbol, list[Array]]]:
     """Each output that a step gives, as soon as it does: undisturbed, and then in `count` runs."""

@@ -15,6 +15,7 @@ from xref.base.graph import Graph, Node, Symbol
 from xref.errors import XrefError
 from xref.graph import codes, jumps, masks, ties
 from xref.graph.correlation import correlations_of
+from xref.graph.disturbed import sound_runs_as_far_as
 from xref.graph.nodes import attributes_of, operator_in
 from xref.graph.out_dtype import with_casts
 from xref.graph.plan import Plan
@@ -139,6 +140,7 @@ class _Program:
             tiling=self._tiling,
             graph=graph,
             split=self._split,
+            sound_runs=None if any(self.codings) else self._sound_runs,
             with_ties_of=self._with_ties_of
             if ties.choices_in(graph) or masks.masks_in(graph)
             else None,
@@ -234,6 +236,11 @@ class _Program:
 
         lengths = dict(zip(labels, result.shape, strict=True))
         return Tiling([], [labels], 0, lengths, adjust, labels, extents=extents, steps=steps)
+
+    def _sound_runs(
+        self, problem: Problem, answer: Sequence[Array | None], precision: str | None
+    ) -> list[list[Array | None]]:
+        return sound_runs_as_far_as(answer, self.graph, problem.data(), precision)
 
     def _with_ties_of(
         self, problem: Problem, answer: Sequence[Array | None]

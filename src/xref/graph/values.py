@@ -27,7 +27,12 @@ _MISFITS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeEr
 def elements_in(graph: Graph, inputs: Sequence[Array]) -> float:
     """Those of its tensors, or of its largest step, as attention's scores may outnumber them."""
     held = sum(math.prod(x.shape) for x in (*graph.inputs.values(), *graph.producers))
-    return max(held, _plan(graph, inputs).peak) if Plan.is_possible(graph, inputs) else held
+    return max(held, largest_step(graph, inputs))
+
+
+def largest_step(graph: Graph, inputs: Sequence[Array]) -> float:
+    """In elements. It is 0 where the values decide the sizes."""
+    return _plan(graph, inputs).peak if Plan.is_possible(graph, inputs) else 0
 
 
 def _plan(graph: Graph, inputs: Sequence[Array]) -> Plan:

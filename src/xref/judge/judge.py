@@ -24,6 +24,9 @@ from xref.oracle.piece import at
 from xref.records.kinds import Kind
 from xref.records.result import Status, Verdict
 
+# No cause, or one that a few errors which many elements share may fit by chance.
+_FITS_SHARED_ERRORS = (None, Cause.CONSTANT, Cause.CONSTANT_FACTOR, Cause.TRUNCATION)
+
 
 class Judge:
     """Judges any number of answers to one problem, and shares the work between them."""
@@ -134,7 +137,18 @@ class Judge:
             untried = self._untried_conventions(examined, is_mistake=bool(diagnosis.cause))
             if differs := status.by_convention(untried, answer, replace(verdict, message=None)):
                 return Diagnosis(differs)
+            if self._is_beyond_model(diagnosis, answer):
+                message = "Its error is large, but the roundings of its steps may add up to that."
+                return Diagnosis(status.inconclusive(diagnosis.verdict, message))
         return diagnosis
+
+    def _is_beyond_model(self, diagnosis: Diagnosis, answer: Answer) -> bool:
+        """Whether sound runs are as far off, and would be accused too: their errors are shared."""
+        problem, precision = self.expectation.problem, self.expectation.options.precision
+        is_of_values = diagnosis.verdict.kind in (Kind.WRONG_VALUE, Kind.ROUNDING_MODE)
+        if not (problem.op.sound_runs and is_of_values and diagnosis.cause in _FITS_SHARED_ERRORS):
+            return False
+        return not all(map(self.admits, problem.op.sound_runs(problem, answer, precision)))
 
     def _untried_conventions(
         self, examined: Mapping[int, ExaminedOutput], *, is_mistake: bool

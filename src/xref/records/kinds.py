@@ -58,8 +58,7 @@ class Kind(StrEnum):
     HF32 = ("hf32", "", _WIDEN)
     ILL_CONDITIONED = (
         "ill_conditioned",
-        "On this input a sound kernel's error is as large as the answer, so that zeros would do "
-        "about as well.",
+        "On this input a sound kernel's error may be large enough to hide a fault.",
         _WIDEN,
     )
     LIMIT = (

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from xref.commands.trace.drift import DriftResult, Gap, ModuleDrift
+from xref.commands.trace.drift import DriftResult, ModuleDrift
+from xref.numerics.gaps import Gap
 from xref.report.screen import Screen
 from xref.report.verdict import counted
 

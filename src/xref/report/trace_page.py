@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xref.base.calls import Site
-from xref.commands.trace.drift import DriftResult, Gap
+from xref.commands.trace.drift import DriftResult
 from xref.commands.trace.results import Finding, Tally, TraceResult
+from xref.numerics.gaps import Gap
 from xref.records.result import Status
 from xref.report import drift as drift_words
 from xref.report import trace as words

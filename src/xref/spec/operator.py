@@ -94,6 +94,8 @@ class Operator:
     split: "Callable[[Problem], Sequence[Problem] | None] | None" = None
     # The problem with its ties broken as in an answer, and whether every way was considered.
     with_ties_of: "Callable[[Problem, Sequence[Any]], tuple[Problem, bool] | None] | None" = None
+    # sound_runs(problem, answer, precision) simulates sound kernels, if they are as far off.
+    sound_runs: "Callable[[Problem, Sequence[Any], str | None], list[list[Any]]] | None" = None
     # The problem in which codes go with an answer's own scales, which are judged as before.
     with_scales_of: "Callable[[Problem, Sequence[Any]], Problem | None] | None" = None
 

@@ -15,7 +15,6 @@ from xref.base.calls import Draws, RecordedCall, Site
 from xref.base.progress import Progress
 from xref.commands.check.blame import JudgedAnswer, as_it_is
 from xref.commands.trace.draws import verdict_on
-from xref.commands.trace.gauge import is_within_rounding
 from xref.commands.trace.relative_error import relative_error
 from xref.commands.trace.results import Finding, Tally, TraceResult
 from xref.commands.trace.saving import save_call
@@ -33,9 +32,8 @@ from xref.records.result import Status, Verdict
 
 _FEW_DRAWS = "it drew too few random numbers to show their distribution"
 _INHERITED = "it was given wrong results of its forward call"
-_ADDED_UP = "its error is large, but the roundings of its many steps may add up to that"
 _BLOWN_UP = "it fails on NaNs or huge numbers that came after another operator's wrong call"
-CANNOT_TELL = "on these inputs a sound kernel's error is as large as the answer"
+CANNOT_TELL = "on these inputs a sound kernel's error may hide a fault"
 
 
 @dataclass(slots=True)
@@ -103,8 +101,6 @@ class Collector:
             forward = call.forward() if answer.at_fault and call.forward else None
             if forward and self._judged(forward)[1].at_fault:
                 return self.leave(site, signature, _INHERITED)
-            if self._may_be_rounding(call, case, answer):
-                return self.leave(site, signature, _ADDED_UP)
         except (Invalid, XrefError) as error:
             return self.leave(site, signature, str(error))
         except Exception as error:  # no failure of xref's may end the program
@@ -123,12 +119,6 @@ class Collector:
             recording = with_gradients(recording, call.upstream)
         case = checked(case_of(recording))
         return case, self.answer_to(case, [*call.outputs], call.precision)
-
-    def _may_be_rounding(self, call: RecordedCall, case: Case, answer: JudgedAnswer) -> bool:
-        is_unexplained = answer.at_fault and answer.verdict.kind == Kind.WRONG_VALUE
-        if not (call.is_graph and case.graph and is_unexplained) or call.changed_inputs:
-            return False
-        return is_within_rounding(case, call.outputs, self.precision or call.precision)
 
     def judge_draws(self, site: Site, signature: Hashable, draws: Draws) -> None:
         with np.errstate(all="ignore"):

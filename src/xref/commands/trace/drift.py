@@ -1,44 +1,12 @@
 """How far each module is from a float64 run, and how far rounding alone would take it."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from xref.base.drift import Boundary
+from xref.numerics.gaps import Gap
 from xref.records.result import RESULT_FORMAT
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Each figure is a root mean square of relative errors."""
-
-    dtype: str
-    error: float  # infinite for a NaN, an overflow or another shape
-    predicted: float
-    limit: float  # what a sound run stays within
-    doubt: str = ""  # why it shows nothing either way
-    remark: str = ""  # why the error is infinite
-    rows: tuple[int, int] = (0, 0)  # how many are beyond the limit, and how many there are
-    worst_share: float = 0.0  # its largest error, against the largest of the rounded runs
-
-    @property
-    def exceeds(self) -> bool:
-        return self.error > self.limit and not self.doubt
-
-    @property
-    def severity(self) -> tuple[bool, bool, float]:
-        return self.exceeds, bool(self.doubt), self.error / self.limit
-
-    def to_json(self) -> dict[str, Any]:
-        figures = {"error": self.error, "predicted": self.predicted, "limit": self.limit}
-        return {
-            "dtype": self.dtype,
-            **{name: x if math.isfinite(x) else None for name, x in figures.items()},
-            "exceeds": self.exceeds,
-            "doubt": self.doubt or None,
-            "remark": self.remark or None,
-        }
 
 
 @dataclass

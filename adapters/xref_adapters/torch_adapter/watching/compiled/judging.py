@@ -110,9 +110,7 @@ class GraphWatcher:
             for n, (name, x, copy) in enumerate(zip(names, inputs, before.copies, strict=False))
             if n not in before.written and copy.differs_from(x)
         ]
-        call = RecordedCall(
-            before.recording, [*map(to_array, outputs)], before.precision, changed, is_graph=True
-        )
+        call = RecordedCall(before.recording, [*map(to_array, outputs)], before.precision, changed)
         return self.aside.submit(self.listener.judge_call, site, signature, call).result()
 
     def _judge_gradients(
@@ -151,6 +149,5 @@ class GraphWatcher:
             [to_array(gradients[n]) for n in sorted(gradients)],
             before.precision,
             upstream=[to_array(x) for _, x in given],
-            is_graph=True,
         )
         return self.aside.submit(self.listener.judge_call, site, signature, call).result()
