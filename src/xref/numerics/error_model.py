@@ -310,9 +310,7 @@ class ErrorModel:
         alike = alike if count * np.max(alike, initial=0) > 1 else 0.0
         if np.any(alike) or self._registers_matter(count):
             result = squared(arrays.rounding_size(total, is_complex=steps > 1))
-            squares = terms.rough_product(a, None, b, None, 1.0, squared)
-            squares = squares.astype(np.float64) if squares.dtype == np.float32 else squares
-            swing = terms.swing_of_product(a, b)
+            squares, swing = terms.squares_and_swing(a, b, squared)
             variance = self._summing(count, squares, result, alike, swing, None) * weight
             variance = _plus(variance + result * last, self._underflow(result, total.size))
             if of_a is not None or of_b is not None:

@@ -98,16 +98,22 @@ def repeats(sample: Array, length: int) -> Any:
     return share * share
 
 
-def swing_of_product(a: Array, b: Array) -> Any:
-    """The root mean square of a matrix product's partial sums, where its terms go in order."""
-    if arrays.is_complex(a) or arrays.is_complex(b) or a.shape[-1] <= _LANES:
-        return 0.0
-    if _is_worth_float32(a, b):
-        swing = _swing(a.astype(np.float32), b.astype(np.float32))
-        if _fits_float32(swing):
-            return swing.astype(np.float64)
+def squares_and_swing(a: Array, b: Array, squared: Callable[[Array], Any]) -> tuple[Array, Any]:
+    """Of a matrix product: the sums of its terms' squares, and the root mean square of its partial
+    sums, where the terms go in order."""
+    swings = not (arrays.is_complex(a) or arrays.is_complex(b)) and a.shape[-1] > _LANES
+    if swings and _is_worth_float32(a, b):
+        left, right = a.astype(np.float32), b.astype(np.float32)
+        swing = _swing(left, right)
+        squares = np.square(left, out=left) @ np.square(right, out=right)
+        if _fits_float32(swing) and _fits_float32(squares):
+            return squares.astype(np.float64), swing.astype(np.float64)
+    squares = rough_product(a, None, b, None, 1.0, squared)
+    squares = squares.astype(np.float64) if squares.dtype == np.float32 else squares
+    if not swings:
+        return squares, 0.0
     finite = (np.nan_to_num(arrays.to_float64(x), posinf=0, neginf=0) for x in (a, b))
-    return np.nan_to_num(_swing(*finite), posinf=0)
+    return squares, np.nan_to_num(_swing(*finite), posinf=0)
 
 
 def _is_worth_float32(a: Array, b: Array) -> bool:

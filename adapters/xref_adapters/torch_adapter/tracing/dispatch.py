@@ -334,9 +334,14 @@ def bound(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict
     }
 
 
-def call_of(operator: Any, arguments: Mapping[str, Any]) -> Any:
+def as_passed(operator: Any, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     args = [arguments[name] for name, _, keyword in _parameters(operator) if not keyword]
     kwargs = {name: arguments[name] for name, _, keyword in _parameters(operator) if keyword}
+    return args, kwargs
+
+
+def call_of(operator: Any, arguments: Mapping[str, Any]) -> Any:
+    args, kwargs = as_passed(operator, arguments)
     return operator(*args, **kwargs)
 
 

@@ -242,6 +242,5 @@ def _noticing_registrations() -> Iterator[None]:
     places = (torch.library.Library, "impl"), (torch, "_register_device_module")
     with ExitStack() as stack:
         for owner, name in places:
-            stack.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, then_wrapping(getattr(owner, name)))
+            stack.enter_context(patch.object(owner, name, then_wrapping(getattr(owner, name))))
         yield

@@ -14,7 +14,13 @@ from xref_adapters.common.tracing import map_leaves
 from xref_adapters.torch_adapter.tracing import running
 from xref_adapters.torch_adapter.tracing.aten.nn import FUSED_ATTENTIONS
 from xref_adapters.torch_adapter.tracing.builder import TrackingBuilder
-from xref_adapters.torch_adapter.tracing.dispatch import OperatorMode, bound, call_of, run_for_form
+from xref_adapters.torch_adapter.tracing.dispatch import (
+    OperatorMode,
+    as_passed,
+    bound,
+    call_of,
+    run_for_form,
+)
 from xref_adapters.torch_adapter.tracing.memory import Memory
 from xref_adapters.torch_adapter.tracing.tensors import tensors_in
 from xref_adapters.torch_adapter.watching.copies import Copy
@@ -127,11 +133,7 @@ def recorded_as(
     outputs: Sequence[Copy | None],
 ) -> tuple[Recording, list[Array]]:
     """A reference takes the operator's arguments. It returns its results, then what it writes."""
-    given = _on_the_host(dict(arguments))
-    parameters = operator._schema.arguments
-    args = [given[x.name] for x in parameters if not x.kwarg_only]
-    kwargs = {x.name: given[x.name] for x in parameters if x.kwarg_only}
-    recording = running.trace(reference, args, kwargs)
+    recording = running.trace(reference, *as_passed(operator, _on_the_host(dict(arguments))))
     real = [x.array for x in outputs if x is not None]
     if (count := len(recording.graph.outputs)) != len(real):
         raise XrefError(f"it gives {len(real)} tensors, and its reference {count}")

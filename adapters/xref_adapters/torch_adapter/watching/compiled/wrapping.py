@@ -9,7 +9,6 @@ from unittest.mock import patch
 
 import torch
 
-from xref.base.imports import once_imported
 from xref_adapters.torch_adapter.watching.compiled.graph import Graph
 from xref_adapters.torch_adapter.watching.dynamo import uncompiled
 from xref_adapters.torch_adapter.watching.interception import is_watched, keys_set
@@ -23,9 +22,8 @@ _compiling = threading.local()
 
 @contextmanager
 def wrapping_graphs(handler: GraphHandler) -> Iterator[None]:
-    """Dynamo takes seconds to import, so that is left to the program."""
     with ExitStack() as stack:
-        stack.enter_context(once_imported("torch._dynamo", partial(_patch, stack)))
+        _patch(stack)
         _handlers.append(handler)
         stack.callback(_handlers.clear)
         yield
