@@ -141,9 +141,7 @@ class _Program:
             graph=graph,
             split=self._split,
             sound_runs=None if any(self.codings) else self._sound_runs,
-            with_ties_of=self._with_ties_of
-            if ties.choices_in(graph) or masks.masks_in(graph)
-            else None,
+            with_ties_of=self._with_ties_of if self._has_choices else None,
         )
 
     @cached_property
@@ -240,7 +238,16 @@ class _Program:
     def _sound_runs(
         self, problem: Problem, answer: Sequence[Array | None], precision: str | None
     ) -> list[list[Array | None]]:
-        return sound_runs_as_far_as(answer, self.graph, problem.data(), precision)
+        graph = self.graph
+        # A run that jumps at random hides faults, which a short function is judged sharply for.
+        has_jumps = any(jumps.has_jumps(operator_in(node)) for node in graph.nodes)
+        if (has_jumps or self._has_choices) and len(graph.nodes) <= _MANY_NODES:
+            return []
+        return sound_runs_as_far_as(answer, graph, problem.data(), precision)
+
+    @cached_property
+    def _has_choices(self) -> bool:
+        return bool(ties.choices_in(self.graph) or masks.masks_in(self.graph))
 
     def _with_ties_of(
         self, problem: Problem, answer: Sequence[Array | None]

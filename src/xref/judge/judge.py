@@ -45,14 +45,14 @@ class Judge:
     def verdict(self, answer: Answer, fingerprint: str | None = None) -> Verdict:
         """Answers with the same fingerprint are judged once."""
         if fingerprint is None:
-            return self._with_its_ties(answer)[0].verdict
+            return self._judged(answer)[0].verdict
         if fingerprint not in self._verdicts:
             self._verdicts[fingerprint] = self.verdict(answer)
         return self._verdicts[fingerprint]
 
     def verdict_and_pattern(self, answer: Answer) -> tuple[Verdict, Pattern | None]:
         """A wrong answer has a pattern, which takes more work to find."""
-        diagnosis, expectation = self._with_its_ties(answer)
+        diagnosis, expectation = self._judged(answer)
         return diagnosis.verdict, pattern_of(diagnosis, expectation, answer)
 
     def admits(self, answer: Answer) -> bool:
@@ -72,6 +72,19 @@ class Judge:
                     explain(piece, region, positions, values, own)
                     grades[region].flat[positions] = own
         return grades
+
+    def _judged(self, answer: Answer) -> tuple[Diagnosis, Expectation]:
+        """Nobody is accused where sound runs are as far off, and would be accused too."""
+        diagnosis, expectation = self._with_its_ties(answer)
+        problem, verdict = self.expectation.problem, diagnosis.verdict
+        is_of_values = verdict.kind in (Kind.WRONG_VALUE, Kind.ROUNDING_MODE)
+        if problem.op.sound_runs and is_of_values and diagnosis.cause in _FITS_SHARED_ERRORS:
+            with np.errstate(all="ignore"):
+                runs = problem.op.sound_runs(problem, answer, expectation.options.precision)
+            if any(self._with_its_ties(run)[0].verdict.status is Status.WRONG for run in runs):
+                message = "Its error is large, but the roundings of its steps may add up to that."
+                diagnosis = Diagnosis(status.inconclusive(verdict, message))
+        return diagnosis, expectation
 
     def _with_its_ties(self, answer: Answer) -> tuple[Diagnosis, Expectation]:
         """An answer that is wrong for the usual choice among ties may be right for another."""
@@ -137,18 +150,7 @@ class Judge:
             untried = self._untried_conventions(examined, is_mistake=bool(diagnosis.cause))
             if differs := status.by_convention(untried, answer, replace(verdict, message=None)):
                 return Diagnosis(differs)
-            if self._is_beyond_model(diagnosis, answer):
-                message = "Its error is large, but the roundings of its steps may add up to that."
-                return Diagnosis(status.inconclusive(diagnosis.verdict, message))
         return diagnosis
-
-    def _is_beyond_model(self, diagnosis: Diagnosis, answer: Answer) -> bool:
-        """Whether sound runs are as far off, and would be accused too: their errors are shared."""
-        problem, precision = self.expectation.problem, self.expectation.options.precision
-        is_of_values = diagnosis.verdict.kind in (Kind.WRONG_VALUE, Kind.ROUNDING_MODE)
-        if not (problem.op.sound_runs and is_of_values and diagnosis.cause in _FITS_SHARED_ERRORS):
-            return False
-        return not all(map(self.admits, problem.op.sound_runs(problem, answer, precision)))
 
     def _untried_conventions(
         self, examined: Mapping[int, ExaminedOutput], *, is_mistake: bool
