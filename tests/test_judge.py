@@ -196,3 +196,13 @@ def test_a_few_small_operands_may_broadcast_to_several_tiles():
 
     assert len(judge.expectation.outputs[0].regions) > 1
     assert judge.verdict([answer]).mismatches == 1000
+
+
+def test_a_tie_in_float64_is_not_put_down_to_a_convention():
+    x = convert(np.random.default_rng(0).uniform(1, 4, 1024), "bfloat16").astype(float)
+    y = np.full(x.size, 1.5 * 2.0**-100)  # log1p(y) is y in float64, and a little less in truth
+    made = case("xlog1py", literal(x.tolist(), "bfloat16"), literal(y.tolist(), "bfloat16"))
+
+    found = verdict(made, x * y)
+
+    assert (found.status, found.max_ulp) == ("ok", 1)

@@ -9,8 +9,10 @@ from dataclasses import replace
 import pytest
 from sweeping import MOODY, SMALL, sweep, xref
 
+from xref.commands.sweep.entries import holes_of
 from xref.commands.sweep.failure import FailurePredicate
 from xref.commands.sweep.plan import Stage, SweepSettings, batches_of, cases_of, likely_sizes
+from xref.commands.sweep.summary import read_summary
 from xref.records.case import Case, Input
 from xref.records.result import Status
 from xref.runtime.pool import references_named
@@ -193,3 +195,10 @@ def test_every_reference_runs_every_planned_case(tmp_path):
     report = sweep(tmp_path, *flags, env={**os.environ, "FAULTS": "scalar"})
 
     assert [name.split("/")[:2] for name in ids(report)] == [["slow", "wrong"]]
+
+
+def test_a_workaround_that_differs_at_an_open_point_leaves_no_hole(tmp_path):
+    flags = ("--ops", "bessel_y0_backward", "--dtypes", "bf16", "--refs", "tf")
+    assert "tf/unsupported/no_kernel/bfloat16" in ids(sweep(tmp_path, *flags))
+
+    assert holes_of(read_summary(tmp_path / "xref-sweep.db")) == []

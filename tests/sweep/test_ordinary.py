@@ -6,6 +6,8 @@ import pytest
 
 from support import case, literal
 from xref.commands.sweep.ordinary import is_ordinary
+from xref.commands.sweep.records import Occurrence
+from xref.commands.sweep.sections import Section, section_of
 
 
 @pytest.mark.parametrize(
@@ -29,3 +31,19 @@ def test_a_sign_of_zero_that_needs_a_minus_zero_is_extreme(x, actual, is_so):
     worst = {"inputs": {"x": x, "y": 0.5}, "expected": 0.0, "actual": actual}
 
     assert is_ordinary(case("remainder", literal([x]), literal([0.5])), worst) is is_so
+
+
+@pytest.mark.parametrize(
+    ("dtype", "expected", "error", "section"),
+    [
+        ("bfloat16", 0.0, 3e-6, Section.NARROW),
+        ("bfloat16", 40.0, 1.0, Section.NARROW),
+        ("bfloat16", 0.5, 0.5, Section.ORDINARY),
+        ("float32", 0.0, 3e-6, Section.ORDINARY),
+    ],
+)
+def test_what_cancellation_leaves_in_16_bits_is_narrow(dtype, expected, error, section):
+    verdict = {"worst": {"expected": expected, "error": error}}
+    seen = Occurrence("id", "jax", "wrong", "wrong_value", "native", {}, verdict, 1)
+
+    assert section_of(seen, dtype, ordinary=True, documented=False) is section

@@ -62,7 +62,7 @@ class Subset:
         if rms <= limit:
             return None
         sentence = f"The error {self.name} is {rms:.3g} times a sound kernel's, in root mean square"
-        return f"{sentence}; the limit is {limit:.2g}."
+        return f"{sentence}; the limit is {limit:.3g}."
 
 
 def rms_limit(count: int, rivals: int = 1, dependence: float | None = None) -> float:

@@ -60,7 +60,7 @@ def _failed_test(output: ExaminedOutput) -> str | None:
     if output.failure:
         return output.failure.sentence
     sentence = f"The error of its worst element is {deviations:.3g} times a sound kernel's"
-    return f"{sentence}; the limit is {worst_limit(output.expected.size):.2g}."
+    return f"{sentence}; the limit is {worst_limit(output.expected.size):.3g}."
 
 
 def _unless_inconclusive(verdict: Verdict, examined: Mapping[int, ExaminedOutput]) -> Verdict:

@@ -117,7 +117,10 @@ def _occurrence(batch: Batch, case: Case, name: str, attempt: Attempt) -> record
 
 def _note_right_routes(keys: records.CaseKeys, key: str, comparison: Comparison) -> None:
     usable = {name: result for name, result in comparison.references.items() if result.usable}
-    keys.unanswered += [key] * (not usable)
+    # At a pole or an open point, every answer may differ from the usual one.
+    near = (Status.OK, Status.IMPRECISE, Status.DIFFERS)
+    attempts = (attempt for result in comparison.references.values() for attempt in result.attempts)
+    keys.unanswered += [key] * all(attempt.status not in near for attempt in attempts)
     for name, result in usable.items():
         route = "+".join(dict.fromkeys([result.attempts[0].route, result.attempts[-1].route]))
         counts = keys.right_by.setdefault(name, {})

@@ -23,6 +23,7 @@ class Documented:
 
 _NUMPYS_OWN = ("float16", "float32", "float64", "complex64", "complex128")
 _SERIES = "below -20 it takes an asymptotic series, by default of only three terms."
+_LOG_NDTR = "log_ndtr(_backward)?"
 _ACCURACY = "its page Numerical accuracy"
 _LINALG = r"(cholesky|det|eig|inv|logdet|matrix_(norm|power|rank)|pinv|qr|slogdet|solve|svd)\w*"
 NOTES = (
@@ -50,9 +51,9 @@ NOTES = (
         [Kind.ACCUMULATION],
     ),
     Documented(
-        "JAX", "jax.scipy.special.log_ndtr", _SERIES, "log_ndtr", [Kind.WRONG_VALUE], ["float64"]
+        "JAX", "jax.scipy.special.log_ndtr", _SERIES, _LOG_NDTR, [Kind.WRONG_VALUE], ["float64"]
     ),
-    Documented("TensorFlow", "its log_ndtr", _SERIES, "log_ndtr", [Kind.WRONG_VALUE], ["float64"]),
+    Documented("TensorFlow", "its log_ndtr", _SERIES, _LOG_NDTR, [Kind.WRONG_VALUE], ["float64"]),
     Documented(
         "JAX",
         "its page The Sharp Bits",

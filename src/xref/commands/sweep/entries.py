@@ -28,12 +28,15 @@ _SYMPTOMS = (
 _BUILT_ON = {
     "digamma_backward": "polygamma",
     "lgamma_backward": "digamma",
+    "atanh": "log1p",
     "exp1": "expi",
     "lcm": "gcd",
     "logaddexp2": "logaddexp",
     "logaddexp2_backward": "logaddexp",
+    "xlog1py": "log1p",
+    "xlog1py_backward": "log1p",
 }
-_VARIANT = re.compile(r"^foreach_|_backward$|(?<=[a-z])[123]d")
+_VARIANT = re.compile(r"^foreach_|_backward$|(?<=^unique)_.*|(?<=[a-z])[123]d")
 
 
 @dataclass(frozen=True)

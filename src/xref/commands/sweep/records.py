@@ -59,7 +59,7 @@ class CaseKeys:
     on_ordinary: dict[str, list[str]] = field(default_factory=dict)  # those of `showing`
     composed: dict[str, list[str]] = field(default_factory=dict)  # those of `showing`
     ordinary: list[str] = field(default_factory=list)  # the valid ones
-    unanswered: list[str] = field(default_factory=list)  # valid, and no reference is right
+    unanswered: list[str] = field(default_factory=list)  # valid, and every route fails
     # By reference and route, in how many valid cases that was the first to be right.
     right_by: dict[str, dict[str, int]] = field(default_factory=dict)
     left_out: dict[str, int] = field(default_factory=dict)  # cases from files, by reason

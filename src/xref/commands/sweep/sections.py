@@ -35,7 +35,7 @@ class Section(StrEnum):
 
 _POSITIONS = {section: position for position, section in enumerate(Section)}
 _OF_16_BITS = (*OF_THE_ARITHMETIC, Kind.OUTPUT_DTYPE, Kind.ROUNDING_MODE)
-_A_FEW_ROUNDINGS = 0.1  # in 16 bits, relative to the answer
+_A_FEW_ROUNDINGS = 0.1  # in 16 bits, of the answer or of the terms near 1 that cancel in it
 
 
 def section_of(seen: Occurrence, dtype: str, *, ordinary: bool, documented: bool) -> Section:
@@ -52,14 +52,15 @@ def section_of(seen: Occurrence, dtype: str, *, ordinary: bool, documented: bool
         return Section.REFUSAL if status is Status.UNSUPPORTED else Section.CONVENTION
     if not ordinary or dtype in SMALL_FLOATS:  # there nearly every value is near an end
         return Section.EXTREME
-    is_near = seen.kind == Kind.WRONG_VALUE and relative_error(seen.verdict) < _A_FEW_ROUNDINGS
+    is_near = seen.kind == Kind.WRONG_VALUE and relative_error(seen.verdict, 1) < _A_FEW_ROUNDINGS
     is_narrow = dtype in ("float16", "bfloat16") and (is_near or seen.kind in _OF_16_BITS)
     return Section.NARROW if is_narrow else Section.ORDINARY
 
 
-def relative_error(verdict: Json) -> float:
+def relative_error(verdict: Json, least_size: float = 0) -> float:
     """Of its worst element. It is infinite where no element is at fault."""
     if not (worst := verdict.get("worst")):
         return math.inf
-    size, error = abs(parse_scalar(worst["expected"])), abs(parse_scalar(worst["error"]))
+    size, error = (abs(parse_scalar(worst[name])) for name in ("expected", "error"))
+    size = max(size, least_size)
     return error / size if 0 < size < math.inf and error < math.inf else math.inf

@@ -324,13 +324,10 @@ def read_summary(path: Path, finished: bool = False) -> Summary:
 
 
 def _ordinary_holes(result: BatchResult) -> set[str]:
-    """The ordinary cases that all get wrong or refuse, and not just at a pole or an open point."""
-    keys, failed, near = result.keys, set[str](), set[str]()
-    for seen in result.occurrences:
-        failed.update(keys.on_ordinary.get(seen.finding, ()))
-        if seen.status in (Status.IMPRECISE, Status.DIFFERS):
-            near.update(keys.showing.get(seen.finding, ()))
-    return (failed - near).intersection(keys.unanswered, keys.ordinary)
+    """The ordinary cases that all get wrong or refuse."""
+    keys = result.keys
+    failed = {key for shown in keys.on_ordinary.values() for key in shown}
+    return failed.intersection(keys.unanswered, keys.ordinary)
 
 
 def _example_order(occurrence: Occurrence, cell: Cell) -> tuple[object, ...]:

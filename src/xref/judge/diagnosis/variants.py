@@ -7,6 +7,8 @@ from functools import partial
 from itertools import chain
 from typing import TypeAlias
 
+import numpy as np
+
 from xref.base import dtypes
 from xref.base.arrays import Array
 from xref.errors import Invalid
@@ -49,7 +51,13 @@ def variants(expected: ExpectedOutput, region: Region, only_subtle: bool) -> Ite
     solver = expected.solver
     problem, plain = solver.problem, replace(solver.options, mistake=_NONE)
     reruns = _Reruns(expected)
-    run = reruns.answer
+
+    def run(options: EvalOptions, attrs: Attrs | None, region: Region) -> Array | None:
+        """float64 alone may break a tie as a kernel does, which is no doing of the variant's."""
+        answer = reruns.answer(options, attrs, region)
+        if answer is None or (unchanged := reruns.answer(plain, None, region)) is None:
+            return answer
+        return None if np.array_equal(answer, unchanged, equal_nan=True) else answer
 
     for convention in problem.op.conventions:
         if convention.formula and not convention.works_in and solver.working in convention.dtypes:
