@@ -6,7 +6,9 @@ from math import inf, nan
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 
+import xref
 from planted_faults import piece_of
 from support import case, judge_of, literal
 from xref.base import dtypes
@@ -206,3 +208,18 @@ def test_a_tie_in_float64_is_not_put_down_to_a_convention():
     found = verdict(made, x * y)
 
     assert (found.status, found.max_ulp) == ("ok", 1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_very_long_logsumexp_is_judged_in_little_memory(dtype):
+    x = convert(np.random.default_rng(0).normal(size=(1, 1 << 22)), dtype)
+    right, short = (convert(logsumexp(row.astype(float), 1), dtype) for row in (x, x[:, ::2]))
+
+    tracemalloc.start()
+    xref.assert_matches(right, "logsumexp", x, axis=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < 40 * x.size
+    with pytest.raises(AssertionError, match=": wrong"):
+        xref.assert_matches(short, "logsumexp", x, axis=1)

@@ -11,6 +11,7 @@ from xref.numerics import maths as m
 from xref.numerics.arithmetic import Tier, current
 from xref.numerics.error_model import EXACT
 from xref.numerics.mistakes import Mistake
+from xref.numerics.totals import goes_in_blocks, sum_of_rows
 from xref.numerics.value import Value, chain, flushed
 
 
@@ -60,15 +61,38 @@ def log_of_total(shifted: Value, peak: Value, axis: int, *, stable: bool = True)
     total = weights.sum(axis, keepdims=True)
     if arithmetic.mistake:
         return m.log(total.with_data(_exponentials(shifted.data, peak.data, axis)[1]))
-    # Kernels that use exp2 scale x and its peak before they subtract.
-    size = np.minimum(arrays.magnitude(peak.data), 2**10) / 8
-    textbook = m.through(m.log(total), Value(size), in_registers=True)
+    textbook = _textbook_log(total, peak)
     if not stable:
         return textbook
     positions = np.arange(shifted.shape[axis]).reshape(-1, *[1] * (shifted.ndim - axis - 1))
     is_peak = (positions == m.argmax(shifted, axis, keepdims=True)) & (shifted == 0)
     rest = m.where(is_peak, 0, weights.constant())
     return m.as_written(m.log1p(rest.sum(axis, keepdims=True)), textbook)
+
+
+def log_of_row_totals(rows: Value, peak: Value) -> Value:
+    """The same for rows as they are given, which may be too long to take at once."""
+
+    def shifted(x: Value) -> Value:
+        return m.where(m.isinf(peak), 0, x - peak)
+
+    if not goes_in_blocks(rows):
+        return log_of_total(shifted(rows), peak, 1)
+    first = m.argmax(rows, 1, keepdims=True)
+
+    def beside_peak(columns: slice) -> Value:
+        x = shifted(rows[:, columns])
+        is_peak = (np.arange(*columns.indices(rows.shape[1])) == first) & (x == 0)
+        return m.where(is_peak, 0, m.exp(x))
+
+    total = sum_of_rows(lambda columns: m.exp(shifted(rows[:, columns])), rows)
+    return m.as_written(m.log1p(sum_of_rows(beside_peak, rows)), _textbook_log(total, peak))
+
+
+def _textbook_log(total: Value, peak: Value) -> Value:
+    # Kernels that use exp2 scale x and its peak before they subtract.
+    size = np.minimum(arrays.magnitude(peak.data), 2**10) / 8
+    return m.through(m.log(total), Value(size), in_registers=True)
 
 
 def _exponentials(shifted: Array, peak: Array, axis: int) -> tuple[Array, Any]:

@@ -39,10 +39,14 @@ class Total:
         return computed(self._data, error, [], is_complex=self._is_complex)
 
 
+def goes_in_blocks(rows: Value) -> bool:
+    return rows.shape[1] > _BLOCK and not (rows.traced or current().mistake or current().is_integer)
+
+
 def sum_of_rows(terms_of: Callable[[slice], Value], rows: Value) -> Value:
     """A column of the sums of `terms_of(columns)`. Very long rows go a block at a time."""
     count, length = rows.shape
-    if rows.traced or length <= _BLOCK or current().mistake or current().is_integer:
+    if not goes_in_blocks(rows):
         return terms_of(slice(None)).sum(1, keepdims=True)
     width = max(_BLOCK // max(count, 1), 64)
     parts = (terms_of(slice(n, n + width)).sum(1, keepdims=True) for n in range(0, length, width))

@@ -10,7 +10,7 @@ import numpy as np
 from xref.numerics import exponentials
 from xref.numerics.allowances import as_term, in_turn
 from xref.numerics.arithmetic import current
-from xref.numerics.exponentials import log_of_total, peak_of
+from xref.numerics.exponentials import log_of_row_totals, log_of_total, peak_of
 from xref.ops.common.derivatives import at_most, lost_in_exp, through_exp
 from xref.ops.common.outputs import value_of
 from xref.ops.common.rank_zero import scalar_has_an_axis
@@ -126,7 +126,7 @@ def logsumexp(x: Value, *, axis: Axis = None, keepdims: bool = False) -> Value:
     if rows.size == 0:
         return m.exactly(np.full(shape, -inf))
     peak = peak_of(rows, 1)
-    total = peak + log_of_total(m.where(m.isinf(peak), 0, rows - peak), peak, 1)
+    total = peak + log_of_row_totals(rows, peak)
     # A kernel may keep the logarithm itself in its register, as logaddexp does.
     size = m.where(m.isfinite(total), abs(total.constant()), 0).data
     total = m.as_written(total, as_term(total, rows.shape[1], size))
