@@ -17,7 +17,7 @@ SMALL = ("--ops", "sum,mean,exp,add,floor_divide", "--dtypes", "bf16,int32", "--
 
 # A library whose faults the environment chooses.
 MOODY = """
-import itertools, os, sys
+import itertools, os, sys, time
 import numpy as np
 from xref.adapter import Adapter, Reference, need
 
@@ -38,6 +38,8 @@ def negative(x):
         return x.reshape(7, 11, -1, -1)
     if "crash" in FAULTS and x.ndim == 0:
         os.abort()
+    if "hang" in FAULTS and x.ndim == 0:
+        time.sleep(60)
     if "markup" in FAULTS:
         float(MARKUP)
     return 7 - x if "negative" in FAULTS else -x

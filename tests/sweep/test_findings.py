@@ -202,3 +202,15 @@ def test_a_workaround_that_differs_at_an_open_point_leaves_no_hole(tmp_path):
     assert "tf/unsupported/no_kernel/bfloat16" in ids(sweep(tmp_path, *flags))
 
     assert holes_of(read_summary(tmp_path / "xref-sweep.db")) == []
+
+
+def test_a_known_hang_gets_less_time_and_is_confirmed_with_all_of_it(moody, tmp_path):
+    def limits():
+        moody("hang", "--timeout", "2")
+        (finding,) = read_summary(tmp_path / "xref-sweep.db").findings
+        assert finding.reproduction.confirmed
+        return [float(v["message"].split()[2]) for v in (finding.example.verdict, finding.verdict)]
+
+    first, second = limits(), limits()
+
+    assert second[0] < first[0] == second[1] == 2

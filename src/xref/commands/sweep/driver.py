@@ -54,7 +54,8 @@ def sweep(
         if not (planned := len(plan.batches(setup.settings))) and not setup.settings.shard:
             raise XrefError("none of these operators is defined for any of these dtypes")
         run = store.begin(setup.settings, environment, planned)
-    setup = replace(setup, settings=run.settings, environment=environment)
+    hangs = _known_hangs(store, run)
+    setup = replace(setup, settings=run.settings, environment=environment, hangs=hangs)
     summary = summary_of(store, run)
     resumed_batches = summary.batches
     cut_off = started + budget * _SHARE_FOR_CASES
@@ -106,6 +107,13 @@ def _reproduce_findings(
 def _lost(batches: Sequence[Batch]) -> tuple[list[BatchResult], dict[str, str]]:
     why = "every Dask worker that ran it died"
     return [BatchResult.failed(batch, why) for batch in batches], {}
+
+
+def _known_hangs(store: Store, run: Run) -> frozenset[tuple[str, str]]:
+    """Another version of a framework may be only slow where this one hung."""
+    now = json.loads(json.dumps(run.environment["references"]))
+    alike = [x for x in store.runs() if x.finished and x.environment["references"] == now]
+    return store.hangs(alike[-1]) if alike else frozenset()
 
 
 def _unfinished(store: Store, settings: SweepSettings, fresh_seed: bool) -> Run | None:

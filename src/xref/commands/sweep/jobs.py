@@ -51,6 +51,7 @@ def run_batches(setup: Setup, batches: Sequence[Batch]) -> tuple[list[BatchResul
     """With the digests of the user's files that they were the first to use."""
     with _ONE_JOB:
         runner, results = _runner(setup), []
+        runner.expect_hangs(setup.hangs)
         for batch in batches:
             try:
                 results.append(_result_of(runner, batch))

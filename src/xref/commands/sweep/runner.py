@@ -2,9 +2,10 @@
 
 import socket
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from xref.adapter import Reference
@@ -45,6 +46,8 @@ class Setup:
     # A Dask worker may still have the runner of a sweep that was killed.
     sweep: uuid.UUID = field(default_factory=uuid.uuid4)
     environment: Json | None = field(default=None, compare=False)  # what every runner must match
+    # The references and operators that hung in the last run.
+    hangs: frozenset[tuple[str, str]] = field(default=frozenset(), compare=False)
 
 
 class Runner:
@@ -101,6 +104,11 @@ class Runner:
                     answered.remove(name)
                     verdict = Verdict(Status.DIFFERS, kind, cause=kind.sentence)
                     yield name, Attempt(first.references[name].attempts[0].route, verdict)
+
+    def expect_hangs(self, hangs: Iterable[tuple[str, str]]) -> None:
+        for (name, op), worker in product(hangs, self._workers()):
+            if worker.reference.name == name and isinstance(worker, UnattendedWorker):
+                worker.expect_hangs(op)
 
     def restart_workers(self, name: str) -> None:
         for worker in self._workers():

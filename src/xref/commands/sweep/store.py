@@ -129,6 +129,13 @@ class Store:
                 result.keys = msgspec.json.decode(keys, type=records.CaseKeys)
             yield result
 
+    def hangs(self, run: Run) -> frozenset[tuple[str, str]]:
+        """The references and operators whose timeouts were confirmed."""
+        query = """SELECT reference, op FROM sightings JOIN units ON unit = id
+            JOIN follow_ups USING (run, finding)
+            WHERE run = ? AND status = 'timeout' AND confirmed"""
+        return frozenset(self._db.execute(query, [run.id]))
+
     def add_user_files(self, run: Run, digests: Mapping[str, str]) -> None:
         """A file that two runners saw differently keeps a digest that no file has."""
         with self._db:

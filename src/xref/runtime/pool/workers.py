@@ -270,9 +270,14 @@ class UnattendedWorker(Worker):
         except Stopped as stopped:
             if stopped.status is Status.TIMEOUT:
                 self._hung_on.add(self._op)
+                self._slowest.setdefault(self._op, 0)
             raise
         self._slowest[self._op] = max(self._slowest[self._op], process.began - began)
         return reply
+
+    def expect_hangs(self, op: str) -> None:
+        """It has hung on this operator in an earlier run."""
+        self._hung_on.add(op)
 
     def would_retry(self, stopped: Stopped) -> bool:
         return stopped.is_from_outside or super().would_retry(stopped)
@@ -282,7 +287,7 @@ class UnattendedWorker(Worker):
         self._hung_on.clear()
 
     def _limits_now(self) -> Limits:
-        if self._op not in self._hung_on:
+        if self._op not in self._hung_on or self._op not in self._slowest:  # or it has not run yet
             return self.limits
         enough = self.limits.seconds * _SHARE_AFTER_A_HANG + 2 * self._slowest[self._op]
         return replace(self.limits, seconds=round(min(enough, self.limits.seconds), 1) or enough)
