@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xref.base.dtypes import NOT_IN_NUMPY
 from xref.records.kinds import Kind
 
 
@@ -49,6 +50,14 @@ NOTES = (
         "the accumulator has the dtype of the result.",
         "cumulative_(sum|prod)|(nan)?prod",
         [Kind.ACCUMULATION],
+    ),
+    Documented(
+        "NumPy",
+        "numpy.nan_to_num",
+        "it replaces nothing unless the dtype is inexact, which those of ml_dtypes are not.",
+        "nan_to_num",
+        [Kind.NAN_HANDLING],
+        NOT_IN_NUMPY,
     ),
     Documented(
         "JAX", "jax.scipy.special.log_ndtr", _SERIES, _LOG_NDTR, [Kind.WRONG_VALUE], ["float64"]
