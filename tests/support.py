@@ -95,8 +95,9 @@ def wrong_in(result):
 
 
 def interruptible():
-    """For `preexec_fn`: what a shell starts in the background is deaf to Ctrl-C."""
+    """For `preexec_fn`: what a shell starts in the background or under nohup ignores signals."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def eventually(holds, seconds=30):

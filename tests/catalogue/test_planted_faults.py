@@ -6,7 +6,7 @@ from xref.spec.cases import usual_dtype
 
 
 def test_at_least_99_percent_of_planted_faults_are_caught():
-    chosen = sampled(OPERATORS, 2)
+    chosen = sampled(OPERATORS, 4)
     outcomes = {op.name: list(trials(op, usual_dtype(op), most_cases=2)) for op in chosen}
 
     assert [name for name, found in outcomes.items() if not any(t[2] for t in found)] == []

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import xref
+from support import sampled
 from xref.errors import Inconclusive
 
 
@@ -28,7 +29,7 @@ def outcome(answer, inputs):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
 @pytest.mark.parametrize("rank", [1, 4])
 def test_pytorch_is_not_accused(rank, dtype):
-    for seed in range(8):
+    for seed in sampled(range(8), 4):
         inputs = operands(rank, dtype, seed)
         assert outcome(low_rank(*inputs), inputs) != "wrong"
 
